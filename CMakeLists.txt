@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.22)
+project(launchcheck VERSION 0.1.0 LANGUAGES CXX)
+
+option(LAUNCHCHECK_TESTS "Build the tests, the fake driver and the benchmark" OFF)
+option(LAUNCHCHECK_WERROR "Treat compiler warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
+                    -ffunction-sections -fdata-sections $<$<BOOL:${LAUNCHCHECK_WERROR}>:-Werror>)
+
+include(lib/dependencies.cmake)
+add_subdirectory(lib)
+add_subdirectory(tool)
+
+if(LAUNCHCHECK_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

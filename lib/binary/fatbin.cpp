@@ -1,0 +1,95 @@
+#include "binary/fatbin.h"
+
+#include <lz4.h>
+#include <zstd.h>
+
+#include <algorithm>
+
+namespace launchcheck {
+namespace {
+
+constexpr std::uint64_t largest_unpacked = std::uint64_t{1} << 30;
+
+struct EntryHeader {
+    std::uint16_t kind;
+    std::uint16_t version;
+    std::uint32_t header_size;
+    std::uint64_t payload_size;  // With padding.
+    std::uint32_t packed_size;
+    std::uint32_t options_offset;
+    std::uint32_t code_version;
+    std::uint32_t architecture;
+    std::uint64_t name;
+    std::uint64_t flags;
+    std::uint64_t unused;
+    std::uint64_t unpacked_size;
+};
+
+constexpr std::uint16_t kind_ptx = 1;
+constexpr std::uint16_t kind_cubin = 2;
+constexpr std::uint64_t flag_lz4 = 0x2000;
+constexpr std::uint64_t flag_zstd = 0x8000;
+constexpr std::uint64_t flag_architecture_specific = 0x100000;
+constexpr std::uint64_t flag_family_specific = 0x200000;
+
+Code read_code(const EntryHeader& entry, Bytes payload) {
+    const auto has = [&](std::uint64_t flag) { return (entry.flags & flag) != 0; };
+    const auto reach = has(flag_architecture_specific) ? Target::Reach::architecture
+                       : has(flag_family_specific)     ? Target::Reach::family
+                                                       : Target::Reach::usual;
+    const Target target{ComputeCapability::from_number(entry.architecture), reach, entry.kind == kind_ptx};
+    if (!has(flag_lz4 | flag_zstd)) return {target, payload};
+    return {target, payload.slice(0, entry.packed_size), has(flag_zstd) ? Code::Packing::zstd : Code::Packing::lz4,
+            entry.unpacked_size};
+}
+
+Module read_entries(Bytes bytes) {
+    Module module;
+    while (bytes.size() > 0) {
+        const auto entry = bytes.read<EntryHeader>(0);
+        if (entry.header_size < sizeof entry) throw InputError{"damaged: a fatbin entry's header is too short"};
+        const auto payload = bytes.slice(entry.header_size, entry.payload_size);
+        if (entry.kind == kind_ptx || entry.kind == kind_cubin) module.push_back(read_code(entry, payload));
+        bytes = bytes.from(entry.header_size + entry.payload_size);
+    }
+    return module;
+}
+
+}  // namespace
+
+bool starts_fatbin(Bytes bytes) {
+    return bytes.size() >= sizeof(std::uint32_t) && bytes.read<std::uint32_t>(0) == FatbinHeader::expected_magic;
+}
+
+std::vector<Module> fatbin_modules(Bytes bytes) {
+    std::vector<Module> modules;
+    while (bytes.size() > 0) {
+        const auto header = bytes.read<FatbinHeader>(0);
+        if (!starts_fatbin(bytes) || header.header_size < sizeof header) {
+            throw InputError{"damaged: a fatbin has no valid header"};
+        }
+        modules.push_back(read_entries(bytes.slice(header.header_size, header.payload_size)));
+        bytes = bytes.from(header.header_size + header.payload_size);
+        bytes = bytes.from(std::min(bytes.view().find_first_not_of('\0'), bytes.size()));  // The linker's padding.
+    }
+    return modules;
+}
+
+Bytes unpacked(const Code& code, std::string& buffer) {
+    if (code.packing == Code::Packing::plain) return code.stored;
+    if (std::max(code.unpacked_size, code.stored.size()) > largest_unpacked) {
+        throw InputError{
+            text("its code for {} claims {} bytes, over our limit of 1 GiB", code.target.name(), code.unpacked_size)};
+    }
+    buffer.resize(code.unpacked_size);
+    const auto packed = code.stored.view();
+    const std::size_t size = code.packing == Code::Packing::zstd
+                                 ? ZSTD_decompress(buffer.data(), buffer.size(), packed.data(), packed.size())
+                                 : LZ4_decompress_safe(packed.data(), buffer.data(), static_cast<int>(packed.size()),
+                                                       static_cast<int>(buffer.size()));
+    // Both libraries report failure as a small negative number.
+    if (size > buffer.size()) throw InputError{text("damaged: its code for {} does not unpack", code.target.name())};
+    return Bytes{buffer}.slice(0, size);
+}
+
+}  // namespace launchcheck

@@ -1,0 +1,25 @@
+#pragma once
+
+// Device code in any of its containers. Whatever is wrong with the bytes is thrown as an InputError.
+
+#include <string_view>
+#include <vector>
+
+#include "binary/fatbin.h"
+#include "model/kernel.h"
+
+namespace launchcheck {
+
+// The modules of a cubin, PTX text, a fatbin, or a host program, shared library or object.
+std::vector<Module> modules_of(Bytes image);
+
+// The code that the driver would take for a device, or null.
+const Code* code_for(const Module& module, ComputeCapability device);
+
+std::vector<Kernel> kernels_of(const Code& code);
+
+// The extent of an image that a program handed to the driver, which takes it with no size. This trusts its headers, so
+// it is only for an image that the driver has accepted.
+std::string_view accepted_image(const void* image);
+
+}  // namespace launchcheck

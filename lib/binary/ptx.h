@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "binary/target.h"
+#include "model/kernel.h"
+
+namespace launchcheck {
+
+// Nothing, if the text does not begin as PTX does, with .version and .target.
+std::optional<Target> ptx_target(std::string_view ptx);
+
+// What each entry declares. Registers and shared memory are settled only when PTX is compiled, so they are unknown.
+std::vector<Kernel> ptx_kernels(std::string_view ptx);
+
+}  // namespace launchcheck

@@ -1,0 +1,87 @@
+#include "callsite/ownership.h"
+
+#include <algorithm>
+#include <initializer_list>
+
+#include "model/symbol.h"
+
+namespace launchcheck {
+namespace {
+
+using Words = std::initializer_list<std::string_view>;
+
+bool starts_with_any(std::string_view text, Words prefixes) {
+    return std::ranges::any_of(prefixes, [&](auto prefix) { return text.starts_with(prefix); });
+}
+
+bool contains_any(std::string_view text, Words parts) {
+    return std::ranges::any_of(parts, [&](auto part) { return text.find(part) != std::string_view::npos; });
+}
+
+// A static runtime's own functions have scrambled names or none, so it is known by its entry points.
+bool is_runtime_entry(const Frame& frame) {
+    return starts_with_any(
+        base_name(frame.function),
+        {"cudaLaunchKernel", "cudaLaunchCooperativeKernel", "__cudaLaunchKernel", "cudaFuncSetAttribute",
+         "cudaKernelSetAttribute", "cudaGraphAdd", "cudaGraphExec", "cudaGraphInstantiate", "cudaGraphKernelNode",
+         "cudaGraphNodeSetParams", "__cudart", "libcudart_static_"});
+}
+
+// nvcc also gives each kernel a host function of the same name. Debug information may hold only its bare name.
+bool is_host_twin(const Frame& frame, std::string_view kernel) {
+    if (frame.function.find('(') != std::string::npos) return frame.function == kernel;
+    return !frame.function.empty() && base_name(frame.function) == base_name(kernel);
+}
+
+// Libraries of templates are compiled into the user's program, so only a name or a header gives them away.
+bool is_template_library(const Frame& frame) {
+    return starts_with_any(qualified_name(frame.function),
+                           {"thrust::", "cub::", "cuda::std::", "cuda::experimental::", "Kokkos::", "RAJA::",
+                            "cutlass::", "cute::", "std::", "__gnu_cxx::", "at::", "c10::"}) ||
+           contains_any(frame.file,
+                        {"/thrust/detail/", "/thrust/system/", "/cub/device/", "/cub/detail/", "/include/thrust/",
+                         "/include/cub/", "/include/cccl/", "/include/cuda/std/", "/include/crt/",
+                         "/include/cuda_runtime", "/Kokkos_", "/include/cutlass/", "/include/c++/"}) ||
+           frame.file.starts_with("/usr/include/") || is_installed(frame.file);
+}
+
+}  // namespace
+
+bool is_nvidia_library(std::string_view name) {
+    // Wheels rename the copies that they bring along, as in libcudart-d0da41ae.so.11.0.
+    return starts_with_any(
+        name, {"libcuda.so", "libcudart", "libcupti", "libcublas", "libcudnn", "libcufft", "libcurand", "libcusolver",
+               "libcusparse", "libcufile", "libcutensor", "libcudss", "libnccl", "libnpp", "libnvjpeg", "libnvshmem",
+               "libnvinfer", "libnvblas", "libnvidia-"});
+}
+
+bool is_installed(std::string_view path) {
+    return starts_with_any(path, {"/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/"}) ||
+           contains_any(path, {"/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3", "/libffi.so",
+                               "/torchinductor_", "/.triton/", "/__triton_launcher", "/libstdc++.so"});
+}
+
+bool is_stub(const Frame& frame) {
+    return contains_any(frame.function, {"__device_stub_"}) || frame.file.ends_with(".cudafe1.stub.c");
+}
+
+bool is_users_python(const Frame& frame) {
+    return !is_installed(frame.file) && !starts_with_any(frame.file, {"<frozen ", "<shim>", "<eval_with_key>"});
+}
+
+std::size_t first_frame_past_cuda(std::span<const Frame> frames, std::string_view kernel) {
+    std::size_t first = 0;
+    for (std::size_t i = 0; i < frames.size(); ++i) {
+        if (is_stub(frames[i]) || is_runtime_entry(frames[i])) first = i + 1;
+    }
+    if (first > 0 && first < frames.size() && is_host_twin(frames[first], kernel)) ++first;
+    return first;
+}
+
+std::size_t first_users_frame(std::span<const Frame> frames, std::string_view kernel) {
+    auto first = first_frame_past_cuda(frames, kernel);
+    while (first < frames.size() && is_template_library(frames[first])) ++first;
+    return first;
+}
+
+}  // namespace launchcheck

@@ -1,0 +1,74 @@
+#include "callsite/symbolizer.h"
+
+#include <filesystem>
+
+#include BACKTRACE_HEADER
+#include "model/symbol.h"
+
+namespace launchcheck {
+namespace {
+
+// Missing or unreadable debug information only makes a frame less exact.
+void ignore_error(void* /*data*/, const char* /*message*/, int /*number*/) {}
+
+int add_frame(void* data, std::uintptr_t /*address*/, const char* file, int line, const char* function) {
+    Frame frame{.function = function ? demangled(function) : ""};
+    if (file && line > 0) {
+        frame.file = std::filesystem::path{file}.lexically_normal();
+        frame.line = line;
+    }
+    static_cast<std::vector<Frame>*>(data)->push_back(frame);
+    return 0;
+}
+
+}  // namespace
+
+// libbacktrace knows only the modules that were loaded at its first use, and cannot free a state.
+void Symbolizer::refresh() {
+    const auto loads = load_counts().loads;
+    if (state_ && loads == loads_) return;
+    loads_ = loads;
+    state_ = backtrace_create_state(nullptr, 0, ignore_error, nullptr);
+}
+
+Symbolizer::Symbol Symbolizer::look_up(std::uintptr_t address) {
+    Symbol symbol;
+    const auto found = [](void* data, std::uintptr_t, const char* name, std::uintptr_t start, std::uintptr_t size) {
+        if (name) *static_cast<Symbol*>(data) = {name, start, size};
+    };
+    if (state_) backtrace_syminfo(state_, address, found, ignore_error, &symbol);
+    return symbol;
+}
+
+std::vector<Frame> Symbolizer::frames_at(std::uintptr_t address, const LoadedModule& module) {
+    const std::scoped_lock lock{mutex_};
+    if (const auto unloads = load_counts().unloads; unloads != unloads_) {
+        unloads_ = unloads;
+        frames_.clear();
+    }
+    auto& frames = frames_[address];
+    if (!frames.empty()) return frames;
+
+    refresh();
+    if (state_) backtrace_pcinfo(state_, address, add_frame, ignore_error, &frames);
+    if (frames.empty()) frames.emplace_back();
+    if (auto& outermost = frames.back(); outermost.function.empty()) {
+        // The optimiser's clones have names such as main.cold.
+        const auto name = look_up(address).name;
+        outermost.function = demangled(name.substr(0, name.find('.')));
+    }
+    for (auto& frame : frames) {
+        if (frame.line) continue;
+        frame.module = module.path();
+        frame.offset = address - module.base();
+    }
+    return frames;
+}
+
+Symbolizer::Symbol Symbolizer::symbol_around(std::uintptr_t address) {
+    const std::scoped_lock lock{mutex_};
+    refresh();
+    return look_up(address);
+}
+
+}  // namespace launchcheck

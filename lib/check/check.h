@@ -1,0 +1,38 @@
+#pragma once
+
+// The one entry to the rules, for a live launch and for one that was typed.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "errors/errors.h"
+#include "model/facts.h"
+#include "model/finding.h"
+#include "model/report.h"
+#include "rules/table.h"
+
+namespace launchcheck {
+
+struct Judgement {
+    std::vector<Finding> findings;         // The root cause first. They have no site and no CUDA error yet.
+    std::vector<std::string> blind_spots;  // The rules that lacked a fact.
+    std::optional<int> refusal;            // The code that the driver would return.
+    bool refusal_awaits_instantiation = false;
+};
+
+Judgement judge(const LaunchFacts& facts);
+
+// A report on one launch that is not made: its findings, what the driver would say, and its occupancy.
+Report predict(const LaunchFacts& facts);
+
+// Adds to a launch's findings what CUDA returned for it.
+void add_result(std::vector<Finding>& findings, CudaError result);
+
+// Whether a broken launch rule can be why CUDA returned this.
+bool rules_can_cause(CudaError result);
+
+// The finding for a refusal that no rule explains.
+Finding unexplained_refusal(CudaError result);
+
+}  // namespace launchcheck

@@ -1,0 +1,95 @@
+#include "check/fix.h"
+
+#include <algorithm>
+
+#include "model/text.h"
+#include "rules/table.h"
+
+namespace launchcheck {
+namespace {
+
+// A launch and its kernel, as the repairs so far have left them.
+class Trial {
+public:
+    explicit Trial(const LaunchFacts& original)
+        : original_{original}, launch_{original.launch}, kernel_{original.kernel} {}
+
+    LaunchFacts facts() const {
+        auto regridded = launch_;
+        regridded.grid = original_.launch.grid;
+        const auto live = regridded == original_.launch && !opts_in() ? original_.live : LiveAnswers{};
+        return {launch_, kernel_, original_.device, live, original_.history};
+    }
+
+    const Rule* first_broken() const {
+        const auto* found = std::ranges::find_if(launch_rules, [&](const Rule* rule) {
+            // Exchanging grid and block is a guess at the whole mistake, not a step towards another fix.
+            return rule != &rule::swapped_grid_block && rule->judge(facts()).is_broken();
+        });
+        return found == launch_rules.end() ? nullptr : *found;
+    }
+
+    // False if the rule has no repair that changes anything.
+    bool repair(const Rule& rule) {
+        const auto repair = rule.repair(facts(), rule.judge(facts()).measure.value_or(Measure{}));
+        if (!repair.advice.empty() && std::ranges::find(advice_, repair.advice) == advice_.end()) {
+            advice_.push_back(repair.advice);
+        }
+        const bool changes = repair.launch != launch_ || repair.max_dynamic_shared || repair.non_portable_cluster;
+        launch_ = repair.launch;
+        if (repair.max_dynamic_shared) kernel_.max_dynamic_shared = repair.max_dynamic_shared;
+        if (repair.non_portable_cluster) kernel_.non_portable_cluster = true;
+        return changes;
+    }
+
+    Fix as_fix() const {
+        Fix fix{.launch = launch_, .non_portable_cluster = allows_large_cluster()};
+        std::vector<std::string> calls;
+        if (raises_shared_limit()) {
+            fix.max_dynamic_shared = kernel_.max_dynamic_shared;
+            calls.push_back(opt_in_call("MaxDynamicSharedMemorySize", *kernel_.max_dynamic_shared));
+        }
+        if (fix.non_portable_cluster) calls.push_back(opt_in_call("NonPortableClusterSizeAllowed", 1));
+        std::vector<std::string> sentences;
+        if (!calls.empty()) sentences.push_back(text("First call {}.", listed(calls)));
+        if (launch_ != original_.launch) sentences.push_back(text("Launch with {}.", to_text(launch_)));
+        sentences.insert(sentences.end(), advice_.begin(), advice_.end());
+        fix.text = joined(sentences, " ");
+        return fix;
+    }
+
+    Fix as_advice() const {
+        const auto* rule = first_broken();
+        const auto last = rule->repair(facts(), rule->judge(facts()).measure.value_or(Measure{}));
+        return {text("No launch nearby passes {}. {}", rule->id, last.advice)};
+    }
+
+private:
+    static std::string opt_in_call(std::string_view attribute, std::uint32_t value) {
+        return text("cudaFuncSetAttribute(kernel, cudaFuncAttribute{}, {})", attribute, value);
+    }
+
+    bool raises_shared_limit() const { return kernel_.max_dynamic_shared != original_.kernel.max_dynamic_shared; }
+    bool allows_large_cluster() const { return kernel_.non_portable_cluster != original_.kernel.non_portable_cluster; }
+    bool opts_in() const { return raises_shared_limit() || allows_large_cluster(); }
+
+    const LaunchFacts& original_;
+    Launch launch_;
+    Kernel kernel_;
+    std::vector<std::string> advice_;
+};
+
+}  // namespace
+
+Fix checked_fix(const Rule& rule, const LaunchFacts& facts) {
+    Trial trial{facts};
+    trial.repair(rule);
+    // A repair can break another rule, as a smaller block does a grid that it makes too large.
+    for (std::size_t step = 0; step < 2 * launch_rules.size(); ++step) {
+        const auto* next = trial.first_broken();
+        if (!next || !trial.repair(*next)) break;
+    }
+    return trial.first_broken() ? trial.as_advice() : trial.as_fix();
+}
+
+}  // namespace launchcheck

@@ -1,0 +1,67 @@
+#include "devices/device_name.h"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <string>
+
+#include "devices/built_in.h"
+#include "model/input_error.h"
+#include "model/text.h"
+
+namespace launchcheck {
+namespace {
+
+std::optional<std::uint32_t> whole_number(std::string_view digits) {
+    std::uint32_t value = 0;
+    const auto [end, error] = std::from_chars(digits.begin(), digits.end(), value);
+    return error == std::errc{} && end == digits.end() ? std::optional{value} : std::nullopt;
+}
+
+std::optional<ComputeCapability> parse_capability(std::string_view name) {
+    // The targets sm_90a and sm_100f run on the same hardware as sm_90 and sm_100.
+    if (name.ends_with('a') || name.ends_with('f')) name.remove_suffix(1);
+    for (const std::string_view prefix : {"sm-", "sm", "compute-"}) {
+        if (!name.starts_with(prefix)) continue;
+        const auto number = whole_number(name.substr(prefix.size()));
+        return number ? std::optional{ComputeCapability::from_number(*number)} : std::nullopt;
+    }
+    const auto dot = name.find('.');
+    if (dot == std::string_view::npos) return std::nullopt;
+    const auto major = whole_number(name.substr(0, dot));
+    const auto minor = whole_number(name.substr(dot + 1));
+    return major && minor ? std::optional{ComputeCapability{*major, *minor}} : std::nullopt;
+}
+
+std::string normalised(std::string_view name) {
+    std::string result;
+    for (const unsigned char each : name)
+        result += each == '_' || each == ' ' ? '-' : static_cast<char>(std::tolower(each));
+    return result;
+}
+
+}  // namespace
+
+Device named_device(std::string_view name) {
+    const auto key = normalised(name);
+    std::vector<std::string> known;
+    if (const auto capability = parse_capability(key)) {
+        if (auto device = built_in_device(*capability)) return *device;
+        for (const auto each : built_in_capabilities()) known.push_back(architecture_name(each));
+        throw InputError{text("unknown architecture '{}'; the known ones are {}", name, listed(known))};
+    }
+    for (const auto& product : built_in_products()) {
+        known.emplace_back(product.id);
+        if (product.id != key) continue;
+        auto device = built_in_device(product.capability).value();
+        device.name = product.name;
+        device.multiprocessors = product.multiprocessors;
+        return device;
+    }
+    throw InputError{
+        text("unknown device '{}'; give a GPU's index, an architecture such as sm_86 or 8.6, or a "
+             "product: {}",
+             name, joined(known, ", "))};
+}
+
+}  // namespace launchcheck

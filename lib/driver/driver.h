@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <optional>
+#include <string_view>
+
+#include "process/modules.h"
+
+namespace launchcheck {
+
+inline bool is_driver(const LoadedModule& module) { return module.name().starts_with("libcuda.so"); }
+
+// A function of the driver, which an older driver may lack.
+template <class Signature>
+class DriverFunction;
+
+template <class... Arguments>
+class DriverFunction<CUresult(Arguments...)> {
+public:
+    DriverFunction(const LoadedModule& driver, std::string_view symbol)
+        : function_{reinterpret_cast<CUresult (*)(Arguments...)>(driver.symbol(symbol))} {}
+
+    CUresult operator()(Arguments... arguments) const {
+        return function_ ? function_(arguments...) : CUDA_ERROR_NOT_SUPPORTED;
+    }
+
+    // For a function whose first parameter receives its answer.
+    template <class Answer, class... Others>
+    std::optional<Answer> ask(Others... others) const {
+        Answer answer{};
+        return (*this)(&answer, others...) == CUDA_SUCCESS ? std::optional{answer} : std::nullopt;
+    }
+
+private:
+    CUresult (*function_)(Arguments...);
+};
+
+// The real driver's own functions, past any hooks. It is never linked, so the tool also runs where there is none.
+struct Driver {
+    // The driver that this process has loaded, if any.
+    static std::optional<Driver> loaded();
+    // Loads it if need be. Throws InputError.
+    static Driver load();
+    static bool is_installed();
+
+    LoadedModule module;
+
+// The second name is the symbol, since cuda.h maps a name to the newest version that it knows.
+#define LAUNCHCHECK_FUNCTION(member, symbol) \
+    DriverFunction<decltype(::symbol)> member { module, #symbol }
+    LAUNCHCHECK_FUNCTION(init, cuInit);
+    LAUNCHCHECK_FUNCTION(version, cuDriverGetVersion);
+    LAUNCHCHECK_FUNCTION(device_count, cuDeviceGetCount);
+    LAUNCHCHECK_FUNCTION(device_name, cuDeviceGetName);
+    LAUNCHCHECK_FUNCTION(device_attribute, cuDeviceGetAttribute);
+    LAUNCHCHECK_FUNCTION(current_context, cuCtxGetCurrent);
+    LAUNCHCHECK_FUNCTION(current_device, cuCtxGetDevice);
+    LAUNCHCHECK_FUNCTION(push_context, cuCtxPushCurrent_v2);
+    LAUNCHCHECK_FUNCTION(pop_context, cuCtxPopCurrent_v2);
+    LAUNCHCHECK_FUNCTION(stream_context, cuStreamGetCtx);
+    LAUNCHCHECK_FUNCTION(stream_is_capturing, cuStreamIsCapturing);
+    LAUNCHCHECK_FUNCTION(function_attribute, cuFuncGetAttribute);
+    LAUNCHCHECK_FUNCTION(function_name, cuFuncGetName);
+    LAUNCHCHECK_FUNCTION(function_module, cuFuncGetModule);
+    LAUNCHCHECK_FUNCTION(kernel_attribute, cuKernelGetAttribute);
+    LAUNCHCHECK_FUNCTION(kernel_name, cuKernelGetName);
+    LAUNCHCHECK_FUNCTION(kernel_function, cuKernelGetFunction);
+    LAUNCHCHECK_FUNCTION(active_blocks, cuOccupancyMaxActiveBlocksPerMultiprocessor);
+    LAUNCHCHECK_FUNCTION(active_clusters, cuOccupancyMaxActiveClusters);
+    LAUNCHCHECK_FUNCTION(largest_cluster, cuOccupancyMaxPotentialClusterSize);
+    LAUNCHCHECK_FUNCTION(graph_nodes, cuGraphGetNodes);
+    LAUNCHCHECK_FUNCTION(node_type, cuGraphNodeGetType);
+    LAUNCHCHECK_FUNCTION(node_graph, cuGraphChildGraphNodeGetGraph);
+    LAUNCHCHECK_FUNCTION(node_attribute, cuGraphKernelNodeGetAttribute);
+    LAUNCHCHECK_FUNCTION(node_parameters, cuGraphKernelNodeGetParams_v2);
+#undef LAUNCHCHECK_FUNCTION
+    // Newer than the oldest headers that we build with.
+    DriverFunction<CUresult(CUlibrary*, CUkernel)> kernel_library{module, "cuKernelGetLibrary"};
+};
+
+}  // namespace launchcheck

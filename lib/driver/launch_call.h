@@ -1,0 +1,54 @@
+#pragma once
+
+// The driver's ways of describing a launch, as one.
+
+#include <cuda.h>
+
+#include <vector>
+
+#include "driver/driver.h"
+#include "model/launch.h"
+
+namespace launchcheck {
+
+struct LaunchCall {
+    const void* handle = nullptr;  // A CUfunction or a CUkernel.
+    Launch launch;
+    CUstream stream = nullptr;
+    CUcontext context = nullptr;  // A graph node may name its own.
+};
+
+inline void apply_attribute(Launch& launch, CUlaunchAttributeID id, const CUlaunchAttributeValue& value) {
+    if (id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) launch.cooperative = value.cooperative != 0;
+    if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) {
+        launch.set_cluster({value.clusterDim.x, value.clusterDim.y, value.clusterDim.z});
+    }
+}
+
+// For the driver's launch configuration and all versions of a kernel node's parameters, which share these names.
+template <class Parameters>
+Launch launch_in(const Parameters& from) {
+    return {{from.gridDimX, from.gridDimY, from.gridDimZ},
+            {from.blockDimX, from.blockDimY, from.blockDimZ},
+            from.sharedMemBytes};
+}
+
+template <class Parameters>
+LaunchCall node_call(const Parameters& node) {
+    LaunchCall call{node.func, launch_in(node)};
+    call.launch.graph_node = true;
+    if constexpr (requires { node.kern; }) {
+        if (!node.func) call = {node.kern, call.launch, nullptr, node.ctx};
+    }
+    return call;
+}
+
+// Adds the cluster and the cooperative flag that are set on a node.
+void add_node_attributes(const Driver& driver, CUgraphNode node, Launch& launch);
+
+std::optional<LaunchCall> read_kernel_node(const Driver& driver, CUgraphNode node);
+
+// Those of its child graphs too.
+std::vector<LaunchCall> read_kernel_nodes(const Driver& driver, CUgraph graph);
+
+}  // namespace launchcheck

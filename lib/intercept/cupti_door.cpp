@@ -1,0 +1,132 @@
+#include "intercept/cupti_door.h"
+
+#include <cuda_runtime_api.h>
+#include <cupti_callbacks.h>
+#include <cupti_runtime_cbid.h>
+
+#include <utility>
+
+#include "callsite/ownership.h"
+#include "intercept/cupti_search.h"
+#include "intercept/runtime_scope.h"
+
+namespace launchcheck {
+namespace {
+
+// How CUPTI passes the arguments of cudaLaunchKernel and its kin, and of cudaLaunchKernelExC.
+struct PlainArguments {
+    const void* stub;
+    dim3 grid;
+    dim3 block;
+    void** arguments;
+    std::size_t shared;
+    cudaStream_t stream;
+};
+
+struct ConfigArguments {
+    const cudaLaunchConfig_t* config;
+    const void* stub;
+};
+
+enum class Form : std::uint8_t { plain, cooperative, config };
+
+constexpr auto callbacks = std::to_array<std::pair<CUpti_CallbackId, Form>>({
+    {CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000, Form::plain},
+    {CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_ptsz_v7000, Form::plain},
+    {CUPTI_RUNTIME_TRACE_CBID_cudaLaunchCooperativeKernel_v9000, Form::cooperative},
+    {CUPTI_RUNTIME_TRACE_CBID_cudaLaunchCooperativeKernel_ptsz_v9000, Form::cooperative},
+    {CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernelExC_v11060, Form::config},
+    {CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernelExC_ptsz_v11060, Form::config},
+});
+
+// It leaves symbolName unread: for a pointer that is no kernel, reading it can crash.
+void on_runtime_call(void* /*user*/, CUpti_CallbackDomain /*domain*/, CUpti_CallbackId id, const void* information) {
+    const auto& data = *static_cast<const CUpti_CallbackData*>(information);
+    const auto* row = std::ranges::find(callbacks, id, &std::pair<CUpti_CallbackId, Form>::first);
+    if (row == callbacks.end()) return;
+    if (data.callbackSite == CUPTI_API_EXIT)
+        return close_scope(*static_cast<const cudaError_t*>(data.functionReturnValue));
+    if (row->second == Form::config) {
+        const auto& [config, stub] = *static_cast<const ConfigArguments*>(data.functionParams);
+        return open_scope(stub, launch_in(config), config ? config->stream : nullptr);
+    }
+    const auto& call = *static_cast<const PlainArguments*>(data.functionParams);
+    open_scope(call.stub, {to_dim3(call.grid), to_dim3(call.block), call.shared, {}, row->second == Form::cooperative},
+               call.stream);
+}
+
+enum class Door : std::uint8_t { untried, tried, open, yielded };
+
+constinit std::atomic<Door> door;
+CUpti_SubscriberHandle subscriber;  // These two are set before the door is open.
+decltype(cuptiUnsubscribe)* unsubscribe;
+
+void note_shut(Watch& watching, std::string_view reason) {
+    watching.journal().add_blind_spot(
+        text("a static runtime older than 13 refuses a bad grid or block unseen, since {}", reason));
+}
+
+void open_door(Watch& watching) {
+    const auto& path = watching.settings().cupti_path;
+    const auto driver_version = watching.inventory().driver()->version.ask<int>().value_or(0);
+    const auto cupti = load_cupti(path, driver_version / 1000);
+    if (!cupti) {
+        return note_shut(watching, path.empty() ? "libcupti was not found; name it with --cupti-path"
+                                                : text("libcupti could not be loaded from {}", path));
+    }
+    auto* const subscribe = reinterpret_cast<decltype(cuptiSubscribe)*>(cupti->symbol("cuptiSubscribe"));
+    auto* const enable = reinterpret_cast<decltype(cuptiEnableCallback)*>(cupti->symbol("cuptiEnableCallback"));
+    unsubscribe = reinterpret_cast<decltype(unsubscribe)>(cupti->symbol("cuptiUnsubscribe"));
+    if (!subscribe || !enable || !unsubscribe) return note_shut(watching, text("{} is not CUPTI", cupti->path()));
+    if (const int result = subscribe(&subscriber, on_runtime_call, nullptr); result != CUPTI_SUCCESS) {
+        return note_shut(watching, text("CUPTI refused us with its error {}; another tool may be using it", result));
+    }
+    for (const auto& [id, form] : callbacks) {
+        if (const int result = enable(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API, id); result != CUPTI_SUCCESS) {
+            note_shut(watching, text("CUPTI refused a callback with its error {}", result));
+        }
+    }
+    door = Door::open;
+}
+
+// Before its cuInit, a runtime looks up hundreds of functions, none in a version later than its own.
+bool is_old_static_runtime(const Lookups& lookups, const void* caller) {
+    constexpr int lookups_of_a_runtime = 200;
+    constexpr int passes_launches_on = 13000;
+    if (lookups.count < lookups_of_a_runtime || lookups.highest_version >= passes_launches_on) return false;
+    const auto module = module_at(caller);
+    return module && module->begin() == lookups.begin && !is_nvidia_library(module->name());
+}
+
+constexpr std::string_view program_has_cupti = "the program uses CUPTI itself";
+
+}  // namespace
+
+void note_lookup(const void* caller, int version) {
+    auto& lookups = this_thread.lookups;
+    const auto address = reinterpret_cast<std::uintptr_t>(caller);
+    if (address < lookups.begin || address >= lookups.end) {
+        const auto module = module_at(caller);
+        lookups = module ? Lookups{module->begin(), module->end()} : Lookups{};
+    }
+    ++lookups.count;
+    lookups.highest_version = std::max(lookups.highest_version, version);
+}
+
+void consider_opening_cupti(Watch& watching, const void* caller_of_init) {
+    const bool needed = is_old_static_runtime(std::exchange(this_thread.lookups, {}), caller_of_init);
+    const auto use = watching.settings().cupti;
+    if (needed && use == CuptiUse::off) note_shut(watching, "--cupti is off");
+    if (use == CuptiUse::off || (use == CuptiUse::automatic && !needed)) return;
+    auto state = Door::untried;
+    if (door.compare_exchange_strong(state, Door::tried)) open_door(watching);
+    if (state == Door::yielded && needed) note_shut(watching, program_has_cupti);
+}
+
+void yield_cupti(Watch& watching) {
+    if (door.exchange(Door::yielded) != Door::open) return;
+    unsubscribe(subscriber);
+    note_shut(watching, program_has_cupti);
+}
+
+}  // namespace launchcheck

@@ -1,0 +1,137 @@
+// Turns each row of hooks.def into the functions that a program calls.
+
+#include "intercept/cupti_door.h"
+#include "intercept/graph_hooks.h"
+#include "intercept/launch_hooks.h"
+#include "intercept/load_hooks.h"
+#include "intercept/loader.h"
+#include "intercept/routes.h"
+#include "intercept/runtime_hooks.h"
+#include "process/processor.h"
+
+namespace launchcheck {
+namespace hook {
+
+template <class... Status>
+CUresult get_proc_address(DriverCall<const char*, void**, int, cuuint64_t, Status...> call, const char* name,
+                          void** function, int version, cuuint64_t flags, Status... status) {
+    const auto result = call(name, function, version, flags, status...);
+    guarded([&](Watch&) {
+        note_lookup(call.caller, version);
+        if (result != CUDA_SUCCESS || !*function) return;
+        const bool per_thread = (flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) != 0;
+        *function = hooked_procedure(name, version, per_thread ? Flavour::per_thread : Flavour::legacy, *function);
+    });
+    return result;
+}
+
+}  // namespace hook
+
+namespace {
+
+// `Row` makes a separate set of functions for each row, and gives its symbol, version and flavour.
+template <class Row, auto Handler, class = decltype(Handler)>
+struct Entries;
+
+template <class Row, auto Handler, class Result, class... Arguments>
+struct Entries<Row, Handler, Result (*)(Call<Result, Arguments...>, Arguments...)> {
+    static inline constinit Targets targets{};
+
+    [[gnu::always_inline]] static Result handle(void* target, const void* caller, Arguments... arguments) {
+        // Only a weak import comes here with no library behind it.
+        if (!target) return static_cast<Result>(CUDA_ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND);
+        return Handler(
+            {reinterpret_cast<Result (*)(Arguments...)>(target), caller, Row::flavour == Flavour::per_thread},
+            arguments...);
+    }
+
+    static Result linked(Arguments... arguments) {
+        const void* caller = __builtin_return_address(0);
+        return handle(linked_target(targets, Row::symbol, Row::version, caller), caller, arguments...);
+    }
+
+    template <std::size_t Index>
+    static Result handed_out(Arguments... arguments) {
+        return handle(targets.handed_out[Index].load(std::memory_order_acquire), __builtin_return_address(0),
+                      arguments...);
+    }
+
+    static std::array<void*, handed_out_entries> handed_out_functions() {
+        return {reinterpret_cast<void*>(&handed_out<0>), reinterpret_cast<void*>(&handed_out<1>)};
+    }
+};
+
+}  // namespace
+
+// cuda.h defines many of these names as macros for their newest version, so a name is only ever pasted or quoted.
+#define ENTRIES(id, symbol_text, version_text, export_version, stream_flavour, ...)                 \
+    namespace {                                                                                     \
+    struct Row_##id {                                                                               \
+        static constexpr std::string_view symbol = symbol_text;                                     \
+        static constexpr std::string_view version = version_text;                                   \
+        static constexpr Flavour flavour = Flavour::stream_flavour;                                 \
+    };                                                                                              \
+    using Entries_##id = Entries<Row_##id, hook::__VA_ARGS__>;                                      \
+    }                                                                                               \
+    extern "C" [[gnu::used]] constinit auto* const launchcheck_linked_##id = &Entries_##id::linked; \
+    LAUNCHCHECK_EXPORT("launchcheck_export_" #id, symbol_text, export_version,                      \
+                       LAUNCHCHECK_JUMP_THROUGH("launchcheck_linked_" #id))
+
+#define DRIVER(name, suffix, since, flavour, ...) \
+    ENTRIES(of_##name##suffix, #name #suffix, "", "LAUNCHCHECK", flavour, __VA_ARGS__)
+#define VERSIONED(symbol, library, oldest, ...)                                             \
+    ENTRIES(of_##symbol, #symbol, "", "LAUNCHCHECK", legacy, __VA_ARGS__)                   \
+    ENTRIES(of_##symbol##_11, #symbol, library oldest, library oldest, legacy, __VA_ARGS__) \
+    ENTRIES(of_##symbol##_12, #symbol, library "12", library "12", legacy, __VA_ARGS__)     \
+    ENTRIES(of_##symbol##_13, #symbol, library "13", library "13", legacy, __VA_ARGS__)
+#define RUNTIME(symbol, ...) VERSIONED(symbol, "libcudart.so.", "11.0", __VA_ARGS__)
+#define CUPTI(symbol, ...) VERSIONED(symbol, "libcupti.so.", "11.8", __VA_ARGS__)
+#include "intercept/hooks.def"
+#undef DRIVER
+#undef RUNTIME
+#undef CUPTI
+
+std::span<const Hook> named_hooks() {
+#define HOOK(library, id, name, since) \
+    Hook{Library::library,             \
+         Row_##id::symbol,             \
+         name,                         \
+         since,                        \
+         Row_##id::flavour,            \
+         &Entries_##id::targets,       \
+         Entries_##id::handed_out_functions},
+#define DRIVER(name, suffix, since, ...) HOOK(driver, of_##name##suffix, #name, since)
+#define RUNTIME(symbol, ...) HOOK(runtime, of_##symbol, "", 0)
+#define CUPTI(symbol, ...) HOOK(cupti, of_##symbol, "", 0)
+    static constexpr std::array hooks{
+#include "intercept/hooks.def"
+    };
+#undef DRIVER
+#undef RUNTIME
+#undef CUPTI
+    return hooks;
+}
+
+std::span<Targets* const> all_targets() {
+#define DRIVER(name, suffix, ...) &Entries_of_##name##suffix::targets,
+#define RUNTIME(symbol, ...)                                                                               \
+    &Entries_of_##symbol::targets, &Entries_of_##symbol##_11::targets, &Entries_of_##symbol##_12::targets, \
+        &Entries_of_##symbol##_13::targets,
+#define CUPTI RUNTIME
+    static constexpr std::array targets{
+#include "intercept/hooks.def"
+    };
+    return targets;
+}
+
+extern "C" [[gnu::used]] constinit auto* const launchcheck_linked_dlclose = &launchcheck_dlclose;
+
+// glibc 2.34 moved these two into libc, under a new version.
+LAUNCHCHECK_EXPORT("launchcheck_export_old_dlsym", "dlsym", LAUNCHCHECK_FIRST_GLIBC, LAUNCHCHECK_DLSYM_BODY)
+LAUNCHCHECK_EXPORT("launchcheck_export_dlsym", "dlsym", "GLIBC_2.34", LAUNCHCHECK_DLSYM_BODY)
+LAUNCHCHECK_EXPORT("launchcheck_export_old_dlclose", "dlclose", LAUNCHCHECK_FIRST_GLIBC,
+                   LAUNCHCHECK_JUMP_THROUGH("launchcheck_linked_dlclose"))
+LAUNCHCHECK_EXPORT("launchcheck_export_dlclose", "dlclose", "GLIBC_2.34",
+                   LAUNCHCHECK_JUMP_THROUGH("launchcheck_linked_dlclose"))
+
+}  // namespace launchcheck

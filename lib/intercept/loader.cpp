@@ -1,0 +1,86 @@
+#include "intercept/loader.h"
+
+#include <dlfcn.h>
+
+#include <atomic>
+#include <cerrno>
+
+#include "intercept/routes.h"
+#include "process/modules.h"
+#include "process/processor.h"
+
+namespace launchcheck {
+namespace {
+
+// Sanitizers and allocators call dlsym while they start up, so the way to the real one must not allocate, or call
+// anything that they intercept.
+template <class Function>
+Function* real(std::atomic<void*>& known, const char* name) {
+    auto* function = known.load(std::memory_order_relaxed);
+    if (!function) known.store(function = dlvsym(RTLD_NEXT, name, LAUNCHCHECK_FIRST_GLIBC), std::memory_order_relaxed);
+    return reinterpret_cast<Function*>(function);
+}
+
+constinit std::atomic<void*> known_dlsym;
+constinit std::atomic<void*> known_dlclose;
+
+auto* real_dlsym() { return real<void*(void*, const char*)>(known_dlsym, "dlsym"); }
+auto* real_dlclose() { return real<int(void*)>(known_dlclose, "dlclose"); }
+
+void* look_up(void* handle, const std::string& symbol, const std::string& version) {
+    auto* const found =
+        version.empty() ? real_dlsym()(handle, symbol.c_str()) : dlvsym(handle, symbol.c_str(), version.c_str());
+    if (!found) dlerror();  // The error is ours, not the program's.
+    return found;
+}
+
+// A library that was opened with RTLD_LOCAL also sees its own dependencies.
+void* look_up_near(const void* caller, const std::string& symbol, const std::string& version) {
+    const auto module = module_at(caller);
+    if (!module || module->is_program()) return nullptr;
+    void* const handle = dlopen(module->path().c_str(), RTLD_LAZY | RTLD_NOLOAD);
+    auto* const found = handle ? look_up(handle, symbol, version) : nullptr;
+    if (handle) real_dlclose()(handle);
+    dlerror();
+    return found;
+}
+
+// What dlsym would find for the caller, or null where only the real one can tell.
+void* find_for(const void* caller, void* handle, const char* name) {
+    if (handle == RTLD_NEXT) {
+        // We come right after the program, so our next is its next. A library's is a wrapper's way onwards.
+        const auto module = module_at(caller);
+        return module && module->is_program() ? look_up(handle, name, {}) : nullptr;
+    }
+    auto* const found = look_up(handle, name, {});
+    return found || handle != RTLD_DEFAULT ? found : look_up_near(caller, name, {});
+}
+
+}  // namespace
+
+void* loaders_choice(const std::string& symbol, const std::string& version, const void* caller) {
+    auto* const global = look_up(RTLD_NEXT, symbol, version);
+    return global ? global : look_up_near(caller, symbol, version);
+}
+
+DlsymRoute launchcheck_route_dlsym(void* handle, const char* name, const void* caller) noexcept {
+    DlsymRoute route{nullptr, reinterpret_cast<void*>(real_dlsym())};
+    const char* stem = name && name[0] == '_' && name[1] == '_' ? name + 2 : name;
+    if (!stem || stem[0] != 'c' || stem[1] != 'u' || !is_hooked_symbol(name)) return route;
+    const int saved_errno = errno;
+    try {
+        if (auto* const found = find_for(caller, handle, name)) route = {hooked_symbol(name, found), nullptr};
+    } catch (...) {  // NOLINT(bugprone-empty-catch): the real dlsym answers instead.
+    }
+    errno = saved_errno;
+    return route;
+}
+
+int launchcheck_dlclose(void* handle) {
+    const auto before = load_counts().unloads;
+    const int result = real_dlclose()(handle);
+    if (load_counts().unloads != before) forget_unloaded_targets();
+    return result;
+}
+
+}  // namespace launchcheck

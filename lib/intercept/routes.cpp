@@ -1,0 +1,123 @@
+#include "intercept/routes.h"
+
+#include <algorithm>
+#include <cerrno>
+
+#include "intercept/loader.h"
+#include "intercept/this_process.h"
+
+namespace launchcheck {
+namespace {
+
+// The table of hooks is complete up to this version of the driver's interface.
+constexpr int newest_known_version = 13000;
+
+void* definition_for(std::string_view symbol, std::string_view version, const void* caller) {
+    auto found = definitions_of(symbol, version);
+    const auto own = module_at(reinterpret_cast<const void*>(&definition_for)).value();
+    std::erase_if(found, [&](void* address) {
+        const auto module = module_at(address);
+        // Had the program's own definition been the one, the call would not have come to us.
+        return !module || module->base() == own.base() || module->is_program();
+    });
+    if (found.size() < 2) return found.empty() ? nullptr : found.front();
+    auto* const chosen = loaders_choice(std::string{symbol}, std::string{version}, caller);
+    return chosen ? chosen : found.front();
+}
+
+void* claim_entry(const Hook& hook, void* function) {
+    for (std::size_t i = 0; i < handed_out_entries; ++i) {
+        void* holder = nullptr;
+        if (hook.targets->handed_out.at(i).compare_exchange_strong(holder, function) || holder == function) {
+            return hook.entries().at(i);
+        }
+    }
+    guarded([&](Watch& watching) {
+        watching.journal().add_blind_spot(text("the process has too many copies of {} to watch them all", hook.symbol));
+    });
+    return function;
+}
+
+const Hook* hook_for_symbol(std::string_view symbol) {
+    const auto hooks = named_hooks();
+    const auto found = std::ranges::find(hooks, symbol, &Hook::symbol);
+    return found == hooks.end() ? nullptr : &*found;
+}
+
+const Hook* hook_for_procedure(std::string_view name, int version, Flavour flavour) {
+    const Hook* best = nullptr;
+    for (const auto& hook : named_hooks()) {
+        if (hook.name != name || hook.since > version || hook.flavour > flavour) continue;
+        if (!best || std::pair{hook.since, hook.flavour} > std::pair{best->since, best->flavour}) best = &hook;
+    }
+    return best;
+}
+
+}  // namespace
+
+void* bind_import(Targets& targets, std::string_view symbol, std::string_view version, const void* caller) noexcept {
+    const int saved_errno = errno;
+    void* target = nullptr;
+    try {
+        target = definition_for(symbol, version, caller);
+        // Code that was generated at run time lies in no module.
+        const auto address = reinterpret_cast<std::uintptr_t>(caller);
+        const auto module = module_at(caller);
+        if (target) {
+            auto* binding = new Binding{module ? module->begin() : address, module ? module->end() : address + 1,
+                                        target, targets.linked.load()};
+            while (!targets.linked.compare_exchange_weak(binding->earlier, binding)) {
+            }
+        }
+    } catch (...) {  // NOLINT(bugprone-empty-catch): with no memory, the target is looked up again next time.
+    }
+    errno = saved_errno;
+    return target;
+}
+
+bool is_hooked_symbol(std::string_view symbol) { return hook_for_symbol(symbol) != nullptr; }
+
+void* hooked_symbol(std::string_view symbol, void* function) {
+    const auto* hook = hook_for_symbol(symbol);
+    const auto module = module_at(function);
+    // A wrapper of the same name in some other library will itself come to the real function through us.
+    constexpr std::array<std::string_view, 3> prefixes{"libcuda.so", "libcudart", "libcupti"};
+    if (!hook || !module || !module->name().starts_with(prefixes.at(static_cast<std::size_t>(hook->library)))) {
+        return function;
+    }
+    return claim_entry(*hook, function);
+}
+
+void* hooked_procedure(std::string_view name, int version, Flavour flavour, void* function) {
+    const auto* hook = hook_for_procedure(name, version, flavour);
+    const auto module = hook ? module_at(function) : std::nullopt;
+    if (!module || !is_driver(*module)) return function;
+    // A later version of the interface may have given the function another signature.
+    if (version > newest_known_version && module->symbol(hook->symbol) != function) {
+        guarded([&](Watch& watching) {
+            watching.journal().add_blind_spot(
+                text("the program uses a version of {} that is newer than we know", name));
+        });
+        return function;
+    }
+    return claim_entry(*hook, function);
+}
+
+void forget_unloaded_targets() {
+    for (auto* targets : all_targets()) {
+        // Another thread may be reading the bindings, so they are left behind, not freed.
+        const auto stale = [](const Binding* binding) {
+            const auto caller = module_at(binding->begin);
+            return !module_at(binding->target) || !caller || caller->end() != binding->end;
+        };
+        for (const auto* binding = targets->linked.load(); binding; binding = binding->earlier) {
+            if (stale(binding)) targets->linked.store(nullptr);
+        }
+        for (auto& target : targets->handed_out) {
+            if (auto* function = target.load(); function && !module_at(function)) target.store(nullptr);
+        }
+    }
+    if (the_watch.load()) guarded([](Watch& watching) { watching.inventory().libraries_unloaded(); });
+}
+
+}  // namespace launchcheck

@@ -1,0 +1,48 @@
+#pragma once
+
+// What both runtime doors do. They only open a scope, in which the driver door counts and judges. A runtime older than
+// 13 refuses a bad grid or block by itself, and only then is it for them to report.
+
+#include <driver_types.h>
+#include <vector_types.h>
+
+#include "intercept/this_process.h"
+
+namespace launchcheck {
+
+inline Dim3 to_dim3(dim3 size) { return {size.x, size.y, size.z}; }
+
+inline Launch launch_in(const cudaLaunchConfig_t* config) {
+    if (!config) return {};
+    Launch launch{to_dim3(config->gridDim), to_dim3(config->blockDim), config->dynamicSmemBytes};
+    for (unsigned i = 0; config->attrs && i < config->numAttrs; ++i) {
+        const auto& [id, padding, value] = config->attrs[i];
+        if (id == cudaLaunchAttributeCooperative) launch.cooperative = value.cooperative != 0;
+        if (id == cudaLaunchAttributeClusterDimension) {
+            launch.set_cluster({value.clusterDim.x, value.clusterDim.y, value.clusterDim.z});
+        }
+    }
+    return launch;
+}
+
+inline void open_scope(const void* stub, const Launch& launch, CUstream stream) {
+    auto& scope = this_thread.scope;
+    if (scope.depth++ == 0) scope = {1, stub, launch, stream};
+}
+
+inline void close_scope(cudaError_t result) {
+    auto& scope = this_thread.scope;
+    // CUPTI may have been subscribed to in the middle of a call.
+    if (scope.depth == 0 || --scope.depth > 0) return;
+    const bool refused = result != cudaSuccess && !scope.reached_driver;
+    if (!refused && scope.fetches != 1) return;
+    guarded([&](Watch& watching) {
+        // With eager loading, a first launch fetches all kernels, and nothing tells which is this one.
+        if (scope.fetches == 1) watching.stub_resolved(scope.stub, scope.fetched);
+        if (!refused) return;
+        count(watching, &Counts::Stripe::launches);
+        watching.runtime_refused({scope.stub, scope.launch, scope.stream, result});
+    });
+}
+
+}  // namespace launchcheck

@@ -1,0 +1,69 @@
+#pragma once
+
+// The only state that is global: the process's watch, and what each thread is in the middle of.
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+
+#include "watch/watch.h"
+
+namespace launchcheck {
+
+// A launch on its way through the runtime.
+struct RuntimeScope {
+    int depth = 0;  // Both runtime doors may see the same call.
+    const void* stub = nullptr;
+    Launch launch;
+    CUstream stream = nullptr;
+    bool reached_driver = false;
+    int fetches = 0;
+    const void* fetched = nullptr;
+};
+
+// A run of cuGetProcAddress calls from one module, by which a runtime gives away its age.
+struct Lookups {
+    std::uintptr_t begin = 0;
+    std::uintptr_t end = 0;
+    int count = 0;
+    int highest_version = 0;
+};
+
+struct ThreadState {
+    bool in_driver = false;  // Another preloaded library may bring the same call past our hooks twice.
+    std::uint32_t number = 0;
+    RuntimeScope scope;
+    Lookups lookups;
+};
+
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local ThreadState this_thread;
+
+// Null until the process first calls CUDA. It is never destroyed: a launch may come at any point of the exit.
+extern constinit std::atomic<Watch*> the_watch;
+
+// Null only if there is no memory for one.
+Watch* start_watch() noexcept;
+
+inline Watch* watch() {
+    auto* current = the_watch.load(std::memory_order_acquire);
+    return current ? current : start_watch();
+}
+
+void run_guarded(void (*work)(Watch&, const void*), const void* context) noexcept;
+
+// Runs our own work inside a program's call. It leaves errno as it was, is no cancellation point, and turns an
+// exception into a blind spot.
+template <class Work>
+void guarded(const Work& work) noexcept {
+    run_guarded([](Watch& current, const void* context) { (*static_cast<const Work*>(context))(current); }, &work);
+}
+
+std::uint32_t next_thread_number();
+
+inline void count(Watch& current, Counts::Counter Counts::Stripe::*counter) {
+    if (this_thread.number == 0) this_thread.number = next_thread_number();
+    auto& stripes = current.journal().counts().stripes;
+    (stripes[this_thread.number % stripes.size()].*counter).fetch_add(1, std::memory_order_relaxed);
+}
+
+}  // namespace launchcheck

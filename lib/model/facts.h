@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "model/device.h"
+#include "model/kernel.h"
+#include "model/launch.h"
+#include "model/site.h"
+
+namespace launchcheck {
+
+// A call that set a kernel's limit on dynamic shared memory, or tried to.
+struct OptIn {
+    std::int64_t requested = 0;
+    std::optional<std::uint32_t> previous;  // The limit before the call.
+    std::string error;                      // The name of what it returned, if it failed.
+    bool on_another_thread = false;
+    std::optional<Frame> location;
+};
+
+// What happened to a kernel before this launch.
+struct History {
+    std::optional<OptIn> failed_opt_in;
+    std::optional<OptIn> lowered_limit;
+    std::optional<int> opted_in_on_device;  // Another GPU, on which the limit is high enough for this launch.
+};
+
+// What only a live driver can say. They hold for this block, cluster and shared size, whatever the grid.
+struct LiveAnswers {
+    std::optional<std::uint32_t> blocks_per_sm;
+    std::optional<std::uint32_t> max_active_clusters;
+    std::optional<std::uint32_t> max_cluster_blocks;
+};
+
+// All that a rule may know of a launch. It refers to its parts, so it costs nothing to build for every launch.
+struct LaunchFacts {
+    const Launch& launch;
+    const Kernel& kernel;
+    const Device& device;
+    LiveAnswers live;
+    const History* history = nullptr;
+};
+
+}  // namespace launchcheck

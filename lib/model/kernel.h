@@ -1,0 +1,44 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/dim3.h"
+
+namespace launchcheck {
+
+struct Parameter {
+    std::uint32_t offset = 0;
+    std::uint32_t size = 0;
+
+    auto operator<=>(const Parameter&) const = default;
+};
+
+struct Kernel {
+    std::string symbol;
+    std::optional<std::uint32_t> registers;      // Per thread.
+    std::optional<std::uint32_t> static_shared;  // In bytes, without what the driver reserves for itself.
+    std::optional<std::uint32_t> barriers;
+
+    // What the source declares. The driver does not tell all of it, so until the kernel's image has been read, an
+    // absent value may be one that we have not seen.
+    bool image_read = false;
+    std::optional<std::uint32_t> launch_bounds;       // Threads per block, at most.
+    std::optional<Dim3> required_block;               // .reqntid, __block_size__
+    std::optional<Dim3> required_cluster;             // A dimension is 0 if a program set only the others.
+    std::optional<std::uint32_t> max_cluster_blocks;  // .maxclusterrank
+    bool needs_cluster = false;                       // .explicitcluster
+    bool grid_counts_clusters = false;                // .blocksareclusters, __block_size__
+    std::vector<Parameter> parameters;
+
+    // What a program may change at run time.
+    std::optional<std::uint32_t> max_dynamic_shared;  // Absent: the device's default holds.
+    bool non_portable_cluster = false;
+
+    auto operator<=>(const Kernel&) const = default;
+};
+
+}  // namespace launchcheck

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace launchcheck {
+
+// A place in a program. A native frame with no line is known by its module and offset.
+struct Frame {
+    std::string file;
+    std::optional<std::uint32_t> line;
+    std::string function;
+    std::string module;
+    std::optional<std::uint64_t> offset;
+
+    bool operator==(const Frame&) const = default;
+};
+
+// A call's stack as it was captured. That is cheap; finding names and lines for it is not, so it waits until needed.
+struct Trace {
+    std::vector<std::uintptr_t> addresses;  // Each within a call instruction. Innermost first, as is `python`.
+    std::vector<Frame> python;
+};
+
+// Where a call came from.
+struct Site {
+    std::vector<Frame> stack;  // From the user's own frame outwards. Empty if unknown.
+    std::optional<Frame> python;
+
+    std::optional<Frame> location() const { return stack.empty() ? std::nullopt : std::optional{stack.front()}; }
+};
+
+}  // namespace launchcheck

@@ -1,0 +1,58 @@
+#define FMT_HEADER_ONLY
+#include "model/text.h"
+
+#include <fmt/format.h>
+
+#include <array>
+
+namespace launchcheck {
+
+std::string format_arguments(fmt::string_view pattern, fmt::format_args arguments) {
+    return fmt::vformat(pattern, arguments);
+}
+
+std::string counted(std::uint64_t count, std::string_view noun) {
+    if (count == uncountable) return text("2^64 or more {}s", noun);
+    return text("{} {}{}", count, noun, count == 1 ? "" : noun.ends_with("ch") ? "es" : "s");
+}
+
+std::string joined(const std::vector<std::string>& parts, std::string_view separator) {
+    std::string result;
+    for (const auto& part : parts) {
+        if (&part != &parts.front()) result += separator;
+        result += part;
+    }
+    return result;
+}
+
+std::string listed(const std::vector<std::string>& parts) {
+    if (parts.size() < 2) return joined(parts, "");
+    return joined({parts.begin(), parts.end() - 1}, ", ") + " and " + parts.back();
+}
+
+std::string to_text(Dim3 size) { return text("({}, {}, {})", size.x, size.y, size.z); }
+
+std::string to_text(const Launch& launch) {
+    auto result = text("grid {}, block {}", to_text(launch.grid), to_text(launch.block));
+    if (launch.cluster) result += ", cluster " + to_text(*launch.cluster);
+    if (launch.shared != 0) result += text(", {} bytes shared", launch.shared);
+    if (launch.cooperative) result += ", cooperative";
+    return result;
+}
+
+std::string to_text(const Device& device) {
+    auto architecture = architecture_name(device.compute_capability);
+    if (device.name.empty()) return architecture;
+    return text("{}{} ({})", device.index ? text("GPU {}, ", *device.index) : "", device.name, architecture);
+}
+
+std::string to_text(Resource resource) {
+    constexpr std::array names{"warps", "blocks", "registers", "shared memory", "barriers"};
+    return names.at(static_cast<std::size_t>(resource));
+}
+
+std::string architecture_name(ComputeCapability capability) {
+    return text("sm_{}{}", capability.major, capability.minor);
+}
+
+}  // namespace launchcheck

@@ -1,0 +1,40 @@
+#pragma once
+
+// fmt's engine is slow to compile, so text.cpp alone holds it, and other files see only fmt's interface. Its assertions
+// would call into the engine.
+#define FMT_ASSERT(condition, message) static_cast<void>(sizeof(condition))
+#include <fmt/core.h>
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/device.h"
+#include "model/dim3.h"
+#include "model/launch.h"
+#include "model/occupancy.h"
+
+namespace launchcheck {
+
+std::string format_arguments(fmt::string_view pattern, fmt::format_args arguments);
+
+template <class... Arguments>
+std::string text(fmt::format_string<const Arguments&...> pattern, const Arguments&... arguments) {
+    return format_arguments(pattern, fmt::make_format_args(arguments...));
+}
+
+// "1 launch", "2 launches".
+std::string counted(std::uint64_t count, std::string_view noun);
+std::string joined(const std::vector<std::string>& parts, std::string_view separator);
+// "a, b and c".
+std::string listed(const std::vector<std::string>& parts);
+
+std::string to_text(Dim3 size);
+std::string to_text(const Launch& launch);
+std::string to_text(const Device& device);
+std::string to_text(Resource resource);
+// "sm_90".
+std::string architecture_name(ComputeCapability capability);
+
+}  // namespace launchcheck

@@ -1,0 +1,175 @@
+#include "process/modules.h"
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+
+namespace launchcheck {
+namespace {
+
+// `visit` runs under the loader's lock, so that no module goes away meanwhile. It returns true to stop.
+template <class Visit>
+void for_each_module(Visit visit) {
+    dl_iterate_phdr(
+        [](dl_phdr_info* info, std::size_t, void* data) { return (*static_cast<Visit*>(data))(*info) ? 1 : 0; },
+        &visit);
+}
+
+template <class Predicate>
+std::optional<LoadedModule> first_module(Predicate fits) {
+    std::optional<LoadedModule> found;
+    for_each_module([&](const dl_phdr_info& info) {
+        if (const LoadedModule module{info}; fits(module)) found = module;
+        return found.has_value();
+    });
+    return found;
+}
+
+template <class Value>
+const Value* at_address(std::uintptr_t address) {
+    return reinterpret_cast<const Value*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
+template <class Value, class From>
+const Value* after(const From* start, std::size_t bytes) {
+    return reinterpret_cast<const Value*>(reinterpret_cast<const char*>(start) + bytes);
+}
+
+// DT_GNU_HASH: four counts, a Bloom filter, the buckets, and for each symbol its hash with the low bit ending a chain.
+template <class Predicate>
+std::uint32_t find_by_gnu_hash(const std::uint32_t* table, std::string_view name, Predicate fits) {
+    std::uint32_t hash = 5381;
+    for (const unsigned char each : name) hash = hash * 33 + each;
+    const auto [bucket_count, first_symbol, filter_words] = std::array{table[0], table[1], table[2]};
+    if (bucket_count == 0) return STN_UNDEF;
+    const auto* buckets = after<std::uint32_t>(table + 4, filter_words * sizeof(ElfW(Addr)));
+    for (auto index = buckets[hash % bucket_count]; index != STN_UNDEF; ++index) {
+        const auto link = buckets[bucket_count + index - first_symbol];
+        if ((link | 1) == (hash | 1) && fits(index)) return index;
+        if ((link & 1) != 0) break;
+    }
+    return STN_UNDEF;
+}
+
+}  // namespace
+
+LoadedModule::LoadedModule(const dl_phdr_info& info)
+    : path_{info.dlpi_name ? info.dlpi_name : ""}, base_{info.dlpi_addr}, segments_{info.dlpi_phdr, info.dlpi_phnum} {
+    for (const auto& segment : segments_) {
+        if (segment.p_type != PT_LOAD) continue;
+        begin_ = std::min(begin_, base_ + segment.p_vaddr);
+        end_ = std::max(end_, base_ + segment.p_vaddr + segment.p_memsz);
+    }
+}
+
+std::string LoadedModule::path() const {
+    std::error_code ignored;
+    if (is_program()) return std::filesystem::read_symlink("/proc/self/exe", ignored);
+    return *path_ == '/' ? path_ : std::filesystem::absolute(path_, ignored).lexically_normal();
+}
+
+std::string_view LoadedModule::name() const {
+    if (const auto* soname = dynamic_entry(DT_SONAME)) return table<char>(DT_STRTAB) + soname->d_un.d_val;
+    const std::string_view path = path_;
+    return path.substr(path.rfind('/') + 1);
+}
+
+const ElfW(Phdr) * LoadedModule::segment_with(std::uintptr_t address, std::size_t size) const {
+    const auto found = std::ranges::find_if(segments_, [&](const auto& segment) {
+        const auto start = base_ + segment.p_vaddr;
+        return segment.p_type == PT_LOAD && address >= start && address + size <= start + segment.p_filesz;
+    });
+    return found == segments_.end() ? nullptr : &*found;
+}
+
+std::string_view LoadedModule::mapped_bytes(std::uintptr_t address, std::size_t size) const {
+    const auto* segment = segment_with(address, size);
+    return segment && (segment->p_flags & PF_R) != 0 ? std::string_view{at_address<char>(address), size} : "";
+}
+
+std::optional<std::uint64_t> LoadedModule::file_offset(std::string_view bytes) const {
+    const auto address = reinterpret_cast<std::uintptr_t>(bytes.data());
+    const auto* segment = segment_with(address, bytes.size());
+    if (!segment || (segment->p_flags & PF_W) != 0) return std::nullopt;
+    return segment->p_offset + (address - base_ - segment->p_vaddr);
+}
+
+const ElfW(Dyn) * LoadedModule::dynamic_entry(ElfW(Sxword) tag) const {
+    const auto segment = std::ranges::find(segments_, ElfW(Word){PT_DYNAMIC}, &ElfW(Phdr)::p_type);
+    if (segment == segments_.end()) return nullptr;
+    for (const auto* entry = at_address<ElfW(Dyn)>(base_ + segment->p_vaddr); entry->d_tag != DT_NULL; ++entry) {
+        if (entry->d_tag == tag) return entry;
+    }
+    return nullptr;
+}
+
+// The loader turns some of these offsets into addresses, and leaves others, and all of the vDSO's, as they were.
+template <class Table>
+const Table* LoadedModule::table(ElfW(Sxword) tag) const {
+    const auto* entry = dynamic_entry(tag);
+    if (!entry) return nullptr;
+    return at_address<Table>(contains(entry->d_un.d_ptr) ? entry->d_un.d_ptr : base_ + entry->d_un.d_ptr);
+}
+
+bool LoadedModule::has_version(std::uint32_t symbol, std::string_view version) const {
+    constexpr ElfW(Half) hidden = 0x8000;
+    const auto* indices = table<ElfW(Half)>(DT_VERSYM);
+    if (!indices) return true;
+    const auto index = indices[symbol];
+    if (version.empty()) return (index & hidden) == 0;
+    if (index == VER_NDX_GLOBAL) return true;  // A definition with no version serves every version.
+    for (const auto* each = table<ElfW(Verdef)>(DT_VERDEF); each; each = after<ElfW(Verdef)>(each, each->vd_next)) {
+        if (each->vd_ndx == (index & ~hidden)) {
+            return version == table<char>(DT_STRTAB) + after<ElfW(Verdaux)>(each, each->vd_aux)->vda_name;
+        }
+        if (each->vd_next == 0) break;
+    }
+    return false;
+}
+
+void* LoadedModule::symbol(std::string_view name, std::string_view version) const {
+    const auto* symbols = table<ElfW(Sym)>(DT_SYMTAB);
+    const auto* strings = table<char>(DT_STRTAB);
+    const auto fits = [&](std::uint32_t index) {
+        return symbols[index].st_shndx != SHN_UNDEF && name == strings + symbols[index].st_name &&
+               has_version(index, version);
+    };
+    std::uint32_t found = STN_UNDEF;
+    if (const auto* gnu_hash = table<std::uint32_t>(DT_GNU_HASH)) {
+        found = find_by_gnu_hash(gnu_hash, name, fits);
+    } else if (const auto* hash = table<std::uint32_t>(DT_HASH)) {
+        // The older table's second word is the number of symbols.
+        for (std::uint32_t index = 1; index < hash[1] && found == STN_UNDEF; ++index)
+            found = fits(index) ? index : found;
+    }
+    return found == STN_UNDEF ? nullptr : const_cast<char*>(at_address<char>(base_ + symbols[found].st_value));
+}
+
+std::optional<LoadedModule> module_at(std::uintptr_t address) {
+    return first_module([&](const LoadedModule& module) { return module.contains(address); });
+}
+
+std::optional<LoadedModule> module_named(std::string_view prefix) {
+    return first_module([&](const LoadedModule& module) { return module.name().starts_with(prefix); });
+}
+
+std::vector<void*> definitions_of(std::string_view name, std::string_view version) {
+    std::vector<void*> found;
+    found.reserve(16);  // Nothing may throw under the loader's lock.
+    for_each_module([&](const dl_phdr_info& info) {
+        if (auto* address = LoadedModule{info}.symbol(name, version)) found.push_back(address);
+        return found.size() == found.capacity();
+    });
+    return found;
+}
+
+LoadCounts load_counts() {
+    LoadCounts counts;
+    for_each_module([&](const dl_phdr_info& info) {
+        counts = {info.dlpi_adds, info.dlpi_subs};
+        return true;
+    });
+    return counts;
+}
+
+}  // namespace launchcheck

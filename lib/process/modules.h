@@ -1,0 +1,75 @@
+#pragma once
+
+// The program and the libraries that are loaded in this process.
+//
+// This reads the loader's tables itself. dlsym and dladdr would clear the program's pending dlerror(), take a lock that
+// a library's constructor may hold while it waits for us, and miss libraries that were opened with RTLD_LOCAL.
+
+#include <link.h>
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace launchcheck {
+
+// A view that holds for as long as the module stays loaded.
+class LoadedModule {
+public:
+    explicit LoadedModule(const dl_phdr_info& info);
+
+    bool is_program() const { return *path_ == '\0'; }
+    std::string path() const;
+    // The soname, or else the file's name. Empty for the program.
+    std::string_view name() const;
+
+    std::uintptr_t base() const { return base_; }
+    std::uintptr_t begin() const { return begin_; }
+    std::uintptr_t end() const { return end_; }
+    bool contains(std::uintptr_t address) const { return address >= begin_ && address < end_; }
+
+    // Empty unless all of them can be read.
+    std::string_view mapped_bytes(std::uintptr_t address, std::size_t size) const;
+
+    // Where the module's file holds these bytes, if they are mapped from it read-only.
+    std::optional<std::uint64_t> file_offset(std::string_view bytes) const;
+
+    // What the module itself defines under `name`, or null. With no version, that of the default version.
+    void* symbol(std::string_view name, std::string_view version = {}) const;
+
+private:
+    template <class Table>
+    const Table* table(ElfW(Sxword) tag) const;
+    const ElfW(Phdr) * segment_with(std::uintptr_t address, std::size_t size) const;
+    const ElfW(Dyn) * dynamic_entry(ElfW(Sxword) tag) const;
+    bool has_version(std::uint32_t symbol, std::string_view version) const;
+
+    const char* path_;
+    std::uintptr_t base_;
+    std::span<const ElfW(Phdr)> segments_;
+    std::uintptr_t begin_ = UINTPTR_MAX;
+    std::uintptr_t end_ = 0;
+};
+
+std::optional<LoadedModule> module_at(std::uintptr_t address);
+inline std::optional<LoadedModule> module_at(const void* address) {
+    return module_at(reinterpret_cast<std::uintptr_t>(address));
+}
+
+// The first, in the order of loading, whose name begins with `prefix`.
+std::optional<LoadedModule> module_named(std::string_view prefix);
+
+// Every module's definition of a symbol, in the order of loading.
+std::vector<void*> definitions_of(std::string_view name, std::string_view version = {});
+
+// How many modules have been loaded and unloaded so far.
+struct LoadCounts {
+    std::uint64_t loads = 0;
+    std::uint64_t unloads = 0;
+};
+LoadCounts load_counts();
+
+}  // namespace launchcheck

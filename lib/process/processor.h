@@ -1,0 +1,147 @@
+#pragma once
+
+// All that depends on the processor.
+
+#include <cstdint>
+#include <cstring>
+#include <optional>
+#include <string_view>
+
+// Direct branches in machine code that is mapped in this process. Each function looks at the start of `code`.
+namespace launchcheck::processor {
+
+// A function that does nothing but jump: to `address`, or to where the pointer at `address` points.
+struct Thunk {
+    std::uintptr_t address;
+    bool is_pointer;
+};
+
+inline constexpr std::size_t longest_thunk = 12;
+
+#if defined(__x86_64__)
+
+inline constexpr std::size_t instruction_alignment = 1;
+inline constexpr std::size_t call_size = 5;
+
+template <class Offset>
+std::optional<std::uintptr_t> relative(std::string_view code, std::string_view opcode) {
+    Offset offset = 0;
+    if (!code.starts_with(opcode) || code.size() < opcode.size() + sizeof offset) return std::nullopt;
+    std::memcpy(&offset, code.data() + opcode.size(), sizeof offset);
+    return reinterpret_cast<std::uintptr_t>(code.data()) + opcode.size() + sizeof offset + offset;
+}
+
+inline std::optional<std::uintptr_t> call_at(std::string_view code) { return relative<std::int32_t>(code, "\xe8"); }
+
+inline std::optional<std::uintptr_t> jump_at(std::string_view code) {
+    return code.starts_with('\xeb') ? relative<std::int8_t>(code, "\xeb") : relative<std::int32_t>(code, "\xe9");
+}
+
+inline std::optional<Thunk> thunk_at(std::string_view code) {
+    for (const std::string_view prefix : {"\xf3\x0f\x1e\xfa", "\xf2"}) {  // endbr64, bnd
+        if (code.starts_with(prefix)) code.remove_prefix(prefix.size());
+    }
+    if (const auto pointer = relative<std::int32_t>(code, "\xff\x25")) return Thunk{*pointer, true};
+    const auto target = jump_at(code);
+    return target ? std::optional{Thunk{*target, false}} : std::nullopt;
+}
+
+#else
+
+inline constexpr std::size_t instruction_alignment = 4;
+inline constexpr std::size_t call_size = 4;
+
+// Six bits of opcode, and a signed count of instructions.
+inline std::optional<std::uintptr_t> relative(std::string_view code, std::uint32_t opcode) {
+    std::uint32_t word = 0;
+    if (code.size() >= sizeof word) std::memcpy(&word, code.data(), sizeof word);
+    if (word >> 26 != opcode) return std::nullopt;
+    return reinterpret_cast<std::uintptr_t>(code.data()) + (static_cast<std::int32_t>(word << 6) >> 4);
+}
+
+inline std::optional<std::uintptr_t> call_at(std::string_view code) { return relative(code, 0b100101); }
+inline std::optional<std::uintptr_t> jump_at(std::string_view code) { return relative(code, 0b000101); }
+
+inline std::optional<Thunk> thunk_at(std::string_view code) {
+    const auto target = jump_at(code);
+    return target ? std::optional{Thunk{*target, false}} : std::nullopt;
+}
+
+#endif
+
+}  // namespace launchcheck::processor
+
+// The rest is text for the assembler.
+//
+// LAUNCHCHECK_JUMP_THROUGH(pointer) jumps to the function that a variable points to, with the arguments and the return
+// address as they came.
+//
+// LAUNCHCHECK_DLSYM_BODY asks launchcheck_route_dlsym, and returns its answer or jumps to the real dlsym. It has to be
+// a jump: what RTLD_NEXT and RTLD_DEFAULT find depends on the return address.
+
+// clang-format off
+#if defined(__x86_64__)
+
+#define LAUNCHCHECK_FIRST_GLIBC "GLIBC_2.2.5"
+#define LAUNCHCHECK_JUMP_THROUGH(pointer) \
+    "endbr64\n"                           \
+    "jmp *" pointer "(%rip)\n"
+#define LAUNCHCHECK_DLSYM_BODY           \
+    "endbr64\n"                          \
+    "mov (%rsp), %rdx\n"                 \
+    "sub $24, %rsp\n"                    \
+    ".cfi_adjust_cfa_offset 24\n"        \
+    "mov %rdi, (%rsp)\n"                 \
+    "mov %rsi, 8(%rsp)\n"                \
+    "call launchcheck_route_dlsym\n"     \
+    "mov (%rsp), %rdi\n"                 \
+    "mov 8(%rsp), %rsi\n"                \
+    "add $24, %rsp\n"                    \
+    ".cfi_adjust_cfa_offset -24\n"       \
+    "test %rdx, %rdx\n"                  \
+    "jz 1f\n"                            \
+    "jmp *%rdx\n"                        \
+    "1: ret\n"
+
+#elif defined(__aarch64__)
+
+#define LAUNCHCHECK_FIRST_GLIBC "GLIBC_2.17"
+#define LAUNCHCHECK_JUMP_THROUGH(pointer)    \
+    "hint #34\n" /* bti c */                 \
+    "adrp x16, " pointer "\n"                \
+    "ldr x16, [x16, :lo12:" pointer "]\n"    \
+    "br x16\n"
+#define LAUNCHCHECK_DLSYM_BODY           \
+    "hint #34\n"                         \
+    "stp x29, x30, [sp, -32]!\n"         \
+    ".cfi_adjust_cfa_offset 32\n"        \
+    ".cfi_rel_offset x30, 8\n"           \
+    "stp x0, x1, [sp, 16]\n"             \
+    "mov x2, x30\n"                      \
+    "bl launchcheck_route_dlsym\n"       \
+    "mov x16, x1\n"                      \
+    "cbz x16, 1f\n"                      \
+    "ldp x0, x1, [sp, 16]\n"             \
+    "1: ldp x29, x30, [sp], 32\n"        \
+    ".cfi_adjust_cfa_offset -32\n"       \
+    ".cfi_restore x30\n"                 \
+    "cbz x16, 2f\n"                      \
+    "br x16\n"                           \
+    "2: ret\n"
+
+#else
+#error "CUDA runs on x86-64 and AArch64"
+#endif
+
+// Defines a function, and exports it as `symbol` of a version that is not the default one. See exports.map.
+#define LAUNCHCHECK_EXPORT(label, symbol, version, body)    \
+    asm(".pushsection .text\n"                              \
+        ".balign 16\n"                                      \
+        ".globl " label "\n"                                \
+        ".type " label ", %function\n"                      \
+        label ":\n"                                         \
+        ".cfi_startproc\n" body ".cfi_endproc\n"            \
+        ".size " label ", . - " label "\n"                  \
+        ".symver " label ", " symbol "@" version "\n"       \
+        ".popsection\n");
+// clang-format on

@@ -1,0 +1,204 @@
+#include "report/json.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+
+#include "model/input_error.h"
+#include "model/text.h"
+#include "report/names.h"
+#include "report/tally.h"
+
+namespace launchcheck {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int schema_version = 1;
+
+// A record keeps whole paths, since the process that reads it may stand in another directory.
+enum class Paths : std::uint8_t { whole, for_display };
+
+std::string dump(const Json& json, int indent) {
+    return json.dump(indent, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+// A field that does not apply is absent.
+void put(Json& object, const char* key, const std::string& value) {
+    if (!value.empty()) object[key] = value;
+}
+
+template <class Number>
+void put(Json& object, const char* key, const std::optional<Number>& value) {
+    if (value) object[key] = *value;
+}
+
+Json write(Dim3 size) { return {size.x, size.y, size.z}; }
+
+Json write(const Launch& launch) {
+    Json json{{"grid", write(launch.grid)}, {"block", write(launch.block)}, {"shared", launch.shared}};
+    if (launch.cluster) json["cluster"] = write(*launch.cluster);
+    if (launch.cooperative) json["cooperative"] = true;
+    if (launch.graph_node) json["graph_node"] = true;
+    return json;
+}
+
+Json write(const Frame& frame, Paths paths) {
+    auto json = Json::object();
+    put(json, "file", paths == Paths::whole ? frame.file : display_path(frame.file));
+    put(json, "line", frame.line);
+    put(json, "function", frame.function);
+    put(json, "module", paths == Paths::whole ? frame.module : display_path(frame.module));
+    put(json, "offset", frame.offset);
+    return json;
+}
+
+Json write(const Fix& fix) {
+    Json json{{"text", fix.text}};
+    if (fix.launch) json["launch"] = write(*fix.launch);
+    put(json, "max_dynamic_shared", fix.max_dynamic_shared);
+    if (fix.non_portable_cluster) json["non_portable_cluster"] = true;
+    return json;
+}
+
+Json write(const Finding& finding, Paths paths) {
+    Json json{{"rule", finding.rule},
+              {"severity", name_of(finding.severity)},
+              {"count", finding.count},
+              {"message", finding.message}};
+    if (finding.measure) {
+        json["value"] = finding.measure->value;
+        json["limit"] = finding.measure->limit;
+        json["unit"] = name_of(finding.measure->unit);
+    }
+    put(json, "cuda_error", finding.cuda_error);
+    put(json, "kernel", finding.kernel);
+    if (finding.launch) json["launch"] = write(*finding.launch);
+    put(json, "device", finding.device);
+    if (!finding.site.stack.empty()) json["location"] = write(finding.site.stack.front(), paths);
+    if (finding.site.python) json["python"] = write(*finding.site.python, paths);
+    for (const auto& note : finding.notes) json["notes"].push_back(note);
+    for (const auto& call : finding.related) {
+        auto& added = json["related"].emplace_back(Json{{"text", call.text}});
+        if (call.location) added["location"] = write(*call.location, paths);
+    }
+    if (finding.fix) json["fix"] = write(*finding.fix);
+    for (const auto& frame : finding.site.stack) json["stack"].push_back(write(frame, paths));
+    return json;
+}
+
+Json write(const Usage& usage) {
+    const auto& occupancy = usage.occupancy;
+    Json json{{"blocks_per_sm", occupancy.blocks_per_sm},
+              {"warps_per_sm", occupancy.warps_per_sm},
+              {"max_warps_per_sm", occupancy.max_warps_per_sm},
+              {"limited_by", Json::array()}};
+    for (const auto resource : resources) {
+        if (occupancy.limited_by(resource)) json["limited_by"].push_back(to_text(resource));
+    }
+    if (const auto& count = usage.device.multiprocessors) {
+        json["blocks_per_device"] = std::uint64_t{*count} * occupancy.blocks_per_sm;
+    }
+    return json;
+}
+
+Json write_summary(const Report& report) {
+    const auto& totals = report.totals;
+    Json json{{"launches", totals.launches},
+              {"graph_nodes", totals.graph_nodes},
+              {"graph_replays", totals.graph_replays},
+              {"refused", totals.refused},
+              {"errors", count_of(report, Severity::error)},
+              {"warnings", count_of(report, Severity::warning)},
+              {"notes", count_of(report, Severity::note)},
+              {"dropped", totals.dropped},
+              {"mispredicted", totals.mispredicted},
+              {"blind_spots", report.blind_spots}};
+    if (report.ending && report.ending->by_signal) json["signal"] = signal_name(report.ending->number);
+    if (report.ending && !report.ending->by_signal) json["exit_status"] = report.ending->number;
+    return json;
+}
+
+template <class Value>
+Value as(const Json& json) {
+    return json.get<Value>();
+}
+
+template <class Read>
+auto field(const Json& object, const char* key, Read read) -> std::optional<decltype(read(object))> {
+    if (!object.contains(key)) return std::nullopt;
+    return read(object.at(key));
+}
+
+template <class Enum, std::size_t Count>
+Enum read_name(const Json& json, const std::array<std::string_view, Count>& names) {
+    const auto name = as<std::string>(json);
+    const auto found = std::find(names.begin(), names.end(), name);
+    if (found == names.end()) throw InputError{text("unknown word '{}'", name)};
+    return static_cast<Enum>(found - names.begin());
+}
+
+Dim3 read_size(const Json& json) { return {json.at(0), json.at(1), json.at(2)}; }
+
+Launch read_launch(const Json& json) {
+    return {read_size(json.at("grid")),        read_size(json.at("block")),      json.at("shared"),
+            field(json, "cluster", read_size), json.value("cooperative", false), json.value("graph_node", false)};
+}
+
+Frame read_frame(const Json& json) {
+    return {json.value("file", ""), field(json, "line", as<std::uint32_t>), json.value("function", ""),
+            json.value("module", ""), field(json, "offset", as<std::uint64_t>)};
+}
+
+Fix read_fix(const Json& json) {
+    return {json.at("text"), field(json, "launch", read_launch), field(json, "max_dynamic_shared", as<std::uint32_t>),
+            json.value("non_portable_cluster", false)};
+}
+
+Finding read_finding(const Json& json) {
+    Finding finding{.rule = json.at("rule"),
+                    .severity = read_name<Severity>(json.at("severity"), severity_names),
+                    .count = json.at("count"),
+                    .message = json.at("message"),
+                    .notes = json.value("notes", std::vector<std::string>{}),
+                    .cuda_error = json.value("cuda_error", ""),
+                    .kernel = json.value("kernel", ""),
+                    .launch = field(json, "launch", read_launch),
+                    .device = json.value("device", ""),
+                    .site = {.python = field(json, "python", read_frame)},
+                    .fix = field(json, "fix", read_fix)};
+    if (json.contains("value")) {
+        finding.measure = {json.at("value"), json.at("limit"), read_name<Unit>(json.at("unit"), unit_names)};
+    }
+    for (const auto& call : json.value("related", Json::array())) {
+        finding.related.push_back({call.at("text"), field(call, "location", read_frame)});
+    }
+    for (const auto& frame : json.value("stack", Json::array())) finding.site.stack.push_back(read_frame(frame));
+    return finding;
+}
+
+}  // namespace
+
+std::string to_json(const Report& report) {
+    Json json{{"schema_version", schema_version}, {"summary", write_summary(report)}, {"findings", Json::array()}};
+    for (const auto& finding : report.findings) json["findings"].push_back(write(finding, Paths::for_display));
+    if (report.usage) json["occupancy"] = write(*report.usage);
+    return dump(json, 2);
+}
+
+std::string to_json_line(const RecordEntry& entry) {
+    const auto* finding = std::get_if<Finding>(&entry);
+    return dump(finding ? write(*finding, Paths::whole) : Json{{"blind_spot", std::get<std::string>(entry)}}, -1);
+}
+
+RecordEntry from_json_line(std::string_view line) {
+    try {
+        const auto json = Json::parse(line);
+        if (auto blind_spot = field(json, "blind_spot", as<std::string>)) return *blind_spot;
+        return read_finding(json);
+    } catch (const Json::exception& error) {
+        throw InputError{error.what()};
+    }
+}
+
+}  // namespace launchcheck

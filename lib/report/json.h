@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "model/report.h"
+
+namespace launchcheck {
+
+std::string to_json(const Report& report);
+
+// A line of a process's record: a finding or a blind spot.
+using RecordEntry = std::variant<Finding, std::string>;
+
+std::string to_json_line(const RecordEntry& entry);
+
+// Throws InputError.
+RecordEntry from_json_line(std::string_view line);
+
+}  // namespace launchcheck

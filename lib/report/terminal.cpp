@@ -1,0 +1,67 @@
+#include "report/terminal.h"
+
+#include <unistd.h>
+
+#include <bit>
+#include <cstdlib>
+
+#include "model/text.h"
+
+namespace launchcheck {
+namespace {
+
+// The length of the printable character that `rest` begins with, or 0.
+std::size_t printable_length(std::string_view rest) {
+    const auto byte = [&](std::size_t i) { return static_cast<unsigned char>(i < rest.size() ? rest[i] : 0); };
+    if (byte(0) < 0x80) return byte(0) >= 0x20 && byte(0) != 0x7f ? 1 : 0;
+    const bool c1_control = byte(0) == 0xc2 && byte(1) < 0xa0;
+    if (byte(0) < 0xc2 || byte(0) > 0xf4 || c1_control) return 0;
+    const std::size_t length = std::countl_one(byte(0));
+    for (std::size_t i = 1; i < length; ++i) {
+        if ((byte(i) & 0xc0) != 0x80) return 0;
+    }
+    return length;
+}
+
+}  // namespace
+
+bool wants_colour(int file) {
+    const char* no_colour = std::getenv("NO_COLOR");
+    const char* terminal = std::getenv("TERM");
+    return isatty(file) && !(no_colour && *no_colour) && !(terminal && std::string_view{terminal} == "dumb");
+}
+
+std::string printable(std::string_view text) {
+    std::string result;
+    while (!text.empty()) {
+        const auto length = printable_length(text);
+        if (length == 0) result += launchcheck::text("\\x{:02x}", static_cast<unsigned char>(text.front()));
+        result += text.substr(0, length);
+        text.remove_prefix(length == 0 ? 1 : length);
+    }
+    return result;
+}
+
+std::string wrapped(std::string_view text, std::size_t indent) {
+    constexpr std::size_t width = 110;
+    std::string result;
+    std::size_t column = indent;
+    while (!text.empty()) {
+        // What stands in brackets, such as a size or a call, stays on one line.
+        std::size_t length = 0;
+        for (int depth = 0; length < text.size() && (text[length] != ' ' || depth > 0); ++length) {
+            depth += static_cast<int>(text[length] == '(') - static_cast<int>(text[length] == ')');
+        }
+        if (!result.empty()) {
+            const bool fits = column + 1 + length <= width;
+            result += fits ? " " : "\n" + std::string(indent, ' ');
+            column = fits ? column + 1 : indent;
+        }
+        result += text.substr(0, length);
+        column += length;
+        text.remove_prefix(std::min(length + 1, text.size()));
+    }
+    return result;
+}
+
+}  // namespace launchcheck

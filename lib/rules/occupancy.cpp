@@ -1,0 +1,96 @@
+#include "rules/occupancy.h"
+
+#include <algorithm>
+
+#include "rules/architecture.h"
+#include "rules/effective.h"
+
+namespace launchcheck {
+namespace {
+
+std::optional<std::uint64_t> blocks_by_registers(const Kernel& kernel, const Device& device, std::uint32_t threads) {
+    if (kernel.registers.value_or(0) == 0) return std::nullopt;
+    if (threads > largest_block_for_registers(device, *kernel.registers)) return 0;
+    const auto& architecture = architecture_of(device);
+    const auto demand = register_demand(device, *kernel.registers, threads);
+    if (architecture.registers_by_block) return device.registers_per_sm / demand.total;
+    const auto warps_per_partition = device.registers_per_sm / architecture.register_partitions / demand.per_warp;
+    return warps_per_partition * architecture.register_partitions / demand.warps;
+}
+
+std::optional<std::uint64_t> blocks_by_shared_memory(const Device& device, std::uint64_t footprint) {
+    if (footprint == 0) return std::nullopt;
+    if (footprint > std::uint64_t{device.shared_per_block_opt_in} + device.reserved_shared_per_block) return 0;
+    return device.shared_per_sm / round_up(footprint, architecture_of(device).shared_unit);
+}
+
+std::optional<std::uint64_t> blocks_by_barriers(const Kernel& kernel, const Device& device) {
+    const auto available = architecture_of(device).barriers_per_sm;
+    if (!available || kernel.barriers.value_or(0) == 0) return std::nullopt;
+    return *available / *kernel.barriers;
+}
+
+}  // namespace
+
+RegisterDemand register_demand(const Device& device, std::uint32_t registers, std::uint32_t threads) {
+    const auto& architecture = architecture_of(device);
+    RegisterDemand demand;
+    demand.warps = divide_up(threads, warp_size);
+    demand.counted_warps = round_up(demand.warps, architecture.warp_unit);
+    demand.per_warp = std::uint64_t{registers} * warp_size;
+    if (!architecture.registers_by_block) demand.per_warp = round_up(demand.per_warp, architecture.register_unit);
+    demand.total = demand.counted_warps * demand.per_warp;
+    if (architecture.registers_by_block) demand.total = round_up(demand.total, architecture.register_unit);
+    return demand;
+}
+
+std::uint32_t largest_block_for_registers(const Device& device, std::uint32_t registers) {
+    if (registers == 0) return device.max_threads_per_block;
+    if (registers > device.registers_per_thread.value_or(registers)) return 0;
+    const auto warp_unit = architecture_of(device).warp_unit;
+    const auto warps = register_budget(device) / register_demand(device, registers, warp_size).per_warp;
+    return std::min(device.max_threads_per_block, to_dimension(warps / warp_unit * warp_unit * warp_size));
+}
+
+std::uint32_t largest_block(const Kernel& kernel, const Device& device) {
+    const auto by_registers = largest_block_for_registers(device, kernel.registers.value_or(0));
+    return std::min(by_registers, kernel.launch_bounds.value_or(by_registers));
+}
+
+Occupancy occupancy_for_footprint(const Kernel& kernel, const Device& device, std::uint32_t threads,
+                                  std::uint64_t shared_footprint) {
+    const auto warps = to_dimension(divide_up(threads, warp_size));
+    Occupancy result{.blocks_per_sm = device.max_blocks_per_sm,
+                     .max_warps_per_sm = device.max_threads_per_sm / warp_size};
+    const auto limit = [&](Resource resource, std::optional<std::uint64_t> blocks) {
+        if (!blocks) return;
+        result.allowed[static_cast<int>(resource)] = to_dimension(*blocks);
+        result.blocks_per_sm = std::min(result.blocks_per_sm, to_dimension(*blocks));
+    };
+    if (threads == 0 || threads > device.max_threads_per_block) {
+        limit(Resource::warps, 0);
+        return result;
+    }
+    limit(Resource::warps, result.max_warps_per_sm / warps);
+    limit(Resource::blocks, device.max_blocks_per_sm);
+    limit(Resource::registers, blocks_by_registers(kernel, device, threads));
+    limit(Resource::shared_memory, blocks_by_shared_memory(device, shared_footprint));
+    limit(Resource::barriers, blocks_by_barriers(kernel, device));
+    result.warps_per_sm = result.blocks_per_sm * warps;
+    return result;
+}
+
+Occupancy occupancy_after_opt_in(const Kernel& kernel, const Device& device, std::uint32_t threads,
+                                 std::uint32_t dynamic_shared) {
+    const auto fixed = std::uint64_t{kernel.static_shared.value_or(0)} + device.reserved_shared_per_block;
+    return occupancy_for_footprint(kernel, device, threads, fixed + dynamic_shared);
+}
+
+Occupancy occupancy(const Kernel& kernel, const Device& device, std::uint32_t threads, std::uint32_t dynamic_shared) {
+    if (dynamic_shared > std::max(current_dynamic_shared(kernel, device), default_dynamic_shared(kernel, device))) {
+        return occupancy_for_footprint(kernel, device, threads, uncountable);
+    }
+    return occupancy_after_opt_in(kernel, device, threads, dynamic_shared);
+}
+
+}  // namespace launchcheck

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/facts.h"
+#include "model/finding.h"
+
+namespace launchcheck {
+
+// The driver's checks in the order in which it makes them. The first to fail decides the error code.
+enum class Stage : std::uint8_t {
+    block,
+    cluster_zero,
+    grid,
+    cluster,
+    cooperative,
+    shared_memory,
+    // From here on, a graph node is checked only when its graph is instantiated.
+    registers,
+    cluster_placement,
+    never,  // The driver accepts the launch.
+};
+
+// A rule's answer, in numbers only.
+struct Verdict {
+    enum class Outcome : std::uint8_t { passed, broken, lacked_fact };
+
+    Outcome outcome = Outcome::passed;
+    Stage stage = Stage::never;
+    std::optional<Measure> measure;
+    std::string_view missing_fact;
+
+    constexpr bool is_broken() const { return outcome == Outcome::broken; }
+};
+
+inline constexpr Verdict pass{};
+
+constexpr Verdict broken(Stage stage) { return {Verdict::Outcome::broken, stage}; }
+
+constexpr Verdict broken(Stage stage, std::uint64_t value, std::uint64_t limit, Unit unit) {
+    return {Verdict::Outcome::broken, stage, Measure{value, limit, unit}};
+}
+
+constexpr Verdict at_most(Stage stage, std::uint64_t value, std::uint64_t limit, Unit unit) {
+    return value <= limit ? pass : broken(stage, value, limit, unit);
+}
+
+constexpr Verdict lacks(std::string_view fact) { return {Verdict::Outcome::lacked_fact, Stage::never, {}, fact}; }
+
+struct Explanation {
+    std::string message;
+    std::vector<std::string> notes;
+    std::vector<RelatedCall> related;
+};
+
+// A change that mends one broken rule. It is only a candidate until the result has passed every rule.
+struct Repair {
+    Launch launch;
+    std::string advice;  // What the change assumes. It names no new shape, since a later repair may alter that.
+    std::optional<std::uint32_t> max_dynamic_shared;
+    bool non_portable_cluster = false;
+};
+
+struct Rule {
+    std::string_view id;
+    // Runs on every launch, so it allocates nothing. It passes a limit that is broken only because another one is.
+    Verdict (*judge)(const LaunchFacts&);
+    // These two are called only with a broken verdict, and get its measure if it has one.
+    Explanation (*explain)(const LaunchFacts&, Measure);
+    Repair (*repair)(const LaunchFacts&, Measure);
+    Severity severity = Severity::error;
+};
+
+}  // namespace launchcheck

@@ -1,0 +1,87 @@
+#include "check/check.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+
+#include "binary/mapped_file.h"
+#include "check/image_kernel.h"
+#include "commands.h"
+#include "device_choice.h"
+#include "report/output.h"
+#include "report/tally.h"
+#include "report/terminal.h"
+#include "rules/effective.h"
+#include "values.h"
+
+namespace launchcheck {
+namespace {
+
+constexpr std::uint64_t largest_int = INT32_MAX;
+
+Launch typed_launch(const CheckOptions& options) {
+    Launch launch{.grid = parse_size("--grid", options.grid),
+                  .block = parse_size("--block", options.block),
+                  .shared = parse_bytes("--shared", options.shared.value_or("0"), UINT64_MAX),
+                  .cooperative = options.cooperative};
+    if (options.cluster) launch.set_cluster(parse_size("--cluster", *options.cluster));
+    return launch;
+}
+
+Kernel typed_kernel(const CheckOptions& options, const Device& device) {
+    Kernel kernel;
+    try {
+        if (options.binary) {
+            const MappedFile file{*options.binary};
+            kernel = named_kernel(file.bytes(), options.kernel.value_or(""), device.compute_capability);
+        }
+    } catch (const InputError& error) {
+        throw InputError{text("{}: {}", *options.binary, error.what())};
+    }
+    if (options.registers) kernel.registers = to_dimension(parse_number("--registers", *options.registers, 0, 65536));
+    if (options.static_shared) {
+        kernel.static_shared = to_dimension(parse_bytes("--static-shared", *options.static_shared, largest_int));
+    }
+    kernel.non_portable_cluster = options.non_portable_cluster;
+    return kernel;
+}
+
+// An opt-in that the device would refuse leaves the limit as it was.
+History opt_in(Kernel& kernel, const Device& device, std::uint32_t bytes) {
+    if (bytes > largest_dynamic_shared(kernel, device)) {
+        return {.failed_opt_in = OptIn{.requested = bytes, .error = error_name({error::invalid_value})}};
+    }
+    kernel.max_dynamic_shared = bytes;
+    return {};
+}
+
+}  // namespace
+
+int check_command(const CheckOptions& options) {
+    const auto reporting = parse_reporting(options.report);
+    const auto launch = typed_launch(options);
+    auto device = chosen_device(options.device);
+    if (options.multiprocessors)
+        device.multiprocessors = to_dimension(parse_number("--sms", *options.multiprocessors, 1, 65536));
+    auto kernel = typed_kernel(options, device);
+    History history;
+    if (const auto& bytes = options.max_dynamic_shared) {
+        history = opt_in(kernel, device, to_dimension(parse_bytes("--max-dynamic-shared", *bytes, largest_int)));
+    }
+
+    auto report = predict({launch, kernel, device, {}, &history});
+    if (history.failed_opt_in) {
+        report.blind_spots.push_back(text("this device refuses an opt-in to {} bytes, so the default limit was applied",
+                                          history.failed_opt_in->requested));
+    }
+    if (!reporting.output.empty()) {
+        replace_file(reporting.output, rendered(report, reporting.format, false));
+    } else if (!write_all(STDOUT_FILENO, rendered(report, reporting.format, wants_colour(STDOUT_FILENO))) &&
+               errno != EPIPE) {
+        throw InputError{text("cannot write the report: {}", std::strerror(errno))};
+    }
+    return fails(report, reporting.fail_on) ? exit_status::findings : exit_status::clean;
+}
+
+}  // namespace launchcheck

@@ -1,0 +1,57 @@
+#pragma once
+
+// Each command's options, as they were typed. A command returns its exit status, and throws InputError for bad input.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace launchcheck {
+
+namespace exit_status {
+inline constexpr int clean = 0;
+inline constexpr int findings = 1;
+inline constexpr int bad_input = 2;
+// As for env(1).
+inline constexpr int run_failed = 125;
+inline constexpr int cannot_execute = 126;
+inline constexpr int not_found = 127;
+}  // namespace exit_status
+
+using Typed = std::optional<std::string>;
+
+struct ReportOptions {
+    Typed format;
+    Typed output;
+    Typed fail_on;
+};
+
+struct RunOptions {
+    ReportOptions report;
+    Typed on_error;
+    Typed cupti;
+    Typed cupti_path;
+    std::vector<std::string> command;
+};
+
+struct CheckOptions {
+    ReportOptions report;
+    std::string device;
+    std::string grid;
+    std::string block;
+    Typed shared;
+    Typed max_dynamic_shared;
+    Typed cluster;
+    bool non_portable_cluster = false;
+    bool cooperative = false;
+    Typed multiprocessors;
+    Typed binary;
+    Typed kernel;
+    Typed registers;
+    Typed static_shared;
+};
+
+int run_command(const RunOptions& options);
+int check_command(const CheckOptions& options);
+
+}  // namespace launchcheck

@@ -1,0 +1,38 @@
+#pragma once
+
+// The values of options. Each function throws an InputError that names the option.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "commands.h"
+#include "model/dim3.h"
+#include "report/choices.h"
+
+namespace launchcheck {
+
+// Decimal, or hexadecimal after 0x.
+std::uint64_t parse_number(std::string_view option, std::string_view typed, std::uint64_t least, std::uint64_t most);
+
+// A number, which may end in K or KiB.
+std::uint64_t parse_bytes(std::string_view option, std::string_view typed, std::uint64_t most);
+
+// "32,32", "32x32" or "(32, 32, 1)". A dimension that is left out is 1.
+Dim3 parse_size(std::string_view option, std::string_view typed);
+
+template <class Choice>
+std::optional<Choice> parse_choice(std::string_view option, const Typed& typed) {
+    return typed ? std::optional{parse_choice<Choice>(option, std::string_view{*typed})} : std::nullopt;
+}
+
+struct Reporting {
+    Format format = Format::text;
+    std::string output;
+    FailOn fail_on = FailOn::error;
+};
+
+Reporting parse_reporting(const ReportOptions& options);
+
+}  // namespace launchcheck
