@@ -1,0 +1,80 @@
+find_package(doctest 2.4 REQUIRED)
+if(NOT NVCC)
+    message(FATAL_ERROR "The tests need nvcc. tests/run fetches one.")
+endif()
+set(LAUNCHCHECK_OTHER_NVCC "" CACHE STRING "nvcc of further toolkits, to test their runtimes on a GPU")
+
+set(test_files ${CMAKE_CURRENT_BINARY_DIR}/files)
+get_filename_component(shared_folder ${PROJECT_SOURCE_DIR}/../shared ABSOLUTE)
+
+add_library(test_paths INTERFACE)
+target_include_directories(test_paths INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(test_paths INTERFACE TEST_FILES="${test_files}" TEST_SOURCES="${CMAKE_CURRENT_SOURCE_DIR}"
+                           BUILD_FOLDER="${PROJECT_BINARY_DIR}" SHARED_FOLDER="${shared_folder}")
+
+# Adds `output` to the variable nvcc_outputs.
+macro(nvcc output source)
+    get_filename_component(nvcc_source ${source} ABSOLUTE)
+    get_filename_component(nvcc_folder ${output} DIRECTORY)
+    add_custom_command(OUTPUT ${output} DEPENDS ${nvcc_source} scenario.h VERBATIM COMMAND_EXPAND_LISTS
+                       COMMAND ${CMAKE_COMMAND} -E make_directory ${nvcc_folder}
+                       COMMAND ${NVCC} ${ARGN} ${nvcc_source} -o ${output}
+                               "$<$<BOOL:${LAUNCHCHECK_WERROR}>:-Werror=all-warnings>")
+    list(APPEND nvcc_outputs ${output})
+endmacro()
+
+add_library(test_rows STATIC support/rows.cpp)
+target_link_libraries(test_rows PUBLIC launchcheck_model test_paths PRIVATE nlohmann_json::nlohmann_json)
+add_library(test_commands STATIC support/command.cpp)
+target_link_libraries(test_commands PUBLIC test_paths)
+add_library(test_main STATIC support/main.cpp)
+target_link_libraries(test_main PUBLIC doctest::doctest test_commands)
+# What is tested on the fake driver and on a GPU alike.
+add_library(test_scenarios STATIC support/watched.cpp support/scenarios.cpp support/row_checks.cpp)
+target_link_libraries(test_scenarios PUBLIC test_main test_rows launchcheck_check launchcheck_devices
+                      nlohmann_json::nlohmann_json)
+
+add_subdirectory(fakes)
+add_subdirectory(programs)
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${test_files})
+
+# The tests in a folder are one program. Each of SUITES is a test of its own, which can be skipped by itself.
+function(test_folder name)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "LINKS;SUITES")
+    file(GLOB sources CONFIGURE_DEPENDS ${name}/*_test.cpp)
+    add_executable(${name}_test ${sources})
+    target_link_libraries(${name}_test PRIVATE test_main ${arg_LINKS})
+    if(TARGET launchcheck_${name})
+        # With all of the folder's code linked, one that uses what it does not declare fails to build.
+        target_link_libraries(${name}_test PRIVATE -Wl,--whole-archive launchcheck_${name} -Wl,--no-whole-archive)
+    endif()
+    if(NOT name STREQUAL gpu)
+        list(JOIN arg_SUITES , suites)
+        add_test(NAME ${name} COMMAND ${name}_test --test-suite-exclude=${suites},)
+    endif()
+    foreach(suite ${arg_SUITES})
+        add_test(NAME ${name}/${suite} COMMAND ${name}_test --test-suite=${suite})
+        set_tests_properties(${name}/${suite} PROPERTIES SKIP_RETURN_CODE 77)
+    endforeach()
+endfunction()
+
+test_folder(model)
+test_folder(errors LINKS cuda_headers)
+test_folder(devices SUITES published_limits)
+test_folder(rules LINKS launchcheck_devices cuda_headers)
+test_folder(binary)
+test_folder(check LINKS test_scenarios SUITES recorded_verdicts)
+test_folder(report LINKS nlohmann_json::nlohmann_json)
+test_folder(process LINKS ${CMAKE_DL_LIBS})
+test_folder(state)
+test_folder(callsite)
+test_folder(intercept LINKS test_scenarios SUITES recorded_verdicts python)
+test_folder(tool LINKS test_scenarios)
+test_folder(gpu LINKS test_scenarios SUITES runtimes driver random_launches failures workloads)
+
+add_executable(driver_loop bench/driver_loop.cpp)
+target_link_libraries(driver_loop PRIVATE test_paths cuda_headers launchcheck_process fake_driver)
+set_target_properties(driver_loop PROPERTIES SKIP_BUILD_RPATH ON)
+add_executable(launch_cost bench/launch_cost.cpp)
+target_link_libraries(launch_cost PRIVATE test_commands)

@@ -1,0 +1,67 @@
+// Times launches past the preloaded library and through it, in turns within one process, so that both sides meet the
+// same machine. They go round 256 kernels with ever other shapes, as those of a real program do.
+
+#include "process/modules.h"
+#include "programs/driver_setup.h"
+#include "timing.h"
+
+namespace {
+
+constexpr int kernel_count = 256;
+
+std::vector<CUfunction> load_kernels() {
+    std::string ptx = ".version 6.0\n.target sm_50\n.address_size 64\n";
+    for (int i = 0; i < kernel_count; ++i) ptx += ".entry k" + std::to_string(i) + "() { ret; }\n";
+    CUmodule module = nullptr;
+    require(cuModuleLoadData(&module, ptx.c_str()));
+    std::vector<CUfunction> functions(kernel_count);
+    for (int i = 0; i < kernel_count; ++i) functions[i] = function_of(module, ("k" + std::to_string(i)).c_str());
+    return functions;
+}
+
+template <class Function>
+std::array<Function*, 2> bare_and_hooked(const char* name) {
+    void* hooked = nullptr;
+    require(cuGetProcAddress(name, &hooked, 12000, 0, nullptr));
+    void* const bare = launchcheck::module_named("libcuda.so").value().symbol(name);
+    if (hooked == bare) require(CUDA_ERROR_NOT_SUPPORTED);  // Nothing is preloaded, so there is nothing to measure.
+    return {reinterpret_cast<Function*>(bare), reinterpret_cast<Function*>(hooked)};
+}
+
+template <class Function, class Launch>
+void compare(const char* name, Launch launch) {
+    const auto sides = bare_and_hooked<Function>(name);
+    std::array<std::vector<double>, 2> times;
+    for (int batch = 0; batch < 1000; ++batch) {
+        times.at(batch % 2).push_back(time_each(500, [&](int i) { require(launch(sides.at(batch % 2), i)); }));
+        require(cuCtxSynchronize());
+    }
+    const auto bare = median(times[0]);
+    const auto watched = median(times[1]);
+    std::printf("  %-26s bare %7.1f ns, watched %7.1f ns: %+6.1f ns, %.3f times\n", name, bare, watched, watched - bare,
+                watched / bare);
+}
+
+}  // namespace
+
+int main() {
+    use_device();
+    const auto kernels = load_kernels();
+    const auto threads = [](int i) { return 32U << i % 5; };
+    compare<decltype(cuLaunchKernel)>("cuLaunchKernel", [&](auto* launch, int i) {
+        return launch(kernels[i % kernel_count], 1 + i % 7, 1, 1, threads(i), 1, 1, i % 3 * 1024, nullptr, nullptr,
+                      nullptr);
+    });
+    compare<decltype(cuLaunchCooperativeKernel)>("cuLaunchCooperativeKernel", [&](auto* launch, int i) {
+        return launch(kernels[i % kernel_count], 1 + i % 7, 1, 1, threads(i), 1, 1, 0, nullptr, nullptr);
+    });
+    int has_clusters = 0;
+    require(cuDeviceGetAttribute(&has_clusters, CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH, 0));
+    CUlaunchAttribute cluster{CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION};
+    cluster.value.clusterDim = {2, 1, 1};
+    compare<decltype(cuLaunchKernelEx)>("cuLaunchKernelEx", [&](auto* launch, int i) {
+        const CUlaunchConfig config{
+            2U + i % 7 * 2, 1, 1, threads(i), 1, 1, 0, nullptr, &cluster, has_clusters != 0 ? 1U : 0U};
+        return launch(&config, kernels[i % kernel_count], nullptr, nullptr);
+    });
+}

@@ -1,0 +1,132 @@
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <random>
+
+#include "binary/image.h"
+#include "binary/mapped_file.h"
+#include "support/command.h"
+
+using namespace launchcheck;
+using testing::image;
+using testing::read_file;
+
+namespace {
+
+std::vector<Kernel> kernels(const std::string& bytes, ComputeCapability device = {9, 0}) {
+    const auto modules = modules_of(Bytes{bytes});
+    const auto* code = modules.empty() ? nullptr : code_for(modules.front(), device);
+    return code ? kernels_of(*code) : std::vector<Kernel>{};
+}
+
+Kernel named(const std::vector<Kernel>& all, const std::string& symbol) {
+    const auto found = std::ranges::find(all, symbol, &Kernel::symbol);
+    REQUIRE_MESSAGE(found != all.end(), symbol);
+    return *found;
+}
+
+std::string chosen(const std::string& bytes, ComputeCapability device) {
+    const auto modules = modules_of(Bytes{bytes});
+    const auto* code = code_for(modules.at(0), device);
+    return code ? code->target.name() : "nothing";
+}
+
+}  // namespace
+
+TEST_CASE("a cubin tells what each kernel needs and declares") {
+    const auto all = kernels(read_file(image("limits.cubin")));
+    CHECK(named(all, "registers80").registers == 80);
+    CHECK(named(all, "bounds200").launch_bounds == 200);
+    CHECK(!named(all, "plain").launch_bounds);
+    CHECK(named(all, "barriers9").barriers == 9);
+    CHECK(named(all, "max_cluster6").max_cluster_blocks == 6);
+    CHECK(named(all, "cluster3x2x2").required_cluster == Dim3{3, 2, 2});
+    CHECK(named(all, "mixed_parameters").parameters == std::vector<Parameter>{{0, 8}, {8, 1}, {16, 8}, {24, 2}});
+    CHECK(named(all, "_ZN5named5scaleIfEEvPT_5Large").parameters == std::vector<Parameter>{{0, 8}, {8, 5000}});
+}
+
+TEST_CASE("static shared memory is the driver's figure, without the reserve that sm_90 cubins count in") {
+    for (const auto& all :
+         {kernels(read_file(image("limits.cubin"))), kernels(read_file(image("limits_sm_80.cubin")), {8, 0})}) {
+        CHECK(named(all, "static1000").static_shared == 1000);
+        CHECK(named(all, "plain").static_shared == 0);
+    }
+}
+
+TEST_CASE("PTX declares what its cubin does") {
+    for (const auto& path :
+         {image("declared.cubin"), std::string{TEST_SOURCES "/programs/declared.ptx"}, image("declared_lz4.fatbin")}) {
+        if (path.ends_with("lz4.fatbin") && !std::filesystem::exists(path))
+            continue;  // Only nvcc 12.8 can be asked for it.
+        const auto all = kernels(read_file(path));
+        CHECK(named(all, "required32x4").required_block == Dim3{32, 4, 1});
+        CHECK(named(all, "bounds8x8x2").launch_bounds == 128);
+        CHECK(named(all, "any_cluster").needs_cluster);
+    }
+}
+
+TEST_CASE("PTX's comments, strings, pragmas and declarations are not kernels") {
+    const auto all = kernels(
+        "\xEF\xBB\xBF// .entry a() {\r\n.version 8.0\r\n.target sm_80, debug\r\n.file 1 \".entry b // \"\r\n"
+        "/* .entry c() { */ .extern .entry d();\r\n.entry e() .pragma \"nounroll\"; .maxntid 0x40 { ret; }");
+    REQUIRE(all.size() == 1);
+    CHECK(all[0].symbol == "e");
+    CHECK(all[0].launch_bounds == 64);
+    CHECK(!all[0].registers);
+}
+
+TEST_CASE("a fatbin's packed code is the cubin's") {
+    CHECK(kernels(read_file(image("limits.fatbin"))) == kernels(read_file(image("limits.cubin"))));
+}
+
+TEST_CASE("the code for a GPU is the newest machine code of its major version, or else PTX") {
+    const auto fatbin = read_file(image("limits.fatbin"));
+    CHECK(chosen(fatbin, {7, 5}) == "nothing");
+    CHECK(chosen(fatbin, {8, 6}) == "sm_80");
+    CHECK(chosen(fatbin, {9, 0}) == "sm_90");
+    CHECK(chosen(fatbin, {12, 0}) == "PTX for sm_90");
+    CHECK(chosen(read_file(image("declared.cubin")), {9, 0}) == "sm_90a");
+    CHECK(chosen(".version 8.0 .target sm_90a", {10, 0}) == "nothing");
+    CHECK(chosen(".version 8.8 .target sm_100f", {10, 3}) == "PTX for sm_100f");
+    CHECK(chosen(".version 8.8 .target sm_100f", {12, 0}) == "nothing");
+}
+
+TEST_CASE("a program holds its fatbins in a section") {
+    CHECK(named(kernels(read_file(testing::program("stripped")), {7, 5}), "_Z8multiplyPKfS0_Pfi").parameters.size() ==
+          4);
+    CHECK_THROWS_WITH(kernels(read_file(testing::tool)), "it holds no CUDA code");
+}
+
+TEST_CASE("an image in memory is measured from its headers") {
+    for (const auto& path :
+         {image("limits.cubin"), image("limits.fatbin"), std::string{TEST_SOURCES "/programs/declared.ptx"}}) {
+        const auto bytes = read_file(path);
+        CHECK(accepted_image(bytes.c_str()).size() == bytes.size());
+    }
+}
+
+TEST_CASE("a damaged image is read or refused, and nothing worse") {
+    std::mt19937 random{1};
+    for (const auto& path :
+         {image("declared.cubin"), image("limits.fatbin"), std::string{TEST_SOURCES "/programs/declared.ptx"}}) {
+        const auto whole = read_file(path);
+        int refused = 0;
+        for (int i = 0; i < 2000; ++i) {
+            auto bytes = whole;
+            for (int hits = 0; hits < 8; ++hits) bytes[random() % bytes.size()] = static_cast<char>(random());
+            if (i % 4 == 0) bytes.resize(random() % bytes.size());
+            try {
+                kernels(bytes);
+            } catch (const InputError&) {
+                ++refused;
+            }
+        }
+        CHECK(refused > 100);
+    }
+}
+
+TEST_CASE("only a regular file is mapped") {
+    CHECK_THROWS_WITH(MappedFile{"/"}, "not a regular file");
+    CHECK_THROWS_WITH(MappedFile{"/there/is/none"}, "No such file or directory");
+}

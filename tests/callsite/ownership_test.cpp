@@ -1,0 +1,51 @@
+#include "callsite/ownership.h"
+
+#include <doctest/doctest.h>
+
+#include <vector>
+
+using namespace launchcheck;
+
+namespace {
+
+Frame in(const char* function, const char* file = "") { return {.file = file, .function = function}; }
+
+std::size_t users(const std::vector<Frame>& frames, const char* kernel = "scale(float*)") {
+    return first_users_frame(frames, kernel);
+}
+
+}  // namespace
+
+TEST_CASE("a static runtime, the stub and the kernel's host function are not the user's") {
+    CHECK(users({in(""), in("cudaLaunchKernel"), in("__device_stub__Z5scalePf(float*)"), in("scale(float*)"),
+                 in("main")}) == 4);
+    CHECK(users({in("__device_stub__Z5scalePf(float*)"), in("scale"), in("main")}) == 2);
+}
+
+TEST_CASE("where a tail call left no host function, an overload of the kernel's name is the user's") {
+    CHECK(users({in("__device_stub__Z5scalePf(float*)"), in("scale(Tensor&)"), in("main")}) == 1);
+}
+
+TEST_CASE("libraries of templates are passed over, by namespace or by header") {
+    CHECK(users({in("cudaLaunchKernel"), in("void Kokkos::Impl::CudaParallelLaunch<Body>::launch_kernel()"),
+                 in("parallel_for<main()::<lambda(int)> >", "/opt/kokkos/Kokkos_Parallel.hpp"), in("main")}) == 3);
+    CHECK(users({in("cudaError cub::CUB_300::DeviceFor::Bulk<int>(int)"),
+                 in("for_each", "/cuda/include/cccl/thrust/for_each.h"), in("main")}) == 2);
+}
+
+TEST_CASE("the user's names and folders may look like CUDA's") {
+    CHECK(users({in("cudaLaunchKernel"), in("cudaGraphsManual(int)", "/home/cub/thrust/main.cu")}) == 1);
+    CHECK(users({in("thrust::pair<int, int> mine()")}) == 0);
+    CHECK(!is_nvidia_library("libcuda_kernels.so"));
+    CHECK(is_nvidia_library("libcudart-d0da41ae.so.11.0"));
+}
+
+TEST_CASE("installed and generated Python is not the user's") {
+    for (const auto* file :
+         {"/venv/lib/python3.12/site-packages/torch/nn/functional.py", "/usr/lib/python3.11/runpy.py",
+          "/tmp/torchinductor_me/ab/code.py", "<frozen importlib._bootstrap>"}) {
+        CHECK(!is_users_python(in("", file)));
+    }
+    for (const auto* file : {"/home/me/train.py", "<string>", "/tmp/ipykernel_1/2.py"})
+        CHECK(is_users_python(in("", file)));
+}

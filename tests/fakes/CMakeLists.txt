@@ -1,0 +1,34 @@
+set(CMAKE_CXX_VISIBILITY_PRESET default)
+
+# A shared library that goes by `soname`, in `folder` below the tests' files. Like NVIDIA's, it calls its own functions
+# directly. With VERSIONED, its symbols carry its soname as their version.
+function(fake_library target folder soname)
+    cmake_parse_arguments(PARSE_ARGV 3 arg VERSIONED "" "SOURCES")
+    add_library(${target} SHARED ${arg_SOURCES})
+    target_link_libraries(${target} PRIVATE cuda_headers ${CMAKE_DL_LIBS})
+    target_link_options(${target} PRIVATE LINKER:-Bsymbolic $<$<BOOL:${arg_VERSIONED}>:LINKER:--default-symver>)
+    set_target_properties(${target} PROPERTIES OUTPUT_NAME ${soname} PREFIX "" SUFFIX ""
+                          LIBRARY_OUTPUT_DIRECTORY ${test_files}/${folder})
+endfunction()
+
+add_library(fake_launches OBJECT h100.cpp driver_launches.cpp driver_graphs.cpp)
+target_link_libraries(fake_launches PRIVATE cuda_headers)
+
+function(fake_driver target folder version)
+    fake_library(${target} ${folder} libcuda.so.1 SOURCES driver_contexts.cpp driver_modules.cpp)
+    target_link_libraries(${target} PRIVATE fake_launches launchcheck_binary launchcheck_process)
+    target_compile_definitions(${target} PRIVATE FAKE_DRIVER_VERSION=${version})
+endfunction()
+fake_driver(fake_driver fake/driver 13000)
+fake_driver(fake_old_driver fake/old_driver 12020)
+
+fake_library(fake_cupti fake/cupti libcupti.so.13 VERSIONED SOURCES cupti.cpp)
+target_link_libraries(fake_cupti PRIVATE fake_driver)
+
+foreach(major 12 13)
+    add_library(fake_static_runtime_${major} OBJECT runtime.cpp)
+    target_link_libraries(fake_static_runtime_${major} PRIVATE cuda_headers)
+    target_compile_definitions(fake_static_runtime_${major} PRIVATE FAKE_RUNTIME_VERSION=${major}000)
+    fake_library(fake_shared_runtime_${major} fake/runtime libcudart.so.${major} VERSIONED
+                 SOURCES $<TARGET_OBJECTS:fake_static_runtime_${major}>)
+endforeach()

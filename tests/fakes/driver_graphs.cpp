@@ -1,0 +1,133 @@
+// The fake driver's graphs.
+
+#include "objects.h"
+
+using fake::give;
+using fake::Moment;
+
+namespace {
+
+template <class Parameters>
+CUgraphNode_st node_from(const Parameters& parameters) {
+    const void* handle = parameters.func;
+    if constexpr (requires { parameters.kern; }) handle = handle ? handle : parameters.kern;
+    return {fake::function_in(handle, fake::current_context), fake::request_in(parameters)};
+}
+
+CUresult verdict(const CUgraphNode_st& node, Moment moment) {
+    return node.function ? verdict(node.function->facts, node.request, moment) : CUDA_ERROR_INVALID_HANDLE;
+}
+
+CUresult add(CUgraphNode* added, CUgraph graph, const CUgraphNode_st& node) {
+    const auto result = verdict(node, Moment::node_added);
+    return result == CUDA_SUCCESS ? give(added, &graph->nodes.emplace_back(node)) : result;
+}
+
+CUresult replace(CUgraphNode old, const CUgraphNode_st& node) {
+    const auto result = verdict(node, Moment::node_added);
+    return result == CUDA_SUCCESS ? give(old, node) : result;
+}
+
+CUgraphNode_st with_attributes_of(CUgraphNode old, CUgraphNode_st node) {
+    node.request.cluster = old->request.cluster;
+    node.request.cooperative = old->request.cooperative;
+    return node;
+}
+
+CUresult verdict(CUgraph graph) {
+    for (const auto& node : graph->nodes) {
+        const auto result = node.child ? verdict(node.child) : verdict(node, Moment::instantiation);
+        if (result != CUDA_SUCCESS) return result;
+    }
+    return CUDA_SUCCESS;
+}
+
+}  // namespace
+
+#undef cuGraphAddKernelNode
+#undef cuGraphAddNode
+
+extern "C" {
+
+CUresult cuGraphCreate(CUgraph* graph, unsigned /*flags*/) { return give(graph, new CUgraph_st); }
+
+CUresult cuGraphDestroy(CUgraph graph) {
+    delete graph;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphAddKernelNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* /*dependencies*/, size_t /*count*/,
+                              const CUDA_KERNEL_NODE_PARAMS_v1* parameters) {
+    return add(node, graph, node_from(*parameters));
+}
+
+CUresult cuGraphAddKernelNode_v2(CUgraphNode* node, CUgraph graph, const CUgraphNode* /*dependencies*/,
+                                 size_t /*count*/, const CUDA_KERNEL_NODE_PARAMS_v2* parameters) {
+    return add(node, graph, node_from(*parameters));
+}
+
+CUresult cuGraphAddNode_v2(CUgraphNode* node, CUgraph graph, const CUgraphNode* /*dependencies*/,
+                           const CUgraphEdgeData* /*edges*/, size_t /*count*/, CUgraphNodeParams* parameters) {
+    return add(node, graph, node_from(parameters->kernel));
+}
+
+CUresult cuGraphAddChildGraphNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* /*dependencies*/,
+                                  size_t /*count*/, CUgraph child) {
+    return give(node, &graph->nodes.emplace_back(CUgraphNode_st{.child = child}));
+}
+
+CUresult cuGraphKernelNodeSetParams_v2(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS_v2* parameters) {
+    return replace(node, with_attributes_of(node, node_from(*parameters)));
+}
+
+CUresult cuGraphExecKernelNodeSetParams_v2(CUgraphExec /*executable*/, CUgraphNode node,
+                                           const CUDA_KERNEL_NODE_PARAMS_v2* parameters) {
+    return verdict(with_attributes_of(node, node_from(*parameters)), Moment::instantiation);
+}
+
+CUresult cuGraphKernelNodeSetAttribute(CUgraphNode node, CUlaunchAttributeID id, const CUlaunchAttributeValue* value) {
+    auto changed = *node;
+    fake::apply(changed.request, id, *value);
+    return replace(node, changed);
+}
+
+CUresult cuGraphKernelNodeGetAttribute(CUgraphNode node, CUlaunchAttributeID id, CUlaunchAttributeValue* value) {
+    const auto [x, y, z] = node->request.cluster;
+    if (id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) value->cooperative = node->request.cooperative;
+    if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) value->clusterDim = {x, y, z};
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphKernelNodeGetParams_v2(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS_v2* parameters) {
+    const auto& [grid, block, shared, cluster, cooperative] = node->request;
+    *parameters = {node->function, grid[0], grid[1], grid[2], block[0], block[1], block[2], shared};
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, size_t* count) {
+    for (auto& node : graph->nodes) {
+        if (nodes) *nodes++ = &node;
+    }
+    return give(count, graph->nodes.size());
+}
+
+CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType* type) {
+    return give(type, node->child ? CU_GRAPH_NODE_TYPE_GRAPH : CU_GRAPH_NODE_TYPE_KERNEL);
+}
+
+CUresult cuGraphChildGraphNodeGetGraph(CUgraphNode node, CUgraph* graph) { return give(graph, node->child); }
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph, unsigned long long /*flags*/) {
+    static CUgraphExec_st any;
+    const auto result = verdict(graph);
+    return result == CUDA_SUCCESS ? give(executable, &any) : result;
+}
+
+CUresult cuGraphExecUpdate_v2(CUgraphExec /*executable*/, CUgraph graph, CUgraphExecUpdateResultInfo* /*info*/) {
+    return verdict(graph) == CUDA_SUCCESS ? CUDA_SUCCESS : CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE;
+}
+
+CUresult cuGraphExecDestroy(CUgraphExec /*executable*/) { return CUDA_SUCCESS; }
+CUresult cuGraphLaunch(CUgraphExec /*executable*/, CUstream /*stream*/) { return CUDA_SUCCESS; }
+
+}  // extern "C"

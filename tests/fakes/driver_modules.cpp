@@ -1,0 +1,175 @@
+// The fake driver's modules, libraries and their kernels. It learns what a kernel needs from its real image.
+
+#include <algorithm>
+#include <memory>
+
+#include "binary/image.h"
+#include "binary/mapped_file.h"
+#include "objects.h"
+
+using fake::give;
+using fake::Kind;
+
+namespace {
+
+fake::Size size_of(const std::optional<launchcheck::Dim3>& size) {
+    return size ? fake::Size{size->x, size->y, size->z} : fake::Size{};
+}
+
+fake::Function function_from(const launchcheck::Kernel& kernel) {
+    constexpr unsigned registers_after_jit = 16;
+    const auto static_shared = static_cast<int>(kernel.static_shared.value_or(0));
+    return {.name = kernel.symbol,
+            .registers = static_cast<int>(kernel.registers.value_or(registers_after_jit)),
+            .static_shared = static_shared,
+            .barriers = static_cast<int>(kernel.barriers.value_or(0)),
+            .launch_bounds = kernel.launch_bounds.value_or(1024),
+            .required_block = size_of(kernel.required_block),
+            .required_cluster = size_of(kernel.required_cluster),
+            .max_cluster = kernel.max_cluster_blocks.value_or(~0U),
+            .needs_cluster = kernel.needs_cluster,
+            .grid_counts_clusters = kernel.grid_counts_clusters,
+            .max_dynamic_shared = fake::default_shared - static_shared};
+}
+
+CUresult fill(CUmod_st& module, const void* image) {
+    using namespace launchcheck;
+    try {
+        const auto modules = modules_of(Bytes{accepted_image(image)});
+        const auto* code = code_for(modules.at(0), {9, 0});
+        if (!code) return CUDA_ERROR_NO_BINARY_FOR_GPU;
+        for (const auto& kernel : kernels_of(*code))
+            module.functions.push_back({Kind::function, function_from(kernel), &module});
+        return CUDA_SUCCESS;
+    } catch (const InputError&) {
+        return CUDA_ERROR_INVALID_IMAGE;
+    }
+}
+
+CUresult set(fake::Function& facts, CUfunction_attribute attribute, int value) {
+    switch (attribute) {
+        case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
+            if (value < 0 || value > fake::opt_in_shared - facts.static_shared) return CUDA_ERROR_INVALID_VALUE;
+            return give(&facts.max_dynamic_shared, value);
+        case CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED:
+            return give(&facts.non_portable, value != 0);
+        default:
+            return CUDA_ERROR_INVALID_VALUE;
+    }
+}
+
+}  // namespace
+
+extern "C" {
+
+CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+    auto loaded = std::make_unique<CUmod_st>();
+    const auto result = fill(*loaded, image);
+    return result == CUDA_SUCCESS ? give(module, loaded.release()) : result;
+}
+
+CUresult cuModuleLoad(CUmodule* module, const char* path) {
+    return cuModuleLoadData(module, std::string{launchcheck::MappedFile{path}.bytes().view()}.c_str());
+}
+
+CUresult cuModuleUnload(CUmodule module) {
+    delete module;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
+    const auto found =
+        std::ranges::find_if(module->functions, [&](const auto& each) { return each.facts.name == name; });
+    return found == module->functions.end() ? CUDA_ERROR_NOT_FOUND : give(function, &*found);
+}
+
+CUresult cuLibraryLoadData(CUlibrary* library, const void* image, CUjit_option* /*jit*/, void** /*jit_values*/,
+                           unsigned /*jit_count*/, CUlibraryOption* /*options*/, void** /*values*/,
+                           unsigned /*count*/) {
+    auto loaded = std::make_unique<CUlib_st>();
+    auto& [first, second] = loaded->modules;
+    if (const auto result = fill(first, image); result != CUDA_SUCCESS) return result;
+    fill(second, image);
+    for (std::size_t i = 0; i < first.functions.size(); ++i) {
+        loaded->kernels.push_back({Kind::kernel, {&first.functions[i], &second.functions[i]}, loaded.get()});
+    }
+    return give(library, loaded.release());
+}
+
+CUresult cuLibraryGetModule(CUmodule* module, CUlibrary library) {
+    return give(module, &library->modules.at(fake::current_context->device));
+}
+
+CUresult cuLibraryGetKernel(CUkernel* kernel, CUlibrary library, const char* name) {
+    const auto found =
+        std::ranges::find_if(library->kernels, [&](auto& each) { return each.functions[0]->facts.name == name; });
+    return found == library->kernels.end() ? CUDA_ERROR_NOT_FOUND : give(kernel, &*found);
+}
+
+CUresult cuKernelGetFunction(CUfunction* function, CUkernel kernel) {
+    if (!fake::is(kernel, Kind::kernel)) return CUDA_ERROR_INVALID_HANDLE;
+    return fake::current_context ? give(function, fake::function_in(kernel, fake::current_context))
+                                 : CUDA_ERROR_INVALID_CONTEXT;
+}
+
+CUresult cuFuncGetModule(CUmodule* module, CUfunction function) { return give(module, function->module); }
+
+CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction function) {
+    if (!fake::is(function, Kind::function)) return CUDA_ERROR_INVALID_HANDLE;
+    const auto& facts = function->facts;
+    switch (attribute) {
+        case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK:
+            return give(value, fake::max_threads(facts));
+        case CU_FUNC_ATTRIBUTE_NUM_REGS:
+            return give(value, facts.registers);
+        case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES:
+            return give(value, facts.static_shared);
+        case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
+            return give(value, facts.max_dynamic_shared);
+        case CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET:
+            return give(value, facts.needs_cluster);
+        case CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED:
+            return give(value, facts.non_portable);
+        case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH:
+        case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT:
+        case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH:
+            return give(value, static_cast<int>(
+                                   facts.required_cluster.at(attribute - CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH)));
+        default:
+            return CUDA_ERROR_INVALID_VALUE;
+    }
+}
+
+CUresult cuKernelGetAttribute(int* value, CUfunction_attribute attribute, CUkernel kernel, CUdevice device) {
+    if (!fake::is(kernel, Kind::kernel)) return CUDA_ERROR_INVALID_HANDLE;
+    return cuFuncGetAttribute(value, attribute, kernel->functions.at(device));
+}
+
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
+    if (!fake::is(function, Kind::function)) return CUDA_ERROR_INVALID_HANDLE;
+    function->set_directly = true;
+    return set(function->facts, attribute, value);
+}
+
+CUresult cuKernelSetAttribute(CUfunction_attribute attribute, int value, CUkernel kernel, CUdevice device) {
+    if (!fake::is(kernel, Kind::kernel)) return CUDA_ERROR_INVALID_HANDLE;
+    auto* const function = kernel->functions.at(device);
+    return function->set_directly ? CUDA_SUCCESS : set(function->facts, attribute, value);
+}
+
+#if FAKE_DRIVER_VERSION >= 12040
+CUresult cuFuncGetName(const char** name, CUfunction function) {
+    return fake::is(function, Kind::function) ? give(name, function->facts.name.c_str()) : CUDA_ERROR_INVALID_HANDLE;
+}
+
+CUresult cuKernelGetName(const char** name, CUkernel kernel) {
+    return fake::is(kernel, Kind::kernel) ? cuFuncGetName(name, kernel->functions[0]) : CUDA_ERROR_INVALID_HANDLE;
+}
+
+CUresult cuModuleEnumerateFunctions(CUfunction* functions, unsigned count, CUmodule module) {
+    for (unsigned i = 0; i < count && i < module->functions.size(); ++i) functions[i] = &module->functions[i];
+    return CUDA_SUCCESS;
+}
+#endif
+
+}  // extern "C"

@@ -1,0 +1,214 @@
+// A fake runtime, with just enough for the host code that nvcc generates: NVIDIA's own cannot run on a fake driver. It
+// reaches the driver as the real one of FAKE_RUNTIME_VERSION does. Before 13, that launches a CUfunction and refuses a
+// bad shape by itself; from 13 on, it launches a CUkernel and passes every shape on.
+
+#include <cuda.h>
+#include <cuda_runtime_api.h>
+#include <cupti_runtime_cbid.h>
+#include <dlfcn.h>
+
+#include <map>
+#include <utility>
+
+#include "runtime_tracing.h"
+
+namespace {
+
+constexpr bool is_old = FAKE_RUNTIME_VERSION < 13000;
+
+struct Driver {
+    void* library = dlopen("libcuda.so.1", RTLD_NOW);
+    decltype(cuGetProcAddress_v2)* look_up = reinterpret_cast<decltype(look_up)>(dlsym(library, "cuGetProcAddress_v2"));
+    fake::RuntimeTracing* tracing = static_cast<fake::RuntimeTracing*>(dlsym(library, "fake_runtime_tracing"));
+
+    template <class Function>
+    Function* find(const char* name) const {
+        void* function = nullptr;
+        look_up(name, &function, FAKE_RUNTIME_VERSION, 0, nullptr);
+        return reinterpret_cast<Function*>(function);
+    }
+
+#define FUNCTION(name) decltype(::name)* name = find<decltype(::name)>(#name)
+    FUNCTION(cuInit);
+    FUNCTION(cuDevicePrimaryCtxRetain);
+    FUNCTION(cuCtxSetCurrent);
+    FUNCTION(cuLibraryLoadData);
+    FUNCTION(cuLibraryGetModule);
+    FUNCTION(cuLibraryGetKernel);
+    FUNCTION(cuModuleGetFunction);
+    FUNCTION(cuFuncSetAttribute);
+    FUNCTION(cuKernelSetAttribute);
+    FUNCTION(cuLaunchKernel);
+    FUNCTION(cuLaunchKernelEx);
+    FUNCTION(cuLaunchCooperativeKernel);
+    CUcontext context = nullptr;
+
+    Driver() {
+        for (int i = 0; i < 400; ++i) find<void()>("cuCtxSynchronize");  // A real runtime looks up about so many.
+        cuInit(0);
+        cuDevicePrimaryCtxRetain(&context, 0);
+    }
+};
+
+const Driver& driver() {
+    static const Driver instance;
+    instance.cuCtxSetCurrent(instance.context);
+    return instance;
+}
+
+struct Image {
+    const void* wrapper;
+    CUlibrary library = nullptr;
+};
+
+struct Registered {
+    Image* image;
+    const char* symbol;
+    void* handle = nullptr;
+};
+
+std::map<const void*, Registered>& registered() {
+    static std::map<const void*, Registered> by_stub;
+    return by_stub;
+}
+
+thread_local cudaError_t last_error = cudaSuccess;
+thread_local cudaLaunchConfig_t pushed;
+
+cudaError_t remembered(int result) { return result == 0 ? cudaSuccess : last_error = static_cast<cudaError_t>(result); }
+
+CUfunction handle_of(const void* stub) {
+    const auto found = registered().find(stub);
+    if (found == registered().end()) return nullptr;
+    auto& [image, symbol, handle] = found->second;
+    if (handle) return static_cast<CUfunction>(handle);
+    if (!image->library)
+        driver().cuLibraryLoadData(&image->library, image->wrapper, nullptr, nullptr, 0, nullptr, nullptr, 0);
+    if (is_old) {
+        CUmodule module = nullptr;
+        driver().cuLibraryGetModule(&module, image->library);
+        driver().cuModuleGetFunction(reinterpret_cast<CUfunction*>(&handle), module, symbol);
+    } else {
+        driver().cuLibraryGetKernel(reinterpret_cast<CUkernel*>(&handle), image->library, symbol);
+    }
+    return static_cast<CUfunction>(handle);
+}
+
+bool shape_is_legal(dim3 grid, dim3 block) {
+    const double threads = 1.0 * block.x * block.y * block.z;
+    return threads > 0 && threads <= 1024 && block.z <= 64 && grid.x - 1 < 2147483647 && grid.y - 1 < 65535 &&
+           grid.z - 1 < 65535;
+}
+
+template <class Launch>
+cudaError_t traced(CUpti_CallbackId id, const void* arguments, const void* stub, dim3 grid, dim3 block, Launch launch) {
+    const auto& tracing = *driver().tracing;
+    cudaError_t result = cudaSuccess;
+    const auto tell = [&](CUpti_ApiCallbackSite site) {
+        const CUpti_CallbackData data{
+            .callbackSite = site, .functionParams = arguments, .functionReturnValue = &result};
+        if (tracing.enabled[id]) tracing.callback(tracing.user, CUPTI_CB_DOMAIN_RUNTIME_API, id, &data);
+    };
+    tell(CUPTI_API_ENTER);
+    auto* const handle = handle_of(stub);
+    result = !handle                                  ? cudaErrorInvalidDeviceFunction
+             : is_old && !shape_is_legal(grid, block) ? cudaErrorInvalidConfiguration
+                                                      : static_cast<cudaError_t>(launch(handle));
+    tell(CUPTI_API_EXIT);
+    return remembered(result);
+}
+
+struct Arguments {
+    const void* stub;
+    dim3 grid;
+    dim3 block;
+    void** values;
+    size_t shared;
+    cudaStream_t stream;
+};
+
+template <class Function, class... Extra>
+cudaError_t launch_with(Function* function, CUpti_CallbackId id, const Arguments& call, Extra... extra) {
+    return traced(id, &call, call.stub, call.grid, call.block, [&](CUfunction handle) {
+        return function(handle, call.grid.x, call.grid.y, call.grid.z, call.block.x, call.block.y, call.block.z,
+                        static_cast<unsigned>(call.shared), call.stream, call.values, extra...);
+    });
+}
+
+}  // namespace
+
+// NOLINTBEGIN(bugprone-reserved-identifier): nvcc chose these names.
+extern "C" {
+
+void* __cudaRegisterFatBinary(void* wrapper) { return new Image{wrapper}; }
+void __cudaRegisterFatBinaryEnd(void* /*image*/) {}
+void __cudaUnregisterFatBinary(void* image) { delete static_cast<Image*>(image); }
+char __cudaInitModule(void* /*image*/) { return 1; }
+
+void __cudaRegisterFunction(void* image, const void* stub, const char* symbol) {
+    registered()[stub] = {static_cast<Image*>(image), symbol};
+}
+
+unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared, cudaStream_t stream) {
+    pushed = {grid, block, shared, stream};
+    return 0;
+}
+
+cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, size_t* shared, cudaStream_t* stream) {
+    *grid = pushed.gridDim;
+    *block = pushed.blockDim;
+    *shared = pushed.dynamicSmemBytes;
+    *stream = pushed.stream;
+    return cudaSuccess;
+}
+
+cudaError_t __cudaGetKernel(const void** kernel, const void* stub) {
+    *kernel = stub;
+    return cudaSuccess;
+}
+
+cudaError_t cudaLaunchKernel(const void* stub, dim3 grid, dim3 block, void** values, size_t shared,
+                             cudaStream_t stream) {
+    return launch_with(driver().cuLaunchKernel, CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000,
+                       {stub, grid, block, values, shared, stream}, nullptr);
+}
+
+[[gnu::alias("cudaLaunchKernel")]] decltype(cudaLaunchKernel) __cudaLaunchKernel;
+
+cudaError_t cudaLaunchCooperativeKernel(const void* stub, dim3 grid, dim3 block, void** values, size_t shared,
+                                        cudaStream_t stream) {
+    return launch_with(driver().cuLaunchCooperativeKernel, CUPTI_RUNTIME_TRACE_CBID_cudaLaunchCooperativeKernel_v9000,
+                       {stub, grid, block, values, shared, stream});
+}
+
+cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* stub, void** values) {
+    const std::pair arguments{config, stub};
+    const auto grid = config->gridDim;
+    const auto block = config->blockDim;
+    const CUlaunchConfig same{grid.x,
+                              grid.y,
+                              grid.z,
+                              block.x,
+                              block.y,
+                              block.z,
+                              static_cast<unsigned>(config->dynamicSmemBytes),
+                              config->stream,
+                              reinterpret_cast<CUlaunchAttribute*>(config->attrs),
+                              config->numAttrs};
+    return traced(CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernelExC_v11060, &arguments, stub, grid, block,
+                  [&](CUfunction handle) { return driver().cuLaunchKernelEx(&same, handle, values, nullptr); });
+}
+
+cudaError_t cudaFuncSetAttribute(const void* stub, cudaFuncAttribute which, int value) {
+    const auto attribute = static_cast<CUfunction_attribute>(which);
+    const auto& cuda = driver();
+    return remembered(
+        is_old ? cuda.cuFuncSetAttribute(handle_of(stub), attribute, value)
+               : cuda.cuKernelSetAttribute(attribute, value, reinterpret_cast<CUkernel>(handle_of(stub)), 0));
+}
+
+cudaError_t cudaGetLastError() { return std::exchange(last_error, cudaSuccess); }
+cudaError_t cudaDeviceSynchronize() { return cudaSuccess; }
+
+}  // extern "C"
+// NOLINTEND(bugprone-reserved-identifier)

@@ -1,0 +1,46 @@
+"""Real refused launches in Python libraries. The first argument names one; "@name" marks its line."""
+
+import sys
+
+
+def pytorch():
+    import torch
+    from torch.nn.attention import SDPBackend, sdpa_kernel
+
+    query = torch.zeros(70000, 1, 8, 16, dtype=torch.half, device="cuda")
+    with sdpa_kernel(SDPBackend.FLASH_ATTENTION):
+        torch.nn.functional.scaled_dot_product_attention(query, query, query)  # @pytorch
+
+
+def triton():
+    import torch
+    from triton_kernels import add
+
+    data = torch.zeros(16, device="cuda")
+    add[(1, 70000)](data, data, data, 16, block=16)  # @triton
+
+
+def cupy():
+    import cupy
+
+    kernel = cupy.RawKernel('extern "C" __global__ void fill(int n) {}', "fill")
+    kernel((1,), (33, 32), (1,))  # @cupy
+
+
+def numba():
+    import numpy
+
+    numpy.row_stack = numpy.vstack  # numba-cuda still asks for it.
+    from numba import cuda
+
+    @cuda.jit
+    def fill(n):
+        pass
+
+    fill[1, (33, 32)](1)  # @numba
+
+
+try:
+    globals()[sys.argv[1]]()
+except Exception as error:
+    print(type(error).__name__, str(error).splitlines()[0])

@@ -1,0 +1,73 @@
+#include "support/watched.h"
+
+using namespace launchcheck::testing;
+
+namespace {
+
+void require_modules(const std::string& modules) {
+    if (!has_gpu()) skip("there is no GPU");
+    const auto* probe = "import sys, importlib.util as u; sys.exit(not all(map(u.find_spec, sys.argv[1].split())))";
+    if (execute({"python3", "-c", probe, modules}).status != 0) skip("python3 lacks one of: " + modules);
+}
+
+Words python(const std::string& script, const std::string& case_name) {
+    return {"python3", "-B", TEST_SOURCES "/gpu/" + script, case_name};
+}
+
+void check_failure(const std::string& name, const std::string& rule, const std::string& kernel, int value) {
+    const auto run = watched_unchanged(python("failures.py", name));
+    MESSAGE(run.out, run.err);
+    CHECK(run.status == 1);
+    REQUIRE(run.rules() == rule);
+    CHECK(run.finding()["count"] == 1);
+    CHECK(run.finding()["value"] == value);
+    CHECK(contains(run.finding()["kernel"], kernel));
+    check_location(run.finding()["python"], "gpu/failures.py", name);
+    check_location(run.finding()["location"], "gpu/failures.py", name);
+}
+
+Watched check_healthy(const std::string& name, const Words& arguments, const Words& environment) {
+    const auto bare = execute(python("workloads.py", name));
+    REQUIRE_MESSAGE(bare.status == 0, bare.err);
+    auto run = watched(python("workloads.py", name) + arguments, environment);
+    MESSAGE(name, ": ", run.summary().dump());
+    INFO(run.err);
+    CHECK(run.status == 0);
+    CHECK(run.out == bare.out);
+    CHECK(run.rules() == "");
+    CHECK(run.summary()["launches"] > 0);
+    CHECK(run.summary()["mispredicted"] == 0);
+    return run;
+}
+
+// CUPTI counts in the same run, since how often an autotuner launches depends on its timings.
+void check_healthy_and_counted(const std::string& name) {
+    const auto count = scratch_path();
+    const auto run = check_healthy(name, {count}, {"LAUNCH_COUNTER=" + program("liblaunch_counter.so")});
+    CHECK(run.summary()["launches"].dump() == read_file(count));
+}
+
+}  // namespace
+
+TEST_SUITE("failures") {
+    TEST_CASE("PyTorch: flash attention over 70000 batches") {
+        require_modules("torch triton cupy numba");
+        check_failure("pytorch", "grid-dimension", "flash_fwd_kernel", 70000);
+    }
+    TEST_CASE("Triton: a grid of (1, 70000)") { check_failure("triton", "grid-dimension", "add", 70000); }
+    TEST_CASE("CuPy: a block of (33, 32)") { check_failure("cupy", "block-threads", "fill", 1056); }
+    TEST_CASE("Numba: a block of (33, 32)") { check_failure("numba", "block-threads", "fill", 1056); }
+}
+
+TEST_SUITE("workloads") {
+    TEST_CASE("PyTorch training, with cuBLAS, cuDNN, torch.compile and a CUDA graph") {
+        require_modules("torch triton jax");
+        check_healthy_and_counted("training");
+    }
+    TEST_CASE("JAX") { check_healthy_and_counted("jax"); }
+    TEST_CASE("Triton's autotuner") { check_healthy_and_counted("triton"); }
+    TEST_CASE("torch.profiler, also when it has to take CUPTI over from us") {
+        check_healthy("profiler", {}, {});
+        check_healthy("profiler", {}, {"LAUNCHCHECK_CUPTI=on"});
+    }
+}

@@ -1,0 +1,68 @@
+// A program that links to nothing of CUDA's and opens it at run time, as Julia and Python do.
+
+#include <cuda.h>
+#include <dlfcn.h>
+
+#include <initializer_list>
+
+#include "scenario.h"
+
+namespace {
+
+template <class Function>
+Function* find(void* library, const char* name) {
+    return reinterpret_cast<Function*>(dlsym(library, name));
+}
+
+void product() {
+    void* const driver = dlopen("libcuda.so.1", RTLD_NOW);
+    CUcontext context = nullptr;
+    CUmodule module = nullptr;
+    CUfunction function = nullptr;
+    find<decltype(cuInit)>(driver, "cuInit")(0);
+    find<decltype(cuDevicePrimaryCtxRetain)>(driver, "cuDevicePrimaryCtxRetain")(&context, 0);
+    find<decltype(cuCtxSetCurrent)>(driver, "cuCtxSetCurrent")(context);
+    find<decltype(cuModuleLoadData)>(driver, "cuModuleLoadData")(
+        &module, ".version 6.0\n.target sm_50\n.address_size 64\n.entry add() { ret; }");
+    find<decltype(cuModuleGetFunction)>(driver, "cuModuleGetFunction")(&function, module, "add");
+    auto* const launch = find<decltype(cuLaunchKernel)>(driver, "cuLaunchKernel");
+    show(launch(function, 1, 1, 1, 33, 32, 1, 0, nullptr, nullptr, nullptr));  // @product
+}
+
+void nothing_to_find() {
+    for (void* const handle : {RTLD_DEFAULT, RTLD_NEXT, dlopen(nullptr, RTLD_NOW), dlopen("libm.so.6", RTLD_NOW)}) {
+        for (const auto* name : {"cuInit", "cuLaunchKernel", "cudaLaunchKernel", "cuptiSubscribe", "puts"}) {
+            show(dlsym(handle, name) != nullptr);
+            show(dlerror() != nullptr);
+        }
+    }
+}
+
+// Each plug-in is runtime_mistakes.cu with a shared runtime of its own.
+void run_plugin(const char* path, bool then_close) {
+    void* const plugin = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    const char* arguments[] = {path, "product"};  // NOLINT(modernize-avoid-c-arrays)
+    find<int(int, const char**)>(plugin, "main")(2, arguments);
+    if (then_close) dlclose(plugin);
+}
+
+void two_runtimes() {
+    run_plugin(TEST_FILES "/programs/plugin_12.so", false);
+    run_plugin(TEST_FILES "/programs/plugin_13.so", false);
+}
+
+void reloaded() {
+    run_plugin(TEST_FILES "/programs/plugin_12.so", true);
+    dlopen("libresolv.so.2", RTLD_NOW);  // To take the place where the runtime was.
+    run_plugin(TEST_FILES "/programs/plugin_12.so", true);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+    return run_scenario(argc, argv,
+                        {{"product", product},
+                         {"nothing_to_find", nothing_to_find},
+                         {"two_runtimes", two_runtimes},
+                         {"reloaded", reloaded}});
+}

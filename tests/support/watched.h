@@ -1,0 +1,35 @@
+#pragma once
+
+#include <doctest/doctest.h>
+#include <nlohmann/json.hpp>
+
+#include <ostream>
+#include <string>
+
+#include "support/command.h"
+
+namespace launchcheck::testing {
+
+using Json = nlohmann::json;
+
+// A program's run under `launchcheck run`.
+struct Watched : Outcome {
+    Json report;
+
+    // Copies, in which a field that is missing reads as null.
+    Json summary() const { return report.at("summary"); }
+    Json findings() const { return report.at("findings"); }
+    Json finding(std::size_t index = 0) const { return report.at("findings").at(index); }
+    // Its findings' rules, with a space between.
+    std::string rules() const;
+};
+
+Watched watched(const Words& command, const Words& environment = {}, const Words& options = {});
+
+// The same, having checked that the program prints what it prints by itself.
+Watched watched_unchanged(const Words& command, const Words& environment = {});
+
+// Checks that a location is the line of `source`, below tests/, that is marked "@mark".
+void check_location(Json location, const std::string& source, const std::string& mark);
+
+}  // namespace launchcheck::testing
