@@ -17,7 +17,7 @@ inline std::optional<LaunchCall> kernel_node_in(const CUgraphNodeParams* paramet
 
 template <class Parameters, class PassOn>
 CUresult added(const Parameters* parameters, PassOn pass_on) {
-    const auto node = kernel_node_in(parameters);
+    auto node = kernel_node_in(parameters);
     return node ? judged(*node, &Counts::Stripe::graph_nodes, pass_on) : pass_on();
 }
 

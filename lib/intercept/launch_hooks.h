@@ -6,9 +6,12 @@
 
 namespace launchcheck::hook {
 
+// These are forced inline, and build their LaunchCall in place: copying it costs more than judging it.
+//
 // `pass_on` makes the real call. `complete` adds to a refused call what only the driver can tell of it.
-template <class PassOn, class Complete>
-CUresult judged(LaunchCall& call, Counts::Counter Counts::Stripe::*counter, PassOn pass_on, Complete complete) {
+template <class PassOn, class Complete = decltype([](Watch&, LaunchCall&) {})>
+[[gnu::always_inline]] inline CUresult judged(LaunchCall& call, Counts::Counter Counts::Stripe::*counter,
+                                              PassOn pass_on, Complete complete = {}) {
     auto* const current = this_thread.in_driver ? nullptr : watch();
     if (!current) return pass_on();
     if (auto& scope = this_thread.scope; scope.depth > 0) {
@@ -33,42 +36,37 @@ CUresult judged(LaunchCall& call, Counts::Counter Counts::Stripe::*counter, Pass
     return result;
 }
 
-template <class PassOn>
-CUresult judged(LaunchCall call, Counts::Counter Counts::Stripe::*counter, PassOn pass_on) {
-    return judged(call, counter, pass_on, [](Watch&, LaunchCall&) {});
-}
-
 using Size = unsigned;
 
-inline CUresult launch_kernel(
+[[gnu::always_inline]] inline CUresult launch_kernel(
     DriverCall<CUfunction, Size, Size, Size, Size, Size, Size, Size, CUstream, void**, void**> call,
     CUfunction function, Size grid_x, Size grid_y, Size grid_z, Size block_x, Size block_y, Size block_z, Size shared,
     CUstream stream, void** parameters, void** extra) {
-    return judged({function, {{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared}, call.resolve(stream)},
-                  &Counts::Stripe::launches, [&] {
-                      return call(function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared, stream,
-                                  parameters, extra);
-                  });
+    LaunchCall seen{function, {{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared}, call.resolve(stream)};
+    return judged(seen, &Counts::Stripe::launches, [&] {
+        return call(function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared, stream, parameters, extra);
+    });
 }
 
-inline CUresult launch_cooperative_kernel(
+[[gnu::always_inline]] inline CUresult launch_cooperative_kernel(
     DriverCall<CUfunction, Size, Size, Size, Size, Size, Size, Size, CUstream, void**> call, CUfunction function,
     Size grid_x, Size grid_y, Size grid_z, Size block_x, Size block_y, Size block_z, Size shared, CUstream stream,
     void** parameters) {
-    const Launch launch{{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared, {}, true};
-    return judged({function, launch, call.resolve(stream)}, &Counts::Stripe::launches, [&] {
+    LaunchCall seen{
+        function, {{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared, {}, true}, call.resolve(stream)};
+    return judged(seen, &Counts::Stripe::launches, [&] {
         return call(function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared, stream, parameters);
     });
 }
 
-inline CUresult launch_kernel_ex(DriverCall<const CUlaunchConfig*, CUfunction, void**, void**> call,
-                                 const CUlaunchConfig* config, CUfunction function, void** parameters, void** extra) {
-    LaunchCall seen{function};
-    if (config) {
-        seen = {function, launch_in(*config), call.resolve(config->hStream)};
-        for (unsigned i = 0; config->attrs && i < config->numAttrs; ++i) {
-            apply_attribute(seen.launch, config->attrs[i].id, config->attrs[i].value);
-        }
+[[gnu::always_inline]] inline CUresult launch_kernel_ex(
+    DriverCall<const CUlaunchConfig*, CUfunction, void**, void**> call, const CUlaunchConfig* config,
+    CUfunction function, void** parameters, void** extra) {
+    static constexpr CUlaunchConfig none{1, 1, 1, 1, 1, 1};  // Not to blame a shape that was never given.
+    const auto& given = config ? *config : none;
+    LaunchCall seen{function, launch_in(given), call.resolve(given.hStream)};
+    for (unsigned i = 0; given.attrs && i < given.numAttrs; ++i) {
+        apply_attribute(seen.launch, given.attrs[i].id, given.attrs[i].value);
     }
     return judged(seen, &Counts::Stripe::launches, [&] { return call(config, function, parameters, extra); });
 }

@@ -1,22 +1,64 @@
 #pragma once
 
+#include <array>
 #include <compare>
 #include <cstdint>
+#include <optional>
 
-#include "model/dim3.h"
+#include "model/device.h"
+#include "model/launch.h"
 
 namespace launchcheck {
 
-// What one kernel may be launched with on one device, worked out once so that a launch needs only a few comparisons.
+// Launches that are sure to pass every rule for one kernel on one device. It is worked out once, so that a good launch
+// needs only a few comparisons. A launch outside it may still be good: that is for the rules to say.
 struct Envelope {
-    Dim3 min_block;  // The same as max_block for a kernel that requires its block.
+    std::optional<Dim3> required_block;
     Dim3 max_block;
     Dim3 max_grid;
     std::uint32_t max_threads = 0;
     std::uint32_t max_shared = 0;
-    bool has_clusters = false;  // The kernel declares or needs one.
+
+    std::optional<Dim3> required_cluster;
+    bool needs_cluster = false;
+    bool grid_counts_clusters = false;
+    std::uint32_t max_cluster_blocks = 0;
+
+    // For cooperative launches.
+    std::uint32_t multiprocessors = 0;
+    std::array<std::uint8_t, 32> blocks_per_sm{};  // By a block's warps less one, with no dynamic shared memory.
+    std::uint32_t fixed_shared = 0;                // Static and reserved.
+    std::uint32_t shared_unit = 1;                 // A power of two.
+    std::uint32_t shared_per_sm = 0;
+
+    bool holds(const Launch& launch) const {
+        const auto& block = required_block ? *required_block : launch.block;
+        if (required_block && launch.block != block && launch.block != Dim3{}) return false;
+        if (block.has_zero() || !block.fits_in(max_block) || block.volume() > max_threads) return false;
+        if (launch.grid.has_zero() || !launch.grid.fits_in(max_grid) || launch.shared > max_shared) return false;
+        return holds_cluster(launch) && (!launch.cooperative || holds_at_once(launch, block));
+    }
 
     auto operator<=>(const Envelope&) const = default;
+
+private:
+    bool holds_cluster(const Launch& launch) const {
+        if (!launch.cluster && !required_cluster) return !needs_cluster;
+        const auto& cluster = launch.cluster ? *launch.cluster : *required_cluster;
+        if (cluster.has_zero() || cluster.volume() > max_cluster_blocks) return false;
+        if (required_cluster && cluster != *required_cluster) return false;
+        const auto& grid = launch.grid;
+        return grid_counts_clusters || (grid.x % cluster.x == 0 && grid.y % cluster.y == 0 && grid.z % cluster.z == 0);
+    }
+
+    bool holds_at_once(const Launch& launch, const Dim3& block) const {
+        const auto step = grid_counts_clusters && required_cluster ? required_cluster->volume() : 1;
+        const auto blocks = saturating_product(launch.grid.volume(), step);
+        const auto per_sm = blocks_per_sm[(block.volume() - 1) / warp_size];
+        if (blocks > std::uint64_t{per_sm} * multiprocessors) return false;
+        const auto shared = (fixed_shared + launch.granted_shared() + shared_unit - 1) & ~(shared_unit - 1);
+        return shared * per_sm <= shared_per_sm || blocks <= std::uint64_t{shared_per_sm / shared} * multiprocessors;
+    }
 };
 
 }  // namespace launchcheck

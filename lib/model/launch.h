@@ -20,7 +20,10 @@ struct Launch {
     constexpr std::uint32_t granted_shared() const { return static_cast<std::uint32_t>(shared); }
 
     // To the driver, a cluster of all zeros means that there is none.
-    constexpr void set_cluster(Dim3 size) { cluster = size == Dim3{0, 0, 0} ? std::nullopt : std::optional{size}; }
+    constexpr void set_cluster(Dim3 size) {
+        cluster = size;
+        if (size == Dim3{0, 0, 0}) cluster.reset();
+    }
 
     bool operator==(const Launch&) const = default;
 };

@@ -6,7 +6,6 @@
 #include "rules/architecture.h"
 #include "rules/arithmetic.h"
 #include "rules/effective.h"
-#include "rules/envelope.h"
 #include "rules/reshape.h"
 #include "rules/table.h"
 
@@ -159,12 +158,6 @@ Repair repair_grid(const LaunchFacts& facts, Measure /*measure*/) {
 }
 
 }  // namespace
-
-[[gnu::flatten]] bool breaks_a_cluster_rule(const LaunchFacts& facts) {
-    const auto& cluster = facts.launch.cluster;
-    return (cluster && cluster->has_zero()) || judge_missing(facts).is_broken() || judge_mismatch(facts).is_broken() ||
-           judge_size(facts).is_broken() || judge_grid(facts).is_broken();
-}
 
 namespace rule {
 const Rule cluster_missing{"cluster-missing", judge_missing, explain_missing, use_required_cluster};

@@ -2,28 +2,49 @@
 
 #include <algorithm>
 
+#include "rules/architecture.h"
 #include "rules/effective.h"
 #include "rules/occupancy.h"
+#include "rules/table.h"
 
 namespace launchcheck {
+namespace {
+
+std::uint32_t largest_cluster(const Kernel& kernel, const Device& device) {
+    if (!device.cluster_launch) return 1;
+    const auto hardware = architecture_of(device).non_portable_cluster_blocks.value_or(portable_cluster_blocks);
+    const auto allowed = kernel.non_portable_cluster ? hardware : portable_cluster_blocks;
+    return std::min(allowed, kernel.max_cluster_blocks.value_or(allowed));
+}
+
+}  // namespace
 
 Envelope envelope_of(const Kernel& kernel, const Device& device) {
-    Envelope envelope{
-        .min_block = kernel.required_block.value_or(Dim3{}),
-        .max_block = device.max_block,
-        .max_grid = device.max_grid,
-        .max_threads = largest_block(kernel, device),
-        .max_shared = std::min(current_dynamic_shared(kernel, device), largest_dynamic_shared(kernel, device)),
-        .has_clusters = kernel.needs_cluster || kernel.required_cluster,
-    };
     const Launch smallest;
     const LaunchFacts facts{smallest, kernel, device};
-    for (const auto axis : axes) {
-        if (kernel.required_block)
-            envelope.max_block[axis] = std::min(device.max_block[axis], envelope.min_block[axis]);
-        envelope.max_grid[axis] /= grid_step(facts)[axis];
+    Envelope envelope;
+    if (rule::shared_limit.judge(facts).is_broken()) return envelope;  // By its static size alone.
+
+    envelope.required_block = kernel.required_block;
+    envelope.max_block = device.max_block;
+    for (const auto axis : axes) envelope.max_grid[axis] = device.max_grid[axis] / grid_step(facts)[axis];
+    const auto most_warps = to_dimension(envelope.blocks_per_sm.size());
+    envelope.max_threads = std::min(largest_block(kernel, device), most_warps * warp_size);
+    envelope.max_shared = std::min(current_dynamic_shared(kernel, device), largest_dynamic_shared(kernel, device));
+
+    envelope.required_cluster = kernel.required_cluster;
+    envelope.needs_cluster = kernel.needs_cluster;
+    envelope.grid_counts_clusters = kernel.grid_counts_clusters;
+    envelope.max_cluster_blocks = largest_cluster(kernel, device);
+
+    if (device.cooperative_launch) envelope.multiprocessors = device.multiprocessors.value_or(0);
+    for (std::uint32_t warps = 1; warps <= most_warps; ++warps) {
+        const auto blocks = occupancy_after_opt_in(kernel, device, warps * warp_size, 0).blocks_per_sm;
+        envelope.blocks_per_sm.at(warps - 1) = static_cast<std::uint8_t>(blocks);
     }
-    if (rule::shared_limit.judge(facts).is_broken()) envelope.max_threads = 0;  // By its static size alone.
+    envelope.fixed_shared = kernel.static_shared.value_or(0) + device.reserved_shared_per_block;
+    envelope.shared_unit = architecture_of(device).shared_unit;
+    envelope.shared_per_sm = device.shared_per_sm;
     return envelope;
 }
 

@@ -9,7 +9,6 @@
 #include "callsite/site_finder.h"
 #include "check/check.h"
 #include "driver/launch_call.h"
-#include "rules/envelope.h"
 #include "state/doomed_nodes.h"
 #include "watch/inventory.h"
 #include "watch/journal.h"
@@ -39,9 +38,11 @@ public:
     Inventory& inventory() { return inventory_; }
 
     // The path of every launch. It takes no lock, allocates nothing and does not call the driver.
-    Prediction predict(const LaunchCall& call) const {
+    [[gnu::always_inline]] Prediction predict(const LaunchCall& call) const {
         const auto* known = inventory_.known(call.handle);
-        return {known, known && passes_every_rule({call.launch, known->kernel, *known->device}, known->envelope)};
+        if (!known) return {};
+        return {known,
+                known->envelope.holds(call.launch) || !breaks_a_rule({call.launch, known->kernel, *known->device})};
     }
 
     void launch_accepted(LaunchCall call);

@@ -104,11 +104,13 @@ TEST_CASE("on every architecture, a refusal has a finding, and each launch that 
     CHECK(offered == findings);
 }
 
-TEST_CASE("on every architecture, the quick check agrees with the rules") {
+TEST_CASE("on every architecture, an envelope holds only good launches, and most of them") {
     auto kernels = kernels_in(own_images);
     kernels["typed"] = {.static_shared = 20000};
     kernels["impossible"] = {.registers = 200, .required_block = Dim3{1, 1, 128}};
     unsigned seed = 100;
+    int held = 0;
+    int good = 0;
     for (const auto capability : built_in_capabilities()) {
         auto device = built_in_device(capability).value();
         device.multiprocessors = 132;
@@ -116,9 +118,13 @@ TEST_CASE("on every architecture, the quick check agrees with the rules") {
             INFO(to_text(device), " ", print_rows({row}));
             const auto kernel = kernel_for(row, kernels);
             const LaunchFacts facts{row.launch, kernel, device};
-            REQUIRE(passes_every_rule(facts, envelope_of(kernel, device)) == !breaks_a_rule(facts));
+            const bool is_held = envelope_of(kernel, device).holds(row.launch);
+            REQUIRE(!(is_held && breaks_a_rule(facts)));
+            held += is_held ? 1 : 0;
+            good += breaks_a_rule(facts) ? 0 : 1;
         }
     }
+    CHECK(held > good * 0.95);
 }
 
 TEST_CASE("a kernel goes by its symbol, its signature or its name") {
