@@ -126,12 +126,13 @@ std::span<Targets* const> all_targets() {
 
 extern "C" [[gnu::used]] constinit auto* const launchcheck_linked_dlclose = &launchcheck_dlclose;
 
-// glibc 2.34 moved these two into libc, under a new version.
-LAUNCHCHECK_EXPORT("launchcheck_export_old_dlsym", "dlsym", LAUNCHCHECK_FIRST_GLIBC, LAUNCHCHECK_DLSYM_BODY)
-LAUNCHCHECK_EXPORT("launchcheck_export_dlsym", "dlsym", "GLIBC_2.34", LAUNCHCHECK_DLSYM_BODY)
-LAUNCHCHECK_EXPORT("launchcheck_export_old_dlclose", "dlclose", LAUNCHCHECK_FIRST_GLIBC,
-                   LAUNCHCHECK_JUMP_THROUGH("launchcheck_linked_dlclose"))
-LAUNCHCHECK_EXPORT("launchcheck_export_dlclose", "dlclose", "GLIBC_2.34",
-                   LAUNCHCHECK_JUMP_THROUGH("launchcheck_linked_dlclose"))
+// glibc 2.34 moved these two into libc, under a new version. NVIDIA's Python bindings import them with none.
+#define LOADER_EXPORTS(id, version)                                                              \
+    LAUNCHCHECK_EXPORT("launchcheck_export_dlsym_" id, "dlsym", version, LAUNCHCHECK_DLSYM_BODY) \
+    LAUNCHCHECK_EXPORT("launchcheck_export_dlclose_" id, "dlclose", version,                     \
+                       LAUNCHCHECK_JUMP_THROUGH("launchcheck_linked_dlclose"))
+LOADER_EXPORTS("unversioned", "LAUNCHCHECK")
+LOADER_EXPORTS("old", LAUNCHCHECK_FIRST_GLIBC)
+LOADER_EXPORTS("new", "GLIBC_2.34")
 
 }  // namespace launchcheck

@@ -14,17 +14,13 @@
 namespace launchcheck {
 namespace {
 
-// The driver sizes a graph node by the numbers in the node alone, and ignores what the kernel declares.
+// The driver sizes a graph node by the grid and block in the node, whatever the kernel makes of them.
 std::uint32_t threads_of(const LaunchFacts& facts) {
     return to_dimension((facts.launch.graph_node ? facts.launch.block : effective_block(facts)).volume());
 }
 
 std::uint64_t blocks_of(const LaunchFacts& facts) {
     return (facts.launch.graph_node ? facts.launch.grid : grid_in_blocks(facts)).volume();
-}
-
-std::optional<Dim3> cluster_of(const LaunchFacts& facts) {
-    return facts.launch.graph_node ? facts.launch.cluster : effective_cluster(facts);
 }
 
 // A missing opt-in is a finding of its own, and the grid may be too large even with it.
@@ -44,7 +40,7 @@ Verdict judge_cooperative(const LaunchFacts& facts) {
     if (per_sm == 0) return pass;  // Another rule says why no block fits.
     if (!facts.device.multiprocessors) return lacks("the number of multiprocessors");
     const auto limit = std::uint64_t{per_sm} * *facts.device.multiprocessors;
-    const auto cluster = cluster_of(facts);
+    const auto cluster = effective_cluster(facts);
     if (!cluster || cluster->has_zero()) return at_most(Stage::cooperative, blocks, limit, Unit::blocks);
 
     const auto active = facts.live.max_active_clusters.value_or(0);
@@ -74,7 +70,7 @@ Explanation explain_cooperative(const LaunchFacts& facts, Measure measure) {
                      measure.limit),
                 {text("{} blocks make {} of {}. A cluster's blocks must lie side by side, so fewer fit than without "
                       "clusters.",
-                      blocks_of(facts), counted(measure.value, "cluster"), to_text(*cluster_of(facts)))}};
+                      blocks_of(facts), counted(measure.value, "cluster"), to_text(*effective_cluster(facts)))}};
     }
     return {text("a cooperative grid of {} is over the {} that fit at once", counted(measure.value, "block"),
                  measure.limit),
@@ -117,11 +113,13 @@ std::uint32_t drivers_blocks_per_sm(const LaunchFacts& facts) {
 bool fails_as_cooperative_grid(const LaunchFacts& facts, Stage later) {
     if (!facts.launch.cooperative || (facts.launch.graph_node && later == Stage::shared_memory)) return false;
     const std::uint64_t per_sm = drivers_blocks_per_sm(facts);
-    if (per_sm == 0 || rule::cluster_size.judge(facts).is_broken()) return true;
+    if (per_sm == 0) return true;
     if (facts.device.multiprocessors && blocks_of(facts) > per_sm * *facts.device.multiprocessors) return true;
-    const auto cluster = cluster_of(facts);
+    const auto cluster = effective_cluster(facts);
     const auto& active = facts.live.max_active_clusters;
-    return cluster && active && blocks_of(facts) / cluster->volume() > *active;
+    // A cluster that is only a little too large to launch may still be counted as fitting.
+    if (!active) return rule::cluster_size.judge(facts).is_broken();
+    return cluster && blocks_of(facts) / cluster->volume() > *active;
 }
 
 namespace rule {

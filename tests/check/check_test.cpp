@@ -134,8 +134,10 @@ TEST_CASE("a kernel goes by its symbol, its signature or its name") {
          {"_ZN5named5scaleIfEEvPT_5Large", "void named::scale<float>(float*, Large)", "named::scale<float>"}) {
         CHECK(symbol_of(name) == "_ZN5named5scaleIfEEvPT_5Large");
     }
-    CHECK_THROWS_WITH(symbol_of("scale"), doctest::Contains("2 kernels fit"));
-    CHECK_THROWS_WITH(symbol_of("scal"), doctest::Contains("no kernel is called 'scal'"));
+    CHECK_THROWS_WITH(symbol_of("scale"),
+                      "2 kernels fit; choose one with --kernel: void named::scale<float>(float*, Large) and "
+                      "void named::scale<int>(int*, Large)");
+    CHECK_THROWS_AS(symbol_of("scal"), InputError);
     CHECK_THROWS_WITH(named_kernel(Bytes{bytes}, "plain", {8, 6}),
                       "it holds no kernel that runs on sm_86, only code for sm_90");
 }

@@ -124,7 +124,7 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph, uns
 }
 
 CUresult cuGraphExecUpdate_v2(CUgraphExec /*executable*/, CUgraph graph, CUgraphExecUpdateResultInfo* /*info*/) {
-    return verdict(graph) == CUDA_SUCCESS ? CUDA_SUCCESS : CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE;
+    return verdict(graph);
 }
 
 CUresult cuGraphExecDestroy(CUgraphExec /*executable*/) { return CUDA_SUCCESS; }

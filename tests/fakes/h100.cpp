@@ -54,7 +54,7 @@ int active_blocks(const Function& function, unsigned threads, unsigned shared) {
 
 // The real figure depends on which multiprocessors a card has lost. This one has 6 groups of 16 and 2 of 18.
 int active_clusters(const Function& function, const Request& request) {
-    if (product(request.cluster) > 16) return 0;
+    if (product(request.cluster) > 18) return 0;
     const int size = static_cast<int>(product(request.cluster));
     const int blocks =
         std::min(8, active_blocks(function, static_cast<unsigned>(product(request.block)), request.shared));
@@ -82,7 +82,8 @@ CUresult verdict(const Function& function, const Request& request, Moment moment
 
     const bool too_much_shared = request.shared > static_cast<unsigned>(function.max_dynamic_shared);
     if (is_node && too_much_shared) return CUDA_ERROR_INVALID_VALUE;
-    if (request.cooperative && !fits_at_once(function, is_node ? request : real)) {
+    const Request as_node{request.grid, request.block, request.shared, real.cluster};
+    if (request.cooperative && !fits_at_once(function, is_node ? as_node : real)) {
         return CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE;
     }
     if (too_much_shared) return CUDA_ERROR_INVALID_VALUE;

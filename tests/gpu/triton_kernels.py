@@ -11,7 +11,11 @@ def add(a, b, out, count, block: tl.constexpr):
 
 # Some of these need more shared memory than any GPU has, which the autotuner finds out and passes over.
 @triton.autotune(
-    [triton.Config({"tile": 64, "depth": depth}, num_warps=warps, num_stages=4) for depth in (32, 128, 512) for warps in (4, 8)],
+    [
+        triton.Config({"tile": 64, "depth": depth}, num_warps=warps, num_stages=4)
+        for depth in (32, 128, 512)
+        for warps in (4, 8)
+    ],
     key=["side"],
 )
 @triton.jit

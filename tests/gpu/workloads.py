@@ -23,7 +23,9 @@ def training():
     torch.manual_seed(0)
     torch.use_deterministic_algorithms(True)
     layers = torch.nn
-    model = layers.Sequential(layers.Conv2d(3, 16, 3), layers.GELU(), layers.Flatten(), layers.Linear(16 * 30 * 30, 10)).cuda()
+    model = layers.Sequential(
+        layers.Conv2d(3, 16, 3), layers.GELU(), layers.Flatten(), layers.Linear(16 * 30 * 30, 10)
+    ).cuda()
     optimiser = torch.optim.SGD(model.parameters(), lr=0.01)
     images = torch.randn(32, 3, 32, 32, device="cuda")
 

@@ -22,6 +22,10 @@ TEST_CASE("on a driver that cannot be asked for a kernel's name, the load hooks 
     CHECK(watched({program("driver_mistakes"), "captured"}, old).finding()["kernel"] == "registers80");
 }
 
+TEST_CASE("an import of dlsym that has no version is hooked too") {
+    CHECK(watched({program("opens_libraries"), "unversioned"}, {on_fake_driver}).rules() == "block-threads");
+}
+
 TEST_CASE("two runtimes in one process each get their own calls") {
     const auto run = watched_unchanged({program("opens_libraries"), "two_runtimes"}, {on_fake_driver});
     CHECK(run.out == "9\n0\n1\n0\n");

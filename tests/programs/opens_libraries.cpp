@@ -9,9 +9,11 @@
 
 namespace {
 
+void* (*look_up)(void*, const char*) = dlsym;
+
 template <class Function>
 Function* find(void* library, const char* name) {
-    return reinterpret_cast<Function*>(dlsym(library, name));
+    return reinterpret_cast<Function*>(look_up(library, name));
 }
 
 void product() {
@@ -27,6 +29,12 @@ void product() {
     find<decltype(cuModuleGetFunction)>(driver, "cuModuleGetFunction")(&function, module, "add");
     auto* const launch = find<decltype(cuLaunchKernel)>(driver, "cuLaunchKernel");
     show(launch(function, 1, 1, 1, 33, 32, 1, 0, nullptr, nullptr, nullptr));  // @product
+}
+
+void unversioned() {
+    look_up =
+        find<void*(void*, const char*)>(dlopen(TEST_FILES "/programs/libunversioned.so", RTLD_NOW), "find_unversioned");
+    product();
 }
 
 void nothing_to_find() {
@@ -62,6 +70,7 @@ void reloaded() {
 int main(int argc, char** argv) {
     return run_scenario(argc, argv,
                         {{"product", product},
+                         {"unversioned", unversioned},
                          {"nothing_to_find", nothing_to_find},
                          {"two_runtimes", two_runtimes},
                          {"reloaded", reloaded}});

@@ -121,6 +121,8 @@ TEST_CASE("cooperative-grid: 132 SMs hold 2 blocks of 1024 each") {
     CHECK(rules_broken({{133}, {1024}, 0, {}, true}, {}, h100, {.blocks_per_sm = 1}) == "cooperative-grid");
     CHECK(rules_broken({{1056}, {32}, 0, Dim3{2}, true}, {}, h100, {.max_active_clusters = 528}) == "");
     CHECK(rules_broken({{1058}, {32}, 0, Dim3{2}, true}, {}, h100, {.max_active_clusters = 528}) == "cooperative-grid");
+    CHECK(rules_broken({{1058}, {32}, 0, {}, true, true}, {.required_cluster = Dim3{2}}, h100,
+                       {.max_active_clusters = 528}) == "cooperative-grid");
     CHECK(rules_broken({.cooperative = true}, {}, named_device("sm_52")) == "cooperative-grid");
 }
 

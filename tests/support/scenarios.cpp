@@ -140,8 +140,7 @@ void check_driver_mistakes(const Words& environment) {
     check({"node_attribute", "cluster-grid", "plain", 3, 2, "CUDA_ERROR_INVALID_CLUSTER_SIZE"});
     CHECK(check({"executable_updated", "registers", "registers80", 1024, 768, resources}).summary()["graph_replays"] ==
           1);
-    check({"whole_graph_updated", "registers", "registers80", 800, 768, "CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE",
-           "add_node"});
+    check({"whole_graph_updated", "registers", "registers80", 800, 768, resources, "add_node"});
     for (const auto& run : {check({"child_graph", "registers", "registers80", 800, 768, resources, "add_node"}),
                             check({"captured", "registers", "registers80", 800, 768, resources})}) {
         check_location(run.finding()["related"][0]["location"], source, "instantiate");
