@@ -67,7 +67,7 @@ public:
     const Layout* layout() const {
         const std::string_view version = function<const char*>("Py_GetVersion")();
         const bool other_objects =
-            version.find("free-threading") != std::string_view::npos || module_.symbol("_Py_ForgetReference");
+            version.find("free-threading") != std::string_view::npos || module_.symbol("PyModule_Create2TraceRefs");
         const auto* found =
             std::ranges::find_if(layouts, [&](auto& each) { return version.starts_with(each.version); });
         return found == layouts.end() || other_objects || !length_ || !character_ ? nullptr : found;

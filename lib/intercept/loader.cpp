@@ -70,7 +70,7 @@ DlsymRoute launchcheck_route_dlsym(void* handle, const char* name, const void* c
     const int saved_errno = errno;
     try {
         if (auto* const found = find_for(caller, handle, name)) route = {hooked_symbol(name, found), nullptr};
-    } catch (...) {  // NOLINT(bugprone-empty-catch): the real dlsym answers instead.
+    } catch (...) {  // The real dlsym answers instead.
     }
     errno = saved_errno;
     return route;

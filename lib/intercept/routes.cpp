@@ -69,7 +69,7 @@ void* bind_import(Targets& targets, std::string_view symbol, std::string_view ve
             while (!targets.linked.compare_exchange_weak(binding->earlier, binding)) {
             }
         }
-    } catch (...) {  // NOLINT(bugprone-empty-catch): with no memory, the target is looked up again next time.
+    } catch (...) {  // With no memory, the target is looked up again next time.
     }
     errno = saved_errno;
     return target;

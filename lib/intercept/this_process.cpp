@@ -34,7 +34,7 @@ private:
 void note_failure(Watch& current, const char* what) noexcept {
     try {
         current.journal().add_blind_spot(text("a check was skipped: {}", what));
-    } catch (...) {  // NOLINT(bugprone-empty-catch): there is no memory left even to say so.
+    } catch (...) {  // There is no memory left even to say so.
     }
 }
 

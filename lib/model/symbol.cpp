@@ -39,8 +39,12 @@ std::string elided_below(std::string_view name, const std::vector<int>& depth, i
     return result;
 }
 
-std::string without_anonymous_namespaces(std::string_view name) {
+// Numba gives every kernel an ABI tag of a hundred characters.
+std::string without_clutter(std::string_view name) {
     std::string result{name};
+    for (auto at = result.find("[abi:"); at != std::string::npos; at = result.find("[abi:", at)) {
+        result.erase(at, std::min(result.find(']', at), result.size()) - at + 1);
+    }
     for (auto at = result.find(anonymous); at != std::string::npos; at = result.find(anonymous, at)) {
         result.erase(at, anonymous.size() + std::string_view{"::"}.size());
     }
@@ -58,7 +62,7 @@ std::string demangled(const std::string& symbol) {
 }
 
 std::string qualified_name(std::string_view demangled_name) {
-    const auto name = without_anonymous_namespaces(demangled_name);
+    const auto name = without_clutter(demangled_name);
     const auto depth = depths(name, "<", ">");
     std::string result;
     for (std::size_t i = 0; i < name.size(); ++i) {
@@ -80,7 +84,7 @@ std::string base_name(std::string_view demangled_name) {
 
 std::string shortened(std::string_view demangled_name, std::size_t width) {
     if (demangled_name.size() <= width) return std::string{demangled_name};
-    const auto name = without_anonymous_namespaces(demangled_name);
+    const auto name = without_clutter(demangled_name);
     const auto depth = depths(name, "<", ">");
     auto result = name;
     for (int deepest = name.empty() ? 0 : std::ranges::max(depth); deepest > 0 && result.size() > width;) {

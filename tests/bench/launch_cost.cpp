@@ -45,8 +45,8 @@ void compare_processes(const std::string& loop, int rounds) {
     }
     std::printf("%s, bare %.0f ns\n", loop.substr(loop.rfind('/') + 1).c_str(), median(bare));
     for (const auto& [name, prefix, ratios] : setups) {
-        const auto [low, high] = std::ranges::minmax(ratios);
-        std::printf("  %-28s %6.3f times (%.3f to %.3f)\n", name.c_str(), median(ratios), low, high);
+        std::printf("  %-28s %6.3f times (quartiles %.3f and %.3f)\n", name.c_str(), median(ratios),
+                    percentile(ratios, 25), percentile(ratios, 75));
     }
     std::fflush(stdout);
 }

@@ -12,7 +12,9 @@ double time_each(int count, Call call) {
     return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count() / count;
 }
 
-inline double median(std::vector<double> values) {
+inline double percentile(std::vector<double> values, std::size_t percent) {
     std::sort(values.begin(), values.end());
-    return values[values.size() / 2];
+    return values[values.size() * percent / 100];
 }
+
+inline double median(const std::vector<double>& values) { return percentile(values, 50); }

@@ -137,7 +137,6 @@ cudaError_t launch_with(Function* function, CUpti_CallbackId id, const Arguments
 
 }  // namespace
 
-// NOLINTBEGIN(bugprone-reserved-identifier): nvcc chose these names.
 extern "C" {
 
 void* __cudaRegisterFatBinary(void* wrapper) { return new Image{wrapper}; }
@@ -211,4 +210,3 @@ cudaError_t cudaGetLastError() { return std::exchange(last_error, cudaSuccess); 
 cudaError_t cudaDeviceSynchronize() { return cudaSuccess; }
 
 }  // extern "C"
-// NOLINTEND(bugprone-reserved-identifier)

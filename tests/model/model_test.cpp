@@ -39,5 +39,6 @@ TEST_CASE("a long name loses its deepest template arguments first, and then its 
     CHECK(shortened(name, 45) == "void run<Outer<...>, true>(Parameters, long)");
     CHECK(shortened(name, 10) == "void run<...>(...)");
     CHECK(shortened("bool operator< <Some<Long>>(A, B)", 30) == "bool operator< <...>(A, B)");
+    CHECK(shortened("fill[abi:v1][abi:cw51cXTLSUwv1sDUaKthqa](long)", 20) == "fill(long)");
     CHECK(shortened(">>>((<", 1) == ">>>(...");
 }

@@ -49,7 +49,7 @@ void nothing_to_find() {
 // Each plug-in is runtime_mistakes.cu with a shared runtime of its own.
 void run_plugin(const char* path, bool then_close) {
     void* const plugin = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    const char* arguments[] = {path, "product"};  // NOLINT(modernize-avoid-c-arrays)
+    const char* arguments[] = {path, "product"};
     find<int(int, const char**)>(plugin, "main")(2, arguments);
     if (then_close) dlclose(plugin);
 }
