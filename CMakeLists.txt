@@ -19,6 +19,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wn
 
 include(lib/dependencies.cmake)
 add_subdirectory(lib)
+add_subdirectory(probes)
 add_subdirectory(tool)
 
 if(LAUNCHCHECK_TESTS)

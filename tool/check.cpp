@@ -1,17 +1,12 @@
 #include "check/check.h"
 
-#include <unistd.h>
-
-#include <cerrno>
-#include <cstring>
-
 #include "binary/mapped_file.h"
 #include "check/image_kernel.h"
 #include "commands.h"
 #include "device_choice.h"
 #include "report/output.h"
 #include "report/tally.h"
-#include "report/terminal.h"
+#include "reporting.h"
 #include "rules/effective.h"
 #include "values.h"
 
@@ -75,12 +70,7 @@ int check_command(const CheckOptions& options) {
         report.blind_spots.push_back(text("this device refuses an opt-in to {} bytes, so the default limit was applied",
                                           history.failed_opt_in->requested));
     }
-    if (!reporting.output.empty()) {
-        replace_file(reporting.output, rendered(report, reporting.format, false));
-    } else if (!write_all(STDOUT_FILENO, rendered(report, reporting.format, wants_colour(STDOUT_FILENO))) &&
-               errno != EPIPE) {
-        throw InputError{text("cannot write the report: {}", std::strerror(errno))};
-    }
+    deliver(reporting, [&](bool colour) { return rendered(report, reporting.format, colour); });
     return fails(report, reporting.fail_on) ? exit_status::findings : exit_status::clean;
 }
 

@@ -51,6 +51,26 @@ struct CheckOptions {
     Typed static_shared;
 };
 
+struct DeviceOptions {
+    ReportOptions report;
+    std::vector<std::string> devices;
+};
+
+struct ProbeOptions {
+    ReportOptions report;
+    std::string device = "0";
+    std::vector<std::string> only;
+};
+
+struct ExplainOptions {
+    ReportOptions report;
+    Typed device;
+    std::vector<std::string> words;
+};
+
+int device_command(const DeviceOptions& options);
+int probe_command(const ProbeOptions& options);
+int explain_command(const ExplainOptions& options);
 int run_command(const RunOptions& options);
 int check_command(const CheckOptions& options);
 

@@ -3,10 +3,14 @@
 #include <CLI/CLI.hpp>
 
 #include "commands.h"
+#include "probes/worker.h"
 #include "report/output.h"
 
 namespace launchcheck {
 namespace {
+
+constexpr const char* device_help =
+    "A GPU's index, an architecture (sm_86, 8.6), a product (t4, h100-sxm), or a profile or listing (FILE, FILE:N)";
 
 CLI::Option* add(CLI::App& command, const std::string& name, const std::string& value_name, Typed& value,
                  const std::string& help) {
@@ -15,11 +19,15 @@ CLI::Option* add(CLI::App& command, const std::string& name, const std::string& 
 }
 
 // With `variables`, each option falls back on its environment variable.
-void add_report_options(CLI::App& command, ReportOptions& options, bool variables) {
+void add_output_options(CLI::App& command, ReportOptions& options, bool variables) {
     add(command, "--format", choices<Format>(), options.format, "Default: text, or json for an output file *.json")
         ->envname(variables ? variable::format : "");
     add(command, "--output", "FILE", options.output, "Write the report to FILE")
         ->envname(variables ? variable::output : "");
+}
+
+void add_report_options(CLI::App& command, ReportOptions& options, bool variables) {
+    add_output_options(command, options, variables);
     add(command, "--fail-on", choices<FailOn>(), options.fail_on, "The least finding that exits with 1; default: error")
         ->envname(variables ? variable::fail_on : "");
 }
@@ -40,9 +48,7 @@ CLI::App* add_run(CLI::App& app, RunOptions& options) {
 
 CLI::App* add_check(CLI::App& app, CheckOptions& options) {
     auto& check = *app.add_subcommand("check", "Judge one launch, with no GPU");
-    check.add_option("--device", options.device, "An architecture (sm_86, 8.6), a product (h100-sxm) or a GPU's index")
-        ->type_name("DEVICE")
-        ->required();
+    check.add_option("--device", options.device, device_help)->type_name("DEVICE")->required();
     check.add_option("--grid", options.grid, "Blocks in the grid")->type_name("X[,Y[,Z]]")->required();
     check.add_option("--block", options.block, "Threads in a block")->type_name("X[,Y[,Z]]")->required();
     add(check, "--shared", "BYTES", options.shared, "Dynamic shared memory for a block");
@@ -60,6 +66,35 @@ CLI::App* add_check(CLI::App& app, CheckOptions& options) {
     return &check;
 }
 
+CLI::App* add_device(CLI::App& app, DeviceOptions& options) {
+    auto& device =
+        *app.add_subcommand("device", "Report the launch limits of this machine's GPUs, or of DEVICE; the default");
+    device.add_option("DEVICE", options.devices, text("{}. Several are compared.", device_help))->type_name("");
+    add_output_options(device, options.report, false);
+    return &device;
+}
+
+CLI::App* add_probe(CLI::App& app, ProbeOptions& options) {
+    auto& probe = *app.add_subcommand("probe", "Find a GPU's real limits by launching kernels");
+    probe.add_option("--device", options.device, "The GPU's index; default: 0")->type_name("N");
+    probe
+        .add_option("--only", options.only,
+                    "Some of threads, block, grid, shared, registers, parameters, cluster, cooperative and local")
+        ->delimiter(',')
+        ->type_name("NAME,...");
+    add_output_options(probe, options.report, false);
+    return &probe;
+}
+
+CLI::App* add_explain(CLI::App& app, ExplainOptions& options) {
+    auto& explain = *app.add_subcommand("explain", "Explain an error code, a rule, or the errors in a log");
+    explain.add_option("WHAT", options.words, "A number, a name, CUDA's text, a rule, a line, a file, or - for stdin")
+        ->type_name("");
+    add(explain, "--device", "DEVICE", options.device, "The GPU on which to judge the launches in a log");
+    add_output_options(explain, options.report, false);
+    return &explain;
+}
+
 // Moves the program and its arguments out of the words for `run`, so that none of them is taken for ours. Every option
 // of `run` but --help has a value.
 std::vector<std::string> take_program(std::vector<std::string>& words) {
@@ -75,15 +110,25 @@ std::vector<std::string> take_program(std::vector<std::string>& words) {
 }
 
 int dispatch(std::vector<std::string> words) {
+    if (words.size() == 2 && words[0] == worker_argument) return serve_trials(std::stoi(words[1]));
+
     CLI::App app{"Tells which CUDA kernel launch went wrong, why, where, and what would work.", "launchcheck"};
     app.set_version_flag("--version", "launchcheck " LAUNCHCHECK_VERSION);
     app.require_subcommand(0, 1);
     RunOptions run_options;
     CheckOptions check_options;
+    DeviceOptions device_options;
+    ProbeOptions probe_options;
+    ExplainOptions explain_options;
+    const auto* device = add_device(app, device_options);
     const auto* run = add_run(app, run_options);
     const auto* check = add_check(app, check_options);
+    const auto* explain = add_explain(app, explain_options);
+    const auto* probe = add_probe(app, probe_options);
 
-    if (words.empty()) words = {"--help"};
+    if (words.empty() || words.front().starts_with("--format") || words.front().starts_with("--output")) {
+        words.insert(words.begin(), "device");
+    }
     if (words.front() == "run") run_options.command = take_program(words);
     std::ranges::reverse(words);  // As CLI11 wants them.
     try {
@@ -93,6 +138,9 @@ int dispatch(std::vector<std::string> words) {
     } catch (const CLI::ParseError& error) {
         throw InputError{text("{} (see --help)", error.what())};
     }
+    if (*device) return device_command(device_options);
+    if (*explain) return explain_command(explain_options);
+    if (*probe) return probe_command(probe_options);
     if (*run) return run_command(run_options);
     if (*check) return check_command(check_options);
     throw InputError{"no command was given (see --help)"};

@@ -11,6 +11,7 @@
 #include "report/tally.h"
 #include "report/terminal.h"
 #include "report/text_report.h"
+#include "reporting.h"
 #include "values.h"
 
 namespace launchcheck {

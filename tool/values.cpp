@@ -2,8 +2,6 @@
 
 #include <charconv>
 
-#include "report/output.h"
-
 namespace launchcheck {
 namespace {
 
@@ -60,12 +58,6 @@ Dim3 parse_size(std::string_view option, std::string_view typed) {
         rest.remove_prefix(end + 1);
     }
     throw InputError{text("{} takes one to three whole numbers, as in 32,32,1, not '{}'", option, typed)};
-}
-
-Reporting parse_reporting(const ReportOptions& options) {
-    const auto output = options.output.value_or("");
-    return {format_for(parse_choice<Format>("--format", options.format), output), output,
-            parse_choice<FailOn>("--fail-on", options.fail_on).value_or(FailOn::error)};
 }
 
 }  // namespace launchcheck

@@ -27,12 +27,4 @@ std::optional<Choice> parse_choice(std::string_view option, const Typed& typed) 
     return typed ? std::optional{parse_choice<Choice>(option, std::string_view{*typed})} : std::nullopt;
 }
 
-struct Reporting {
-    Format format = Format::text;
-    std::string output;
-    FailOn fail_on = FailOn::error;
-};
-
-Reporting parse_reporting(const ReportOptions& options);
-
 }  // namespace launchcheck

@@ -12,6 +12,8 @@
 namespace launchcheck {
 namespace {
 
+constexpr std::string_view fallback_rule = "unexplained-refusal";
+
 Finding make_finding(const Rule& rule, const Verdict& verdict, const LaunchFacts& facts) {
     auto explanation = rule.explain(facts, verdict.measure.value_or(Measure{}));
     return {.rule = std::string{rule.id},
@@ -79,8 +81,16 @@ bool rules_can_cause(CudaError result) {
     return std::ranges::find(codes, result.code) != codes.end();
 }
 
+std::vector<RuleSummary> rule_summaries() {
+    std::vector<RuleSummary> all;
+    all.reserve(launch_rules.size() + 1);
+    for (const auto* rule : launch_rules) all.push_back({rule->id, rule->severity, rule->summary});
+    all.push_back({fallback_rule, Severity::error, "CUDA refused a launch or a graph, and no other rule says why."});
+    return all;
+}
+
 Finding unexplained_refusal(CudaError result) {
-    Finding finding{.rule = "unexplained-refusal",
+    Finding finding{.rule = std::string{fallback_rule},
                     .message = text("CUDA returned {}, and no rule explains why", error_name(result))};
     if (is_fatal(result)) {
         finding.notes.emplace_back(

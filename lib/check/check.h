@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "errors/errors.h"
+#include "model/explained.h"
 #include "model/facts.h"
 #include "model/finding.h"
 #include "model/report.h"
@@ -31,6 +32,9 @@ void add_result(std::vector<Finding>& findings, CudaError result);
 
 // Whether a broken launch rule can be why CUDA returned this.
 bool rules_can_cause(CudaError result);
+
+// Every rule, the fallback included.
+std::vector<RuleSummary> rule_summaries();
 
 // The finding for a refusal that no rule explains.
 Finding unexplained_refusal(CudaError result);

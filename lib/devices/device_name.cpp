@@ -1,7 +1,6 @@
 #include "devices/device_name.h"
 
 #include <algorithm>
-#include <cctype>
 #include <charconv>
 #include <string>
 
@@ -21,26 +20,33 @@ std::optional<std::uint32_t> whole_number(std::string_view digits) {
 std::optional<ComputeCapability> parse_capability(std::string_view name) {
     // The targets sm_90a and sm_100f run on the same hardware as sm_90 and sm_100.
     if (name.ends_with('a') || name.ends_with('f')) name.remove_suffix(1);
-    for (const std::string_view prefix : {"sm-", "sm", "compute-"}) {
+    for (const std::string_view prefix : {"sm", "compute"}) {
         if (!name.starts_with(prefix)) continue;
         const auto number = whole_number(name.substr(prefix.size()));
         return number ? std::optional{ComputeCapability::from_number(*number)} : std::nullopt;
     }
-    const auto dot = name.find('.');
-    if (dot == std::string_view::npos) return std::nullopt;
-    const auto major = whole_number(name.substr(0, dot));
-    const auto minor = whole_number(name.substr(dot + 1));
-    return major && minor ? std::optional{ComputeCapability{*major, *minor}} : std::nullopt;
+    return parse_dotted_capability(name);
 }
 
+// "NVIDIA GeForce RTX 4090" is "rtx4090".
 std::string normalised(std::string_view name) {
-    std::string result;
-    for (const unsigned char each : name)
-        result += each == '_' || each == ' ' ? '-' : static_cast<char>(std::tolower(each));
+    auto result = lower_case(name);
+    std::erase_if(result, [](char each) { return each == '_' || each == '-' || each == ' '; });
+    for (const std::string_view brand : {"nvidia", "geforce", "tesla"}) {
+        if (result.starts_with(brand)) result.erase(0, brand.size());
+    }
     return result;
 }
 
 }  // namespace
+
+std::optional<ComputeCapability> parse_dotted_capability(std::string_view text) {
+    const auto dot = text.find('.');
+    if (dot == std::string_view::npos) return std::nullopt;
+    const auto major = whole_number(text.substr(0, dot));
+    const auto minor = whole_number(text.substr(dot + 1));
+    return major && minor ? std::optional{ComputeCapability{*major, *minor}} : std::nullopt;
+}
 
 Device named_device(std::string_view name) {
     const auto key = normalised(name);
@@ -52,14 +58,14 @@ Device named_device(std::string_view name) {
     }
     for (const auto& product : built_in_products()) {
         known.emplace_back(product.id);
-        if (product.id != key) continue;
+        if (normalised(product.id) != key && normalised(product.name) != key) continue;
         auto device = built_in_device(product.capability).value();
         device.name = product.name;
         device.multiprocessors = product.multiprocessors;
         return device;
     }
     throw InputError{
-        text("unknown device '{}'; give a GPU's index, an architecture such as sm_86 or 8.6, or a "
+        text("unknown device '{}'; give a GPU's index, a file, an architecture such as sm_86 or 8.6, or a "
              "product: {}",
              name, joined(known, ", "))};
 }

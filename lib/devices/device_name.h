@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "model/device.h"
@@ -8,5 +9,8 @@ namespace launchcheck {
 
 // An architecture (sm_86, sm_90a, compute_80, 8.6) or a product (h100-sxm), in any letter case. Throws InputError.
 Device named_device(std::string_view name);
+
+// "8.6".
+std::optional<ComputeCapability> parse_dotted_capability(std::string_view text);
 
 }  // namespace launchcheck

@@ -45,6 +45,7 @@ struct Device {
 
     bool cooperative_launch = false;
     bool cluster_launch = false;
+    std::optional<std::uint32_t> non_portable_cluster_blocks;  // Where a probe found it.
 };
 
 }  // namespace launchcheck

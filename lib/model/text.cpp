@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <cctype>
 
 namespace launchcheck {
 
@@ -29,6 +30,20 @@ std::string listed(const std::vector<std::string>& parts) {
     if (parts.size() < 2) return joined(parts, "");
     return joined({parts.begin(), parts.end() - 1}, ", ") + " and " + parts.back();
 }
+
+std::string lower_case(std::string_view text) {
+    std::string result{text};
+    for (auto& each : result) each = static_cast<char>(each >= 'A' && each <= 'Z' ? each - 'A' + 'a' : each);
+    return result;
+}
+
+std::string squashed(std::string_view text) {
+    auto result = lower_case(text);
+    std::erase_if(result, [](unsigned char each) { return std::isalnum(each) == 0; });
+    return result;
+}
+
+std::string to_text(ComputeCapability capability) { return text("{}.{}", capability.major, capability.minor); }
 
 std::string to_text(Dim3 size) { return text("({}, {}, {})", size.x, size.y, size.z); }
 

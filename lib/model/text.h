@@ -30,10 +30,16 @@ std::string joined(const std::vector<std::string>& parts, std::string_view separ
 // "a, b and c".
 std::string listed(const std::vector<std::string>& parts);
 
+std::string lower_case(std::string_view text);
+// Lower-case letters and digits alone.
+std::string squashed(std::string_view text);
+
 std::string to_text(Dim3 size);
 std::string to_text(const Launch& launch);
 std::string to_text(const Device& device);
 std::string to_text(Resource resource);
+// "9.0".
+std::string to_text(ComputeCapability capability);
 // "sm_90".
 std::string architecture_name(ComputeCapability capability);
 

@@ -24,7 +24,7 @@ std::string dump(const Json& json, int indent) {
 }
 
 // A field that does not apply is absent.
-void put(Json& object, const char* key, const std::string& value) {
+void put(Json& object, const char* key, std::string_view value) {
     if (!value.empty()) object[key] = value;
 }
 
@@ -119,6 +119,57 @@ Json write_summary(const Report& report) {
     return json;
 }
 
+Json write(const ExplainedError& error) {
+    Json json{{"name", error.name}, {"code", error.code}};
+    put(json, "runtime_name", error.runtime_name);
+    put(json, "old_code", error.old_code);
+    put(json, "text", error.cuda_text);
+    json["meaning"] = error.meaning;
+    json["context_lost"] = error.context_lost;
+    for (const auto& cause : error.causes)
+        put(json["causes"].emplace_back(Json{{"text", cause.text}}), "rule", cause.rule);
+    put(json, "next_command", error.next_command);
+    if (error.by_old_number) json["by_old_number"] = true;
+    if (error.ambiguous) json["ambiguous"] = true;
+    if (const auto& seen = error.sightings)
+        json.update({{"count", seen->count}, {"line", seen->first_line}, {"excerpt", seen->excerpt}});
+    return json;
+}
+
+Json write(const ProbeResult& probe) {
+    Json json{{"name", probe.name}, {"label", probe.label}};
+    put(json, "claimed", probe.claimed);
+    if (probe.claim_from_architecture) json["claim_from_architecture"] = true;
+    put(json, "found", probe.found);
+    put(json, "past_limit", probe.past_limit);
+    put(json, "note", probe.note);
+    return json;
+}
+
+Json write(const DeviceSheet& sheet) {
+    const auto capability = sheet.compute_capability;
+    Json json{{"name", sheet.name.empty() ? architecture_name(capability) : sheet.name}};
+    put(json, "index", sheet.index);
+    json["compute_capability"] = to_text(capability);
+    auto filled_in = Json::array();
+    for (const auto& [limit, entry] : sheet.limits) {
+        using enum LimitRow::Kind;
+        const auto& row = row_of(limit);
+        json[std::string{row.key}] = row.kind == size   ? write(entry.value)
+                                     : row.kind == flag ? Json(entry.value.x != 0)
+                                                        : Json(entry.value.x);
+        if (entry.from_architecture) filled_in.push_back(row.key);
+    }
+    json["from_architecture"] = filled_in;
+    if (const auto& driver = sheet.driver) {
+        json["driver"] = {
+            {"cuda_version", driver->cuda_version}, {"compute_mode", driver->compute_mode}, {"mig", driver->mig}};
+        put(json["driver"], "newest_ptx", driver->newest_ptx);
+    }
+    for (const auto& probe : sheet.probes) json["probes"].push_back(write(probe));
+    return json;
+}
+
 template <class Value>
 Value as(const Json& json) {
     return json.get<Value>();
@@ -183,6 +234,25 @@ std::string to_json(const Report& report) {
     Json json{{"schema_version", schema_version}, {"summary", write_summary(report)}, {"findings", Json::array()}};
     for (const auto& finding : report.findings) json["findings"].push_back(write(finding, Paths::for_display));
     if (report.usage) json["occupancy"] = write(*report.usage);
+    return dump(json, 2);
+}
+
+std::string to_json(const Explained& explained) {
+    Json json{{"schema_version", schema_version},
+              {"errors", Json::array()},
+              {"rules", Json::array()},
+              {"findings", Json::array()}};
+    for (const auto& error : explained.errors) json["errors"].push_back(write(error));
+    for (const auto& rule : explained.rules) {
+        json["rules"].push_back({{"id", rule.id}, {"severity", name_of(rule.severity)}, {"summary", rule.summary}});
+    }
+    for (const auto& finding : explained.findings) json["findings"].push_back(write(finding, Paths::for_display));
+    return dump(json, 2);
+}
+
+std::string to_json(const std::vector<DeviceSheet>& sheets) {
+    Json json{{"schema_version", schema_version}, {"devices", Json::array()}};
+    for (const auto& sheet : sheets) json["devices"].push_back(write(sheet));
     return dump(json, 2);
 }
 

@@ -3,12 +3,20 @@
 #include <string>
 #include <string_view>
 #include <variant>
+#include <vector>
 
+#include "model/device_sheet.h"
+#include "model/explained.h"
 #include "model/report.h"
 
 namespace launchcheck {
 
 std::string to_json(const Report& report);
+
+std::string to_json(const Explained& explained);
+
+// A profile, which lib/devices reads.
+std::string to_json(const std::vector<DeviceSheet>& sheets);
 
 // A line of a process's record: a finding or a blind spot.
 using RecordEntry = std::variant<Finding, std::string>;

@@ -6,46 +6,13 @@
 #include "model/symbol.h"
 #include "model/text.h"
 #include "report/names.h"
+#include "report/page.h"
 #include "report/tally.h"
-#include "report/terminal.h"
 
 namespace launchcheck {
 namespace {
 
 constexpr std::size_t name_width = 100;
-
-// Select Graphic Rendition codes.
-constexpr std::string_view bold = "1";
-constexpr std::string_view margin = "1;34";
-constexpr std::string_view good = "1;32";
-constexpr std::array<std::string_view, 3> by_severity{"1;36", "1;33", "1;31"};
-
-class Page {
-public:
-    explicit Page(bool colour) : colour_{colour} {}
-
-    void headline(std::string_view style, std::string_view label, std::string_view body) {
-        text_ += painted(style, label) + painted(bold, ": " + printable(body)) + '\n';
-    }
-
-    void line(std::string_view style, std::string_view label, std::string_view body) {
-        text_ += painted(style, label) + printable(body) + '\n';
-    }
-
-    void paragraph(std::string_view style, std::string_view label, std::string_view body) {
-        text_ += painted(style, label) + wrapped(printable(body), label.size()) + '\n';
-    }
-
-    const std::string& str() const { return text_; }
-
-private:
-    std::string painted(std::string_view style, std::string_view content) const {
-        return colour_ ? text("\033[{}m{}\033[0m", style, content) : std::string{content};
-    }
-
-    bool colour_;
-    std::string text_;
-};
 
 std::string place(const Frame& frame) {
     const auto function = shortened(frame.function, name_width / 2);
@@ -70,13 +37,13 @@ void add_usage(Page& page, const Usage& usage) {
         if (const auto blocks = occupancy.allowed_by(resource))
             allowances.push_back(text("{} {}", to_text(resource), *blocks));
     }
-    page.headline(bold, "occupancy",
+    page.headline(style::bold, "occupancy",
                   text("{} per SM, {} of {} warps ({}%), limited by {}", counted(occupancy.blocks_per_sm, "block"),
                        occupancy.warps_per_sm, occupancy.max_warps_per_sm,
                        100 * occupancy.warps_per_sm / occupancy.max_warps_per_sm, listed(limiting)));
-    page.paragraph(margin, "   = ", text("Blocks per SM that each limit allows: {}.", joined(allowances, ", ")));
+    page.paragraph(style::margin, "   = ", text("Blocks per SM that each limit allows: {}.", joined(allowances, ", ")));
     if (device.multiprocessors) {
-        page.paragraph(margin, "   = ",
+        page.paragraph(style::margin, "   = ",
                        text("{} can run at once on {}.",
                             counted(std::uint64_t{occupancy.blocks_per_sm} * *device.multiprocessors, "block"),
                             counted(*device.multiprocessors, "SM")));
@@ -84,7 +51,7 @@ void add_usage(Page& page, const Usage& usage) {
     const auto opt_in = device.shared_per_block_opt_in > device.shared_per_block
                             ? text(", or {} after an opt-in", device.shared_per_block_opt_in)
                             : "";
-    page.paragraph(margin, "   = ",
+    page.paragraph(style::margin, "   = ",
                    text("Each block has its own {} bytes of shared memory, and may have {}{}. An SM has {}.", shared,
                         device.shared_per_block, opt_in, device.shared_per_sm));
 }
@@ -121,20 +88,20 @@ bool lacks_line(const Finding& finding) {
 
 std::string finding_text(const Finding& finding, bool colour) {
     Page page{colour};
-    page.headline(by_severity.at(static_cast<std::size_t>(finding.severity)),
+    page.headline(style::by_severity.at(static_cast<std::size_t>(finding.severity)),
                   text("{}[{}]", name_of(finding.severity), printable(finding.rule)), finding.message);
     const auto& [stack, python] = finding.site;
-    if (!stack.empty()) page.line(margin, "  --> ", place(stack.front()));
+    if (!stack.empty()) page.line(style::margin, "  --> ", place(stack.front()));
     if (python && (stack.empty() || *python != stack.front()))
-        page.line(margin, "  --> ", "from Python, " + place(*python));
-    if (!finding.kernel.empty()) page.line(margin, "   | ", shortened(finding.kernel, name_width));
-    if (finding.launch) page.line(margin, "   | ", launch_line(finding));
-    for (const auto& note : finding.notes) page.paragraph(margin, "   = ", note);
+        page.line(style::margin, "  --> ", "from Python, " + place(*python));
+    if (!finding.kernel.empty()) page.line(style::margin, "   | ", shortened(finding.kernel, name_width));
+    if (finding.launch) page.line(style::margin, "   | ", launch_line(finding));
+    for (const auto& note : finding.notes) page.paragraph(style::margin, "   = ", note);
     for (const auto& call : finding.related) {
-        page.paragraph(margin, "   = ", call.text);
-        if (call.location) page.line(margin, "     --> ", place(*call.location));
+        page.paragraph(style::margin, "   = ", call.text);
+        if (call.location) page.line(style::margin, "     --> ", place(*call.location));
     }
-    if (finding.fix) page.paragraph(good, " fix: ", finding.fix->text);
+    if (finding.fix) page.paragraph(style::good, " fix: ", finding.fix->text);
     return page.str() + '\n';
 }
 
@@ -144,22 +111,22 @@ std::string summary_text(const Report& report, bool colour) {
     for (const auto& finding : report.findings) {
         if (finding.count == 1) continue;
         const auto where = finding.site.stack.empty() ? "" : " at " + place(finding.site.stack.front());
-        page.line(bold, "repeated: ", text("{}{}, {} times", finding.rule, where, finding.count));
+        page.line(style::bold, "repeated: ", text("{}{}, {} times", finding.rule, where, finding.count));
     }
     if (report.totals.dropped > 0) {
-        page.line(bold,
+        page.line(style::bold,
                   "dropped: ", text("{} after the first {}", counted(report.totals.dropped, "finding"), max_findings));
     }
     if (report.totals.mispredicted > 0) {
-        page.line(bold, "mispredicted: ",
+        page.line(style::bold, "mispredicted: ",
                   text("CUDA accepted {} that the rules would refuse", counted(report.totals.mispredicted, "launch")));
     }
     if (std::ranges::any_of(report.findings, lacks_line)) {
-        page.line(bold, "hint: ",
+        page.line(style::bold, "hint: ",
                   "for the file and line of each launch, rebuild with -g (nvcc -g -lineinfo) and do not strip");
     }
-    for (const auto& blind_spot : report.blind_spots) page.line(bold, "blind spot: ", blind_spot);
-    page.line(bold, "launchcheck: ",
+    for (const auto& blind_spot : report.blind_spots) page.line(style::bold, "blind spot: ", blind_spot);
+    page.line(style::bold, "launchcheck: ",
               count_sentence(report) + (report.ending ? ending_sentence(*report.ending, report.totals.refused) : ""));
     return page.str();
 }

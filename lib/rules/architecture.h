@@ -24,4 +24,9 @@ struct Architecture {
 // A GPU newer than the table is taken to allocate as the newest one does.
 const Architecture& architecture_of(const Device& device);
 
+inline std::optional<std::uint32_t> non_portable_cluster_blocks(const Device& device) {
+    const auto& probed = device.non_portable_cluster_blocks;
+    return probed ? probed : architecture_of(device).non_portable_cluster_blocks;
+}
+
 }  // namespace launchcheck

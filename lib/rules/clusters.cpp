@@ -71,7 +71,7 @@ std::optional<std::uint32_t> hardware_limit(const LaunchFacts& facts) {
     if (facts.live.max_cluster_blocks.value_or(portable_cluster_blocks) < portable_cluster_blocks) {
         return facts.live.max_cluster_blocks;
     }
-    return architecture_of(facts.device).non_portable_cluster_blocks;
+    return non_portable_cluster_blocks(facts.device);
 }
 
 Verdict judge_size(const LaunchFacts& facts) {
@@ -160,10 +160,16 @@ Repair repair_grid(const LaunchFacts& facts, Measure /*measure*/) {
 }  // namespace
 
 namespace rule {
-const Rule cluster_missing{"cluster-missing", judge_missing, explain_missing, use_required_cluster};
-const Rule cluster_mismatch{"cluster-mismatch", judge_mismatch, explain_mismatch, use_required_cluster};
-const Rule cluster_size{"cluster-size", judge_size, explain_size, repair_size};
-const Rule cluster_grid{"cluster-grid", judge_grid, explain_grid, repair_grid};
+const Rule cluster_missing{"cluster-missing", "The kernel must be launched with a cluster size, and was given none.",
+                           judge_missing, explain_missing, use_required_cluster};
+const Rule cluster_mismatch{"cluster-mismatch",
+                            "The launch gives another cluster size than the one that the kernel requires.",
+                            judge_mismatch, explain_mismatch, use_required_cluster};
+const Rule cluster_size{"cluster-size",
+                        "The cluster has more blocks than the kernel or the GPU allows. More than 8 need an opt-in.",
+                        judge_size, explain_size, repair_size};
+const Rule cluster_grid{"cluster-grid", "The grid is not a whole number of clusters on every axis.", judge_grid,
+                        explain_grid, repair_grid};
 }  // namespace rule
 
 }  // namespace launchcheck

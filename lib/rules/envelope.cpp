@@ -12,7 +12,7 @@ namespace {
 
 std::uint32_t largest_cluster(const Kernel& kernel, const Device& device) {
     if (!device.cluster_launch) return 1;
-    const auto hardware = architecture_of(device).non_portable_cluster_blocks.value_or(portable_cluster_blocks);
+    const auto hardware = non_portable_cluster_blocks(device).value_or(portable_cluster_blocks);
     const auto allowed = kernel.non_portable_cluster ? hardware : portable_cluster_blocks;
     return std::min(allowed, kernel.max_cluster_blocks.value_or(allowed));
 }

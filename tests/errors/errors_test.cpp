@@ -4,7 +4,12 @@
 #include <doctest/doctest.h>
 #include <driver_types.h>
 
+#include <algorithm>
 #include <ostream>
+#include <sstream>
+
+#include "errors/lookup.h"
+#include "support/command.h"
 
 using namespace launchcheck;
 
@@ -26,4 +31,45 @@ TEST_CASE("our constants are the toolkit's") {
 TEST_CASE("a fault is fatal and a refusal is not") {
     CHECK(is_fatal({CUDA_ERROR_ILLEGAL_ADDRESS}));
     CHECK(!is_fatal({CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES}));
+}
+
+TEST_CASE("every code in the toolkit's headers has its name and a meaning") {
+    std::istringstream headers{testing::read_file(CUDA_HEADERS "/cuda.h") +
+                               testing::read_file(CUDA_HEADERS "/driver_types.h")};
+    int codes = 0;
+    for (std::string line; std::getline(headers, line);) {
+        std::istringstream words{line};
+        std::string name;
+        std::string equals;
+        int code = 0;
+        if (!(words >> name >> equals >> code) || equals != "=") continue;
+        if (!name.starts_with("CUDA_ERROR_") && !name.starts_with("cudaError")) continue;
+        const auto* error = error_named(name);
+        if (!error && CUDA_VERSION > 13000) continue;  // A later toolkit may add some.
+        REQUIRE_MESSAGE(error, name);
+        CHECK(error->code == code);
+        CHECK((error->driver_name == name || error->runtime_name == name));
+        CHECK(error->meaning.ends_with('.'));
+        ++codes;
+    }
+    CHECK(codes > 200);
+}
+
+TEST_CASE("a number can have an old meaning, a new one, or both") {
+    const auto names = [](int number) {
+        std::string all;
+        for (const auto* error : errors_numbered(number)) all.append(error->runtime_name).append(" ");
+        return all;
+    };
+    CHECK(names(9) == "cudaErrorInvalidConfiguration ");
+    CHECK(names(77) == "cudaErrorIllegalAddress ");
+    CHECK(names(4) == "cudaErrorCudartUnloading cudaErrorLaunchFailure ");
+    CHECK(names(555) == "");
+}
+
+TEST_CASE("a slip finds its name, and another word finds none") {
+    const std::vector<std::string_view> names{"CUDA_ERROR_ILLEGAL_ADDRESS", "cudaErrorIllegalAddress", "block-threads"};
+    CHECK(nearest_name("cudaErrorIlegalAdress", names) == names[1]);
+    CHECK(nearest_name("CUDA_ERROR_ILEGAL_ADDRESS", names) == names[0]);
+    CHECK(!nearest_name("sandwich", names));
 }

@@ -44,11 +44,17 @@ CUresult cuDeviceGetName(char* name, int size, CUdevice /*device*/) {
 }
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice /*device*/) {
+    const char* claims = std::getenv("FAKE_CUDA_CLAIMS");
+    const auto padded = " " + std::string{claims ? claims : ""};
+    const auto key = " " + std::to_string(attribute) + "=";
+    if (const auto at = padded.find(key); at != std::string::npos)
+        return give(value, std::atoi(&padded[at + key.size()]));
     const auto known = fake::device_attribute(attribute);
     return known ? give(value, *known) : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
+    if (std::getenv("FAKE_CUDA_NO_CONTEXT")) std::abort();
     return give(context, &primary_contexts.at(device));
 }
 CUresult cuCtxSetCurrent(CUcontext context) { return give(&fake::current_context, context); }

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "objects.h"
+#include "probe_kernel.h"
 
 using fake::give;
 
@@ -20,7 +21,7 @@ fake::Request request_in(const CUlaunchConfig& config) {
     return request;
 }
 
-CUresult launch(const void* handle, const fake::Request& request, CUstream stream) {
+CUresult launch(const void* handle, const fake::Request& request, CUstream stream, void** parameters) {
     if (forced_result) return *forced_result;
     auto* const context = fake::is_own_stream(stream) ? stream->context : fake::current_context;
     if (!context) return CUDA_ERROR_INVALID_CONTEXT;
@@ -29,7 +30,7 @@ CUresult launch(const void* handle, const fake::Request& request, CUstream strea
     auto* const capture = fake::is_own_stream(stream) ? stream->capture : nullptr;
     const auto result = verdict(function->facts, request, capture ? fake::Moment::node_added : fake::Moment::launch);
     if (capture && result == CUDA_SUCCESS) capture->nodes.push_back({function, request});
-    return result;
+    return result == CUDA_SUCCESS && function->is_probe ? run_probe(request, parameters) : result;
 }
 
 }  // namespace
@@ -37,19 +38,20 @@ CUresult launch(const void* handle, const fake::Request& request, CUstream strea
 extern "C" {
 
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
-                        unsigned block_y, unsigned block_z, unsigned shared, CUstream stream, void** /*parameters*/,
+                        unsigned block_y, unsigned block_z, unsigned shared, CUstream stream, void** parameters,
                         void** /*extra*/) {
-    return launch(function, {{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared}, stream);
+    return launch(function, {{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared}, stream, parameters);
 }
 
 CUresult cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                                    unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared,
-                                   CUstream stream, void** /*parameters*/) {
-    return launch(function, {{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared, {}, true}, stream);
+                                   CUstream stream, void** parameters) {
+    return launch(function, {{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared, {}, true}, stream,
+                  parameters);
 }
 
-CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** /*parameters*/, void** /*extra*/) {
-    return config ? launch(function, request_in(*config), config->hStream) : CUDA_ERROR_INVALID_VALUE;
+CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** parameters, void** /*extra*/) {
+    return config ? launch(function, request_in(*config), config->hStream, parameters) : CUDA_ERROR_INVALID_VALUE;
 }
 
 [[gnu::alias("cuLaunchKernel")]] decltype(cuLaunchKernel) cuLaunchKernel_ptsz;

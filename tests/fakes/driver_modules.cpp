@@ -6,6 +6,7 @@
 #include "binary/image.h"
 #include "binary/mapped_file.h"
 #include "objects.h"
+#include "probe_kernel.h"
 
 using fake::give;
 using fake::Kind;
@@ -40,7 +41,9 @@ CUresult fill(CUmod_st& module, const void* image) {
         if (!code) return CUDA_ERROR_NO_BINARY_FOR_GPU;
         for (const auto& kernel : kernels_of(*code))
             module.functions.push_back({Kind::function, function_from(kernel), &module});
-        return CUDA_SUCCESS;
+        if (module.functions.size() != 1 || module.functions[0].facts.name != "probe") return CUDA_SUCCESS;
+        module.functions[0].is_probe = true;
+        return compile_probe(module.functions[0].facts, code->stored.view());
     } catch (const InputError&) {
         return CUDA_ERROR_INVALID_IMAGE;
     }

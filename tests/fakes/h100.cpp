@@ -114,6 +114,8 @@ std::optional<int> device_attribute(CUdevice_attribute attribute) {
         {CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK, 1024},
         {CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH, 1},
         {CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH, 1},
+        {CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT, 0},
+        {CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, 0},
     };
     const auto found = values.find(attribute);
     return found == values.end() ? std::nullopt : std::optional{found->second};

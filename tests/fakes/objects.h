@@ -3,7 +3,8 @@
 // What the fake driver's handles point to.
 //
 // It pretends to be a machine with two H100s, and runs no kernel. FAKE_CUDA_RESULT=N makes every launch return N, and
-// FAKE_CUDA_NO_GPU=1 makes cuInit fail.
+// FAKE_CUDA_NO_GPU=1 makes cuInit fail. FAKE_CUDA_CLAIMS="ATTRIBUTE=VALUE ..." makes it lie about device attributes,
+// given by their numbers. FAKE_CUDA_NO_CONTEXT=1 aborts a process that asks for a context.
 
 #include <cuda.h>
 
@@ -27,6 +28,7 @@ struct CUfunc_st {
     fake::Function facts;
     CUmodule module = nullptr;
     bool set_directly = false;  // cuFuncSetAttribute overrides cuKernelSetAttribute.
+    bool is_probe = false;
 };
 
 struct CUkern_st {

@@ -46,3 +46,9 @@ TEST_CASE("the rules and the driver agree on random launches" * doctest::test_su
     const auto kernels = kernels_in(own_images);
     check_rules_against(launch_watched(random_rows(kernels, 100000, 2), own_images, {}), kernels, device);
 }
+
+TEST_CASE("the probes find the limits of an sm_90 GPU" * doctest::test_suite("probes")) {
+    require_sm_90();
+    check_probes_find_hopper({});
+    check_refusal({tool, "device"}, 2, "no GPU", {"CUDA_VISIBLE_DEVICES="});
+}

@@ -54,7 +54,8 @@ TEST_CASE("a report as text") {
 }
 
 TEST_CASE("a report as JSON, where a field that does not apply is absent") {
-    auto json = nlohmann::json::parse(to_json({.totals = {.launches = 4}, .findings = {example(), {.rule = "bare"}}}));
+    auto json =
+        nlohmann::json::parse(to_json(Report{.totals = {.launches = 4}, .findings = {example(), {.rule = "bare"}}}));
     CHECK(json["schema_version"] == 1);
     CHECK(json["summary"]["launches"] == 4);
     CHECK(json["summary"]["errors"] == 2);
@@ -73,7 +74,7 @@ TEST_CASE("a hostile name stays text") {
     auto finding = example();
     finding.kernel = "a\033[2J\n\"{}\xff größe \xc2\x9b";
     CHECK(contains(finding_text(finding, false), "a\\x1b[2J\\x0a\"{}\\xff größe \\xc2\\x9b\n"));
-    CHECK(nlohmann::json::parse(to_json({.findings = {finding}}))["findings"][0]["kernel"] ==
+    CHECK(nlohmann::json::parse(to_json(Report{.findings = {finding}}))["findings"][0]["kernel"] ==
           "a\033[2J\n\"{}\uFFFD größe \xc2\x9b");
 }
 

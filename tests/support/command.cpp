@@ -78,6 +78,14 @@ Words built_on_runtimes(const std::string& prefix) {
 
 bool has_gpu() { return execute({program("demo")}).status == 0; }
 
+// The loader stops at a file of the right name that it cannot use.
+std::string without_driver() {
+    const auto folder = scratch_path();
+    std::filesystem::create_directory(folder);
+    std::filesystem::copy_file(scratch_file(""), folder + "/libcuda.so.1");
+    return "LD_LIBRARY_PATH=" + folder;
+}
+
 void skip(const std::string& reason) {
     std::printf("skipped: %s\n", reason.c_str());
     std::exit(77);

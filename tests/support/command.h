@@ -40,6 +40,9 @@ Words built_on_runtimes(const std::string& prefix);
 
 bool has_gpu();
 
+// A setting under which no driver loads, also on a machine that has one.
+std::string without_driver();
+
 // Ends the test program so that CTest shows it as skipped.
 [[noreturn]] void skip(const std::string& reason);
 

@@ -149,4 +149,23 @@ void check_driver_mistakes(const Words& environment) {
           "launchcheck: no errors in 0 launches, 2 graph nodes and 1 graph replay.\n");
 }
 
+void check_probes_find_hopper(const Words& environment) {
+    const auto device = answer_of({"probe"}, environment)["devices"][0];
+    Json exact;
+    for (const auto& probe : device["probes"]) {
+        if (probe.contains("past_limit")) exact[probe["name"].get<std::string>()] = probe.value("found", 0);
+        if (probe["name"] == "local") CHECK(probe["found"] > 16384);
+    }
+    exact.erase("local");
+    CHECK(exact["cooperative"] == 32 * device["multiprocessors"].get<int>());
+    exact.erase("cooperative");
+    CHECK(exact == Json::parse(R"({
+        "threads": 1024, "block-x": 1024, "block-y": 1024, "block-z": 64,
+        "grid-x": 2147483647, "grid-y": 65535, "grid-z": 65535,
+        "shared-static": 49152, "shared-default": 49152, "shared-opt-in": 232448,
+        "registers-64": 1024, "registers-65": 896, "registers-80": 768, "registers-96": 640,
+        "registers-104": 512, "registers-136": 384, "registers-200": 256,
+        "parameters": 32764, "cluster-portable": 8, "cluster-non-portable": 16})"));
+}
+
 }  // namespace launchcheck::testing

@@ -11,4 +11,7 @@ void check_runtime_mistakes(const std::string& path, const Words& environment);
 
 void check_driver_mistakes(const Words& environment);
 
+// The probes find the limits of an H100 or H200.
+void check_probes_find_hopper(const Words& environment);
+
 }  // namespace launchcheck::testing

@@ -27,6 +27,22 @@ Watched watched_unchanged(const Words& command, const Words& environment) {
     return run;
 }
 
+void check_refusal(const Words& command, int status, const std::string& reason, const Words& environment) {
+    const auto outcome = execute(command, environment);
+    INFO(outcome.err);
+    CHECK(outcome.status == status);
+    CHECK(outcome.out == "");
+    CHECK(outcome.err.starts_with("launchcheck: "));
+    CHECK(occurrences(outcome.err, "\n") == 1);
+    CHECK(contains(outcome.err, reason));
+}
+
+Json answer_of(const Words& arguments, const Words& environment) {
+    const auto outcome = execute(Words{tool} + arguments + Words{"--format", "json"}, environment);
+    REQUIRE_MESSAGE(outcome.status <= 1, outcome.err);
+    return Json::parse(outcome.out);
+}
+
 void check_location(Json location, const std::string& source, const std::string& mark) {
     const auto text = read_file(TEST_SOURCES "/" + source);
     const auto at = text.find("@" + mark + "\n");

@@ -29,6 +29,12 @@ Watched watched(const Words& command, const Words& environment = {}, const Words
 // The same, having checked that the program prints what it prints by itself.
 Watched watched_unchanged(const Words& command, const Words& environment = {});
 
+// Checks that a command fails with one line that holds `reason`, and prints nothing else.
+void check_refusal(const Words& command, int status, const std::string& reason, const Words& environment = {});
+
+// What a command of the tool prints with --format json.
+Json answer_of(const Words& arguments, const Words& environment = {});
+
 // Checks that a location is the line of `source`, below tests/, that is marked "@mark".
 void check_location(Json location, const std::string& source, const std::string& mark);
 

@@ -11,25 +11,7 @@ const Words check{tool, "check", "--device", "h100-sxm"};
 const Words run{tool, "run"};
 const Words demo{program("demo")};
 
-Json checked(const Words& options) { return Json::parse(execute(check + options + Words{"--format", "json"}).out); }
-
-void check_refusal(const Words& command, int status, const std::string& reason, const Words& environment = {}) {
-    const auto outcome = execute(command, environment);
-    INFO(outcome.err);
-    CHECK(outcome.status == status);
-    CHECK(outcome.out == "");
-    CHECK(outcome.err.starts_with("launchcheck: "));
-    CHECK(occurrences(outcome.err, "\n") == 1);
-    CHECK(contains(outcome.err, reason));
-}
-
-// The loader stops at a file of the right name that it cannot use.
-std::string without_driver() {
-    const auto folder = scratch_path();
-    std::filesystem::create_directory(folder);
-    std::filesystem::copy_file(scratch_file(""), folder + "/libcuda.so.1");
-    return "LD_LIBRARY_PATH=" + folder;
-}
+Json checked(const Words& options) { return answer_of(Words{"check", "--device", "h100-sxm"} + options); }
 
 }  // namespace
 

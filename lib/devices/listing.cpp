@@ -1,0 +1,216 @@
+#include "devices/listing.h"
+
+#include <algorithm>
+#include <array>
+
+#include "devices/device_name.h"
+#include "devices/listing_line.h"
+#include "model/input_error.h"
+#include "model/text.h"
+
+namespace launchcheck {
+namespace {
+
+struct Label {
+    Limit limit;
+    std::string_view words;
+};
+
+// The first that a line has decides, so a label stands before any that it contains.
+constexpr auto labels = std::to_array<Label>({
+    {Limit::reserved_shared_per_block, "reservedsharedmemperblock|reservedsharedmemoryperblock"},
+    {Limit::shared_per_block_opt_in, "sharedmemperblockoptin|sharedmemoryperblockoptin"},
+    {Limit::shared_per_sm, "sharedmemorypermultiprocessor|sharedmempermultiprocessor|sharedmemorypersm"},
+    {Limit::shared_per_block, "sharedmemoryperblock|sharedmemperblock|sharedmemoryavailableperblock"},
+    {Limit::registers_per_sm, "registerspermultiprocessor|regspermultiprocessor|registerspersm"},
+    {Limit::registers_per_block, "registersavailableperblock|registersperblock|regsperblock"},
+    {Limit::max_threads_per_sm, "threadspermultiprocessor|threadspersm|threadspermp"},
+    {Limit::max_blocks_per_sm, "blockspermultiprocessor|blockspersm"},
+    {Limit::max_threads_per_block, "threadsperblock"},
+    {Limit::max_block, "ofathreadblock|dimensionofablock|dimensionofblock|threaddim|threadsdim|blockdim|blocksize"},
+    {Limit::max_grid, "ofagridsize|dimensionofagrid|dimensionofgrid|griddim|gridsize"},
+    {Limit::multiprocessors,
+     "numberofmultiprocessors|multiprocessorcount|multiprocessorsxcoresmpcores|numberofsms|smcount"},
+    {Limit::watchdog, "runtimelimitonkernels|executiontimeout|kernelexectimeout"},
+    {Limit::cooperative_launch, "supportscooperativekernellaunch|cooperativelaunch"},
+});
+
+// One GPU's lines. A size may come an axis a line.
+struct Section {
+    std::optional<int> index;
+    std::optional<std::string> name;
+    std::optional<std::uint32_t> major;
+    std::optional<std::uint32_t> minor;
+    std::map<Limit, std::array<std::optional<std::uint32_t>, 3>> values;
+};
+
+class Reader {
+public:
+    void read(std::string_view text) {
+        const ListingLine line{text};
+        if (!read_limit(line) && !read_capability(line)) read_heading(line, text);
+    }
+
+    const std::vector<Section>& sections() const { return sections_; }
+
+private:
+    // A fact that the current GPU has already begins the next one.
+    template <class Pick, class Value>
+    void set(Pick pick, const Value& value) {
+        if (pick(sections_.back())) sections_.emplace_back();
+        pick(sections_.back()) = value;
+    }
+
+    void set_limit(Limit limit, std::size_t axis, std::uint32_t value) {
+        // The same again is a remark on the listing, as in a forum post.
+        if (sections_.back().values[limit].at(axis) == value) return;
+        set(
+            [&](Section & section) -> auto& { return section.values[limit].at(axis); }, value);
+    }
+
+    void read_size(Limit limit, std::string_view rest) {
+        const auto numbers = numbers_in(rest, 3);
+        const auto words = squashed(rest);
+        if (numbers.size() == 3) {
+            for (std::size_t axis = 0; axis < 3; ++axis) set_limit(limit, axis, numbers[axis]);
+        } else if (numbers.size() == 2 && numbers[0] < 3) {  // maxGridSize[1]: 65535
+            set_limit(limit, numbers[0], numbers[1]);
+        } else if (const auto axis = words.find_first_of("xyz"); numbers.size() == 1 && axis != std::string::npos) {
+            set_limit(limit, words[axis] - 'x', numbers[0]);
+        }
+    }
+
+    void read_value(Limit limit, std::string_view rest) {
+        const auto kind = row_of(limit).kind;
+        if (kind == LimitRow::Kind::size) return read_size(limit, rest);
+        if (kind == LimitRow::Kind::flag) {
+            const ListingLine answer{rest.substr(rest.find_first_of(":=") + 1)};
+            if (answer.has("no|false|disabled|0")) return set_limit(limit, 0, 0);
+            if (answer.has("yes|true|enabled|1")) set_limit(limit, 0, 1);
+        } else if (const auto numbers = numbers_in(rest, 1); !numbers.empty()) {
+            set_limit(limit, 0, numbers[0]);
+        }
+    }
+
+    bool read_limit(const ListingLine& line) {
+        for (const auto& [limit, words] : labels) {
+            const auto rest = line.after(words);
+            if (rest) read_value(limit, *rest);
+            if (rest) return true;
+        }
+        for (const auto& [limit, noun] : {std::pair{Limit::max_block, "block"}, std::pair{Limit::max_grid, "grid"}}) {
+            for (std::size_t axis = 0; axis < 3; ++axis) {
+                const auto numbers = numbers_in(line.after(text("dimension{}of{}", axis, noun)).value_or(""), 1);
+                if (!numbers.empty()) set_limit(limit, axis, numbers[0]);
+            }
+        }
+        // "(082) Multiprocessors, (128) CUDA Cores/MP", or "Multiprocessors: 82".
+        const auto lead = line.before("multiprocessors");
+        if (!lead) return false;
+        const auto bracket = lead->rfind('(');
+        read_value(Limit::multiprocessors,
+                   bracket != std::string_view::npos ? lead->substr(bracket) : *line.after("multiprocessors"));
+        return true;
+    }
+
+    bool read_capability(const ListingLine& line) {
+        const auto major = [](Section & section) -> auto& { return section.major; };
+        const auto minor = [](Section & section) -> auto& { return section.minor; };
+        auto rest = line.after("majorminor|capability|devicerevisionnumber").value_or("");
+        rest.remove_prefix(std::min(rest.find_first_of("0123456789"), rest.size()));
+        rest = rest.substr(0, rest.find_first_not_of("0123456789."));
+        if (const auto both = parse_dotted_capability(rest.ends_with('.') ? rest.substr(0, rest.size() - 1) : rest)) {
+            if (sections_.back().major == both->major && sections_.back().minor == both->minor &&
+                sections_.back().values.empty())
+                return true;
+            set(major, both->major);
+            set(minor, both->minor);
+            return true;
+        }
+        const auto first = numbers_in(line.after("major").value_or(""), 1);
+        const auto second = numbers_in(line.after("minor").value_or(""), 1);
+        if (!first.empty()) set(major, first[0]);
+        if (!second.empty()) set(minor, second[0]);
+        return !first.empty() || !second.empty();
+    }
+
+    void set_name(std::string_view rest) {
+        constexpr std::string_view around = " \t:=\"'`*|,;\\";
+        rest.remove_prefix(std::min(rest.find_first_not_of(around), rest.size()));
+        rest = rest.substr(0, rest.find_last_not_of(around) + 1);
+        if (!rest.empty())
+            set(
+                [](Section & section) -> auto& { return section.name; }, std::string{rest});
+    }
+
+    // `Device 0: "name"`, `Device Number: 0`, `CUDA Device #0`, `Device Name: name`.
+    void read_heading(const ListingLine& line, std::string_view text) {
+        const auto is_only = [&](std::string_view label, std::initializer_list<std::string_view> leads) {
+            auto lead = squashed(line.before(label).value_or("?x"));
+            lead.erase(0, lead.find_first_not_of("0123456789"));  // A line number.
+            return std::ranges::find(leads, lead) != leads.end();
+        };
+        if (is_only("name", {"", "device", "gpu", "prop"})) return set_name(*line.after("name"));
+        if (!is_only("device", {"", "cuda", "gpu", "generalinformationfor"})) return;
+        auto rest = line.after("devicenumber|device").value_or(text);
+        rest.remove_prefix(std::min(rest.find_first_not_of(" \t:#="), rest.size()));
+        const auto digits = std::min(rest.find_first_not_of("0123456789"), rest.size());
+        if (digits == 0 || digits > 4) return;
+        set(
+            [](Section & section) -> auto& { return section.index; },
+            static_cast<int>(numbers_in(rest.substr(0, digits), 1)[0]));
+        if (rest.substr(digits).starts_with(':')) set_name(rest.substr(digits));
+    }
+
+    std::vector<Section> sections_{1};
+};
+
+DeviceSheet sheet_from(const Section& section) {
+    DeviceSheet sheet{section.name.value_or(""), section.index, {*section.major, *section.minor}};
+    for (const auto& [limit, numbers] : section.values) {
+        const auto& [x, y, z] = numbers;
+        if (x && row_of(limit).kind != LimitRow::Kind::size) sheet.limits[limit] = {{*x}};
+        if (x && y && z) sheet.limits[limit] = {{*x, *y, *z}};
+    }
+    return sheet;
+}
+
+// A listing is ASCII. Anything else is a curly quote, a wide space or a mark of the encoding, and none carries meaning.
+std::string as_ascii(std::string_view text) {
+    std::string result;
+    for (const char each : text) {
+        if (each != '\0') result += each == '\r' ? '\n' : static_cast<unsigned char>(each) < 0x80 ? each : ' ';
+    }
+    return result;
+}
+
+}  // namespace
+
+std::vector<DeviceSheet> read_listing(std::string_view text) {
+    Reader reader;
+    const auto ascii = as_ascii(text);
+    for (std::string_view rest = ascii; !rest.empty();) {
+        const auto line = rest.substr(0, rest.find('\n'));
+        reader.read(line);
+        rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+    }
+
+    std::vector<DeviceSheet> sheets;
+    bool has_capability = false;
+    bool has_limits = false;
+    for (const auto& section : reader.sections()) {
+        has_limits = has_limits || !section.values.empty();
+        if (!section.major || !section.minor) continue;
+        has_capability = true;
+        if (auto sheet = sheet_from(section); !sheet.limits.empty()) sheets.push_back(std::move(sheet));
+    }
+    if (!sheets.empty()) return sheets;
+    std::vector<std::string> missing;
+    if (!has_capability)
+        missing.emplace_back("no compute capability, as in 'CUDA Capability Major/Minor version number: 8.6'");
+    if (has_capability || !has_limits)
+        missing.emplace_back("no limit, as in 'Maximum number of threads per block: 1024'");
+    throw InputError{"not a profile or a device listing: it has " + joined(missing, ", and ")};
+}
+
+}  // namespace launchcheck

@@ -1,0 +1,58 @@
+#include "driver/live_sheet.h"
+
+#include <array>
+#include <cstdlib>
+
+#include "driver/queries.h"
+#include "errors/errors.h"
+#include "model/input_error.h"
+#include "model/text.h"
+
+namespace launchcheck {
+namespace {
+
+// CUDA N.m brought PTX (N - 4).m, with these exceptions.
+std::string newest_ptx(int major, int minor) {
+    if (major < 11 || major > 13 || (major == 13 && minor > 2)) return "";
+    return text("{}.{}", major - 4, major == 12 && minor >= 6 ? minor - 1 : minor);
+}
+
+std::string compute_mode(std::optional<int> mode) {
+    constexpr std::array names{"default", "exclusive thread", "prohibited", "exclusive process"};
+    return mode && *mode >= 0 && *mode < static_cast<int>(names.size()) ? names.at(*mode) : "";
+}
+
+}  // namespace
+
+Driver start_driver() {
+    const auto driver = Driver::load();
+    const auto result = driver.init(0);
+    if (result == CUDA_SUCCESS && driver.device_count.ask<int>() > 0) return driver;
+    if (result != CUDA_SUCCESS && result != CUDA_ERROR_NO_DEVICE) {
+        throw InputError{text("the CUDA driver does not start: cuInit returned {}", error_name_and_text({result}))};
+    }
+    const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+    throw InputError{text("no GPU: the CUDA driver is installed, but returns CUDA_ERROR_NO_DEVICE{}",
+                          visible ? text(" under CUDA_VISIBLE_DEVICES='{}'", visible) : "")};
+}
+
+DeviceSheet live_sheet(const Driver& driver, int index) {
+    const auto count = driver.device_count.ask<int>().value_or(0);
+    if (index >= count) throw InputError{text("there is no GPU {}: CUDA sees {}", index, counted(count, "GPU"))};
+    const auto device = query_device(driver, index);
+    if (!device) throw InputError{text("the driver does not tell the limits of GPU {}", index)};
+
+    auto sheet = sheet_of(*device);
+    if (const auto watchdog = driver.device_attribute.ask<int>(CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT, index)) {
+        sheet.limits[Limit::watchdog] = {{*watchdog != 0 ? 1U : 0U}};
+    }
+    const auto version = driver.version.ask<int>().value_or(0);
+    const auto [major, minor] = std::pair{version / 1000, version % 1000 / 10};
+    // No attribute tells of MIG, but the driver puts the slice's profile in its name.
+    sheet.driver = {text("{}.{}", major, minor), newest_ptx(major, minor),
+                    compute_mode(driver.device_attribute.ask<int>(CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, index)),
+                    sheet.name.find(" MIG ") != std::string::npos};
+    return sheet;
+}
+
+}  // namespace launchcheck

@@ -1,0 +1,103 @@
+#include "errors/advice.h"
+
+#include <array>
+
+namespace launchcheck {
+namespace {
+
+struct CauseRow {
+    int code;
+    Cause cause;
+};
+
+// For each code, the likeliest first.
+constexpr auto causes = std::to_array<CauseRow>({
+    {1, {"Dynamic shared memory is over 48 KiB, and the kernel did not opt in.", "shared-opt-in"}},
+    {1, {"The block has more than 1024 threads in all.", "block-threads"}},
+    {1, {"grid.y or grid.z is over 65535.", "grid-dimension"}},
+    {1, {"A dimension is 0, as for an empty input.", "zero-dimension"}},
+    {1, {"Shared memory is over what this GPU has for a block.", "shared-limit"}},
+    {1, {"The block is over the kernel's __launch_bounds__.", "launch-bounds"}},
+    {1, {"block.z is over 64.", "block-dimension"}},
+    {1, {"The kernel requires another block.", "required-block"}},
+    {1, {"It was not a launch, but a copy or another call with a bad pointer or size."}},
+    {2, {"An allocation asked for more than is free."}},
+    {2, {"The kernel needs much local memory, which is reserved for every thread that the GPU can hold."}},
+    {3, {"The process was forked after its parent had initialised CUDA. Start workers with spawn."}},
+    {3, {"The driver API was called before cuInit."}},
+    {9, {"A dimension is 0, as for an empty input.", "zero-dimension"}},
+    {9, {"The block has more than 1024 threads in all.", "block-threads"}},
+    {9, {"grid.y or grid.z is over 65535.", "grid-dimension"}},
+    {9, {"Grid and block were passed in the wrong order.", "swapped-grid-block"}},
+    {9, {"block.z is over 64.", "block-dimension"}},
+    {98, {"The kernel was built for other GPUs."}},
+    {98, {"The pointer that was launched is not that of a __global__ function."}},
+    {200, {"The image is damaged or cut short, or was made by a toolkit too new for the driver."}},
+    {201, {"A new thread launched through the driver API without making a context current."}},
+    {209, {"The program or one of its libraries was built without this GPU's architecture."}},
+    {209, {"It was built for a target such as sm_90a, which runs on that one architecture alone."}},
+    {218, {"The PTX is for a newer architecture than this GPU's."}},
+    {218, {"The PTX has an error, or its kernel declares too much shared memory."}},
+    {222, {"There is no machine code for this GPU, and the toolkit is newer than the driver. Build for this GPU."}},
+    {400, {"The function and the stream belong to different contexts or GPUs."}},
+    {400, {"The function is null, or its module was unloaded."}},
+    {700, {"An index ran past the end of a buffer or of shared memory."}},
+    {700, {"An argument is null, freed, in host memory or on another GPU."}},
+    {700, {"The kernel uses dynamic shared memory and was given none."}},
+    {701, {"The kernel's registers, times the block's threads, are over the limit.", "registers"}},
+    {701, {"The packed buffer of arguments is larger than the kernel's parameters."}},
+    {702, {"The kernel does too much in one launch for a GPU that drives a display."}},
+    {702, {"The kernel never ends."}},
+    {709, {"The device was reset while its streams or kernels were still in use."}},
+    {710,
+     {"An index was out of range, such as a class label or an embedding's index. The assert's message says which."}},
+    {714, {"Recursion went deeper than the stack allows, or a write ran past a local array."}},
+    {715, {"A function pointer is bad, or an instruction of this architecture was given operands that it refuses."}},
+    {716, {"A pointer was cast to a wider type, such as float4, at an offset that is not a multiple of its size."}},
+    {717, {"An atomic was used on local memory."}},
+    {718, {"A function pointer or a virtual call came from the host."}},
+    {719, {"The kernel trapped."}},
+    {719, {"An index ran past the end of shared or global memory, which older GPUs report in this way."}},
+    {720, {"The grid is over the blocks per multiprocessor times their number.", "cooperative-grid"}},
+    {720, {"No block fits, for want of an opt-in to more shared memory.", "shared-opt-in"}},
+    {720, {"No block fits, for want of registers.", "registers"}},
+    {900, {"A synchronisation, an allocation or a blocking copy was made during a capture."}},
+    {901, {"An earlier call in the capture failed: a refused launch or a synchronisation. Look for the first error."}},
+    {906, {"A library launched on the default stream during a capture."}},
+    {912, {"The grid is not a multiple of the cluster.", "cluster-grid"}},
+    {912, {"The cluster has more than 8 blocks, and the kernel did not opt in.", "cluster-size"}},
+    {912, {"The kernel requires another cluster.", "cluster-mismatch"}},
+    {912, {"The kernel needs a cluster size and was given none.", "cluster-missing"}},
+    {912, {"A dimension of the cluster is 0.", "zero-dimension"}},
+});
+
+std::string_view next_command(const ErrorCode& error) {
+    constexpr std::array about_images{98, 200, 209, 218, 222};
+    constexpr int timeout = 702;
+    if (error.fatal) {
+        return error.code == timeout ? "CUDA_LAUNCH_BLOCKING=1 launchcheck run PROGRAM" : "compute-sanitizer PROGRAM";
+    }
+    for (const auto code : about_images) {
+        if (code == error.code) return "launchcheck device";
+    }
+    return "launchcheck run PROGRAM";
+}
+
+}  // namespace
+
+ExplainedError explained(const ErrorCode& error) {
+    ExplainedError result{.code = error.code,
+                          .name = error.name(),
+                          .runtime_name = error.runtime_name,
+                          .cuda_text = error.cuda_text,
+                          .meaning = error.meaning,
+                          .old_code = error.old_code,
+                          .context_lost = error.fatal};
+    for (const auto& row : causes) {
+        if (row.code == error.code) result.causes.push_back(row.cause);
+    }
+    if (!result.causes.empty()) result.next_command = next_command(error);
+    return result;
+}
+
+}  // namespace launchcheck

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <istream>
+#include <string_view>
+
+namespace launchcheck {
+
+// Calls `use` with each line of a log and its number, in constant memory. A carriage return also ends a line, as in a
+// progress bar, but does not count as one. A line of over 16 KiB comes in overlapping parts. Colour codes and NUL bytes
+// are dropped.
+void for_each_line(std::istream& log, const std::function<void(std::string_view, std::uint64_t)>& use);
+
+}  // namespace launchcheck

@@ -1,0 +1,174 @@
+#include "logs/mentions.h"
+
+#include <algorithm>
+#include <cctype>
+#include <string>
+
+#include "errors/lookup.h"
+#include "model/text.h"
+
+namespace launchcheck {
+namespace {
+
+using Words = std::vector<std::string_view>;
+using Choices = std::initializer_list<std::string_view>;
+
+bool has(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+
+bool has_any(std::string_view text, Choices parts) {
+    return std::ranges::any_of(parts, [&](auto part) { return has(text, part); });
+}
+
+bool is_one_of(std::string_view word, Choices choices) { return std::ranges::find(choices, word) != choices.end(); }
+
+Words words_of(std::string_view line) {
+    const auto is_in_word = [](unsigned char each) { return std::isalnum(each) != 0 || each == '_'; };
+    Words words;
+    for (auto start = line.begin(); (start = std::find_if(start, line.end(), is_in_word)) != line.end();) {
+        const auto end = std::find_if_not(start, line.end(), is_in_word);
+        words.emplace_back(start, end);
+        start = end;
+    }
+    return words;
+}
+
+// cuLaunchKernel, cudaMalloc.
+bool is_cuda_function(std::string_view word) {
+    const std::size_t prefix = word.starts_with("cuda") ? 4 : 2;
+    return word.starts_with("cu") && word.size() > prefix + 3 &&
+           std::isupper(static_cast<unsigned char>(word[prefix])) != 0 &&
+           std::islower(static_cast<unsigned char>(word[prefix + 1])) != 0;
+}
+
+// Words that make a text CUDA's own. "invalid argument" and "out of memory" could be anyone's.
+bool sounds_like_cuda(std::string_view lower) {
+    return has_any(lower, {"cuda", "launch", "kernel image", "device function", "device-side", "device ordinal", "ptx",
+                           "illegal memory access", "illegal instruction was", "configuration argument",
+                           "resource handle", "captur", "nvlink", "peer access"});
+}
+
+struct Text {
+    std::string lower;
+    const ErrorCode* error;
+    bool is_cudas_own;
+};
+
+// Longest first, since one text may hold another.
+const std::vector<Text>& cuda_texts() {
+    static const auto texts = [] {
+        std::vector<Text> all;
+        for (const auto& error : error_codes()) {
+            const auto lower = lower_case(error.cuda_text);
+            if (error.code != 0 && !lower.empty()) all.push_back({lower, &error, sounds_like_cuda(lower)});
+        }
+        std::ranges::stable_sort(all, std::greater{}, [](const Text& each) { return each.lower.size(); });
+        return all;
+    }();
+    return texts;
+}
+
+std::vector<Mention> by_name(const Words& words, bool is_about_cuda) {
+    std::vector<Mention> found;
+    for (const auto word : words) {
+        const auto lower = lower_case(word);
+        // CUDA.jl drops the driver's prefix.
+        const bool is_name = lower.starts_with("cuda_error_") || lower.starts_with("cudaerror") ||
+                             (is_about_cuda && word.starts_with("ERROR_"));
+        const auto* error = is_name ? error_named(word) : nullptr;
+        if (error && std::ranges::find(found, error, &Mention::error) == found.end()) found.push_back({error});
+    }
+    return found;
+}
+
+const ErrorCode* by_text(std::string_view lower, bool is_about_cuda) {
+    for (const auto& text : cuda_texts()) {
+        if ((is_about_cuda || text.is_cudas_own) && has(lower, text.lower)) return text.error;
+    }
+    return nullptr;
+}
+
+// The index of the first word after "CUDA error", "cuInit returned error" and their like, if one begins at `at`.
+std::optional<std::size_t> past_announcement(const Words& words, const Words& lower, std::size_t at) {
+    auto next = at + 1;
+    const auto take = [&](Choices choices) {
+        return next < lower.size() && is_one_of(lower[next], choices) && ++next > 0;
+    };
+    if (lower[at] == "cuda") {
+        take({"runtime", "driver", "api"});
+        if (!take({"error", "failure"})) return std::nullopt;
+    } else if (!is_one_of(lower[at], {"cudaerror", "cudaerror_t", "cuda_error", "curesult"})) {
+        if (!is_cuda_function(words[at]) || !take({"returned", "failed", "error"})) return std::nullopt;
+    }
+    while (take({"with", "error", "code", "status", "number", "is"})) {
+    }
+    return next;
+}
+
+// Some stacks print a name as plain words: "error 701: Launch out of resources".
+const ErrorCode* spelled_out(const Words& words, std::size_t first) {
+    constexpr std::size_t longest = 6;
+    const ErrorCode* found = nullptr;
+    std::string name;
+    for (auto i = first; i < std::min(words.size(), first + longest); ++i) {
+        name += words[i];
+        if (const auto* error = error_named(name); error && i > first) found = error;
+    }
+    return found;
+}
+
+std::vector<Mention> by_announcement(const Words& words, const Words& lower) {
+    for (std::size_t at = 0; at < words.size(); ++at) {
+        const auto next = past_announcement(words, lower, at);
+        if (!next || *next == words.size()) continue;
+        auto number = parse_error_number(words[*next]);
+        if (const auto* error = spelled_out(words, *next + (number ? 1 : 0))) return {{error}};
+        // "CUDA error at file.cu:76 code=209"
+        const auto code = std::find(lower.begin() + static_cast<std::ptrdiff_t>(*next), lower.end() - 1, "code");
+        if (!number && code != lower.end() - 1) number = parse_error_number(code[1]);
+        if (number.value_or(0) == 0) continue;
+        // The driver's numbers never changed.
+        const bool from_driver = is_cuda_function(words[at]) ? !words[at].starts_with("cuda") : lower[at] == "curesult";
+        if (const auto* error = find_error(*number); error && from_driver) return {{error}};
+        return mentions_of_number(*number);
+    }
+    return {};
+}
+
+}  // namespace
+
+bool is_worth_reading(std::string_view lower_case_line) {
+    return sounds_like_cuda(lower_case_line) ||
+           has_any(lower_case_line, {"err", "fail", "return", "out of", "exceed", "assert", ".cu"});
+}
+
+std::vector<Mention> mentions_of_number(int number) {
+    const auto errors = errors_numbered(number);
+    std::vector<Mention> mentions;
+    mentions.reserve(errors.size());
+    for (const auto* error : errors) mentions.push_back({error, error->code != number, errors.size() > 1});
+    return mentions;
+}
+
+const ErrorCode* error_with_text(std::string_view text) {
+    const auto codes = error_codes();
+    const auto wanted = squashed(text);
+    const auto found = std::ranges::find_if(codes, [&](auto& each) { return squashed(each.cuda_text) == wanted; });
+    return found == codes.end() || wanted.empty() ? nullptr : &*found;
+}
+
+std::vector<Mention> errors_in(std::string_view line) {
+    const auto lower = lower_case(line);
+    const auto words = words_of(line);
+    const auto lower_words = words_of(lower);
+    const bool is_about_cuda = has(lower, "cuda") || std::ranges::any_of(words, is_cuda_function) ||
+                               std::ranges::any_of(lower_words,
+                                                   [](auto word) {
+                                                       return is_one_of(word, {"gpuassert", "curesult"});
+                                                   }) ||
+                               has_any(lower, {".cu:", ".cu(", ".cuh:", "gpu api call"});
+    if (auto named = by_name(words, is_about_cuda); !named.empty()) return named;
+    if (const auto* error = by_text(lower, is_about_cuda)) return {{error}};
+    return is_about_cuda ? by_announcement(words, lower_words) : std::vector<Mention>{};
+}
+
+}  // namespace launchcheck

@@ -1,0 +1,56 @@
+#pragma once
+
+// What `launchcheck explain` answers. The views are of the built-in tables.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/finding.h"
+
+namespace launchcheck {
+
+struct Cause {
+    std::string_view text;
+    std::string_view rule;  // Empty where no rule finds it.
+};
+
+// Where a log has an error.
+struct Sightings {
+    std::uint64_t count = 0;
+    std::uint64_t first_line = 0;
+    std::string excerpt;
+};
+
+struct ExplainedError {
+    int code = 0;
+    std::string_view name;
+    std::string_view runtime_name;
+    std::string_view cuda_text;
+    std::string_view meaning;
+    std::optional<int> old_code;
+    bool context_lost = false;
+    std::vector<Cause> causes;
+    std::string_view next_command;
+
+    // For an error that is known only by a bare number.
+    bool by_old_number = false;
+    bool ambiguous = false;
+    std::optional<Sightings> sightings;
+};
+
+struct RuleSummary {
+    std::string_view id;
+    Severity severity = Severity::error;
+    std::string_view summary;
+};
+
+struct Explained {
+    std::vector<ExplainedError> errors;
+    std::vector<RuleSummary> rules;
+    std::vector<Finding> findings;  // On launches whose numbers a log gives.
+};
+
+}  // namespace launchcheck

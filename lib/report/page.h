@@ -1,0 +1,54 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/text.h"
+#include "report/terminal.h"
+
+namespace launchcheck {
+
+// Select Graphic Rendition codes.
+namespace style {
+inline constexpr std::string_view bold = "1";
+inline constexpr std::string_view margin = "1;34";
+inline constexpr std::string_view good = "1;32";
+inline constexpr std::array<std::string_view, 3> by_severity{"1;36", "1;33", "1;31"};
+}  // namespace style
+
+// Text for a terminal. A body may hold anything: it is made printable.
+class Page {
+public:
+    explicit Page(bool colour) : colour_{colour} {}
+
+    void headline(std::string_view look, std::string_view label, std::string_view body) {
+        text_ += painted(look, label) + painted(style::bold, ": " + printable(body)) + '\n';
+    }
+
+    void line(std::string_view look, std::string_view label, std::string_view body) {
+        text_ += painted(look, label) + printable(body) + '\n';
+    }
+
+    void paragraph(std::string_view look, std::string_view label, std::string_view body) {
+        text_ += painted(look, label) + wrapped(printable(body), label.size()) + '\n';
+    }
+
+    // In columns. The first row is the heading, if `has_heading`.
+    void table(const std::vector<std::vector<std::string>>& rows, bool has_heading);
+
+    void blank_line() { text_ += '\n'; }
+
+    const std::string& str() const { return text_; }
+
+private:
+    std::string painted(std::string_view look, std::string_view content) const {
+        return colour_ ? text("\033[{}m{}\033[0m", look, content) : std::string{content};
+    }
+
+    bool colour_;
+    std::string text_;
+};
+
+}  // namespace launchcheck

@@ -1,0 +1,75 @@
+#include "probe_kernel.h"
+
+#include <cstdlib>
+#include <cstring>
+
+#include "objects.h"
+
+namespace fake {
+namespace {
+
+CUresult fault = CUDA_SUCCESS;
+
+int number_after(std::string_view ptx, std::string_view label) {
+    const auto at = ptx.find(label);
+    return at == std::string_view::npos ? 0 : std::atoi(&ptx[at + label.size()]);
+}
+
+void* host_address(CUdeviceptr address) {
+    return reinterpret_cast<void*>(address);
+}  // NOLINT(performance-no-int-to-ptr)
+
+}  // namespace
+
+CUresult compile_probe(Function& function, std::string_view ptx) {
+    if (const int registers = number_after(ptx, ".maxnreg ")) function.registers = registers;
+    function.static_shared = number_after(ptx, ".shared .b8 memory[");
+    function.max_dynamic_shared = default_shared - function.static_shared;
+    const bool too_large =
+        function.static_shared > default_shared || 16 + number_after(ptx, ".param .b8 memory[") > 32764;
+    return too_large ? CUDA_ERROR_INVALID_PTX : CUDA_SUCCESS;
+}
+
+CUresult run_probe(const Request& request, void** parameters) {
+    const auto& [grid, block, shared, cluster, cooperative] = request;
+    if (std::getenv("FAKE_CUDA_QUIRKS")) {
+        if (block[2] > 20) std::abort();
+        if (shared > 100000) fault = CUDA_ERROR_ILLEGAL_ADDRESS;
+        if (block[0] * block[1] > 700) return CUDA_SUCCESS;
+    }
+    const std::array witness{block[0],
+                             block[1],
+                             block[2],
+                             grid[0],
+                             grid[1],
+                             grid[2],
+                             *static_cast<unsigned*>(parameters[1]),
+                             cooperative ? grid[0] : 0};
+    std::memcpy(*static_cast<void**>(parameters[0]), witness.data(), sizeof witness);
+    return CUDA_SUCCESS;
+}
+
+}  // namespace fake
+
+extern "C" {
+
+CUresult cuMemAlloc_v2(CUdeviceptr* address, size_t size) {
+    return fake::give(address, reinterpret_cast<CUdeviceptr>(std::malloc(size)));
+}
+
+CUresult cuMemGetInfo_v2(size_t* free, size_t* total) {
+    *free = *total = size_t{80} << 30;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyHtoD_v2(CUdeviceptr to, const void* from, size_t size) {
+    std::memcpy(fake::host_address(to), from, size);
+    return fake::fault;
+}
+
+CUresult cuMemcpyDtoH_v2(void* to, CUdeviceptr from, size_t size) {
+    std::memcpy(to, fake::host_address(from), size);
+    return fake::fault;
+}
+
+}  // extern "C"

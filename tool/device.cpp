@@ -1,0 +1,52 @@
+#include <algorithm>
+
+#include "commands.h"
+#include "device_choice.h"
+#include "report/device_text.h"
+#include "report/json.h"
+#include "reporting.h"
+#include "rules/occupancy.h"
+
+namespace launchcheck {
+namespace {
+
+std::vector<RegisterStep> register_steps(const DeviceSheet& sheet) {
+    constexpr std::uint32_t most_that_code_can_name = 255;
+    const auto threads = sheet.number(Limit::max_threads_per_block);
+    const auto per_block = sheet.number(Limit::registers_per_block);
+    if (!threads || !per_block) return {};
+    const Device device{.compute_capability = sheet.compute_capability,
+                        .max_threads_per_block = *threads,
+                        .registers_per_block = per_block};
+    const auto most =
+        std::min(sheet.number(Limit::registers_per_thread).value_or(most_that_code_can_name), most_that_code_can_name);
+    std::vector<RegisterStep> steps;
+    for (std::uint32_t registers = 1; registers <= most; ++registers) {
+        const auto block = largest_block_for_registers(device, registers);
+        if (steps.empty() || steps.back().threads != block) steps.push_back({registers, block});
+        steps.back().registers = registers;
+    }
+    return steps;
+}
+
+}  // namespace
+
+int device_command(const DeviceOptions& options) {
+    const auto reporting = parse_reporting(options.report);
+    auto sheets = options.devices.empty() ? live_sheets() : std::vector<DeviceSheet>{};
+    for (const auto& typed : options.devices) std::ranges::copy(chosen_sheets(typed), std::back_inserter(sheets));
+
+    deliver(reporting, [&](bool colour) {
+        if (reporting.format == Format::json) return to_json(sheets);
+        if (options.devices.size() > 1) return comparison_text(sheets, colour);
+        std::vector<std::string> screens;
+        for (const auto& sheet : sheets) {
+            screens.push_back(device_text(sheet, register_steps(sheet), colour));
+            if (!sheet.probes.empty()) screens.push_back(probes_text(sheet, colour));
+        }
+        return joined(screens, "\n");
+    });
+    return exit_status::clean;
+}
+
+}  // namespace launchcheck

@@ -1,0 +1,87 @@
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <iostream>
+#include <sstream>
+
+#include "check/check.h"
+#include "commands.h"
+#include "device_choice.h"
+#include "errors/lookup.h"
+#include "log_reading.h"
+#include "report/explained_text.h"
+#include "report/json.h"
+#include "reporting.h"
+
+namespace launchcheck {
+namespace {
+
+Explained explain_number(int number) {
+    Explained result;
+    for (const auto& mention : mentions_of_number(number)) result.errors.push_back(explained(mention));
+    if (result.errors.empty())
+        throw InputError{text("CUDA 13.0 has no error {}, and no earlier numbering had", number)};
+    return result;
+}
+
+[[noreturn]] void refuse(const std::string& typed) {
+    constexpr std::size_t longest_name = 80;
+    std::vector<std::string_view> names;
+    for (const auto& rule : rule_summaries()) names.push_back(rule.id);
+    for (const auto& error : error_codes()) {
+        for (const auto name : {error.driver_name, error.runtime_name, error.cuda_text}) {
+            if (!name.empty()) names.push_back(name);
+        }
+    }
+    const auto nearest = typed.size() <= longest_name ? nearest_name(typed, names) : std::nullopt;
+    throw InputError{text("'{}' is no CUDA error, rule or file, and holds no error that we know{}",
+                          typed.substr(0, longest_name), nearest ? text("; the nearest is '{}'", *nearest) : "")};
+}
+
+Explained explain_typed(const std::string& typed, const std::optional<Device>& device) {
+    if (typed == "-") {
+        std::ios::sync_with_stdio(false);
+        return read_log(std::cin, device);
+    }
+    if (const auto number = parse_error_number(typed)) return explain_number(*number);
+    for (const auto& rule : rule_summaries()) {
+        if (squashed(rule.id) == squashed(typed)) return {.rules = {rule}};
+    }
+    for (const auto* error : {error_with_text(typed), error_named(typed)}) {
+        if (error) return {.errors = {explained(Mention{error})}};
+    }
+    if (std::error_code ignored;
+        std::filesystem::exists(typed, ignored) && !std::filesystem::is_directory(typed, ignored)) {
+        std::ifstream file{typed};
+        if (!file) throw InputError{text("{}: {}", typed, std::strerror(errno))};
+        return read_log(file, device);
+    }
+    // Someone who asks us about a line has said that it is CUDA's.
+    for (const auto* lead : {"", "CUDA "}) {
+        std::istringstream line{lead + typed};
+        auto result = read_log(line, device);
+        for (auto& error : result.errors) error.sightings.reset();
+        if (!result.errors.empty() || !result.findings.empty()) return result;
+    }
+    refuse(typed);
+}
+
+}  // namespace
+
+int explain_command(const ExplainOptions& options) {
+    const auto reporting = parse_reporting(options.report);
+    if (options.words.empty() && isatty(STDIN_FILENO) != 0) {
+        throw InputError{"explain needs an error's number, name or text, a rule, or a log on stdin"};
+    }
+    const auto device = options.device ? std::optional{chosen_device(*options.device)} : std::nullopt;
+    const auto result = explain_typed(options.words.empty() ? "-" : joined(options.words, " "), device);
+    deliver(reporting, [&](bool colour) {
+        return reporting.format == Format::json ? to_json(result) : explained_text(result, colour);
+    });
+    return exit_status::clean;
+}
+
+}  // namespace launchcheck
