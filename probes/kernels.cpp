@@ -9,7 +9,8 @@ using Kind = ProbeKernel::Kind;
 
 // The parts that differ between the kernels. `proof` may change %token, and must leave it right only if all went well.
 struct Parts {
-    std::string header = ".version 2.3\n.target sm_20";
+    // A kernel for an older target is held to a grid.x of 65535 on any GPU.
+    std::string header = ".version 3.0\n.target sm_30";
     std::string globals;
     std::string parameters;
     std::string directives;

@@ -44,15 +44,17 @@ void on_runtime_call(void* /*user*/, CUpti_CallbackDomain /*domain*/, CUpti_Call
     const auto& data = *static_cast<const CUpti_CallbackData*>(information);
     const auto* row = std::ranges::find(callbacks, id, &std::pair<CUpti_CallbackId, Form>::first);
     if (row == callbacks.end()) return;
-    if (data.callbackSite == CUPTI_API_EXIT)
-        return close_scope(*static_cast<const cudaError_t*>(data.functionReturnValue));
+    const auto see = [&](const void* stub, std::size_t shared, const auto& describe) {
+        if (data.callbackSite == CUPTI_API_ENTER) return open_scope(stub, shared);
+        close_scope(*static_cast<const cudaError_t*>(data.functionReturnValue), describe);
+    };
     if (row->second == Form::config) {
-        const auto& [config, stub] = *static_cast<const ConfigArguments*>(data.functionParams);
-        return open_scope(stub, launch_in(config), config ? config->stream : nullptr);
+        const auto& call = *static_cast<const ConfigArguments*>(data.functionParams);
+        return see(call.stub, call.config ? call.config->dynamicSmemBytes : 0, [&] { return described(call.config); });
     }
     const auto& call = *static_cast<const PlainArguments*>(data.functionParams);
-    open_scope(call.stub, {to_dim3(call.grid), to_dim3(call.block), call.shared, {}, row->second == Form::cooperative},
-               call.stream);
+    see(call.stub, call.shared,
+        [&] { return described(call.grid, call.block, call.shared, row->second == Form::cooperative, call.stream); });
 }
 
 enum class Door : std::uint8_t { untried, tried, open, yielded };

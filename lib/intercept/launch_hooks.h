@@ -16,7 +16,7 @@ template <class PassOn, class Complete = decltype([](Watch&, LaunchCall&) {})>
     if (!current) return pass_on();
     if (auto& scope = this_thread.scope; scope.depth > 0) {
         scope.reached_driver = true;
-        if (scope.launch.granted_shared() == call.launch.shared) call.launch.shared = scope.launch.shared;
+        if (static_cast<std::uint32_t>(scope.shared) == call.launch.shared) call.launch.shared = scope.shared;
     }
     if (counter) count(*current, counter);
     const auto prediction = current->predict(call);

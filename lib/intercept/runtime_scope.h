@@ -6,13 +6,20 @@
 #include <driver_types.h>
 #include <vector_types.h>
 
+#include <utility>
+
 #include "intercept/this_process.h"
 
 namespace launchcheck {
 
 inline Dim3 to_dim3(dim3 size) { return {size.x, size.y, size.z}; }
 
-inline Launch launch_in(const cudaLaunchConfig_t* config) {
+inline std::pair<Launch, CUstream> described(dim3 grid, dim3 block, std::size_t shared, bool cooperative,
+                                             CUstream stream) {
+    return {{to_dim3(grid), to_dim3(block), shared, {}, cooperative}, stream};
+}
+
+inline std::pair<Launch, CUstream> described(const cudaLaunchConfig_t* config) {
     if (!config) return {};
     Launch launch{to_dim3(config->gridDim), to_dim3(config->blockDim), config->dynamicSmemBytes};
     for (unsigned i = 0; config->attrs && i < config->numAttrs; ++i) {
@@ -22,26 +29,31 @@ inline Launch launch_in(const cudaLaunchConfig_t* config) {
             launch.set_cluster({value.clusterDim.x, value.clusterDim.y, value.clusterDim.z});
         }
     }
-    return launch;
+    return {launch, config->stream};
 }
 
-inline void open_scope(const void* stub, const Launch& launch, CUstream stream) {
+[[gnu::always_inline]] inline void open_scope(const void* stub, std::size_t shared) {
     auto& scope = this_thread.scope;
-    if (scope.depth++ == 0) scope = {1, stub, launch, stream};
+    if (scope.depth++ == 0) scope = {.depth = 1, .stub = stub, .shared = shared};
 }
 
-inline void close_scope(cudaError_t result) {
+// `describe` gives the launch and its stream. It is called only for a refusal.
+template <class Describe>
+[[gnu::always_inline]] inline void close_scope(cudaError_t result, const Describe& describe) {
     auto& scope = this_thread.scope;
     // CUPTI may have been subscribed to in the middle of a call.
     if (scope.depth == 0 || --scope.depth > 0) return;
     const bool refused = result != cudaSuccess && !scope.reached_driver;
-    if (!refused && scope.fetches != 1) return;
+    if (!refused && scope.fetches != 1) [[likely]] {
+        return;
+    }
     guarded([&](Watch& watching) {
         // With eager loading, a first launch fetches all kernels, and nothing tells which is this one.
         if (scope.fetches == 1) watching.stub_resolved(scope.stub, scope.fetched);
         if (!refused) return;
         count(watching, &Counts::Stripe::launches);
-        watching.runtime_refused({scope.stub, scope.launch, scope.stream, result});
+        const std::pair<Launch, CUstream> call = describe();
+        watching.runtime_refused({scope.stub, call.first, call.second, result});
     });
 }
 

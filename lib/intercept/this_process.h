@@ -13,11 +13,10 @@ namespace launchcheck {
 // A launch on its way through the runtime.
 struct RuntimeScope {
     int depth = 0;  // Both runtime doors may see the same call.
-    const void* stub = nullptr;
-    Launch launch;
-    CUstream stream = nullptr;
-    bool reached_driver = false;
     int fetches = 0;
+    bool reached_driver = false;
+    const void* stub = nullptr;
+    std::uint64_t shared = 0;
     const void* fetched = nullptr;
 };
 
@@ -29,7 +28,7 @@ struct Lookups {
     int highest_version = 0;
 };
 
-struct ThreadState {
+struct alignas(64) ThreadState {
     bool in_driver = false;  // Another preloaded library may bring the same call past our hooks twice.
     std::uint32_t number = 0;
     RuntimeScope scope;
@@ -63,7 +62,14 @@ std::uint32_t next_thread_number();
 inline void count(Watch& current, Counts::Counter Counts::Stripe::*counter) {
     if (this_thread.number == 0) this_thread.number = next_thread_number();
     auto& stripes = current.journal().counts().stripes;
-    (stripes[this_thread.number % stripes.size()].*counter).fetch_add(1, std::memory_order_relaxed);
+    // An atomic addition would wait for the last launch's writes to the GPU. So the first threads have a stripe each,
+    // and only those after them share the first.
+    if (this_thread.number < stripes.size()) [[likely]] {
+        auto& own = stripes[this_thread.number].*counter;
+        own.store(own.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+    } else {
+        (stripes[0].*counter).fetch_add(1, std::memory_order_relaxed);
+    }
 }
 
 }  // namespace launchcheck

@@ -29,7 +29,7 @@ struct Counts {
     Counter refused;
     Counter mispredicted;
     Counter dropped;
-    std::array<Stripe, 32> stripes;
+    std::array<Stripe, 256> stripes;
     std::array<Counter, max_findings> repeats;  // For each finding in the record's order, its count less one.
 
     void add_to(Totals& totals) const;

@@ -76,6 +76,10 @@ TEST_CASE("threads lose no launch, and a handle that is used again inherits no f
     CHECK(run.finding()["count"] == 200);
 }
 
+TEST_CASE("more threads than there are counters lose no launch") {
+    CHECK(watched(habit("short_threads"), {on_fake_driver}).summary()["launches"] == 30000);
+}
+
 TEST_CASE("with a bare LD_PRELOAD") {
     SUBCASE("findings and a summary go to stderr, and the exit status stays") {
         const auto outcome = bare(habit("mistake"));

@@ -83,6 +83,17 @@ void threads() {
     }
 }
 
+void short_threads() {
+    auto* const function = plain();
+    for (int i = 0; i < 150; ++i) {
+        const auto work = [function] {
+            use_device();
+            for (int each = 0; each < 100; ++each) launch(function, 32);
+        };
+        const std::array pair{std::jthread{work}, std::jthread{work}};
+    }
+}
+
 void opt_in_on_other_device() {
     use_device(1);
     CUlibrary library = nullptr;
@@ -124,6 +135,7 @@ int main(int argc, char** argv) {
                          {"workers", workers},
                          {"idle_child", idle_child},
                          {"threads", threads},
+                         {"short_threads", short_threads},
                          {"opt_in_on_other_device", opt_in_on_other_device},
                          {"at_exit", at_exit},
                          {"closed_stderr", closed_stderr},
