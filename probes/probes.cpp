@@ -184,7 +184,8 @@ ProbeResult run_probe(const Bench& bench, const Probe& probe) {
 }
 
 void replace_claim(DeviceSheet& sheet, const Probe& probe, const ProbeResult& result) {
-    // A profile has one default limit on shared memory, and launches are judged by the dynamic one.
+    // A profile has one default limit on shared memory, and that is the dynamic one. The driver compiles larger static
+    // arrays from PTX than nvcc does.
     if (!probe.limit || !result.is_exact() || probe.plan == plan_static_shared) return;
     auto& entry = sheet.limits[*probe.limit];
     entry.value[probe.axis] = *result.found;

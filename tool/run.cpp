@@ -72,8 +72,8 @@ int run_command(const RunOptions& options) {
     const auto reporting = parse_reporting(options.report);
     export_options(options);
     if (options.command.empty()) throw InputError{"run needs a program, as in: launchcheck run ./app"};
-    // Better to learn of a bad path now than after a long run.
-    if (!reporting.output.empty()) append_to_file(reporting.output, "");
+    // Better to learn of a bad path now than after a long run. Nor may an earlier run's report pass for this one's.
+    if (!reporting.output.empty()) replace_file(reporting.output, "");
     try {
         return run_and_report(options.command, reporting);
     } catch (const ExecError& error) {

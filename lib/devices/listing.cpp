@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "devices/device_name.h"
 #include "devices/listing_line.h"
 #include "model/input_error.h"
 #include "model/text.h"
@@ -21,12 +20,14 @@ constexpr auto labels = std::to_array<Label>({
     {Limit::reserved_shared_per_block, "reservedsharedmemperblock|reservedsharedmemoryperblock"},
     {Limit::shared_per_block_opt_in, "sharedmemperblockoptin|sharedmemoryperblockoptin"},
     {Limit::shared_per_sm, "sharedmemorypermultiprocessor|sharedmempermultiprocessor|sharedmemorypersm"},
-    {Limit::shared_per_block, "sharedmemoryperblock|sharedmemperblock|sharedmemoryavailableperblock"},
+    {Limit::shared_per_block,
+     "sharedmemoryperblock|sharedmemperblock|sharedmemoryavailableperblock|sharedmemorysizeperblock|sharedmemoryblock"},
     {Limit::registers_per_sm, "registerspermultiprocessor|regspermultiprocessor|registerspersm"},
-    {Limit::registers_per_block, "registersavailableperblock|registersperblock|regsperblock"},
+    {Limit::registers_per_block,
+     "registersavailableperblock|registersperblock|registerperblock|regsperblock|regperblock|registersblock"},
     {Limit::max_threads_per_sm, "threadspermultiprocessor|threadspersm|threadspermp"},
     {Limit::max_blocks_per_sm, "blockspermultiprocessor|blockspersm"},
-    {Limit::max_threads_per_block, "threadsperblock"},
+    {Limit::max_threads_per_block, "threadsperblock|threadsblock"},
     {Limit::max_block, "ofathreadblock|dimensionofablock|dimensionofblock|threaddim|threadsdim|blockdim|blocksize"},
     {Limit::max_grid, "ofagridsize|dimensionofagrid|dimensionofgrid|griddim|gridsize"},
     {Limit::multiprocessors,
@@ -88,7 +89,11 @@ private:
             if (answer.has("no|false|disabled|0")) return set_limit(limit, 0, 0);
             if (answer.has("yes|true|enabled|1")) set_limit(limit, 0, 1);
         } else if (const auto numbers = numbers_in(rest, 1); !numbers.empty()) {
-            set_limit(limit, 0, numbers[0]);
+            // The unit may stand on either side: "48 KB", "(Kbytes) 48.0", "64K".
+            const bool in_kibi = numbers[0] < 1024 && rest.find_first_of("kK") != std::string_view::npos &&
+                                 (kind == LimitRow::Kind::bytes || limit == Limit::registers_per_block ||
+                                  limit == Limit::registers_per_sm);
+            set_limit(limit, 0, in_kibi ? numbers[0] * 1024 : numbers[0]);
         }
     }
 
@@ -116,15 +121,16 @@ private:
     bool read_capability(const ListingLine& line) {
         const auto major = [](Section & section) -> auto& { return section.major; };
         const auto minor = [](Section & section) -> auto& { return section.minor; };
-        auto rest = line.after("majorminor|capability|devicerevisionnumber").value_or("");
+        auto rest = line.after("majorminor|capabilit|devicerevisionnumber").value_or("");
         rest.remove_prefix(std::min(rest.find_first_of("0123456789"), rest.size()));
-        rest = rest.substr(0, rest.find_first_not_of("0123456789."));
-        if (const auto both = parse_dotted_capability(rest.ends_with('.') ? rest.substr(0, rest.size() - 1) : rest)) {
-            if (sections_.back().major == both->major && sections_.back().minor == both->minor &&
+        const auto parts = numbers_in(rest.substr(0, rest.find_first_not_of("0123456789., ")), 2);
+        if (parts.size() == 2) {
+            const auto both = ComputeCapability{parts[0], parts[1]};
+            if (sections_.back().major == both.major && sections_.back().minor == both.minor &&
                 sections_.back().values.empty())
                 return true;
-            set(major, both->major);
-            set(minor, both->minor);
+            set(major, both.major);
+            set(minor, both.minor);
             return true;
         }
         const auto first = numbers_in(line.after("major").value_or(""), 1);
@@ -160,6 +166,7 @@ private:
             [](Section & section) -> auto& { return section.index; },
             static_cast<int>(numbers_in(rest.substr(0, digits), 1)[0]));
         if (rest.substr(digits).starts_with(':')) set_name(rest.substr(digits));
+        if (rest.substr(digits).starts_with(" name")) set_name(*line.after("name"));
     }
 
     std::vector<Section> sections_{1};

@@ -27,9 +27,7 @@ std::vector<std::uint32_t> read_numbers(std::string_view text, bool with_separat
              text.remove_prefix(1)) {
             if (is_digit(text[0])) value = to_dimension(value * 10 + (text[0] - '0'));
         }
-        if (text.starts_with(".0")) text.remove_prefix(std::min(text.find_first_not_of('0', 1), text.size()));
-        const auto unit = squashed(text.substr(0, 4));
-        numbers.push_back(to_dimension(unit == "k" || unit.starts_with("kb") || unit == "kib" ? value * 1024 : value));
+        numbers.push_back(to_dimension(value));
     }
 }
 

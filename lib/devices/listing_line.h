@@ -27,7 +27,7 @@ private:
 };
 
 // The whole numbers in some text. "2,147,483,647 x 65,535" are taken with their commas if that gives `wanted` numbers
-// and reading them apart does not. One that K follows is in KiB.
+// and reading them apart does not.
 std::vector<std::uint32_t> numbers_in(std::string_view text, std::size_t wanted);
 
 }  // namespace launchcheck

@@ -15,9 +15,12 @@ void check_sense(const DeviceSheet& sheet) {
         const auto& row = row_of(limit);
         const bool may_be_zero = row.kind == LimitRow::Kind::flag || limit == Limit::reserved_shared_per_block ||
                                  limit == Limit::portable_cluster_blocks;
-        const bool too_few_threads = limit == Limit::max_threads_per_sm && entry.value.x < warp_size;
-        if ((entry.value.has_zero() && !may_be_zero) || too_few_threads) {
-            throw InputError{text("no GPU has a {} of {}", row.key, too_few_threads ? entry.value.x : 0)};
+        // So small a number is in another unit than it seems.
+        const bool is_large = row.kind == LimitRow::Kind::bytes || limit == Limit::max_threads_per_sm ||
+                              limit == Limit::registers_per_block || limit == Limit::registers_per_sm;
+        const bool too_small = is_large && entry.value.x < 256;
+        if (!may_be_zero && (entry.value.has_zero() || too_small)) {
+            throw InputError{text("no GPU has a {} of {}", row.key, too_small ? entry.value.x : 0)};
         }
     }
 }

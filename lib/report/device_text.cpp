@@ -164,9 +164,9 @@ std::string probes_text(const DeviceSheet& sheet, bool colour) {
     Page page{colour};
     page.headline(style::bold, printable(title_of(sheet)), "limits found by launching kernels");
     add_table(page, table, true);
-    page.paragraph(
-        style::bold, "launchcheck: ",
-        differing.empty() ? "no probe contradicts a claim." : text("the claim is wrong for {}.", listed(differing)));
+    page.paragraph(style::bold, "launchcheck: ",
+                   differing.empty() ? "no limit differs from its claim."
+                                     : text("the limit differs from the claim for {}.", listed(differing)));
     return page.str();
 }
 

@@ -1,9 +1,11 @@
 // launch_cost [ROUNDS]: what launchcheck adds to a good launch, on the fake driver and on the GPU if there is one.
 
 #include <sched.h>
+#include <sys/stat.h>
 
 #include <cstdio>
 #include <cstdlib>
+#include <deque>
 
 #include "support/command.h"
 #include "timing.h"
@@ -18,32 +20,78 @@ struct Setup {
     std::vector<double> ratios;
 };
 
-std::string output_of(const Words& command, const Words& environment = {}) {
-    const auto outcome = execute(command, environment);
-    // A door that stayed shut would flatter the figures.
-    if (outcome.status == 0 && !contains(outcome.err, "blind spot")) return outcome.out;
-    std::fprintf(stderr, "%s failed:\n%s%s", command.back().c_str(), outcome.out.c_str(), outcome.err.c_str());
+// A door that stayed shut would flatter the figures.
+void require_success(const Outcome& outcome) {
+    if (outcome.status == 0 && !contains(outcome.err, "blind spot")) return;
+    std::fprintf(stderr, "a loop failed:\n%s%s", outcome.out.c_str(), outcome.err.c_str());
     std::exit(1);
 }
 
-// A process's speed varies by more than we add to it, so the set-ups take turns, and each is held against the bare run
-// of its own round.
+std::string output_of(const Words& command, const Words& environment = {}) {
+    const auto outcome = execute(command, environment);
+    require_success(outcome);
+    return outcome.out;
+}
+
+// A loop that waits for its turn.
+class Runner {
+public:
+    explicit Runner(const Words& command) {
+        std::string line;
+        for (const auto& word : command) line.append("'").append(word).append("' ");
+        const auto turns = scratch_path();
+        mkfifo(turns.c_str(), S_IRUSR | S_IWUSR);
+        times_ = popen((line + "< " + turns + " 2> " + errors_).c_str(), "re");
+        turns_ = std::fopen(turns.c_str(), "we");
+        take_turn();
+    }
+    Runner(const Runner&) = delete;
+    Runner& operator=(const Runner&) = delete;
+    ~Runner() {
+        std::fclose(turns_);
+        require_success({pclose(times_), "", read_file(errors_)});
+    }
+
+    double take_turn() {
+        double time = 0;
+        std::fputc('t', turns_);
+        std::fflush(turns_);
+        if (std::fscanf(times_, "%lf", &time) != 1) require_success({1, "", read_file(errors_)});
+        return time;
+    }
+
+private:
+    std::string errors_ = scratch_path();
+    std::FILE* times_;
+    std::FILE* turns_;
+};
+
+// A machine's speed drifts by more than we add, so all set-ups are alive at once and take turns of a few milliseconds.
+// Processes also differ by their luck in memory, so each round has new ones.
 void compare_processes(const std::string& loop, int rounds) {
     std::vector<Setup> setups{{"bare again", {}}, {"launchcheck run", {tool, "run"}}};
     if (contains(loop, "_static_13")) {
         setups.push_back({"launchcheck run --cupti on", {tool, "run", "--cupti", "on"}});
+        setups.push_back({"an empty CUPTI callback", {"env", "IDLE_CUPTI=1"}});
         setups.push_back({"CUDA_LAUNCH_BLOCKING=1", {"env", "CUDA_LAUNCH_BLOCKING=1"}});
         if (execute({"compute-sanitizer", "--version"}).status == 0) {
             setups.push_back({"compute-sanitizer", {"compute-sanitizer", "--quiet"}});
         }
     }
-    std::vector<double> bare;
+    std::vector<double> bare_times;
     for (int round = 0; round < rounds; ++round) {
-        bare.push_back(std::stod(output_of({loop})));
-        for (auto& setup : setups)
-            setup.ratios.push_back(std::stod(output_of(setup.prefix + Words{loop})) / bare.back());
+        Runner bare{{loop}};
+        std::deque<Runner> runners;
+        for (const auto& setup : setups) runners.emplace_back(setup.prefix + Words{loop});
+        std::vector<std::vector<double>> ratios(setups.size());
+        for (int turn = 0; turn < 50; ++turn) {
+            bare_times.push_back(bare.take_turn());
+            for (std::size_t i = 0; i < setups.size(); ++i)
+                ratios[i].push_back(runners[i].take_turn() / bare_times.back());
+        }
+        for (std::size_t i = 0; i < setups.size(); ++i) setups[i].ratios.push_back(median(ratios[i]));
     }
-    std::printf("%s, bare %.0f ns\n", loop.substr(loop.rfind('/') + 1).c_str(), median(bare));
+    std::printf("%s, bare %.0f ns\n", loop.substr(loop.rfind('/') + 1).c_str(), median(bare_times));
     for (const auto& [name, prefix, ratios] : setups) {
         std::printf("  %-28s %6.3f times (quartiles %.3f and %.3f)\n", name.c_str(), median(ratios),
                     percentile(ratios, 25), percentile(ratios, 75));

@@ -60,6 +60,15 @@ TEST_CASE("home-made listings") {
                  "MAX_GRID_DIM_X: 2147483647\nMAX_GRID_DIM_Y: 65535\nMAX_GRID_DIM_Z: 65535") == t4);
 }
 
+TEST_CASE("a size in KiB is not taken for bytes") {
+    const std::string head = "Device 0 name: T4\nComputational Capabilities: 7, 5\n";
+    for (const auto* line : {"Shared memory per block (Kbytes) 48.0", "Shared memory/block: 48 [kB]",
+                             "Shared memory per block: 49152 bytes (48 KiB)"}) {
+        CHECK(digest(head + line) == "T4 7.5 49152");
+    }
+    CHECK_THROWS_WITH(digest(head + "Shared memory per block: 48"), "no GPU has a shared_per_block of 48");
+}
+
 TEST_CASE("each GPU of a listing has its own values, and remarks around it add none") {
     const auto one = joined(device_query, "\n") + "\n";
     CHECK(digest(one + one) == t4 + " " + t4);

@@ -1,5 +1,6 @@
 #include "probe_kernel.h"
 
+#include <bit>
 #include <cstdlib>
 #include <cstring>
 
@@ -15,18 +16,18 @@ int number_after(std::string_view ptx, std::string_view label) {
     return at == std::string_view::npos ? 0 : std::atoi(&ptx[at + label.size()]);
 }
 
-void* host_address(CUdeviceptr address) {
-    return reinterpret_cast<void*>(address);
-}  // NOLINT(performance-no-int-to-ptr)
+void* host_address(CUdeviceptr address) { return std::bit_cast<void*>(address); }
 
 }  // namespace
 
 CUresult compile_probe(Function& function, std::string_view ptx) {
     if (const int registers = number_after(ptx, ".maxnreg ")) function.registers = registers;
     function.static_shared = number_after(ptx, ".shared .b8 memory[");
-    function.max_dynamic_shared = default_shared - function.static_shared;
+    // Unlike ptxas, the driver's compiler takes a static array of over 48 KiB, and opts the kernel in.
+    function.max_dynamic_shared =
+        (function.static_shared > default_shared ? opt_in_shared : default_shared) - function.static_shared;
     const bool too_large =
-        function.static_shared > default_shared || 16 + number_after(ptx, ".param .b8 memory[") > 32764;
+        function.static_shared > opt_in_shared || 16 + number_after(ptx, ".param .b8 memory[") > 32764;
     return too_large ? CUDA_ERROR_INVALID_PTX : CUDA_SUCCESS;
 }
 

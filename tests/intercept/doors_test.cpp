@@ -40,7 +40,8 @@ TEST_CASE("a runtime that is unloaded and loaded again is found again") {
 
 TEST_CASE("behind or before another wrapper, a launch is passed on and counted once") {
     const auto wrapper = program("libwrapper.so");
-    for (const auto& order : {library + ":" + wrapper, wrapper + ":" + library}) {
+    const Words orders{library + ":" + wrapper, wrapper + ":" + library};
+    for (const auto& order : orders) {
         const auto outcome = execute({program("process_habits"), "mistake"}, {on_fake_driver, "LD_PRELOAD=" + order});
         CHECK(outcome.out == "wrapped\n1\nwent on\n");
         CHECK(contains(outcome.err, "1 error in 1 launch."));

@@ -162,7 +162,7 @@ void check_probes_find_hopper(const Words& environment) {
     CHECK(exact == Json::parse(R"({
         "threads": 1024, "block-x": 1024, "block-y": 1024, "block-z": 64,
         "grid-x": 2147483647, "grid-y": 65535, "grid-z": 65535,
-        "shared-static": 49152, "shared-default": 49152, "shared-opt-in": 232448,
+        "shared-static": 232448, "shared-default": 49152, "shared-opt-in": 232448,
         "registers-64": 1024, "registers-65": 896, "registers-80": 768, "registers-96": 640,
         "registers-104": 512, "registers-136": 384, "registers-200": 256,
         "parameters": 32764, "cluster-portable": 8, "cluster-non-portable": 16})"));

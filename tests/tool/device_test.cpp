@@ -95,7 +95,8 @@ TEST_CASE("the probes find the fake GPU's limits, whatever it claims") {
 
 TEST_CASE("a probe's profile holds what was found, in place of the claim") {
     const Words lying{on_fake_driver, claims({{CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z, 1000}})};
-    CHECK(contains(execute({tool, "probe", "--only", "block"}, lying).out, "the claim is wrong for block-z."));
+    CHECK(contains(execute({tool, "probe", "--only", "block"}, lying).out,
+                   "the limit differs from the claim for block-z."));
     const auto profile = scratch_file(answer_of({"probe", "--only", "block-z"}, lying).dump());
     CHECK(answer_of({"check", "--device", profile, "--grid", "1", "--block", "1,1,65"})["findings"][0]["limit"] == 64);
 }
