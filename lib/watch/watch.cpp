@@ -102,7 +102,8 @@ void Watch::explain_refusal(const LaunchCall& call, const std::string& symbol, P
     if (facts) {
         facts->kernel.symbol = symbol;
         judgement = judge_with_history(*facts);
-        if (!explains(judgement, error) && prediction.known && !prediction.is_good) {
+        const bool foreseen = prediction.known && !prediction.is_good && prediction.known->device == facts->device;
+        if (!explains(judgement, error) && foreseen) {
             // Another thread may have raised the kernel's limit since the driver looked at it.
             facts->kernel.max_dynamic_shared = prediction.known->kernel.max_dynamic_shared;
             judgement = judge_with_history(*facts);
