@@ -43,7 +43,9 @@ std::string some_names(const std::vector<const Kernel*>& kernels) {
     constexpr std::size_t width = 80;
     std::vector<std::string> names;
     for (std::size_t i = 0; i < std::min(shown, kernels.size()); ++i) {
-        names.push_back(shortened(demangled(kernels[i]->symbol), width));
+        // Each must do for --kernel, so a long signature gives way to its symbol and is not shortened.
+        const auto signature = demangled(kernels[i]->symbol);
+        names.push_back(signature.size() <= width ? signature : kernels[i]->symbol);
     }
     if (kernels.size() > shown) names.push_back(text("{} more", kernels.size() - shown));
     return listed(names);
