@@ -35,7 +35,7 @@ std::string why_nothing_was_seen() {
 }
 
 // Findings print as the program makes them, each once however many of its processes do.
-Report watch_program(const std::vector<std::string>& command, bool prints_text) {
+Report watch_program(const std::vector<std::string>& command, bool as_text) {
     constexpr std::chrono::milliseconds poll_interval{50};
     const Preload preload;
     const auto obstacle = preload_obstacle(command.front());
@@ -45,7 +45,7 @@ Report watch_program(const std::vector<std::string>& command, bool prints_text) 
     while (!ending) {
         ending = child.wait_for(poll_interval);
         for (const auto& finding : records.poll()) {
-            if (prints_text) write_all(STDERR_FILENO, finding_text(finding, wants_colour(STDERR_FILENO)));
+            if (as_text) write_all(STDERR_FILENO, finding_text(finding, wants_colour(STDERR_FILENO)));
         }
     }
     auto report = records.merged();
@@ -55,10 +55,10 @@ Report watch_program(const std::vector<std::string>& command, bool prints_text) 
 }
 
 int run_and_report(const std::vector<std::string>& command, const Reporting& reporting) {
-    const bool prints_text = reporting.format == Format::text || !reporting.output.empty();
-    const auto report = watch_program(command, prints_text);
-    write_all(STDERR_FILENO, prints_text ? summary_text(report, wants_colour(STDERR_FILENO))
-                                         : rendered(report, reporting.format, false));
+    const bool as_text = prints_text(reporting.format, reporting.output);
+    const auto report = watch_program(command, as_text);
+    write_all(STDERR_FILENO,
+              as_text ? summary_text(report, wants_colour(STDERR_FILENO)) : rendered(report, reporting.format, false));
     if (!reporting.output.empty()) replace_file(reporting.output, rendered(report, reporting.format, false));
 
     constexpr int by_signal = 128;  // As a shell reports it.

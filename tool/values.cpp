@@ -1,6 +1,6 @@
 #include "values.h"
 
-#include <charconv>
+#include "model/number.h"
 
 namespace launchcheck {
 namespace {
@@ -12,10 +12,8 @@ std::string_view trimmed(std::string_view typed) {
 
 std::optional<std::uint64_t> number_in(std::string_view typed) {
     typed = trimmed(typed);
-    const bool hex = typed.starts_with("0x");
-    std::uint64_t value = 0;
-    const auto [end, error] = std::from_chars(typed.begin() + (hex ? 2 : 0), typed.end(), value, hex ? 16 : 10);
-    return error == std::errc{} && end == typed.end() ? std::optional{value} : std::nullopt;
+    return typed.starts_with("0x") ? whole_number<std::uint64_t>(typed.substr(2), 16)
+                                   : whole_number<std::uint64_t>(typed);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <initializer_list>
 
 #include "model/symbol.h"
+#include "model/text.h"
 
 namespace launchcheck {
 namespace {
@@ -12,10 +13,6 @@ using Words = std::initializer_list<std::string_view>;
 
 bool starts_with_any(std::string_view text, Words prefixes) {
     return std::ranges::any_of(prefixes, [&](auto prefix) { return text.starts_with(prefix); });
-}
-
-bool contains_any(std::string_view text, Words parts) {
-    return std::ranges::any_of(parts, [&](auto part) { return text.find(part) != std::string_view::npos; });
 }
 
 // A static runtime's own functions have scrambled names or none, so it is known by its entry points.

@@ -1,28 +1,22 @@
 #include "devices/device_name.h"
 
 #include <algorithm>
-#include <charconv>
 #include <string>
 
 #include "devices/built_in.h"
 #include "model/input_error.h"
+#include "model/number.h"
 #include "model/text.h"
 
 namespace launchcheck {
 namespace {
-
-std::optional<std::uint32_t> whole_number(std::string_view digits) {
-    std::uint32_t value = 0;
-    const auto [end, error] = std::from_chars(digits.begin(), digits.end(), value);
-    return error == std::errc{} && end == digits.end() ? std::optional{value} : std::nullopt;
-}
 
 std::optional<ComputeCapability> parse_capability(std::string_view name) {
     // The targets sm_90a and sm_100f run on the same hardware as sm_90 and sm_100.
     if (name.ends_with('a') || name.ends_with('f')) name.remove_suffix(1);
     for (const std::string_view prefix : {"sm", "compute"}) {
         if (!name.starts_with(prefix)) continue;
-        const auto number = whole_number(name.substr(prefix.size()));
+        const auto number = whole_number<std::uint32_t>(name.substr(prefix.size()));
         return number ? std::optional{ComputeCapability::from_number(*number)} : std::nullopt;
     }
     return parse_dotted_capability(name);
@@ -43,8 +37,8 @@ std::string normalised(std::string_view name) {
 std::optional<ComputeCapability> parse_dotted_capability(std::string_view text) {
     const auto dot = text.find('.');
     if (dot == std::string_view::npos) return std::nullopt;
-    const auto major = whole_number(text.substr(0, dot));
-    const auto minor = whole_number(text.substr(dot + 1));
+    const auto major = whole_number<std::uint32_t>(text.substr(0, dot));
+    const auto minor = whole_number<std::uint32_t>(text.substr(dot + 1));
     return major && minor ? std::optional{ComputeCapability{*major, *minor}} : std::nullopt;
 }
 

@@ -1,10 +1,10 @@
 #include "errors/lookup.h"
 
 #include <algorithm>
-#include <charconv>
 #include <map>
 #include <numeric>
 
+#include "model/number.h"
 #include "model/text.h"
 
 namespace launchcheck {
@@ -36,9 +36,7 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 
 std::optional<int> parse_error_number(std::string_view typed) {
     const bool hex = typed.starts_with("0x") || typed.starts_with("0X");
-    int number = 0;
-    const auto [end, error] = std::from_chars(typed.begin() + (hex ? 2 : 0), typed.end(), number, hex ? 16 : 10);
-    return error == std::errc{} && end == typed.end() ? std::optional{number} : std::nullopt;
+    return hex ? whole_number<int>(typed.substr(2), 16) : whole_number<int>(typed);
 }
 
 std::vector<const ErrorCode*> errors_numbered(int number) {

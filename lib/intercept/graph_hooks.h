@@ -70,9 +70,7 @@ inline CUresult set_node_attribute(DriverCall<CUgraphNode, CUlaunchAttributeID, 
 template <class PassOn>
 CUresult whole_graph(CUgraph graph, Watch::GraphCall kind, PassOn pass_on) {
     if (this_thread.in_driver || !graph) return pass_on();
-    this_thread.in_driver = true;
-    const auto result = pass_on();
-    this_thread.in_driver = false;
+    const auto result = into_driver(pass_on);
     guarded([&](Watch& watching) { watching.graph_judged(graph, kind, {result}); });
     return result;
 }
@@ -93,10 +91,7 @@ inline CUresult replay_graph(DriverCall<CUgraphExec, CUstream> call, CUgraphExec
     auto* const current = this_thread.in_driver ? nullptr : watch();
     if (!current) return call(executable, stream);
     count(*current, &Counts::Stripe::graph_replays);
-    this_thread.in_driver = true;
-    const auto result = call(executable, stream);
-    this_thread.in_driver = false;
-    return result;
+    return into_driver([&] { return call(executable, stream); });
 }
 
 }  // namespace launchcheck::hook

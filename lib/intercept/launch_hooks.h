@@ -6,6 +6,16 @@
 
 namespace launchcheck::hook {
 
+// Makes the real call, so that one of our hooks that it meets again only passes it on. It uses no destructor: a
+// cancelled thread would unwind through here with another copy of the unwinder than ours.
+template <class PassOn>
+[[gnu::always_inline]] inline CUresult into_driver(const PassOn& pass_on) {
+    this_thread.in_driver = true;
+    const auto result = pass_on();
+    this_thread.in_driver = false;
+    return result;
+}
+
 // These are forced inline, and build their LaunchCall in place: copying it costs more than judging it.
 //
 // `pass_on` makes the real call. `complete` adds to a refused call what only the driver can tell of it.
@@ -21,9 +31,7 @@ template <class PassOn, class Complete = decltype([](Watch&, LaunchCall&) {})>
     if (counter) count(*current, counter);
     const auto prediction = current->predict(call);
 
-    this_thread.in_driver = true;
-    const auto result = pass_on();
-    this_thread.in_driver = false;
+    const auto result = into_driver(pass_on);
 
     if (result == CUDA_SUCCESS && prediction.is_good) [[likely]] {
         return result;

@@ -15,10 +15,6 @@ using Choices = std::initializer_list<std::string_view>;
 
 bool has(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
 
-bool has_any(std::string_view text, Choices parts) {
-    return std::ranges::any_of(parts, [&](auto part) { return has(text, part); });
-}
-
 bool is_one_of(std::string_view word, Choices choices) { return std::ranges::find(choices, word) != choices.end(); }
 
 Words words_of(std::string_view line) {
@@ -42,9 +38,9 @@ bool is_cuda_function(std::string_view word) {
 
 // Words that make a text CUDA's own. "invalid argument" and "out of memory" could be anyone's.
 bool sounds_like_cuda(std::string_view lower) {
-    return has_any(lower, {"cuda", "launch", "kernel image", "device function", "device-side", "device ordinal", "ptx",
-                           "illegal memory access", "illegal instruction was", "configuration argument",
-                           "resource handle", "captur", "nvlink", "peer access"});
+    return contains_any(lower, {"cuda", "launch", "kernel image", "device function", "device-side", "device ordinal",
+                                "ptx", "illegal memory access", "illegal instruction was", "configuration argument",
+                                "resource handle", "captur", "nvlink", "peer access"});
 }
 
 struct Text {
@@ -138,7 +134,7 @@ std::vector<Mention> by_announcement(const Words& words, const Words& lower) {
 
 bool is_worth_reading(std::string_view lower_case_line) {
     return sounds_like_cuda(lower_case_line) ||
-           has_any(lower_case_line, {"err", "fail", "return", "out of", "exceed", "assert", ".cu"});
+           contains_any(lower_case_line, {"err", "fail", "return", "out of", "exceed", "assert", ".cu"});
 }
 
 std::vector<Mention> mentions_of_number(int number) {
@@ -165,7 +161,7 @@ std::vector<Mention> errors_in(std::string_view line) {
                                                    [](auto word) {
                                                        return is_one_of(word, {"gpuassert", "curesult"});
                                                    }) ||
-                               has_any(lower, {".cu:", ".cu(", ".cuh:", "gpu api call"});
+                               contains_any(lower, {".cu:", ".cu(", ".cuh:", "gpu api call"});
     if (auto named = by_name(words, is_about_cuda); !named.empty()) return named;
     if (const auto* error = by_text(lower, is_about_cuda)) return {{error}};
     return is_about_cuda ? by_announcement(words, lower_words) : std::vector<Mention>{};

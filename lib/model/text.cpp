@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <cctype>
 
@@ -29,6 +30,10 @@ std::string joined(const std::vector<std::string>& parts, std::string_view separ
 std::string listed(const std::vector<std::string>& parts) {
     if (parts.size() < 2) return joined(parts, "");
     return joined({parts.begin(), parts.end() - 1}, ", ") + " and " + parts.back();
+}
+
+bool contains_any(std::string_view text, std::initializer_list<std::string_view> parts) {
+    return std::ranges::any_of(parts, [&](auto part) { return text.find(part) != std::string_view::npos; });
 }
 
 std::string lower_case(std::string_view text) {

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include <cstdint>
+#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -29,6 +30,8 @@ std::string counted(std::uint64_t count, std::string_view noun);
 std::string joined(const std::vector<std::string>& parts, std::string_view separator);
 // "a, b and c".
 std::string listed(const std::vector<std::string>& parts);
+
+bool contains_any(std::string_view text, std::initializer_list<std::string_view> parts);
 
 std::string lower_case(std::string_view text);
 // Lower-case letters and digits alone.

@@ -27,29 +27,27 @@ enum class Stage : std::uint8_t {
 
 // A rule's answer, in numbers only.
 struct Verdict {
-    enum class Outcome : std::uint8_t { passed, broken, lacked_fact };
-
-    Outcome outcome = Outcome::passed;
+    bool broken = false;
     Stage stage = Stage::never;
     std::optional<Measure> measure;
-    std::string_view missing_fact;
+    std::string_view missing_fact;  // What the rule would have needed, if it could not tell.
 
-    constexpr bool is_broken() const { return outcome == Outcome::broken; }
+    constexpr bool is_broken() const { return broken; }
 };
 
 inline constexpr Verdict pass{};
 
-constexpr Verdict broken(Stage stage) { return {Verdict::Outcome::broken, stage}; }
+constexpr Verdict broken(Stage stage) { return {true, stage}; }
 
 constexpr Verdict broken(Stage stage, std::uint64_t value, std::uint64_t limit, Unit unit) {
-    return {Verdict::Outcome::broken, stage, Measure{value, limit, unit}};
+    return {true, stage, Measure{value, limit, unit}};
 }
 
 constexpr Verdict at_most(Stage stage, std::uint64_t value, std::uint64_t limit, Unit unit) {
     return value <= limit ? pass : broken(stage, value, limit, unit);
 }
 
-constexpr Verdict lacks(std::string_view fact) { return {Verdict::Outcome::lacked_fact, Stage::never, {}, fact}; }
+constexpr Verdict lacks(std::string_view fact) { return {false, Stage::never, {}, fact}; }
 
 struct Explanation {
     std::string message;

@@ -11,11 +11,6 @@
 #include "report/text_report.h"
 
 namespace launchcheck {
-namespace {
-
-bool prints_text(const Settings& settings) { return settings.format == Format::text || !settings.output.empty(); }
-
-}  // namespace
 
 Journal::Journal(const Settings& settings) : settings_{settings} {
     try {
@@ -59,7 +54,7 @@ void Journal::publish(const RecordEntry& entry) {
         complain(error.what());  // `run` may have ended before this process.
     }
     const auto* finding = std::get_if<Finding>(&entry);
-    if (finding && prints_text(settings_))
+    if (finding && prints_text(settings_.format, settings_.output))
         write_all(STDERR_FILENO, finding_text(*finding, wants_colour(STDERR_FILENO)));
     // A crash may follow. Later findings wait for the exit, or writing would take ever longer.
     constexpr std::size_t saved_at_once = 32;
@@ -87,8 +82,9 @@ bool Journal::finish(Ending ending) {
     const std::scoped_lock lock{mutex_};
     report_.ending = ending;
     save();
-    write_all(STDERR_FILENO, prints_text(settings_) ? summary_text(current(), wants_colour(STDERR_FILENO))
-                                                    : rendered(current(), settings_.format, false));
+    write_all(STDERR_FILENO, prints_text(settings_.format, settings_.output)
+                                 ? summary_text(current(), wants_colour(STDERR_FILENO))
+                                 : rendered(current(), settings_.format, false));
     return fails(current(), settings_.fail_on);
 }
 
