@@ -30,7 +30,8 @@ target_link_libraries(test_commands PUBLIC test_paths)
 add_library(test_main STATIC support/main.cpp)
 target_link_libraries(test_main PUBLIC doctest::doctest test_commands)
 # What is tested on the fake driver and on a GPU alike.
-add_library(test_scenarios STATIC support/watched.cpp support/scenarios.cpp support/row_checks.cpp)
+add_library(test_scenarios STATIC support/watched.cpp support/scenarios.cpp support/state_scenarios.cpp
+            support/fault_scenarios.cpp support/row_checks.cpp)
 target_link_libraries(test_scenarios PUBLIC test_main test_rows launchcheck_check launchcheck_devices
                       nlohmann_json::nlohmann_json)
 
@@ -75,7 +76,8 @@ test_folder(state)
 test_folder(callsite)
 test_folder(intercept LINKS test_scenarios SUITES recorded_verdicts python)
 test_folder(tool LINKS test_scenarios cuda_headers SUITES real_listings real_error_lines recorded_device)
-test_folder(gpu LINKS test_scenarios SUITES runtimes driver random_launches probes failures workloads)
+test_folder(gpu LINKS test_scenarios SUITES runtimes driver memory faults dumps random_launches probes failures
+            workloads)
 
 add_executable(driver_loop bench/driver_loop.cpp)
 target_link_libraries(driver_loop PRIVATE test_paths cuda_headers launchcheck_process fake_driver)

@@ -29,6 +29,7 @@ struct ReportOptions {
 struct RunOptions {
     ReportOptions report;
     Typed on_error;
+    Typed faults;
     Typed cupti;
     Typed cupti_path;
     std::vector<std::string> command;
@@ -68,6 +69,14 @@ struct ExplainOptions {
     std::vector<std::string> words;
 };
 
+struct InspectOptions {
+    ReportOptions report;
+    std::vector<std::string> files;
+    std::vector<std::string> devices;
+    Typed kernel;
+};
+
+int inspect_command(const InspectOptions& options);
 int device_command(const DeviceOptions& options);
 int probe_command(const ProbeOptions& options);
 int explain_command(const ExplainOptions& options);

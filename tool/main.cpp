@@ -38,6 +38,9 @@ CLI::App* add_run(CLI::App& app, RunOptions& options) {
     add(run, "--on-error", choices<OnError>(), options.on_error,
         "Stop at the guilty launch, for a core dump (abort) or a debugger (trap)")
         ->envname(variable::on_error);
+    add(run, "--faults", choices<Faults>(), options.faults,
+        "How to find the kernel behind a fault; default: suspects. With dump, the driver ends the process")
+        ->envname(variable::faults);
     add(run, "--cupti", choices<CuptiUse>(), options.cupti,
         "Watch a static runtime through CUPTI; by default only one older than 13")
         ->envname(variable::cupti);
@@ -95,6 +98,21 @@ CLI::App* add_explain(CLI::App& app, ExplainOptions& options) {
     return &explain;
 }
 
+CLI::App* add_inspect(CLI::App& app, InspectOptions& options) {
+    auto& inspect =
+        *app.add_subcommand("inspect", "List a binary's kernels, or say whether it runs on a GPU; read a core dump");
+    inspect.add_option("FILE", options.files, "A program, library, object, fatbin, cubin, PTX file or GPU core dump")
+        ->type_name("")
+        ->required();
+    inspect.add_option("--device", options.devices, text("{}. It may be repeated.", device_help))
+        ->type_name("DEVICE")
+        ->allow_extra_args(false);
+    add(inspect, "--kernel", "NAME", options.kernel,
+        "List only the kernels whose names hold NAME, in which * stands for any text");
+    add_output_options(inspect, options.report, false);
+    return &inspect;
+}
+
 // Moves the program and its arguments out of the words for `run`, so that none of them is taken for ours. Every option
 // of `run` but --help has a value.
 std::vector<std::string> take_program(std::vector<std::string>& words) {
@@ -120,10 +138,12 @@ int dispatch(std::vector<std::string> words) {
     DeviceOptions device_options;
     ProbeOptions probe_options;
     ExplainOptions explain_options;
+    InspectOptions inspect_options;
     const auto* device = add_device(app, device_options);
     const auto* run = add_run(app, run_options);
     const auto* check = add_check(app, check_options);
     const auto* explain = add_explain(app, explain_options);
+    const auto* inspect = add_inspect(app, inspect_options);
     const auto* probe = add_probe(app, probe_options);
 
     if (words.empty() || words.front().starts_with("--format") || words.front().starts_with("--output")) {
@@ -140,6 +160,7 @@ int dispatch(std::vector<std::string> words) {
     }
     if (*device) return device_command(device_options);
     if (*explain) return explain_command(explain_options);
+    if (*inspect) return inspect_command(inspect_options);
     if (*probe) return probe_command(probe_options);
     if (*run) return run_command(run_options);
     if (*check) return check_command(check_options);

@@ -5,6 +5,7 @@
 #include "child.h"
 #include "commands.h"
 #include "driver/driver.h"
+#include "dumps.h"
 #include "preload.h"
 #include "report/output.h"
 #include "report/record_folder.h"
@@ -21,6 +22,8 @@ namespace {
 void export_options(const RunOptions& options) {
     parse_choice<OnError>("--on-error", options.on_error);
     parse_choice<CuptiUse>("--cupti", options.cupti);
+    parse_choice<Faults>("--faults", options.faults);
+    if (options.faults) setenv(variable::faults, options.faults->c_str(), 1);
     if (options.on_error) setenv(variable::on_error, options.on_error->c_str(), 1);
     if (options.cupti) setenv(variable::cupti, options.cupti->c_str(), 1);
     if (const auto& path = options.cupti_path) {
@@ -50,6 +53,9 @@ Report watch_program(const std::vector<std::string>& command, bool as_text) {
     }
     auto report = records.merged();
     report.ending = ending;
+    for (const auto& finding : collect_dumps(preload.records(), report)) {
+        if (as_text) write_all(STDERR_FILENO, finding_text(finding, wants_colour(STDERR_FILENO)));
+    }
     if (obstacle || records.empty()) add_blind_spot(report, obstacle ? *obstacle : why_nothing_was_seen());
     return report;
 }

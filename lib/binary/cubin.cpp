@@ -8,12 +8,13 @@ namespace {
 
 constexpr std::uint8_t symbol_is_kernel = 0x10;  // In st_other.
 constexpr std::uint32_t reserved_shared = 1024;
-constexpr std::uint32_t most_parameters = 32764;  // Each takes at least a byte, and they may take so many.
 
 // The ids of the records in .nv.info sections that we use.
 enum class Info : std::uint8_t {
     max_threads = 0x05,
+    externs = 0x0f,
     required_threads = 0x10,
+    stack_size = 0x12,
     parameter = 0x17,
     register_count = 0x2f,
     cluster_size = 0x3d,
@@ -47,6 +48,13 @@ std::vector<Record> records(const Elf& cubin, const Elf::Section* section) {
     return result;
 }
 
+bool is_abi7(const Elf& cubin) { return cubin.header().e_ident[EI_ABIVERSION] <= 7; }
+
+// ELF ABI 7 keeps the architecture in the first byte of e_flags, and ABI 8 in the second.
+ComputeCapability capability_of(const Elf& cubin) {
+    return ComputeCapability::from_number(cubin.header().e_flags >> (is_abi7(cubin) ? 0 : 8) & 0xff);
+}
+
 Dim3 read_size(Bytes payload) {
     const auto size = payload.read<Dim3>(0);
     if (size.has_zero()) throw InputError{"damaged: a kernel declares a size of 0"};
@@ -56,9 +64,9 @@ Dim3 read_size(Bytes payload) {
 // The payload is an index that we do not need, a 16-bit ordinal, a 16-bit offset and a word that holds the size.
 void add_parameter(Kernel& kernel, Bytes payload, std::uint32_t size) {
     const auto ordinal = payload.read<std::uint16_t>(4);
-    if (ordinal >= most_parameters) throw InputError{text("damaged: a kernel has a parameter number {}", ordinal)};
-    if (ordinal >= kernel.parameters.size()) kernel.parameters.resize(ordinal + 1);
-    kernel.parameters[ordinal] = {payload.read<std::uint16_t>(6), size};
+    if (ordinal >= kernel.parameters->size())
+        throw InputError{text("damaged: a kernel has a parameter number {}", ordinal)};
+    (*kernel.parameters)[ordinal] = {payload.read<std::uint16_t>(6), size};
 }
 
 void apply(Kernel& kernel, const Record& record) {
@@ -96,26 +104,35 @@ void apply(Kernel& kernel, const Record& record) {
     }
 }
 
-// A cubin has a few sections for each of what may be thousands of kernels.
-class SectionIndex {
-public:
-    explicit SectionIndex(const Elf& elf) {
-        for (const auto& section : elf.sections()) by_name_.emplace(section.name, &section);
-    }
+bool is_parameter(const Record& record) {
+    return static_cast<Info>(record.id) == Info::parameter || static_cast<Info>(record.id) == Info::large_parameter;
+}
 
-    const Elf::Section* find(const std::string& name) const {
-        const auto found = by_name_.find(name);
-        return found == by_name_.end() ? nullptr : found->second;
-    }
-
-private:
-    std::unordered_map<std::string_view, const Elf::Section*> by_name_;
+struct KernelSections {
+    const Elf::Section* code = nullptr;
+    const Elf::Section* info = nullptr;
+    const Elf::Section* shared = nullptr;
+    const Elf::Section* local = nullptr;
 };
 
-Kernel read_kernel(const Elf& cubin, const SectionIndex& sections, std::string_view symbol) {
+// By symbol. A cubin may have thousands of kernels.
+std::unordered_map<std::string_view, KernelSections> sections_by_kernel(const Elf& cubin) {
+    using Kind = std::pair<std::string_view, const Elf::Section * KernelSections::*>;
+    constexpr std::array kinds{Kind{".text.", &KernelSections::code}, Kind{".nv.info.", &KernelSections::info},
+                               Kind{".nv.shared.", &KernelSections::shared},
+                               Kind{".nv.local.", &KernelSections::local}};
+    std::unordered_map<std::string_view, KernelSections> result;
+    for (const auto& section : cubin.sections()) {
+        for (const auto& [prefix, member] : kinds) {
+            if (section.name.starts_with(prefix)) result[section.name.substr(prefix.size())].*member = &section;
+        }
+    }
+    return result;
+}
+
+Kernel read_kernel(const Elf& cubin, const KernelSections& sections, std::string_view symbol) {
     Kernel kernel{.symbol = std::string{symbol}, .image_read = true};
-    const auto* code = sections.find(".text." + kernel.symbol);
-    const auto* info = sections.find(".nv.info." + kernel.symbol);
+    const auto& [code, info, shared, local] = sections;
     if (!code || !info) throw InputError{text("damaged: the sections of kernel {} are missing", symbol)};
     cubin.contents(*code);
 
@@ -123,57 +140,96 @@ Kernel read_kernel(const Elf& cubin, const SectionIndex& sections, std::string_v
     if (const auto registers = code->header.sh_info >> 24; registers != 0) kernel.registers = registers;
     kernel.barriers = static_cast<std::uint32_t>(code->header.sh_flags >> 20) & 0x1f;
 
-    const auto* shared = sections.find(".nv.shared." + kernel.symbol);
     kernel.static_shared = shared ? to_dimension(shared->header.sh_size) : 0;
-    for (const auto& record : records(cubin, info)) apply(kernel, record);
+    kernel.local = local ? to_dimension(local->header.sh_size) : 0;
+    // From sm_90 on, a linked cubin counts the driver's reserve into each kernel's shared memory. The driver does not.
+    if (cubin.header().e_type == ET_EXEC && capability_of(cubin).major >= 9) {
+        *kernel.static_shared -= std::min(*kernel.static_shared, reserved_shared);
+    }
+    const auto all = records(cubin, info);
+    kernel.parameters.emplace(std::ranges::count_if(all, is_parameter));
+    for (const auto& record : all) apply(kernel, record);
     return kernel;
+}
+
+// The cubin's own records are about a function each, which they name by the index of its symbol.
+void apply_to_function(Kernel& kernel, const Record& record) {
+    constexpr std::uint32_t unbounded = 0xffffffff;  // As with recursion. The context's stack limit then holds.
+    const auto value = record.payload.read<std::uint32_t>(4);
+    if (static_cast<Info>(record.id) == Info::register_count) {
+        kernel.registers = value;
+    } else if (kernel.local) {
+        kernel.local =
+            value == unbounded ? std::nullopt : std::optional{to_dimension(std::uint64_t{value} + *kernel.local)};
+    }
+}
+
+// From sm_70 on, an instruction has 128 bits, of which the low 12 tell its kind.
+void scan_instructions(Bytes code, CodeTraits& traits) {
+    constexpr std::array<std::uint16_t, 6> shared_accesses{0x388, 0x988, 0x984,
+                                                           0x38c, 0x98c, 0xf8c};  // STS, LDS, ATOMS
+    constexpr std::uint16_t trap = 0x95c;                                         // BPT
+    constexpr std::uint16_t pre_exit = 0x82d;                                     // PREEXIT
+    for (std::uint64_t at = 0; at < code.size(); at += 16) {
+        const auto kind = code.read<std::uint16_t>(at) & 0xfff;
+        if (kind == trap) traits.traps = true;
+        if (kind == pre_exit) traits.starts_dependents = true;
+        if (std::ranges::find(shared_accesses, kind) != shared_accesses.end()) traits.uses_dynamic_shared = true;
+    }
 }
 
 }  // namespace
 
-// ELF ABI 7 keeps the architecture in the first byte of e_flags, and ABI 8 in the second.
 Target cubin_target(const Elf& cubin) {
     constexpr std::uint32_t abi7_architecture_specific = 0x800;
     constexpr std::uint8_t compat_architecture_specific = 9;
     const auto flags = cubin.header().e_flags;
-    const bool abi7 = cubin.header().e_ident[EI_ABIVERSION] <= 7;
     const auto compat = records(cubin, cubin.find_section(".nv.compat"));
     const bool specific =
-        abi7 ? (flags & abi7_architecture_specific) != 0 : std::ranges::any_of(compat, [](auto& record) {
+        is_abi7(cubin) ? (flags & abi7_architecture_specific) != 0 : std::ranges::any_of(compat, [](auto& record) {
             return record.id == compat_architecture_specific && record.value != 0;
         });
-    return {ComputeCapability::from_number((abi7 ? flags : flags >> 8) & 0xff),
-            specific ? Target::Reach::architecture : Target::Reach::usual};
+    return {capability_of(cubin), specific ? Target::Reach::architecture : Target::Reach::usual};
 }
 
 std::vector<Kernel> cubin_kernels(const Elf& cubin) {
-    const SectionIndex sections{cubin};
-    const auto* table = sections.find(".symtab");
-    if (!table) throw InputError{"damaged: the cubin has no symbol table"};
-    const auto symbols = cubin.contents(*table);
-    const auto names = cubin.contents(cubin.section(table->header.sh_link));
-
-    std::unordered_map<std::uint64_t, std::uint32_t> registers_by_symbol;
-    for (const auto& record : records(cubin, sections.find(".nv.info"))) {
-        if (static_cast<Info>(record.id) != Info::register_count) continue;
-        registers_by_symbol[record.payload.read<std::uint32_t>(0)] = record.payload.read<std::uint32_t>(4);
-    }
-
+    auto sections = sections_by_kernel(cubin);
+    const auto symbols = cubin.symbols();
     std::vector<Kernel> kernels;
-    for (std::uint64_t index = 0; index < symbols.size() / sizeof(Elf64_Sym); ++index) {
-        const auto symbol = symbols.read<Elf64_Sym>(index * sizeof(Elf64_Sym));
+    std::unordered_map<std::uint64_t, std::size_t> kernel_by_symbol;
+    std::uint64_t described = 0;
+    for (std::uint64_t index = 0; index < symbols.size(); ++index) {
+        const auto symbol = symbols.entry(index);
         const bool is_kernel = ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && (symbol.st_other & symbol_is_kernel) != 0;
         if (!is_kernel || symbol.st_shndx == SHN_UNDEF) continue;
-        kernels.push_back(read_kernel(cubin, sections, names.string_at(symbol.st_name)));
-        if (const auto count = registers_by_symbol.find(index); count != registers_by_symbol.end()) {
-            kernels.back().registers = count->second;
-        }
+        const auto name = symbols.name(symbol);
+        kernel_by_symbol[index] = kernels.size();
+        kernels.push_back(read_kernel(cubin, sections[name], name));
+        described += name.size() + cubin.contents(*sections[name].info).size();
+        if (described > cubin.size()) throw InputError{"damaged: its kernels' descriptions overlap"};
     }
-    // From sm_90 on, a linked cubin counts the driver's reserve into each kernel's shared memory. The driver does not.
-    if (cubin.header().e_type == ET_EXEC && cubin_target(cubin).capability.major >= 9) {
-        for (auto& kernel : kernels) *kernel.static_shared -= std::min(*kernel.static_shared, reserved_shared);
+    for (const auto& record : records(cubin, cubin.find_section(".nv.info"))) {
+        const auto id = static_cast<Info>(record.id);
+        if (id != Info::register_count && id != Info::stack_size) continue;
+        const auto found = kernel_by_symbol.find(record.payload.read<std::uint32_t>(0));
+        if (found != kernel_by_symbol.end()) apply_to_function(kernels[found->second], record);
     }
     return kernels;
+}
+
+std::optional<CodeTraits> cubin_traits(const Elf& cubin, std::string_view symbol) {
+    const auto sections = sections_by_kernel(cubin)[symbol];
+    if (!sections.code || capability_of(cubin).major < 7) return std::nullopt;
+    CodeTraits traits;
+    scan_instructions(cubin.contents(*sections.code), traits);
+    if (read_kernel(cubin, sections, symbol).static_shared != 0U) traits.uses_dynamic_shared = false;
+    const auto symbols = cubin.symbols();
+    for (const auto& [id, size, indices] : records(cubin, sections.info)) {
+        for (std::uint64_t at = 0; static_cast<Info>(id) == Info::externs && at < indices.size(); at += 4) {
+            if (symbols.name(symbols.entry(indices.read<std::uint32_t>(at))) == "__assertfail") traits.asserts = true;
+        }
+    }
+    return traits;
 }
 
 }  // namespace launchcheck

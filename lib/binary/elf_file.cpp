@@ -19,7 +19,12 @@ Elf::Elf(Bytes bytes) : bytes_{bytes}, header_{bytes.read<Elf64_Ehdr>(0)} {
     sections_.resize(count);
     for (std::uint64_t i = 0; i < count; ++i) sections_[i].header = table.read<Elf64_Shdr>(i * sizeof first);
     const auto names = contents(section(header_.e_shstrndx == SHN_XINDEX ? first.sh_link : header_.e_shstrndx));
-    for (auto& each : sections_) each.name = names.string_at(each.header.sh_name);
+    std::uint64_t named = 0;
+    for (auto& each : sections_) {
+        each.name = names.string_at(each.header.sh_name);
+        // A few names may share their ends. Many that did would make the work on them quadratic.
+        if ((named += each.name.size()) > 4 * size()) throw InputError{"damaged: its sections' names overlap"};
+    }
 }
 
 const Elf::Section& Elf::section(std::uint64_t index) const {
@@ -37,6 +42,12 @@ const Elf::Section* Elf::find_section(std::string_view name) const {
 Bytes Elf::contents(const Section& section) const {
     if (section.header.sh_type == SHT_NOBITS) return {};
     return bytes_.slice(section.header.sh_offset, section.header.sh_size);
+}
+
+Elf::Symbols Elf::symbols() const {
+    const auto* table = find_section(".symtab");
+    if (!table) throw InputError{"damaged: it has no symbol table"};
+    return {contents(*table), contents(section(table->header.sh_link))};
 }
 
 bool Elf::has_segment(std::uint32_t type) const {

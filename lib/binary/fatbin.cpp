@@ -4,6 +4,7 @@
 #include <zstd.h>
 
 #include <algorithm>
+#include <span>
 
 namespace launchcheck {
 namespace {
@@ -38,9 +39,13 @@ Code read_code(const EntryHeader& entry, Bytes payload) {
                        : has(flag_family_specific)     ? Target::Reach::family
                                                        : Target::Reach::usual;
     const Target target{ComputeCapability::from_number(entry.architecture), reach, entry.kind == kind_ptx};
-    if (!has(flag_lz4 | flag_zstd)) return {target, payload};
-    return {target, payload.slice(0, entry.packed_size), has(flag_zstd) ? Code::Packing::zstd : Code::Packing::lz4,
-            entry.unpacked_size};
+    Code code{target, payload};
+    if (target.is_ptx) code.ptx_version = {entry.code_version >> 16, entry.code_version & 0xffff};
+    if (!has(flag_lz4 | flag_zstd)) return code;
+    code.stored = payload.slice(0, entry.packed_size);
+    code.packing = has(flag_zstd) ? Code::Packing::zstd : Code::Packing::lz4;
+    code.unpacked_size = entry.unpacked_size;
+    return code;
 }
 
 Module read_entries(Bytes bytes) {
@@ -75,13 +80,14 @@ std::vector<Module> fatbin_modules(Bytes bytes) {
     return modules;
 }
 
-Bytes unpacked(const Code& code, std::string& buffer) {
-    if (code.packing == Code::Packing::plain) return code.stored;
+Unpacked::Unpacked(const Code& code) : bytes_{code.stored} {
+    if (code.packing == Code::Packing::plain) return;
     if (std::max(code.unpacked_size, code.stored.size()) > largest_unpacked) {
         throw InputError{
             text("its code for {} claims {} bytes, over our limit of 1 GiB", code.target.name(), code.unpacked_size)};
     }
-    buffer.resize(code.unpacked_size);
+    buffer_ = std::make_unique_for_overwrite<char[]>(code.unpacked_size);
+    const std::span buffer{buffer_.get(), code.unpacked_size};
     const auto packed = code.stored.view();
     const std::size_t size = code.packing == Code::Packing::zstd
                                  ? ZSTD_decompress(buffer.data(), buffer.size(), packed.data(), packed.size())
@@ -89,7 +95,7 @@ Bytes unpacked(const Code& code, std::string& buffer) {
                                                        static_cast<int>(buffer.size()));
     // Both libraries report failure as a small negative number.
     if (size > buffer.size()) throw InputError{text("damaged: its code for {} does not unpack", code.target.name())};
-    return Bytes{buffer}.slice(0, size);
+    bytes_ = Bytes{{buffer.data(), size}};
 }
 
 }  // namespace launchcheck

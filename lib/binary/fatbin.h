@@ -1,11 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
+#include <memory>
+#include <optional>
 #include <vector>
 
 #include "binary/bytes.h"
-#include "binary/target.h"
+#include "model/target.h"
 
 namespace launchcheck {
 
@@ -17,6 +18,9 @@ struct Code {
     Bytes stored;
     Packing packing = Packing::plain;
     std::uint64_t unpacked_size = 0;
+    std::optional<PtxVersion> ptx_version;
+
+    std::uint64_t size() const { return packing == Packing::plain ? stored.size() : unpacked_size; }
 };
 
 // One compilation unit, built for one or more targets. The driver picks one of them.
@@ -36,7 +40,15 @@ bool starts_fatbin(Bytes bytes);
 // The fatbins that stand one after another in `bytes`, as they do in a program's .nv_fatbin section.
 std::vector<Module> fatbin_modules(Bytes bytes);
 
-// The code's own bytes, which lie in `buffer` if they had to be unpacked.
-Bytes unpacked(const Code& code, std::string& buffer);
+// A piece of code's own bytes.
+class Unpacked {
+public:
+    explicit Unpacked(const Code& code);
+    Bytes bytes() const { return bytes_; }
+
+private:
+    std::unique_ptr<char[]> buffer_;  // Never cleared, so that a false size takes no memory.
+    Bytes bytes_;
+};
 
 }  // namespace launchcheck

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cstring>
+#include <iterator>
 #include <tuple>
 
+#include "binary/archive.h"
 #include "binary/cubin.h"
 #include "binary/ptx.h"
 
@@ -26,21 +28,41 @@ Header header_at(const char* image) {
     return header;
 }
 
+// A linked file keeps its relocatable code too, but only the linked code runs.
+std::vector<Module> modules_of_host_file(const Elf& elf) {
+    for (const auto* name : {".nv_fatbin", "__nv_relfatbin"}) {
+        if (const auto* section = elf.find_section(name)) return fatbin_modules(elf.contents(*section));
+    }
+    return {};
+}
+
+std::vector<Module> modules_of_archive(Bytes archive) {
+    std::vector<Module> modules;
+    for (const auto& member : archive_members(archive)) {
+        if (Elf::starts(member)) std::ranges::move(modules_of_host_file(Elf{member}), std::back_inserter(modules));
+    }
+    return modules;
+}
+
 }  // namespace
 
 std::vector<Module> modules_of(Bytes image) {
     if (image.size() == 0) throw InputError{"it is empty"};
     if (starts_fatbin(image)) return fatbin_modules(image);
-    if (!Elf::starts(image)) {
-        if (const auto target = ptx_target(image.view())) return {{Code{*target, image}}};
-        throw InputError{"not a cubin, a fatbin, PTX or an ELF file"};
+    std::vector<Module> modules;
+    if (starts_archive(image)) {
+        modules = modules_of_archive(image);
+    } else if (Elf::starts(image)) {
+        const Elf elf{image};
+        if (is_cubin(elf)) return {{Code{cubin_target(elf), image}}};
+        modules = modules_of_host_file(elf);
+    } else if (const auto target = ptx_target(image.view())) {
+        return {{Code{.target = *target, .stored = image, .ptx_version = ptx_version(image.view())}}};
+    } else {
+        throw InputError{"not a cubin, a fatbin, PTX, an ELF file or a static library"};
     }
-    const Elf elf{image};
-    if (is_cubin(elf)) return {{Code{cubin_target(elf), image}}};
-    for (const auto* name : {".nv_fatbin", "__nv_relfatbin"}) {
-        if (const auto* section = elf.find_section(name)) return fatbin_modules(elf.contents(*section));
-    }
-    throw InputError{"it holds no CUDA code"};
+    if (modules.empty()) throw InputError{"it holds no CUDA code"};
+    return modules;
 }
 
 const Code* code_for(const Module& module, ComputeCapability device) {
@@ -53,9 +75,15 @@ const Code* code_for(const Module& module, ComputeCapability device) {
 }
 
 std::vector<Kernel> kernels_of(const Code& code) {
-    std::string buffer;
-    const auto bytes = unpacked(code, buffer);
+    const Unpacked unpacked{code};
+    const auto bytes = unpacked.bytes();
     return code.target.is_ptx ? ptx_kernels(bytes.view()) : cubin_kernels(Elf{bytes});
+}
+
+std::optional<CodeTraits> traits_of(const Code& code, std::string_view symbol) {
+    const Unpacked unpacked{code};
+    const auto bytes = unpacked.bytes();
+    return code.target.is_ptx ? ptx_traits(bytes.view(), symbol) : cubin_traits(Elf{bytes}, symbol);
 }
 
 std::string_view accepted_image(const void* image) {

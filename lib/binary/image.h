@@ -10,16 +10,17 @@
 
 namespace launchcheck {
 
-// The modules of a cubin, PTX text, a fatbin, or a host program, shared library or object.
+// The modules of a cubin, PTX text, a fatbin, or a host program, shared or static library, or object.
 std::vector<Module> modules_of(Bytes image);
 
 // The code that the driver would take for a device, or null.
 const Code* code_for(const Module& module, ComputeCapability device);
 
 std::vector<Kernel> kernels_of(const Code& code);
+std::optional<CodeTraits> traits_of(const Code& code, std::string_view symbol);
 
 // The extent of an image that a program handed to the driver, which takes it with no size. This trusts its headers, so
-// it is only for an image that the driver has accepted.
+// it is only for an image that the driver has recognised.
 std::string_view accepted_image(const void* image);
 
 }  // namespace launchcheck

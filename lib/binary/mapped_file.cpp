@@ -24,6 +24,12 @@ MappedFile::MappedFile(const std::string& path) {
     if (data_ == MAP_FAILED) throw InputError{std::strerror(reason)};
 }
 
+void MappedFile::release(Bytes part) const {
+    const auto offset = part.view().data() - static_cast<const char*>(data_);
+    const auto into_page = offset % getpagesize();
+    madvise(static_cast<char*>(data_) + (offset - into_page), part.size() + into_page, MADV_DONTNEED);
+}
+
 MappedFile::~MappedFile() {
     if (data_) munmap(data_, size_);
 }

@@ -17,6 +17,9 @@ public:
 
     Bytes bytes() const { return Bytes{{static_cast<const char*>(data_), size_}}; }
 
+    // Lets the pages of a part that has been read leave this process's memory. They come back if they are read again.
+    void release(Bytes part) const;
+
 private:
     void* data_ = nullptr;
     std::size_t size_ = 0;

@@ -1,63 +1,17 @@
 #include "binary/ptx.h"
 
 #include <algorithm>
-#include <cctype>
 #include <charconv>
+#include <set>
 
+#include "binary/ptx_tokens.h"
 #include "model/input_error.h"
+#include "model/number.h"
 
 namespace launchcheck {
 namespace {
 
-// Words and single marks, without white space and comments. The empty token is the end.
-class Tokens {
-public:
-    explicit Tokens(std::string_view text) : rest_{text.substr(0, text.find('\0'))} {
-        if (constexpr std::string_view mark = "\xEF\xBB\xBF"; rest_.starts_with(mark)) rest_.remove_prefix(mark.size());
-    }
-
-    std::string_view next() {
-        skip_blanks();
-        std::size_t length = std::ranges::find_if_not(rest_, is_in_word) - rest_.begin();
-        if (rest_.starts_with('"')) length = std::min(rest_.find('"', 1), rest_.size() - 1) + 1;
-        const auto token = rest_.substr(0, std::max<std::size_t>(length, 1));
-        rest_.remove_prefix(token.size());
-        return token;
-    }
-
-    bool accept(std::string_view token) {
-        auto ahead = *this;
-        if (ahead.next() != token) return false;
-        *this = ahead;
-        return true;
-    }
-
-    void skip_past(std::string_view end) {
-        const auto at = rest_.find(end, 2);
-        rest_.remove_prefix(at == std::string_view::npos ? rest_.size() : at + end.size());
-    }
-
-private:
-    static bool is_in_word(unsigned char c) { return std::isalnum(c) || c == '_' || c == '.' || c == '$' || c == '%'; }
-
-    void skip_blanks() {
-        while (!rest_.empty()) {
-            if (rest_.starts_with("//")) {
-                skip_past("\n");
-            } else if (rest_.starts_with("/*")) {
-                skip_past("*/");
-            } else if (std::isspace(static_cast<unsigned char>(rest_.front()))) {
-                rest_.remove_prefix(1);
-            } else {
-                break;
-            }
-        }
-    }
-
-    std::string_view rest_;
-};
-
-std::uint32_t read_count(Tokens& tokens) {
+std::uint32_t read_count(PtxTokens& tokens) {
     const auto token = tokens.next();
     const bool hex = token.starts_with("0x");
     std::uint32_t value = 0;
@@ -66,7 +20,7 @@ std::uint32_t read_count(Tokens& tokens) {
     return value;
 }
 
-Dim3 read_size(Tokens& tokens) {
+Dim3 read_size(PtxTokens& tokens) {
     Dim3 size;
     for (const auto axis : axes) {
         size[axis] = read_count(tokens);
@@ -75,12 +29,37 @@ Dim3 read_size(Tokens& tokens) {
     return size;
 }
 
+// 4 for ".u32", and 0 for a word that is no type.
+std::uint32_t size_of_type(std::string_view word) {
+    if (word.size() < 3 || word[0] != '.' || std::string_view{"bsuf"}.find(word[1]) == std::string_view::npos) return 0;
+    return whole_number<std::uint8_t>(word.substr(2)).value_or(0) / 8;
+}
+
+// From after ".param". An alignment before the type is the parameter's, and one after it is that of what it points to.
+void read_parameter(PtxTokens& tokens, std::vector<Parameter>& parameters) {
+    std::uint64_t alignment = 1;
+    std::uint64_t size = 0;
+    auto word = tokens.next();
+    for (; word.starts_with('.'); word = tokens.next()) {
+        if (word.ends_with(".align")) {
+            const auto stated = read_count(tokens);
+            if (size == 0) alignment = stated;
+        }
+        if (size == 0) size = size_of_type(word.substr(0, word.find('.', 1)));
+    }
+    alignment = std::max(alignment, size);
+    if (tokens.accept("[")) size *= read_count(tokens);
+    parameters.push_back({to_dimension(round_up(parameter_bytes(parameters), alignment)), to_dimension(size)});
+}
+
 // From after ".entry" to the body. Nothing, for a kernel that is only declared.
-std::optional<Kernel> read_entry(Tokens& tokens) {
+std::optional<Kernel> read_entry(PtxTokens& tokens) {
     Kernel kernel{.symbol = std::string{tokens.next()}, .image_read = true};
+    kernel.parameters.emplace();
     for (auto token = tokens.next(); token != "{"; token = tokens.next()) {
         if (token.empty()) throw InputError{text("damaged PTX: kernel {} has no body", kernel.symbol)};
         if (token == ";") return std::nullopt;
+        if (token == ".param") read_parameter(tokens, *kernel.parameters);
         if (token == ".pragma") tokens.skip_past(";");
         if (token == ".maxntid") kernel.launch_bounds = to_dimension(read_size(tokens).volume());
         if (token == ".reqntid") kernel.required_block = read_size(tokens);
@@ -95,7 +74,7 @@ std::optional<Kernel> read_entry(Tokens& tokens) {
 }  // namespace
 
 std::optional<Target> ptx_target(std::string_view ptx) {
-    Tokens tokens{ptx};
+    PtxTokens tokens{ptx};
     if (!tokens.accept(".version") || tokens.next().empty() || !tokens.accept(".target")) return std::nullopt;
     const auto name = tokens.next();
     std::uint32_t number = 0;
@@ -107,14 +86,41 @@ std::optional<Target> ptx_target(std::string_view ptx) {
     return Target{ComputeCapability::from_number(number), reach, true};
 }
 
+std::optional<PtxVersion> ptx_version(std::string_view ptx) {
+    PtxTokens tokens{ptx};
+    return tokens.accept(".version") ? parse_ptx_version(tokens.next()) : std::nullopt;
+}
+
 std::vector<Kernel> ptx_kernels(std::string_view ptx) {
     std::vector<Kernel> kernels;
-    Tokens tokens{ptx};
+    PtxTokens tokens{ptx};
     for (auto token = tokens.next(); !token.empty(); token = tokens.next()) {
         if (token != ".entry") continue;
         if (auto kernel = read_entry(tokens)) kernels.push_back(std::move(*kernel));
     }
     return kernels;
+}
+
+std::optional<CodeTraits> ptx_traits(std::string_view ptx, std::string_view symbol) {
+    PtxTokens tokens{ptx};
+    std::set<std::string_view> dynamic_arrays;
+    for (auto token = tokens.next(); token != ".entry" || !tokens.accept(symbol); token = tokens.next()) {
+        if (token.empty()) return std::nullopt;
+        if (token != ".extern" || !tokens.accept(".shared")) continue;
+        for (auto word = tokens.next(); !word.empty() && word != ";"; word = tokens.next()) {
+            if (tokens.accept("[")) dynamic_arrays.insert(word);
+        }
+    }
+    CodeTraits traits;
+    int depth = 0;
+    for (auto token = tokens.next(); !token.empty() && (token != "}" || --depth > 0); token = tokens.next()) {
+        if (token == "{") ++depth;
+        if (token == "trap") traits.traps = true;
+        if (token == "__assertfail") traits.asserts = true;
+        if (token == "griddepcontrol.launch_dependents") traits.starts_dependents = true;
+        if (dynamic_arrays.contains(token)) traits.uses_dynamic_shared = true;
+    }
+    return traits;
 }
 
 }  // namespace launchcheck

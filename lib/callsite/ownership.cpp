@@ -17,17 +17,32 @@ bool starts_with_any(std::string_view text, Words prefixes) {
 
 // A static runtime's own functions have scrambled names or none, so it is known by its entry points.
 bool is_runtime_entry(const Frame& frame) {
+    // A function of the user's with such a name has a line, or else a signature.
+    const bool is_bare = !frame.line && frame.function.find('(') == std::string::npos;
+    if (is_bare && starts_with_any(frame.function, {"cudaMem", "cudaMalloc", "cudaFree", "cudaHost", "cudaStream",
+                                                    "cudaEvent", "cudaDevice", "cudaGraph", "cudaGet", "cudaSetDevice",
+                                                    "cudaFunc", "cudaOccupancy", "cudaLibrary"}))
+        return true;
     return starts_with_any(
         base_name(frame.function),
         {"cudaLaunchKernel", "cudaLaunchCooperativeKernel", "__cudaLaunchKernel", "cudaFuncSetAttribute",
          "cudaKernelSetAttribute", "cudaGraphAdd", "cudaGraphExec", "cudaGraphInstantiate", "cudaGraphKernelNode",
-         "cudaGraphNodeSetParams", "__cudart", "libcudart_static_"});
+         "cudaGraphNodeSetParams", "__cudaGetKernel", "__cudart", "libcudart_static_"});
 }
 
 // nvcc also gives each kernel a host function of the same name. Debug information may hold only its bare name.
 bool is_host_twin(const Frame& frame, std::string_view kernel) {
     if (frame.function.find('(') != std::string::npos) return frame.function == kernel;
     return !frame.function.empty() && base_name(frame.function) == base_name(kernel);
+}
+
+// Where the kernel is not known, its name is in that of its stub: mangled, or for a template as it is.
+bool is_twin_of_a_stub(const Frame& frame, std::span<const Frame> callees) {
+    const auto name = base_name(frame.function);
+    return !name.empty() && std::ranges::any_of(callees, [&](const Frame& callee) {
+        return is_stub(callee) &&
+               contains_any(callee.function, {text("{}{}", name.size(), name), text("_stub_{}<", name)});
+    });
 }
 
 // Libraries of templates are compiled into the user's program, so only a name or a header gives them away.
@@ -71,8 +86,10 @@ std::size_t first_frame_past_cuda(std::span<const Frame> frames, std::string_vie
     for (std::size_t i = 0; i < frames.size(); ++i) {
         if (is_stub(frames[i]) || is_runtime_entry(frames[i])) first = i + 1;
     }
-    if (first > 0 && first < frames.size() && is_host_twin(frames[first], kernel)) ++first;
-    return first;
+    if (first == 0 || first == frames.size()) return first;
+    const bool is_twin =
+        kernel.empty() ? is_twin_of_a_stub(frames[first], frames.first(first)) : is_host_twin(frames[first], kernel);
+    return is_twin ? first + 1 : first;
 }
 
 std::size_t first_users_frame(std::span<const Frame> frames, std::string_view kernel) {

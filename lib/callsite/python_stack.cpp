@@ -9,10 +9,9 @@
 #include <cstring>
 
 namespace launchcheck {
-namespace {
 
 // Offsets in CPython's structures, in a 64-bit build.
-struct Layout {
+struct Python::Layout {
     std::string_view version;
     std::size_t thread_frame;
     std::optional<std::size_t> inner_frame;  // Where the thread points to a _PyCFrame that points to the frame.
@@ -20,14 +19,18 @@ struct Layout {
     std::size_t frame_code;
     std::size_t code_file;
     std::size_t code_name;
-    const char* line_of_frame;  // 3.11 exports no such function.
+    std::string_view line_function;
 };
 
-constexpr auto layouts = std::to_array<Layout>({
+namespace {
+
+constexpr std::string_view line_of_offset = "PyCode_Addr2Line";  // 3.11 exports none that takes a frame.
+
+constexpr auto layouts = std::to_array<Python::Layout>({
     {"3.8.", 24, {}, 24, 32, 104, 112, "PyFrame_GetLineNumber"},
     {"3.9.", 24, {}, 24, 32, 104, 112, "PyFrame_GetLineNumber"},
     {"3.10.", 24, {}, 24, 32, 104, 112, "PyFrame_GetLineNumber"},
-    {"3.11.", 56, 8, 48, 32, 112, 120, nullptr},
+    {"3.11.", 56, 8, 48, 32, 112, 120, line_of_offset},
     {"3.12.", 56, 0, 8, 0, 112, 120, "PyUnstable_InterpreterFrame_GetLine"},
     {"3.13.", 72, {}, 8, 0, 112, 120, "PyUnstable_InterpreterFrame_GetLine"},
     {"3.14.", 72, {}, 8, 0, 112, 120, "PyUnstable_InterpreterFrame_GetLine"},
@@ -55,72 +58,83 @@ void append_utf8(std::string& text, std::uint32_t point) {
     for (int i = trailing - 1; i >= 0; --i) text += static_cast<char>(0x80 | (point >> (6 * i) & 0x3f));
 }
 
-class Interpreter {
-public:
-    explicit Interpreter(const LoadedModule& module) : module_{module} {}
+template <class Function>
+Function* function_in(const LoadedModule& module, std::string_view name) {
+    return reinterpret_cast<Function*>(module.symbol(name));
+}
 
-    template <class Result, class... Arguments>
-    auto function(std::string_view name) const -> Result (*)(Arguments...) {
-        return reinterpret_cast<Result (*)(Arguments...)>(module_.symbol(name));
-    }
-
-    const Layout* layout() const {
-        const std::string_view version = function<const char*>("Py_GetVersion")();
-        const bool other_objects =
-            version.find("free-threading") != std::string_view::npos || module_.symbol("PyModule_Create2TraceRefs");
-        const auto* found =
-            std::ranges::find_if(layouts, [&](auto& each) { return version.starts_with(each.version); });
-        return found == layouts.end() || other_objects || !length_ || !character_ ? nullptr : found;
-    }
-
-    bool is_code(Object object) const { return object && pointer_at(object, object_type) == code_type_; }
-
-    std::string string(Object unicode) const {
-        std::string result;
-        for (std::ptrdiff_t i = 0, size = length_(unicode); i < size; ++i) append_utf8(result, character_(unicode, i));
-        return result;
-    }
-
-    int line(const Layout& layout, Object frame, Object code) const {
-        if (layout.line_of_frame) return function<int, Object>(layout.line_of_frame)(frame);
-        const auto offset = pointer_at(frame, frame_instruction_3_11) - (code + code_instructions_3_11);
-        return function<int, Object, int>("PyCode_Addr2Line")(code, static_cast<int>(offset));
-    }
-
-private:
-    const LoadedModule& module_;
-    // A program that links to libpython may hold the one true copy of this object.
-    const void* code_type_ = definitions_of("PyCode_Type").at(0);
-    std::ptrdiff_t (*length_)(Object) = function<std::ptrdiff_t, Object>("PyUnicode_GetLength");
-    std::uint32_t (*character_)(Object,
-                                std::ptrdiff_t) = function<std::uint32_t, Object, std::ptrdiff_t>("PyUnicode_ReadChar");
-};
+constexpr std::string_view this_thread_function = "PyGILState_GetThisThreadState";
 
 }  // namespace
 
-std::optional<LoadedModule> python_interpreter() {
-    const auto found = definitions_of("PyGILState_GetThisThreadState");
-    return found.empty() ? std::nullopt : module_at(found.front());
+std::optional<Python> Python::find() {
+    const auto found = definitions_of(this_thread_function);
+    const auto module = found.empty() ? std::nullopt : module_at(found.front());
+    if (!module) return std::nullopt;
+    const std::string_view version = function_in<const char*()>(*module, "Py_GetVersion")();
+    const bool other_objects =
+        version.find("free-threading") != std::string_view::npos || module->symbol("PyModule_Create2TraceRefs");
+    const auto* layout = std::ranges::find_if(layouts, [&](auto& each) { return version.starts_with(each.version); });
+    if (layout == layouts.end() || other_objects) return std::nullopt;
+    const Python python{*module, *layout};
+    return python.line_ && python.length_ && python.character_ ? std::optional{python} : std::nullopt;
 }
 
-std::vector<Frame> python_stack(const LoadedModule& interpreter) {
-    const Interpreter python{interpreter};
-    const auto* layout = python.layout();
-    const auto* thread = layout ? python.function<Object>("PyGILState_GetThisThreadState")() : nullptr;
-    if (!thread) return {};
-    const auto* frame = pointer_at(thread, layout->thread_frame);
-    if (frame && layout->inner_frame) frame = pointer_at(frame, *layout->inner_frame);
+Python::Python(const LoadedModule& module, const Layout& layout)
+    : module_{module},
+      layout_{&layout},
+      // A program that links to libpython may hold the one true copy of this object.
+      code_type_{definitions_of("PyCode_Type").at(0)},
+      this_thread_{function_in<Object()>(module, this_thread_function)},
+      line_{module.symbol(layout.line_function)},
+      length_{function_in<std::ptrdiff_t(Object)>(module, "PyUnicode_GetLength")},
+      character_{function_in<std::uint32_t(Object, std::ptrdiff_t)>(module, "PyUnicode_ReadChar")} {}
 
-    std::vector<Frame> frames;
-    for (; frame && frames.size() < max_frames; frame = pointer_at(frame, layout->frame_previous)) {
-        const auto* code = pointer_at(frame, layout->frame_code, 3);
-        if (!python.is_code(code)) continue;  // The frame that marks an entry from C has none.
-        const auto line = python.line(*layout, frame, code);
-        if (line <= 0) continue;
-        frames.push_back({python.string(pointer_at(code, layout->code_file)), line,
-                          python.string(pointer_at(code, layout->code_name))});
+std::string Python::string(Object unicode) const {
+    std::string result;
+    for (std::ptrdiff_t i = 0, size = length_(unicode); i < size; ++i) append_utf8(result, character_(unicode, i));
+    return result;
+}
+
+template <class Visit>
+void Python::for_each_frame(const Visit& visit) const {
+    const auto* thread = this_thread_();
+    const auto* frame = thread ? pointer_at(thread, layout_->thread_frame) : nullptr;
+    if (frame && layout_->inner_frame) frame = pointer_at(frame, *layout_->inner_frame);
+    const bool by_offset = layout_->line_function == line_of_offset;
+    for (std::size_t count = 0; frame && count < max_frames;
+         ++count, frame = pointer_at(frame, layout_->frame_previous)) {
+        const auto* code = pointer_at(frame, layout_->frame_code, 3);
+        if (!code || pointer_at(code, object_type) != code_type_)
+            continue;  // The frame that marks an entry from C has none.
+        const auto offset = [&] {
+            return static_cast<int>(pointer_at(frame, frame_instruction_3_11) - (code + code_instructions_3_11));
+        };
+        const auto line = by_offset ? reinterpret_cast<int (*)(Object, int)>(line_)(code, offset())
+                                    : reinterpret_cast<int (*)(Object)>(line_)(frame);
+        if (line > 0) visit(code, line);
     }
+}
+
+std::vector<Frame> Python::stack() const {
+    std::vector<Frame> frames;
+    for_each_frame([&](Object code, int line) {
+        frames.push_back(
+            {string(pointer_at(code, layout_->code_file)), line, string(pointer_at(code, layout_->code_name))});
+    });
     return frames;
+}
+
+std::uint64_t Python::fingerprint() const {
+    constexpr std::uint64_t prime = 0x100000001b3;
+    std::uint64_t hash = 0;
+    // A code object's address alone may come back for other code, as from one notebook cell to the next.
+    for_each_frame([&](Object code, int line) {
+        const auto* file = pointer_at(code, layout_->code_file);
+        for (const auto* part : {code, file}) hash = (hash ^ reinterpret_cast<std::uintptr_t>(part)) * prime;
+        hash = (hash ^ line) * prime;
+    });
+    return hash;
 }
 
 }  // namespace launchcheck

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "model/site.h"
@@ -8,10 +10,37 @@
 
 namespace launchcheck {
 
-// The module that holds this process's CPython, if it has one.
-std::optional<LoadedModule> python_interpreter();
+// This process's CPython, if that is 3.8 to 3.14 with a GIL. It holds for as long as the interpreter stays loaded.
+class Python {
+public:
+    static std::optional<Python> find();
 
-// The calling thread's Python frames, innermost first. Empty unless the interpreter is CPython 3.8 to 3.14 with a GIL.
-std::vector<Frame> python_stack(const LoadedModule& interpreter);
+    const LoadedModule& module() const { return module_; }
+
+    // The calling thread's frames, innermost first.
+    std::vector<Frame> stack() const;
+
+    // Much quicker, and as good as different for different stacks.
+    std::uint64_t fingerprint() const;
+
+    struct Layout;
+
+private:
+    using Object = const char*;
+
+    Python(const LoadedModule& module, const Layout& layout);
+
+    template <class Visit>
+    void for_each_frame(const Visit& visit) const;
+    std::string string(Object unicode) const;
+
+    LoadedModule module_;
+    const Layout* layout_;
+    const void* code_type_;
+    Object (*this_thread_)();
+    void* line_;
+    std::ptrdiff_t (*length_)(Object);
+    std::uint32_t (*character_)(Object, std::ptrdiff_t);
+};
 
 }  // namespace launchcheck

@@ -1,30 +1,12 @@
 #include "callsite/site_finder.h"
 
-#include <unwind.h>
-
 #include <algorithm>
-#include <array>
 
 #include "callsite/ownership.h"
-#include "callsite/python_stack.h"
 #include "callsite/tail_call.h"
 
 namespace launchcheck {
 namespace {
-
-constexpr std::size_t short_stack = 8;
-
-struct Addresses {
-    std::array<std::uintptr_t, 96> values;
-    std::size_t count = 0;
-};
-
-_Unwind_Reason_Code add_address(_Unwind_Context* context, void* data) {
-    auto& addresses = *static_cast<Addresses*>(data);
-    // A return address may already belong to the next line.
-    if (const auto address = _Unwind_GetIP(context)) addresses.values.at(addresses.count++) = address - 1;
-    return addresses.count == addresses.values.size() ? _URC_END_OF_STACK : _URC_NO_REASON;
-}
 
 std::vector<Frame> short_stack_from(const std::vector<Frame>& frames, std::size_t first) {
     std::vector<Frame> stack;
@@ -38,14 +20,6 @@ std::vector<Frame> short_stack_from(const std::vector<Frame>& frames, std::size_
 bool is_process_start(const Frame& frame) { return frame.function == "_start"; }
 
 }  // namespace
-
-Trace capture_trace() {
-    Addresses addresses;
-    _Unwind_Backtrace(add_address, &addresses);
-    Trace trace{{addresses.values.begin(), addresses.values.begin() + addresses.count}};
-    if (const auto interpreter = python_interpreter()) trace.python = python_stack(*interpreter);
-    return trace;
-}
 
 std::string SiteFinder::symbol_at(const void* address) {
     const auto start = reinterpret_cast<std::uintptr_t>(address);
@@ -65,12 +39,10 @@ std::vector<Frame> SiteFinder::frames_lost_to_jump(std::uintptr_t in_stub, std::
 
 // Whole modules are left out before any symbol is read, which spares a PyTorch process from reading them at all.
 std::vector<Frame> SiteFinder::native_frames(const Trace& trace, bool with_installed) {
-    const auto own = module_at(reinterpret_cast<const void*>(&capture_trace));
-    const auto interpreter = trace.python.empty() ? std::nullopt : python_interpreter();
+    const auto own = module_at(reinterpret_cast<const void*>(&is_process_start));
     std::vector<Frame> frames;
     for (std::size_t i = 0; i < trace.addresses.size(); ++i) {
         const auto address = trace.addresses[i];
-        if (interpreter && interpreter->contains(address)) break;
         const auto module = module_at(address);
         if (!module || (own && own->contains(address)) || is_nvidia_library(module->name())) continue;
         if (module->name() == "libc.so.6") continue;
@@ -84,14 +56,12 @@ std::vector<Frame> SiteFinder::native_frames(const Trace& trace, bool with_insta
 }
 
 Site SiteFinder::site_of(const Trace& trace, std::string_view kernel) {
-    const auto users = std::ranges::find_if(trace.python, is_users_python);
-    const std::size_t python = users == trace.python.end() ? 0 : users - trace.python.begin();
     Site site;
-    if (!trace.python.empty()) site.python = trace.python[python];
+    if (!trace.python.empty()) site.python = trace.python.front();
 
     auto frames = native_frames(trace, false);
     site.stack = short_stack_from(frames, first_users_frame(frames, kernel));
-    if (site.stack.empty()) site.stack = short_stack_from(trace.python, python);
+    if (site.stack.empty()) site.stack = trace.python;
     if (!site.stack.empty()) return site;
 
     // A framework's own worker thread has no frame of the user's. The framework's is the next best.

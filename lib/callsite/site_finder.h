@@ -8,9 +8,6 @@
 
 namespace launchcheck {
 
-// The calling thread's native and Python stacks. It takes a few microseconds.
-Trace capture_trace();
-
 class SiteFinder {
 public:
     // The user's own line in a trace, for a call about the kernel with this demangled name.

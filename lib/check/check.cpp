@@ -6,18 +6,17 @@
 #include "check/fix.h"
 #include "model/symbol.h"
 #include "model/text.h"
+#include "rules/catalogue.h"
 #include "rules/effective.h"
 #include "rules/occupancy.h"
 
 namespace launchcheck {
 namespace {
 
-constexpr std::string_view fallback_rule = "unexplained-refusal";
-
 Finding make_finding(const Rule& rule, const Verdict& verdict, const LaunchFacts& facts) {
     auto explanation = rule.explain(facts, verdict.measure.value_or(Measure{}));
     return {.rule = std::string{rule.id},
-            .severity = rule.severity,
+            .severity = verdict.severity.value_or(rule.severity),
             .message = std::move(explanation.message),
             .measure = verdict.measure,
             .notes = std::move(explanation.notes),
@@ -71,34 +70,32 @@ Report predict(const LaunchFacts& facts) {
 }
 
 void add_result(std::vector<Finding>& findings, CudaError result) {
-    add_outcome(findings, result, is_fatal(result) ? "CUDA returned" : "The kernel did not run. CUDA returned");
+    add_outcome(findings, result, "The kernel did not run. CUDA returned");
 }
 
 bool rules_can_cause(CudaError result) {
-    constexpr std::array codes{error::invalid_value,           error::invalid_configuration,
-                               error::launch_out_of_resources, error::cooperative_launch_too_large,
-                               error::not_supported,           error::invalid_cluster_size};
+    constexpr std::array codes{error::invalid_value,
+                               error::invalid_configuration,
+                               error::launch_out_of_resources,
+                               error::cooperative_launch_too_large,
+                               error::not_supported,
+                               error::invalid_cluster_size,
+                               error::out_of_memory};
     return std::ranges::find(codes, result.code) != codes.end();
 }
 
 std::vector<RuleSummary> rule_summaries() {
     std::vector<RuleSummary> all;
-    all.reserve(launch_rules.size() + 1);
+    all.reserve(launch_rules.size() + other_rules.size());
     for (const auto* rule : launch_rules) all.push_back({rule->id, rule->severity, rule->summary});
-    all.push_back({fallback_rule, Severity::error, "CUDA refused a launch or a graph, and no other rule says why."});
+    all.insert(all.end(), other_rules.begin(), other_rules.end());
     return all;
 }
 
 Finding unexplained_refusal(CudaError result) {
-    Finding finding{.rule = std::string{fallback_rule},
-                    .message = text("CUDA returned {}, and no rule explains why", error_name(result))};
-    if (is_fatal(result)) {
-        finding.notes.emplace_back(
-            "This error is a fault on the GPU, and every later call in the context returns it. This launch may be only "
-            "the messenger for an earlier kernel: CUDA_LAUNCH_BLOCKING=1 makes the guilty launch return it.");
-    } else {
-        finding.notes.emplace_back("A driver for CUDA 12.9 or later may give its reason under CUDA_LOG_FILE=stderr.");
-    }
+    auto finding =
+        finding_of(rule::unexplained_refusal, text("CUDA returned {}, and no rule explains why", error_name(result)));
+    finding.notes.emplace_back("A driver for CUDA 12.9 or later may give its reason under CUDA_LOG_FILE=stderr.");
     return finding;
 }
 

@@ -12,13 +12,13 @@ namespace {
 class Trial {
 public:
     explicit Trial(const LaunchFacts& original)
-        : original_{original}, launch_{original.launch}, kernel_{original.kernel} {}
+        : original_{original}, launch_{original.launch}, kernel_{original.kernel}, passing_{original.passing} {}
 
     LaunchFacts facts() const {
         auto regridded = launch_;
         regridded.grid = original_.launch.grid;
         const auto live = regridded == original_.launch && !opts_in() ? original_.live : LiveAnswers{};
-        return {launch_, kernel_, original_.device, live, original_.history};
+        return {launch_, kernel_, original_.device, live, original_.history, passing_};
     }
 
     const Rule* first_broken() const {
@@ -35,7 +35,9 @@ public:
         if (!repair.advice.empty() && std::ranges::find(advice_, repair.advice) == advice_.end()) {
             advice_.push_back(repair.advice);
         }
-        const bool changes = repair.launch != launch_ || repair.max_dynamic_shared || repair.non_portable_cluster;
+        const bool changes = repair.launch != launch_ || repair.max_dynamic_shared || repair.non_portable_cluster ||
+                             repair.passes_arguments;
+        if (repair.passes_arguments) passing_ = Passing{.in_list = true};
         launch_ = repair.launch;
         if (repair.max_dynamic_shared) kernel_.max_dynamic_shared = repair.max_dynamic_shared;
         if (repair.non_portable_cluster) kernel_.non_portable_cluster = true;
@@ -76,6 +78,7 @@ private:
     const LaunchFacts& original_;
     Launch launch_;
     Kernel kernel_;
+    std::optional<Passing> passing_;
     std::vector<std::string> advice_;
 };
 

@@ -89,9 +89,18 @@ std::optional<Kernel> kernel_with_symbol(Bytes image, const std::string& symbol,
     return found == kernels.end() ? std::nullopt : std::optional{found->second};
 }
 
+std::optional<CodeTraits> traits_with_symbol(Bytes image, const std::string& symbol, ComputeCapability device) {
+    for (const auto& module : modules_of(image)) {
+        const auto* code = code_for(module, device);
+        if (auto traits = code ? traits_of(*code, symbol) : std::nullopt) return traits;
+    }
+    return std::nullopt;
+}
+
 void add_declarations(Kernel& kernel, const Kernel& declared) {
     kernel.image_read = true;
     if (!kernel.launch_bounds) kernel.launch_bounds = declared.launch_bounds;
+    if (!kernel.parameters) kernel.parameters = declared.parameters;
     kernel.barriers = declared.barriers;
     kernel.required_block = declared.required_block;
     kernel.max_cluster_blocks = declared.max_cluster_blocks;

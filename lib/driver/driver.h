@@ -25,6 +25,8 @@ public:
         return function_ ? function_(arguments...) : CUDA_ERROR_NOT_SUPPORTED;
     }
 
+    auto* address() const { return function_; }
+
     // For a function whose first parameter receives its answer.
     template <class Answer, class... Others>
     std::optional<Answer> ask(Others... others) const {
@@ -58,6 +60,21 @@ struct Driver {
     LAUNCHCHECK_FUNCTION(current_device, cuCtxGetDevice);
     LAUNCHCHECK_FUNCTION(push_context, cuCtxPushCurrent_v2);
     LAUNCHCHECK_FUNCTION(pop_context, cuCtxPopCurrent_v2);
+    LAUNCHCHECK_FUNCTION(primary_context_state, cuDevicePrimaryCtxGetState);
+    LAUNCHCHECK_FUNCTION(context_limit, cuCtxGetLimit);
+    LAUNCHCHECK_FUNCTION(memory_info, cuMemGetInfo_v2);
+    LAUNCHCHECK_FUNCTION(register_host, cuMemHostRegister_v2);
+    LAUNCHCHECK_FUNCTION(device_address, cuMemHostGetDevicePointer_v2);
+    LAUNCHCHECK_FUNCTION(write_value, cuStreamWriteValue32_v2);
+    LAUNCHCHECK_FUNCTION(stream_query, cuStreamQuery);
+    LAUNCHCHECK_FUNCTION(exchange_capture_mode, cuThreadExchangeStreamCaptureMode);
+    LAUNCHCHECK_FUNCTION(loading_mode, cuModuleGetLoadingMode);
+    LAUNCHCHECK_FUNCTION(load_module, cuModuleLoadDataEx);
+    LAUNCHCHECK_FUNCTION(unload_module, cuModuleUnload);
+    LAUNCHCHECK_FUNCTION(load_library, cuLibraryLoadData);
+    LAUNCHCHECK_FUNCTION(library_kernel, cuLibraryGetKernel);
+    LAUNCHCHECK_FUNCTION(unload_library, cuLibraryUnload);
+    LAUNCHCHECK_FUNCTION(parameter_info, cuFuncGetParamInfo);
     LAUNCHCHECK_FUNCTION(stream_context, cuStreamGetCtx);
     LAUNCHCHECK_FUNCTION(stream_is_capturing, cuStreamIsCapturing);
     LAUNCHCHECK_FUNCTION(function_attribute, cuFuncGetAttribute);
@@ -77,6 +94,9 @@ struct Driver {
 #undef LAUNCHCHECK_FUNCTION
     // Newer than the oldest headers that we build with.
     DriverFunction<CUresult(CUlibrary*, CUkernel)> kernel_library{module, "cuKernelGetLibrary"};
+    // Older than the newest.
+    DriverFunction<CUresult(CUstream, CUstreamCaptureStatus*, cuuint64_t*, CUgraph*, const CUgraphNode**, std::size_t*)>
+        capture_info{module, "cuStreamGetCaptureInfo_v2"};
 };
 
 }  // namespace launchcheck

@@ -13,6 +13,7 @@ std::optional<LaunchCall> read_kernel_node(const Driver& driver, CUgraphNode nod
     CUDA_KERNEL_NODE_PARAMS_v2 parameters{};
     if (driver.node_parameters(node, &parameters) != CUDA_SUCCESS) return std::nullopt;
     auto call = node_call(parameters);
+    call.node = node;
     add_node_attributes(driver, node, call.launch);
     return call;
 }

@@ -15,8 +15,16 @@ struct LaunchCall {
     const void* handle = nullptr;  // A CUfunction or a CUkernel.
     Launch launch;
     CUstream stream = nullptr;
+    void* const* values = nullptr;  // kernelParams
+    void* const* extra = nullptr;
     CUcontext context = nullptr;  // A graph node may name its own.
+    CUgraphNode node = nullptr;
+    bool overlaps = false;  // A programmatic dependent launch.
 };
+
+inline bool is_created_stream(CUstream stream) {
+    return stream && stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD;
+}
 
 inline void apply_attribute(Launch& launch, CUlaunchAttributeID id, const CUlaunchAttributeValue& value) {
     if (id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) launch.cooperative = value.cooperative != 0;
@@ -35,10 +43,13 @@ Launch launch_in(const Parameters& from) {
 
 template <class Parameters>
 LaunchCall node_call(const Parameters& node) {
-    LaunchCall call{node.func, launch_in(node)};
+    LaunchCall call{node.func, launch_in(node), nullptr, node.kernelParams, node.extra};
     call.launch.graph_node = true;
     if constexpr (requires { node.kern; }) {
-        if (!node.func) call = {node.kern, call.launch, nullptr, node.ctx};
+        if (!node.func) {
+            call.handle = node.kern;
+            call.context = node.ctx;
+        }
     }
     return call;
 }

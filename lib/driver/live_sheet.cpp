@@ -11,12 +11,6 @@
 namespace launchcheck {
 namespace {
 
-// CUDA N.m brought PTX (N - 4).m, with these exceptions.
-std::string newest_ptx(int major, int minor) {
-    if (major < 11 || major > 13 || (major == 13 && minor > 2)) return "";
-    return text("{}.{}", major - 4, major == 12 && minor >= 6 ? minor - 1 : minor);
-}
-
 std::string compute_mode(std::optional<int> mode) {
     constexpr std::array names{"default", "exclusive thread", "prohibited", "exclusive process"};
     return mode && *mode >= 0 && *mode < static_cast<int>(names.size()) ? names.at(*mode) : "";
@@ -47,9 +41,9 @@ DeviceSheet live_sheet(const Driver& driver, int index) {
         sheet.limits[Limit::watchdog] = {{*watchdog != 0 ? 1U : 0U}};
     }
     const auto version = driver.version.ask<int>().value_or(0);
-    const auto [major, minor] = std::pair{version / 1000, version % 1000 / 10};
+    const auto ptx = newest_ptx(driver);
     // No attribute tells of MIG, but the driver puts the slice's profile in its name.
-    sheet.driver = {text("{}.{}", major, minor), newest_ptx(major, minor),
+    sheet.driver = {text("{}.{}", version / 1000, version % 1000 / 10), ptx ? ptx->name() : "",
                     compute_mode(driver.device_attribute.ask<int>(CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, index)),
                     sheet.name.find(" MIG ") != std::string::npos};
     return sheet;

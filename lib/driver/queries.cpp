@@ -1,12 +1,23 @@
 #include "driver/queries.h"
 
 #include <array>
+#include <bit>
 
 namespace launchcheck {
 namespace {
 
 std::optional<std::uint32_t> as_count(std::optional<int> answer) {
     return answer && *answer >= 0 ? std::optional<std::uint32_t>{*answer} : std::nullopt;
+}
+
+// The driver tells their number only by refusing the one after the last. Before CUDA 12.4 it tells nothing.
+std::optional<std::vector<Parameter>> query_parameters(const Driver& driver, CUfunction function) {
+    std::vector<Parameter> parameters;
+    for (std::size_t offset = 0, size = 0;; parameters.push_back({to_dimension(offset), to_dimension(size)})) {
+        const auto result = driver.parameter_info(function, parameters.size(), &offset, &size);
+        if (result != CUDA_SUCCESS)
+            return result == CUDA_ERROR_INVALID_VALUE ? std::optional{parameters} : std::nullopt;
+    }
 }
 
 }  // namespace
@@ -57,7 +68,9 @@ std::optional<KernelAttributes> query_kernel(const Driver& driver, CUfunction fu
     Kernel kernel{
         .registers = get(CU_FUNC_ATTRIBUTE_NUM_REGS),
         .static_shared = get(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES),
+        .local = get(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES),
         .needs_cluster = get(CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET) > 0U,
+        .parameters = query_parameters(driver, function),
         .max_dynamic_shared = get(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES),
         .non_portable_cluster = get(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED) > 0U,
     };
@@ -92,17 +105,62 @@ LiveAnswers query_live_answers(const Driver& driver, CUfunction function, const 
     return answers;
 }
 
-bool is_capturing(const Driver& driver, CUstream stream) {
-    auto status = CU_STREAM_CAPTURE_STATUS_NONE;
-    // The legacy stream cannot capture.
-    if (stream && stream != CU_STREAM_LEGACY) driver.stream_is_capturing(stream, &status);
-    return status != CU_STREAM_CAPTURE_STATUS_NONE;
+bool is_primary_active(const Driver& driver, CUdevice device) {
+    unsigned flags = 0;
+    int active = 1;
+    driver.primary_context_state(device, &flags, &active);
+    return active != 0;
+}
+
+std::optional<std::uint64_t> query_free_memory(const Driver& driver) {
+    std::size_t total = 0;
+    return driver.memory_info.ask<std::size_t>(&total);
+}
+
+std::optional<LocalRoom> query_local_room(const Driver& driver) {
+    const auto free = query_free_memory(driver);
+    const auto stack = driver.context_limit.ask<std::size_t>(CU_LIMIT_STACK_SIZE);
+    return free && stack ? std::optional{LocalRoom{*free, *stack}} : std::nullopt;
+}
+
+// CUDA N.m brought PTX (N - 4).m, with these exceptions.
+std::optional<PtxVersion> newest_ptx(const Driver& driver) {
+    const auto version = as_count(driver.version.ask<int>()).value_or(0);
+    const auto [major, minor] = std::pair{version / 1000, version % 1000 / 10};
+    if (major < 11 || major > 13 || (major == 13 && minor > 2)) return std::nullopt;
+    return PtxVersion{major - 4, major == 12 && minor >= 6 ? minor - 1 : minor};
+}
+
+std::string jit_log(const Driver& driver, const std::string& image, const std::string& symbol) {
+    std::array<char, 4096> log{};
+    std::array options{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+    std::array<void*, 2> values{log.data(), std::bit_cast<void*>(log.size() - 1)};
+    if (driver.current_context.ask<CUcontext>().value_or(nullptr)) {
+        if (const auto module = driver.load_module.ask<CUmodule>(image.c_str(), 2U, options.data(), values.data()))
+            driver.unload_module(*module);
+    } else if (const auto library = driver.load_library.ask<CUlibrary>(image.c_str(), options.data(), values.data(), 2U,
+                                                                       nullptr, nullptr, 0U)) {
+        driver.library_kernel.ask<CUkernel>(*library, symbol.c_str());
+        driver.unload_library(*library);
+    }
+    return log.data();
+}
+
+CaptureState capture_state(const Driver& driver, CUstream stream) {
+    CaptureState state;
+    if (!stream || stream == CU_STREAM_LEGACY) return state;  // It cannot capture.
+    driver.stream_is_capturing(stream, &state.status);
+    const CUgraphNode* nodes = nullptr;
+    std::size_t count = 0;
+    if (state.status == CU_STREAM_CAPTURE_STATUS_ACTIVE)
+        driver.capture_info(stream, &state.status, &state.id, nullptr, &nodes, &count);
+    if (count == 1) state.last_node = *nodes;
+    return state;
 }
 
 LaunchContext::LaunchContext(const Driver& driver, const LaunchCall& call) : driver_{driver} {
     auto* context = call.context;
-    const bool own_stream = call.stream && call.stream != CU_STREAM_LEGACY && call.stream != CU_STREAM_PER_THREAD;
-    if (own_stream && driver.stream_context(call.stream, &context) != CUDA_SUCCESS) return;
+    if (is_created_stream(call.stream) && driver.stream_context(call.stream, &context) != CUDA_SUCCESS) return;
     if (context && driver.current_context.ask<CUcontext>() != context)
         pushed_ = driver.push_context(context) == CUDA_SUCCESS;
 }

@@ -8,6 +8,7 @@
 #include "driver/driver.h"
 #include "driver/launch_call.h"
 #include "model/facts.h"
+#include "model/target.h"
 
 namespace launchcheck {
 
@@ -23,7 +24,42 @@ std::optional<KernelAttributes> query_kernel(const Driver& driver, CUfunction fu
 // `launch` holds the block and the cluster that the kernel really runs with.
 LiveAnswers query_live_answers(const Driver& driver, CUfunction function, const Launch& launch);
 
-bool is_capturing(const Driver& driver, CUstream stream);
+bool is_primary_active(const Driver& driver, CUdevice device);
+std::optional<std::uint64_t> query_free_memory(const Driver& driver);
+std::optional<LocalRoom> query_local_room(const Driver& driver);
+
+// Nothing for a driver that is newer than our table.
+std::optional<PtxVersion> newest_ptx(const Driver& driver);
+
+// What the compiler says when it is given an image again. With no current context, that takes a kernel's symbol.
+std::string jit_log(const Driver& driver, const std::string& image, const std::string& symbol);
+
+struct CaptureState {
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    cuuint64_t id = 0;
+    CUgraphNode last_node = nullptr;  // If the stream's next work depends on just one.
+};
+
+CaptureState capture_state(const Driver& driver, CUstream stream);
+
+inline bool is_capturing(const Driver& driver, CUstream stream) {
+    return capture_state(driver, stream).status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+// While it lives, this thread may make calls that a capture would otherwise forbid.
+class RelaxedCapture {
+public:
+    explicit RelaxedCapture(const Driver& driver) : driver_{driver} { driver_.exchange_capture_mode(&mode_); }
+    RelaxedCapture(const RelaxedCapture&) = delete;
+    RelaxedCapture& operator=(const RelaxedCapture&) = delete;
+    ~RelaxedCapture() { driver_.exchange_capture_mode(&mode_); }
+
+    bool was_relaxed() const { return mode_ == CU_STREAM_CAPTURE_MODE_RELAXED; }
+
+private:
+    const Driver& driver_;
+    CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+};
 
 // Makes current, while it lives, the context in which a launch runs. That is its stream's or its node's, which need not
 // be the thread's.

@@ -16,6 +16,11 @@ std::string error_name_and_text(CudaError error) {
     return row && !row->cuda_text.empty() ? text("{} (\"{}\")", error_name(error), row->cuda_text) : error_name(error);
 }
 
+std::string_view error_meaning(CudaError error) {
+    const auto* row = find_error(error.code);
+    return row ? row->meaning : "";
+}
+
 bool is_fatal(CudaError error) {
     const auto* row = find_error(error.code);
     return row && row->fatal;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 namespace launchcheck {
 
@@ -14,10 +15,33 @@ struct CudaError {
 
 namespace error {
 inline constexpr int invalid_value = 1;
+inline constexpr int out_of_memory = 2;
+inline constexpr int not_initialized = 3;
+inline constexpr int deinitialized = 4;
 inline constexpr int invalid_configuration = 9;
+inline constexpr int invalid_context = 201;
+inline constexpr int no_binary_for_gpu = 209;
+inline constexpr int invalid_ptx = 218;
+inline constexpr int unsupported_ptx_version = 222;
+inline constexpr int invalid_handle = 400;
+inline constexpr int not_ready = 600;
+inline constexpr int illegal_address = 700;
 inline constexpr int launch_out_of_resources = 701;
+inline constexpr int launch_timeout = 702;
+inline constexpr int context_is_destroyed = 709;
+inline constexpr int assertion = 710;
+inline constexpr int stack_error = 714;
+inline constexpr int illegal_instruction = 715;
+inline constexpr int misaligned_address = 716;
+inline constexpr int invalid_address_space = 717;
+inline constexpr int invalid_pc = 718;
+inline constexpr int launch_failed = 719;
 inline constexpr int cooperative_launch_too_large = 720;
 inline constexpr int not_supported = 801;
+inline constexpr int capture_unsupported = 900;
+inline constexpr int capture_invalidated = 901;
+inline constexpr int capture_implicit = 906;
+inline constexpr int captured_event = 907;
 inline constexpr int invalid_cluster_size = 912;
 }  // namespace error
 
@@ -26,6 +50,13 @@ std::string error_name(CudaError error);
 
 // The name, with the text that CUDA prints for it.
 std::string error_name_and_text(CudaError error);
+
+// A sentence on what it means. Empty for a code that we do not know.
+std::string_view error_meaning(CudaError error);
+
+inline bool is_capture_error(CudaError error) {
+    return error.code >= error::capture_unsupported && error.code <= error::captured_event;
+}
 
 // A fault on the GPU, which every later call in its context returns.
 bool is_fatal(CudaError error);

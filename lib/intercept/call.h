@@ -12,6 +12,7 @@ struct Call {
     Result (*next)(Arguments...);
     const void* caller;
     bool per_thread_stream;
+    std::string_view name;  // Without the suffixes of its symbol.
 
     Result operator()(Arguments... arguments) const { return next(arguments...); }
 
@@ -21,5 +22,20 @@ struct Call {
 
 template <class... Arguments>
 using DriverCall = Call<CUresult, Arguments...>;
+
+// Makes the real call, so that one of our hooks that it meets again only passes it on. It uses no destructor: a
+// cancelled thread would unwind through here with another copy of the unwinder than ours.
+template <class PassOn>
+[[gnu::always_inline]] inline CUresult into_driver(const PassOn& pass_on) {
+    this_thread.in_driver = true;
+    const auto result = pass_on();
+    this_thread.in_driver = false;
+    return result;
+}
+
+inline void report_result(const ApiCall& call, CUresult result) {
+    if (result != CUDA_SUCCESS) ++this_thread.driver_failures;
+    guarded([&](Watch& watching) { watching.call_returned(call, {result}); });
+}
 
 }  // namespace launchcheck

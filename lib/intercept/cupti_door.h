@@ -17,16 +17,6 @@ void yield_cupti(Watch& watching);
 
 namespace hook {
 
-inline CUresult init(DriverCall<unsigned> call, unsigned flags) {
-    const auto result = call(flags);
-    guarded([&](Watch& watching) {
-        if (result == CUDA_SUCCESS) return consider_opening_cupti(watching, call.caller);
-        watching.journal().add_blind_spot(
-            text("CUDA could not start, so no kernel could run: cuInit returned {}", error_name_and_text({result})));
-    });
-    return result;
-}
-
 template <class... Arguments>
 int subscribe(Call<int, Arguments...> call, Arguments... arguments) {
     guarded([](Watch& watching) { yield_cupti(watching); });

@@ -1,10 +1,12 @@
 // Turns each row of hooks.def into the functions that a program calls.
 
+#include "intercept/context_hooks.h"
 #include "intercept/cupti_door.h"
 #include "intercept/graph_hooks.h"
 #include "intercept/launch_hooks.h"
 #include "intercept/load_hooks.h"
 #include "intercept/loader.h"
+#include "intercept/memory_hooks.h"
 #include "intercept/routes.h"
 #include "intercept/runtime_hooks.h"
 #include "process/processor.h"
@@ -40,9 +42,9 @@ struct Entries<Row, Handler, Result (*)(Call<Result, Arguments...>, Arguments...
     [[gnu::always_inline]] static Result handle(void* target, const void* caller, Arguments... arguments) {
         // Only a weak import comes here with no library behind it.
         if (!target) return static_cast<Result>(CUDA_ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND);
-        return Handler(
-            {reinterpret_cast<Result (*)(Arguments...)>(target), caller, Row::flavour == Flavour::per_thread},
-            arguments...);
+        return Handler({reinterpret_cast<Result (*)(Arguments...)>(target), caller, Row::flavour == Flavour::per_thread,
+                        Row::name},
+                       arguments...);
     }
 
     static Result linked(Arguments... arguments) {
@@ -63,10 +65,13 @@ struct Entries<Row, Handler, Result (*)(Call<Result, Arguments...>, Arguments...
 
 }  // namespace
 
+using hook::Kind, hook::none, hook::Way, hook::Word;
+
 // cuda.h defines many of these names as macros for their newest version, so a name is only ever pasted or quoted.
-#define ENTRIES(id, symbol_text, version_text, export_version, stream_flavour, ...)                 \
+#define ENTRIES(id, name_text, symbol_text, version_text, export_version, stream_flavour, ...)      \
     namespace {                                                                                     \
     struct Row_##id {                                                                               \
+        static constexpr std::string_view name = name_text;                                         \
         static constexpr std::string_view symbol = symbol_text;                                     \
         static constexpr std::string_view version = version_text;                                   \
         static constexpr Flavour flavour = Flavour::stream_flavour;                                 \
@@ -78,12 +83,12 @@ struct Entries<Row, Handler, Result (*)(Call<Result, Arguments...>, Arguments...
                        LAUNCHCHECK_JUMP_THROUGH("launchcheck_linked_" #id))
 
 #define DRIVER(name, suffix, since, flavour, ...) \
-    ENTRIES(of_##name##suffix, #name #suffix, "", "LAUNCHCHECK", flavour, __VA_ARGS__)
-#define VERSIONED(symbol, library, oldest, ...)                                             \
-    ENTRIES(of_##symbol, #symbol, "", "LAUNCHCHECK", legacy, __VA_ARGS__)                   \
-    ENTRIES(of_##symbol##_11, #symbol, library oldest, library oldest, legacy, __VA_ARGS__) \
-    ENTRIES(of_##symbol##_12, #symbol, library "12", library "12", legacy, __VA_ARGS__)     \
-    ENTRIES(of_##symbol##_13, #symbol, library "13", library "13", legacy, __VA_ARGS__)
+    ENTRIES(of_##name##suffix, #name, #name #suffix, "", "LAUNCHCHECK", flavour, __VA_ARGS__)
+#define VERSIONED(symbol, library, oldest, ...)                                                      \
+    ENTRIES(of_##symbol, #symbol, #symbol, "", "LAUNCHCHECK", legacy, __VA_ARGS__)                   \
+    ENTRIES(of_##symbol##_11, #symbol, #symbol, library oldest, library oldest, legacy, __VA_ARGS__) \
+    ENTRIES(of_##symbol##_12, #symbol, #symbol, library "12", library "12", legacy, __VA_ARGS__)     \
+    ENTRIES(of_##symbol##_13, #symbol, #symbol, library "13", library "13", legacy, __VA_ARGS__)
 #define RUNTIME(symbol, ...) VERSIONED(symbol, "libcudart.so.", "11.0", __VA_ARGS__)
 #define CUPTI(symbol, ...) VERSIONED(symbol, "libcupti.so.", "11.8", __VA_ARGS__)
 #include "intercept/hooks.def"

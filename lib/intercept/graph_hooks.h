@@ -2,6 +2,7 @@
 
 // The driver door for graphs.
 
+#include "intercept/call_hooks.h"
 #include "intercept/launch_hooks.h"
 
 namespace launchcheck::hook {
@@ -15,45 +16,57 @@ inline std::optional<LaunchCall> kernel_node_in(const CUgraphNodeParams* paramet
     return kernel_node_in(parameters && parameters->type == CU_GRAPH_NODE_TYPE_KERNEL ? &parameters->kernel : nullptr);
 }
 
+// A call that gives a graph a kernel node, or changes one.
+struct NodeCall {
+    std::string_view name;
+    LaunchCall call;
+    CUgraphNode* added = nullptr;      // Where the driver puts a new node.
+    CUgraphExec executable = nullptr;  // If only that graph's copy of the node is changed.
+    bool gives_parameters = true;
+};
+
+CUresult node_judged(NodeCall node, const std::function<CUresult()>& pass_on);
+
 template <class Parameters, class PassOn>
-CUresult added(const Parameters* parameters, PassOn pass_on) {
-    auto node = kernel_node_in(parameters);
-    return node ? judged(*node, &Counts::Stripe::graph_nodes, pass_on) : pass_on();
+CUresult added(std::string_view name, CUgraphNode* handle, const Parameters* parameters, const PassOn& pass_on) {
+    const auto node = kernel_node_in(parameters);
+    return node ? node_judged({name, *node, handle}, std::cref(pass_on)) : pass_on();
 }
 
-// New parameters leave a node's attributes as they were.
 template <class Parameters, class PassOn>
-CUresult updated(CUgraphNode handle, const Parameters* parameters, PassOn pass_on) {
+CUresult updated(std::string_view name, CUgraphExec executable, CUgraphNode handle, const Parameters* parameters,
+                 const PassOn& pass_on) {
     auto node = handle ? kernel_node_in(parameters) : std::nullopt;
-    if (!node) return pass_on();
-    return judged(*node, &Counts::Stripe::graph_nodes, pass_on, [&](Watch& watching, LaunchCall& refused) {
-        add_node_attributes(*watching.inventory().driver(), handle, refused.launch);
-    });
+    if (node) node->node = handle;
+    if (!node && executable)
+        guarded([&](Watch& watching) { watching.inventory().executables().changed_unseen(executable); });
+    return node ? node_judged({name, *node, nullptr, executable}, std::cref(pass_on)) : pass_on();
 }
 
 template <class Parameters>
 CUresult add_kernel_node(DriverCall<CUgraphNode*, CUgraph, const CUgraphNode*, std::size_t, const Parameters*> call,
                          CUgraphNode* node, CUgraph graph, const CUgraphNode* dependencies, std::size_t count,
                          const Parameters* parameters) {
-    return added(parameters, [&] { return call(node, graph, dependencies, count, parameters); });
+    return added(call.name, node, parameters, [&] { return call(node, graph, dependencies, count, parameters); });
 }
 
 inline CUresult add_node_with_edges(
     DriverCall<CUgraphNode*, CUgraph, const CUgraphNode*, const CUgraphEdgeData*, std::size_t, CUgraphNodeParams*> call,
     CUgraphNode* node, CUgraph graph, const CUgraphNode* dependencies, const CUgraphEdgeData* edges, std::size_t count,
     CUgraphNodeParams* parameters) {
-    return added(parameters, [&] { return call(node, graph, dependencies, edges, count, parameters); });
+    return added(call.name, node, parameters,
+                 [&] { return call(node, graph, dependencies, edges, count, parameters); });
 }
 
 template <class Parameters>
 CUresult set_node(DriverCall<CUgraphNode, const Parameters*> call, CUgraphNode node, const Parameters* parameters) {
-    return updated(node, parameters, [&] { return call(node, parameters); });
+    return updated(call.name, nullptr, node, parameters, [&] { return call(node, parameters); });
 }
 
 template <class Parameters>
 CUresult set_executable_node(DriverCall<CUgraphExec, CUgraphNode, const Parameters*> call, CUgraphExec executable,
                              CUgraphNode node, const Parameters* parameters) {
-    return updated(node, parameters, [&] { return call(executable, node, parameters); });
+    return updated(call.name, executable, node, parameters, [&] { return call(executable, node, parameters); });
 }
 
 inline CUresult set_node_attribute(DriverCall<CUgraphNode, CUlaunchAttributeID, const CUlaunchAttributeValue*> call,
@@ -64,34 +77,62 @@ inline CUresult set_node_attribute(DriverCall<CUgraphNode, CUlaunchAttributeID, 
     }
     if (!node) return call(handle, id, value);
     apply_attribute(node->launch, id, *value);
-    return judged(*node, nullptr, [&] { return call(handle, id, value); });
+    const auto pass_on = [&] { return call(handle, id, value); };
+    return node_judged({.name = call.name, .call = *node, .gives_parameters = false}, std::cref(pass_on));
 }
 
 template <class PassOn>
-CUresult whole_graph(CUgraph graph, Watch::GraphCall kind, PassOn pass_on) {
+CUresult whole_graph(std::string_view name, CUgraphExec* executable, CUgraph graph, Watch::GraphCall kind,
+                     PassOn pass_on) {
     if (this_thread.in_driver || !graph) return pass_on();
     const auto result = into_driver(pass_on);
-    guarded([&](Watch& watching) { watching.graph_judged(graph, kind, {result}); });
+    guarded([&](Watch& watching) {
+        if (result == CUDA_SUCCESS) return watching.graph_built(*executable, graph);
+        watching.graph_refused(name, graph, kind, {result});
+    });
     return result;
 }
 
 template <class... Options>
 CUresult instantiate(DriverCall<CUgraphExec*, CUgraph, Options...> call, CUgraphExec* executable, CUgraph graph,
                      Options... options) {
-    return whole_graph(graph, Watch::GraphCall::instantiate, [&] { return call(executable, graph, options...); });
+    return whole_graph(call.name, executable, graph, Watch::GraphCall::instantiate,
+                       [&] { return call(executable, graph, options...); });
 }
 
 template <class... Results>
 CUresult update_executable(DriverCall<CUgraphExec, CUgraph, Results...> call, CUgraphExec executable, CUgraph graph,
                            Results... results) {
-    return whole_graph(graph, Watch::GraphCall::update, [&] { return call(executable, graph, results...); });
+    return whole_graph(call.name, &executable, graph, Watch::GraphCall::update,
+                       [&] { return call(executable, graph, results...); });
+}
+
+inline CUresult update_child_graph(DriverCall<CUgraphExec, CUgraphNode, CUgraph> call, CUgraphExec executable,
+                                   CUgraphNode node, CUgraph child) {
+    return watched(
+        {call.name}, [&] { return call(executable, node, child); },
+        [&](Watch& watching) { watching.inventory().executables().changed_unseen(executable); });
+}
+
+inline CUresult enable_node(DriverCall<CUgraphExec, CUgraphNode, unsigned> call, CUgraphExec executable,
+                            CUgraphNode node, unsigned enabled) {
+    return watched(
+        {call.name}, [&] { return call(executable, node, enabled); },
+        [&](Watch& watching) { watching.inventory().executables().node_enabled(executable, node, enabled != 0); });
+}
+
+inline CUresult destroy_executable(DriverCall<CUgraphExec> call, CUgraphExec executable) {
+    guarded([&](Watch& watching) { watching.inventory().executables().destroyed(executable); });
+    return watched({call.name}, [&] { return call(executable); });
 }
 
 inline CUresult replay_graph(DriverCall<CUgraphExec, CUstream> call, CUgraphExec executable, CUstream stream) {
     auto* const current = this_thread.in_driver ? nullptr : watch();
     if (!current) return call(executable, stream);
     count(*current, &Counts::Stripe::graph_replays);
-    return into_driver([&] { return call(executable, stream); });
+    const auto pass_on = [&] { return call(executable, stream); };
+    return attempted({executable, {}, call.resolve(stream)}, {.name = call.name, .is_replay = true},
+                     std::cref(pass_on));
 }
 
 }  // namespace launchcheck::hook

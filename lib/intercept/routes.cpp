@@ -117,7 +117,11 @@ void forget_unloaded_targets() {
             if (auto* function = target.load(); function && !module_at(function)) target.store(nullptr);
         }
     }
-    if (the_watch.load()) guarded([](Watch& watching) { watching.inventory().libraries_unloaded(); });
+    if (the_watch.load())
+        guarded([](Watch& watching) {
+            watching.inventory().libraries_unloaded();
+            watching.reporter().tracer().libraries_unloaded();
+        });
 }
 
 }  // namespace launchcheck

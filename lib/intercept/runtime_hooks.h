@@ -2,10 +2,24 @@
 
 // The door for a shared runtime.
 
-#include "intercept/call.h"
+#include "intercept/call_hooks.h"
 #include "intercept/runtime_scope.h"
 
 namespace launchcheck::hook {
+
+// The runtime keeps it as the thread's last error.
+inline void left_error(std::string_view name, cudaError_t result) {
+    guarded([&](Watch& watching) { this_thread.last_error = {result, {name, watching.reporter().tracer().here()}}; });
+}
+
+[[gnu::always_inline]] inline cudaError_t launch_returned(const void* stub, cudaError_t result) {
+    if (result == cudaSuccess) [[likely]] {
+        this_thread.last_error.launched_since = stub;
+    } else {
+        left_error("launch, which never ran", result);
+    }
+    return result;
+}
 
 template <bool Cooperative>
 [[gnu::always_inline]] inline cudaError_t runtime_launch(
@@ -14,7 +28,7 @@ template <bool Cooperative>
     open_scope(stub, shared);
     const auto result = call(stub, grid, block, arguments, shared, stream);
     close_scope(result, [&] { return described(grid, block, shared, Cooperative, stream); });
-    return result;
+    return launch_returned(stub, result);
 }
 
 [[gnu::always_inline]] inline cudaError_t runtime_launch_ex(
@@ -23,6 +37,32 @@ template <bool Cooperative>
     open_scope(stub, config ? config->dynamicSmemBytes : 0);
     const auto result = call(config, stub, arguments);
     close_scope(result, [&] { return described(config); });
+    return launch_returned(stub, result);
+}
+
+template <bool Clears>
+cudaError_t read_last_error(Call<cudaError_t> call) {
+    const auto result = call();
+    auto& last = this_thread.last_error;
+    if (result != cudaSuccess && last.launched_since)
+        guarded([&](Watch& watching) { watching.last_error_read(last, {result, true}); });
+    last.launched_since = nullptr;
+    if (Clears) last.code = 0;
+    return result;
+}
+
+// For any function with at most eight arguments, none of them a struct or a floating-point number. One that is noted
+// gets a note here if the runtime refuses it by itself.
+template <bool IsNoted>
+cudaError_t runtime_call(Call<cudaError_t, Word, Word, Word, Word, Word, Word, Word, Word> call, Word a, Word b, Word c,
+                         Word d, Word e, Word f, Word g, Word h) {
+    const auto failures = this_thread.driver_failures;
+    const auto result = call(a, b, c, d, e, f, g, h);
+    if (result == cudaSuccess || result == cudaErrorNotReady || result == cudaErrorCudartUnloading) return result;
+    left_error(call.name, result);
+    if (IsNoted && this_thread.driver_failures == failures) {
+        guarded([&](Watch& watching) { watching.call_returned({call.name, nullptr, true}, {result, true}); });
+    }
     return result;
 }
 

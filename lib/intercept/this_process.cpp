@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "report/output.h"
+#include "watch/core_dumps.h"
 
 namespace launchcheck {
 
@@ -15,6 +16,8 @@ constinit std::atomic<Watch*> the_watch;
 namespace {
 
 constinit std::atomic<std::uint32_t> threads_seen;
+constinit const Trace* parents_start = nullptr;
+pthread_key_t log_key;
 
 class Undisturbed {
 public:
@@ -48,12 +51,26 @@ void at_exit(int status, void* /*argument*/) {
 }
 
 // The child of a fork starts afresh: the parent's locks may be held, and its record is its own.
-void in_child() { the_watch.store(nullptr); }
+void in_child() {
+    if (auto* parents = the_watch.exchange(nullptr)) parents_start = parents->handles().start();
+    this_thread.log = nullptr;
+}
+
+void at_thread_exit(void* /*value*/) {
+    if (auto* log = std::exchange(this_thread.log, nullptr))
+        guarded([&](Watch& current) { current.faults().logs().give_back(*log); });
+}
+
+void before_driver_ends() {
+    if (the_watch.load()) guarded([](Watch& current) { current.work_ends(nullptr); });
+}
 
 // Registered before the program's own, so that the summary comes after its last launch.
 [[gnu::constructor]] void register_handlers() {
     on_exit(at_exit, nullptr);
     pthread_atfork(nullptr, nullptr, in_child);
+    pthread_key_create(&log_key, at_thread_exit);
+    arm_core_dump_if_asked();
 }
 
 }  // namespace
@@ -61,7 +78,7 @@ void in_child() { the_watch.store(nullptr); }
 Watch* start_watch() noexcept {
     const Undisturbed undisturbed;
     try {
-        auto fresh = std::make_unique<Watch>();
+        auto fresh = std::make_unique<Watch>(parents_start);
         Watch* first = nullptr;
         return the_watch.compare_exchange_strong(first, fresh.get()) ? fresh.release() : first;
     } catch (...) {
@@ -78,6 +95,21 @@ void run_guarded(void (*work)(Watch&, const void*), const void* context) noexcep
     } catch (const std::exception& error) {
         note_failure(*current, error.what());
     }
+}
+
+void driver_started(Watch& watching) {
+    watching.inventory().driver();
+    // The driver has registered its own handler by now, so ours runs before it.
+    if (watching.handles().initialised()) std::atexit(before_driver_ends);
+}
+
+bool was_forked() { return parents_start != nullptr; }
+
+LaunchLog& log_of_this_thread(Watch& watching) {
+    if (this_thread.log) return *this_thread.log;
+    this_thread.log = &watching.faults().logs().take();
+    pthread_setspecific(log_key, this_thread.log);
+    return *this_thread.log;
 }
 
 std::uint32_t next_thread_number() { return ++threads_seen; }

@@ -31,7 +31,10 @@ struct Lookups {
 struct alignas(64) ThreadState {
     bool in_driver = false;  // Another preloaded library may bring the same call past our hooks twice.
     std::uint32_t number = 0;
+    LaunchLog* log = nullptr;
     RuntimeScope scope;
+    LastError last_error;
+    std::uint32_t driver_failures = 0;
     Lookups lookups;
 };
 
@@ -56,6 +59,14 @@ template <class Work>
 void guarded(const Work& work) noexcept {
     run_guarded([](Watch& current, const void* context) { (*static_cast<const Work*>(context))(current); }, &work);
 }
+
+// After a cuInit that succeeded.
+void driver_started(Watch& watching);
+
+// Whether this process was forked after that.
+bool was_forked();
+
+LaunchLog& log_of_this_thread(Watch& watching);
 
 std::uint32_t next_thread_number();
 

@@ -27,11 +27,25 @@ struct History {
     std::optional<int> opted_in_on_device;  // Another GPU, on which the limit is high enough for this launch.
 };
 
+// The memory that local memory can be reserved from.
+struct LocalRoom {
+    std::uint64_t free_memory = 0;
+    std::uint64_t per_thread = 0;  // What is reserved so far.
+};
+
+// How a launch was handed its arguments.
+struct Passing {
+    bool in_list = false;                       // kernelParams
+    std::optional<std::uint32_t> null_in_list;  // The first entry that is null.
+    std::optional<std::uint64_t> packed_bytes;  // extra
+};
+
 // What only a live driver can say. They hold for this block, cluster and shared size, whatever the grid.
 struct LiveAnswers {
     std::optional<std::uint32_t> blocks_per_sm;
     std::optional<std::uint32_t> max_active_clusters;
     std::optional<std::uint32_t> max_cluster_blocks;
+    std::optional<LocalRoom> local_room;  // Only after the driver has run out of memory.
 };
 
 // All that a rule may know of a launch. It refers to its parts, so it costs nothing to build for every launch.
@@ -41,6 +55,7 @@ struct LaunchFacts {
     const Device& device;
     LiveAnswers live;
     const History* history = nullptr;
+    std::optional<Passing> passing;
 };
 
 }  // namespace launchcheck

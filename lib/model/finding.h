@@ -37,6 +37,26 @@ struct RelatedCall {
     std::optional<Frame> location;
 };
 
+// A kernel that may be the one that faulted.
+struct Suspect {
+    std::string kernel;  // Demangled.
+    Launch launch;
+    std::uint64_t launches = 1;  // Those of its launches that may be guilty. The rest is about the likeliest.
+    std::string stream;
+    std::string arguments;
+    std::vector<std::string> evidence;
+    Site site;
+    bool site_is_exact = false;  // Otherwise it is that of the kernel's first launch.
+};
+
+// Where on the GPU a fault happened.
+struct FaultPlace {
+    std::string exception;
+    std::optional<Frame> location;
+    std::optional<Dim3> block;
+    std::optional<Dim3> thread;
+};
+
 struct Finding {
     std::string rule;
     Severity severity = Severity::error;
@@ -51,6 +71,9 @@ struct Finding {
     std::string device;
     Site site;
     std::optional<Fix> fix;
+    std::string library;
+    std::vector<Suspect> suspects;  // The likeliest first.
+    std::optional<FaultPlace> fault;
 };
 
 }  // namespace launchcheck

@@ -17,10 +17,24 @@ struct Parameter {
     auto operator<=>(const Parameter&) const = default;
 };
 
+// Where the last parameter ends. There is no padding after it.
+inline std::uint64_t parameter_bytes(const std::vector<Parameter>& parameters) {
+    return parameters.empty() ? 0 : std::uint64_t{parameters.back().offset} + parameters.back().size;
+}
+
+// What a kernel's own instructions do.
+struct CodeTraits {
+    bool asserts = false;
+    bool traps = false;
+    bool uses_dynamic_shared = false;  // Machine code shows it only for a kernel with no static shared memory.
+    bool starts_dependents = false;    // It lets a programmatic dependent launch begin before it ends.
+};
+
 struct Kernel {
     std::string symbol;
     std::optional<std::uint32_t> registers;      // Per thread.
     std::optional<std::uint32_t> static_shared;  // In bytes, without what the driver reserves for itself.
+    std::optional<std::uint32_t> local;          // In bytes, per thread.
     std::optional<std::uint32_t> barriers;
 
     // What the source declares. The driver does not tell all of it, so until the kernel's image has been read, an
@@ -32,7 +46,7 @@ struct Kernel {
     std::optional<std::uint32_t> max_cluster_blocks;  // .maxclusterrank
     bool needs_cluster = false;                       // .explicitcluster
     bool grid_counts_clusters = false;                // .blocksareclusters, __block_size__
-    std::vector<Parameter> parameters;
+    std::optional<std::vector<Parameter>> parameters;
 
     // What a program may change at run time.
     std::optional<std::uint32_t> max_dynamic_shared;  // Absent: the device's default holds.

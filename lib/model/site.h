@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace launchcheck {
@@ -18,10 +20,12 @@ struct Frame {
     bool operator==(const Frame&) const = default;
 };
 
+inline constexpr std::size_t short_stack = 8;  // The frames that a site keeps.
+
 // A call's stack as it was captured. That is cheap; finding names and lines for it is not, so it waits until needed.
 struct Trace {
     std::vector<std::uintptr_t> addresses;  // Each within a call instruction. Innermost first, as is `python`.
-    std::vector<Frame> python;
+    std::vector<Frame> python;              // A short stack from the user's own frame, if there is one.
 };
 
 // Where a call came from.
@@ -31,5 +35,8 @@ struct Site {
 
     std::optional<Frame> location() const { return stack.empty() ? std::nullopt : std::optional{stack.front()}; }
 };
+
+// The site of a trace, which may be null, for a call about the kernel with this demangled name.
+using Locate = std::function<Site(const Trace*, std::string_view kernel)>;
 
 }  // namespace launchcheck

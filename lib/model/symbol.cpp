@@ -82,6 +82,20 @@ std::string base_name(std::string_view demangled_name) {
     return name.substr(name.rfind(':') + 1);
 }
 
+std::vector<std::string> parameter_types(std::string_view demangled_name) {
+    if (!demangled_name.ends_with(')') || demangled_name.ends_with("()")) return {};
+    const auto depth = depths(demangled_name, "<({", ">)}");
+    std::vector<std::string> types;
+    for (auto end = demangled_name.size() - 1, at = end; at-- > 0;) {
+        if (depth[at] > 1 || (depth[at] == 1 && demangled_name[at] != ',')) continue;
+        const auto first = demangled_name.find_first_not_of(' ', at + 1);
+        types.emplace(types.begin(), demangled_name.substr(first, end - first));
+        if (depth[at] == 0) break;
+        end = at;
+    }
+    return types;
+}
+
 std::string shortened(std::string_view demangled_name, std::size_t width) {
     if (demangled_name.size() <= width) return std::string{demangled_name};
     const auto name = without_clutter(demangled_name);

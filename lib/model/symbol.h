@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace launchcheck {
 
@@ -13,6 +14,9 @@ std::string qualified_name(std::string_view demangled_name);
 
 // "scale" for the same.
 std::string base_name(std::string_view demangled_name);
+
+// "float*" for the same. Empty for a name with no signature.
+std::vector<std::string> parameter_types(std::string_view demangled_name);
 
 // Replaces template arguments, the deepest first, and then parameters with "...", until the name has at most `width`
 // characters or none are left.

@@ -17,13 +17,20 @@ namespace launchcheck {
 enum class Format : std::uint8_t { text, json };
 enum class FailOn : std::uint8_t { error, warning, never };
 enum class OnError : std::uint8_t { carry_on, abort, trap };
+enum class Faults : std::uint8_t { suspects, mark, dump };
 enum class CuptiUse : std::uint8_t { automatic, on, off };
 
 // Each in the order of its enumerators.
 constexpr auto words_for(Format /*type*/) { return std::array{"text", "json"}; }
 constexpr auto words_for(FailOn /*type*/) { return std::array{"error", "warning", "never"}; }
 constexpr auto words_for(OnError /*type*/) { return std::array{"continue", "abort", "trap"}; }
+constexpr auto words_for(Faults /*type*/) { return std::array{"suspects", "mark", "dump"}; }
 constexpr auto words_for(CuptiUse /*type*/) { return std::array{"auto", "on", "off"}; }
+
+template <class Choice>
+constexpr const char* word_for(Choice choice) {
+    return words_for(choice).at(static_cast<std::size_t>(choice));
+}
 
 template <class Choice>
 std::string choices() {
@@ -40,12 +47,15 @@ Choice parse_choice(std::string_view setting, std::string_view word) {
     return static_cast<Choice>(found - words.begin());
 }
 
+inline constexpr std::string_view dump_suffix = ".nvcudmp";
+
 // The variables through which `launchcheck run` configures the preloaded library.
 namespace variable {
 inline constexpr const char* on_error = "LAUNCHCHECK_ON_ERROR";
 inline constexpr const char* fail_on = "LAUNCHCHECK_FAIL_ON";
 inline constexpr const char* format = "LAUNCHCHECK_FORMAT";
 inline constexpr const char* output = "LAUNCHCHECK_OUTPUT";
+inline constexpr const char* faults = "LAUNCHCHECK_FAULTS";
 inline constexpr const char* cupti = "LAUNCHCHECK_CUPTI";
 inline constexpr const char* cupti_path = "LAUNCHCHECK_CUPTI_PATH";
 inline constexpr const char* records = "LAUNCHCHECK_INTERNAL_RECORDS";

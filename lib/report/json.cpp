@@ -61,6 +61,29 @@ Json write(const Fix& fix) {
     return json;
 }
 
+void put(Json& object, const Site& site, Paths paths) {
+    if (!site.stack.empty()) object["location"] = write(site.stack.front(), paths);
+    if (site.python) object["python"] = write(*site.python, paths);
+}
+
+Json write(const Suspect& suspect, Paths paths) {
+    Json json{{"kernel", suspect.kernel}, {"launch", write(suspect.launch)}, {"launches", suspect.launches}};
+    put(json, "stream", suspect.stream);
+    put(json, "arguments", suspect.arguments);
+    for (const auto& evidence : suspect.evidence) json["evidence"].push_back(evidence);
+    put(json, suspect.site, paths);
+    json["exact_location"] = suspect.site_is_exact;
+    return json;
+}
+
+Json write(const FaultPlace& fault, Paths paths) {
+    Json json{{"exception", fault.exception}};
+    if (fault.location) json["location"] = write(*fault.location, paths);
+    if (fault.block) json["block"] = write(*fault.block);
+    if (fault.thread) json["thread"] = write(*fault.thread);
+    return json;
+}
+
 Json write(const Finding& finding, Paths paths) {
     Json json{{"rule", finding.rule},
               {"severity", name_of(finding.severity)},
@@ -75,13 +98,15 @@ Json write(const Finding& finding, Paths paths) {
     put(json, "kernel", finding.kernel);
     if (finding.launch) json["launch"] = write(*finding.launch);
     put(json, "device", finding.device);
-    if (!finding.site.stack.empty()) json["location"] = write(finding.site.stack.front(), paths);
-    if (finding.site.python) json["python"] = write(*finding.site.python, paths);
+    put(json, "library", finding.library);
+    put(json, finding.site, paths);
     for (const auto& note : finding.notes) json["notes"].push_back(note);
     for (const auto& call : finding.related) {
         auto& added = json["related"].emplace_back(Json{{"text", call.text}});
         if (call.location) added["location"] = write(*call.location, paths);
     }
+    for (const auto& suspect : finding.suspects) json["suspects"].push_back(write(suspect, paths));
+    if (finding.fault) json["fault"] = write(*finding.fault, paths);
     if (finding.fix) json["fix"] = write(*finding.fix);
     for (const auto& frame : finding.site.stack) json["stack"].push_back(write(frame, paths));
     return json;
@@ -170,6 +195,35 @@ Json write(const DeviceSheet& sheet) {
     return json;
 }
 
+Json write(const InspectedFile& file) {
+    Json json{{"path", file.path}, {"architectures", Json::array()}};
+    for (const auto& [target, held] : file.holdings) {
+        auto& added = json["architectures"].emplace_back(
+            Json{{"architecture", target.architecture()}, {"modules", held.modules}});
+        if (held.ptx_version) added["ptx_version"] = held.ptx_version->name();
+    }
+    for (const auto& verdict : file.verdicts) {
+        json["devices"].push_back({{"device", verdict.device},
+                                   {"runs", runs_names.at(static_cast<std::size_t>(verdict.runs))},
+                                   {"modules", verdict.modules},
+                                   {"modules_left_out", verdict.modules_left_out}});
+    }
+    return json;
+}
+
+Json write(const ListedKernel& listed, const std::string& path) {
+    const auto& kernel = listed.kernel;
+    Json json{{"symbol", kernel.symbol}, {"architecture", listed.target.architecture()}, {"file", path}};
+    put(json, "registers", kernel.registers);
+    put(json, "static_shared", kernel.static_shared);
+    put(json, "local", kernel.local);
+    put(json, "launch_bounds", kernel.launch_bounds);
+    if (kernel.required_block) json["required_block"] = write(*kernel.required_block);
+    if (kernel.required_cluster) json["required_cluster"] = write(*kernel.required_cluster);
+    put(json, "largest_block", listed.largest_block);
+    return json;
+}
+
 template <class Value>
 Value as(const Json& json) {
     return json.get<Value>();
@@ -206,6 +260,19 @@ Fix read_fix(const Json& json) {
             json.value("non_portable_cluster", false)};
 }
 
+Suspect read_suspect(const Json& json) {
+    Suspect suspect{json.at("kernel"),
+                    read_launch(json.at("launch")),
+                    json.at("launches"),
+                    json.value("stream", ""),
+                    json.value("arguments", ""),
+                    json.value("evidence", std::vector<std::string>{}),
+                    {.python = field(json, "python", read_frame)},
+                    json.at("exact_location")};
+    if (const auto location = field(json, "location", read_frame)) suspect.site.stack = {*location};
+    return suspect;
+}
+
 Finding read_finding(const Json& json) {
     Finding finding{.rule = json.at("rule"),
                     .severity = read_name<Severity>(json.at("severity"), severity_names),
@@ -217,7 +284,9 @@ Finding read_finding(const Json& json) {
                     .launch = field(json, "launch", read_launch),
                     .device = json.value("device", ""),
                     .site = {.python = field(json, "python", read_frame)},
-                    .fix = field(json, "fix", read_fix)};
+                    .fix = field(json, "fix", read_fix),
+                    .library = json.value("library", "")};
+    for (const auto& suspect : json.value("suspects", Json::array())) finding.suspects.push_back(read_suspect(suspect));
     if (json.contains("value")) {
         finding.measure = {json.at("value"), json.at("limit"), read_name<Unit>(json.at("unit"), unit_names)};
     }
@@ -254,6 +323,23 @@ std::string to_json(const std::vector<DeviceSheet>& sheets) {
     Json json{{"schema_version", schema_version}, {"devices", Json::array()}};
     for (const auto& sheet : sheets) json["devices"].push_back(write(sheet));
     return dump(json, 2);
+}
+
+std::string to_json(const Inspection& inspection) {
+    Json json{{"schema_version", schema_version}, {"files", Json::array()}, {"findings", Json::array()}};
+    for (const auto& file : inspection.files) json["files"].push_back(write(file));
+    for (const auto& finding : inspection.findings) json["findings"].push_back(write(finding, Paths::for_display));
+    // A library can have 100,000 kernels, so each is a line that is written by itself, and no tree holds them all.
+    auto result = dump(json, 2);
+    result.replace(result.rfind("\n}"), std::string::npos, ",\n  \"kernels\": [");
+    const char* separator = "\n    ";
+    for (const auto& file : inspection.files) {
+        if (!file.kernels) continue;
+        for (const auto& kernel : *file.kernels) {
+            result.append(std::exchange(separator, ",\n    ")).append(dump(write(kernel, file.path), -1)).pop_back();
+        }
+    }
+    return std::move(result) + "\n  ]\n}\n";
 }
 
 std::string to_json_line(const RecordEntry& entry) {

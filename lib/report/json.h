@@ -7,6 +7,7 @@
 
 #include "model/device_sheet.h"
 #include "model/explained.h"
+#include "model/inspection.h"
 #include "model/report.h"
 
 namespace launchcheck {
@@ -14,6 +15,7 @@ namespace launchcheck {
 std::string to_json(const Report& report);
 
 std::string to_json(const Explained& explained);
+std::string to_json(const Inspection& inspection);
 
 // A profile, which lib/devices reads.
 std::string to_json(const std::vector<DeviceSheet>& sheets);

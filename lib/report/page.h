@@ -38,9 +38,11 @@ public:
     // In columns. The first row is the heading, if `has_heading`.
     void table(const std::vector<std::vector<std::string>>& rows, bool has_heading);
 
+    void plain_line(std::string_view body) { text_.append(printable(body)) += '\n'; }
     void blank_line() { text_ += '\n'; }
 
-    const std::string& str() const { return text_; }
+    const std::string& str() const& { return text_; }
+    std::string str() && { return std::move(text_); }
 
 private:
     std::string painted(std::string_view look, std::string_view content) const {

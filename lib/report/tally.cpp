@@ -17,7 +17,7 @@ bool same_place(const Site& a, const Site& b) {
 }  // namespace
 
 bool same_mistake(const Finding& a, const Finding& b) {
-    return a.rule == b.rule && a.kernel == b.kernel && same_place(a.site, b.site) &&
+    return a.rule == b.rule && a.kernel == b.kernel && a.library == b.library && same_place(a.site, b.site) &&
            (a.measure ? a.measure == b.measure || a.site.stack == b.site.stack : a.cuda_error == b.cuda_error);
 }
 

@@ -34,10 +34,11 @@ bool wants_colour(int file) {
 std::string printable(std::string_view text) {
     std::string result;
     while (!text.empty()) {
-        const auto length = printable_length(text);
-        if (length == 0) result += launchcheck::text("\\x{:02x}", static_cast<unsigned char>(text.front()));
-        result += text.substr(0, length);
-        text.remove_prefix(length == 0 ? 1 : length);
+        std::size_t run = 0;
+        while (const auto length = printable_length(text.substr(run))) run += length;
+        result += text.substr(0, run);
+        if (run < text.size()) result += launchcheck::text("\\x{:02x}", static_cast<unsigned char>(text[run++]));
+        text.remove_prefix(run);
     }
     return result;
 }

@@ -18,14 +18,35 @@ std::string place(const Frame& frame) {
     const auto function = shortened(frame.function, name_width / 2);
     if (frame.line)
         return text("{}:{}{}{}", display_path(frame.file), *frame.line, function.empty() ? "" : " in ", function);
+    if (frame.module.empty()) return text("{}+{:#x}", function, frame.offset.value_or(0));
     const auto address = text("{}+{:#x}", display_path(frame.module), frame.offset.value_or(0));
     return function.empty() ? address : text("{} ({})", function, address);
 }
 
-std::string launch_line(const Finding& finding) {
-    auto line = text("<<<{}>>>", to_text(*finding.launch));
-    if (finding.launch->graph_node) line += " as a graph node";
-    return finding.device.empty() ? line : line + " on " + finding.device;
+std::string launch_line(const Launch& launch, const std::string& where) {
+    return text("<<<{}>>>{}{}{}", to_text(launch), launch.graph_node ? " as a graph node" : "",
+                where.empty() ? "" : " on ", where);
+}
+
+void add_site(Page& page, std::string_view arrow, std::string_view lead, const Site& site) {
+    const auto& [stack, python] = site;
+    if (!stack.empty()) page.line(style::margin, arrow, text("{}{}", lead, place(stack.front())));
+    if (python && (stack.empty() || *python != stack.front()))
+        page.line(style::margin, arrow, "from Python, " + place(*python));
+}
+
+void add_suspects(Page& page, const std::vector<Suspect>& suspects) {
+    constexpr std::size_t shown_in_full = 8;
+    for (std::size_t i = 0; i < suspects.size(); ++i) {
+        const auto& suspect = suspects[i];
+        const auto count = suspect.launches == 1 ? "" : text(", {} launches", suspect.launches);
+        page.line(style::margin, text("{:4}. ", i + 1), shortened(suspect.kernel, name_width) + count);
+        if (i >= shown_in_full) continue;
+        page.line(style::margin, "      | ", launch_line(suspect.launch, suspect.stream));
+        if (!suspect.arguments.empty()) page.paragraph(style::margin, "      | ", text("with ({})", suspect.arguments));
+        add_site(page, "      --> ", suspect.site_is_exact ? "" : "first launched from ", suspect.site);
+        for (const auto& evidence : suspect.evidence) page.paragraph(style::margin, "      = ", evidence);
+    }
 }
 
 void add_usage(Page& page, const Usage& usage) {
@@ -68,7 +89,15 @@ std::string count_sentence(const Report& report) {
     return text("{} in {}.", found.empty() ? "no errors" : listed(found), listed(seen));
 }
 
-std::string ending_sentence(Ending ending, std::uint64_t refused) {
+std::string ending_sentence(const Report& report) {
+    const auto ending = *report.ending;
+    const auto refused = report.totals.refused;
+    if (std::ranges::any_of(report.findings, [](const Finding& each) { return each.rule == "kernel-fault"; })) {
+        return ending.by_signal
+                   ? text(" The program was ended by {}, after a kernel faulted.", signal_name(ending.number))
+                   : text(" The program exited with {}, {} a kernel faulted.", ending.number,
+                          ending.number == 0 ? "although" : "after");
+    }
     const auto never_ran = counted(refused, "launch") + " never ran";
     if (!ending.by_signal) {
         if (ending.number == 0) return refused == 0 ? "" : text(" The program exited with 0, although {}.", never_ran);
@@ -90,17 +119,18 @@ std::string finding_text(const Finding& finding, bool colour) {
     Page page{colour};
     page.headline(style::by_severity.at(static_cast<std::size_t>(finding.severity)),
                   text("{}[{}]", name_of(finding.severity), printable(finding.rule)), finding.message);
-    const auto& [stack, python] = finding.site;
-    if (!stack.empty()) page.line(style::margin, "  --> ", place(stack.front()));
-    if (python && (stack.empty() || *python != stack.front()))
-        page.line(style::margin, "  --> ", "from Python, " + place(*python));
+    add_site(page, "  --> ", "", finding.site);
+    if (finding.fault && finding.fault->location)
+        page.line(style::margin, "  --> ", "on the GPU, " + place(*finding.fault->location));
     if (!finding.kernel.empty()) page.line(style::margin, "   | ", shortened(finding.kernel, name_width));
-    if (finding.launch) page.line(style::margin, "   | ", launch_line(finding));
+    if (finding.launch) page.line(style::margin, "   | ", launch_line(*finding.launch, finding.device));
+    if (!finding.launch && !finding.device.empty()) page.line(style::margin, "   | ", "on " + finding.device);
     for (const auto& note : finding.notes) page.paragraph(style::margin, "   = ", note);
     for (const auto& call : finding.related) {
         page.paragraph(style::margin, "   = ", call.text);
         if (call.location) page.line(style::margin, "     --> ", place(*call.location));
     }
+    add_suspects(page, finding.suspects);
     if (finding.fix) page.paragraph(style::good, " fix: ", finding.fix->text);
     return page.str() + '\n';
 }
@@ -126,8 +156,7 @@ std::string summary_text(const Report& report, bool colour) {
                   "for the file and line of each launch, rebuild with -g (nvcc -g -lineinfo) and do not strip");
     }
     for (const auto& blind_spot : report.blind_spots) page.line(style::bold, "blind spot: ", blind_spot);
-    page.line(style::bold, "launchcheck: ",
-              count_sentence(report) + (report.ending ? ending_sentence(*report.ending, report.totals.refused) : ""));
+    page.line(style::bold, "launchcheck: ", count_sentence(report) + (report.ending ? ending_sentence(report) : ""));
     return page.str();
 }
 

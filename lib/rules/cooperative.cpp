@@ -97,7 +97,7 @@ Repair repair_cooperative(const LaunchFacts& facts, Measure measure) {
 // Until a kernel opts in to more, the driver adds up its shared memory in a signed 32-bit number. A size such as
 // 2^32 - 1 then passes for a small one.
 std::uint32_t drivers_blocks_per_sm(const LaunchFacts& facts) {
-    const auto& [launch, kernel, device, live, history] = facts;
+    const auto& [launch, kernel, device, live, history, passing] = facts;
     const auto dynamic = static_cast<std::int32_t>(launch.granted_shared());
     if (dynamic >= 0 || current_dynamic_shared(kernel, device) > default_dynamic_shared(kernel, device)) {
         return occupancy(kernel, device, threads_of(facts), launch.granted_shared()).blocks_per_sm;

@@ -23,7 +23,8 @@ Envelope envelope_of(const Kernel& kernel, const Device& device) {
     const Launch smallest;
     const LaunchFacts facts{smallest, kernel, device};
     Envelope envelope;
-    if (rule::shared_limit.judge(facts).is_broken()) return envelope;  // By its static size alone.
+    // The kernel alone can break these.
+    if (rule::shared_limit.judge(facts).is_broken() || rule::local_memory.judge(facts).is_broken()) return envelope;
 
     envelope.required_block = kernel.required_block;
     envelope.max_block = device.max_block;

@@ -19,9 +19,12 @@ enum class Stage : std::uint8_t {
     cluster,
     cooperative,
     shared_memory,
+    arguments,
     // From here on, a graph node is checked only when its graph is instantiated.
     registers,
     cluster_placement,
+    local_limit,
+    local_reserve,
     never,  // The driver accepts the launch.
 };
 
@@ -30,7 +33,8 @@ struct Verdict {
     bool broken = false;
     Stage stage = Stage::never;
     std::optional<Measure> measure;
-    std::string_view missing_fact;  // What the rule would have needed, if it could not tell.
+    std::string_view missing_fact;     // What the rule would have needed, if it could not tell.
+    std::optional<Severity> severity;  // Where it is not the rule's usual one.
 
     constexpr bool is_broken() const { return broken; }
 };
@@ -61,6 +65,7 @@ struct Repair {
     std::string advice;  // What the change assumes. It names no new shape, since a later repair may alter that.
     std::optional<std::uint32_t> max_dynamic_shared;
     bool non_portable_cluster = false;
+    bool passes_arguments = false;
 };
 
 struct Rule {

@@ -25,6 +25,8 @@ std::optional<int> error_code(Stage stage) {
         case Stage::block:
         case Stage::grid:
         case Stage::shared_memory:
+        case Stage::arguments:
+        case Stage::local_limit:
             return error::invalid_value;
         case Stage::cluster_zero:
         case Stage::cluster:
@@ -34,6 +36,8 @@ std::optional<int> error_code(Stage stage) {
             return error::cooperative_launch_too_large;
         case Stage::registers:
             return error::launch_out_of_resources;
+        case Stage::local_reserve:
+            return error::out_of_memory;
         case Stage::never:
             break;
     }

@@ -9,7 +9,7 @@ namespace launchcheck {
 
 namespace rule {
 extern const Rule swapped_grid_block, zero_dimension, grid_dimension, block_dimension, block_threads;
-extern const Rule launch_bounds, required_block, registers;
+extern const Rule launch_bounds, required_block, registers, local_memory, parameters;
 extern const Rule shared_truncated, shared_limit, shared_opt_in;
 extern const Rule cluster_missing, cluster_mismatch, cluster_size, cluster_grid, cooperative_grid;
 }  // namespace rule
@@ -20,6 +20,7 @@ inline constexpr std::array launch_rules{
     &rule::required_block,     &rule::launch_bounds,  &rule::registers,       &rule::grid_dimension,
     &rule::shared_truncated,   &rule::shared_limit,   &rule::shared_opt_in,   &rule::cluster_missing,
     &rule::cluster_mismatch,   &rule::cluster_size,   &rule::cluster_grid,    &rule::cooperative_grid,
+    &rule::local_memory,       &rule::parameters,
 };
 
 // Whether any rule is broken, a warning included.

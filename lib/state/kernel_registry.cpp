@@ -1,6 +1,7 @@
 #include "state/kernel_registry.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace launchcheck {
 
@@ -11,7 +12,24 @@ KernelRegistry::Loaded& KernelRegistry::loaded_by(Handle owner) {
     return *loaded;
 }
 
-void KernelRegistry::drop(Handle owner) {
+void KernelRegistry::unbind(Handle handle, std::optional<Gone> gone) {
+    constexpr std::size_t most_unloaded = 1 << 14;
+    const auto binding = by_handle_.extract(handle).mapped();
+    std::erase(binding.entry->handles, handle);
+    const auto& symbol = binding.entry->state->symbol;
+    if (const auto named = by_symbol_.find(symbol); named != by_symbol_.end() && named->second == handle)
+        by_symbol_.erase(named);
+    on_change_(handle);
+    if (!gone) return;
+    if (unloaded_.size() == most_unloaded) unloaded_.clear();
+    // Only the name is kept, so that a copy of the image can go.
+    auto& registration = (unloaded_[handle] = {binding.registration(), *gone}).registration;
+    registration.state = std::make_shared<KernelState>(symbol);
+    registration.state->first_launch = binding.entry->state->first_launch.load();
+}
+
+void KernelRegistry::drop(Handle owner, std::optional<Gone> gone) {
+    contexts_by_module_.erase(owner);
     const auto found = by_owner_.find(owner);
     if (found == by_owner_.end()) return;
     const auto loaded = found->second;
@@ -19,66 +37,84 @@ void KernelRegistry::drop(Handle owner) {
     std::erase(loaded->owners, owner);
     if (loaded->first_owner != owner) return;  // One context's module of a library that lives on.
 
-    for (const auto* other : loaded->owners) by_owner_.erase(other);
+    for (const auto* other : loaded->owners) {
+        by_owner_.erase(other);
+        contexts_by_module_.erase(other);
+    }
     for (const auto& [symbol, entry] : loaded->kernels) {
-        for (const auto* handle : entry.handles) {
-            by_handle_.erase(handle);
-            if (const auto named = by_symbol_.find(symbol); named != by_symbol_.end() && named->second == handle) {
-                by_symbol_.erase(named);
-            }
-            on_change_(handle);
-        }
+        while (!entry.handles.empty()) unbind(entry.handles.front(), gone);
     }
 }
 
-void KernelRegistry::bind(Handle handle, HandleKind kind, Entry& entry) {
-    by_symbol_[entry.state->symbol] = handle;
-    auto& binding = by_handle_[handle];
-    if (binding.entry == &entry && binding.kind == kind) return;
-    if (binding.entry) std::erase(binding.entry->handles, handle);
-    binding = {kind, &entry};
-    entry.handles.push_back(handle);
-    on_change_(handle);
+void KernelRegistry::drop_unseen_owners() {
+    for (const auto* owner : std::exchange(unseen_owners_, {})) drop(owner);
 }
 
-void KernelRegistry::loaded(Handle owner, std::shared_ptr<const StoredImage> image) {
+void KernelRegistry::bind(Handle handle, const Binding& binding) {
+    unloaded_.erase(handle);
+    const auto old = by_handle_.find(handle);
+    if (old == by_handle_.end() || old->second.entry != binding.entry || old->second.kind != binding.kind) {
+        if (old != by_handle_.end()) unbind(handle, {});
+        by_handle_[handle] = binding;
+        binding.entry->handles.push_back(handle);
+        on_change_(handle);
+    }
+    by_symbol_[binding.entry->state->symbol] = handle;
+}
+
+void KernelRegistry::loaded(Handle owner, std::shared_ptr<const StoredImage> image, LoadSite site) {
     const std::scoped_lock lock{mutex_};
+    std::erase(unseen_owners_, owner);
     drop(owner);
     loaded_by(owner).image = std::move(image);
+    loaded_by(owner).trace = site.trace;
+    if (site.context) contexts_by_module_[owner] = site.context;
 }
 
-void KernelRegistry::module_of_library(Handle module, Handle library) {
+void KernelRegistry::module_of_library(Handle module, Handle library, Handle context) {
     const std::scoped_lock lock{mutex_};
     auto& loaded = loaded_by(library);
     if (std::ranges::find(loaded.owners, module) != loaded.owners.end()) return;
+    std::erase(unseen_owners_, module);
     drop(module);
     loaded.owners.push_back(module);
     by_owner_[module] = by_owner_.at(library);
+    contexts_by_module_[module] = context;
 }
 
-void KernelRegistry::unloaded(Handle owner) {
+void KernelRegistry::unloaded(Handle owner, const Trace* trace) {
     const std::scoped_lock lock{mutex_};
-    drop(owner);
+    drop(owner, Gone{false, trace});
+    drop_unseen_owners();
 }
 
 Registration KernelRegistry::handed_out(Handle handle, HandleKind kind, Handle owner, const std::string& symbol) {
     const std::scoped_lock lock{mutex_};
     auto& loaded = loaded_by(owner);
     auto& entry = loaded.kernels[symbol];
-    if (!entry.state) {
-        entry.state = std::make_shared<KernelState>();
-        entry.state->symbol = symbol;
-        entry.state->image = loaded.image;
-    }
-    bind(handle, kind, entry);
-    return {kind, entry.state};
+    if (!entry.state) entry.state = std::make_shared<KernelState>(symbol, loaded.image);
+    const auto context = contexts_by_module_.find(owner);
+    const Binding binding{kind, &entry, context == contexts_by_module_.end() ? nullptr : context->second, loaded.trace};
+    bind(handle, binding);
+    return binding.registration();
 }
 
-void KernelRegistry::function_of_kernel(Handle function, Handle kernel) {
+Registration KernelRegistry::found_out(Handle handle, HandleKind kind, Handle owner, const std::string& symbol) {
+    if (const std::scoped_lock lock{mutex_}; !by_owner_.contains(owner)) unseen_owners_.push_back(owner);
+    return handed_out(handle, kind, owner, symbol);
+}
+
+void KernelRegistry::function_of_kernel(Handle function, Handle kernel, Handle context) {
     const std::scoped_lock lock{mutex_};
+    unloaded_.erase(function);
     if (const auto found = by_handle_.find(kernel); found != by_handle_.end()) {
-        bind(function, HandleKind::function, *found->second.entry);
+        bind(function, {HandleKind::function, found->second.entry, context, found->second.loaded_at});
     }
+}
+
+void KernelRegistry::reissued(Handle handle) {
+    const std::scoped_lock lock{mutex_};
+    unloaded_.erase(handle);
 }
 
 void KernelRegistry::changed(Handle handle) {
@@ -88,16 +124,39 @@ void KernelRegistry::changed(Handle handle) {
     for (const auto* each : found->second.entry->handles) on_change_(each);
 }
 
-void KernelRegistry::context_ended() {
+void KernelRegistry::context_ended(Handle context, const Trace* trace) {
     const std::scoped_lock lock{mutex_};
-    by_symbol_.clear();
+    std::vector<Handle> functions;
+    for (const auto& [handle, binding] : by_handle_) {
+        if (binding.context == context) functions.push_back(handle);
+    }
+    for (const auto* function : functions) unbind(function, Gone{true, trace});
+    for (const auto& [module, its_context] : std::unordered_map{contexts_by_module_}) {
+        if (its_context == context) drop(module);
+    }
+    drop_unseen_owners();
+    by_symbol_.clear();  // Not every function's context is known.
+}
+
+std::optional<Unloaded> KernelRegistry::find_unloaded(Handle handle) const {
+    const std::scoped_lock lock{mutex_};
+    const auto found = unloaded_.find(handle);
+    return found == unloaded_.end() ? std::nullopt : std::optional{found->second};
+}
+
+std::shared_ptr<const StoredImage> KernelRegistry::image_of(Handle handle) const {
+    const std::scoped_lock lock{mutex_};
+    if (const auto kernel = by_handle_.find(handle); kernel != by_handle_.end())
+        return kernel->second.entry->state->image;
+    const auto owner = by_owner_.find(handle);
+    return owner == by_owner_.end() ? nullptr : owner->second->image;
 }
 
 std::optional<Registration> KernelRegistry::find(Handle handle) const {
     const std::scoped_lock lock{mutex_};
     const auto found = by_handle_.find(handle);
     if (found == by_handle_.end()) return std::nullopt;
-    return Registration{found->second.kind, found->second.entry->state};
+    return found->second.registration();
 }
 
 KernelRegistry::Handle KernelRegistry::latest(const std::string& symbol) const {

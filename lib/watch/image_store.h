@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "binary/mapped_file.h"
 #include "state/kernel_registry.h"
 
 namespace launchcheck {
@@ -22,12 +23,25 @@ public:
     std::shared_ptr<const StoredImage> keep_file(const std::string& path);
 
 private:
-    std::shared_ptr<const StoredImage> copy(std::string_view bytes);
+    std::shared_ptr<const StoredImage> copy(std::string_view bytes, const std::string& library);
 
     std::atomic<std::uint64_t> copied_ = 0;
 };
 
-// The kernel as its image declares it for a GPU, if the image is at hand and can be read. The result is remembered.
+// Nothing, if it cannot be read. The rules that need it then say that they lacked it.
+template <class Read>
+std::optional<std::invoke_result_t<Read, Bytes>> read_image(const StoredImage& image, const Read& read) {
+    try {
+        if (image.path.empty()) return read(Bytes{image.copy});
+        const MappedFile file{image.path};
+        return read(file.bytes().slice(image.offset, image.size));
+    } catch (const InputError&) {
+        return std::nullopt;
+    }
+}
+
+// The kernel as its image has it for a GPU, if the image is at hand and can be read. The results are remembered.
 std::optional<Kernel> declared_kernel(KernelState& state, ComputeCapability device);
+std::optional<CodeTraits> code_traits(KernelState& state, ComputeCapability device);
 
 }  // namespace launchcheck

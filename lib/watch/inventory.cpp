@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "check/image_kernel.h"
+#include "driver/call_arguments.h"
 #include "driver/queries.h"
 #include "rules/effective.h"
 #include "rules/envelope.h"
@@ -18,28 +19,52 @@ CUfunction function_of(const Driver& driver, const void* handle, HandleKind kind
 
 }  // namespace
 
+void Inventory::find_driver() {
+    const auto loaded = Driver::loaded();
+    driver_ = loaded ? std::make_shared<Driver>(*loaded) : nullptr;
+    ask_current_context_ = loaded ? loaded->current_context.address() : nullptr;
+}
+
 std::shared_ptr<const Driver> Inventory::driver() {
     const std::scoped_lock lock{mutex_};
-    if (driver_) return driver_;
-    const auto loaded = Driver::loaded();
-    if (!loaded) throw std::runtime_error{"the process calls CUDA, but has not loaded libcuda.so.1"};
-    return driver_ = std::make_shared<Driver>(*loaded);
+    if (!driver_) find_driver();
+    if (!driver_) throw std::runtime_error{"the process calls CUDA, but has not loaded libcuda.so.1"};
+    return driver_;
 }
 
 void Inventory::libraries_unloaded() {
     const std::scoped_lock lock{mutex_};
-    driver_.reset();
+    if (driver_) find_driver();
 }
 
-const Device* Inventory::device(const Driver& driver) {
-    const auto index = driver.current_device.ask<CUdevice>();
-    if (!index) return nullptr;
+const void* Inventory::note_current_context() {
+    const auto cuda = driver();
+    const auto* context = cuda->current_context.ask<CUcontext>().value_or(nullptr);
+    if (const auto device = context ? cuda->current_device.ask<CUdevice>() : std::nullopt)
+        contexts_.seen(context, *device);
+    return context;
+}
+
+void Inventory::context_ended(const void* context, const Trace* trace) {
+    const auto now = clock_.tick();
+    contexts_.ended(context, trace);
+    streams_.context_ended(context, now, trace);
+    allocations_.context_ended(context, {now, trace});
+    registry_.context_ended(context, trace);
+}
+
+const Device* Inventory::current_device() {
+    const auto index = driver()->current_device.ask<CUdevice>();
+    return index ? device_at(*index) : nullptr;
+}
+
+const Device* Inventory::device_at(int index) {
     std::unique_lock lock{mutex_};
-    if (const auto found = devices_.find(*index); found != devices_.end()) return &found->second;
+    if (const auto found = devices_.find(index); found != devices_.end()) return &found->second;
     lock.unlock();
-    const auto device = query_device(driver, *index);
+    const auto device = query_device(*driver(), index);
     lock.lock();
-    return device ? &devices_.try_emplace(*index, *device).first->second : nullptr;
+    return device ? &devices_.try_emplace(index, *device).first->second : nullptr;
 }
 
 std::optional<Registration> Inventory::identify(const void* handle) {
@@ -50,12 +75,12 @@ std::optional<Registration> Inventory::identify(const void* handle) {
     auto* const function = as_handle<CUfunction>(handle);
     if (const auto name = cuda->function_name.ask<const char*>(function)) {
         const auto* module = cuda->function_module.ask<CUmodule>(function).value_or(nullptr);
-        return registry_.handed_out(handle, HandleKind::function, module ? module : handle, *name);
+        return registry_.found_out(handle, HandleKind::function, module ? module : handle, *name);
     }
     auto* const kernel = as_handle<CUkernel>(handle);
     if (const auto name = cuda->kernel_name.ask<const char*>(kernel)) {
         const auto* library = cuda->kernel_library.ask<CUlibrary>(kernel).value_or(nullptr);
-        return registry_.handed_out(handle, HandleKind::kernel, library ? library : handle, *name);
+        return registry_.found_out(handle, HandleKind::kernel, library ? library : handle, *name);
     }
     return std::nullopt;
 }
@@ -63,7 +88,7 @@ std::optional<Registration> Inventory::identify(const void* handle) {
 std::optional<FreshFacts> Inventory::gather(const LaunchCall& call, Depth depth) {
     const auto cuda = driver();
     const LaunchContext context{*cuda, call};
-    FreshFacts facts{.launch = call.launch, .device = device(*cuda)};
+    FreshFacts facts{.launch = call.launch, .device = current_device()};
     if (!facts.device) return std::nullopt;
 
     const auto registration = identify(call.handle).value_or(Registration{});
@@ -76,14 +101,19 @@ std::optional<FreshFacts> Inventory::gather(const LaunchCall& call, Depth depth)
     facts.state = registration.state;
     if (facts.state) facts.kernel.symbol = facts.state->symbol;
 
-    if (depth == Depth::everything && attributes) {
+    // A driver older than 12.4 does not tell a kernel's parameters.
+    if (attributes && (depth != Depth::attributes || !facts.kernel.parameters)) {
         const auto declared =
             facts.state ? declared_kernel(*facts.state, facts.device->compute_capability) : std::nullopt;
         if (declared) add_declarations(facts.kernel, *declared);
+    }
+    facts.passing = passing_of(call, facts.kernel);
+    if (attributes && depth != Depth::attributes) {
         auto runs_as = call.launch;
         if (!call.launch.graph_node) runs_as.block = effective_block(facts.view());
         runs_as.cluster = effective_cluster(facts.view());
         facts.live = query_live_answers(*cuda, function, runs_as);
+        if (depth == Depth::free_memory) facts.live.local_room = query_local_room(*cuda);
     }
     if (attributes)
         known_.remember(call.handle, {envelope_of(facts.kernel, *facts.device), facts.device, facts.kernel});

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <pthread.h>
+
+#include <bit>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -7,6 +10,8 @@
 
 #include "driver/launch_call.h"
 #include "model/facts.h"
+#include "state/contexts.h"
+#include "state/executables.h"
 #include "state/kernel_registry.h"
 #include "state/known_kernels.h"
 #include "watch/image_store.h"
@@ -21,25 +26,50 @@ struct FreshFacts {
     LiveAnswers live;
     History history;
     std::shared_ptr<KernelState> state;
+    std::optional<Passing> passing;
 
-    LaunchFacts view() const { return {launch, kernel, *device, live, &history}; }
+    LaunchFacts view() const { return {launch, kernel, *device, live, &history, passing}; }
 };
 
-// What a process has: its driver, its GPUs and its kernels.
+// What a process has: its driver, GPUs, contexts, streams, memory, kernels and graphs.
 class Inventory {
 public:
     enum class Depth : std::uint8_t {
-        attributes,  // What the driver tells of the kernel.
-        everything,  // Its image, and the driver's answers on this launch, too.
+        attributes,   // What the driver tells of the kernel.
+        everything,   // Its image, and the driver's answers on this launch, too.
+        free_memory,  // And the room for local memory.
     };
 
     KernelRegistry& registry() { return registry_; }
     ImageStore& images() { return images_; }
+    Clock& clock() { return clock_; }
+    const Clock& clock() const { return clock_; }
+    Contexts& contexts() { return contexts_; }
+    Streams& streams() { return streams_; }
+    const Streams& streams() const { return streams_; }
+    Allocations& allocations() { return allocations_; }
+    Executables& executables() { return executables_; }
     const KnownKernel* known(const void* handle) const { return known_.find(handle); }
 
     // Throws if the process has none.
     std::shared_ptr<const Driver> driver();
     void libraries_unloaded();
+
+    // Takes no lock. It needs a call to `driver` to have come first.
+    [[gnu::always_inline]] StreamKey key_of(CUstream stream) const {
+        if (is_created_stream(stream)) return {nullptr, stream};
+        CUcontext context = nullptr;
+        if (auto* const ask = ask_current_context_.load(std::memory_order_relaxed)) ask(&context);
+        return {context, stream == CU_STREAM_PER_THREAD ? std::bit_cast<const void*>(pthread_self()) : nullptr};
+    }
+
+    // Returns it, or null, having learnt its GPU.
+    const void* note_current_context();
+    void context_ended(const void* context, const Trace* trace);
+
+    // Null if the driver will not describe it.
+    const Device* current_device();
+    const Device* device_at(int index);
 
     // Asks the driver about a handle that no hook saw handed out, so the handle must be one that it accepts.
     std::optional<Registration> identify(const void* handle);
@@ -48,8 +78,14 @@ public:
     std::optional<FreshFacts> gather(const LaunchCall& call, Depth depth);
 
 private:
-    const Device* device(const Driver& driver);
+    void find_driver();
 
+    Clock clock_;
+    std::atomic<decltype(cuCtxGetCurrent)*> ask_current_context_ = nullptr;
+    Contexts contexts_;
+    Streams streams_;
+    Allocations allocations_;
+    Executables executables_{allocations_};
     ImageStore images_;
     KnownKernels known_;
     KernelRegistry registry_{[this](const void* handle) { known_.forget(handle); }};

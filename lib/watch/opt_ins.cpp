@@ -1,5 +1,6 @@
 #include "watch/opt_ins.h"
 
+#include "callsite/tracer.h"
 #include "errors/errors.h"
 #include "model/symbol.h"
 

@@ -31,6 +31,7 @@ std::optional<Choice> choice_in(const char* variable) {
 Settings Settings::from_environment() {
     Settings settings;
     settings.on_error = choice_in<OnError>(variable::on_error).value_or(settings.on_error);
+    settings.faults = choice_in<Faults>(variable::faults).value_or(settings.faults);
     settings.cupti = choice_in<CuptiUse>(variable::cupti).value_or(settings.cupti);
     settings.cupti_path = value_of(variable::cupti_path);
     settings.records = value_of(variable::records);

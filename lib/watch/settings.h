@@ -8,6 +8,7 @@ namespace launchcheck {
 
 struct Settings {
     OnError on_error = OnError::carry_on;
+    Faults faults = Faults::suspects;
     CuptiUse cupti = CuptiUse::automatic;
     std::string cupti_path;
 

@@ -1,78 +1,106 @@
 #include "watch/watch.h"
 
+#include <vector>
+
 #include "driver/queries.h"
 #include "model/symbol.h"
-#include "model/text.h"
-#include "watch/opt_ins.h"
+#include "rules/handles.h"
+#include "rules/images.h"
+#include "watch/core_dumps.h"
 
 namespace launchcheck {
-namespace {
 
-using Depth = Inventory::Depth;
-
-void keep_only_warnings(std::vector<Finding>& findings) {
-    std::erase_if(findings, [](const Finding& finding) { return finding.severity == Severity::error; });
+// What has nothing to do with the call that returns it.
+bool Watch::is_process_wide(std::string_view call, CudaError error) {
+    if (!is_fatal(error)) return handles_.explain_fork(call, error);
+    faults_.surfaced(call, error);
+    return true;
 }
 
-// A node of a graph that is already instantiated gets the late checks at once.
-bool explains(const Judgement& judgement, CudaError error) {
-    return judgement.refusal && (!judgement.refusal_awaits_instantiation || judgement.refusal == error.code);
+void Watch::call_returned(const ApiCall& call, CudaError result) {
+    if (result.code == CUDA_SUCCESS) return captures_.call_succeeded(call.name);
+    if (is_process_wide(call.name, result) || result.code == error::deinitialized) return;
+    if (!captures_.call_failed(call.name, result) && call.is_noted)
+        note_failed_call(call, result, inventory_, reporter_);
 }
 
-}  // namespace
-
-void Watch::report(std::vector<Finding> findings, const Trace& trace) {
-    if (findings.empty()) return;
-    const auto site = sites_.site_of(trace, findings.front().kernel);
-    for (auto& finding : findings) finding.site = site;
-    journal_.add(findings);
-}
-
-void Watch::report_unexplained(Finding finding, CudaError error) {
-    finding.site = sites_.site_of(capture_trace(), finding.kernel);
-    std::vector findings{finding};
-    add_result(findings, error);
-    if (is_fatal(error)) {
-        // Every later launch returns the same fault, wherever it is made.
-        const std::scoped_lock lock{mutex_};
-        if (!first_fault_) first_fault_ = findings.front();
-        findings = {*first_fault_};
+void Watch::before_launch(const LaunchCall& call, Attempt& attempt) {
+    if (!attempt.prediction.known || is_destroyed(call.stream)) {
+        attempt.reported = attempt.is_replay ? handles_.check_before(call.stream) : handles_.check_before(call);
     }
-    journal_.add(findings);
+    if (attempt.reported && !attempt.is_replay) ++journal_.counts().refused;
+    if (attempt.reported || call.launch.graph_node) return;
+    if (attempt.is_replay) graphs_.before_replay(as_handle<CUgraphExec>(call.handle));
+    const auto capture = captures_.any() ? capture_state(*inventory_.driver(), call.stream) : CaptureState{};
+    attempt.capture = capture.id;
+    const bool takes_markers =
+        capture.status == CU_STREAM_CAPTURE_STATUS_NONE || captures_.is_into_own_graph(capture.id);
+    if (settings_.faults == Faults::mark && takes_markers)
+        attempt.marker = markers_.before({inventory_.key_of(call.stream), capture.id}, call);
 }
 
-Judgement Watch::judge_with_history(FreshFacts& facts) {
-    if (facts.launch.granted_shared() > facts.kernel.max_dynamic_shared) facts.history = opt_in_history(facts, sites_);
-    return judge(facts.view());
+// A marker right after such a kernel would hold back the launch that depends on it.
+bool Watch::lets_next_overlap(const LaunchCall& call, const KnownKernel* known) {
+    if (!known || known->device->compute_capability.major < 9) return false;
+    const auto registration = inventory_.registry().find(call.handle);
+    const auto traits =
+        registration ? code_traits(*registration->state, known->device->compute_capability) : std::nullopt;
+    return !traits || traits->starts_dependents;
 }
 
-void Watch::launch_accepted(LaunchCall call) {
-    auto facts = inventory_.gather(call, Depth::attributes);
-    if (!facts || !facts->kernel.registers) {
-        return journal_.add_blind_spot(
-            "the driver would not describe a kernel or its GPU, so its launches went unchecked");
+void Watch::after_launch(const LaunchCall& call, const Attempt& attempt, CudaError result, LaunchLog& log) {
+    const bool accepted = result.code == CUDA_SUCCESS;
+    if (accepted && !attempt.is_replay && !attempt.prediction.is_good) judge_.accepted(call);
+    const auto* known = attempt.is_replay ? nullptr : inventory_.known(call.handle);
+    if (attempt.marker) {
+        // In a capture the launch stays the stream's last node, since programs ask for that to find it.
+        const bool defer = !accepted || attempt.capture != 0 || lets_next_overlap(call, known);
+        markers_.after({inventory_.key_of(call.stream), attempt.capture}, call.stream, defer);
     }
-    if (!breaks_a_rule(facts->view())) return;
+    if (!accepted)
+        return attempt.is_replay ? call_returned({attempt.name, call.stream, true}, result)
+                                 : driver_refused(call, attempt, result);
 
-    call.launch.graph_node = call.launch.graph_node || is_capturing(*inventory_.driver(), call.stream);
-    facts = inventory_.gather(call, Depth::everything);
-    if (!facts) return;
-    auto judgement = judge(facts->view());
-    if (judgement.refusal_awaits_instantiation) {
-        doomed_nodes_.add(facts->kernel.symbol, call.launch, capture_trace());
-    } else if (judgement.refusal && !lowered_by_another_thread(*facts)) {
-        ++journal_.counts().mispredicted;
+    const auto marker = attempt.marker.value_or(Marker{});
+    if (attempt.capture != 0 && !attempt.is_replay) {
+        graphs_.node_given(capture_state(*inventory_.driver(), call.stream).last_node, call, marker);
+    } else if (attempt.capture == 0) {
+        static const Kernel undescribed;
+        const auto* kernel = known ? &known->kernel : attempt.is_replay ? nullptr : &undescribed;
+        log_launch(log, call, kernel, attempt.marker ? reporter_.tracer().here(call.handle) : nullptr, marker);
     }
-    keep_only_warnings(judgement.findings);
-    if (!judgement.findings.empty()) report(judgement.findings, capture_trace());
+    if (!captures_.any()) return;
+    captures_.call_succeeded(attempt.name);
+    const auto registration = attempt.capture == 0 ? inventory_.registry().find(call.handle) : std::nullopt;
+    if (registration) captures_.launched_outside(call, registration->state->symbol);
 }
 
-void Watch::launch_refused(LaunchCall call, Prediction prediction, CudaError error) {
-    // With any other code, the handle or the stream may be one that it is not safe to ask about.
-    const bool sound = rules_can_cause(error);
-    if (sound) call.launch.graph_node = call.launch.graph_node || is_capturing(*inventory_.driver(), call.stream);
-    const auto registration = sound ? inventory_.identify(call.handle) : inventory_.registry().find(call.handle);
-    explain_refusal(call, registration ? registration->state->symbol : "", prediction, error);
+void Watch::node_returned(const LaunchCall& call, const Attempt& attempt, CudaError result) {
+    if (result.code != CUDA_SUCCESS) return driver_refused(call, attempt, result);
+    if (!attempt.prediction.is_good) judge_.accepted(call);
+}
+
+void Watch::driver_refused(const LaunchCall& call, const Attempt& attempt, CudaError error) {
+    if (attempt.reported) return;
+    // With any other code, the handle may be one that it is not safe to ask about.
+    const auto registration =
+        rules_can_cause(error) ? inventory_.identify(call.handle) : inventory_.registry().find(call.handle);
+    launch_refused(call, registration ? registration->state->symbol : "", attempt, error);
+}
+
+void Watch::launch_refused(const LaunchCall& call, const std::string& symbol, const Attempt& attempt, CudaError error,
+                           const void* stub) {
+    ++journal_.counts().refused;
+    if (is_process_wide(attempt.name, error)) return;
+    if (is_capture_error(error) && captures_.call_failed(attempt.name, error)) return;
+    if (is_image_error(error) && stub) {
+        loads_.runtime_refused(stub, symbol, call.launch, error);
+    } else if (is_image_error(error)) {
+        loads_.report({inventory_.registry().image_of(call.handle), symbol, error}, call.launch);
+    } else if (!handles_can_cause(error) || !handles_.explain_refusal(call, error)) {
+        judge_.refused(call, symbol, attempt.prediction, error);
+    }
+    captures_.call_failed(attempt.name, error);
 }
 
 std::string Watch::symbol_of_stub(const void* stub) {
@@ -80,7 +108,7 @@ std::string Watch::symbol_of_stub(const void* stub) {
     std::unique_lock lock{mutex_};
     if (const auto found = stub_symbols_.find(stub); found != stub_symbols_.end()) return found->second;
     lock.unlock();
-    return sites_.symbol_at(stub);
+    return reporter_.sites().symbol_at(stub);
 }
 
 void Watch::stub_resolved(const void* stub, const void* handle) {
@@ -92,66 +120,49 @@ void Watch::stub_resolved(const void* stub, const void* handle) {
 void Watch::runtime_refused(const RuntimeRefusal& refusal) {
     const auto symbol = symbol_of_stub(refusal.stub);
     const LaunchCall call{inventory_.registry().latest(symbol), refusal.launch, refusal.stream};
-    explain_refusal(call, symbol, {}, {refusal.code, true});
+    launch_refused(call, symbol, {"a launch"}, {refusal.code, true}, refusal.stub);
 }
 
-void Watch::explain_refusal(const LaunchCall& call, const std::string& symbol, Prediction prediction, CudaError error) {
-    ++journal_.counts().refused;
-    auto facts = rules_can_cause(error) ? inventory_.gather(call, Depth::everything) : std::nullopt;
-    Judgement judgement;
-    if (facts) {
-        facts->kernel.symbol = symbol;
-        judgement = judge_with_history(*facts);
-        const bool foreseen = prediction.known && !prediction.is_good && prediction.known->device == facts->device;
-        if (!explains(judgement, error) && foreseen) {
-            // Another thread may have raised the kernel's limit since the driver looked at it.
-            facts->kernel.max_dynamic_shared = prediction.known->kernel.max_dynamic_shared;
-            judgement = judge_with_history(*facts);
-        }
-    }
-    if (!explains(judgement, error)) keep_only_warnings(judgement.findings);
-    add_result(judgement.findings, error);
-    report(judgement.findings, capture_trace());
-    if (explains(judgement, error)) return;
-
-    for (const auto& blind_spot : judgement.blind_spots) journal_.add_blind_spot(blind_spot);
-    auto finding = unexplained_refusal(error);
-    finding.kernel = demangled(symbol);
-    finding.launch = call.launch;
-    if (facts) finding.device = to_text(*facts->device);
-    report_unexplained(finding, error);
+void Watch::last_error_read(const LastError& last, CudaError error) {
+    if (!last.launched_since || is_fatal(error) || error.code == error::not_ready) return;
+    auto finding =
+        stale_error(error, last.code == error.code ? std::optional{last.source} : std::nullopt, reporter_.locate());
+    finding.kernel = demangled(symbol_of_stub(last.launched_since));
+    reporter_.report_here(finding);
 }
 
-void Watch::graph_judged(CUgraph graph, GraphCall call, CudaError result) {
-    const bool accepted = result.code == CUDA_SUCCESS;
-    const bool suspect = !doomed_nodes_.empty() || (!accepted && rules_can_cause(result));
-    bool explained = false;
-    for (const auto& node : suspect ? read_kernel_nodes(*inventory_.driver(), graph) : std::vector<LaunchCall>{}) {
-        // Reading every kernel's image would be slow for a large graph.
-        auto facts = inventory_.gather(node, Depth::attributes);
-        if (!facts) continue;
-        const auto added = doomed_nodes_.trace_of(facts->kernel.symbol, node.launch);
-        if (!added && (accepted || !breaks_a_rule(facts->view()))) continue;
-        facts = inventory_.gather(node, Depth::everything);
-        auto judgement = facts ? judge_with_history(*facts) : Judgement{};
-        if (!judgement.refusal) continue;
-        ++(accepted ? journal_.counts().mispredicted : journal_.counts().refused);
-        if (accepted) continue;
+void Watch::graph_built(CUgraphExec executable, CUgraph graph) {
+    judge_.graph_judged(graph, {});
+    graphs_.built(executable, graph);
+}
 
-        explained = true;
-        add_result(judgement.findings, result);
-        const auto here = capture_trace();
-        for (auto& finding : judgement.findings) {
-            if (!added) break;
-            finding.related.push_back({"The driver took the node, and refused it only with its whole graph.",
-                                       sites_.site_of(here, finding.kernel).location()});
-        }
-        report(judgement.findings, added.value_or(here));
-    }
-    if (accepted || explained || call == GraphCall::update) return;
-    auto finding = unexplained_refusal(result);
-    finding.message = "a graph could not be instantiated: " + finding.message;
-    report_unexplained(finding, result);
+void Watch::graph_refused(std::string_view name, CUgraph graph, GraphCall call, CudaError error) {
+    if (is_process_wide(name, error) || judge_.graph_judged(graph, error) || call == GraphCall::update) return;
+    std::vector findings{unexplained_refusal(error)};
+    findings.front().message.insert(0, "a graph could not be instantiated: ");
+    add_result(findings, error);
+    reporter_.report(findings, capture_trace());
+}
+
+bool Watch::is_captured(CUstream stream) { return captures_.any() && is_capturing(*inventory_.driver(), stream); }
+
+void Watch::stream_ends(CUstream stream) {
+    if (!is_created_stream(stream) || handles_.check_before(stream)) return;
+    captures_.forget(stream);
+    markers_.stream_destroyed(stream);
+    inventory_.streams().destroyed(stream, reporter_.tracer().here());
+}
+
+void Watch::work_ends(const void* context) {
+    if (!faults_.logs().any()) return;
+    if (!captures_.any()) faults_.look_for_fault(context);
+    if (settings_.faults == Faults::dump) await_core_dump();
+}
+
+void Watch::context_ended(const void* context) {
+    captures_.context_ended(context);
+    markers_.context_ended(context);
+    inventory_.context_ended(context, reporter_.tracer().here());
 }
 
 }  // namespace launchcheck

@@ -4,14 +4,19 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <string>
+#include <string_view>
 
-#include "callsite/site_finder.h"
-#include "check/check.h"
-#include "driver/launch_call.h"
-#include "state/doomed_nodes.h"
-#include "watch/inventory.h"
-#include "watch/journal.h"
+#include "driver/call_arguments.h"
+#include "watch/capture_watch.h"
+#include "watch/failed_calls.h"
+#include "watch/fault_watch.h"
+#include "watch/graph_watch.h"
+#include "watch/handle_watch.h"
+#include "watch/launch_judge.h"
+#include "watch/load_watch.h"
+#include "watch/markers.h"
 #include "watch/settings.h"
 
 namespace launchcheck {
@@ -24,55 +29,115 @@ struct RuntimeRefusal {
     int code = 0;
 };
 
-// What is expected of a launch before it is passed on.
-struct Prediction {
-    const KnownKernel* known = nullptr;
-    bool is_good = false;  // If it is, and the driver agrees, there is nothing more to do.
+// A launch or a replay that needs more than the quick path, from before it is passed on until after.
+struct Attempt {
+    std::string_view name;
+    Prediction prediction;
+    bool is_replay = false;
+    bool reported = false;
+    std::uint64_t capture = 0;  // Its id, if the stream is being captured.
+    std::optional<Marker> marker;
 };
 
 // One watched process.
 class Watch {
 public:
+    // `parents_start` is where CUDA was initialised before this process was forked, if it was.
+    explicit Watch(const Trace* parents_start) : handles_{inventory_, reporter_, parents_start} {}
+
     const Settings& settings() const { return settings_; }
     Journal& journal() { return journal_; }
+    Reporter& reporter() { return reporter_; }
     Inventory& inventory() { return inventory_; }
+    HandleWatch& handles() { return handles_; }
+    LoadWatch& loads() { return loads_; }
+    CaptureWatch& captures() { return captures_; }
+    GraphWatch& graphs() { return graphs_; }
+    FaultWatch& faults() { return faults_; }
 
-    // The path of every launch. It takes no lock, allocates nothing and does not call the driver.
+    // These four are the path of every good launch. They take no lock and allocate nothing.
+
     [[gnu::always_inline]] Prediction predict(const LaunchCall& call) const {
         const auto* known = inventory_.known(call.handle);
         if (!known) return {};
         return {known,
-                known->envelope.holds(call.launch) || !breaks_a_rule({call.launch, known->kernel, *known->device})};
+                (known->envelope.holds(call.launch) || !breaks_a_rule({call.launch, known->kernel, *known->device})) &&
+                    gives_all_arguments(call, known->kernel)};
     }
 
-    void launch_accepted(LaunchCall call);
-    void launch_refused(LaunchCall call, Prediction prediction, CudaError error);
+    [[gnu::always_inline]] bool is_destroyed(CUstream stream) const {
+        return is_created_stream(stream) && inventory_.streams().gone(stream);
+    }
+
+    [[gnu::always_inline]] bool needs_attention(CUstream stream) const {
+        return settings_.faults == Faults::mark || captures_.any() || is_destroyed(stream);
+    }
+
+    // `kernel` is null for a graph.
+    [[gnu::always_inline]] void log_launch(LaunchLog& log, const LaunchCall& call, const Kernel* kernel,
+                                           const Trace* trace = nullptr, Marker marker = {}) const {
+        const auto stream = inventory_.key_of(call.stream);
+        log.append([&](LoggedLaunch& entry, std::span<char> room) {
+            entry.handle = call.handle;
+            entry.kernel = kernel;
+            entry.stream = stream;
+            entry.moment = inventory_.clock().now();
+            entry.launch = call.launch;
+            entry.trace = trace;
+            entry.marker = marker;
+            return kernel ? copy_arguments(call, *kernel, room) : 0;
+        });
+    }
+
+    void before_launch(const LaunchCall& call, Attempt& attempt);
+    void after_launch(const LaunchCall& call, const Attempt& attempt, CudaError result, LaunchLog& log);
+
+    // For a node that was added or changed by a call of its own.
+    void node_returned(const LaunchCall& call, const Attempt& attempt, CudaError result);
 
     // The runtime fetches a kernel at its first use, by a name that a stripped program holds nowhere else.
     void stub_resolved(const void* stub, const void* handle);
     void runtime_refused(const RuntimeRefusal& refusal);
+    void last_error_read(const LastError& last, CudaError error);
 
-    // The driver has taken or refused all of a graph's nodes. Failing to update an executable graph is an ordinary
-    // answer, so it is a finding only where a rule is broken.
+    // Failing to update an executable graph is an ordinary answer, so it is a finding only where a rule is broken.
     enum class GraphCall : std::uint8_t { instantiate, update };
-    void graph_judged(CUgraph graph, GraphCall call, CudaError result);
+    void graph_refused(std::string_view name, CUgraph graph, GraphCall call, CudaError error);
+    void graph_built(CUgraphExec executable, CUgraph graph);
+
+    void call_returned(const ApiCall& call, CudaError result);
+
+    bool is_captured(CUstream stream);
+
+    // For before the driver is called, after which another thread may be handed the same handle.
+    void stream_ends(CUstream stream);
+
+    // For while the driver still answers. With null, it is the process that ends.
+    void work_ends(const void* context);
+    void context_ended(const void* context);
 
 private:
-    void explain_refusal(const LaunchCall& call, const std::string& symbol, Prediction prediction, CudaError error);
-    Judgement judge_with_history(FreshFacts& facts);
-    void report_unexplained(Finding finding, CudaError error);
-    void report(std::vector<Finding> findings, const Trace& trace);
+    void launch_refused(const LaunchCall& call, const std::string& symbol, const Attempt& attempt, CudaError error,
+                        const void* stub = nullptr);
+    void driver_refused(const LaunchCall& call, const Attempt& attempt, CudaError error);
+    bool is_process_wide(std::string_view call, CudaError error);
+    bool lets_next_overlap(const LaunchCall& call, const KnownKernel* known);
     std::string symbol_of_stub(const void* stub);
 
     Settings settings_ = Settings::from_environment();
     Journal journal_{settings_};
+    Reporter reporter_{journal_};
     Inventory inventory_;
-    SiteFinder sites_;
-    DoomedNodes doomed_nodes_;
+    LaunchJudge judge_{inventory_, reporter_};
+    HandleWatch handles_;
+    LoadWatch loads_{inventory_, reporter_};
+    CaptureWatch captures_{inventory_, reporter_};
+    GraphWatch graphs_{inventory_, reporter_};
+    FaultWatch faults_{inventory_, reporter_};
+    Markers markers_{inventory_, journal_};
 
     std::mutex mutex_;
     std::map<const void*, std::string> stub_symbols_;
-    std::optional<Finding> first_fault_;
 };
 
 }  // namespace launchcheck

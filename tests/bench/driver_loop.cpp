@@ -11,7 +11,8 @@ constexpr int kernel_count = 256;
 
 std::vector<CUfunction> load_kernels() {
     std::string ptx = ".version 6.0\n.target sm_50\n.address_size 64\n";
-    for (int i = 0; i < kernel_count; ++i) ptx += ".entry k" + std::to_string(i) + "() { ret; }\n";
+    for (int i = 0; i < kernel_count; ++i)
+        ptx += ".entry k" + std::to_string(i) + "(.param .u64 a, .param .u64 b, .param .u32 n) { ret; }\n";
     CUmodule module = nullptr;
     require(cuModuleLoadData(&module, ptx.c_str()));
     std::vector<CUfunction> functions(kernel_count);
@@ -47,13 +48,15 @@ void compare(const char* name, Launch launch) {
 int main() {
     use_device();
     const auto kernels = load_kernels();
+    std::uint64_t value = 0;
+    std::array<void*, 3> values{&value, &value, &value};
     const auto threads = [](int i) { return 32U << i % 5; };
     compare<decltype(cuLaunchKernel)>("cuLaunchKernel", [&](auto* launch, int i) {
-        return launch(kernels[i % kernel_count], 1 + i % 7, 1, 1, threads(i), 1, 1, i % 3 * 1024, nullptr, nullptr,
-                      nullptr);
+        return launch(kernels[i % kernel_count], 1 + i % 7, 1, 1, threads(i), 1, 1, i % 3 * 1024, nullptr,
+                      values.data(), nullptr);
     });
     compare<decltype(cuLaunchCooperativeKernel)>("cuLaunchCooperativeKernel", [&](auto* launch, int i) {
-        return launch(kernels[i % kernel_count], 1 + i % 7, 1, 1, threads(i), 1, 1, 0, nullptr, nullptr);
+        return launch(kernels[i % kernel_count], 1 + i % 7, 1, 1, threads(i), 1, 1, 0, nullptr, values.data());
     });
     int has_clusters = 0;
     require(cuDeviceGetAttribute(&has_clusters, CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH, 0));
@@ -62,6 +65,6 @@ int main() {
     compare<decltype(cuLaunchKernelEx)>("cuLaunchKernelEx", [&](auto* launch, int i) {
         const CUlaunchConfig config{
             2U + i % 7 * 2, 1, 1, threads(i), 1, 1, 0, nullptr, &cluster, has_clusters != 0 ? 1U : 0U};
-        return launch(&config, kernels[i % kernel_count], nullptr, nullptr);
+        return launch(&config, kernels[i % kernel_count], values.data(), nullptr);
     });
 }

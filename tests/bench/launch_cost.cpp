@@ -71,6 +71,8 @@ private:
 void compare_processes(const std::string& loop, int rounds) {
     std::vector<Setup> setups{{"bare again", {}}, {"launchcheck run", {tool, "run"}}};
     if (contains(loop, "_static_13")) {
+        setups.push_back({"launchcheck run --faults mark", {tool, "run", "--faults", "mark"}});
+        setups.push_back({"launchcheck run --faults dump", {tool, "run", "--faults", "dump"}});
         setups.push_back({"launchcheck run --cupti on", {tool, "run", "--cupti", "on"}});
         setups.push_back({"an empty CUPTI callback", {"env", "IDLE_CUPTI=1"}});
         setups.push_back({"CUDA_LAUNCH_BLOCKING=1", {"env", "CUDA_LAUNCH_BLOCKING=1"}});
@@ -93,7 +95,7 @@ void compare_processes(const std::string& loop, int rounds) {
     }
     std::printf("%s, bare %.0f ns\n", loop.substr(loop.rfind('/') + 1).c_str(), median(bare_times));
     for (const auto& [name, prefix, ratios] : setups) {
-        std::printf("  %-28s %6.3f times (quartiles %.3f and %.3f)\n", name.c_str(), median(ratios),
+        std::printf("  %-30s %6.3f times (quartiles %.3f and %.3f)\n", name.c_str(), median(ratios),
                     percentile(ratios, 25), percentile(ratios, 75));
     }
     std::fflush(stdout);

@@ -93,7 +93,7 @@ TEST_CASE("the code for a GPU is the newest machine code of its major version, o
 }
 
 TEST_CASE("a program holds its fatbins in a section") {
-    CHECK(named(kernels(read_file(testing::program("stripped")), {7, 5}), "_Z8multiplyPKfS0_Pfi").parameters.size() ==
+    CHECK(named(kernels(read_file(testing::program("stripped")), {7, 5}), "_Z8multiplyPKfS0_Pfi").parameters->size() ==
           4);
     CHECK_THROWS_WITH(kernels(read_file(testing::tool)), "it holds no CUDA code");
 }

@@ -1,11 +1,13 @@
-// The fake driver's devices, contexts and streams, and the lookup of its functions.
+// The fake driver's devices and contexts, and the lookup of its functions.
+
+#include <pthread.h>
 
 #include <cstdio>
 #include <cstdlib>
 #include <string>
 #include <vector>
 
-#include "objects.h"
+#include "gpu.h"
 #include "process/modules.h"
 #include "runtime_tracing.h"
 
@@ -26,7 +28,10 @@ constexpr auto revisions = std::to_array<Revision>({{"cuGetProcAddress", 12000},
                                                     {"cuGraphAddKernelNode", 12000},
                                                     {"cuGraphKernelNodeSetParams", 12000},
                                                     {"cuGraphExecKernelNodeSetParams", 12000},
-                                                    {"cuGraphAddNode", 12030}});
+                                                    {"cuGraphAddNode", 12030},
+                                                    {"cuCtxCreate", 3020},
+                                                    {"cuMemAlloc", 3020},
+                                                    {"cuMemcpyHtoD", 3020}});
 
 }  // namespace
 
@@ -34,7 +39,13 @@ extern "C" {
 
 fake::RuntimeTracing fake_runtime_tracing;
 
-CUresult cuInit(unsigned /*flags*/) { return std::getenv("FAKE_CUDA_NO_GPU") ? CUDA_ERROR_NO_DEVICE : CUDA_SUCCESS; }
+CUresult cuInit(unsigned /*flags*/) {
+    if (std::getenv("FAKE_CUDA_NO_GPU")) return CUDA_ERROR_NO_DEVICE;
+    [[maybe_unused]] static const bool first = fake::usable =
+        pthread_atfork(nullptr, nullptr, [] { fake::usable = false; }) == 0;
+    return fake::check_process();
+}
+
 CUresult cuDriverGetVersion(int* version) { return give(version, FAKE_DRIVER_VERSION); }
 CUresult cuDeviceGetCount(int* count) { return give(count, fake::devices); }
 
@@ -57,9 +68,26 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
     if (std::getenv("FAKE_CUDA_NO_CONTEXT")) std::abort();
     return give(context, &primary_contexts.at(device));
 }
-CUresult cuCtxSetCurrent(CUcontext context) { return give(&fake::current_context, context); }
+CUresult cuDevicePrimaryCtxReset_v2(CUdevice device) { return give(&primary_contexts.at(device).destroyed, true); }
+CUresult cuCtxCreate_v2(CUcontext* context, unsigned /*flags*/, CUdevice device) {
+    return cuCtxPushCurrent(*context = new CUctx_st{device});
+}
+CUresult cuCtxDestroy_v2(CUcontext context) { return give(&context->destroyed, true); }
+CUresult cuCtxEnablePeerAccess(CUcontext /*peer*/, unsigned /*flags*/) {
+    return give(&fake::current_context->reaches_peers, true);
+}
+
+CUresult cuCtxSetCurrent(CUcontext context) {
+    fake::current_context = context;
+    return fake::check_process();
+}
+
 CUresult cuCtxGetCurrent(CUcontext* context) { return give(context, fake::current_context); }
-CUresult cuCtxSynchronize() { return CUDA_SUCCESS; }
+
+CUresult cuCtxSynchronize() {
+    const auto result = fake::check_unsafe_call();
+    return result == CUDA_SUCCESS ? fake::wait_for_gpu() : result;
+}
 
 CUresult cuCtxGetDevice(CUdevice* device) {
     return fake::current_context ? give(device, fake::current_context->device) : CUDA_ERROR_INVALID_CONTEXT;
@@ -75,24 +103,6 @@ CUresult cuCtxPopCurrent_v2(CUcontext* context) {
     fake::current_context = pushed_over.back();
     pushed_over.pop_back();
     return CUDA_SUCCESS;
-}
-
-CUresult cuStreamCreate(CUstream* stream, unsigned /*flags*/) {
-    return give(stream, new CUstream_st{fake::current_context});
-}
-CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) { return give(context, stream->context); }
-CUresult cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode /*mode*/) {
-    return give(&stream->capture, new CUgraph_st);
-}
-
-CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
-    give(graph, stream->capture);
-    return give(&stream->capture, nullptr);
-}
-
-CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
-    const bool capturing = fake::is_own_stream(stream) && stream->capture;
-    return give(status, capturing ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE);
 }
 
 // Like the real driver it hands out its own functions, which dlsym under a preload would not.

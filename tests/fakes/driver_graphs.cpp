@@ -1,6 +1,6 @@
 // The fake driver's graphs.
 
-#include "objects.h"
+#include "gpu.h"
 
 using fake::give;
 using fake::Moment;
@@ -11,7 +11,9 @@ template <class Parameters>
 CUgraphNode_st node_from(const Parameters& parameters) {
     const void* handle = parameters.func;
     if constexpr (requires { parameters.kern; }) handle = handle ? handle : parameters.kern;
-    return {fake::function_in(handle, fake::current_context), fake::request_in(parameters)};
+    CUgraphNode_st node{fake::function_in(handle, fake::current_context), fake::request_in(parameters)};
+    if (node.function) fake::take_arguments(node, parameters.kernelParams, parameters.extra, Moment::node_added);
+    return node;
 }
 
 CUresult verdict(const CUgraphNode_st& node, Moment moment) {
@@ -36,6 +38,7 @@ CUgraphNode_st with_attributes_of(CUgraphNode old, CUgraphNode_st node) {
 
 CUresult verdict(CUgraph graph) {
     for (const auto& node : graph->nodes) {
+        if (node.written) continue;
         const auto result = node.child ? verdict(node.child) : verdict(node, Moment::instantiation);
         if (result != CUDA_SUCCESS) return result;
     }
@@ -100,7 +103,11 @@ CUresult cuGraphKernelNodeGetAttribute(CUgraphNode node, CUlaunchAttributeID id,
 
 CUresult cuGraphKernelNodeGetParams_v2(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS_v2* parameters) {
     const auto& [grid, block, shared, cluster, cooperative] = node->request;
-    *parameters = {node->function, grid[0], grid[1], grid[2], block[0], block[1], block[2], shared};
+    *parameters = {node->function, grid[0],  grid[1], grid[2], block[0],
+                   block[1],       block[2], shared,  nullptr, node->extra.data()};
+    node->argument_bytes = node->arguments.size();
+    node->extra = {CU_LAUNCH_PARAM_BUFFER_POINTER, node->arguments.data(), CU_LAUNCH_PARAM_BUFFER_SIZE,
+                   &node->argument_bytes};
     return CUDA_SUCCESS;
 }
 
@@ -112,22 +119,30 @@ CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, size_t* count) {
 }
 
 CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType* type) {
-    return give(type, node->child ? CU_GRAPH_NODE_TYPE_GRAPH : CU_GRAPH_NODE_TYPE_KERNEL);
+    return give(type, node->child     ? CU_GRAPH_NODE_TYPE_GRAPH
+                      : node->written ? CU_GRAPH_NODE_TYPE_BATCH_MEM_OP
+                                      : CU_GRAPH_NODE_TYPE_KERNEL);
 }
 
 CUresult cuGraphChildGraphNodeGetGraph(CUgraphNode node, CUgraph* graph) { return give(graph, node->child); }
 
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph, unsigned long long /*flags*/) {
-    static CUgraphExec_st any;
     const auto result = verdict(graph);
-    return result == CUDA_SUCCESS ? give(executable, &any) : result;
+    return result == CUDA_SUCCESS ? give(executable, new CUgraphExec_st{*graph}) : result;
 }
 
 CUresult cuGraphExecUpdate_v2(CUgraphExec /*executable*/, CUgraph graph, CUgraphExecUpdateResultInfo* /*info*/) {
     return verdict(graph);
 }
 
-CUresult cuGraphExecDestroy(CUgraphExec /*executable*/) { return CUDA_SUCCESS; }
-CUresult cuGraphLaunch(CUgraphExec /*executable*/, CUstream /*stream*/) { return CUDA_SUCCESS; }
+CUresult cuGraphExecDestroy(CUgraphExec executable) {
+    delete executable;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
+    const auto result = fake::check_stream(stream);
+    return result == CUDA_SUCCESS ? fake::submit(stream, {.child = &executable->graph}) : result;
+}
 
 }  // extern "C"

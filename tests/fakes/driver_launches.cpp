@@ -1,9 +1,10 @@
 // The fake driver's launches and occupancy answers.
 
 #include <algorithm>
+#include <csignal>
 #include <cstdlib>
 
-#include "objects.h"
+#include "gpu.h"
 #include "probe_kernel.h"
 
 using fake::give;
@@ -21,16 +22,23 @@ fake::Request request_in(const CUlaunchConfig& config) {
     return request;
 }
 
-CUresult launch(const void* handle, const fake::Request& request, CUstream stream, void** parameters) {
+CUresult launch(const void* handle, const fake::Request& request, CUstream stream, void** parameters,
+                void** extra = nullptr) {
     if (forced_result) return *forced_result;
+    if (fake::is(handle, fake::Kind::unloaded_kernel)) std::raise(SIGSEGV);
+    if (const auto result = fake::check_stream(stream); result != CUDA_SUCCESS) return result;
     auto* const context = fake::is_own_stream(stream) ? stream->context : fake::current_context;
-    if (!context) return CUDA_ERROR_INVALID_CONTEXT;
-    auto* const function = fake::function_in(handle, context);
-    if (!function) return CUDA_ERROR_INVALID_HANDLE;
-    auto* const capture = fake::is_own_stream(stream) ? stream->capture : nullptr;
-    const auto result = verdict(function->facts, request, capture ? fake::Moment::node_added : fake::Moment::launch);
-    if (capture && result == CUDA_SUCCESS) capture->nodes.push_back({function, request});
-    return result == CUDA_SUCCESS && function->is_probe ? run_probe(request, parameters) : result;
+    CUgraphNode_st work{fake::function_in(handle, context), request};
+    auto* const function = work.function;
+    if (!function || (function->module->context && function->module->context != context))
+        return CUDA_ERROR_INVALID_HANDLE;
+    const auto moment =
+        fake::is_own_stream(stream) && stream->capture ? fake::Moment::node_added : fake::Moment::launch;
+    auto result = verdict(function->facts, request, moment);
+    if (result == CUDA_SUCCESS) result = fake::take_arguments(work, parameters, extra, moment);
+    if (result == CUDA_SUCCESS && moment == fake::Moment::launch) result = fake::reserve_stack(function->local);
+    if (result != CUDA_SUCCESS) return fake::invalidate(stream, result);
+    return function->is_probe ? run_probe(request, parameters) : fake::submit(stream, work);
 }
 
 }  // namespace
@@ -39,8 +47,8 @@ extern "C" {
 
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
                         unsigned block_y, unsigned block_z, unsigned shared, CUstream stream, void** parameters,
-                        void** /*extra*/) {
-    return launch(function, {{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared}, stream, parameters);
+                        void** extra) {
+    return launch(function, {{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared}, stream, parameters, extra);
 }
 
 CUresult cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
@@ -50,8 +58,9 @@ CUresult cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, unsigne
                   parameters);
 }
 
-CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** parameters, void** /*extra*/) {
-    return config ? launch(function, request_in(*config), config->hStream, parameters) : CUDA_ERROR_INVALID_VALUE;
+CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** parameters, void** extra) {
+    return config ? launch(function, request_in(*config), config->hStream, parameters, extra)
+                  : CUDA_ERROR_INVALID_VALUE;
 }
 
 [[gnu::alias("cuLaunchKernel")]] decltype(cuLaunchKernel) cuLaunchKernel_ptsz;

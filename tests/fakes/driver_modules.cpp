@@ -1,10 +1,14 @@
 // The fake driver's modules, libraries and their kernels. It learns what a kernel needs from its real image.
 
 #include <algorithm>
+#include <bit>
+#include <cstdio>
+#include <cstdlib>
 #include <memory>
 
 #include "binary/image.h"
 #include "binary/mapped_file.h"
+#include "binary/ptx.h"
 #include "objects.h"
 #include "probe_kernel.h"
 
@@ -38,15 +42,29 @@ CUresult fill(CUmod_st& module, const void* image) {
     try {
         const auto modules = modules_of(Bytes{accepted_image(image)});
         const auto* code = code_for(modules.at(0), {9, 0});
-        if (!code) return CUDA_ERROR_NO_BINARY_FOR_GPU;
-        for (const auto& kernel : kernels_of(*code))
-            module.functions.push_back({Kind::function, function_from(kernel), &module});
+        const bool is_text = ptx_target(accepted_image(image)).has_value();
+        if (!code) return is_text ? CUDA_ERROR_INVALID_PTX : CUDA_ERROR_NO_BINARY_FOR_GPU;
+        if (code->ptx_version > PtxVersion{9, 0}) return CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
+        if (is_text && contains_any(code->stored.view(), {"nonsense"})) return CUDA_ERROR_INVALID_PTX;
+        for (const auto& kernel : kernels_of(*code)) {
+            auto& function = module.functions.emplace_back(CUfunc_st{Kind::function, function_from(kernel), &module});
+            function.can_fault = contains_any(kernel.symbol, {"fault_by_"});
+            function.local = static_cast<int>(kernel.local.value_or(0));
+            for (const auto [offset, size] : *kernel.parameters) function.parameters.emplace_back(offset, size);
+        }
         if (module.functions.size() != 1 || module.functions[0].facts.name != "probe") return CUDA_SUCCESS;
         module.functions[0].is_probe = true;
         return compile_probe(module.functions[0].facts, code->stored.view());
     } catch (const InputError&) {
         return CUDA_ERROR_INVALID_IMAGE;
     }
+}
+
+// The first two options are taken to be the log's buffer and size.
+void write_log(CUresult result, unsigned options, void** values) {
+    if (result != CUDA_ERROR_INVALID_PTX || options < 2) return;
+    std::snprintf(static_cast<char*>(values[0]), std::bit_cast<std::size_t>(values[1]),
+                  "line 4; error: 'nonsense'\nfatal: aborted");
 }
 
 CUresult set(fake::Function& facts, CUfunction_attribute attribute, int value) {
@@ -67,6 +85,7 @@ extern "C" {
 
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
     auto loaded = std::make_unique<CUmod_st>();
+    loaded->context = fake::current_context;
     const auto result = fill(*loaded, image);
     return result == CUDA_SUCCESS ? give(module, loaded.release()) : result;
 }
@@ -75,8 +94,27 @@ CUresult cuModuleLoad(CUmodule* module, const char* path) {
     return cuModuleLoadData(module, std::string{launchcheck::MappedFile{path}.bytes().view()}.c_str());
 }
 
+CUresult cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned count, CUjit_option* /*options*/,
+                            void** values) {
+    const auto result = cuModuleLoadData(module, image);
+    write_log(result, count, values);
+    return result;
+}
+
+CUresult cuModuleGetLoadingMode(CUmoduleLoadingMode* mode) {
+    return give(mode, std::getenv("CUDA_MODULE_LOADING") ? CU_MODULE_EAGER_LOADING : CU_MODULE_LAZY_LOADING);
+}
+
+// Its handles are known for stale until the next one is unloaded, and may then be handed out again.
 CUresult cuModuleUnload(CUmodule module) {
-    delete module;
+    thread_local std::unique_ptr<CUmod_st> last;
+    for (auto& function : module->functions) function.kind = Kind::unloaded_function;
+    last.reset(module);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuLibraryUnload(CUlibrary library) {
+    for (auto& kernel : library->kernels) kernel.kind = Kind::unloaded_kernel;
     return CUDA_SUCCESS;
 }
 
@@ -86,12 +124,13 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
     return found == module->functions.end() ? CUDA_ERROR_NOT_FOUND : give(function, &*found);
 }
 
-CUresult cuLibraryLoadData(CUlibrary* library, const void* image, CUjit_option* /*jit*/, void** /*jit_values*/,
-                           unsigned /*jit_count*/, CUlibraryOption* /*options*/, void** /*values*/,
-                           unsigned /*count*/) {
+CUresult cuLibraryLoadData(CUlibrary* library, const void* image, CUjit_option* /*jit*/, void** jit_values,
+                           unsigned jit_count, CUlibraryOption* /*options*/, void** /*values*/, unsigned /*count*/) {
     auto loaded = std::make_unique<CUlib_st>();
     auto& [first, second] = loaded->modules;
-    if (const auto result = fill(first, image); result != CUDA_SUCCESS) return result;
+    if (const auto result = fake::check_process(); result != CUDA_SUCCESS) return result;
+    loaded->failure = fill(first, image);
+    write_log(loaded->failure, jit_count, jit_values);
     fill(second, image);
     for (std::size_t i = 0; i < first.functions.size(); ++i) {
         loaded->kernels.push_back({Kind::kernel, {&first.functions[i], &second.functions[i]}, loaded.get()});
@@ -100,10 +139,12 @@ CUresult cuLibraryLoadData(CUlibrary* library, const void* image, CUjit_option* 
 }
 
 CUresult cuLibraryGetModule(CUmodule* module, CUlibrary library) {
+    if (library->failure != CUDA_SUCCESS) return library->failure;
     return give(module, &library->modules.at(fake::current_context->device));
 }
 
 CUresult cuLibraryGetKernel(CUkernel* kernel, CUlibrary library, const char* name) {
+    if (library->failure != CUDA_SUCCESS) return library->failure;
     const auto found =
         std::ranges::find_if(library->kernels, [&](auto& each) { return each.functions[0]->facts.name == name; });
     return found == library->kernels.end() ? CUDA_ERROR_NOT_FOUND : give(kernel, &*found);
@@ -125,6 +166,8 @@ CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfuncti
             return give(value, fake::max_threads(facts));
         case CU_FUNC_ATTRIBUTE_NUM_REGS:
             return give(value, facts.registers);
+        case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES:
+            return give(value, function->local);
         case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES:
             return give(value, facts.static_shared);
         case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
@@ -163,6 +206,12 @@ CUresult cuKernelSetAttribute(CUfunction_attribute attribute, int value, CUkerne
 #if FAKE_DRIVER_VERSION >= 12040
 CUresult cuFuncGetName(const char** name, CUfunction function) {
     return fake::is(function, Kind::function) ? give(name, function->facts.name.c_str()) : CUDA_ERROR_INVALID_HANDLE;
+}
+
+CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t* offset, size_t* size) {
+    if (index >= function->parameters.size()) return CUDA_ERROR_INVALID_VALUE;
+    give(offset, function->parameters[index].first);
+    return give(size, function->parameters[index].second);
 }
 
 CUresult cuKernelGetName(const char** name, CUkernel kernel) {

@@ -2,25 +2,30 @@
 
 // What the fake driver's handles point to.
 //
-// It pretends to be a machine with two H100s, and runs no kernel. FAKE_CUDA_RESULT=N makes every launch return N, and
+// It pretends to be a machine with two H100s. FAKE_CUDA_RESULT=N makes every launch return N, and
 // FAKE_CUDA_NO_GPU=1 makes cuInit fail. FAKE_CUDA_CLAIMS="ATTRIBUTE=VALUE ..." makes it lie about device attributes,
 // given by their numbers. FAKE_CUDA_NO_CONTEXT=1 aborts a process that asks for a context.
 
 #include <cuda.h>
 
 #include <array>
+#include <atomic>
 #include <deque>
 #include <list>
+#include <string>
+#include <vector>
 
 #include "h100.h"
 
 namespace fake {
 inline constexpr int devices = 2;
-enum class Kind { function, kernel };
+enum class Kind { function, kernel, unloaded_function, unloaded_kernel };
 }  // namespace fake
 
 struct CUctx_st {
     CUdevice device;
+    bool destroyed = false;
+    bool reaches_peers = false;
 };
 
 struct CUfunc_st {
@@ -29,6 +34,9 @@ struct CUfunc_st {
     CUmodule module = nullptr;
     bool set_directly = false;  // cuFuncSetAttribute overrides cuKernelSetAttribute.
     bool is_probe = false;
+    bool can_fault = false;
+    int local = 0;
+    std::vector<std::pair<std::size_t, std::size_t>> parameters;  // The offset and the size of each.
 };
 
 struct CUkern_st {
@@ -39,33 +47,58 @@ struct CUkern_st {
 
 struct CUmod_st {
     std::deque<CUfunc_st> functions;
+    CUcontext context = nullptr;  // A library's modules serve any context of their device.
 };
 
 struct CUlib_st {
     std::array<CUmod_st, fake::devices> modules;
     std::deque<CUkern_st> kernels;
+    CUresult failure = CUDA_SUCCESS;  // It shows only once something is asked for.
 };
 
 struct CUgraphNode_st {
     CUfunction function = nullptr;
     fake::Request request{};
     CUgraph child = nullptr;
+    std::string arguments;
+    unsigned* written = nullptr;
+    unsigned value = 0;
+    std::size_t argument_bytes = 0;  // These two are for cuGraphKernelNodeGetParams.
+    std::array<void*, 5> extra{};
 };
 
 struct CUgraph_st {
     std::list<CUgraphNode_st> nodes;
 };
 
-struct CUgraphExec_st {};
+struct CUgraphExec_st {
+    CUgraph_st graph;
+};
+
+struct CUevent_st {
+    CUstream stream = nullptr;
+    unsigned reached = 0;
+};
 
 struct CUstream_st {
     CUcontext context = nullptr;
+    bool blocking = true;
+    bool destroyed = false;
     CUgraph capture = nullptr;
+    cuuint64_t capture_id = 0;
+    CUgraphNode last_node = nullptr;
+    bool invalidated = false;
 };
 
 namespace fake {
 
 inline constinit thread_local CUcontext current_context = nullptr;
+
+inline constinit std::atomic<bool> usable = false;  // After cuInit, and not in a child that was forked since.
+
+inline CUresult check_process() {
+    return usable.load(std::memory_order_relaxed) ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
+}
 
 inline bool is(const void* handle, Kind kind) { return handle && *static_cast<const Kind*>(handle) == kind; }
 

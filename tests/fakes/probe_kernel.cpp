@@ -1,22 +1,16 @@
 #include "probe_kernel.h"
 
-#include <bit>
 #include <cstdlib>
-#include <cstring>
 
-#include "objects.h"
+#include "gpu.h"
 
 namespace fake {
 namespace {
-
-CUresult fault = CUDA_SUCCESS;
 
 int number_after(std::string_view ptx, std::string_view label) {
     const auto at = ptx.find(label);
     return at == std::string_view::npos ? 0 : std::atoi(&ptx[at + label.size()]);
 }
-
-void* host_address(CUdeviceptr address) { return std::bit_cast<void*>(address); }
 
 }  // namespace
 
@@ -35,7 +29,7 @@ CUresult run_probe(const Request& request, void** parameters) {
     const auto& [grid, block, shared, cluster, cooperative] = request;
     if (std::getenv("FAKE_CUDA_QUIRKS")) {
         if (block[2] > 20) std::abort();
-        if (shared > 100000) fault = CUDA_ERROR_ILLEGAL_ADDRESS;
+        if (shared > 100000) fault(CUDA_ERROR_ILLEGAL_ADDRESS);
         if (block[0] * block[1] > 700) return CUDA_SUCCESS;
     }
     const std::array witness{block[0],
@@ -46,31 +40,7 @@ CUresult run_probe(const Request& request, void** parameters) {
                              grid[2],
                              *static_cast<unsigned*>(parameters[1]),
                              cooperative ? grid[0] : 0};
-    std::memcpy(*static_cast<void**>(parameters[0]), witness.data(), sizeof witness);
-    return CUDA_SUCCESS;
+    return cuMemcpyHtoD(*static_cast<CUdeviceptr*>(parameters[0]), witness.data(), sizeof witness);
 }
 
 }  // namespace fake
-
-extern "C" {
-
-CUresult cuMemAlloc_v2(CUdeviceptr* address, size_t size) {
-    return fake::give(address, reinterpret_cast<CUdeviceptr>(std::malloc(size)));
-}
-
-CUresult cuMemGetInfo_v2(size_t* free, size_t* total) {
-    *free = *total = size_t{80} << 30;
-    return CUDA_SUCCESS;
-}
-
-CUresult cuMemcpyHtoD_v2(CUdeviceptr to, const void* from, size_t size) {
-    std::memcpy(fake::host_address(to), from, size);
-    return fake::fault;
-}
-
-CUresult cuMemcpyDtoH_v2(void* to, CUdeviceptr from, size_t size) {
-    std::memcpy(to, fake::host_address(from), size);
-    return fake::fault;
-}
-
-}  // extern "C"

@@ -38,6 +38,9 @@ struct Driver {
     FUNCTION(cuModuleGetFunction);
     FUNCTION(cuFuncSetAttribute);
     FUNCTION(cuKernelSetAttribute);
+    FUNCTION(cuModuleGetLoadingMode);
+    FUNCTION(cuMemAlloc);
+    FUNCTION(cuMemcpyHtoD);
     FUNCTION(cuLaunchKernel);
     FUNCTION(cuLaunchKernelEx);
     FUNCTION(cuLaunchCooperativeKernel);
@@ -52,13 +55,15 @@ struct Driver {
 
 const Driver& driver() {
     static const Driver instance;
-    instance.cuCtxSetCurrent(instance.context);
     return instance;
 }
+
+CUresult enter() { return driver().cuCtxSetCurrent(driver().context); }
 
 struct Image {
     const void* wrapper;
     CUlibrary library = nullptr;
+    CUresult failure = CUDA_SUCCESS;  // A load is not tried again.
 };
 
 struct Registered {
@@ -81,17 +86,30 @@ CUfunction handle_of(const void* stub) {
     const auto found = registered().find(stub);
     if (found == registered().end()) return nullptr;
     auto& [image, symbol, handle] = found->second;
-    if (handle) return static_cast<CUfunction>(handle);
+    if (handle || image->failure != CUDA_SUCCESS || enter() != CUDA_SUCCESS) return static_cast<CUfunction>(handle);
     if (!image->library)
         driver().cuLibraryLoadData(&image->library, image->wrapper, nullptr, nullptr, 0, nullptr, nullptr, 0);
     if (is_old) {
         CUmodule module = nullptr;
-        driver().cuLibraryGetModule(&module, image->library);
-        driver().cuModuleGetFunction(reinterpret_cast<CUfunction*>(&handle), module, symbol);
+        image->failure = driver().cuLibraryGetModule(&module, image->library);
+        if (module) driver().cuModuleGetFunction(reinterpret_cast<CUfunction*>(&handle), module, symbol);
     } else {
-        driver().cuLibraryGetKernel(reinterpret_cast<CUkernel*>(&handle), image->library, symbol);
+        image->failure = driver().cuLibraryGetKernel(reinterpret_cast<CUkernel*>(&handle), image->library, symbol);
     }
     return static_cast<CUfunction>(handle);
+}
+
+cudaError_t why_no_handle(const void* stub) {
+    const auto found = registered().find(stub);
+    const auto result = found == registered().end() || enter() != CUDA_SUCCESS ? enter() : found->second.image->failure;
+    return result == CUDA_SUCCESS ? cudaErrorInvalidDeviceFunction : static_cast<cudaError_t>(result);
+}
+
+void load_if_eager() {
+    auto mode = CU_MODULE_LAZY_LOADING;
+    driver().cuModuleGetLoadingMode(&mode);
+    if (!is_old || mode != CU_MODULE_EAGER_LOADING) return;
+    for (const auto& [stub, kernel] : registered()) handle_of(stub);
 }
 
 bool shape_is_legal(dim3 grid, dim3 block) {
@@ -111,7 +129,7 @@ cudaError_t traced(CUpti_CallbackId id, const void* arguments, const void* stub,
     };
     tell(CUPTI_API_ENTER);
     auto* const handle = handle_of(stub);
-    result = !handle                                  ? cudaErrorInvalidDeviceFunction
+    result = !handle || enter() != CUDA_SUCCESS       ? why_no_handle(stub)
              : is_old && !shape_is_legal(grid, block) ? cudaErrorInvalidConfiguration
                                                       : static_cast<cudaError_t>(launch(handle));
     tell(CUPTI_API_EXIT);
@@ -201,11 +219,44 @@ cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* st
 cudaError_t cudaFuncSetAttribute(const void* stub, cudaFuncAttribute which, int value) {
     const auto attribute = static_cast<CUfunction_attribute>(which);
     const auto& cuda = driver();
+    enter();
     return remembered(
         is_old ? cuda.cuFuncSetAttribute(handle_of(stub), attribute, value)
                : cuda.cuKernelSetAttribute(attribute, value, reinterpret_cast<CUkernel>(handle_of(stub)), 0));
 }
 
+cudaError_t cudaGetDeviceCount(int* count) {
+    *count = 2;
+    return remembered(enter());
+}
+
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* /*properties*/, int device) {
+    return remembered(device < 2 ? cudaSuccess : cudaErrorInvalidDevice);
+}
+
+#if CUDART_VERSION >= 12050
+cudaError_t cudaGetDriverEntryPointByVersion(const char* /*symbol*/, void** /*function*/, unsigned /*version*/,
+                                             unsigned long long /*flags*/,
+                                             cudaDriverEntryPointQueryResult* /*status*/) {
+#else
+cudaError_t cudaGetDriverEntryPoint(const char* /*symbol*/, void** /*function*/, unsigned long long /*flags*/,
+                                    cudaDriverEntryPointQueryResult* /*status*/) {
+#endif
+    return remembered(cudaErrorInvalidValue);
+}
+
+cudaError_t cudaMalloc(void** memory, size_t size) {
+    if (const auto result = enter(); result != CUDA_SUCCESS) return remembered(result);
+    load_if_eager();
+    return remembered(driver().cuMemAlloc(reinterpret_cast<CUdeviceptr*>(memory), size));
+}
+
+cudaError_t cudaMemcpy(void* to, const void* from, size_t size, cudaMemcpyKind kind) {
+    if (kind != cudaMemcpyHostToDevice) return remembered(cudaErrorInvalidMemcpyDirection);
+    return remembered(driver().cuMemcpyHtoD(reinterpret_cast<CUdeviceptr>(to), from, size));
+}
+
+cudaError_t cudaPeekAtLastError() { return last_error; }
 cudaError_t cudaGetLastError() { return std::exchange(last_error, cudaSuccess); }
 cudaError_t cudaDeviceSynchronize() { return cudaSuccess; }
 

@@ -1,4 +1,4 @@
-"""Real refused launches in Python libraries. The first argument names one; "@name" marks its line."""
+"""Real failures in Python libraries. The first argument names one; "@name" marks its line."""
 
 import sys
 
@@ -38,6 +38,42 @@ def numba():
         pass
 
     fill[1, (33, 32)](1)  # @numba
+
+
+def index_out_of_range():
+    import torch
+
+    table = torch.zeros(10, device="cuda")
+    index = torch.tensor([1, 10], device="cuda")
+    for _ in range(3):
+        table[index[:1]].sum()
+    picked = table[index]  # @index_out_of_range
+    for _ in range(20):
+        picked = picked * 2 + 1
+    print(picked)
+
+
+def forked():
+    import os
+
+    import cupy
+
+    cupy.cuda.runtime.getDeviceCount()  # @the_check
+    if os.fork() != 0:
+        os.wait()
+        return
+    cupy.zeros((3, 3))  # @forked
+
+
+def escape():
+    import cupy
+
+    data = cupy.zeros(8)
+    data += 1
+    stream = cupy.cuda.Stream(non_blocking=True)
+    stream.begin_capture()
+    data += 1  # @escape
+    stream.end_capture()
 
 
 try:

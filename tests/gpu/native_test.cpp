@@ -1,3 +1,6 @@
+#include <csignal>
+#include <filesystem>
+
 #include "devices/device_name.h"
 #include "support/row_checks.h"
 #include "support/scenarios.h"
@@ -28,6 +31,11 @@ TEST_SUITE("runtimes") {
         }
     }
 
+    TEST_CASE("code for another GPU is a finding once it is launched") {
+        require_sm_90();
+        for (const auto& path : built_on_runtimes("other_gpu_")) check_other_gpu(path, {});
+    }
+
     TEST_CASE("a launch inside Thrust is placed on the line that called Thrust") {
         const auto run = watched_unchanged({program("through_thrust")});
         REQUIRE(run.findings().size() == 1);
@@ -38,6 +46,53 @@ TEST_SUITE("runtimes") {
 TEST_CASE("each of the driver's entry points is watched" * doctest::test_suite("driver")) {
     require_sm_90();
     check_driver_mistakes({});
+}
+
+TEST_CASE("failures of images, handles and graphs are explained" * doctest::test_suite("driver")) {
+    check_image_mistakes({});
+    check_handle_mistakes({});
+    check_graph_mistakes({});
+}
+
+// It takes nearly all of the GPU's memory.
+TEST_CASE("bad arguments, local memory and failed calls are explained" * doctest::test_suite("memory")) {
+    require_sm_90();
+    check_argument_and_memory_mistakes({});
+}
+
+TEST_SUITE("faults") {
+    TEST_CASE("programmatic dependent launches still overlap under markers") {
+        require_sm_90();
+        CHECK(watched_unchanged({program("overlap")}, {}, {"--faults", "mark"}).out == "2\n2\n");
+    }
+
+    TEST_CASE("the launch that faulted is found among 200") {
+        for (const auto& kind : fault_kinds) check_fault_is_named(kind, {});
+    }
+
+    TEST_CASE("a fault is reported however the program ends") { check_fault_endings({}); }
+}
+
+TEST_CASE("a core dump names the kernel and its line" * doctest::test_suite("dumps")) {
+    require_sm_90();
+    std::filesystem::current_path(std::filesystem::path{scratch_path()}.parent_path());
+    for (const auto& kind : fault_kinds) {
+        for (const auto& way : {Words{"1", "eager"}, Words{"4", "eager"}, Words{"1", "graph"}, Words{"4", "graph"}}) {
+            const auto run = watched(Words{program("faults"), kind} + way, {}, {"--faults", "dump"});
+            INFO(kind, " ", way[0], " ", way[1], "\n", run.err);
+            CHECK(run.status == 128 + SIGABRT);
+            CHECK(run.rules() == "kernel-fault");
+            if (run.rules() != "kernel-fault") continue;
+            auto finding = run.finding();
+            const auto kernel = guilty_kernel(kind);
+            CHECK(finding["kernel"] == kernel);
+            const auto mark = kernel.substr(0, kernel.find('(')).substr(std::string_view{"fault_"}.size());
+            check_location(finding["fault"]["location"], "programs/faults.cu", mark);
+            if (kind != "assert" && kind != "trap") continue;
+            CHECK(finding["fault"]["block"] == Json{1, 0, 0});
+            CHECK(finding["fault"]["thread"] == Json{5, 0, 0});
+        }
+    }
 }
 
 TEST_CASE("the rules and the driver agree on random launches" * doctest::test_suite("random_launches")) {

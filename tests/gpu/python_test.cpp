@@ -57,6 +57,29 @@ TEST_SUITE("failures") {
     TEST_CASE("Triton: a grid of (1, 70000)") { check_failure("triton", "grid-dimension", "add", 70000); }
     TEST_CASE("CuPy: a block of (33, 32)") { check_failure("cupy", "block-threads", "fill", 1056); }
     TEST_CASE("Numba: a block of (33, 32)") { check_failure("numba", "block-threads", "fill", 1056); }
+
+    TEST_CASE("PyTorch: an index out of range") {
+        const auto command = python("failures.py", "index_out_of_range");
+        const auto suspected = watched_unchanged(command);
+        const auto marked = watched(command, {}, {"--faults", "mark"});
+        MESSAGE(suspected.err, marked.err);
+        CHECK(marked.out == suspected.out);
+        REQUIRE(suspected.rules() == "kernel-fault");
+        CHECK(contains(suspected.finding()["suspects"][0]["kernel"], "index"));
+        REQUIRE(marked.rules() == "kernel-fault");
+        CHECK(marked.finding()["kernel"] == suspected.finding()["suspects"][0]["kernel"]);
+        check_location(marked.finding()["python"], "gpu/failures.py", "index_out_of_range");
+    }
+
+    TEST_CASE("CuPy: a fork after asking for the GPUs, and a launch beside a capture") {
+        const auto forked = watched_unchanged(python("failures.py", "forked"));
+        REQUIRE_MESSAGE(forked.rules() == "forked-process", forked.err);
+        check_location(forked.finding()["related"][0]["location"], "gpu/failures.py", "the_check");
+        check_location(forked.finding()["location"], "gpu/failures.py", "forked");
+        const auto escape = watched_unchanged(python("failures.py", "escape"));
+        REQUIRE_MESSAGE(escape.rules() == "capture-escape", escape.err);
+        check_location(escape.finding()["location"], "gpu/failures.py", "escape");
+    }
 }
 
 TEST_SUITE("workloads") {
@@ -66,6 +89,13 @@ TEST_SUITE("workloads") {
     }
     TEST_CASE("JAX") { check_healthy_and_counted("jax"); }
     TEST_CASE("Triton's autotuner") { check_healthy_and_counted("triton"); }
+    TEST_CASE("PyTorch's forked data loaders") { check_healthy("loaders", {}, {}); }
+
+    TEST_CASE("PyTorch's graphs, also with markers") {
+        check_healthy("graphs", {}, {});
+        check_healthy("graphs", {}, {"LAUNCHCHECK_FAULTS=mark"});
+    }
+
     TEST_CASE("torch.profiler, also when it has to take CUPTI over from us") {
         check_healthy("profiler", {}, {});
         check_healthy("profiler", {}, {"LAUNCHCHECK_CUPTI=on"});

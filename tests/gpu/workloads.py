@@ -90,6 +90,54 @@ def profiler():
     print(*kernels, sep="\n")
 
 
+def loaders():
+    import torch
+
+    data = torch.utils.data
+    weights = torch.ones(64, device="cuda")
+    samples = data.TensorDataset(torch.arange(256 * 64.0).reshape(256, 64) % 3)
+    loader = data.DataLoader(samples, batch_size=32, num_workers=2, pin_memory=True, multiprocessing_context="fork")
+    for _ in range(2):
+        total = sum((batch.cuda(non_blocking=True) @ weights).sum() for (batch,) in loader)
+    show(total.cpu().numpy())
+
+
+def graphs():
+    """Graphs that come and go, while the allocator gives their neighbours' memory back to the driver."""
+    import torch
+
+    torch.manual_seed(0)
+    model = torch.nn.TransformerEncoderLayer(128, 4, dropout=0.0, batch_first=True).cuda()
+    optimiser = torch.optim.Adam(model.parameters(), capturable=True)
+    compiled = torch.compile(lambda values: (values @ values.mT).relu().sum(), mode="reduce-overhead")
+    kept = []
+    for length in (16, 64, 256, 32):
+        tokens = torch.ones(8, length, 128, device="cuda")
+        scratch = torch.empty(64 << 20, device="cuda")
+
+        def step(tokens=tokens):
+            optimiser.zero_grad(set_to_none=False)
+            model(tokens).square().mean().backward()
+            optimiser.step()
+
+        side = torch.cuda.Stream()
+        side.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(side):
+            step()
+        torch.cuda.current_stream().wait_stream(side)
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            step()
+        kept = [*kept[-1:], (graph, tokens)]
+        del scratch
+        torch.cuda.empty_cache()
+        for graph, _ in kept:
+            graph.replay()
+        for _ in range(3):
+            total = compiled(tokens).item()
+    print(total)
+
+
 def count_launches(path):
     counter = ctypes.CDLL(os.environ["LAUNCH_COUNTER"])
     assert counter.start_counting() == 0

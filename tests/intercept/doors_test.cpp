@@ -15,11 +15,37 @@ TEST_CASE("each mistake is explained under each static and shared runtime") {
 
 TEST_CASE("each of the driver's entry points is watched") { check_driver_mistakes({on_fake_driver}); }
 
+TEST_CASE("code for another GPU is a finding once it is launched, under each runtime") {
+    for (const std::string kind : {"static_12", "shared_12", "static_13", "shared_13"})
+        check_other_gpu(program("other_gpu_" + kind), {on_fake_driver});
+}
+
+TEST_CASE("images that do not load are explained") { check_image_mistakes({on_fake_driver}); }
+TEST_CASE("bad handles are explained") { check_handle_mistakes({on_fake_driver}); }
+TEST_CASE("bad arguments, local memory and failed calls are explained") {
+    check_argument_and_memory_mistakes({on_fake_driver});
+}
+TEST_CASE("broken captures and dangling graphs are explained") { check_graph_mistakes({on_fake_driver}); }
+
+TEST_CASE("the launch that faulted is found among 200") {
+    for (const auto& kind : fault_kinds) check_fault_is_named(kind, {on_fake_driver});
+    check_fault_endings({on_fake_driver});
+}
+
+TEST_CASE("memory of another GPU is evidence, unless there is peer access") {
+    const auto run = watched({program("faults"), "other_gpu", "1", "eager"}, {on_fake_driver});
+    CHECK(run.rules() == "bad-pointer kernel-fault");
+    CHECK(contains(run.finding()["message"], "is memory of GPU 1, to which this GPU has no peer access"));
+    CHECK(!contains(watched({program("faults"), "peer", "1", "eager"}, {on_fake_driver}).err, "peer access"));
+}
+
 TEST_CASE("on a driver that cannot be asked for a kernel's name, the load hooks supply it") {
     const Words old{"LD_LIBRARY_PATH=" TEST_FILES "/fake/old_driver"};
     CHECK(watched({program("driver_mistakes"), "registers"}, old).finding()["kernel"] == "registers80");
     CHECK(watched({program("driver_mistakes"), "kernel_handle"}, old).finding()["kernel"] == "bounds200");
     CHECK(watched({program("driver_mistakes"), "captured"}, old).finding()["kernel"] == "registers80");
+    CHECK(watched({program("state_mistakes"), "short_buffer"}, old).rules() == "parameters");
+    CHECK(watched({program("faults"), "freed", "1", "eager"}, old).rules() == "bad-pointer kernel-fault");
 }
 
 TEST_CASE("an import of dlsym that has no version is hooked too") {
@@ -89,9 +115,9 @@ TEST_CASE("the driver is the judge") {
     }
     SUBCASE("a fault that every later launch returns is shown once") {
         const auto run = watched(demo, {on_fake_driver, "FAKE_CUDA_RESULT=700"});
-        CHECK(run.rules() == "unexplained-refusal");
+        CHECK(run.rules() == "kernel-fault");
         CHECK(run.finding()["count"] == 4);
-        CHECK(contains(run.finding()["notes"][0], "messenger"));
+        CHECK(contains(run.err, "messenger"));
     }
 }
 

@@ -30,13 +30,6 @@ CUkernel library_kernel(const char* name) {
     return result;
 }
 
-template <class Function>
-Function* procedure(const char* name, int version, cuuint64_t flags = 0) {
-    void* function = nullptr;
-    require(cuGetProcAddress(name, &function, version, flags, nullptr));
-    return reinterpret_cast<Function*>(function);
-}
-
 CUDA_KERNEL_NODE_PARAMS node(CUfunction function, unsigned grid, unsigned block) {
     return {function, grid, 1, 1, block, 1, 1, 0, null_argument()};
 }
@@ -215,9 +208,8 @@ void node_mended() {
 
 void captured() {
     auto* const function = kernel("registers80");
-    CUstream stream = nullptr;
+    auto* const stream = new_stream();
     CUgraph graph = nullptr;
-    require(cuStreamCreate(&stream, 0));
     require(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
     show(cuLaunchKernel(function, 1, 1, 1, 800, 1, 1, 0, stream, null_argument(), nullptr));  // @captured
     require(cuStreamEndCapture(stream, &graph));

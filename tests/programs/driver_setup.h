@@ -42,6 +42,25 @@ inline CUfunction function_of(CUmodule module, const char* name) {
     return function;
 }
 
+template <class Function>
+Function* procedure(const char* name, int version, cuuint64_t flags = 0) {
+    void* function = nullptr;
+    require(cuGetProcAddress(name, &function, version, flags, nullptr));
+    return reinterpret_cast<Function*>(function);
+}
+
+inline CUstream new_stream(unsigned flags = 0) {
+    CUstream stream = nullptr;
+    require(cuStreamCreate(&stream, flags));
+    return stream;
+}
+
+inline CUdeviceptr allocate(std::size_t bytes) {
+    CUdeviceptr address = 0;
+    require(cuMemAlloc(&address, bytes));
+    return address;
+}
+
 // For a kernel that takes one pointer, which is null.
 inline void** null_argument() {
     static void* pointer = nullptr;

@@ -1,5 +1,8 @@
 // Launch mistakes from public bug reports, made through the runtime. No kernel touches memory.
 
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <cmath>
 #include <thread>
 
@@ -117,6 +120,54 @@ void extended() {
     show(cudaLaunchKernelEx(&config, file_local, 0));  // @extended
 }
 
+void stale_query() {
+    cudaDeviceProp properties;
+    cudaGetDeviceProperties(&properties, 100);  // @the_query
+    file_local<<<1, 1>>>(0);
+    show(cudaGetLastError());  // @stale_query
+}
+
+void stale_lookup() {
+    void* function = nullptr;
+    file_local<<<1, 1>>>(0);
+#if CUDART_VERSION >= 12050
+    cudaGetDriverEntryPointByVersion("cuInit", &function, 99000, 0);  // @the_lookup_by_version
+#else
+    cudaGetDriverEntryPoint("cuInit", &function, 99);  // @the_lookup
+#endif
+    file_local<<<1, 1>>>(0);
+    show(cudaPeekAtLastError());  // @stale_lookup
+}
+
+// The error is read for the call that left it.
+void error_handled() {
+    cudaDeviceProp properties;
+    file_local<<<1, 1>>>(0);
+    if (cudaGetDeviceProperties(&properties, 100) != cudaSuccess) show(cudaGetLastError());
+    file_local<<<1, 1>>>(0);
+    finish();
+}
+
+void forked() {
+    int devices = 0;
+    cudaGetDeviceCount(&devices);  // @the_check
+    if (fork() == 0) {
+        void* memory = nullptr;
+        show(cudaMalloc(&memory, 36));  // @forked
+        file_local<<<1, 1>>>(0);
+        _exit(0);
+    }
+    wait(nullptr);
+}
+
+void long_copy() {
+    static char host[100];
+    void* memory = nullptr;
+    show(cudaMalloc(&memory, 25));
+    show(cudaMemcpy(memory, host, sizeof host, cudaMemcpyHostToDevice));  // @long_copy
+    show(cudaMemcpy(memory, host, 1, static_cast<cudaMemcpyKind>(7)));    // @bad_direction
+}
+
 void stack_overflow() {
     file_local<<<1, 1>>>(0);
     volatile size_t side = 1 << 16;
@@ -143,5 +194,10 @@ int main(int argc, char** argv) {
                          {"truncated", truncated},
                          {"cooperative", cooperative},
                          {"extended", extended},
+                         {"stale_query", stale_query},
+                         {"stale_lookup", stale_lookup},
+                         {"error_handled", error_handled},
+                         {"forked", forked},
+                         {"long_copy", long_copy},
                          {"stack_overflow", stack_overflow}});
 }

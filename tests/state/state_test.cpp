@@ -67,7 +67,7 @@ TEST_CASE("a kernel is one state under all its handles") {
     }
     SUBCASE("no handle is vouched for once a context has ended") {
         CHECK(registry.latest("scale") == function);
-        registry.context_ended();
+        registry.context_ended(handle(6));
         CHECK(!registry.latest("scale"));
     }
 }

@@ -18,7 +18,7 @@ Kernels kernels_in(const Words& images) {
     for (const auto& path : images) {
         const MappedFile file{path};
         for (const auto& kernel : kernels_of(modules_of(file.bytes()).at(0).at(0))) {
-            if (kernel.parameters.size() == 1) kernels[kernel.symbol] = kernel;
+            if (kernel.parameters->size() == 1) kernels[kernel.symbol] = kernel;
         }
     }
     return kernels;

@@ -11,34 +11,6 @@ const std::string multiply = "multiply(float const*, float const*, float*, int)"
 const std::string file_local = "file_local(int)";
 const std::string invalid_value = "CUDA_ERROR_INVALID_VALUE";
 
-struct Answer {
-    std::string scenario;
-    std::string rules;
-    std::string kernel;
-    Json value;  // Of the last finding, as is the limit.
-    Json limit;
-    std::string cuda_error;
-    std::string mark = scenario;
-};
-
-Watched check_answer(const std::string& path, const std::string& source, const Answer& answer,
-                     const Words& environment) {
-    auto run = watched_unchanged({path, answer.scenario}, environment);
-    INFO(path, " ", answer.scenario, "\n", run.err);
-    CHECK(run.status == 1);
-    CHECK(run.summary()["mispredicted"] == 0);
-    CHECK(run.rules() == answer.rules);
-    if (run.rules() != answer.rules) return run;
-    for (auto finding : run.findings()) {
-        CHECK(finding["kernel"] == answer.kernel);
-        CHECK(finding["cuda_error"] == answer.cuda_error);
-        check_location(finding["location"], source, answer.mark);
-    }
-    CHECK(run.findings().back()["value"] == answer.value);
-    CHECK(run.findings().back()["limit"] == answer.limit);
-    return run;
-}
-
 }  // namespace
 
 void check_runtime_mistakes(const std::string& path, const Words& environment) {
@@ -46,6 +18,7 @@ void check_runtime_mistakes(const std::string& path, const Words& environment) {
     const auto check = [&](const Answer& answer) { return check_answer(path, source, answer, environment); };
     const auto name = path.substr(path.rfind('/'));
     const bool is_old = !contains(name, "_13");
+    const bool is_shared = contains(name, "shared");
     const std::string bad_shape = is_old ? "cudaErrorInvalidConfiguration" : invalid_value;
     INFO(path);
 
@@ -66,7 +39,11 @@ void check_runtime_mistakes(const std::string& path, const Words& environment) {
     check({"off_by_one", "grid-dimension", file_local, 65536, 65535, bad_shape});
     const auto unchecked = check({"unchecked", "block-threads", multiply, 262144, 1024, bad_shape});
     CHECK(contains(unchecked.err, "The program exited with 0, although 1 launch never ran."));
-    const auto division = check({"integer_division", "zero-dimension", multiply, 0, 1, bad_shape});
+    const auto division = watched_unchanged({path, "integer_division"}, environment);
+    CHECK(division.rules() == (is_shared ? "zero-dimension stale-error" : "zero-dimension"));
+    CHECK(division.finding()["cuda_error"] == bad_shape);
+    check_location(division.finding()["location"], source, "integer_division");
+    if (is_shared) check_location(division.finding(1)["related"][0]["location"], source, "integer_division");
     CHECK(contains(division.finding()["notes"][0], "integer division"));
     CHECK(division.summary()["launches"] == 2);
 
@@ -91,13 +68,37 @@ void check_runtime_mistakes(const std::string& path, const Words& environment) {
     check_location(cooperative.finding()["location"], source, "cooperative");
 
     // Only a runtime door sees the size before it is cut, and for a static runtime 13 that opens only on request.
-    const auto truncated =
-        watched({path, "truncated"}, environment, {"--cupti", is_old || contains(name, "shared") ? "auto" : "on"});
+    const auto truncated = watched({path, "truncated"}, environment, {"--cupti", is_old || is_shared ? "auto" : "on"});
     CHECK(truncated.status == 0);
     CHECK(truncated.rules() == "shared-truncated");
     CHECK(truncated.finding()["severity"] == "warning");
     CHECK(truncated.finding()["value"] == 4294968320);
     check_location(truncated.finding()["location"], source, "truncated");
+
+    const auto forked = check({"forked", "forked-process", "", {}, {}, "CUDA_ERROR_NOT_INITIALIZED"});
+    check_location(forked.finding()["related"][0]["location"], source, "the_check");
+
+    const auto copy = watched_unchanged({path, "long_copy"}, environment);
+    CHECK(copy.status == 0);
+    CHECK(copy.rules() == (is_shared ? "failed-call failed-call" : "failed-call"));
+    CHECK(copy.finding()["notes"][0] == "100 bytes do not fit: the destination is at byte 0 of an allocation of 25.");
+    check_location(copy.finding()["location"], source, "long_copy");
+    if (is_shared) check_location(copy.finding(1)["location"], source, "bad_direction");
+
+    CHECK(watched_unchanged({path, "error_handled"}, environment).rules() == "");
+    for (const std::string scenario : {"stale_query", "stale_lookup"}) {
+        const auto stale = watched_unchanged({path, scenario}, environment);
+        CHECK(stale.rules() == (is_shared ? "stale-error" : ""));
+        if (!is_shared) continue;
+        const auto left = stale.finding()["related"][0];
+        CHECK(stale.finding()["severity"] == "warning");
+        CHECK(stale.finding()["kernel"] == file_local);
+        check_location(stale.finding()["location"], source, scenario);
+        check_location(left["location"], source,
+                       scenario == "stale_query"             ? "the_query"
+                       : contains(left["text"], "ByVersion") ? "the_lookup_by_version"
+                                                             : "the_lookup");
+    }
 
     const auto crashed = watched({path, "stack_overflow"}, environment);
     CHECK(crashed.status == 128 + SIGSEGV);
@@ -124,8 +125,8 @@ void check_driver_mistakes(const Words& environment) {
     check({"kernel_handle", "launch-bounds", "bounds200", 201, 200, invalid_value});
     check({"required_block", "required-block", "required32x4", 128, 128, invalid_value});
     check({"loaded_from_file", "required-block", "required32x4", 64, 128, invalid_value});
-    check({"no_context", "unexplained-refusal", "plain", {}, {}, "CUDA_ERROR_INVALID_CONTEXT"});
-    CHECK(watched_unchanged({path, "null_function"}, environment).rules() == "unexplained-refusal unexplained-refusal");
+    check({"no_context", "no-context", "plain", {}, {}, "CUDA_ERROR_INVALID_CONTEXT"});
+    CHECK(watched_unchanged({path, "null_function"}, environment).rules() == "stale-handle unexplained-refusal");
     const auto enumerated = watched_unchanged({path, "enumerated"}, environment).rules();
     for (const auto* rule : {"required-block", "launch-bounds", "cluster-missing"})
         CHECK(occurrences(enumerated, rule) == 1);

@@ -11,6 +11,21 @@ void check_runtime_mistakes(const std::string& path, const Words& environment);
 
 void check_driver_mistakes(const Words& environment);
 
+// `path` is a build of other_gpu.cu, named likewise.
+void check_other_gpu(const std::string& path, const Words& environment);
+
+// Those of state_mistakes.cpp.
+void check_image_mistakes(const Words& environment);
+void check_handle_mistakes(const Words& environment);
+void check_argument_and_memory_mistakes(const Words& environment);
+void check_graph_mistakes(const Words& environment);
+
+// Those of faults.cpp, under --faults suspects and mark.
+inline const Words fault_kinds{"wild", "null", "host", "freed", "misaligned", "overrun", "no_shared", "assert", "trap"};
+std::string guilty_kernel(const std::string& kind);
+void check_fault_is_named(const std::string& kind, const Words& environment);
+void check_fault_endings(const Words& environment);
+
 // The probes find the limits of an H100 or H200.
 void check_probes_find_hopper(const Words& environment);
 

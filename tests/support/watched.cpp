@@ -18,12 +18,30 @@ Watched watched(const Words& command, const Words& environment, const Words& opt
     return {outcome, Json::parse(report)};
 }
 
-Watched watched_unchanged(const Words& command, const Words& environment) {
+Watched watched_unchanged(const Words& command, const Words& environment, const Words& options) {
     const auto bare = execute(command, environment);
-    auto run = watched(command, environment);
+    auto run = watched(command, environment, options);
     INFO(bare.err, run.err);
     CHECK(run.out == bare.out);
     CHECK(run.summary()["exit_status"] == bare.status);
+    return run;
+}
+
+Watched check_answer(const std::string& path, const std::string& source, const Answer& answer,
+                     const Words& environment) {
+    auto run = watched_unchanged({path, answer.scenario}, environment);
+    INFO(path, " ", answer.scenario, "\n", run.err);
+    CHECK(run.status == 1);
+    CHECK(run.summary()["mispredicted"] == 0);
+    CHECK(run.rules() == answer.rules);
+    if (run.rules() != answer.rules) return run;
+    for (auto finding : run.findings()) {
+        CHECK(finding.value("kernel", "") == answer.kernel);
+        CHECK(finding["cuda_error"] == answer.cuda_error);
+        check_location(finding["location"], source, answer.mark);
+    }
+    CHECK(run.findings().back()["value"] == answer.value);
+    CHECK(run.findings().back()["limit"] == answer.limit);
     return run;
 }
 

@@ -27,7 +27,21 @@ struct Watched : Outcome {
 Watched watched(const Words& command, const Words& environment = {}, const Words& options = {});
 
 // The same, having checked that the program prints what it prints by itself.
-Watched watched_unchanged(const Words& command, const Words& environment = {});
+Watched watched_unchanged(const Words& command, const Words& environment = {}, const Words& options = {});
+
+// The right answer for one scenario of a program, which fails for it.
+struct Answer {
+    std::string scenario;
+    std::string rules;
+    std::string kernel;
+    Json value;  // Of the last finding, as is the limit.
+    Json limit;
+    std::string cuda_error;
+    std::string mark = scenario;
+};
+
+Watched check_answer(const std::string& path, const std::string& source, const Answer& answer,
+                     const Words& environment);
 
 // Checks that a command fails with one line that holds `reason`, and prints nothing else.
 void check_refusal(const Words& command, int status, const std::string& reason, const Words& environment = {});

@@ -114,7 +114,7 @@ TEST_CASE("success is no proof, and the search outlives a lost context and a cra
 
 TEST_CASE("the probe of local memory leaves three quarters of free memory") {
     const auto local = answer_of({"probe", "--only", "local"}, {on_fake_driver})["devices"][0];
-    CHECK(local["probes"][0]["found"] == 79424);  // 20 GiB over 132 x 2048 threads.
+    CHECK(local["probes"][0]["found"] == 79168);  // 20 GiB over 132 x 2048 threads.
     CHECK(local["local_per_thread"] == 524288);
 }
 

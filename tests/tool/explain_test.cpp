@@ -29,7 +29,7 @@ TEST_CASE("explain says when a number is ambiguous, when the context is lost, an
     const auto text = execute({tool, "explain", "4"}).out;
     CHECK(occurrences(text, "That number is ambiguous") == 2);
     CHECK(occurrences(text, "The context is lost") == 1);
-    CHECK(contains(text, "next: compute-sanitizer PROGRAM\n"));
+    CHECK(contains(text, "next: launchcheck run PROGRAM\n"));
     CHECK(!contains(execute({tool, "explain", "9"}).out, "ambiguous"));
 }
 

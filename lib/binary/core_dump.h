@@ -1,0 +1,13 @@
+#pragma once
+
+#include "binary/bytes.h"
+#include "model/core_dump.h"
+
+namespace launchcheck {
+
+bool is_core_dump(Bytes bytes);
+
+// The first fault in a GPU core dump. Throws InputError if it is damaged, or records none.
+DumpedFault read_core_dump(Bytes bytes);
+
+}  // namespace launchcheck

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <algorithm>
+#include <cctype>
+#include <string_view>
+
+namespace launchcheck {
+
+// PTX as words and single marks, without white space and comments. The empty token is the end.
+class PtxTokens {
+public:
+    explicit PtxTokens(std::string_view text) : rest_{text.substr(0, text.find('\0'))} {
+        if (constexpr std::string_view mark = "\xEF\xBB\xBF"; rest_.starts_with(mark)) rest_.remove_prefix(mark.size());
+    }
+
+    std::string_view next() {
+        skip_blanks();
+        std::size_t length = std::ranges::find_if_not(rest_, is_in_word) - rest_.begin();
+        if (rest_.starts_with('"')) length = std::min(rest_.find('"', 1), rest_.size() - 1) + 1;
+        const auto token = rest_.substr(0, std::max<std::size_t>(length, 1));
+        rest_.remove_prefix(token.size());
+        return token;
+    }
+
+    bool accept(std::string_view token) {
+        auto ahead = *this;
+        if (ahead.next() != token) return false;
+        *this = ahead;
+        return true;
+    }
+
+    std::string_view rest() const { return rest_; }
+
+    void skip_past(std::string_view end) {
+        const auto at = rest_.find(end, 2);
+        rest_.remove_prefix(at == std::string_view::npos ? rest_.size() : at + end.size());
+    }
+
+private:
+    static bool is_in_word(unsigned char c) { return std::isalnum(c) || c == '_' || c == '.' || c == '$' || c == '%'; }
+
+    void skip_blanks() {
+        while (!rest_.empty()) {
+            if (rest_.starts_with("//")) {
+                skip_past("\n");
+            } else if (rest_.starts_with("/*")) {
+                skip_past("*/");
+            } else if (std::isspace(static_cast<unsigned char>(rest_.front()))) {
+                rest_.remove_prefix(1);
+            } else {
+                break;
+            }
+        }
+    }
+
+    std::string_view rest_;
+};
+
+}  // namespace launchcheck

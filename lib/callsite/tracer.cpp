@@ -1,0 +1,97 @@
+#include "callsite/tracer.h"
+
+#include <unwind.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstdlib>
+
+#include "callsite/ownership.h"
+
+namespace launchcheck {
+namespace {
+
+struct Unwound {
+    struct Step {
+        std::uintptr_t return_address;
+        std::uintptr_t stack;  // Where that frame's part of the stack begins.
+    };
+
+    const Python* python = nullptr;  // Its own native frames tell nothing.
+    std::array<Step, 96> steps;
+    std::size_t count = 0;
+};
+
+_Unwind_Reason_Code add_step(_Unwind_Context* context, void* data) {
+    auto& unwound = *static_cast<Unwound*>(data);
+    const auto address = _Unwind_GetIP(context);
+    if (address == 0 || (unwound.python && unwound.python->module().contains(address))) return _URC_END_OF_STACK;
+    unwound.steps.at(unwound.count++) = {address, _Unwind_GetCFA(context)};
+    return unwound.count == unwound.steps.size() ? _URC_END_OF_STACK : _URC_NO_REASON;
+}
+
+Trace unwind(const std::optional<Python>& python, Unwound& unwound) {
+    Trace trace;
+    if (python) trace.python = python->stack();
+    if (const auto users = std::ranges::find_if(trace.python, is_users_python); users != trace.python.end()) {
+        trace.python.erase(trace.python.begin(), users);
+    }
+    trace.python.resize(std::min(trace.python.size(), short_stack));
+    trace.python.shrink_to_fit();
+    if (!trace.python.empty()) unwound.python = &*python;
+    _Unwind_Backtrace(add_step, &unwound);
+    // A return address may already belong to the next line.
+    for (std::size_t i = 0; i < unwound.count; ++i) trace.addresses.push_back(unwound.steps.at(i).return_address - 1);
+    return trace;
+}
+
+}  // namespace
+
+Trace capture_trace() {
+    Unwound unwound;
+    return unwind(Python::find(), unwound);
+}
+
+[[gnu::noinline]] const Trace* Tracer::here(const void* kind) {
+    const auto depth = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
+    const std::scoped_lock lock{mutex_};
+    const auto key = [&] {
+        return (depth * 31 + reinterpret_cast<std::uintptr_t>(kind)) * 31 + (python_ ? python_->fingerprint() : 0);
+    };
+    const auto is_there = [](const auto& each) { return *each.first == each.second; };
+    for (auto [entry, end] = known_.equal_range(key()); entry != end; ++entry) {
+        if (std::ranges::all_of(entry->second.return_addresses, is_there)) return &entry->second.trace;
+    }
+    if (known_.size() == most_kept) return nullptr;
+
+    if (!python_) python_ = Python::find();
+    Unwound unwound;
+    Known known{unwind(python_, unwound)};
+    for (std::size_t i = 1; i < unwound.count; ++i) {
+        const auto [value, top] = unwound.steps.at(i);
+        const auto bottom = std::max(unwound.steps.at(i - 1).stack, depth);
+        // It lies in the frame of the function that returns there. A frame on another stack is not searched.
+        constexpr std::uintptr_t largest_frame = 1 << 20;
+        for (auto at = top - sizeof value; at >= bottom && top - bottom < largest_frame; at -= sizeof value) {
+            const auto* word = std::bit_cast<const std::uintptr_t*>(at);
+            if (*word != value) continue;
+            known.return_addresses.emplace_back(word, value);
+            break;
+        }
+    }
+    return &known_.emplace(key(), std::move(known))->second.trace;
+}
+
+void Tracer::libraries_unloaded() {
+    const std::scoped_lock lock{mutex_};
+    if (python_) python_ = Python::find();
+}
+
+bool is_exiting(const Trace& trace) {
+    return std::ranges::any_of(trace.addresses, [](std::uintptr_t address) {
+        return _Unwind_FindEnclosingFunction(std::bit_cast<void*>(address + 1)) == reinterpret_cast<void*>(&std::exit);
+    });
+}
+
+}  // namespace launchcheck

@@ -1,0 +1,27 @@
+// Which GPUs a file's code runs on. Only small pieces of it are unpacked.
+
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "binary/image.h"
+#include "model/inspection.h"
+
+namespace launchcheck {
+
+Holdings holdings_of(const std::vector<Module>& modules);
+
+// nvcc links an empty module for its own default architecture into every program, which must not count.
+std::vector<Module> modules_with_kernels(std::vector<Module> modules);
+
+struct Coverage {
+    DeviceVerdict verdict;
+    std::vector<Module> left_out;
+};
+
+// `newest_ptx` is that of the GPU's driver, where it is known.
+Coverage coverage_of(const std::vector<Module>& modules, ComputeCapability device,
+                     std::optional<PtxVersion> newest_ptx);
+
+}  // namespace launchcheck

@@ -1,0 +1,77 @@
+// The two ways in which the driver takes a launch's arguments.
+
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+#include <span>
+
+#include "driver/launch_call.h"
+#include "model/facts.h"
+
+namespace launchcheck {
+
+struct PackedArguments {
+    const char* bytes = nullptr;
+    std::size_t size = 0;
+};
+
+// What `extra` holds, if it names a buffer.
+inline std::optional<PackedArguments> packed_arguments(void* const* extra) {
+    PackedArguments packed;
+    for (; extra && *extra != CU_LAUNCH_PARAM_END; extra += 2) {
+        if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) {
+            packed.bytes = static_cast<const char*>(extra[1]);
+        } else if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE && extra[1]) {
+            packed.size = *static_cast<const std::size_t*>(extra[1]);
+        } else {
+            break;
+        }
+    }
+    return packed.bytes ? std::optional{packed} : std::nullopt;
+}
+
+// The driver takes a packed buffer that is too short.
+inline bool gives_all_arguments(const LaunchCall& call, const Kernel& kernel) {
+    if (!call.extra || !kernel.parameters) return true;
+    const auto packed = packed_arguments(call.extra);
+    return !packed || packed->size == parameter_bytes(*kernel.parameters);
+}
+
+inline Passing passing_of(const LaunchCall& call, const Kernel& kernel) {
+    Passing passing{.in_list = call.values != nullptr};
+    if (const auto packed = packed_arguments(call.extra)) passing.packed_bytes = packed->size;
+    for (std::uint32_t i = 0;
+         call.values && kernel.parameters && i < kernel.parameters->size() && !passing.null_in_list; ++i) {
+        if (!call.values[i]) passing.null_in_list = i;
+    }
+    return passing;
+}
+
+// Lays out as many of the arguments as fit, and returns their size. Only for a call that the driver has accepted.
+inline std::uint32_t copy_arguments(const LaunchCall& call, const Kernel& kernel, std::span<char> room) {
+    if (!kernel.parameters) return 0;
+    const auto size = std::min<std::size_t>(parameter_bytes(*kernel.parameters), room.size());
+    if (!call.values) {
+        const auto packed = packed_arguments(call.extra).value_or(PackedArguments{});
+        return to_dimension(std::copy_n(packed.bytes, std::min(size, packed.size), room.data()) - room.data());
+    }
+    const auto* value = call.values;
+    for (const auto [offset, length] : *kernel.parameters) {
+        if (offset >= size) break;
+        // Sizes that are known here are copied with no call.
+        const auto part = std::min<std::size_t>(length, size - offset);
+        if (part == 8) {
+            std::memcpy(&room[offset], *value++, 8);
+        } else if (part == 4) {
+            std::memcpy(&room[offset], *value++, 4);
+        } else {
+            std::memcpy(&room[offset], *value++, part);
+        }
+    }
+    return to_dimension(size);
+}
+
+}  // namespace launchcheck

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/arguments.h"
+#include "model/launch.h"
+#include "model/memory_facts.h"
+
+namespace launchcheck {
+
+struct PastLaunch {
+    std::string kernel;  // Demangled.
+    Launch launch;
+    std::string stream;
+    Arguments arguments;
+    std::vector<Pointee> pointees;  // For each of the arguments' words, at the time of the launch.
+    CodeTraits traits;
+    const Trace* trace = nullptr;
+    bool trace_is_exact = false;  // Otherwise it is that of the kernel's first launch.
+    bool is_marked = false;       // Markers show that its stream had come to it.
+};
+
+struct FaultFacts {
+    std::string messenger;  // The call that returned the error. Empty if the program never asked.
+    std::string device;
+    std::vector<PastLaunch> unfinished;  // Oldest first.
+    std::vector<PastLaunch> finished;    // Of the same kernels.
+    bool some_were_dropped = false;      // Older launches may be unfinished too.
+};
+
+}  // namespace launchcheck

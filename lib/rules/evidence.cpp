@@ -1,0 +1,172 @@
+#include "rules/evidence.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <map>
+#include <set>
+#include <string_view>
+#include <tuple>
+#include <utility>
+
+#include "model/symbol.h"
+#include "model/text.h"
+
+namespace launchcheck {
+namespace {
+
+using Word = Arguments::Word;
+using Kind = Pointee::Kind;
+
+bool is_null(const Word& word) {
+    constexpr std::uint64_t first_page = 4096;  // A member's or an element's offset from null.
+    return word.value < first_page;
+}
+
+// What a kernel's signature and its other launches tell of its arguments.
+class Habits {
+public:
+    explicit Habits(const std::string& kernel) : types_{parameter_types(kernel)} {}
+
+    void learn(const PastLaunch& launch, bool finished) {
+        const auto words = launch.arguments.words();
+        for (std::size_t i = 0; i < words.size(); ++i) {
+            if (launch.pointees[i].kind == Kind::allocation) pointers_.insert(words[i].index);
+            if (finished) harmless_.insert(state_of(words[i], launch.pointees[i]));
+        }
+    }
+
+    // The kernel has finished with such a value in that place, so it does not always use it.
+    bool is_harmless(const Word& word, const Pointee& pointee) const {
+        return harmless_.contains(state_of(word, pointee));
+    }
+
+    std::string_view type_of(const Word& word) const {
+        return word.index < types_.size() ? std::string_view{types_[word.index]} : "";
+    }
+
+    bool is_pointer(const Word& word) const {
+        return word.is_whole() && (type_of(word).ends_with('*') || pointers_.contains(word.index));
+    }
+
+private:
+    using State = std::tuple<std::uint32_t, std::uint32_t, Kind, bool, std::uint64_t>;
+
+    static State state_of(const Word& word, const Pointee& pointee) {
+        return {word.index, word.offset, pointee.kind, is_null(word),
+                pointee.kind == Kind::allocation ? word.value % 16 : 0};
+    }
+
+    std::vector<std::string> types_;
+    std::set<std::uint32_t> pointers_;
+    std::set<State> harmless_;
+};
+
+// A struct's padding and unused members hold all sorts of leftovers, so its words weigh less.
+Evidence against_address(const Word& word, const Pointee& pointee, const Habits& habits) {
+    const auto weight = [&](int whole, int in_struct) { return word.is_whole() ? whole : in_struct; };
+    const auto named = text("{}, {:#x},", to_text(word), word.value);
+    switch (pointee.kind) {
+        case Kind::freed:
+            return {weight(90, 50),
+                    text("{} points into {} that were freed before the launch", named, counted(pointee.size, "byte")),
+                    word, pointee.freed_at};
+        case Kind::other_device:
+            return {weight(85, 30),
+                    text("{} is memory of GPU {}, to which this GPU has no peer access", named, pointee.device), word};
+        case Kind::host_memory:
+            return {weight(80, 20), text("{} is pageable host memory, which this GPU cannot read", named), word};
+        case Kind::allocation:
+            return {};
+        case Kind::nothing_known:
+            break;
+    }
+    if (!habits.is_pointer(word)) {
+        const bool may_be_pointer = word.is_whole() && habits.type_of(word).empty();
+        return {may_be_pointer && word.value == 0 ? 10 : 0, to_text(word) + " is 0, and may be a pointer", word};
+    }
+    if (is_null(word))
+        return {70, word.value == 0 ? to_text(word) + " is a null pointer" : named + " is next to null", word};
+    // A __device__ variable or another process's memory lies in none either.
+    return {55, named + " lies in no allocation that was seen", word};
+}
+
+std::uint64_t alignment_of(std::string_view pointer_type) {
+    constexpr auto known = std::to_array<std::pair<std::string_view, int>>({{"short", 2},
+                                                                            {"unsigned short", 2},
+                                                                            {"__half", 2},
+                                                                            {"int", 4},
+                                                                            {"unsigned int", 4},
+                                                                            {"float", 4},
+                                                                            {"__half2", 4},
+                                                                            {"long", 8},
+                                                                            {"unsigned long", 8},
+                                                                            {"long long", 8},
+                                                                            {"unsigned long long", 8},
+                                                                            {"double", 8},
+                                                                            {"float2", 8},
+                                                                            {"int2", 8},
+                                                                            {"float4", 16},
+                                                                            {"int4", 16},
+                                                                            {"uint4", 16},
+                                                                            {"double2", 16}});
+    auto name = pointer_type.substr(0, pointer_type.size() - 1);
+    if (constexpr std::string_view suffix = " const"; name.ends_with(suffix)) name.remove_suffix(suffix.size());
+    const auto* found = std::ranges::find(known, name, &std::pair<std::string_view, int>::first);
+    return found == known.end() ? 1 : found->second;
+}
+
+Evidence against_alignment(const Word& word, const Pointee& pointee, const Habits& habits) {
+    if (pointee.kind != Kind::allocation) return {};
+    const auto misses = [&](std::uint64_t alignment, int weight, const std::string& why) {
+        return Evidence{weight, text("{}, {:#x}, is not a multiple of {}{}", to_text(word), word.value, alignment, why),
+                        word};
+    };
+    const auto type = habits.type_of(word);
+    if (const auto needed = alignment_of(type); word.value % needed != 0)
+        return misses(needed, 90, text(", as a {} must be", type));
+    if (word.value % 4 != 0) return misses(4, word.is_whole() ? 40 : 20, "");
+    return word.value % 16 != 0 ? misses(16, 10, ", as a vector's address must be") : Evidence{};
+}
+
+Evidence against_code(const PastLaunch& launch, CudaError error) {
+    const auto& traits = launch.traits;
+    if (error.code == error::assertion) return {traits.asserts ? 50 : 0, "it holds an assert"};
+    if (error.code == error::launch_failed && traits.traps) return {50, "it holds a trap"};
+    const bool by_address = error.code == error::illegal_address || error.code == error::illegal_instruction ||
+                            error.code == error::launch_failed;
+    if (!by_address || !traits.uses_dynamic_shared || launch.launch.shared != 0) return {};
+    return {75, "it uses dynamic shared memory and was given 0 bytes: the size is the third value in <<<>>>"};
+}
+
+}  // namespace
+
+std::vector<std::vector<Evidence>> weigh_evidence(const FaultFacts& facts, CudaError error) {
+    std::map<std::string, Habits> by_kernel;
+    const auto habits_of = [&](const PastLaunch& launch) -> Habits& {
+        return by_kernel.try_emplace(launch.kernel, launch.kernel).first->second;
+    };
+    for (const auto& launch : facts.finished) habits_of(launch).learn(launch, true);
+    for (const auto& launch : facts.unfinished) habits_of(launch).learn(launch, false);
+
+    const auto against = error.code == error::illegal_address      ? against_address
+                         : error.code == error::misaligned_address ? against_alignment
+                                                                   : nullptr;
+    std::vector<std::vector<Evidence>> result;
+    for (const auto& launch : facts.unfinished) {
+        auto& evidence = result.emplace_back(1, against_code(launch, error));
+        const auto& habits = habits_of(launch);
+        const auto words = launch.arguments.words();
+        for (std::size_t i = 0; against && i < words.size(); ++i) {
+            const auto& pointee = launch.pointees[i];
+            // Freed memory often stays mapped for a while, so having got away with it proves nothing.
+            if (pointee.kind == Kind::freed || !habits.is_harmless(words[i], pointee))
+                evidence.push_back(against(words[i], pointee, habits));
+        }
+        std::erase_if(evidence, [](const Evidence& each) { return each.weight == 0; });
+        std::ranges::stable_sort(evidence, std::greater{}, &Evidence::weight);
+    }
+    return result;
+}
+
+}  // namespace launchcheck

@@ -1,0 +1,27 @@
+// What speaks against a launch, once a kernel has faulted.
+
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "errors/errors.h"
+#include "model/fault_facts.h"
+
+namespace launchcheck {
+
+struct Evidence {
+    // From this weight on, it is about a value that is sure to be a pointer, or nearly so.
+    static constexpr int strong = 60;
+
+    int weight = 0;
+    std::string text;
+    std::optional<Arguments::Word> word;  // If it is about an argument.
+    const Trace* freed_at = nullptr;
+};
+
+// For each unfinished launch, the weightiest first.
+std::vector<std::vector<Evidence>> weigh_evidence(const FaultFacts& facts, CudaError error);
+
+}  // namespace launchcheck

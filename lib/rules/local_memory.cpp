@@ -1,0 +1,88 @@
+// The driver reserves a kernel's local memory for every thread that the GPU can hold, whatever the launch's grid.
+
+#include "rules/local_memory.h"
+
+#include <algorithm>
+#include <string>
+
+#include "model/text.h"
+#include "rules/table.h"
+
+namespace launchcheck {
+namespace {
+
+constexpr std::uint32_t stack_unit = 16;
+
+// 512 KiB, less what the driver keeps for itself.
+std::uint32_t most_per_thread(const Device& device) { return device.compute_capability.major < 2 ? 16384 : 523360; }
+
+std::uint64_t resident_threads(const Device& device) {
+    return std::uint64_t{device.multiprocessors.value_or(1)} * device.max_threads_per_sm;
+}
+
+// What is reserved already is given back when the reserve grows.
+std::uint64_t available(const Device& device, const LocalRoom& room) {
+    return room.free_memory + room.per_thread * resident_threads(device);
+}
+
+Verdict judge_bytes(std::uint64_t bytes, const Device& device, const std::optional<LocalRoom>& room) {
+    if (bytes > most_per_thread(device)) return broken(Stage::local_limit, bytes, most_per_thread(device), Unit::bytes);
+    if (!room) return pass;
+    return at_most(Stage::local_reserve, round_up(bytes, stack_unit) * resident_threads(device),
+                   available(device, *room), Unit::bytes);
+}
+
+Explanation explain_bytes(std::uint64_t bytes, const Device& device, Measure measure) {
+    if (bytes > most_per_thread(device))
+        return {text("{} bytes of local memory a thread are over the limit of {}", bytes, measure.limit)};
+    return {
+        text("{} bytes of local memory a thread need {} bytes of the GPU's memory, and {} are free for it", bytes,
+             measure.value, measure.limit),
+        {text("It is reserved for every thread that the GPU can hold, whatever the grid: {} bytes x {} threads, on {}.",
+              round_up(bytes, stack_unit), resident_threads(device),
+              counted(device.multiprocessors.value_or(1), "SM"))}};
+}
+
+std::uint64_t largest_fit(const Device& device, const std::optional<LocalRoom>& room) {
+    constexpr std::uint64_t margin = 8 << 20;  // The reserve is rounded up to whole pages.
+    if (!room) return most_per_thread(device);
+    const auto fit = (std::max(available(device, *room), margin) - margin) / resident_threads(device);
+    return std::min<std::uint64_t>(fit - fit % stack_unit, most_per_thread(device));
+}
+
+Verdict judge_kernel(const LaunchFacts& facts) {
+    return judge_bytes(facts.kernel.local.value_or(0), facts.device, facts.live.local_room);
+}
+
+Explanation explain_kernel(const LaunchFacts& facts, Measure measure) {
+    return explain_bytes(*facts.kernel.local, facts.device, measure);
+}
+
+Repair repair_kernel(const LaunchFacts& facts, Measure /*measure*/) {
+    return {facts.launch, text("Keep the kernel's local arrays and stack to {} bytes a thread, or move them to a "
+                               "buffer that is sized for the grid.",
+                               largest_fit(facts.device, facts.live.local_room))};
+}
+
+}  // namespace
+
+const Rule rule::local_memory{"local-memory",
+                              "The kernel's local memory, or the stack limit, is over what a thread can have, or does "
+                              "not fit in free memory once "
+                              "it is reserved for every thread that the GPU can hold.",
+                              judge_kernel, explain_kernel, repair_kernel};
+
+std::optional<Finding> stack_limit_finding(std::uint64_t bytes, const Device& device,
+                                           const std::optional<LocalRoom>& room) {
+    const auto verdict = judge_bytes(bytes, device, room);
+    if (!verdict.is_broken()) return std::nullopt;
+    auto explanation = explain_bytes(bytes, device, *verdict.measure);
+    return Finding{.rule = std::string{rule::local_memory.id},
+                   .message = "the stack limit was refused: " + explanation.message,
+                   .measure = verdict.measure,
+                   .notes = std::move(explanation.notes),
+                   .device = to_text(device),
+                   .fix = Fix{text("The largest limit that fits now is {} bytes.", largest_fit(device, room))}};
+}
+
+}  // namespace launchcheck

@@ -1,0 +1,124 @@
+#include "state/executables.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace launchcheck {
+
+void Executables::node_added(Handle node, NodeOrigin origin) {
+    constexpr std::size_t most_origins = 1 << 18;
+    const std::scoped_lock lock{mutex_};
+    if (origins_.size() == most_origins) origins_.clear();
+    origins_[node] = std::move(origin);
+}
+
+std::optional<NodeOrigin> Executables::origin_of(Handle node, const std::string& symbol) const {
+    const std::scoped_lock lock{mutex_};
+    const auto found = origins_.find(node);
+    return found != origins_.end() && found->second.state->symbol == symbol ? std::optional{found->second}
+                                                                            : std::nullopt;
+}
+
+void Executables::built(Handle executable, std::vector<GraphKernel> kernels) {
+    Executable fresh{.kernels = std::move(kernels)};
+    for (std::size_t i = 0; i < fresh.kernels.size(); ++i) fresh.by_node[fresh.kernels[i].node] = i;
+    const std::scoped_lock lock{mutex_};
+    const bool is_new = std::erase(destroyed_, executable) > 0;
+    auto& known = executables_[executable];
+    // An update leaves nodes disabled, and we cannot tell which of the new graph's those are.
+    fresh.is_current = is_new || std::ranges::all_of(known.kernels, &GraphKernel::enabled);
+    known = std::move(fresh);
+}
+
+GraphKernel* Executables::kernel_at(Handle executable, Handle node) {
+    const auto found = executables_.find(executable);
+    if (found == executables_.end()) return nullptr;
+    auto& known = found->second;
+    known.uses.reset();
+    const auto index = known.by_node.find(node);
+    // After an update from another graph, the program goes on naming the nodes of the first.
+    if (index == known.by_node.end()) known.is_current = false;
+    return index == known.by_node.end() ? nullptr : &known.kernels[index->second];
+}
+
+void Executables::node_changed(Handle executable, GraphKernel kernel) {
+    const std::scoped_lock lock{mutex_};
+    auto* const old = kernel_at(executable, kernel.node);
+    if (!old) return;
+    kernel.enabled = old->enabled;
+    kernel.origin.marker = old->origin.marker;
+    *old = std::move(kernel);
+}
+
+void Executables::node_enabled(Handle executable, Handle node, bool enabled) {
+    const std::scoped_lock lock{mutex_};
+    auto* const kernel = kernel_at(executable, node);
+    if (!kernel) return;
+    kernel->enabled = enabled;
+    if (enabled) executables_[executable].frees_checked.reset();
+}
+
+void Executables::changed_unseen(Handle executable) {
+    const std::scoped_lock lock{mutex_};
+    if (const auto found = executables_.find(executable); found != executables_.end()) found->second.is_current = false;
+}
+
+void Executables::destroyed(Handle executable) {
+    constexpr std::size_t kept = 8;
+    const std::scoped_lock lock{mutex_};
+    std::erase(destroyed_, executable);
+    destroyed_.push_front(executable);
+    if (destroyed_.size() <= kept) return;
+    executables_.erase(destroyed_.back());
+    destroyed_.pop_back();
+}
+
+std::vector<GraphKernel> Executables::kernels_of(Handle executable) const {
+    const std::scoped_lock lock{mutex_};
+    const auto found = executables_.find(executable);
+    return found == executables_.end() ? std::vector<GraphKernel>{} : found->second.kernels;
+}
+
+std::map<Moment, Executables::Use> Executables::uses_in(const Executable& executable) const {
+    constexpr std::uint32_t largest_searched = 1024;  // A larger struct is a table, whose unused rows hold leftovers.
+    std::map<Moment, Use> uses;
+    for (std::size_t i = 0; i < executable.kernels.size(); ++i) {
+        const auto& kernel = executable.kernels[i];
+        if (!kernel.enabled) continue;
+        for (const auto& word : kernel.arguments.words()) {
+            const auto past = word.parameter_size <= largest_searched
+                                  ? allocations_.at(word.value, kernel.origin.moment)
+                                  : std::nullopt;
+            if (!past || past->freeing) continue;
+            const Use use{i, word, past->allocation};
+            auto& first = uses.try_emplace(past->allocation.born, use).first->second;
+            if (word.parameter_size < first.word.parameter_size) first = use;
+        }
+    }
+    return uses;
+}
+
+std::vector<Executables::Dangling> Executables::newly_dangling(Handle executable) {
+    const std::scoped_lock lock{mutex_};
+    const auto found = executables_.find(executable);
+    if (found == executables_.end() || !found->second.is_current) return {};
+    auto& known = found->second;
+    const auto freed = allocations_.last_freed();
+    if (std::exchange(known.frees_checked, freed) == freed) return {};
+    const auto is_older = [&](const GraphKernel& kernel) { return kernel.origin.moment < freed; };
+    if (!known.uses && std::ranges::none_of(known.kernels, is_older)) return {};
+    if (!known.uses) known.uses = uses_in(known);
+
+    std::vector<Dangling> dangling;
+    std::erase_if(*known.uses, [&](const auto& entry) {
+        const auto& [kernel, word, allocation] = entry.second;
+        // A program may allocate a buffer anew, and keep its graph if the address is the same.
+        const auto live = allocations_.live_at(word.value);
+        if (live && (live->base == allocation.base || live->kind >= Allocation::Kind::mapped)) return false;
+        dangling.push_back({known.kernels[kernel], word, allocation, allocations_.freed_at(allocation)});
+        return true;
+    });
+    return dangling;
+}
+
+}  // namespace launchcheck

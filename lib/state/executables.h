@@ -1,0 +1,93 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "model/arguments.h"
+#include "state/allocations.h"
+#include "state/kernel_registry.h"
+#include "state/launch_log.h"
+
+namespace launchcheck {
+
+// How a kernel node came into its graph.
+struct NodeOrigin {
+    std::shared_ptr<KernelState> state;
+    const Trace* trace = nullptr;
+    Marker marker;
+    Moment moment = 0;
+};
+
+struct GraphKernel {
+    const void* node = nullptr;
+    NodeOrigin origin;
+    Launch launch;
+    Arguments arguments;
+    bool enabled = true;
+};
+
+// The kernel nodes of executable graphs, and the allocations that they point into.
+class Executables {
+public:
+    using Handle = const void*;
+
+    explicit Executables(const Allocations& allocations) : allocations_{allocations} {}
+
+    void node_added(Handle node, NodeOrigin origin);
+
+    // A destroyed node's handle may come back unseen, in a clone, so the symbol must agree too.
+    std::optional<NodeOrigin> origin_of(Handle node, const std::string& symbol) const;
+
+    void built(Handle executable, std::vector<GraphKernel> kernels);
+    void node_changed(Handle executable, GraphKernel kernel);
+    void node_enabled(Handle executable, Handle node, bool enabled);
+
+    // Its nodes no longer say what it points to.
+    void changed_unseen(Handle executable);
+
+    // Its last replay may still run, so the latest few are kept.
+    void destroyed(Handle executable);
+
+    std::vector<GraphKernel> kernels_of(Handle executable) const;
+
+    struct Dangling {
+        GraphKernel kernel;
+        Arguments::Word word;
+        Allocation allocation;
+        const Trace* freed_at = nullptr;
+    };
+    // For each allocation that was freed since the last call, the first node that points into it.
+    std::vector<Dangling> newly_dangling(Handle executable);
+
+private:
+    struct Use {
+        std::size_t kernel = 0;
+        Arguments::Word word;
+        Allocation allocation;
+    };
+    struct Executable {
+        std::vector<GraphKernel> kernels;
+        std::unordered_map<Handle, std::size_t> by_node;
+        std::optional<std::map<Moment, Use>> uses;  // By their allocation's birth. Worked out after the first free.
+        std::optional<Moment> frees_checked;
+        bool is_current = true;
+    };
+
+    GraphKernel* kernel_at(Handle executable, Handle node);
+    std::map<Moment, Use> uses_in(const Executable& executable) const;
+
+    const Allocations& allocations_;
+    mutable std::mutex mutex_;
+    std::unordered_map<Handle, NodeOrigin> origins_;
+    std::unordered_map<Handle, Executable> executables_;
+    std::deque<Handle> destroyed_;
+};
+
+}  // namespace launchcheck

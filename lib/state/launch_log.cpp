@@ -1,0 +1,54 @@
+#include "state/launch_log.h"
+
+#include <algorithm>
+
+namespace launchcheck {
+
+LaunchLog::Contents LaunchLog::contents() const {
+    // Its thread may be writing over the oldest, so those are left alone, and any that it has reached meanwhile are
+    // dropped.
+    constexpr std::size_t margin = 16;
+    const auto oldest_kept = [](std::uint64_t count) { return count + margin - std::min(count + margin, capacity); };
+    const auto count = count_.load(std::memory_order_acquire);
+    const auto first = oldest_kept(count);
+    Contents result;
+    for (auto i = first; i < count; ++i) {
+        const auto entry = entries_[i % capacity];
+        const bool intact = bytes_written_ + margin * kept_bytes - entry.arguments_at <= byte_capacity;
+        const auto size = intact ? std::min<std::size_t>(entry.argument_bytes, kept_bytes) : 0;
+        result.entries.push_back({entry, {&bytes_[entry.arguments_at % byte_capacity], size}});
+    }
+    const auto lost = std::min(oldest_kept(count_), count);
+    result.entries.erase(result.entries.begin(), result.entries.begin() + static_cast<std::ptrdiff_t>(lost - first));
+    result.is_complete = lost == 0;
+    return result;
+}
+
+LaunchLog& LaunchLogs::take() {
+    const std::scoped_lock lock{mutex_};
+    idle_.reserve(logs_.size() + 1);  // So that giving one back cannot fail.
+    if (idle_.empty()) return logs_.emplace_back();
+    auto& log = *idle_.back();
+    idle_.pop_back();
+    return log;
+}
+
+void LaunchLogs::give_back(LaunchLog& log) {
+    const std::scoped_lock lock{mutex_};
+    idle_.push_back(&log);
+}
+
+bool LaunchLogs::any() const {
+    const std::scoped_lock lock{mutex_};
+    return !logs_.empty();
+}
+
+std::vector<LaunchLog::Contents> LaunchLogs::contents() const {
+    const std::scoped_lock lock{mutex_};
+    std::vector<LaunchLog::Contents> all;
+    all.reserve(logs_.size());
+    for (const auto& log : logs_) all.push_back(log.contents());
+    return all;
+}
+
+}  // namespace launchcheck

@@ -1,0 +1,87 @@
+#include "watch/markers.h"
+
+#include <sys/mman.h>
+
+#include "driver/queries.h"
+#include "errors/errors.h"
+
+namespace launchcheck {
+
+Markers::Slots Markers::new_slots(const LaunchCall& call) {
+    constexpr auto size = slots_per_context * sizeof(std::uint32_t);
+    void* const memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED) throw std::bad_alloc{};
+    driver_ = inventory_.driver();
+    const LaunchContext context{*driver_, call};
+    const RelaxedCapture relaxed{*driver_};
+    Slots slots{static_cast<std::uint32_t*>(memory)};
+    if (driver_->register_host(memory, size, CU_MEMHOSTREGISTER_DEVICEMAP) != CUDA_SUCCESS ||
+        driver_->device_address(&slots.device, memory, 0) != CUDA_SUCCESS) {
+        munmap(memory, size);
+        return {.used = slots_per_context};
+    }
+    return slots;
+}
+
+Markers::Lane Markers::new_lane(LaneKey key, const LaunchCall& call) {
+    const auto* context = inventory_.streams().context_of(key.stream);
+    if (!context) return {};
+    auto found = slots_.find(context);
+    if (found == slots_.end()) found = slots_.emplace(context, new_slots(call)).first;
+    auto& slots = found->second;
+    if (slots.used == slots_per_context) {
+        journal_.add_blind_spot(
+            "some streams have no markers: the driver gave no memory for them, or a context had over 65,536");
+        return {context};
+    }
+    const auto index = slots.used++;
+    // A graph's slot keeps the number from its last replay until the first marker.
+    return {context, {slots.host + index}, slots.device + index * sizeof(std::uint32_t), key.capture != 0};
+}
+
+void Markers::advance(Lane& lane, CUstream stream) {
+    if (!lane.marker.slot || !lane.owes_marker || lane.in_driver > 0) return;
+    const auto result =
+        driver_->write_value(stream, lane.address, lane.marker.number + 1, CU_STREAM_WRITE_VALUE_DEFAULT);
+    if (result == CUDA_SUCCESS) {
+        ++lane.marker.number;
+        lane.owes_marker = false;
+    } else if (result == CUDA_ERROR_NOT_SUPPORTED) {
+        journal_.add_blind_spot("this GPU or driver cannot write markers");
+    }
+}
+
+Marker Markers::before(LaneKey key, const LaunchCall& call) {
+    const std::scoped_lock lock{mutex_};
+    auto found = lanes_.find(key);
+    if (found == lanes_.end()) found = lanes_.emplace(key, new_lane(key, call)).first;
+    auto& lane = found->second;
+    if (!call.overlaps) advance(lane, call.stream);
+    ++lane.in_driver;
+    ++lane.marker.ordinal;
+    return lane.marker;
+}
+
+void Markers::after(LaneKey key, CUstream stream, bool defer) {
+    const std::scoped_lock lock{mutex_};
+    const auto found = lanes_.find(key);
+    if (found == lanes_.end()) return;
+    auto& lane = found->second;
+    --lane.in_driver;
+    lane.owes_marker = true;
+    if (!defer) advance(lane, stream);
+}
+
+void Markers::stream_destroyed(CUstream stream) {
+    const StreamKey key{nullptr, stream};
+    const std::scoped_lock lock{mutex_};
+    lanes_.erase(lanes_.lower_bound({key}), lanes_.upper_bound({key, UINT64_MAX}));
+}
+
+void Markers::context_ended(const void* context) {
+    const std::scoped_lock lock{mutex_};
+    slots_.erase(context);
+    std::erase_if(lanes_, [&](const auto& entry) { return entry.second.context == context; });
+}
+
+}  // namespace launchcheck

@@ -1,0 +1,124 @@
+// The fake driver's memory. The host cannot read it at its addresses, which are handed out again as soon as they are
+// free.
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <map>
+#include <string>
+#include <utility>
+
+#include "gpu.h"
+
+using fake::give;
+
+namespace {
+
+constexpr std::size_t total_memory = std::size_t{80} << 30;
+constexpr std::size_t resident_threads = fake::multiprocessors * 2048;
+constexpr CUdeviceptr first_address = CUdeviceptr{0x2000} << 32;
+
+struct Block {
+    std::size_t size;
+    CUcontext context;
+    std::string contents;  // As far as they were written.
+};
+
+std::map<CUdeviceptr, Block> blocks;
+std::size_t stack_bytes = 1024;
+
+std::size_t free_memory() {
+    auto free = total_memory - stack_bytes * resident_threads;
+    for (const auto& [address, block] : blocks) free -= block.size;
+    return free;
+}
+
+const std::pair<const CUdeviceptr, Block>* holder_of(CUdeviceptr address, std::size_t size) {
+    const auto found = std::ranges::find_if(blocks, [&](const auto& each) {
+        return address >= each.first && address + size <= each.first + each.second.size;
+    });
+    return found == blocks.end() ? nullptr : &*found;
+}
+
+template <class Access>
+CUresult access(CUdeviceptr address, std::size_t size, Access with) {
+    if (const auto result = fake::check_stream(nullptr); result != CUDA_SUCCESS) return result;
+    const auto* holder = holder_of(address, size);
+    if (!holder) return CUDA_ERROR_INVALID_VALUE;
+    auto& contents = blocks.at(holder->first).contents;
+    contents.resize(std::max<std::size_t>(contents.size(), address - holder->first + size));
+    with(&contents[address - holder->first]);
+    return CUDA_SUCCESS;
+}
+
+}  // namespace
+
+bool fake::is_reachable(CUdeviceptr address, std::size_t size) {
+    const auto* holder = holder_of(address, size);
+    const auto* owner = holder ? holder->second.context : nullptr;
+    return owner && (owner->device == current_context->device || current_context->reaches_peers);
+}
+
+CUresult fake::reserve_stack(std::size_t bytes) {
+    if (bytes > 523360) return CUDA_ERROR_INVALID_VALUE;
+    if (bytes <= stack_bytes) return CUDA_SUCCESS;
+    return (bytes - stack_bytes) * resident_threads > free_memory() ? CUDA_ERROR_OUT_OF_MEMORY
+                                                                    : give(&stack_bytes, bytes);
+}
+
+extern "C" {
+
+CUresult cuCtxSetLimit(CUlimit /*limit*/, size_t value) { return fake::reserve_stack(value); }
+CUresult cuCtxGetLimit(size_t* value, CUlimit /*limit*/) { return give(value, stack_bytes); }
+
+CUresult cuMemGetInfo_v2(size_t* free, size_t* total) {
+    give(free, free_memory());
+    return give(total, total_memory);
+}
+
+CUresult cuMemAllocAsync(CUdeviceptr* address, size_t size, CUstream stream) {
+    if (const auto result = fake::check_stream(stream); result != CUDA_SUCCESS) return result;
+    if (size > free_memory()) return CUDA_ERROR_OUT_OF_MEMORY;
+    *address = first_address;
+    for (const auto& [base, block] : blocks) {
+        if (*address + size > base) *address = (base + block.size + 511) / 512 * 512;
+    }
+    blocks[*address] = {size, fake::current_context};
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemAlloc_v2(CUdeviceptr* address, size_t size) {
+    const auto result = fake::check_unsafe_call();
+    return result == CUDA_SUCCESS ? cuMemAllocAsync(address, size, CU_STREAM_PER_THREAD) : result;
+}
+
+CUresult cuMemFreeAsync(CUdeviceptr address, CUstream /*stream*/) {
+    return blocks.erase(address) == 1 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuMemFree_v2(CUdeviceptr address) {
+    const auto result = cuCtxSynchronize();
+    return result == CUDA_SUCCESS ? cuMemFreeAsync(address, nullptr) : result;
+}
+
+CUresult cuMemHostRegister_v2(void* /*memory*/, size_t /*size*/, unsigned /*flags*/) {
+    return fake::check_unsafe_call();
+}
+CUresult cuMemHostGetDevicePointer_v2(CUdeviceptr* address, void* memory, unsigned /*flags*/) {
+    return give(address, std::bit_cast<CUdeviceptr>(memory));
+}
+
+CUresult cuMemcpyHtoD_v2(CUdeviceptr to, const void* from, size_t size) {
+    return access(to, size, [&](char* bytes) { std::memcpy(bytes, from, size); });
+}
+
+CUresult cuMemcpyDtoH_v2(void* to, CUdeviceptr from, size_t size) {
+    fake::wait_for_gpu();
+    return access(from, size, [&](char* bytes) { std::memcpy(to, bytes, size); });
+}
+
+CUresult cuMemsetD8_v2(CUdeviceptr to, unsigned char value, size_t size) {
+    return access(to, size, [&](char* bytes) { std::memset(bytes, value, size); });
+}
+
+}  // extern "C"

@@ -1,0 +1,76 @@
+#include "gpu.h"
+
+#include <cstring>
+#include <string>
+#include <string_view>
+
+namespace fake {
+namespace {
+
+CUresult pending_fault = CUDA_SUCCESS;
+
+template <class Value>
+Value argument(const CUgraphNode_st& work, std::size_t index) {
+    Value value;
+    std::memcpy(&value, &work.arguments.at(work.function->parameters.at(index).first), sizeof value);
+    return value;
+}
+
+CUresult act_out(const CUgraphNode_st& work) {
+    const auto& name = work.function->facts.name;
+    const auto is = [&](std::string_view part) { return name.find(part) != std::string::npos; };
+    if (is("fault_by_pointer")) {
+        const auto address = argument<CUdeviceptr>(work, 0);
+        return !is_reachable(address, 4) ? CUDA_ERROR_ILLEGAL_ADDRESS
+               : address % 4 != 0        ? CUDA_ERROR_MISALIGNED_ADDRESS
+                                         : CUDA_SUCCESS;
+    }
+    if (argument<int>(work, 1) == 0) return CUDA_SUCCESS;
+    return is("by_assert") ? CUDA_ERROR_ASSERT : is("by_trap") ? CUDA_ERROR_LAUNCH_FAILED : CUDA_ERROR_ILLEGAL_ADDRESS;
+}
+
+}  // namespace
+
+void fault(CUresult error) {
+    if (pending_fault == CUDA_SUCCESS && error != CUDA_SUCCESS) pending_fault = error;
+}
+
+CUresult wait_for_gpu() { return pending_fault == CUDA_SUCCESS ? CUDA_SUCCESS : sticky_error = pending_fault; }
+
+void run(const CUgraphNode_st& work) {
+    if (pending_fault != CUDA_SUCCESS) return;
+    if (work.written) *work.written = work.value;
+    if (work.function && work.function->can_fault) fault(act_out(work));
+    if (!work.child) return;
+    for (const auto& node : work.child->nodes) run(node);
+}
+
+CUresult submit(CUstream stream, const CUgraphNode_st& work) {
+    if (is_own_stream(stream) && stream->capture) {
+        stream->last_node = &stream->capture->nodes.emplace_back(work);
+    } else {
+        run(work);
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult take_arguments(CUgraphNode_st& work, void** values, void** extra, Moment moment) {
+    const auto& parameters = work.function->parameters;
+    const std::size_t needed = parameters.empty() ? 0 : parameters.back().first + parameters.back().second;
+    if (extra && *extra) {
+        const auto given = *static_cast<std::size_t*>(extra[3]);
+        if (values || (given == 0 && needed > 0)) return CUDA_ERROR_INVALID_VALUE;
+        if (given > needed)
+            return moment == Moment::launch ? CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES : CUDA_ERROR_INVALID_VALUE;
+        work.arguments.assign(static_cast<char*>(extra[1]), given).resize(needed);
+        return CUDA_SUCCESS;
+    }
+    work.arguments.resize(needed);
+    for (std::size_t i = 0; i < parameters.size(); ++i) {
+        if (!values || !values[i]) return CUDA_ERROR_INVALID_VALUE;
+        std::memcpy(&work.arguments[parameters[i].first], values[i], parameters[i].second);
+    }
+    return CUDA_SUCCESS;
+}
+
+}  // namespace fake

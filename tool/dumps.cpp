@@ -1,0 +1,34 @@
+#include "dumps.h"
+
+#include <filesystem>
+
+#include "binary/core_dump.h"
+#include "binary/mapped_file.h"
+#include "report/tally.h"
+#include "rules/catalogue.h"
+#include "rules/dumps.h"
+
+namespace launchcheck {
+
+std::vector<Finding> collect_dumps(const std::string& folder, Report& report) {
+    std::vector<Finding> news;
+    std::error_code error;
+    for (const auto& file : std::filesystem::directory_iterator{folder, error}) {
+        if (file.path().extension() != dump_suffix) continue;
+        const auto name = file.path().filename().string();
+        std::filesystem::copy_file(file, name, std::filesystem::copy_options::overwrite_existing, error);
+        const auto kept = error ? text("could not be kept as {}: {}", name, error.message()) : "is in " + name;
+        Finding finding;
+        try {
+            finding = dump_finding(read_core_dump(MappedFile{file.path()}.bytes()));
+        } catch (const InputError& damage) {
+            finding = finding_of(rule::kernel_fault,
+                                 text("a kernel faulted, but its core dump cannot be read: {}", damage.what()));
+        }
+        finding.notes.push_back(text("The driver ends a process once it has written its core dump, which {}.", kept));
+        if (const auto tallied = tally(report, finding); tallied && tallied->is_new) news.push_back(finding);
+    }
+    return news;
+}
+
+}  // namespace launchcheck
