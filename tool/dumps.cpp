@@ -4,6 +4,7 @@
 
 #include "binary/core_dump.h"
 #include "binary/mapped_file.h"
+#include "driver/core_dumps.h"
 #include "report/tally.h"
 #include "rules/catalogue.h"
 #include "rules/dumps.h"

@@ -4,6 +4,7 @@
 
 #include "child.h"
 #include "commands.h"
+#include "driver/core_dumps.h"
 #include "driver/driver.h"
 #include "dumps.h"
 #include "preload.h"
@@ -38,9 +39,11 @@ std::string why_nothing_was_seen() {
 }
 
 // Findings print as the program makes them, each once however many of its processes do.
-Report watch_program(const std::vector<std::string>& command, bool as_text) {
+Report watch_program(const RunOptions& options, bool as_text) {
     constexpr std::chrono::milliseconds poll_interval{50};
+    const auto& command = options.command;
     const Preload preload;
+    if (parse_choice<Faults>("--faults", options.faults) == Faults::dump) arm_core_dump(preload.records());
     const auto obstacle = preload_obstacle(command.front());
     RecordFolder records{preload.records()};
     Child child{command};
@@ -60,9 +63,9 @@ Report watch_program(const std::vector<std::string>& command, bool as_text) {
     return report;
 }
 
-int run_and_report(const std::vector<std::string>& command, const Reporting& reporting) {
+int run_and_report(const RunOptions& options, const Reporting& reporting) {
     const bool as_text = prints_text(reporting.format, reporting.output);
-    const auto report = watch_program(command, as_text);
+    const auto report = watch_program(options, as_text);
     write_all(STDERR_FILENO,
               as_text ? summary_text(report, wants_colour(STDERR_FILENO)) : rendered(report, reporting.format, false));
     if (!reporting.output.empty()) replace_file(reporting.output, rendered(report, reporting.format, false));
@@ -81,7 +84,7 @@ int run_command(const RunOptions& options) {
     // Better to learn of a bad path now than after a long run. Nor may an earlier run's report pass for this one's.
     if (!reporting.output.empty()) replace_file(reporting.output, "");
     try {
-        return run_and_report(options.command, reporting);
+        return run_and_report(options, reporting);
     } catch (const ExecError& error) {
         complain(text("cannot run {}: {}", options.command.front(), error.code().message()));
         return error.code().value() == ENOENT ? exit_status::not_found : exit_status::cannot_execute;

@@ -85,7 +85,7 @@ Header read_header(Cursor cursor) {
     return header;
 }
 
-struct Row {
+struct LineRow {
     std::uint64_t address = 0;
     std::uint64_t file = 1;
     std::uint64_t line = 1;
@@ -93,7 +93,7 @@ struct Row {
 };
 
 // Runs one instruction of the table's program. True if that makes `row` a row of the table.
-bool step(const Header& header, Cursor& program, Row& row) {
+bool step(const Header& header, Cursor& program, LineRow& row) {
     enum : std::uint8_t { extended, copy, advance_address, advance_line, set_file, add_constant = 8, add_fixed };
     enum : std::uint8_t { end_sequence = 1, set_address };
     const auto advance = [&](std::uint64_t steps) { row.address += steps * header.instruction_size; };
@@ -140,8 +140,8 @@ std::optional<Frame> source_line(const Elf& cubin, std::uint64_t address) {
         Cursor unit{units.take(units.read<std::uint32_t>())};
         if (unit.read<std::uint16_t>() > last_with_this_header) continue;
         const auto header = read_header(Cursor{unit.take(unit.read<std::uint32_t>())});
-        Row previous{.ends_sequence = true};
-        for (Row row; !unit.at_end();) {
+        LineRow previous{.ends_sequence = true};
+        for (LineRow row; !unit.at_end();) {
             if (!step(header, unit, row)) continue;
             if (!previous.ends_sequence && previous.address <= address && address < row.address) {
                 return Frame{header.path(previous.file), to_dimension(previous.line)};

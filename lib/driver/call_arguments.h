@@ -34,7 +34,7 @@ inline std::optional<PackedArguments> packed_arguments(void* const* extra) {
 }
 
 // The driver takes a packed buffer that is too short.
-inline bool gives_all_arguments(const LaunchCall& call, const Kernel& kernel) {
+[[gnu::always_inline]] inline bool gives_all_arguments(const LaunchCall& call, const Kernel& kernel) {
     if (!call.extra || !kernel.parameters) return true;
     const auto packed = packed_arguments(call.extra);
     return !packed || packed->size == parameter_bytes(*kernel.parameters);
@@ -51,7 +51,8 @@ inline Passing passing_of(const LaunchCall& call, const Kernel& kernel) {
 }
 
 // Lays out as many of the arguments as fit, and returns their size. Only for a call that the driver has accepted.
-inline std::uint32_t copy_arguments(const LaunchCall& call, const Kernel& kernel, std::span<char> room) {
+[[gnu::always_inline]] inline std::uint32_t copy_arguments(const LaunchCall& call, const Kernel& kernel,
+                                                           std::span<char> room) {
     if (!kernel.parameters) return 0;
     const auto size = std::min<std::size_t>(parameter_bytes(*kernel.parameters), room.size());
     if (!call.values) {

@@ -4,6 +4,11 @@
 
 namespace launchcheck::hook {
 
+CUresult not_initialised(std::string_view call) {
+    if (was_forked()) report_result({call}, CUDA_ERROR_NOT_INITIALIZED);
+    return CUDA_ERROR_NOT_INITIALIZED;
+}
+
 CUresult shaped_call(const Shape& shape, WordCall call, const std::array<Word, 6>& words) {
     ApiCall seen{.name = call.name, .is_noted = shape.is_noted};
     if (shape.stream != none)

@@ -87,14 +87,13 @@ template <int Stream = none>
 inline constexpr auto quiet = shaped<Shape{.stream = Stream, .is_noted = false}>;
 inline constexpr auto wait_for_stream = shaped<Shape{.stream = 0, .is_noted = false, .waits = true}>;
 
+[[gnu::cold]] CUresult not_initialised(std::string_view call);
+
 // A runtime makes these on the way to every launch. Only in a forked process is there anything to say of them.
 template <class... Arguments>
-CUresult on_context(DriverCall<Arguments...> call, Arguments... arguments) {
+[[gnu::always_inline]] inline CUresult on_context(DriverCall<Arguments...> call, Arguments... arguments) {
     const auto result = call(arguments...);
-    if (result == CUDA_ERROR_NOT_INITIALIZED && was_forked()) [[unlikely]] {
-        report_result({call.name}, result);
-    }
-    return result;
+    return result == CUDA_ERROR_NOT_INITIALIZED ? not_initialised(call.name) : result;
 }
 
 template <class... Context>

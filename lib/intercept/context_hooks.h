@@ -12,6 +12,7 @@
 namespace launchcheck::hook {
 
 inline CUresult init(DriverCall<unsigned> call, unsigned flags) {
+    guarded([](Watch& watching) { watching.driver_starts(); });
     const auto result = call(flags);
     guarded([&](Watch& watching) {
         if (result == CUDA_SUCCESS) {
@@ -29,6 +30,13 @@ inline CUresult retain_primary(DriverCall<CUcontext*, CUdevice> call, CUcontext*
     return watched(
         {call.name}, [&] { return call(context, device); },
         [&](Watch& watching) { watching.inventory().contexts().retained_as_primary(*context, device); });
+}
+
+// It becomes the current one.
+inline CUresult create_context(WordCall call, Word a, Word b, Word c, Word d, Word e, Word f) {
+    return watched(
+        {call.name}, [&] { return call(a, b, c, d, e, f); },
+        [](Watch& watching) { watching.inventory().note_current_context(); });
 }
 
 inline CUresult destroy_context(DriverCall<CUcontext> call, CUcontext context) {

@@ -25,7 +25,8 @@ template <class PassOn>
     const auto prediction = current->predict(call);
     auto* const log = this_thread.log;
     if (!prediction.is_good || !log || current->needs_attention(call.stream)) [[unlikely]] {
-        return attempted(call, {name, prediction}, std::cref(pass_on));
+        const auto copy = pass_on;  // Its own address must not escape, or the quick path would build it in memory too.
+        return attempted(call, {name, prediction}, std::cref(copy));
     }
     log->prefetch();
     const auto result = into_driver(pass_on);
@@ -48,7 +49,7 @@ using Size = unsigned;
                     call.resolve(stream),
                     parameters,
                     extra};
-    return launched(call.name, seen, [&] {
+    return launched(call.name, seen, [=] {
         return call(function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared, stream, parameters, extra);
     });
 }
@@ -61,7 +62,7 @@ using Size = unsigned;
                     {{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared, {}, true},
                     call.resolve(stream),
                     parameters};
-    return launched(call.name, seen, [&] {
+    return launched(call.name, seen, [=] {
         return call(function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared, stream, parameters);
     });
 }
@@ -78,7 +79,7 @@ using Size = unsigned;
         if (id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
             seen.overlaps = value.programmaticStreamSerializationAllowed != 0;
     }
-    return launched(call.name, seen, [&] { return call(config, function, parameters, extra); });
+    return launched(call.name, seen, [=] { return call(config, function, parameters, extra); });
 }
 
 template <class... Arguments>

@@ -8,8 +8,10 @@
 namespace launchcheck::hook {
 
 // The runtime keeps it as the thread's last error.
-inline void left_error(std::string_view name, cudaError_t result) {
-    guarded([&](Watch& watching) { this_thread.last_error = {result, {name, watching.reporter().tracer().here()}}; });
+[[gnu::cold]] inline void left_error(std::string_view name, cudaError_t result) {
+    guarded([&](Watch& watching) {
+        this_thread.last_error = {nullptr, result, {name, watching.reporter().tracer().here()}};
+    });
 }
 
 [[gnu::always_inline]] inline cudaError_t launch_returned(const void* stub, cudaError_t result) {

@@ -6,7 +6,6 @@
 #include <cstdlib>
 
 #include "report/output.h"
-#include "watch/core_dumps.h"
 
 namespace launchcheck {
 
@@ -70,7 +69,6 @@ void before_driver_ends() {
     on_exit(at_exit, nullptr);
     pthread_atfork(nullptr, nullptr, in_child);
     pthread_key_create(&log_key, at_thread_exit);
-    arm_core_dump_if_asked();
 }
 
 }  // namespace

@@ -31,7 +31,7 @@ struct Envelope {
     std::uint32_t shared_unit = 1;                 // A power of two.
     std::uint32_t shared_per_sm = 0;
 
-    bool holds(const Launch& launch) const {
+    [[gnu::always_inline]] bool holds(const Launch& launch) const {
         const auto& block = required_block ? *required_block : launch.block;
         if (required_block && launch.block != block && launch.block != Dim3{}) return false;
         if (block.has_zero() || !block.fits_in(max_block) || block.volume() > max_threads) return false;
@@ -42,7 +42,7 @@ struct Envelope {
     auto operator<=>(const Envelope&) const = default;
 
 private:
-    bool holds_cluster(const Launch& launch) const {
+    [[gnu::always_inline]] bool holds_cluster(const Launch& launch) const {
         if (!launch.cluster && !required_cluster) return !needs_cluster;
         const auto& cluster = launch.cluster ? *launch.cluster : *required_cluster;
         if (cluster.has_zero() || cluster.volume() > max_cluster_blocks) return false;

@@ -27,10 +27,10 @@ struct History {
     std::optional<int> opted_in_on_device;  // Another GPU, on which the limit is high enough for this launch.
 };
 
-// The memory that local memory can be reserved from.
+// What there is for local memory after the driver has failed to reserve more, which frees the old reserve.
 struct LocalRoom {
     std::uint64_t free_memory = 0;
-    std::uint64_t per_thread = 0;  // What is reserved so far.
+    std::uint64_t per_thread = 0;  // The stack limit, up to which a kernel needs no more.
 };
 
 // How a launch was handed its arguments.

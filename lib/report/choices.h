@@ -28,11 +28,6 @@ constexpr auto words_for(Faults /*type*/) { return std::array{"suspects", "mark"
 constexpr auto words_for(CuptiUse /*type*/) { return std::array{"auto", "on", "off"}; }
 
 template <class Choice>
-constexpr const char* word_for(Choice choice) {
-    return words_for(choice).at(static_cast<std::size_t>(choice));
-}
-
-template <class Choice>
 std::string choices() {
     const auto words = words_for(Choice{});
     return joined({words.begin(), words.end()}, "|");
@@ -46,8 +41,6 @@ Choice parse_choice(std::string_view setting, std::string_view word) {
     if (found == words.end()) throw InputError{text("{} takes {}, not '{}'", setting, choices<Choice>(), word)};
     return static_cast<Choice>(found - words.begin());
 }
-
-inline constexpr std::string_view dump_suffix = ".nvcudmp";
 
 // The variables through which `launchcheck run` configures the preloaded library.
 namespace variable {

@@ -32,6 +32,7 @@ public:
         const auto words = launch.arguments.words();
         for (std::size_t i = 0; i < words.size(); ++i) {
             if (launch.pointees[i].kind == Kind::allocation) pointers_.insert(words[i].index);
+            if (is_null(words[i])) ++nulls_[words[i].index];
             if (finished) harmless_.insert(state_of(words[i], launch.pointees[i]));
         }
     }
@@ -49,6 +50,9 @@ public:
         return word.is_whole() && (type_of(word).ends_with('*') || pointers_.contains(word.index));
     }
 
+    // As an optional argument is, but so is one that a loop gets wrong each time.
+    bool is_always_null(const Word& word) const { return nulls_.at(word.index) > 1 && !pointers_.contains(word.index); }
+
 private:
     using State = std::tuple<std::uint32_t, std::uint32_t, Kind, bool, std::uint64_t>;
 
@@ -59,6 +63,7 @@ private:
 
     std::vector<std::string> types_;
     std::set<std::uint32_t> pointers_;
+    std::map<std::uint32_t, std::size_t> nulls_;
     std::set<State> harmless_;
 };
 
@@ -85,6 +90,8 @@ Evidence against_address(const Word& word, const Pointee& pointee, const Habits&
         const bool may_be_pointer = word.is_whole() && habits.type_of(word).empty();
         return {may_be_pointer && word.value == 0 ? 10 : 0, to_text(word) + " is 0, and may be a pointer", word};
     }
+    if (is_null(word) && habits.is_always_null(word))
+        return {45, to_text(word) + " is a null pointer, in each of its launches", word, nullptr, true};
     if (is_null(word))
         return {70, word.value == 0 ? to_text(word) + " is a null pointer" : named + " is next to null", word};
     // A __device__ variable or another process's memory lies in none either.

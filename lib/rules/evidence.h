@@ -19,6 +19,7 @@ struct Evidence {
     std::string text;
     std::optional<Arguments::Word> word;  // If it is about an argument.
     const Trace* freed_at = nullptr;
+    bool is_habit = false;  // It would be strong, had the kernel not been given the same every time.
 };
 
 // For each unfinished launch, the weightiest first.

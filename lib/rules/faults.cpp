@@ -5,6 +5,7 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <utility>
 
 #include "model/text.h"
@@ -20,19 +21,21 @@ struct Candidate {
     const PastLaunch* likeliest = nullptr;
     std::vector<Evidence> evidence;
     std::uint64_t launches = 0;
+    std::ptrdiff_t last = 0;  // Its last launch's place among all.
     std::uint64_t alike = 0;  // Those with evidence as heavy as the likeliest's.
 
     int weight() const { return evidence.empty() ? 0 : evidence.front().weight; }
 };
 
-// Where the evidence is as heavy, the exception is likelier than the habit, and then the older launch.
+// Where the evidence is as heavy, an odd argument is likelier than a habitual one. Then comes the kernel that was
+// launched last: a fault surfaces soon, while launches that have long finished may not be known to have.
 std::vector<Candidate> ranked_candidates(const FaultFacts& facts, CudaError error) {
     auto evidence = weigh_evidence(facts, error);
     std::vector<Candidate> candidates;
     std::map<std::pair<std::string_view, std::string_view>, std::size_t> index_of;
     for (std::size_t i = 0; i < evidence.size(); ++i) {
         const auto& launch = facts.unfinished[i];
-        Candidate next{&launch, std::move(evidence[i]), 1, 1};
+        Candidate next{&launch, std::move(evidence[i]), 1, static_cast<std::ptrdiff_t>(i), 1};
         const auto [entry, is_new] = index_of.try_emplace(
             {launch.kernel, launch.is_marked ? std::string_view{launch.stream} : ""}, candidates.size());
         if (is_new) {
@@ -41,11 +44,12 @@ std::vector<Candidate> ranked_candidates(const FaultFacts& facts, CudaError erro
         }
         auto& known = candidates[entry->second];
         next.launches = ++known.launches;
+        known.last = next.last;
         if (next.weight() == known.weight()) ++known.alike;
         if (next.weight() > known.weight()) known = std::move(next);
     }
     std::ranges::stable_sort(candidates, {}, [](const Candidate& each) {
-        return std::pair{-each.weight(), each.weight() > 0 ? each.alike : 0};
+        return std::tuple{-each.weight(), each.weight() > 0 && each.evidence.front().word ? each.alike : 0, -each.last};
     });
     return candidates;
 }
@@ -80,7 +84,7 @@ void point_at(Finding& finding, const Suspect& suspect) {
 Finding bad_pointer(const Evidence& evidence, const Suspect& suspect, bool is_certain, const Locate& locate) {
     auto finding = finding_of(rule::bad_pointer, evidence.text);
     point_at(finding, suspect);
-    if (!is_certain) finding.severity = Severity::warning;
+    if (!is_certain || evidence.is_habit) finding.severity = Severity::warning;
     finding.notes.emplace_back(is_certain ? "This kernel faulted."
                                           : "A kernel faulted, and this makes it the likeliest suspect.");
     if (!suspect.site_is_exact) finding.notes.emplace_back("The location is that of the kernel's first launch.");
@@ -135,10 +139,10 @@ std::vector<Finding> fault_findings(const FaultFacts& facts, CudaError error, co
             : "Run again with --faults dump for the kernel's line and the thread."};
 
     std::vector findings{fault};
-    if (!candidates.empty() && candidates.front().weight() >= Evidence::strong &&
-        candidates.front().evidence.front().word) {
-        findings.insert(findings.begin(),
-                        bad_pointer(candidates.front().evidence.front(), fault.suspects.front(), is_certain, locate));
+    const auto* first =
+        candidates.empty() || candidates.front().evidence.empty() ? nullptr : &candidates.front().evidence.front();
+    if (first && first->word && (first->weight >= Evidence::strong || (first->is_habit && is_certain))) {
+        findings.insert(findings.begin(), bad_pointer(*first, fault.suspects.front(), is_certain, locate));
     }
     for (auto& finding : findings) {
         finding.cuda_error = error_name(error);

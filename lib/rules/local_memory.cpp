@@ -13,40 +13,40 @@ namespace {
 
 constexpr std::uint32_t stack_unit = 16;
 
-// 512 KiB, less what the driver keeps for itself.
-std::uint32_t most_per_thread(const Device& device) { return device.compute_capability.major < 2 ? 16384 : 523360; }
+// For each thread, on an H100. It is 576 in a context whose kernels make no calls to the driver's code, such as printf.
+constexpr std::uint32_t drivers_own = 928;
+
+std::uint32_t most_per_thread(const Device& device) {
+    return device.compute_capability.major < 2 ? 16384 : 512 * 1024 - drivers_own;
+}
 
 std::uint64_t resident_threads(const Device& device) {
     return std::uint64_t{device.multiprocessors.value_or(1)} * device.max_threads_per_sm;
 }
 
-// What is reserved already is given back when the reserve grows.
-std::uint64_t available(const Device& device, const LocalRoom& room) {
-    return room.free_memory + room.per_thread * resident_threads(device);
-}
-
 Verdict judge_bytes(std::uint64_t bytes, const Device& device, const std::optional<LocalRoom>& room) {
     if (bytes > most_per_thread(device)) return broken(Stage::local_limit, bytes, most_per_thread(device), Unit::bytes);
-    if (!room) return pass;
-    return at_most(Stage::local_reserve, round_up(bytes, stack_unit) * resident_threads(device),
-                   available(device, *room), Unit::bytes);
+    if (!room || bytes <= room->per_thread) return pass;
+    return at_most(Stage::local_reserve, (round_up(bytes, stack_unit) + drivers_own) * resident_threads(device),
+                   room->free_memory, Unit::bytes);
 }
 
 Explanation explain_bytes(std::uint64_t bytes, const Device& device, Measure measure) {
     if (bytes > most_per_thread(device))
         return {text("{} bytes of local memory a thread are over the limit of {}", bytes, measure.limit)};
-    return {
-        text("{} bytes of local memory a thread need {} bytes of the GPU's memory, and {} are free for it", bytes,
-             measure.value, measure.limit),
-        {text("It is reserved for every thread that the GPU can hold, whatever the grid: {} bytes x {} threads, on {}.",
-              round_up(bytes, stack_unit), resident_threads(device),
-              counted(device.multiprocessors.value_or(1), "SM"))}};
+    return {text("{} bytes of local memory a thread need {} bytes of the GPU's memory, and {} are free", bytes,
+                 measure.value, measure.limit),
+            {text("It is reserved for every thread that the GPU can hold, whatever the grid: ({} bytes + {} of the "
+                  "driver's own) x {} threads, on {}.",
+                  round_up(bytes, stack_unit), drivers_own, resident_threads(device),
+                  counted(device.multiprocessors.value_or(1), "SM"))}};
 }
 
 std::uint64_t largest_fit(const Device& device, const std::optional<LocalRoom>& room) {
     constexpr std::uint64_t margin = 8 << 20;  // The reserve is rounded up to whole pages.
     if (!room) return most_per_thread(device);
-    const auto fit = (std::max(available(device, *room), margin) - margin) / resident_threads(device);
+    const auto for_each = (std::max(room->free_memory, margin) - margin) / resident_threads(device);
+    const auto fit = for_each - std::min<std::uint64_t>(for_each, drivers_own);
     return std::min<std::uint64_t>(fit - fit % stack_unit, most_per_thread(device));
 }
 

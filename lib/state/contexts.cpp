@@ -16,11 +16,12 @@ std::optional<typename Map::mapped_type> value_at(const Map& map, const typename
 void Contexts::seen(Handle context, int device) {
     const std::scoped_lock lock{mutex_};
     devices_[context] = device;
+    only_ = devices_.size() == 1 ? context : nullptr;
 }
 
 void Contexts::retained_as_primary(Handle context, int device) {
+    seen(context, device);
     const std::scoped_lock lock{mutex_};
-    devices_[context] = device;
     primaries_[device] = context;
     ++retains_[device];
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -22,6 +23,9 @@ public:
     void ended(Handle context, const Trace* trace);
     void peer_access_changed(Handle context, Handle peer, bool enabled);
 
+    // The one context that has been seen so far, or null. Takes no lock.
+    Handle only() const { return only_.load(std::memory_order_relaxed); }
+
     // Nothing for null.
     std::optional<ContextFacts> facts(Handle context) const;
     Handle primary(int device) const;
@@ -33,6 +37,7 @@ public:
     std::optional<int> out_of_reach(Handle owner, Handle context) const;
 
 private:
+    std::atomic<Handle> only_ = nullptr;
     mutable std::mutex mutex_;
     std::map<Handle, int> devices_;
     std::map<int, Handle> primaries_;

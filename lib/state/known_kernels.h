@@ -13,7 +13,8 @@ namespace launchcheck {
 struct KnownKernel {
     Envelope envelope;
     const Device* device = nullptr;
-    Kernel kernel;  // Without its name, so that kernels with the same limits share one entry.
+    bool starts_dependents = false;  // Or may. It is looked for only under --faults mark.
+    Kernel kernel;                   // Without its name, so that kernels with the same limits share one entry.
 
     auto operator<=>(const KnownKernel&) const = default;
 };

@@ -13,13 +13,21 @@ LaunchLog::Contents LaunchLog::contents() const {
     const auto first = oldest_kept(count);
     Contents result;
     for (auto i = first; i < count; ++i) {
-        const auto entry = entries_[i % capacity];
-        const bool intact = bytes_written_ + margin * kept_bytes - entry.arguments_at <= byte_capacity;
-        const auto size = intact ? std::min<std::size_t>(entry.argument_bytes, kept_bytes) : 0;
-        result.entries.push_back({entry, {&bytes_[entry.arguments_at % byte_capacity], size}});
+        const auto [handle, kernel, stream, moment, grid, block, shared, end] = entries_[i % capacity];
+        constexpr std::uint32_t side = (1 << side_bits) - 1;
+        const Launch launch{grid, {block & side, block >> side_bits & side, block >> 2 * side_bits}, shared};
+        const auto begin = i == 0 ? 0 : entries_[(i - 1) % capacity].arguments_end;
+        const bool intact = bytes_written_ - begin <= byte_capacity - margin * kept_bytes && end - begin <= kept_bytes;
+        result.launches.push_back({handle,
+                                   kernel,
+                                   stream,
+                                   moment,
+                                   launch,
+                                   is_marked_ ? markings_[i % capacity] : Marking{},
+                                   {&bytes_[begin % byte_capacity], intact ? end - begin : 0}});
     }
     const auto lost = std::min(oldest_kept(count_), count);
-    result.entries.erase(result.entries.begin(), result.entries.begin() + static_cast<std::ptrdiff_t>(lost - first));
+    result.launches.erase(result.launches.begin(), result.launches.begin() + static_cast<std::ptrdiff_t>(lost - first));
     result.is_complete = lost == 0;
     return result;
 }

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <cstdlib>
 #include <deque>
 #include <memory>
 #include <mutex>
@@ -24,16 +25,20 @@ struct Marker {
     std::uint32_t ordinal = 0;  // Among the lane's launches, from 1.
 };
 
+// What --faults mark adds to a launch.
+struct Marking {
+    Marker marker;
+    const Trace* trace = nullptr;
+};
+
 struct LoggedLaunch {
     const void* handle = nullptr;    // A kernel's, or an executable graph's.
     const Kernel* kernel = nullptr;  // Null for a graph.
     StreamKey stream;
     Moment moment = 0;
-    std::uint64_t arguments_at = 0;
-    Launch launch;
-    const Trace* trace = nullptr;  // Only under --faults mark.
-    Marker marker;
-    std::uint32_t argument_bytes = 0;
+    Launch launch;  // Its grid, block and shared memory.
+    Marking marking;
+    std::string arguments;  // Empty if later ones have taken their room.
 };
 
 // One thread's latest launches. That thread writes with no lock, and any thread may read.
@@ -43,54 +48,76 @@ public:
     static constexpr std::size_t capacity = 8192;
     static constexpr std::size_t kept_bytes = 256;  // Of each launch's arguments.
 
-    // `fill` gets the entry and the room for its arguments, and says how much of that it used.
-    template <class Fill>
-    [[gnu::always_inline]] void append(const Fill& fill) {
-        const auto count = count_.load(std::memory_order_relaxed);
-        const auto at = bytes_written_.load(std::memory_order_relaxed);
-        auto& entry = entries_[count % capacity];
-        entry.argument_bytes = fill(entry, std::span<char, kept_bytes>{&bytes_[at % byte_capacity], kept_bytes});
-        entry.arguments_at = at;
-        bytes_written_.store(at + entry.argument_bytes, std::memory_order_relaxed);
-        count_.store(count + 1, std::memory_order_release);
-    }
-
-    // The next launch's writes would otherwise wait for memory.
-    void prefetch() const {
-        const auto* next = reinterpret_cast<const char*>(&entries_[count_.load(std::memory_order_relaxed) % capacity]);
-        __builtin_prefetch(next + 64, 1);
-        __builtin_prefetch(next + sizeof(LoggedLaunch), 1);
+    // For the next launch, whose writes would otherwise wait for memory.
+    [[gnu::always_inline]] void prefetch() const {
+        __builtin_prefetch(&entries_[(count_.load(std::memory_order_relaxed) + 1) % capacity], 1);
         __builtin_prefetch(&bytes_[bytes_written_.load(std::memory_order_relaxed) % byte_capacity + 64], 1);
     }
 
-    struct Entry : LoggedLaunch {
-        std::string arguments;  // Empty if later ones have taken their room.
-    };
+    // Where the next launch's arguments go.
+    std::span<char, kept_bytes> room() {
+        return std::span<char, kept_bytes>{&bytes_[bytes_written_.load(std::memory_order_relaxed) % byte_capacity],
+                                           kept_bytes};
+    }
+
+    // For the next launch. A log is either always told this or never.
+    void mark(const Marking& marking) {
+        is_marked_.store(true, std::memory_order_relaxed);
+        markings_[count_.load(std::memory_order_relaxed) % capacity] = marking;
+    }
+
+    // Only for a launch that the driver has accepted, whose block is small enough to be packed.
+    [[gnu::always_inline]] void append(const void* handle, const Kernel* kernel, StreamKey stream, Moment moment,
+                                       const Launch& launch, std::uint32_t argument_bytes) {
+        const auto count = count_.load(std::memory_order_relaxed);
+        const auto end = bytes_written_.load(std::memory_order_relaxed) + argument_bytes;
+        const auto block = (launch.block.z << side_bits | launch.block.y) << side_bits | launch.block.x;
+        entries_[count % capacity] = {handle, kernel, stream, moment, launch.grid, block, launch.granted_shared(), end};
+        bytes_written_.store(end, std::memory_order_relaxed);
+        count_.store(count + 1, std::memory_order_release);
+    }
+
     struct Contents {
-        std::vector<Entry> entries;  // Oldest first.
+        std::vector<LoggedLaunch> launches;  // Oldest first.
         bool is_complete = true;
     };
     Contents contents() const;
 
 private:
     static constexpr std::size_t byte_capacity = 1 << 20;
+    static constexpr unsigned side_bits = 12;
+
+    // A launch is slower for each cache line that it touches, so this is one.
+    struct alignas(64) Entry {
+        const void* handle;
+        const Kernel* kernel;
+        StreamKey stream;
+        Moment moment;
+        Dim3 grid;
+        std::uint32_t block;
+        std::uint32_t shared;
+        std::uint32_t arguments_end;  // They begin where those of the launch before end.
+    };
+    static_assert(sizeof(Entry) == 64);
 
     struct Free {
         void operator()(void* memory) const { std::free(memory); }
     };
 
-    // Untouched pages cost nothing, so a thread that launches little needs little.
+    // Pages cost nothing until they are touched, so a thread that launches little needs little.
     template <class Value>
-    static std::unique_ptr<Value[], Free> untouched(std::size_t count) {
-        auto* const memory = std::calloc(count, sizeof(Value));
+    static std::unique_ptr<Value[], Free> uninitialised(std::size_t count) {
+        auto* const memory = std::aligned_alloc(alignof(Entry), count * sizeof(Value));
         if (!memory) throw std::bad_alloc{};
         return std::unique_ptr<Value[], Free>{static_cast<Value*>(memory)};
     }
 
-    std::atomic<std::uint64_t> count_ = 0;
-    std::atomic<std::uint64_t> bytes_written_ = 0;
-    std::unique_ptr<LoggedLaunch[], Free> entries_ = untouched<LoggedLaunch>(capacity);
-    std::unique_ptr<char[], Free> bytes_ = untouched<char>(byte_capacity + kept_bytes);
+    alignas(64) std::atomic<std::uint64_t> count_ = 0;
+    std::atomic<std::uint32_t> bytes_written_ = 0;  // It wraps round.
+    std::atomic<bool> is_marked_ = false;
+    std::unique_ptr<Entry[], Free> entries_ = uninitialised<Entry>(capacity);
+    std::unique_ptr<char[], Free> bytes_ = uninitialised<char>(byte_capacity + kept_bytes);
+    std::unique_ptr<Marking[], Free> markings_ = uninitialised<Marking>(capacity);
 };
 
 // The logs of all threads. One whose thread has ended goes on under the next new thread.

@@ -10,8 +10,8 @@ namespace launchcheck {
 // The logged launches, by whether they can have been running when the GPU stopped. Those that markers show not to have
 // begun are in neither list.
 struct Standing {
-    std::vector<LaunchLog::Entry> finished;
-    std::vector<LaunchLog::Entry> unfinished;  // Oldest first.
+    std::vector<LoggedLaunch> finished;
+    std::vector<LoggedLaunch> unfinished;  // Oldest first.
     bool some_were_dropped = false;
 };
 

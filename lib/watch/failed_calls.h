@@ -34,9 +34,9 @@ bool explain_stack_limit(std::uint64_t bytes, CudaError error, Inventory& invent
 
 // What a thread has done that bears on the last error that a shared runtime keeps for it.
 struct LastError {
+    const void* launched_since = nullptr;  // The stub of the last launch, if that succeeded.
     int code = 0;
     PastCall source;
-    const void* launched_since = nullptr;  // The stub of the last launch, if that succeeded.
 };
 
 }  // namespace launchcheck

@@ -17,6 +17,13 @@ CUfunction function_of(const Driver& driver, const void* handle, HandleKind kind
     return driver.kernel_function.ask<CUfunction>(as_handle<CUkernel>(handle)).value_or(nullptr);
 }
 
+bool starts_dependents(const FreshFacts& facts) {
+    const auto capability = facts.device->compute_capability;
+    if (capability.major < 9) return false;
+    const auto traits = facts.state ? code_traits(*facts.state, capability) : std::nullopt;
+    return !traits || traits->starts_dependents;
+}
+
 }  // namespace
 
 void Inventory::find_driver() {
@@ -115,8 +122,9 @@ std::optional<FreshFacts> Inventory::gather(const LaunchCall& call, Depth depth)
         facts.live = query_live_answers(*cuda, function, runs_as);
         if (depth == Depth::free_memory) facts.live.local_room = query_local_room(*cuda);
     }
-    if (attributes)
-        known_.remember(call.handle, {envelope_of(facts.kernel, *facts.device), facts.device, facts.kernel});
+    if (!attributes) return facts;
+    known_.remember(call.handle, {envelope_of(facts.kernel, *facts.device), facts.device,
+                                  reads_code_ && starts_dependents(facts), facts.kernel});
     return facts;
 }
 

@@ -40,6 +40,9 @@ public:
         free_memory,  // And the room for local memory.
     };
 
+    // With `reads_code`, each kernel's instructions are read at its first launch.
+    explicit Inventory(bool reads_code) : reads_code_{reads_code} {}
+
     KernelRegistry& registry() { return registry_; }
     ImageStore& images() { return images_; }
     Clock& clock() { return clock_; }
@@ -58,8 +61,8 @@ public:
     // Takes no lock. It needs a call to `driver` to have come first.
     [[gnu::always_inline]] StreamKey key_of(CUstream stream) const {
         if (is_created_stream(stream)) return {nullptr, stream};
-        CUcontext context = nullptr;
-        if (auto* const ask = ask_current_context_.load(std::memory_order_relaxed)) ask(&context);
+        auto* context = static_cast<CUcontext>(const_cast<void*>(contexts_.only()));
+        if (auto* const ask = context ? nullptr : ask_current_context_.load(std::memory_order_relaxed)) ask(&context);
         return {context, stream == CU_STREAM_PER_THREAD ? std::bit_cast<const void*>(pthread_self()) : nullptr};
     }
 
@@ -80,6 +83,7 @@ public:
 private:
     void find_driver();
 
+    const bool reads_code_;
     Clock clock_;
     std::atomic<decltype(cuCtxGetCurrent)*> ask_current_context_ = nullptr;
     Contexts contexts_;

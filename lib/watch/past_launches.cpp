@@ -56,13 +56,13 @@ private:
         return past;
     }
 
-    void add(const LaunchLog::Entry& entry, bool unfinished, std::vector<PastLaunch>& launches) {
+    void add(const LoggedLaunch& entry, bool unfinished, std::vector<PastLaunch>& launches) {
         if (!entry.kernel) return add_nodes(entry, unfinished, launches);
         Arguments arguments{entry.kernel->parameters.value_or(std::vector<Parameter>{}), entry.arguments};
         auto& past = launches.emplace_back(
-            described(entry, *state_of(entry.handle), entry.launch, std::move(arguments), entry.trace));
-        past.is_marked = entry.marker.slot != nullptr;
-        if (past.is_marked) past.stream += text(", as its launch {}", entry.marker.ordinal);
+            described(entry, *state_of(entry.handle), entry.launch, std::move(arguments), entry.marking.trace));
+        past.is_marked = entry.marking.marker.slot != nullptr;
+        if (past.is_marked) past.stream += text(", as its launch {}", entry.marking.marker.ordinal);
     }
 
     void add_nodes(const LoggedLaunch& replay, bool unfinished, std::vector<PastLaunch>& launches) {

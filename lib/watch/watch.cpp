@@ -2,11 +2,11 @@
 
 #include <vector>
 
+#include "driver/core_dumps.h"
 #include "driver/queries.h"
 #include "model/symbol.h"
 #include "rules/handles.h"
 #include "rules/images.h"
-#include "watch/core_dumps.h"
 
 namespace launchcheck {
 
@@ -39,22 +39,14 @@ void Watch::before_launch(const LaunchCall& call, Attempt& attempt) {
         attempt.marker = markers_.before({inventory_.key_of(call.stream), capture.id}, call);
 }
 
-// A marker right after such a kernel would hold back the launch that depends on it.
-bool Watch::lets_next_overlap(const LaunchCall& call, const KnownKernel* known) {
-    if (!known || known->device->compute_capability.major < 9) return false;
-    const auto registration = inventory_.registry().find(call.handle);
-    const auto traits =
-        registration ? code_traits(*registration->state, known->device->compute_capability) : std::nullopt;
-    return !traits || traits->starts_dependents;
-}
-
 void Watch::after_launch(const LaunchCall& call, const Attempt& attempt, CudaError result, LaunchLog& log) {
     const bool accepted = result.code == CUDA_SUCCESS;
     if (accepted && !attempt.is_replay && !attempt.prediction.is_good) judge_.accepted(call);
     const auto* known = attempt.is_replay ? nullptr : inventory_.known(call.handle);
     if (attempt.marker) {
-        // In a capture the launch stays the stream's last node, since programs ask for that to find it.
-        const bool defer = !accepted || attempt.capture != 0 || lets_next_overlap(call, known);
+        // A marker would hold back a kernel's dependent. In a capture the launch stays the stream's last node, since
+        // programs ask for that to find it.
+        const bool defer = !accepted || attempt.capture != 0 || (known && known->starts_dependents);
         markers_.after({inventory_.key_of(call.stream), attempt.capture}, call.stream, defer);
     }
     if (!accepted)
@@ -67,7 +59,8 @@ void Watch::after_launch(const LaunchCall& call, const Attempt& attempt, CudaErr
     } else if (attempt.capture == 0) {
         static const Kernel undescribed;
         const auto* kernel = known ? &known->kernel : attempt.is_replay ? nullptr : &undescribed;
-        log_launch(log, call, kernel, attempt.marker ? reporter_.tracer().here(call.handle) : nullptr, marker);
+        if (settings_.faults == Faults::mark) log.mark({marker, reporter_.tracer().here(call.handle)});
+        log_launch(log, call, kernel);
     }
     if (!captures_.any()) return;
     captures_.call_succeeded(attempt.name);
@@ -153,10 +146,15 @@ void Watch::stream_ends(CUstream stream) {
     inventory_.streams().destroyed(stream, reporter_.tracer().here());
 }
 
+void Watch::driver_starts() {
+    // `run` has done so already, before the program had threads.
+    if (settings_.faults == Faults::dump && settings_.records.empty() && !handles_.start()) arm_core_dump(".");
+}
+
 void Watch::work_ends(const void* context) {
     if (!faults_.logs().any()) return;
     if (!captures_.any()) faults_.look_for_fault(context);
-    if (settings_.faults == Faults::dump) await_core_dump();
+    if (settings_.faults == Faults::dump) await_core_dump(settings_.records.empty() ? "." : settings_.records);
 }
 
 void Watch::context_ended(const void* context) {

@@ -74,19 +74,10 @@ public:
     }
 
     // `kernel` is null for a graph.
-    [[gnu::always_inline]] void log_launch(LaunchLog& log, const LaunchCall& call, const Kernel* kernel,
-                                           const Trace* trace = nullptr, Marker marker = {}) const {
-        const auto stream = inventory_.key_of(call.stream);
-        log.append([&](LoggedLaunch& entry, std::span<char> room) {
-            entry.handle = call.handle;
-            entry.kernel = kernel;
-            entry.stream = stream;
-            entry.moment = inventory_.clock().now();
-            entry.launch = call.launch;
-            entry.trace = trace;
-            entry.marker = marker;
-            return kernel ? copy_arguments(call, *kernel, room) : 0;
-        });
+    [[gnu::always_inline]] void log_launch(LaunchLog& log, const LaunchCall& call, const Kernel* kernel) const {
+        const auto argument_bytes = kernel ? copy_arguments(call, *kernel, log.room()) : 0;
+        log.append(call.handle, kernel, inventory_.key_of(call.stream), inventory_.clock().now(), call.launch,
+                   argument_bytes);
     }
 
     void before_launch(const LaunchCall& call, Attempt& attempt);
@@ -112,6 +103,8 @@ public:
     // For before the driver is called, after which another thread may be handed the same handle.
     void stream_ends(CUstream stream);
 
+    void driver_starts();
+
     // For while the driver still answers. With null, it is the process that ends.
     void work_ends(const void* context);
     void context_ended(const void* context);
@@ -121,13 +114,12 @@ private:
                         const void* stub = nullptr);
     void driver_refused(const LaunchCall& call, const Attempt& attempt, CudaError error);
     bool is_process_wide(std::string_view call, CudaError error);
-    bool lets_next_overlap(const LaunchCall& call, const KnownKernel* known);
     std::string symbol_of_stub(const void* stub);
 
     Settings settings_ = Settings::from_environment();
     Journal journal_{settings_};
     Reporter reporter_{journal_};
-    Inventory inventory_;
+    Inventory inventory_{settings_.faults == Faults::mark};
     LaunchJudge judge_{inventory_, reporter_};
     HandleWatch handles_;
     LoadWatch loads_{inventory_, reporter_};

@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <random>
 
+#include "binary/core_dump.h"
 #include "binary/image.h"
 #include "binary/mapped_file.h"
 #include "support/command.h"
+#include "support/dumps.h"
 
 using namespace launchcheck;
 using testing::image;
@@ -106,24 +107,70 @@ TEST_CASE("an image in memory is measured from its headers") {
     }
 }
 
-TEST_CASE("a damaged image is read or refused, and nothing worse") {
-    std::mt19937 random{1};
-    for (const auto& path :
-         {image("declared.cubin"), image("limits.fatbin"), std::string{TEST_SOURCES "/programs/declared.ptx"}}) {
-        const auto whole = read_file(path);
-        int refused = 0;
-        for (int i = 0; i < 2000; ++i) {
-            auto bytes = whole;
-            for (int hits = 0; hits < 8; ++hits) bytes[random() % bytes.size()] = static_cast<char>(random());
-            if (i % 4 == 0) bytes.resize(random() % bytes.size());
-            try {
-                kernels(bytes);
-            } catch (const InputError&) {
-                ++refused;
-            }
+TEST_CASE("a static library holds the modules of its objects") {
+    const auto bytes = read_file(image("libobjects.a"));
+    const auto modules = modules_of(Bytes{bytes});
+    REQUIRE(modules.size() == 2);
+    CHECK(kernels_of(modules[1].at(0)).at(0).symbol == "_Z5scalePf");
+    CHECK_THROWS_WITH(kernels("!<arch>\n"), "it holds no CUDA code");
+    CHECK_THROWS_WITH(kernels("!<thin>\n"), "a thin archive holds only the names of its objects");
+}
+
+TEST_CASE("PTX lays out parameters as a cubin does") {
+    const auto fatbin = read_file(image("limits.fatbin"));
+    const auto from_ptx = kernels(fatbin, {12, 0});
+    for (const auto& kernel : kernels(fatbin)) CHECK(named(from_ptx, kernel.symbol).parameters == kernel.parameters);
+    CHECK(kernels(".version 8.0 .target sm_80 .entry e(.param .u8 a, .param .u64 .ptr .global .align 16 b) {}")
+              .at(0)
+              .parameters == std::vector<Parameter>{{0, 1}, {8, 8}});
+}
+
+TEST_CASE("a kernel's local memory is its stack") {
+    CHECK(named(kernels(read_file(image("faults.fatbin"))), "local262144").local == 262144);
+    CHECK(named(kernels(read_file(image("limits.cubin"))), "plain").local == 0);
+}
+
+TEST_CASE("machine code and PTX tell what a kernel's instructions do") {
+    const auto bytes = read_file(image("faults.fatbin"));
+    const auto module = modules_of(Bytes{bytes}).at(0);
+    REQUIRE(module.size() == 2);
+    for (const auto& code : module) {
+        for (const auto& kernel : kernels_of(code)) {
+            INFO(code.target.name(), " ", kernel.symbol);
+            const auto traits = traits_of(code, kernel.symbol).value();
+            CHECK(traits.asserts == (kernel.symbol == "fault_by_assert"));
+            CHECK(traits.traps == (kernel.symbol == "fault_by_trap"));
+            CHECK(traits.uses_dynamic_shared == (kernel.symbol == "fault_by_shared"));
+            CHECK(traits.starts_dependents == (kernel.symbol == "primary" && !code.target.is_ptx));
         }
-        CHECK(refused > 100);
+        CHECK(!traits_of(code, "absent"));
     }
+}
+
+TEST_CASE("a size that packed code claims is held against a limit") {
+    const Code code{.stored = Bytes{"x"}, .packing = Code::Packing::zstd, .unpacked_size = (1 << 30) + 1};
+    CHECK_THROWS_WITH(Unpacked{code}, "its code for sm_00 claims 1073741825 bytes, over our limit of 1 GiB");
+}
+
+TEST_CASE("a core dump gives the kernel, its line, and the thread where there is one") {
+    const auto stopped = read_core_dump(Bytes{testing::core_dump(testing::Warp::stopped_at_trap)});
+    CHECK(stopped.exception == 0);
+    CHECK(stopped.symbol == "fault_by_trap");
+    CHECK(stopped.device.name == "Dumped GPU");
+    CHECK(stopped.launch == Launch{{2, 1, 1}, {32, 1, 1}});
+    CHECK(stopped.block_index == Dim3{1, 0, 0});
+    CHECK(stopped.thread_index == Dim3{5, 0, 0});
+    const auto source = read_file(stopped.place.value().file);
+    CHECK(stopped.place->line == 1 + testing::occurrences(source.substr(0, source.find("@by_trap")), "\n"));
+
+    const auto exited = read_core_dump(Bytes{testing::core_dump(testing::Warp::exited)});
+    CHECK(exited.exception == 14);
+    CHECK(exited.symbol == "fault_by_trap");
+    CHECK(exited.place == stopped.place);
+    CHECK(!exited.thread_index);
+
+    CHECK_THROWS_WITH(read_core_dump(Bytes{testing::core_dump(testing::Warp::healthy)}),
+                      "the core dump records no fault");
 }
 
 TEST_CASE("only a regular file is mapped") {

@@ -26,9 +26,10 @@ struct Block {
 
 std::map<CUdeviceptr, Block> blocks;
 std::size_t stack_bytes = 1024;
+std::size_t reserve = stack_bytes * resident_threads;
 
 std::size_t free_memory() {
-    auto free = total_memory - stack_bytes * resident_threads;
+    auto free = total_memory - reserve;
     for (const auto& [address, block] : blocks) free -= block.size;
     return free;
 }
@@ -62,8 +63,10 @@ bool fake::is_reachable(CUdeviceptr address, std::size_t size) {
 CUresult fake::reserve_stack(std::size_t bytes) {
     if (bytes > 523360) return CUDA_ERROR_INVALID_VALUE;
     if (bytes <= stack_bytes) return CUDA_SUCCESS;
-    return (bytes - stack_bytes) * resident_threads > free_memory() ? CUDA_ERROR_OUT_OF_MEMORY
-                                                                    : give(&stack_bytes, bytes);
+    reserve = 0;  // Also if the new one does not fit.
+    if ((bytes + 928) * resident_threads > free_memory()) return CUDA_ERROR_OUT_OF_MEMORY;
+    reserve = (bytes + 928) * resident_threads;
+    return give(&stack_bytes, bytes);
 }
 
 extern "C" {

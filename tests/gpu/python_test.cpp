@@ -73,7 +73,7 @@ TEST_SUITE("failures") {
 
     TEST_CASE("CuPy: a fork after asking for the GPUs, and a launch beside a capture") {
         const auto forked = watched_unchanged(python("failures.py", "forked"));
-        REQUIRE_MESSAGE(forked.rules() == "forked-process", forked.err);
+        REQUIRE_MESSAGE(forked.rules() == "forked-process", forked.out, forked.err);
         check_location(forked.finding()["related"][0]["location"], "gpu/failures.py", "the_check");
         check_location(forked.finding()["location"], "gpu/failures.py", "forked");
         const auto escape = watched_unchanged(python("failures.py", "escape"));

@@ -32,11 +32,19 @@ TEST_CASE("the launch that faulted is found among 200") {
     check_fault_endings({on_fake_driver});
 }
 
+TEST_CASE("memory stays flat over launches that nothing waits for") {
+    const auto run = watched({program("process_habits"), "never_waits"}, {on_fake_driver});
+    CHECK(run.summary()["launches"] == 10000000);
+    CHECK(std::stoi(run.out) < 256);
+}
+
 TEST_CASE("memory of another GPU is evidence, unless there is peer access") {
     const auto run = watched({program("faults"), "other_gpu", "1", "eager"}, {on_fake_driver});
     CHECK(run.rules() == "bad-pointer kernel-fault");
     CHECK(contains(run.finding()["message"], "is memory of GPU 1, to which this GPU has no peer access"));
-    CHECK(!contains(watched({program("faults"), "peer", "1", "eager"}, {on_fake_driver}).err, "peer access"));
+    const auto with_access = watched({program("faults"), "peer", "1", "eager"}, {on_fake_driver});
+    CHECK(with_access.rules() == "kernel-fault");
+    CHECK(!contains(with_access.err, "peer access"));
 }
 
 TEST_CASE("on a driver that cannot be asked for a kernel's name, the load hooks supply it") {

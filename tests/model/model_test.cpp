@@ -42,3 +42,12 @@ TEST_CASE("a long name loses its deepest template arguments first, and then its 
     CHECK(shortened("fill[abi:v1][abi:cw51cXTLSUwv1sDUaKthqa](long)", 20) == "fill(long)");
     CHECK(shortened(">>>((<", 1) == ">>>(...");
 }
+
+TEST_CASE("a signature gives its parameters' types") {
+    using Types = std::vector<std::string>;
+    CHECK(parameter_types(
+              "void (anonymous namespace)::f<g(int, int)>(float const*, pair<int, int>, void (*)(int, int))") ==
+          Types{"float const*", "pair<int, int>", "void (*)(int, int)"});
+    CHECK(parameter_types("f()").empty());
+    CHECK(parameter_types("plain").empty());
+}

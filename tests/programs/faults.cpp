@@ -38,13 +38,17 @@ Call bad_call(std::string_view kind, CUmodule module, CUdeviceptr buffer) {
     if (kind == "assert" || kind == "trap")
         return {function_of(module, ("fault_by_" + std::string{kind}).c_str()), buffer, 1};
     if (kind != "freed") use_device(1);
-    const auto memory = allocate(32 << 20);
+    // The driver puts its own things at the ends of a range that is free.
+    const auto memory = allocate(512 << 20);
     if (kind == "freed") require(cuMemFree(memory));  // @the_free
     CUcontext peer = nullptr;
     require(cuCtxGetCurrent(&peer));
     use_device();
-    if (kind == "peer") require(cuCtxEnablePeerAccess(peer, 0));
-    return {by_pointer, kind == "peer" ? memory + (64 << 20) : memory};
+    if (kind == "peer") {
+        require(cuCtxEnablePeerAccess(peer, 0));
+        return {function_of(module, "fault_by_shared"), memory, 50000, 256};
+    }
+    return {by_pointer, memory + (256 << 20)};
 }
 
 // The other streams fork from the first and join it again, as a capture needs.

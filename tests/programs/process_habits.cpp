@@ -2,6 +2,7 @@
 
 #include <cupti_callbacks.h>
 #include <dlfcn.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -94,6 +95,21 @@ void short_threads() {
     }
 }
 
+// Prints the growth of the process's peak memory in KiB, after the first of so many million launches that nothing waits
+// for.
+void never_waits() {
+    const char* millions = std::getenv("MILLIONS");
+    auto* const function = plain();
+    const auto peak_after = [&](int count) {
+        for (long i = 0; i < count * 1000000L; ++i) require(launch(function, 32));
+        rusage usage{};
+        getrusage(RUSAGE_SELF, &usage);
+        return static_cast<int>(usage.ru_maxrss);
+    };
+    const auto first = peak_after(1);
+    show(peak_after(millions ? std::atoi(millions) - 1 : 9) - first);
+}
+
 void opt_in_on_other_device() {
     use_device(1);
     CUlibrary library = nullptr;
@@ -137,6 +153,7 @@ int main(int argc, char** argv) {
                          {"threads", threads},
                          {"short_threads", short_threads},
                          {"opt_in_on_other_device", opt_in_on_other_device},
+                         {"never_waits", never_waits},
                          {"at_exit", at_exit},
                          {"closed_stderr", closed_stderr},
                          {"own_cupti", own_cupti}});

@@ -23,9 +23,10 @@ void check_suspects(const Watched& run, const std::string& kind) {
     const auto guilty = guilty_kernel(kind);
     CHECK(std::ranges::count_if(suspects, [&](const Json& each) { return each["kernel"] == guilty; }) == 1);
     CHECK(!contains(run.findings().back()["message"], "this kernel"));
-    if (kind != "wild" && kind != "overrun") CHECK(suspects[0]["kernel"] == guilty);
-    if (kind != "null" && kind != "host" && kind != "freed" && kind != "misaligned") return;
-    REQUIRE(run.rules() == "bad-pointer kernel-fault");
+    if (kind != "overrun") CHECK(suspects[0]["kernel"] == guilty);
+    const bool by_argument = kind == "null" || kind == "host" || kind == "freed" || kind == "misaligned";
+    REQUIRE(run.rules() == (by_argument ? "bad-pointer kernel-fault" : "kernel-fault"));
+    if (!by_argument) return;
     CHECK(run.finding()["kernel"] == guilty);
     CHECK(run.finding()["severity"] == "warning");
     CHECK(contains(run.finding()["message"], kind == "misaligned" ? "is not a multiple of 4" : kind));

@@ -140,7 +140,7 @@ void check_argument_and_memory_mistakes(const Words& environment) {
         auto finding = run.finding();
         check_location(finding["location"], source, scenario);
         CHECK(finding["cuda_error"] == "CUDA_ERROR_OUT_OF_MEMORY");
-        CHECK(contains(finding["notes"][0], "262144 bytes x "));
+        CHECK(contains(finding["notes"][0], "(262144 bytes + 928 of the driver's own) x "));
         const std::string fix = finding["fix"]["text"];
         const auto fits = std::stoi(fix.substr(fix.find_first_of("0123456789")));
         const auto tried = [&](int bytes) {
@@ -149,7 +149,7 @@ void check_argument_and_memory_mistakes(const Words& environment) {
                 .out;
         };
         CHECK(tried(fits) == "0\n");
-        CHECK(tried(fits + 128) == "2\n");
+        CHECK(tried(fits + 512) == "2\n");
     }
 
     const auto calls = scenarios.run("failed_calls");

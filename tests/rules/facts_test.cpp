@@ -1,0 +1,90 @@
+// The rules that judge a load or a fault.
+
+#include <doctest/doctest.h>
+
+#include <cstdint>
+#include <cstring>
+#include <optional>
+#include <ostream>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/text.h"
+#include "rules/faults.h"
+#include "rules/images.h"
+
+using namespace launchcheck;
+
+namespace {
+
+Finding for_gpu(ComputeCapability device, Target target, std::optional<PtxVersion> version = {},
+                std::optional<PtxVersion> newest = {}) {
+    return image_finding({"libapp.so", {{target, {1, version}}}, device, "", newest}, {});
+}
+
+PastLaunch launch_of(const std::string& kernel, std::uint64_t argument, Pointee::Kind kind = {},
+                     std::uint32_t size = 8) {
+    std::string bytes(size, '\0');
+    std::memcpy(bytes.data(), &argument, sizeof argument);
+    return {.kernel = kernel, .arguments = {{{0, size}}, bytes}, .pointees = std::vector<Pointee>(size / 8, {kind})};
+}
+
+std::vector<Finding> judged(const FaultFacts& facts, int code = error::illegal_address) {
+    return fault_findings(facts, {code}, {}, [](const Trace*, std::string_view) { return Site{}; });
+}
+
+std::string order(const FaultFacts& facts) {
+    std::vector<std::string> names;
+    const auto findings = judged(facts);
+    for (const auto& suspect : findings.back().suspects) names.push_back(suspect.kernel.substr(0, 1));
+    return joined(names, "");
+}
+
+}  // namespace
+
+TEST_CASE("no-kernel-image: it says why the nearest code does not run") {
+    const auto minor = for_gpu({8, 6}, {{8, 9}});
+    CHECK(minor.message == "libapp.so has no code for sm_86");
+    CHECK(minor.notes.at(1) == "Code for sm_89 does not run on an older minor version.");
+    CHECK(for_gpu({10, 0}, {{9, 0}, Target::Reach::architecture}).notes.at(1) ==
+          "Code for sm_90a runs on that one architecture alone.");
+    CHECK(for_gpu({12, 0}, {{10, 0}, Target::Reach::family}).notes.at(1) ==
+          "Code for sm_100f runs only on compute capability 10.x, from 10.0 on.");
+}
+
+TEST_CASE("ptx-version: toolkit 11.3 on the driver of 11.2, and 13.2 on that of 13.0") {
+    const Target ptx{{7, 5}, {}, true};
+    CHECK(for_gpu({8, 6}, ptx, PtxVersion{7, 3}, PtxVersion{7, 2}).message ==
+          "libapp.so needs PTX 7.3, and this driver compiles PTX up to 7.2");
+    CHECK(for_gpu({9, 0}, ptx, PtxVersion{9, 2}, PtxVersion{9, 0}).fix->text.starts_with("Build it for sm_90 too."));
+}
+
+TEST_CASE("kernel-fault: a zero is evidence as far as it is known to be a pointer") {
+    using enum Pointee::Kind;
+    CHECK(order({.unfinished = {launch_of("a(float*)", 0), launch_of("b", 0), launch_of("c(long)", 0)}}) == "abc");
+    CHECK(judged({.unfinished = {launch_of("b", 0), launch_of("c(long)", 0)}}).size() == 1);
+    CHECK(judged({.unfinished = {launch_of("b", 0), launch_of("c(long)", 0)},
+                  .finished = {launch_of("b", 1 << 20, allocation)}})
+              .front()
+              .rule == "bad-pointer");
+}
+
+TEST_CASE("kernel-fault: a null pointer with which the kernel has finished before is no evidence") {
+    CHECK(judged({.unfinished = {launch_of("a(float*)", 0)}, .finished = {launch_of("a(float*)", 0)}}).size() == 1);
+}
+
+TEST_CASE("kernel-fault: a word in a struct ranks a suspect, but is no bad-pointer") {
+    const FaultFacts facts{
+        .unfinished = {launch_of("a(S)", 1 << 20, Pointee::Kind::freed, 24), launch_of("b(long)", 1)}};
+    CHECK(order(facts) == "ab");
+    CHECK(judged(facts).size() == 1);
+}
+
+TEST_CASE("kernel-fault: it says \"this kernel\" only when no other is left") {
+    FaultFacts facts{.unfinished = {launch_of("a(long)", 1), launch_of("a(long)", 2)}};
+    CHECK(judged(facts, error::launch_timeout).back().message == "this kernel ran until the watchdog ended it");
+    facts.some_were_dropped = true;
+    CHECK(judged(facts, error::assertion).back().message == "a kernel failed an assert");
+    CHECK(judged({}, error::misaligned_address).back().message == "a kernel accessed a misaligned address");
+}

@@ -1,0 +1,104 @@
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <ostream>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "state/allocations.h"
+#include "state/standing.h"
+
+using namespace launchcheck;
+
+namespace {
+
+const std::array<char, 8> handles{};
+const void* const context = &handles[0];
+const StreamKey first{nullptr, &handles[1]};
+const StreamKey second{nullptr, &handles[2]};
+
+std::vector<Moment> unfinished(const LaunchLog& log, const Streams& streams) {
+    std::vector<Moment> moments;
+    for (const auto& launch : standing_of({log.contents()}, streams).unfinished) moments.push_back(launch.moment);
+    return moments;
+}
+
+}  // namespace
+
+TEST_CASE("a wait finishes the launches before it, on its stream or in its context") {
+    Streams streams;
+    LaunchLog log;
+    for (const auto stream : {first, second}) streams.created(stream.stream, context, 0);
+    for (Moment moment = 1; moment <= 4; ++moment)
+        log.append(nullptr, nullptr, moment % 2 == 1 ? first : second, moment, {}, 0);
+    streams.finished(first, 3);
+    CHECK(unfinished(log, streams) == std::vector<Moment>{2, 3, 4});
+    streams.event_recorded(&handles[3], second, 3);
+    streams.event_finished(&handles[3], 9);
+    CHECK(unfinished(log, streams) == std::vector<Moment>{3, 4});
+
+    SUBCASE("a new stream with the same handle does not speak for the old one") {
+        streams.destroyed(first.stream, nullptr);
+        CHECK(streams.gone(first.stream));
+        streams.created(first.stream, context, 5);
+        CHECK(!streams.gone(first.stream));
+        streams.finished(first, 6);
+        CHECK(unfinished(log, streams) == std::vector<Moment>{3, 4});
+    }
+    SUBCASE("a context's streams end with it") {
+        streams.context_ended(context, 5, nullptr);
+        CHECK(unfinished(log, streams).empty());
+        CHECK(streams.gone(second.stream)->with_its_context);
+    }
+}
+
+TEST_CASE("markers leave the launches that share the number in their slot") {
+    const std::uint32_t slot = 1;
+    LaunchLog log;
+    Moment moment = 0;
+    for (const std::uint32_t number : {0, 1, 1, 2}) {
+        log.mark({{&slot, number}});
+        log.append(nullptr, nullptr, first, moment++, {}, 0);
+    }
+    CHECK(unfinished(log, {}) == std::vector<Moment>{1, 2});
+}
+
+TEST_CASE("a log keeps the latest launches, each with its own arguments or none") {
+    std::mt19937 random{1};
+    LaunchLog log;
+    std::vector<std::string> given;
+    for (std::uint32_t i = 0; i < 3 * LaunchLog::capacity; ++i) {
+        const auto& arguments = given.emplace_back(100 + random() % 157, static_cast<char>(i));
+        std::ranges::copy(arguments, log.room().begin());
+        log.append(nullptr, nullptr, first, i, {{i, 2, 3}, {1024, 1024, 64}, i}, to_dimension(arguments.size()));
+    }
+    const auto contents = log.contents();
+    CHECK(!contents.is_complete);
+    CHECK(standing_of({contents}, {}).some_were_dropped);
+    CHECK(contents.launches.size() > 8000);
+    for (const auto& each : contents.launches) {
+        const auto i = to_dimension(each.moment);
+        REQUIRE(each.launch == Launch{{i, 2, 3}, {1024, 1024, 64}, i});
+        if (!each.arguments.empty() || i + 4000 > given.size()) REQUIRE(each.arguments == given[i]);
+    }
+}
+
+TEST_CASE("an address is judged by the allocations of its time") {
+    Allocations allocations;
+    allocations.allocated({.base = 1000, .size = 100, .born = 1});
+    allocations.freed(1000, 1, 2, {3});
+    allocations.allocated({.base = 1040, .size = 20, .born = 5});
+    CHECK(!allocations.at(1050, 0));
+    CHECK(!allocations.at(1050, 2)->freeing);
+    CHECK(allocations.at(1050, 4)->freeing);
+    CHECK(allocations.at(1050, 5)->allocation.base == 1040);
+    CHECK(allocations.at(1099, 5)->freeing);
+    CHECK(!allocations.at(1100, 5));
+
+    // Another thread was handed the address before the free that began at 4 was told of.
+    allocations.freed(1040, 1, 4, {6});
+    CHECK(allocations.live_at(1040));
+}
