@@ -49,6 +49,8 @@ void read_parameter(PtxTokens& tokens, std::vector<Parameter>& parameters) {
     }
     alignment = std::max(alignment, size);
     if (tokens.accept("[")) size *= read_count(tokens);
+    if (std::max(alignment, size) > UINT16_MAX)
+        throw InputError{text("damaged PTX: a parameter of {}", counted(size, "byte"))};
     parameters.push_back({to_dimension(round_up(parameter_bytes(parameters), alignment)), to_dimension(size)});
 }
 

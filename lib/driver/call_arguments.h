@@ -54,25 +54,28 @@ inline Passing passing_of(const LaunchCall& call, const Kernel& kernel) {
 [[gnu::always_inline]] inline std::uint32_t copy_arguments(const LaunchCall& call, const Kernel& kernel,
                                                            std::span<char> room) {
     if (!kernel.parameters) return 0;
-    const auto size = std::min<std::size_t>(parameter_bytes(*kernel.parameters), room.size());
     if (!call.values) {
         const auto packed = packed_arguments(call.extra).value_or(PackedArguments{});
-        return to_dimension(std::copy_n(packed.bytes, std::min(size, packed.size), room.data()) - room.data());
+        return to_dimension(std::copy_n(packed.bytes, std::min(room.size(), packed.size), room.data()) - room.data());
     }
     const auto* value = call.values;
-    for (const auto [offset, length] : *kernel.parameters) {
-        if (offset >= size) break;
-        // Sizes that are known here are copied with no call.
-        const auto part = std::min<std::size_t>(length, size - offset);
-        if (part == 8) {
+    std::uint32_t end = 0;
+    for (const auto& [offset, length] : *kernel.parameters) {
+        end = offset + length;
+        if (end > room.size()) [[unlikely]] {
+            if (offset < room.size()) std::memcpy(&room[offset], *value, room.size() - offset);
+            return to_dimension(room.size());
+        }
+        // The usual sizes are copied with no call.
+        if (length == 8) {
             std::memcpy(&room[offset], *value++, 8);
-        } else if (part == 4) {
+        } else if (length == 4) {
             std::memcpy(&room[offset], *value++, 4);
         } else {
-            std::memcpy(&room[offset], *value++, part);
+            std::memcpy(&room[offset], *value++, length);
         }
     }
-    return to_dimension(size);
+    return end;
 }
 
 }  // namespace launchcheck

@@ -47,7 +47,8 @@ std::span<const Hook> named_hooks();
 std::span<Targets* const> all_targets();
 
 // What the caller's import would be bound to without us, or null.
-void* bind_import(Targets& targets, std::string_view symbol, std::string_view version, const void* caller) noexcept;
+[[gnu::cold]] void* bind_import(Targets& targets, std::string_view symbol, std::string_view version,
+                                const void* caller) noexcept;
 
 inline void* linked_target(Targets& targets, std::string_view symbol, std::string_view version, const void* caller) {
     const auto address = reinterpret_cast<std::uintptr_t>(caller);

@@ -29,7 +29,8 @@ template <bool Cooperative>
     dim3 block, void** arguments, std::size_t shared, cudaStream_t stream) {
     open_scope(stub, shared);
     const auto result = call(stub, grid, block, arguments, shared, stream);
-    close_scope(result, [&] { return described(grid, block, shared, Cooperative, stream); });
+    close_scope(
+        result, [&]() __attribute__((always_inline)) { return described(grid, block, shared, Cooperative, stream); });
     return launch_returned(stub, result);
 }
 

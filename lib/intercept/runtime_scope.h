@@ -37,24 +37,24 @@ inline std::pair<Launch, CUstream> described(const cudaLaunchConfig_t* config) {
     if (scope.depth++ == 0) scope = {.depth = 1, .stub = stub, .shared = shared};
 }
 
-// `describe` gives the launch and its stream. It is called only for a refusal.
+[[gnu::cold, gnu::noinline]] inline void report_scope(cudaError_t result, const std::pair<Launch, CUstream>& call) {
+    const auto& scope = this_thread.scope;
+    guarded([&](Watch& watching) {
+        // With eager loading, a first launch fetches all kernels, and nothing tells which is this one.
+        if (scope.fetches == 1) watching.stub_resolved(scope.stub, scope.fetched);
+        if (result == cudaSuccess || scope.reached_driver) return;
+        count(watching, &Counts::Stripe::launches);
+        watching.runtime_refused({scope.stub, call.first, call.second, result});
+    });
+}
+
+// `describe` gives the launch and its stream. It is not called for a good launch of a kernel that was fetched before.
 template <class Describe>
 [[gnu::always_inline]] inline void close_scope(cudaError_t result, const Describe& describe) {
     auto& scope = this_thread.scope;
     // CUPTI may have been subscribed to in the middle of a call.
     if (scope.depth == 0 || --scope.depth > 0) return;
-    const bool refused = result != cudaSuccess && !scope.reached_driver;
-    if (!refused && scope.fetches != 1) [[likely]] {
-        return;
-    }
-    guarded([&](Watch& watching) {
-        // With eager loading, a first launch fetches all kernels, and nothing tells which is this one.
-        if (scope.fetches == 1) watching.stub_resolved(scope.stub, scope.fetched);
-        if (!refused) return;
-        count(watching, &Counts::Stripe::launches);
-        const std::pair<Launch, CUstream> call = describe();
-        watching.runtime_refused({scope.stub, call.first, call.second, result});
-    });
+    if (result != cudaSuccess || scope.fetches == 1) report_scope(result, describe());
 }
 
 }  // namespace launchcheck

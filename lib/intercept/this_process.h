@@ -68,9 +68,9 @@ bool was_forked();
 
 LaunchLog& log_of_this_thread(Watch& watching);
 
-std::uint32_t next_thread_number();
+[[gnu::cold]] std::uint32_t next_thread_number();
 
-inline void count(Watch& current, Counts::Counter Counts::Stripe::*counter) {
+[[gnu::always_inline]] inline void count(Watch& current, Counts::Counter Counts::Stripe::*counter) {
     if (this_thread.number == 0) this_thread.number = next_thread_number();
     auto& stripes = current.journal().counts().stripes;
     // An atomic addition would wait for the last launch's writes to the GPU. So the first threads have a stripe each,

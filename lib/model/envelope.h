@@ -32,7 +32,7 @@ struct Envelope {
     std::uint32_t shared_per_sm = 0;
 
     [[gnu::always_inline]] bool holds(const Launch& launch) const {
-        const auto& block = required_block ? *required_block : launch.block;
+        auto block = required_block ? *required_block : launch.block;
         if (required_block && launch.block != block && launch.block != Dim3{}) return false;
         if (block.has_zero() || !block.fits_in(max_block) || block.volume() > max_threads) return false;
         if (launch.grid.has_zero() || !launch.grid.fits_in(max_grid) || launch.shared > max_shared) return false;
@@ -44,14 +44,14 @@ struct Envelope {
 private:
     [[gnu::always_inline]] bool holds_cluster(const Launch& launch) const {
         if (!launch.cluster && !required_cluster) return !needs_cluster;
-        const auto& cluster = launch.cluster ? *launch.cluster : *required_cluster;
+        auto cluster = launch.cluster ? *launch.cluster : *required_cluster;
         if (cluster.has_zero() || cluster.volume() > max_cluster_blocks) return false;
         if (required_cluster && cluster != *required_cluster) return false;
         const auto& grid = launch.grid;
         return grid_counts_clusters || (grid.x % cluster.x == 0 && grid.y % cluster.y == 0 && grid.z % cluster.z == 0);
     }
 
-    bool holds_at_once(const Launch& launch, const Dim3& block) const {
+    [[gnu::always_inline]] bool holds_at_once(const Launch& launch, Dim3 block) const {
         const auto step = grid_counts_clusters && required_cluster ? required_cluster->volume() : 1;
         const auto blocks = saturating_product(launch.grid.volume(), step);
         const auto per_sm = blocks_per_sm[(block.volume() - 1) / warp_size];

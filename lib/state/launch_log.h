@@ -55,7 +55,7 @@ public:
     }
 
     // Where the next launch's arguments go.
-    std::span<char, kept_bytes> room() {
+    [[gnu::always_inline]] std::span<char, kept_bytes> room() {
         return std::span<char, kept_bytes>{&bytes_[bytes_written_.load(std::memory_order_relaxed) % byte_capacity],
                                            kept_bytes};
     }

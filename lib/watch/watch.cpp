@@ -24,6 +24,14 @@ void Watch::call_returned(const ApiCall& call, CudaError result) {
         note_failed_call(call, result, inventory_, reporter_);
 }
 
+Prediction Watch::predict(const LaunchCall& call) const {
+    const auto* known = inventory_.known(call.handle);
+    if (!known) return {};
+    const bool fits =
+        known->envelope.holds(call.launch) || !breaks_a_rule({call.launch, known->kernel, *known->device});
+    return {known, fits && gives_all_arguments(call, known->kernel)};
+}
+
 void Watch::before_launch(const LaunchCall& call, Attempt& attempt) {
     if (!attempt.prediction.known || is_destroyed(call.stream)) {
         attempt.reported = attempt.is_replay ? handles_.check_before(call.stream) : handles_.check_before(call);

@@ -55,22 +55,18 @@ public:
     GraphWatch& graphs() { return graphs_; }
     FaultWatch& faults() { return faults_; }
 
-    // These four are the path of every good launch. They take no lock and allocate nothing.
-
-    [[gnu::always_inline]] Prediction predict(const LaunchCall& call) const {
-        const auto* known = inventory_.known(call.handle);
-        if (!known) return {};
-        return {known,
-                (known->envelope.holds(call.launch) || !breaks_a_rule({call.launch, known->kernel, *known->device})) &&
-                    gives_all_arguments(call, known->kernel)};
-    }
+    // These three are the path of every good launch. They take no lock and allocate nothing.
 
     [[gnu::always_inline]] bool is_destroyed(CUstream stream) const {
         return is_created_stream(stream) && inventory_.streams().gone(stream);
     }
 
-    [[gnu::always_inline]] bool needs_attention(CUstream stream) const {
-        return settings_.faults == Faults::mark || captures_.any() || is_destroyed(stream);
+    // The kernel, if there is nothing to do for this launch but to log it.
+    [[gnu::always_inline]] const KnownKernel* plainly_good(const LaunchCall& call) const {
+        if (settings_.faults == Faults::mark || captures_.any() || is_destroyed(call.stream)) return nullptr;
+        const auto* known = inventory_.known(call.handle);
+        return known && known->envelope.holds(call.launch) && gives_all_arguments(call, known->kernel) ? known
+                                                                                                       : nullptr;
     }
 
     // `kernel` is null for a graph.
@@ -80,6 +76,7 @@ public:
                    argument_bytes);
     }
 
+    Prediction predict(const LaunchCall& call) const;
     void before_launch(const LaunchCall& call, Attempt& attempt);
     void after_launch(const LaunchCall& call, const Attempt& attempt, CudaError result, LaunchLog& log);
 
