@@ -34,7 +34,7 @@ target_link_libraries(test_dumps PUBLIC test_commands launchcheck_binary)
 
 # What is tested on the fake driver and on a GPU alike.
 add_library(test_scenarios STATIC support/watched.cpp support/scenarios.cpp support/state_scenarios.cpp
-            support/fault_scenarios.cpp support/row_checks.cpp)
+            support/fault_scenarios.cpp support/silent_scenarios.cpp support/row_checks.cpp)
 target_link_libraries(test_scenarios PUBLIC test_main test_rows launchcheck_check launchcheck_devices
                       nlohmann_json::nlohmann_json)
 
@@ -74,9 +74,9 @@ test_folder(rules LINKS launchcheck_devices cuda_headers)
 test_folder(binary LINKS test_dumps)
 
 # The readers once more, under the address and undefined-behaviour sanitizers.
-file(GLOB reader_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/lib/binary/*.cpp)
+file(GLOB reader_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/lib/binary/*.cpp ${PROJECT_SOURCE_DIR}/lib/dryrun/*.cpp)
 add_library(sanitized_readers OBJECT ${reader_sources})
-set_target_properties(sanitized_readers PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 EXPORT_COMPILE_COMMANDS OFF)
+set_target_properties(sanitized_readers PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 add_executable(mutations binary/mutations.cpp)
 target_compile_options(sanitized_readers PUBLIC -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
 target_link_options(sanitized_readers PUBLIC -fsanitize=address,undefined)
@@ -84,6 +84,7 @@ target_link_libraries(sanitized_readers PUBLIC launchcheck_model ${ZSTD_ARCHIVE}
 target_link_libraries(mutations PRIVATE sanitized_readers test_main test_dumps)
 add_test(NAME binary/mutations COMMAND mutations)
 
+test_folder(dryrun)
 test_folder(check LINKS test_scenarios SUITES recorded_verdicts)
 test_folder(report LINKS nlohmann_json::nlohmann_json)
 test_folder(process LINKS ${CMAKE_DL_LIBS})
@@ -91,7 +92,7 @@ test_folder(state)
 test_folder(callsite)
 test_folder(intercept LINKS test_scenarios SUITES recorded_verdicts python)
 test_folder(tool LINKS test_scenarios test_dumps cuda_headers SUITES real_listings real_error_lines recorded_device)
-test_folder(gpu LINKS test_scenarios SUITES runtimes driver memory faults dumps random_launches probes failures
+test_folder(gpu LINKS test_scenarios SUITES runtimes driver memory faults dumps dry_runs random_launches probes failures
             workloads)
 
 add_executable(driver_loop bench/driver_loop.cpp)

@@ -8,6 +8,7 @@
 #include "report/tally.h"
 #include "reporting.h"
 #include "rules/effective.h"
+#include "typed_arguments.h"
 #include "values.h"
 
 namespace launchcheck {
@@ -51,6 +52,17 @@ History opt_in(Kernel& kernel, const Device& device, std::uint32_t bytes) {
     return {};
 }
 
+void add_dry_run(Report& report, const CheckOptions& options, const LaunchFacts& facts) {
+    const auto code =
+        kernel_code(MappedFile{*options.binary}.bytes(), facts.kernel.symbol, facts.device.compute_capability);
+    const auto arguments = options.arguments
+                               ? typed_arguments(*options.arguments, facts.kernel.parameters.value())
+                               : GivenArguments{.find_allocation = [](std::uint64_t) { return std::nullopt; }};
+    ++(code.program ? report.totals.kernels_dry_run : report.totals.kernels_without_ptx);
+    if (report.totals.refused > 0) return check_fixes(report.findings, facts, code, arguments);
+    for (auto& silent : silent_findings(facts, code, arguments)) report.findings.push_back(std::move(silent.finding));
+}
+
 }  // namespace
 
 int check_command(const CheckOptions& options) {
@@ -66,6 +78,7 @@ int check_command(const CheckOptions& options) {
     }
 
     auto report = predict({launch, kernel, device, {}, &history});
+    if (options.binary) add_dry_run(report, options, {launch, kernel, device});
     if (history.failed_opt_in) {
         report.blind_spots.push_back(text("this device refuses an opt-in to {} bytes, so the default limit was applied",
                                           history.failed_opt_in->requested));

@@ -30,6 +30,7 @@ struct RunOptions {
     ReportOptions report;
     Typed on_error;
     Typed faults;
+    Typed dry_run;
     Typed cupti;
     Typed cupti_path;
     std::vector<std::string> command;
@@ -48,6 +49,7 @@ struct CheckOptions {
     Typed multiprocessors;
     Typed binary;
     Typed kernel;
+    Typed arguments;
     Typed registers;
     Typed static_shared;
 };

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <atomic>
 #include <future>
-#include <ranges>
 #include <thread>
 
 #include "devices/built_in.h"
@@ -14,8 +13,7 @@ namespace launchcheck {
 namespace {
 
 bool holds_pattern(std::string_view name, const std::string& pattern) {
-    for (const auto piece : std::views::split(pattern, '*')) {
-        const std::string part{piece.begin(), piece.end()};
+    for (const auto part : split(pattern, '*')) {
         const auto at = name.find(part);
         if (at == std::string_view::npos) return false;
         name.remove_prefix(at + part.size());

@@ -41,6 +41,9 @@ CLI::App* add_run(CLI::App& app, RunOptions& options) {
     add(run, "--faults", choices<Faults>(), options.faults,
         "How to find the kernel behind a fault; default: suspects. With dump, the driver ends the process")
         ->envname(variable::faults);
+    add(run, "--dry-run", choices<DryRuns>(), options.dry_run,
+        "Which launches to try on the CPU, for mistakes that are legal; default: sampled")
+        ->envname(variable::dry_run);
     add(run, "--cupti", choices<CuptiUse>(), options.cupti,
         "Watch a static runtime through CUPTI; by default only one older than 13")
         ->envname(variable::cupti);
@@ -63,6 +66,9 @@ CLI::App* add_check(CLI::App& app, CheckOptions& options) {
     add(check, "--sms", "N", options.multiprocessors, "The device's number of multiprocessors");
     auto* binary = add(check, "--binary", "FILE", options.binary, "A cubin, fatbin, PTX file, program or library");
     add(check, "--kernel", "NAME", options.kernel, "The kernel in that file, if it holds several")->needs(binary);
+    add(check, "--args", "LIST", options.arguments,
+        "Its arguments, as in buffer:4000,1000: a buffer of so many bytes, a number, or ?")
+        ->needs(binary);
     add(check, "--registers", "N", options.registers, "Registers a thread, in place of the binary's");
     add(check, "--static-shared", "BYTES", options.static_shared, "Static shared memory, in place of the binary's");
     add_report_options(check, options.report, false);

@@ -25,6 +25,8 @@ void export_options(const RunOptions& options) {
     parse_choice<CuptiUse>("--cupti", options.cupti);
     parse_choice<Faults>("--faults", options.faults);
     if (options.faults) setenv(variable::faults, options.faults->c_str(), 1);
+    parse_choice<DryRuns>("--dry-run", options.dry_run);
+    if (options.dry_run) setenv(variable::dry_run, options.dry_run->c_str(), 1);
     if (options.on_error) setenv(variable::on_error, options.on_error->c_str(), 1);
     if (options.cupti) setenv(variable::cupti, options.cupti->c_str(), 1);
     if (const auto& path = options.cupti_path) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "binary/machine_code.h"
+
 namespace launchcheck {
 namespace {
 
@@ -164,20 +166,6 @@ void apply_to_function(Kernel& kernel, const Record& record) {
     }
 }
 
-// From sm_70 on, an instruction has 128 bits, of which the low 12 tell its kind.
-void scan_instructions(Bytes code, CodeTraits& traits) {
-    constexpr std::array<std::uint16_t, 6> shared_accesses{0x388, 0x988, 0x984,
-                                                           0x38c, 0x98c, 0xf8c};  // STS, LDS, ATOMS
-    constexpr std::uint16_t trap = 0x95c;                                         // BPT
-    constexpr std::uint16_t pre_exit = 0x82d;                                     // PREEXIT
-    for (std::uint64_t at = 0; at < code.size(); at += 16) {
-        const auto kind = code.read<std::uint16_t>(at) & 0xfff;
-        if (kind == trap) traits.traps = true;
-        if (kind == pre_exit) traits.starts_dependents = true;
-        if (std::ranges::find(shared_accesses, kind) != shared_accesses.end()) traits.uses_dynamic_shared = true;
-    }
-}
-
 }  // namespace
 
 Target cubin_target(const Elf& cubin) {
@@ -220,8 +208,7 @@ std::vector<Kernel> cubin_kernels(const Elf& cubin) {
 std::optional<CodeTraits> cubin_traits(const Elf& cubin, std::string_view symbol) {
     const auto sections = sections_by_kernel(cubin)[symbol];
     if (!sections.code || capability_of(cubin).major < 7) return std::nullopt;
-    CodeTraits traits;
-    scan_instructions(cubin.contents(*sections.code), traits);
+    auto traits = scan_instructions(cubin.contents(*sections.code), capability_of(cubin));
     if (read_kernel(cubin, sections, symbol).static_shared != 0U) traits.uses_dynamic_shared = false;
     const auto symbols = cubin.symbols();
     for (const auto& [id, size, indices] : records(cubin, sections.info)) {

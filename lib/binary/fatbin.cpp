@@ -39,7 +39,7 @@ Code read_code(const EntryHeader& entry, Bytes payload) {
                        : has(flag_family_specific)     ? Target::Reach::family
                                                        : Target::Reach::usual;
     const Target target{ComputeCapability::from_number(entry.architecture), reach, entry.kind == kind_ptx};
-    Code code{target, payload};
+    Code code{.target = target, .stored = payload, .may_hold_ptx = entry.name != 0};
     if (target.is_ptx) code.ptx_version = {entry.code_version >> 16, entry.code_version & 0xffff};
     if (!has(flag_lz4 | flag_zstd)) return code;
     code.stored = payload.slice(0, entry.packed_size);

@@ -19,6 +19,7 @@ struct Code {
     Packing packing = Packing::plain;
     std::uint64_t unpacked_size = 0;
     std::optional<PtxVersion> ptx_version;
+    bool may_hold_ptx = true;  // A cubin that was built with -lineinfo or -G does, and a fatbin names only those.
 
     std::uint64_t size() const { return packing == Packing::plain ? stored.size() : unpacked_size; }
 };

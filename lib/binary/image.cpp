@@ -86,6 +86,20 @@ std::optional<CodeTraits> traits_of(const Code& code, std::string_view symbol) {
     return code.target.is_ptx ? ptx_traits(bytes.view(), symbol) : cubin_traits(Elf{bytes}, symbol);
 }
 
+std::string ptx_of_running_code(const Module& module, const Code& running, std::uint64_t largest) {
+    const Target own{running.target.capability, running.target.reach, true};
+    const auto ptx = running.target.is_ptx ? &running : std::to_address(std::ranges::find(module, own, &Code::target));
+    if (ptx != std::to_address(module.end()) && ptx->size() <= largest)
+        return std::string{Unpacked{*ptx}.bytes().view()};
+    if (running.target.is_ptx || !running.may_hold_ptx || running.size() > largest) return {};
+    const Unpacked unpacked{running};
+    const Elf cubin{unpacked.bytes()};
+    const auto* section = cubin.find_section(".nv_debug_ptx_txt");
+    std::string text{section ? cubin.contents(*section).view() : ""};
+    std::ranges::replace(text, '\0', '\n');
+    return text;
+}
+
 std::string_view accepted_image(const void* image) {
     const auto* start = static_cast<const char*>(image);
     std::string_view magic{start, strnlen(start, 4)};

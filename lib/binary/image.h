@@ -19,6 +19,10 @@ const Code* code_for(const Module& module, ComputeCapability device);
 std::vector<Kernel> kernels_of(const Code& code);
 std::optional<CodeTraits> traits_of(const Code& code, std::string_view symbol);
 
+// The PTX that `running` is, or that it was compiled from. PTX for another target may differ by __CUDA_ARCH__. Empty if
+// there is none within `largest` bytes.
+std::string ptx_of_running_code(const Module& module, const Code& running, std::uint64_t largest);
+
 // The extent of an image that a program handed to the driver, which takes it with no size. This trusts its headers, so
 // it is only for an image that the driver has recognised.
 std::string_view accepted_image(const void* image);

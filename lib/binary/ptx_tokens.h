@@ -31,6 +31,12 @@ public:
 
     std::string_view rest() const { return rest_; }
 
+    void skip(std::size_t count) { rest_.remove_prefix(std::min(count, rest_.size())); }
+
+    void skip_past_token(std::string_view end) {
+        for (auto token = next(); !token.empty() && token != end;) token = next();
+    }
+
     void skip_past(std::string_view end) {
         const auto at = rest_.find(end, 2);
         rest_.remove_prefix(at == std::string_view::npos ? rest_.size() : at + end.size());

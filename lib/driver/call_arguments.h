@@ -9,6 +9,7 @@
 #include <span>
 
 #include "driver/launch_call.h"
+#include "model/arguments.h"
 #include "model/facts.h"
 
 namespace launchcheck {
@@ -76,6 +77,15 @@ inline Passing passing_of(const LaunchCall& call, const Kernel& kernel) {
         }
     }
     return end;
+}
+
+// Up to 4 KiB of them, with zeros between them.
+inline Arguments arguments_of(const LaunchCall& call, const Kernel& kernel) {
+    constexpr std::uint64_t kept_bytes = 4096;
+    Arguments arguments{kernel.parameters.value_or(std::vector<Parameter>{})};
+    arguments.bytes.resize(std::min(parameter_bytes(arguments.layout), kept_bytes));
+    arguments.bytes.resize(copy_arguments(call, kernel, arguments.bytes));
+    return arguments;
 }
 
 }  // namespace launchcheck

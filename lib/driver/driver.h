@@ -63,6 +63,7 @@ struct Driver {
     LAUNCHCHECK_FUNCTION(primary_context_state, cuDevicePrimaryCtxGetState);
     LAUNCHCHECK_FUNCTION(context_limit, cuCtxGetLimit);
     LAUNCHCHECK_FUNCTION(memory_info, cuMemGetInfo_v2);
+    LAUNCHCHECK_FUNCTION(pointer_attributes, cuPointerGetAttributes);
     LAUNCHCHECK_FUNCTION(register_host, cuMemHostRegister_v2);
     LAUNCHCHECK_FUNCTION(device_address, cuMemHostGetDevicePointer_v2);
     LAUNCHCHECK_FUNCTION(write_value, cuStreamWriteValue32_v2);

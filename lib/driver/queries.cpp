@@ -105,6 +105,14 @@ LiveAnswers query_live_answers(const Driver& driver, CUfunction function, const 
     return answers;
 }
 
+std::optional<Extent> query_allocation(const Driver& driver, std::uint64_t address) {
+    Extent extent;
+    std::array attributes{CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE};
+    std::array<void*, 2> answers{&extent.base, &extent.size};
+    if (address != 0) driver.pointer_attributes(2, attributes.data(), answers.data(), address);
+    return address - extent.base < extent.size ? std::optional{extent} : std::nullopt;
+}
+
 bool is_primary_active(const Driver& driver, CUdevice device) {
     unsigned flags = 0;
     int active = 1;

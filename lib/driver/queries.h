@@ -9,6 +9,7 @@
 #include "driver/launch_call.h"
 #include "model/facts.h"
 #include "model/target.h"
+#include "model/witness.h"
 
 namespace launchcheck {
 
@@ -23,6 +24,9 @@ std::optional<KernelAttributes> query_kernel(const Driver& driver, CUfunction fu
 
 // `launch` holds the block and the cluster that the kernel really runs with.
 LiveAnswers query_live_answers(const Driver& driver, CUfunction function, const Launch& launch);
+
+// A reserved virtual range is one allocation.
+std::optional<Extent> query_allocation(const Driver& driver, std::uint64_t address);
 
 bool is_primary_active(const Driver& driver, CUdevice device);
 std::optional<std::uint64_t> query_free_memory(const Driver& driver);

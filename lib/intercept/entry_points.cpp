@@ -108,9 +108,9 @@ std::span<const Hook> named_hooks() {
 #define DRIVER(name, suffix, since, ...) HOOK(driver, of_##name##suffix, #name, since)
 #define RUNTIME(symbol, ...) HOOK(runtime, of_##symbol, "", 0)
 #define CUPTI(symbol, ...) HOOK(cupti, of_##symbol, "", 0)
-    static constexpr std::array hooks{
+    static constexpr auto hooks = std::to_array<Hook>({
 #include "intercept/hooks.def"
-    };
+    });
 #undef DRIVER
 #undef RUNTIME
 #undef CUPTI
@@ -123,9 +123,9 @@ std::span<Targets* const> all_targets() {
     &Entries_of_##symbol::targets, &Entries_of_##symbol##_11::targets, &Entries_of_##symbol##_12::targets, \
         &Entries_of_##symbol##_13::targets,
 #define CUPTI RUNTIME
-    static constexpr std::array targets{
+    static constexpr auto targets = std::to_array<Targets*>({
 #include "intercept/hooks.def"
-    };
+    });
     return targets;
 }
 

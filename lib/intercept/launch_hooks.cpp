@@ -24,7 +24,11 @@ CUresult launched_slowly(std::string_view name, LaunchCall call, const std::func
         if (static_cast<std::uint32_t>(scope.shared) == call.launch.shared) call.launch.shared = scope.shared;
     }
     count(*current, &Counts::Stripe::launches);
-    return attempted(call, {name, current->predict(call)}, pass_on);
+    return attempted(call,
+                     {.name = name,
+                      .prediction = current->predict(call),
+                      .is_sample = this_thread.log && this_thread.log->is_sample_due()},
+                     pass_on);
 }
 
 void refused_unforeseen(std::string_view name, const LaunchCall& call, const KnownKernel* known, CUresult result) {

@@ -24,7 +24,8 @@ template <class Describe, class PassOn>
     auto* const log = this_thread.log;  // It has one only where there is a watch.
     auto& scope = this_thread.scope;
     auto call = describe();  // GCC keeps a const struct in memory.
-    const bool is_plain = log && !this_thread.in_driver && (scope.depth == 0 || scope.shared <= UINT32_MAX);
+    const bool is_plain =
+        log && !log->is_sample_due() && !this_thread.in_driver && (scope.depth == 0 || scope.shared <= UINT32_MAX);
     const auto* known = is_plain ? current->plainly_good(call) : nullptr;
     if (!known) [[unlikely]] {
         auto copy = pass_on;

@@ -20,6 +20,7 @@ struct Arguments {
         std::uint32_t parameter_size = 0;
         std::uint64_t value = 0;
 
+        bool is_in_large_struct() const { return parameter_size > 64; }
         bool is_whole() const { return parameter_size == sizeof value; }
     };
 

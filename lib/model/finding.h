@@ -49,12 +49,12 @@ struct Suspect {
     bool site_is_exact = false;  // Otherwise it is that of the kernel's first launch.
 };
 
-// Where on the GPU a fault happened.
-struct FaultPlace {
-    std::string exception;
+// A thread, and a place in device code.
+struct DevicePlace {
     std::optional<Frame> location;
     std::optional<Dim3> block;
     std::optional<Dim3> thread;
+    std::string exception;  // A core dump's.
 };
 
 struct Finding {
@@ -72,8 +72,8 @@ struct Finding {
     Site site;
     std::optional<Fix> fix;
     std::string library;
-    std::vector<Suspect> suspects;  // The likeliest first.
-    std::optional<FaultPlace> fault;
+    std::vector<Suspect> suspects;       // The likeliest first.
+    std::optional<DevicePlace> witness;  // From a dry run or a core dump.
 };
 
 }  // namespace launchcheck

@@ -22,12 +22,23 @@ inline std::uint64_t parameter_bytes(const std::vector<Parameter>& parameters) {
     return parameters.empty() ? 0 : std::uint64_t{parameters.back().offset} + parameters.back().size;
 }
 
+// Which of its indices a kernel uses.
+struct AxisUse {
+    std::uint32_t read = 0;           // A bit each for threadIdx.x to z, and then blockIdx.x to z.
+    bool has_other_identity = false;  // Threads may tell themselves apart by an atomic, their lane, their SM or a call.
+    bool stores = false;              // To global memory.
+
+    bool reads_thread(Axis axis) const { return (read >> static_cast<int>(axis) & 1) != 0; }
+    bool reads_block(Axis axis) const { return (read >> (3 + static_cast<int>(axis)) & 1) != 0; }
+};
+
 // What a kernel's own instructions do.
 struct CodeTraits {
     bool asserts = false;
     bool traps = false;
     bool uses_dynamic_shared = false;  // Machine code shows it only for a kernel with no static shared memory.
     bool starts_dependents = false;    // It lets a programmatic dependent launch begin before it ends.
+    std::optional<AxisUse> axis_use;   // From machine code of the architectures that we know.
 };
 
 struct Kernel {

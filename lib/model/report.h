@@ -17,6 +17,8 @@ struct Totals {
     std::uint64_t graph_replays = 0;
     std::uint64_t refused = 0;
     std::uint64_t mispredicted = 0;
+    std::uint64_t kernels_dry_run = 0;
+    std::uint64_t kernels_without_ptx = 0;
     std::uint64_t dropped = 0;  // Findings that came after the report was full.
 };
 

@@ -27,6 +27,16 @@ std::string joined(const std::vector<std::string>& parts, std::string_view separ
     return result;
 }
 
+std::vector<std::string_view> split(std::string_view text, char separator) {
+    std::vector<std::string_view> parts;
+    for (auto at = text.find(separator); at != std::string_view::npos; at = text.find(separator)) {
+        parts.push_back(text.substr(0, at));
+        text.remove_prefix(at + 1);
+    }
+    parts.push_back(text);
+    return parts;
+}
+
 std::string listed(const std::vector<std::string>& parts) {
     if (parts.size() < 2) return joined(parts, "");
     return joined({parts.begin(), parts.end() - 1}, ", ") + " and " + parts.back();

@@ -18,6 +18,7 @@ enum class Format : std::uint8_t { text, json };
 enum class FailOn : std::uint8_t { error, warning, never };
 enum class OnError : std::uint8_t { carry_on, abort, trap };
 enum class Faults : std::uint8_t { suspects, mark, dump };
+enum class DryRuns : std::uint8_t { off, sampled, all };
 enum class CuptiUse : std::uint8_t { automatic, on, off };
 
 // Each in the order of its enumerators.
@@ -25,6 +26,7 @@ constexpr auto words_for(Format /*type*/) { return std::array{"text", "json"}; }
 constexpr auto words_for(FailOn /*type*/) { return std::array{"error", "warning", "never"}; }
 constexpr auto words_for(OnError /*type*/) { return std::array{"continue", "abort", "trap"}; }
 constexpr auto words_for(Faults /*type*/) { return std::array{"suspects", "mark", "dump"}; }
+constexpr auto words_for(DryRuns /*type*/) { return std::array{"off", "sampled", "all"}; }
 constexpr auto words_for(CuptiUse /*type*/) { return std::array{"auto", "on", "off"}; }
 
 template <class Choice>
@@ -49,6 +51,7 @@ inline constexpr const char* fail_on = "LAUNCHCHECK_FAIL_ON";
 inline constexpr const char* format = "LAUNCHCHECK_FORMAT";
 inline constexpr const char* output = "LAUNCHCHECK_OUTPUT";
 inline constexpr const char* faults = "LAUNCHCHECK_FAULTS";
+inline constexpr const char* dry_run = "LAUNCHCHECK_DRY_RUN";
 inline constexpr const char* cupti = "LAUNCHCHECK_CUPTI";
 inline constexpr const char* cupti_path = "LAUNCHCHECK_CUPTI_PATH";
 inline constexpr const char* records = "LAUNCHCHECK_INTERNAL_RECORDS";

@@ -76,11 +76,12 @@ Json write(const Suspect& suspect, Paths paths) {
     return json;
 }
 
-Json write(const FaultPlace& fault, Paths paths) {
-    Json json{{"exception", fault.exception}};
-    if (fault.location) json["location"] = write(*fault.location, paths);
-    if (fault.block) json["block"] = write(*fault.block);
-    if (fault.thread) json["thread"] = write(*fault.thread);
+Json write(const DevicePlace& place, Paths paths) {
+    auto json = Json::object();
+    if (place.location) json["location"] = write(*place.location, paths);
+    if (place.block) json["block"] = write(*place.block);
+    if (place.thread) json["thread"] = write(*place.thread);
+    put(json, "exception", place.exception);
     return json;
 }
 
@@ -106,7 +107,7 @@ Json write(const Finding& finding, Paths paths) {
         if (call.location) added["location"] = write(*call.location, paths);
     }
     for (const auto& suspect : finding.suspects) json["suspects"].push_back(write(suspect, paths));
-    if (finding.fault) json["fault"] = write(*finding.fault, paths);
+    if (finding.witness) json["witness"] = write(*finding.witness, paths);
     if (finding.fix) json["fix"] = write(*finding.fix);
     for (const auto& frame : finding.site.stack) json["stack"].push_back(write(frame, paths));
     return json;
@@ -138,6 +139,8 @@ Json write_summary(const Report& report) {
               {"notes", count_of(report, Severity::note)},
               {"dropped", totals.dropped},
               {"mispredicted", totals.mispredicted},
+              {"kernels_dry_run", totals.kernels_dry_run},
+              {"kernels_without_ptx", totals.kernels_without_ptx},
               {"blind_spots", report.blind_spots}};
     if (report.ending && report.ending->by_signal) json["signal"] = signal_name(report.ending->number);
     if (report.ending && !report.ending->by_signal) json["exit_status"] = report.ending->number;
@@ -287,6 +290,10 @@ Finding read_finding(const Json& json) {
                     .fix = field(json, "fix", read_fix),
                     .library = json.value("library", "")};
     for (const auto& suspect : json.value("suspects", Json::array())) finding.suspects.push_back(read_suspect(suspect));
+    finding.witness = field(json, "witness", [](const Json& place) {
+        return DevicePlace{field(place, "location", read_frame), field(place, "block", read_size),
+                           field(place, "thread", read_size)};
+    });
     if (json.contains("value")) {
         finding.measure = {json.at("value"), json.at("limit"), read_name<Unit>(json.at("unit"), unit_names)};
     }

@@ -21,6 +21,8 @@ void Counts::add_to(Totals& totals) const {
     totals.refused += refused;
     totals.mispredicted += mispredicted;
     totals.dropped += dropped;
+    totals.kernels_dry_run += kernels_dry_run;
+    totals.kernels_without_ptx += kernels_without_ptx;
 }
 
 Record::Record(const std::string& folder) {

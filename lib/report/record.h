@@ -16,7 +16,7 @@ namespace launchcheck {
 
 struct Counts {
     using Counter = std::atomic<std::uint64_t>;
-    static constexpr std::uint64_t current_version = 1;
+    static constexpr std::uint64_t current_version = 2;
 
     // Threads count their launches apart, a cache line each.
     struct alignas(64) Stripe {
@@ -29,6 +29,8 @@ struct Counts {
     Counter refused;
     Counter mispredicted;
     Counter dropped;
+    Counter kernels_dry_run;
+    Counter kernels_without_ptx;
     std::array<Stripe, 256> stripes;
     std::array<Counter, max_findings> repeats;  // For each finding in the record's order, its count less one.
 

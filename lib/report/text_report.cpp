@@ -120,8 +120,8 @@ std::string finding_text(const Finding& finding, bool colour) {
     page.headline(style::by_severity.at(static_cast<std::size_t>(finding.severity)),
                   text("{}[{}]", name_of(finding.severity), printable(finding.rule)), finding.message);
     add_site(page, "  --> ", "", finding.site);
-    if (finding.fault && finding.fault->location)
-        page.line(style::margin, "  --> ", "on the GPU, " + place(*finding.fault->location));
+    if (finding.witness && finding.witness->location)
+        page.line(style::margin, "  --> ", "on the GPU, " + place(*finding.witness->location));
     if (!finding.kernel.empty()) page.line(style::margin, "   | ", shortened(finding.kernel, name_width));
     if (finding.launch) page.line(style::margin, "   | ", launch_line(*finding.launch, finding.device));
     if (!finding.launch && !finding.device.empty()) page.line(style::margin, "   | ", "on " + finding.device);
@@ -154,6 +154,11 @@ std::string summary_text(const Report& report, bool colour) {
     if (std::ranges::any_of(report.findings, lacks_line)) {
         page.line(style::bold, "hint: ",
                   "for the file and line of each launch, rebuild with -g (nvcc -g -lineinfo) and do not strip");
+    }
+    if (const auto& totals = report.totals; totals.kernels_dry_run + totals.kernels_without_ptx > 0) {
+        page.line(style::bold, "dry run: ",
+                  text("{}, and {} had no PTX to run", counted(totals.kernels_dry_run, "kernel"),
+                       totals.kernels_without_ptx));
     }
     for (const auto& blind_spot : report.blind_spots) page.line(style::bold, "blind spot: ", blind_spot);
     page.line(style::bold, "launchcheck: ", count_sentence(report) + (report.ending ? ending_sentence(report) : ""));

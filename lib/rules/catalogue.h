@@ -39,6 +39,20 @@ inline constexpr RuleSummary kernel_fault{"kernel-fault", Severity::error,
     "A kernel faulted on the GPU. The call that returned the error is only the messenger."};
 inline constexpr RuleSummary bad_pointer{"bad-pointer", Severity::error,
     "After a fault: a suspect was given a pointer that is null, freed, misaligned, or in memory that its GPU cannot reach."};
+inline constexpr RuleSummary shared_overrun{"shared-overrun", Severity::error,
+    "A thread accesses shared memory past a static array, or past the dynamic size that the launch gives."};
+inline constexpr RuleSummary shared_block_index{"shared-block-index", Severity::warning,
+    "The address of a write to shared memory grows with blockIdx, although each block has its own."};
+inline constexpr RuleSummary buffer_overrun{"buffer-overrun", Severity::error,
+    "A thread accesses memory outside the allocation that an argument points into."};
+inline constexpr RuleSummary grid_too_small{"grid-too-small", Severity::warning,
+    "The kernel's own bounds check admits threads that the grid lacks, by less than one block."};
+inline constexpr RuleSummary index_overflow{"index-overflow", Severity::warning,
+    "An index wraps at 32 bits within this grid, and goes on to an address or a bounds check."};
+inline constexpr RuleSummary divergent_barrier{"divergent-barrier", Severity::warning,
+    "Some threads of a block skip a barrier at which the others wait."};
+inline constexpr RuleSummary unused_dimension{"unused-dimension", Severity::warning,
+    "The launch extends along an axis whose index the kernel never uses, so the same work is repeated."};
 inline constexpr RuleSummary unexplained_refusal{"unexplained-refusal", Severity::error,
     "CUDA refused a launch or a graph, and no other rule says why."};
 inline constexpr RuleSummary failed_call{"failed-call", Severity::note,
@@ -47,9 +61,12 @@ inline constexpr RuleSummary failed_call{"failed-call", Severity::note,
 }  // namespace rule
 
 inline constexpr std::array other_rules{
-    rule::no_kernel_image,    rule::ptx_version,    rule::ptx_compile, rule::no_context,          rule::wrong_context,
-    rule::stale_handle,       rule::forked_process, rule::stale_error, rule::capture_invalidated, rule::capture_escape,
-    rule::graph_freed_memory, rule::kernel_fault,   rule::bad_pointer, rule::unexplained_refusal, rule::failed_call};
+    rule::no_kernel_image,     rule::ptx_version,    rule::ptx_compile,        rule::no_context,
+    rule::wrong_context,       rule::stale_handle,   rule::forked_process,     rule::stale_error,
+    rule::capture_invalidated, rule::capture_escape, rule::graph_freed_memory, rule::kernel_fault,
+    rule::bad_pointer,         rule::shared_overrun, rule::shared_block_index, rule::buffer_overrun,
+    rule::grid_too_small,      rule::index_overflow, rule::divergent_barrier,  rule::unused_dimension,
+    rule::unexplained_refusal, rule::failed_call};
 
 inline Finding finding_of(const RuleSummary& rule, std::string message) {
     return {.rule = std::string{rule.id}, .severity = rule.severity, .message = std::move(message)};

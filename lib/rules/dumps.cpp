@@ -50,7 +50,7 @@ Finding dump_finding(const DumpedFault& fault) {
     finding.kernel = demangled(fault.symbol);
     finding.launch = fault.launch;
     finding.device = to_text(fault.device);
-    finding.fault = {name, fault.place, fault.block_index, fault.thread_index};
+    finding.witness = {fault.place, fault.block_index, fault.thread_index, name};
     if (known != exceptions.end()) finding.notes.push_back(fault_explanation({known->error}));
     finding.notes.push_back(fault.block_index && fault.thread_index
                                 ? text("It was thread {} of block {}, and perhaps others.",

@@ -67,14 +67,13 @@ Finding capture_escape(const std::string& stream, const Trace* began_at, const L
 
 Finding graph_freed_memory(const Arguments::Word& word, const Pointee& freed, const Trace* added_at,
                            std::string_view kernel, const Locate& locate) {
-    constexpr std::uint32_t small_struct = 64;
     auto finding =
         finding_of(rule::graph_freed_memory,
                    text("the graph is replayed, but {} of this node points into memory that was freed", to_text(word)));
     finding.notes.push_back(
         text("{:#x} lay in an allocation of {}. A graph keeps the addresses that it was built with.", word.value,
              counted(freed.size, "byte")));
-    if (word.parameter_size > small_struct) {
+    if (word.is_in_large_struct()) {
         finding.severity = Severity::note;
         finding.notes.emplace_back("In so large a struct, it may be a leftover that the kernel never reads.");
     }

@@ -3,7 +3,6 @@
 #include "rules/images.h"
 
 #include <algorithm>
-#include <ranges>
 
 #include "model/text.h"
 #include "rules/catalogue.h"
@@ -97,8 +96,8 @@ Finding ptx_compile(const LoadFacts& facts) {
     constexpr std::size_t most_lines = 20;
     auto finding = finding_of(rule::ptx_compile, text("the driver could not compile the PTX of {} for {}",
                                                       subject(facts), architecture_name(facts.capability)));
-    for (const auto line : std::views::split(facts.jit_log, '\n') | std::views::take(most_lines)) {
-        if (!line.empty()) finding.notes.push_back("JIT: " + std::string{line.begin(), line.end()});
+    for (const auto line : split(facts.jit_log, '\n')) {
+        if (!line.empty() && finding.notes.size() < most_lines) finding.notes.push_back(text("JIT: {}", line));
     }
     if (finding.notes.empty()) finding.notes.emplace_back("The compiler's log could not be had.");
     return finding;

@@ -4,6 +4,18 @@
 #include <utility>
 
 namespace launchcheck {
+namespace {
+
+// A struct's padding and unused members hold old pointers, or the upper half of one beside an int.
+bool may_be_leftover(const Arguments::Word& word, const Allocation& allocation) {
+    constexpr std::uint32_t largest_searched = 1024;
+    if (word.is_whole()) return false;
+    if (word.parameter_size > largest_searched || static_cast<std::uint32_t>(word.value) < largest_searched)
+        return true;
+    return word.is_in_large_struct() && word.value != allocation.base;
+}
+
+}  // namespace
 
 void Executables::node_added(Handle node, NodeOrigin origin) {
     constexpr std::size_t most_origins = 1 << 18;
@@ -80,16 +92,13 @@ std::vector<GraphKernel> Executables::kernels_of(Handle executable) const {
 }
 
 std::map<Moment, Executables::Use> Executables::uses_in(const Executable& executable) const {
-    constexpr std::uint32_t largest_searched = 1024;  // A larger struct is a table, whose unused rows hold leftovers.
     std::map<Moment, Use> uses;
     for (std::size_t i = 0; i < executable.kernels.size(); ++i) {
         const auto& kernel = executable.kernels[i];
         if (!kernel.enabled) continue;
         for (const auto& word : kernel.arguments.words()) {
-            const auto past = word.parameter_size <= largest_searched
-                                  ? allocations_.at(word.value, kernel.origin.moment)
-                                  : std::nullopt;
-            if (!past || past->freeing) continue;
+            const auto past = allocations_.at(word.value, kernel.origin.moment);
+            if (!past || past->freeing || may_be_leftover(word, past->allocation)) continue;
             const Use use{i, word, past->allocation};
             auto& first = uses.try_emplace(past->allocation.born, use).first->second;
             if (word.parameter_size < first.word.parameter_size) first = use;

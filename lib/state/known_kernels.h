@@ -14,6 +14,7 @@ struct KnownKernel {
     Envelope envelope;
     const Device* device = nullptr;
     bool starts_dependents = false;  // Or may. It is looked for only under --faults mark.
+    bool is_settled = false;         // No dry run is due at each launch.
     Kernel kernel;                   // Without its name, so that kernels with the same limits share one entry.
 
     auto operator<=>(const KnownKernel&) const = default;

@@ -54,6 +54,9 @@ public:
         __builtin_prefetch(&bytes_[bytes_written_.load(std::memory_order_relaxed) % byte_capacity + 64], 1);
     }
 
+    // True before one launch in 251, a prime so that it comes to every kernel of a loop in turn.
+    [[gnu::always_inline]] bool is_sample_due() const { return count_.load(std::memory_order_relaxed) % 251 == 250; }
+
     // Where the next launch's arguments go.
     [[gnu::always_inline]] std::span<char, kept_bytes> room() {
         return std::span<char, kept_bytes>{&bytes_[bytes_written_.load(std::memory_order_relaxed) % byte_capacity],

@@ -1,7 +1,6 @@
 #include "watch/graph_watch.h"
 
 #include <algorithm>
-#include <array>
 #include <vector>
 
 #include "driver/call_arguments.h"
@@ -18,18 +17,12 @@ void GraphWatch::node_given(CUgraphNode node, const LaunchCall& call, Marker mar
 }
 
 std::optional<GraphKernel> GraphWatch::kernel_of(const LaunchCall& call) {
-    constexpr std::size_t kept_bytes = 4096;
     if (!inventory_.known(call.handle)) inventory_.gather(call, Inventory::Depth::attributes);
     const auto* known = inventory_.known(call.handle);
     const auto registration = inventory_.registry().find(call.handle);
     if (!known || !registration) return std::nullopt;
-    std::array<char, kept_bytes> room;
-    const auto& layout = known->kernel.parameters;
-    std::fill_n(room.begin(), layout ? std::min(parameter_bytes(*layout), kept_bytes) : 0, 0);  // For the padding.
-    GraphKernel kernel{.node = call.node, .launch = call.launch};
+    GraphKernel kernel{.node = call.node, .launch = call.launch, .arguments = arguments_of(call, known->kernel)};
     kernel.origin = {.state = registration->state, .moment = inventory_.clock().now()};
-    if (layout) kernel.arguments.layout = *layout;
-    kernel.arguments.bytes.assign(room.data(), copy_arguments(call, known->kernel, room));
     return kernel;
 }
 

@@ -92,6 +92,14 @@ std::optional<Registration> Inventory::identify(const void* handle) {
     return std::nullopt;
 }
 
+void Inventory::settle(const void* handle) {
+    const auto* known = known_.find(handle);
+    if (!known || known->is_settled) return;
+    auto settled = *known;
+    settled.is_settled = true;
+    known_.remember(handle, std::move(settled));
+}
+
 std::optional<FreshFacts> Inventory::gather(const LaunchCall& call, Depth depth) {
     const auto cuda = driver();
     const LaunchContext context{*cuda, call};
@@ -124,7 +132,7 @@ std::optional<FreshFacts> Inventory::gather(const LaunchCall& call, Depth depth)
     }
     if (!attributes) return facts;
     known_.remember(call.handle, {envelope_of(facts.kernel, *facts.device), facts.device,
-                                  reads_code_ && starts_dependents(facts), facts.kernel});
+                                  reads_code_ && starts_dependents(facts), false, facts.kernel});
     return facts;
 }
 

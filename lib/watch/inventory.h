@@ -54,6 +54,9 @@ public:
     Executables& executables() { return executables_; }
     const KnownKernel* known(const void* handle) const { return known_.find(handle); }
 
+    // Lets its good launches take the quick path.
+    void settle(const void* handle);
+
     // Throws if the process has none.
     std::shared_ptr<const Driver> driver();
     void libraries_unloaded();

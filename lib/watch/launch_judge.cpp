@@ -72,6 +72,7 @@ void LaunchJudge::refused(LaunchCall call, const std::string& symbol, Prediction
         }
     }
     if (!explains(judgement, error)) keep_only_warnings(judgement.findings);
+    if (facts) dry_runs_.check_fixes(judgement.findings, call, *facts);
     add_result(judgement.findings, error);
     const auto trace = capture_trace();
     reporter_.report(judgement.findings, trace);

@@ -4,6 +4,7 @@
 
 #include "check/check.h"
 #include "state/doomed_nodes.h"
+#include "watch/dry_run_watch.h"
 #include "watch/inventory.h"
 #include "watch/reporter.h"
 
@@ -18,7 +19,8 @@ struct Prediction {
 // Holds live launches and graphs against the launch rules.
 class LaunchJudge {
 public:
-    LaunchJudge(Inventory& inventory, Reporter& reporter) : inventory_{inventory}, reporter_{reporter} {}
+    LaunchJudge(Inventory& inventory, Reporter& reporter, DryRunWatch& dry_runs)
+        : inventory_{inventory}, reporter_{reporter}, dry_runs_{dry_runs} {}
 
     void accepted(LaunchCall call);
 
@@ -33,6 +35,7 @@ private:
 
     Inventory& inventory_;
     Reporter& reporter_;
+    DryRunWatch& dry_runs_;
     DoomedNodes doomed_nodes_;
 };
 

@@ -32,6 +32,7 @@ Settings Settings::from_environment() {
     Settings settings;
     settings.on_error = choice_in<OnError>(variable::on_error).value_or(settings.on_error);
     settings.faults = choice_in<Faults>(variable::faults).value_or(settings.faults);
+    settings.dry_runs = choice_in<DryRuns>(variable::dry_run).value_or(settings.dry_runs);
     settings.cupti = choice_in<CuptiUse>(variable::cupti).value_or(settings.cupti);
     settings.cupti_path = value_of(variable::cupti_path);
     settings.records = value_of(variable::records);

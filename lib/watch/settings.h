@@ -9,6 +9,7 @@ namespace launchcheck {
 struct Settings {
     OnError on_error = OnError::carry_on;
     Faults faults = Faults::suspects;
+    DryRuns dry_runs = DryRuns::sampled;
     CuptiUse cupti = CuptiUse::automatic;
     std::string cupti_path;
 

@@ -70,6 +70,7 @@ void Watch::after_launch(const LaunchCall& call, const Attempt& attempt, CudaErr
         if (settings_.faults == Faults::mark) log.mark({marker, reporter_.tracer().here(call.handle)});
         log_launch(log, call, kernel);
     }
+    if (known && (!known->is_settled || attempt.is_sample || dry_runs_.is_waiting())) dry_runs_.accepted(call, *known);
     if (!captures_.any()) return;
     captures_.call_succeeded(attempt.name);
     const auto registration = attempt.capture == 0 ? inventory_.registry().find(call.handle) : std::nullopt;
@@ -79,6 +80,9 @@ void Watch::after_launch(const LaunchCall& call, const Attempt& attempt, CudaErr
 void Watch::node_returned(const LaunchCall& call, const Attempt& attempt, CudaError result) {
     if (result.code != CUDA_SUCCESS) return driver_refused(call, attempt, result);
     if (!attempt.prediction.is_good) judge_.accepted(call);
+    const auto* known = inventory_.known(call.handle);
+    if (known && !known->is_settled && !breaks_a_rule({call.launch, known->kernel, *known->device}))
+        dry_runs_.accepted(call, *known);
 }
 
 void Watch::driver_refused(const LaunchCall& call, const Attempt& attempt, CudaError error) {
@@ -160,6 +164,7 @@ void Watch::driver_starts() {
 }
 
 void Watch::work_ends(const void* context) {
+    dry_runs_.flush();
     if (!faults_.logs().any()) return;
     if (!captures_.any()) faults_.look_for_fault(context);
     if (settings_.faults == Faults::dump) await_core_dump(settings_.records.empty() ? "." : settings_.records);

@@ -35,6 +35,7 @@ struct Attempt {
     Prediction prediction;
     bool is_replay = false;
     bool reported = false;
+    bool is_sample = false;     // It is one of the few that are looked at whatever their kernel.
     std::uint64_t capture = 0;  // Its id, if the stream is being captured.
     std::optional<Marker> marker;
 };
@@ -63,10 +64,13 @@ public:
 
     // The kernel, if there is nothing to do for this launch but to log it.
     [[gnu::always_inline]] const KnownKernel* plainly_good(const LaunchCall& call) const {
-        if (settings_.faults == Faults::mark || captures_.any() || is_destroyed(call.stream)) return nullptr;
+        if (settings_.faults == Faults::mark || captures_.any() || dry_runs_.is_waiting() || is_destroyed(call.stream))
+            return nullptr;
         const auto* known = inventory_.known(call.handle);
-        return known && known->envelope.holds(call.launch) && gives_all_arguments(call, known->kernel) ? known
-                                                                                                       : nullptr;
+        return known && known->is_settled && known->envelope.holds(call.launch) &&
+                       gives_all_arguments(call, known->kernel)
+                   ? known
+                   : nullptr;
     }
 
     // `kernel` is null for a graph.
@@ -117,7 +121,8 @@ private:
     Journal journal_{settings_};
     Reporter reporter_{journal_};
     Inventory inventory_{settings_.faults == Faults::mark};
-    LaunchJudge judge_{inventory_, reporter_};
+    DryRunWatch dry_runs_{settings_.dry_runs, inventory_, reporter_};
+    LaunchJudge judge_{inventory_, reporter_, dry_runs_};
     HandleWatch handles_;
     LoadWatch loads_{inventory_, reporter_};
     CaptureWatch captures_{inventory_, reporter_};

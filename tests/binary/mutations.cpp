@@ -13,6 +13,8 @@
 
 #include "binary/core_dump.h"
 #include "binary/image.h"
+#include "dryrun/parser.h"
+#include "dryrun/witnesses.h"
 #include "support/command.h"
 #include "support/dumps.h"
 
@@ -73,6 +75,33 @@ TEST_CASE("a damaged image is read or refused, and nothing worse") {
         check_mutations_of(read_file(image(name)));
     }
     check_mutations_of(read_file(TEST_SOURCES "/programs/declared.ptx"));
+}
+
+TEST_CASE("so is damaged PTX that is dry-run") {
+    for (const auto* name : {"silent.fatbin", "silent_debug.fatbin"}) {
+        const auto fatbin = read_file(image(name));
+        const auto module = modules_of(Bytes{fatbin}).at(0);
+        auto whole = ptx_of_running_code(module, *code_for(module, {9, 0}), 1 << 20);
+        whole.resize(std::min(whole.find(".section"), whole.find('\0')));
+        const auto body = whole.find(".entry shared_by_block");
+        std::mt19937 random{1};
+        int witnessed = 0;
+        for (int i = 0; i < 1500; ++i) {
+            auto text = whole;
+            constexpr std::string_view marks = "{}[]();,:%@!-+|.0123456789 rd";
+            for (auto hits = 1 + random() % 3; hits > 0; --hits)
+                text[body + random() % 1500] = marks[random() % marks.size()];
+            try {
+                const auto program = ptx::parse_kernel(text, "shared_by_block");
+                const auto find = [](std::uint64_t) { return Extent{0, 64}; };
+                if (program)
+                    witnessed += static_cast<int>(
+                        ptx::dry_run({*program, {{4}, {64}}, std::string(12, '@'), {}, find}).witnesses.size());
+            } catch (const InputError&) {
+            }
+        }
+        CHECK(witnessed > 100);
+    }
 }
 
 TEST_CASE("so is a damaged core dump") {

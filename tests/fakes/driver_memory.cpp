@@ -104,6 +104,14 @@ CUresult cuMemFree_v2(CUdeviceptr address) {
     return result == CUDA_SUCCESS ? cuMemFreeAsync(address, nullptr) : result;
 }
 
+// It is asked for a range's start and size.
+CUresult cuPointerGetAttributes(unsigned /*count*/, CUpointer_attribute* /*attributes*/, void** answers,
+                                CUdeviceptr address) {
+    const auto* holder = holder_of(address, 1);
+    give(static_cast<CUdeviceptr*>(answers[0]), holder ? holder->first : 0);
+    return give(static_cast<size_t*>(answers[1]), holder ? holder->second.size : 0);
+}
+
 CUresult cuMemHostRegister_v2(void* /*memory*/, size_t /*size*/, unsigned /*flags*/) {
     return fake::check_unsafe_call();
 }

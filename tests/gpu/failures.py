@@ -76,6 +76,39 @@ def escape():
     stream.end_capture()
 
 
+def triton_unmasked():
+    import torch
+    from triton_kernels import add, add_unchecked
+
+    data = torch.zeros(1000, device="cuda")
+    add[(4,)](data, data, data, 1000, block=256)
+    add_unchecked[(4,)](data, data, data, 1000, block=256)  # @triton_unmasked
+
+
+def extension_unchecked():
+    import torch
+    from torch.utils.cpp_extension import load_inline
+
+    source = """
+    __global__ void fill_checked(float* data, int n) {
+        if (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n) data[i] = 1;
+    }
+    __global__ void fill_unchecked(float* data, int n) { data[blockIdx.x * blockDim.x + threadIdx.x] = 1; }
+    void fill(long data, int n, bool checks) {
+        (checks ? fill_checked : fill_unchecked)<<<(n + 255) / 256, 256>>>((float*)data, n);
+    }
+    """
+    binding = """
+    #include <pybind11/pybind11.h>
+    void fill(long, int, bool);
+    PYBIND11_MODULE(filler, module) { module.def("fill", fill); }
+    """
+    extension = load_inline("filler", binding, source, extra_cuda_cflags=["-lineinfo"], no_implicit_headers=True)
+    data = torch.zeros(1000, device="cuda")
+    extension.fill(data.data_ptr(), 1000, True)
+    extension.fill(data.data_ptr(), 1000, False)  # @extension_unchecked
+
+
 try:
     globals()[sys.argv[1]]()
 except Exception as error:

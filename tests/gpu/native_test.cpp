@@ -1,5 +1,6 @@
 #include <csignal>
 #include <filesystem>
+#include <sstream>
 
 #include "devices/device_name.h"
 #include "support/row_checks.h"
@@ -78,7 +79,7 @@ TEST_CASE("a core dump names the kernel and its line" * doctest::test_suite("dum
     std::filesystem::current_path(std::filesystem::path{scratch_path()}.parent_path());
     for (const auto& kind : fault_kinds) {
         for (const auto& way : {Words{"1", "eager"}, Words{"4", "eager"}, Words{"1", "graph"}, Words{"4", "graph"}}) {
-            const auto run = watched(Words{program("faults"), kind} + way, {}, {"--faults", "dump"});
+            const auto run = watched(Words{program("faults"), kind} + way, without_dry_runs, {"--faults", "dump"});
             INFO(kind, " ", way[0], " ", way[1], "\n", run.err);
             CHECK(run.status == 128 + SIGABRT);
             CHECK(run.rules() == "kernel-fault");
@@ -87,11 +88,37 @@ TEST_CASE("a core dump names the kernel and its line" * doctest::test_suite("dum
             const auto kernel = guilty_kernel(kind);
             CHECK(finding["kernel"] == kernel);
             const auto mark = kernel.substr(0, kernel.find('(')).substr(std::string_view{"fault_"}.size());
-            check_location(finding["fault"]["location"], "programs/faults.cu", mark);
+            check_location(finding["witness"]["location"], "programs/faults.cu", mark);
             if (kind != "assert" && kind != "trap") continue;
-            CHECK(finding["fault"]["block"] == Json{1, 0, 0});
-            CHECK(finding["fault"]["thread"] == Json{5, 0, 0});
+            CHECK(finding["witness"]["block"] == Json{1, 0, 0});
+            CHECK(finding["witness"]["thread"] == Json{5, 0, 0});
         }
+    }
+}
+
+TEST_SUITE("dry_runs") {
+    TEST_CASE("launches that are legal but wrong are found, and correct ones are left alone") {
+        require_sm_90();
+        check_silent_cases_live({});
+    }
+
+    TEST_CASE("the dry run's addresses are the GPU's") {
+        const auto outcome = execute({program("random_kernels")});
+        MESSAGE(outcome.out, outcome.err);
+        std::istringstream counts{outcome.out};
+        int all = 0;
+        int known = 0;
+        int different = -1;
+        counts >> all >> known >> different;
+        CHECK(known > all / 2);
+        CHECK(different == 0);
+    }
+
+    TEST_CASE("CUB and Thrust give no finding") {
+        const auto run = watched_unchanged({program("libraries")}, {}, {"--dry-run", "all"});
+        MESSAGE(run.err);
+        CHECK(run.rules() == "");
+        CHECK(run.summary()["kernels_dry_run"] > 5);
     }
 }
 

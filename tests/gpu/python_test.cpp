@@ -29,7 +29,7 @@ void check_failure(const std::string& name, const std::string& rule, const std::
 Watched check_healthy(const std::string& name, const Words& arguments, const Words& environment) {
     const auto bare = execute(python("workloads.py", name));
     REQUIRE_MESSAGE(bare.status == 0, bare.err);
-    auto run = watched(python("workloads.py", name) + arguments, environment);
+    auto run = watched(python("workloads.py", name) + arguments, environment, {"--dry-run", "all"});
     MESSAGE(name, ": ", run.summary().dump());
     INFO(run.err);
     CHECK(run.status == 0);
@@ -71,6 +71,17 @@ TEST_SUITE("failures") {
         check_location(marked.finding()["python"], "gpu/failures.py", "index_out_of_range");
     }
 
+    TEST_CASE("a missing bounds check is found in Triton and in a PyTorch extension, and not once it is there") {
+        for (const std::string name : {"triton_unmasked", "extension_unchecked"}) {
+            const auto run = watched(python("failures.py", name), {"PYTORCH_NO_CUDA_MEMORY_CACHING=1"});
+            MESSAGE(run.out, run.err);
+            CHECK(run.summary()["launches"] > 1);
+            REQUIRE(run.rules() == "buffer-overrun");
+            CHECK(contains(run.finding()["kernel"], "unchecked"));
+            check_location(run.finding()["python"], "gpu/failures.py", name);
+        }
+    }
+
     TEST_CASE("CuPy: a fork after asking for the GPUs, and a launch beside a capture") {
         const auto forked = watched_unchanged(python("failures.py", "forked"));
         REQUIRE_MESSAGE(forked.rules() == "forked-process", forked.out, forked.err);
@@ -89,6 +100,8 @@ TEST_SUITE("workloads") {
     }
     TEST_CASE("JAX") { check_healthy_and_counted("jax"); }
     TEST_CASE("Triton's autotuner") { check_healthy_and_counted("triton"); }
+    TEST_CASE("CuPy, with cuBLAS, cuFFT, cuSPARSE and cuRAND") { check_healthy("cupy", {}, {}); }
+
     TEST_CASE("PyTorch's forked data loaders") { check_healthy("loaders", {}, {}); }
 
     TEST_CASE("PyTorch's graphs, also with markers") {

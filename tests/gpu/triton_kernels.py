@@ -9,6 +9,13 @@ def add(a, b, out, count, block: tl.constexpr):
     tl.store(out + index, tl.load(a + index, inside) + tl.load(b + index, inside), inside)
 
 
+@triton.jit
+def add_unchecked(a, b, out, count, block: tl.constexpr):
+    index = tl.program_id(0) * block + tl.arange(0, block)
+    inside = index < count
+    tl.store(out + index, tl.load(a + index, inside) + tl.load(b + index, inside))
+
+
 # Some of these need more shared memory than any GPU has, which the autotuner finds out and passes over.
 @triton.autotune(
     [

@@ -90,6 +90,33 @@ def profiler():
     print(*kernels, sep="\n")
 
 
+def cupy():
+    import cupy
+    import cupyx.scipy.ndimage
+    import cupyx.scipy.sparse
+
+    for side in (5, 130, 1001):
+        data = (cupy.arange(side * side) % 7).reshape(side, side).astype(cupy.float32)
+        sparse = cupyx.scipy.sparse.csr_matrix(data * (data > 5))
+        cupy.random.default_rng(0).random(side)
+        cupy.random.rand(side)
+        cupy.fft.fft2(data)
+        for result in [
+            data @ data.T,
+            sparse @ data,
+            sparse.T @ data[0],
+            (sparse @ sparse).toarray(),
+            cupy.sort(data, axis=0),
+            data.cumsum(1),
+            data.argmax(0),
+            data[data > 3],
+            cupy.concatenate([data[::2], data.T]),
+            cupy.histogram(data, 7)[0],
+            cupyx.scipy.ndimage.maximum_filter(data, 3),
+        ]:
+            show(result.get())
+
+
 def loaders():
     import torch
 

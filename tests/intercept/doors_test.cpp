@@ -32,6 +32,10 @@ TEST_CASE("the launch that faulted is found among 200") {
     check_fault_endings({on_fake_driver});
 }
 
+TEST_CASE("launches that are legal but wrong are found, and correct ones are left alone") {
+    check_silent_cases_live({on_fake_driver});
+}
+
 TEST_CASE("memory stays flat over launches that nothing waits for") {
     const auto run = watched({program("process_habits"), "never_waits"}, {on_fake_driver});
     CHECK(run.summary()["launches"] == 10000000);
@@ -39,10 +43,11 @@ TEST_CASE("memory stays flat over launches that nothing waits for") {
 }
 
 TEST_CASE("memory of another GPU is evidence, unless there is peer access") {
-    const auto run = watched({program("faults"), "other_gpu", "1", "eager"}, {on_fake_driver});
+    const auto run = watched({program("faults"), "other_gpu", "1", "eager"}, without_dry_runs + Words{on_fake_driver});
     CHECK(run.rules() == "bad-pointer kernel-fault");
     CHECK(contains(run.finding()["message"], "is memory of GPU 1, to which this GPU has no peer access"));
-    const auto with_access = watched({program("faults"), "peer", "1", "eager"}, {on_fake_driver});
+    const auto with_access =
+        watched({program("faults"), "peer", "1", "eager"}, without_dry_runs + Words{on_fake_driver});
     CHECK(with_access.rules() == "kernel-fault");
     CHECK(!contains(with_access.err, "peer access"));
 }
@@ -53,7 +58,8 @@ TEST_CASE("on a driver that cannot be asked for a kernel's name, the load hooks 
     CHECK(watched({program("driver_mistakes"), "kernel_handle"}, old).finding()["kernel"] == "bounds200");
     CHECK(watched({program("driver_mistakes"), "captured"}, old).finding()["kernel"] == "registers80");
     CHECK(watched({program("state_mistakes"), "short_buffer"}, old).rules() == "parameters");
-    CHECK(watched({program("faults"), "freed", "1", "eager"}, old).rules() == "bad-pointer kernel-fault");
+    CHECK(watched({program("faults"), "freed", "1", "eager"}, old + without_dry_runs).rules() ==
+          "bad-pointer kernel-fault");
 }
 
 TEST_CASE("an import of dlsym that has no version is hooked too") {

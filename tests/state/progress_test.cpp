@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <cstring>
 #include <ostream>
 #include <random>
 #include <string>
 #include <vector>
 
-#include "state/allocations.h"
+#include "state/executables.h"
 #include "state/standing.h"
 
 using namespace launchcheck;
@@ -101,4 +102,25 @@ TEST_CASE("an address is judged by the allocations of its time") {
     // Another thread was handed the address before the free that began at 4 was told of.
     allocations.freed(1040, 1, 4, {6});
     CHECK(allocations.live_at(1040));
+}
+
+TEST_CASE("in a graph, only a word that is likely to be a pointer dangles") {
+    const auto dangles = [](std::uint32_t parameter_size, std::uint64_t value) {
+        Allocations allocations;
+        Executables executables{allocations};
+        allocations.allocated({.base = 0x1fff00000, .size = 0x200000, .born = 1});
+        GraphKernel kernel{.origin = {.moment = 1},
+                           .arguments = {{{0, parameter_size}}, std::string(parameter_size, '\0')}};
+        std::memcpy(kernel.arguments.bytes.data(), &value, sizeof value);
+        executables.built(context, {kernel});
+        CHECK(executables.newly_dangling(context).empty());
+        allocations.freed(0x1fff00000, 1, 1, {2});
+        return !executables.newly_dangling(context).empty();
+    };
+    CHECK(dangles(8, 0x200000000));
+    CHECK(!dangles(16, 0x200000000));
+    CHECK(dangles(64, 0x1fff00100));
+    CHECK(!dangles(72, 0x1fff00100));
+    CHECK(dangles(1024, 0x1fff00000));
+    CHECK(!dangles(1032, 0x1fff00000));
 }

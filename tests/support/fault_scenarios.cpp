@@ -57,7 +57,8 @@ std::string guilty_kernel(const std::string& kind) {
     return kind == "overrun" || kind == "no_shared" ? "fault_by_shared" : "fault_by_pointer(int*, int)";
 }
 
-void check_fault_is_named(const std::string& kind, const Words& environment) {
+void check_fault_is_named(const std::string& kind, const Words& given) {
+    const auto environment = given + without_dry_runs;
     for (const int streams : {1, 4}) {
         for (const std::string way : {"eager", "graph"}) {
             const Words command{program("faults"), kind, std::to_string(streams), way};
@@ -71,11 +72,12 @@ void check_fault_is_named(const std::string& kind, const Words& environment) {
     }
 }
 
-void check_fault_endings(const Words& environment) {
+void check_fault_endings(const Words& given) {
+    const auto environment = given + without_dry_runs;
     for (const auto* mode : {"suspects", "mark"}) {
         const auto healthy =
             watched_unchanged({program("faults"), "none", "4", "graph"}, environment, {"--faults", mode});
-        CHECK(healthy.err == "launchcheck: no errors in 201 launches and 1 graph replay.\n");
+        CHECK(healthy.verdict() == "launchcheck: no errors in 201 launches and 1 graph replay.\n");
     }
 
     const auto alone = watched_unchanged({program("faults"), "null", "1", "eager", "after_wait"}, environment);

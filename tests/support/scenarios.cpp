@@ -24,7 +24,7 @@ void check_runtime_mistakes(const std::string& path, const Words& environment) {
 
     const auto healthy = watched_unchanged({path, "healthy"}, environment);
     CHECK(healthy.status == 0);
-    CHECK(healthy.err == "launchcheck: no errors in 3 launches.\n");
+    CHECK(healthy.err == "dry run: 1 kernel, and 0 had no PTX to run\nlaunchcheck: no errors in 3 launches.\n");
 
     const auto product = check({"product", "block-threads", multiply, 1056, 1024, bad_shape});
     CHECK(product.summary()["launches"] == 1);
@@ -102,7 +102,7 @@ void check_runtime_mistakes(const std::string& path, const Words& environment) {
 
     const auto crashed = watched({path, "stack_overflow"}, environment);
     CHECK(crashed.status == 128 + SIGSEGV);
-    CHECK(crashed.err ==
+    CHECK(crashed.verdict() ==
           "launchcheck: no errors in 1 launch. The program died in host code by SIGSEGV, and no launch failed.\n");
 }
 
@@ -146,7 +146,7 @@ void check_driver_mistakes(const Words& environment) {
                             check({"captured", "registers", "registers80", 800, 768, resources})}) {
         check_location(run.finding()["related"][0]["location"], source, "instantiate");
     }
-    CHECK(watched_unchanged({path, "node_mended"}, environment).err ==
+    CHECK(watched_unchanged({path, "node_mended"}, environment).verdict() ==
           "launchcheck: no errors in 0 launches, 2 graph nodes and 1 graph replay.\n");
 }
 

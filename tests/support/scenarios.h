@@ -22,9 +22,14 @@ void check_graph_mistakes(const Words& environment);
 
 // Those of faults.cpp, under --faults suspects and mark.
 inline const Words fault_kinds{"wild", "null", "host", "freed", "misaligned", "overrun", "no_shared", "assert", "trap"};
+inline const Words without_dry_runs{"LAUNCHCHECK_DRY_RUN=off"};  // They would find some of these beforehand.
 std::string guilty_kernel(const std::string& kind);
 void check_fault_is_named(const std::string& kind, const Words& environment);
 void check_fault_endings(const Words& environment);
+
+// Those of silent_cases.h.
+void check_silent_cases_typed();
+void check_silent_cases_live(const Words& environment);
 
 // The probes find the limits of an H100 or H200.
 void check_probes_find_hopper(const Words& environment);

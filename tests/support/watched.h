@@ -20,6 +20,9 @@ struct Watched : Outcome {
     Json summary() const { return report.at("summary"); }
     Json findings() const { return report.at("findings"); }
     Json finding(std::size_t index = 0) const { return report.at("findings").at(index); }
+    // The last line of its text.
+    std::string verdict() const { return err.substr(err.rfind("launchcheck: ")); }
+
     // Its findings' rules, with a space between.
     std::string rules() const;
 };

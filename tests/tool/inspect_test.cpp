@@ -63,8 +63,8 @@ TEST_CASE("inspect reads a core dump") {
     auto finding = answer_of({"inspect", scratch_file(core_dump(Warp::stopped_at_trap))})["findings"][0];
     CHECK(finding["message"] == "this kernel faulted: trap");
     CHECK(finding["kernel"] == "fault_by_trap");
-    CHECK(finding["fault"]["thread"] == Json{5, 0, 0});
-    check_location(finding["fault"]["location"], "programs/faults.cu", "by_trap");
+    CHECK(finding["witness"]["thread"] == Json{5, 0, 0});
+    check_location(finding["witness"]["location"], "programs/faults.cu", "by_trap");
 }
 
 TEST_CASE("run reports the core dumps that its program's driver leaves") {

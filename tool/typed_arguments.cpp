@@ -1,0 +1,74 @@
+#include "typed_arguments.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+#include <string>
+
+#include "model/number.h"
+#include "values.h"
+
+namespace launchcheck {
+namespace {
+
+// Each buffer lies far from the others.
+constexpr unsigned buffer_bits = 48;
+
+std::vector<std::string> items_in(std::string_view typed) {
+    std::string bare{typed};
+    std::erase_if(bare, [](char each) { return each == ' ' || each == '\t'; });
+    const auto items = bare.empty() ? std::vector<std::string_view>{} : split(bare, ',');
+    return {items.begin(), items.end()};
+}
+
+std::uint64_t number_in(const std::string& item, std::uint32_t bytes) {
+    const bool is_negative = item.starts_with('-');
+    const auto most = bytes == 8 ? UINT64_MAX : (std::uint64_t{1} << 8 * bytes) - 1;
+    const auto size = parse_number("--args", std::string_view{item}.substr(is_negative ? 1 : 0), 0,
+                                   is_negative ? most / 2 + 1 : most);
+    return is_negative ? -size : size;
+}
+
+bool is_fraction(std::string_view item) {
+    if (item.ends_with('f')) item.remove_suffix(1);
+    double value = 0;
+    return item.find_first_of(".eE") != std::string_view::npos &&
+           std::from_chars(item.begin(), item.end(), value).ptr == item.end();
+}
+
+}  // namespace
+
+GivenArguments typed_arguments(std::string_view typed, const std::vector<Parameter>& parameters) {
+    constexpr std::string_view buffer = "buffer:";
+    const auto items = items_in(typed);
+    if (items.size() != parameters.size())
+        throw InputError{text("--args has {}, and the kernel has {}", counted(items.size(), "value"),
+                              counted(parameters.size(), "parameter"))};
+    GivenArguments given{.unknown = std::vector<bool>(items.size())};
+    std::vector<Extent> buffers;
+    for (std::size_t i = 0; i < items.size(); ++i) {
+        const auto [offset, size] = parameters[i];
+        // No floating-point arithmetic is followed.
+        if ((given.unknown[i] = items[i] == "?" || is_fraction(items[i]))) continue;
+        const bool is_buffer = items[i].starts_with(buffer);
+        if (size > 8 || (is_buffer && size != 8))
+            throw InputError{text("--args: parameter {} has {}, so it cannot be '{}'; ? stands for any value", i,
+                                  counted(size, "byte"), items[i])};
+        if (is_buffer)
+            buffers.push_back(
+                {(buffers.size() + 1) << buffer_bits,
+                 parse_bytes("--args", items[i].substr(buffer.size()), std::uint64_t{1} << (buffer_bits - 2))});
+        const auto value = is_buffer ? buffers.back().base : number_in(items[i], size);
+        given.bytes.resize(std::max<std::size_t>(given.bytes.size(), std::size_t{offset} + size));
+        std::memcpy(&given.bytes[offset], &value, size);
+    }
+    given.find_allocation = [buffers](std::uint64_t address) {
+        const auto found = std::ranges::find_if(buffers, [&](Extent each) { return address - each.base < each.size; });
+        return found == buffers.end() ? std::nullopt : std::optional{*found};
+    };
+    return given;
+}
+
+}  // namespace launchcheck
