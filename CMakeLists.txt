@@ -3,6 +3,7 @@ project(launchcheck VERSION 0.1.0 LANGUAGES CXX)
 
 option(LAUNCHCHECK_TESTS "Build the tests, the fake driver and the benchmark" OFF)
 option(LAUNCHCHECK_WERROR "Treat compiler warnings as errors" OFF)
+option(LAUNCHCHECK_UNITY "Compile each folder of lib/ as one file, which is quicker for a clean build" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)

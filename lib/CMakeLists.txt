@@ -3,11 +3,13 @@ function(launchcheck_library name)
     cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;LINKS")
     file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
     add_library(launchcheck_${name} STATIC ${sources})
+    set_target_properties(launchcheck_${name} PROPERTIES UNITY_BUILD ${LAUNCHCHECK_UNITY} UNITY_BUILD_BATCH_SIZE 0)
     list(TRANSFORM arg_USES PREPEND launchcheck_)
     target_link_libraries(launchcheck_${name} PUBLIC ${arg_USES} PRIVATE ${arg_LINKS})
 endfunction()
 
 launchcheck_library(model)
+set_source_files_properties(model/text.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)  # It sets fmt up in its own way.
 target_include_directories(launchcheck_model PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(launchcheck_model SYSTEM PUBLIC ${FMT_INCLUDE_DIR})
 

@@ -76,7 +76,8 @@ test_folder(binary LINKS test_dumps)
 # The readers once more, under the address and undefined-behaviour sanitizers.
 file(GLOB reader_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/lib/binary/*.cpp ${PROJECT_SOURCE_DIR}/lib/dryrun/*.cpp)
 add_library(sanitized_readers OBJECT ${reader_sources})
-set_target_properties(sanitized_readers PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+set_target_properties(sanitized_readers PROPERTIES EXPORT_COMPILE_COMMANDS OFF
+                      UNITY_BUILD ${LAUNCHCHECK_UNITY} UNITY_BUILD_BATCH_SIZE 0)
 add_executable(mutations binary/mutations.cpp)
 target_compile_options(sanitized_readers PUBLIC -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
 target_link_options(sanitized_readers PUBLIC -fsanitize=address,undefined)

@@ -18,8 +18,6 @@
 namespace launchcheck::ptx {
 namespace {
 
-using Kind = Operand::Kind;
-
 // What the functions of one program share while they are read.
 struct Linker {
     Outline outline;
@@ -34,7 +32,7 @@ struct Linker {
         if (program.shared.size() == most_arrays) return {};
         const auto name = demangled(std::string{symbol});
         program.shared.push_back({name.substr(name.rfind(':') + 1), size});
-        return {Kind::shared_array, false, program.shared.size() - 1};
+        return {Operand::Kind::shared_array, false, program.shared.size() - 1};
     }
 
     std::optional<std::uint32_t> function_named(std::string_view name) {
@@ -50,7 +48,8 @@ std::optional<Operand> special_named(std::string_view name) {
     constexpr std::array<std::string_view, 4> vectors{"%tid.", "%ctaid.", "%ntid.", "%nctaid."};
     const auto* found = std::ranges::find(vectors, name.substr(0, name.size() - 1));
     if (found == vectors.end() || name.back() < 'x' || name.back() > 'z') return std::nullopt;
-    return Operand{Kind::special, false, static_cast<std::uint64_t>(3 * (found - vectors.begin()) + name.back() - 'x')};
+    return Operand{Operand::Kind::special, false,
+                   static_cast<std::uint64_t>(3 * (found - vectors.begin()) + name.back() - 'x')};
 }
 
 class FunctionReader {
@@ -88,9 +87,9 @@ private:
             }
             const auto old = names_.find(name);
             hidden_.emplace_back(name, old == names_.end() ? Operand{} : old->second);
-            names_[name] = space == ".reg"      ? Operand{Kind::reg, false, function_.registers++}
+            names_[name] = space == ".reg"      ? Operand{Operand::Kind::reg, false, function_.registers++}
                            : space == ".shared" ? linker_.add_shared(name, size)
-                                                : Operand{Kind::variable, false, function_.variables++};
+                                                : Operand{Operand::Kind::variable, false, function_.variables++};
         }
     }
 
@@ -99,7 +98,7 @@ private:
         if (token == "}") {
             for (; hidden_.size() > scopes_.back(); hidden_.pop_back()) {
                 const auto& [name, old] = hidden_.back();
-                old.kind == Kind::unknown ? void(names_.erase(name)) : void(names_[name] = old);
+                old.kind == Operand::Kind::unknown ? void(names_.erase(name)) : void(names_[name] = old);
             }
             return scopes_.pop_back();
         }
@@ -129,17 +128,19 @@ private:
             const auto rest = next();
             auto operand = rest == "!" || rest == "-" ? Operand{} : operand_named(rest);
             if (name == "-")
-                return operand.kind == Kind::number ? Operand{Kind::number, false, -operand.value} : Operand{};
+                return operand.kind == Operand::Kind::number ? Operand{Operand::Kind::number, false, -operand.value}
+                                                             : Operand{};
             operand.negated = true;
             return operand;
         }
         if (const auto found = names_.find(name); found != names_.end()) return found->second;
-        if (const auto number = name == "WARP_SZ" ? 32 : number_in(name)) return {Kind::number, false, *number};
+        if (const auto number = name == "WARP_SZ" ? 32 : number_in(name))
+            return {Operand::Kind::number, false, *number};
         if (ranges_.contains(name.substr(0, name.find_last_not_of("0123456789") + 1)))
-            return names_[name] = {Kind::reg, false, function_.registers++};
+            return names_[name] = {Operand::Kind::reg, false, function_.registers++};
         if (const auto special = special_named(name)) return *special;
         if (name.starts_with('%')) linker_.program.has_other_identity = true;
-        if (name == "%laneid") return {Kind::special, false, static_cast<std::uint64_t>(Special::laneid)};
+        if (name == "%laneid") return {Operand::Kind::special, false, static_cast<std::uint64_t>(Special::laneid)};
         const auto array = linker_.outline.shared.find(name);
         if (array == linker_.outline.shared.end()) return {};
         auto [known, is_new] = linker_.arrays.try_emplace(name);
@@ -188,8 +189,8 @@ private:
     static void add_operands(Instruction& instruction, const std::vector<Group>& groups, bool has_results) {
         for (const auto& group : groups) {
             const auto& operands = group.operands;
-            const bool has_offset =
-                operands.size() == 2 && operands[1].kind == Kind::number && (group.is_sum || group.opening == "[");
+            const bool has_offset = operands.size() == 2 && operands[1].kind == Operand::Kind::number &&
+                                    (group.is_sum || group.opening == "[");
             if (group.opening == "[" && instruction.op != Op::unknown) {
                 if (operands.size() == 1 || has_offset) instruction.address = operands[0];
                 if (has_offset) instruction.offset = static_cast<std::int64_t>(operands[1].value);

@@ -42,7 +42,7 @@ bool write_all(int file, std::string_view content) {
     pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
     int reason = 0;
     while (!content.empty() && (reason == 0 || reason == EINTR)) {
-        const auto written = write(file, content.data(), content.size());
+        const auto written = ::write(file, content.data(), content.size());
         reason = written < 0 ? errno : 0;
         if (written > 0) content.remove_prefix(written);
     }

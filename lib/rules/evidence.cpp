@@ -16,7 +16,6 @@ namespace launchcheck {
 namespace {
 
 using Word = Arguments::Word;
-using Kind = Pointee::Kind;
 
 bool is_null(const Word& word) {
     constexpr std::uint64_t first_page = 4096;  // A member's or an element's offset from null.
@@ -31,7 +30,7 @@ public:
     void learn(const PastLaunch& launch, bool finished) {
         const auto words = launch.arguments.words();
         for (std::size_t i = 0; i < words.size(); ++i) {
-            if (launch.pointees[i].kind == Kind::allocation) pointers_.insert(words[i].index);
+            if (launch.pointees[i].kind == Pointee::Kind::allocation) pointers_.insert(words[i].index);
             if (is_null(words[i])) ++nulls_[words[i].index];
             if (finished) harmless_.insert(state_of(words[i], launch.pointees[i]));
         }
@@ -54,11 +53,11 @@ public:
     bool is_always_null(const Word& word) const { return nulls_.at(word.index) > 1 && !pointers_.contains(word.index); }
 
 private:
-    using State = std::tuple<std::uint32_t, std::uint32_t, Kind, bool, std::uint64_t>;
+    using State = std::tuple<std::uint32_t, std::uint32_t, Pointee::Kind, bool, std::uint64_t>;
 
     static State state_of(const Word& word, const Pointee& pointee) {
         return {word.index, word.offset, pointee.kind, is_null(word),
-                pointee.kind == Kind::allocation ? word.value % 16 : 0};
+                pointee.kind == Pointee::Kind::allocation ? word.value % 16 : 0};
     }
 
     std::vector<std::string> types_;
@@ -72,18 +71,18 @@ Evidence against_address(const Word& word, const Pointee& pointee, const Habits&
     const auto weight = [&](int whole, int in_struct) { return word.is_whole() ? whole : in_struct; };
     const auto named = text("{}, {:#x},", to_text(word), word.value);
     switch (pointee.kind) {
-        case Kind::freed:
+        case Pointee::Kind::freed:
             return {weight(90, 50),
                     text("{} points into {} that were freed before the launch", named, counted(pointee.size, "byte")),
                     word, pointee.freed_at};
-        case Kind::other_device:
+        case Pointee::Kind::other_device:
             return {weight(85, 30),
                     text("{} is memory of GPU {}, to which this GPU has no peer access", named, pointee.device), word};
-        case Kind::host_memory:
+        case Pointee::Kind::host_memory:
             return {weight(80, 20), text("{} is pageable host memory, which this GPU cannot read", named), word};
-        case Kind::allocation:
+        case Pointee::Kind::allocation:
             return {};
-        case Kind::nothing_known:
+        case Pointee::Kind::nothing_known:
             break;
     }
     if (!habits.is_pointer(word)) {
@@ -124,7 +123,7 @@ std::uint64_t alignment_of(std::string_view pointer_type) {
 }
 
 Evidence against_alignment(const Word& word, const Pointee& pointee, const Habits& habits) {
-    if (pointee.kind != Kind::allocation) return {};
+    if (pointee.kind != Pointee::Kind::allocation) return {};
     const auto misses = [&](std::uint64_t alignment, int weight, const std::string& why) {
         return Evidence{weight, text("{}, {:#x}, is not a multiple of {}{}", to_text(word), word.value, alignment, why),
                         word};
@@ -167,7 +166,7 @@ std::vector<std::vector<Evidence>> weigh_evidence(const FaultFacts& facts, CudaE
         for (std::size_t i = 0; against && i < words.size(); ++i) {
             const auto& pointee = launch.pointees[i];
             // Freed memory often stays mapped for a while, so having got away with it proves nothing.
-            if (pointee.kind == Kind::freed || !habits.is_harmless(words[i], pointee))
+            if (pointee.kind == Pointee::Kind::freed || !habits.is_harmless(words[i], pointee))
                 evidence.push_back(against(words[i], pointee, habits));
         }
         std::erase_if(evidence, [](const Evidence& each) { return each.weight == 0; });

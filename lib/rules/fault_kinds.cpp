@@ -6,13 +6,13 @@
 namespace launchcheck {
 namespace {
 
-struct Kind {
+struct FaultKind {
     int code;
     std::string_view deed;
     std::string_view explanation;
 };
 
-constexpr auto kinds = std::to_array<Kind>({
+constexpr auto kinds = std::to_array<FaultKind>({
     {error::illegal_address, "accessed an illegal address",
      "It read or wrote memory that it may not: through a bad pointer, or by an index past a buffer or past its shared "
      "memory."},
@@ -33,8 +33,8 @@ constexpr auto kinds = std::to_array<Kind>({
      "address far outside shared memory is one."},
 });
 
-const Kind* kind_of(CudaError error) {
-    const auto* found = std::ranges::find(kinds, error.code, &Kind::code);
+const FaultKind* kind_of(CudaError error) {
+    const auto* found = std::ranges::find(kinds, error.code, &FaultKind::code);
     return found == kinds.end() ? nullptr : found;
 }
 

@@ -2,12 +2,11 @@
 
 namespace launchcheck {
 
-using enum Pointee::Kind;
-
 Pointee Pointees::of(std::uint64_t address, const std::optional<Allocations::Past>& past) const {
-    if (!past) return {host_.holds(address) ? host_memory : nothing_known};
+    if (!past) return {host_.holds(address) ? Pointee::Kind::host_memory : Pointee::Kind::nothing_known};
     const auto& [held, freeing] = *past;
-    return {freeing ? freed : allocation, held.base, held.size, 0, freeing ? freeing->trace : nullptr};
+    return {freeing ? Pointee::Kind::freed : Pointee::Kind::allocation, held.base, held.size, 0,
+            freeing ? freeing->trace : nullptr};
 }
 
 Pointee Pointees::at(std::uint64_t address, Moment moment) const {
@@ -31,10 +30,12 @@ Pointee Pointees::for_launch(std::uint64_t address, Moment moment, StreamKey str
     }
     auto pointee = of(address, past);
     const auto* context = inventory_.streams().context_of(stream);
-    if (pointee.kind == host_memory && reads_host_memory(context)) pointee.kind = allocation;
-    if (pointee.kind != allocation || !past || past->allocation.kind != Allocation::Kind::device) return pointee;
+    if (pointee.kind == Pointee::Kind::host_memory && reads_host_memory(context))
+        pointee.kind = Pointee::Kind::allocation;
+    if (pointee.kind != Pointee::Kind::allocation || !past || past->allocation.kind != Allocation::Kind::device)
+        return pointee;
     if (const auto device = inventory_.contexts().out_of_reach(past->allocation.context, context)) {
-        pointee.kind = other_device;
+        pointee.kind = Pointee::Kind::other_device;
         pointee.device = *device;
     }
     return pointee;

@@ -71,6 +71,12 @@ TEST_SUITE("faults") {
         for (const auto& kind : fault_kinds) check_fault_is_named(kind, {});
     }
 
+    TEST_CASE("memory of another context is blamed exactly where the GPU cannot reach it") {
+        const auto run = watched_unchanged({program("faults"), "other_gpu", "1", "eager"}, without_dry_runs);
+        MESSAGE(run.out, run.err);
+        CHECK(run.rules() == (run.out.starts_with("0") ? "" : "bad-pointer kernel-fault"));
+    }
+
     TEST_CASE("a fault is reported however the program ends") { check_fault_endings({}); }
 }
 

@@ -49,6 +49,15 @@ Function* procedure(const char* name, int version, cuuint64_t flags = 0) {
     return reinterpret_cast<Function*>(function);
 }
 
+// On a second GPU if there is one.
+inline CUcontext new_context() {
+    int devices = 0;
+    require(cuDeviceGetCount(&devices));
+    CUcontext context = nullptr;
+    require(procedure<CUresult(CUcontext*, unsigned, CUdevice)>("cuCtxCreate", 3020)(&context, 0, devices > 1 ? 1 : 0));
+    return context;
+}
+
 inline CUstream new_stream(unsigned flags = 0) {
     CUstream stream = nullptr;
     require(cuStreamCreate(&stream, flags));

@@ -37,7 +37,7 @@ Call bad_call(std::string_view kind, CUmodule module, CUdeviceptr buffer) {
     if (kind == "no_shared") return {function_of(module, "fault_by_shared"), buffer, 1000};
     if (kind == "assert" || kind == "trap")
         return {function_of(module, ("fault_by_" + std::string{kind}).c_str()), buffer, 1};
-    if (kind != "freed") use_device(1);
+    if (kind != "freed") new_context();
     // The driver puts its own things at the ends of a range that is free.
     const auto memory = allocate(512 << 20);
     if (kind == "freed") require(cuMemFree(memory));  // @the_free

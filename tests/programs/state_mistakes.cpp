@@ -31,15 +31,6 @@ CUcontext current_context() {
     return context;
 }
 
-// On a second GPU if there is one.
-CUcontext new_context() {
-    int devices = 0;
-    require(cuDeviceGetCount(&devices));
-    CUcontext context = nullptr;
-    require(procedure<CUresult(CUcontext*, unsigned, CUdevice)>("cuCtxCreate", 3020)(&context, 0, devices > 1 ? 1 : 0));
-    return context;
-}
-
 void load_ptx(const char* version, const char* target, const char* body) {
     use_device();
     const auto ptx = std::string{".version "} + version + "\n.target " + target +

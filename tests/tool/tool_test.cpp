@@ -154,14 +154,14 @@ TEST_CASE("colour needs a terminal, and NO_COLOR turns it off") {
 TEST_CASE("check finds launches that are legal but wrong") { check_silent_cases_typed(); }
 
 TEST_CASE("--args must suit the kernel's parameters") {
-    const Words check{tool,       "check",        "--device", "sm_90",    "--grid",
+    const Words typed{tool,       "check",        "--device", "sm_90",    "--grid",
                       "4",        "--block",      "256",      "--binary", image("silent.fatbin"),
                       "--kernel", "one_too_many", "--args"};
-    check_refusal(check + Words{"buffer:4000"}, 2, "--args has 1 value, and the kernel has 2 parameters");
-    check_refusal(check + Words{"buffer:4000,buffer:4"}, 2, "parameter 1 has 4 bytes");
-    check_refusal(check + Words{"buffer:4000,4294967296"}, 2, "--args");
-    check_refusal(check + Words{"buffer:4000,many"}, 2, "--args");
-    CHECK(execute(check + Words{" buffer:1K, 0x100 "}).status == 1);
+    check_refusal(typed + Words{"buffer:4000"}, 2, "--args has 1 value, and the kernel has 2 parameters");
+    check_refusal(typed + Words{"buffer:4000,buffer:4"}, 2, "parameter 1 has 4 bytes");
+    check_refusal(typed + Words{"buffer:4000,4294967296"}, 2, "--args");
+    check_refusal(typed + Words{"buffer:4000,many"}, 2, "--args");
+    CHECK(execute(typed + Words{" buffer:1K, 0x100 "}).status == 1);
     for (const auto* clean : {"buffer:1K,?", "?,1000", "buffer:1K,-1", "buffer:1K,0.5f"})
-        CHECK(execute(check + Words{clean}).status == 0);
+        CHECK(execute(typed + Words{clean}).status == 0);
 }
