@@ -37,7 +37,8 @@ bool HandleWatch::check_before(const LaunchCall& call) { return report(call, {},
 bool HandleWatch::check_before(CUstream stream) {
     const auto* gone = inventory_.streams().gone(stream);
     const auto finding = gone ? handle_finding({.stream_gone = *gone}, {}, reporter_.locate()) : std::nullopt;
-    if (finding) reporter_.report_here(*finding);
+    // Objects that outlive a reset of the device are destroyed at exit, often after the driver has stopped listening.
+    if (finding && !(gone->with_its_context && is_exiting(capture_trace()))) reporter_.report_here(*finding);
     return finding.has_value();
 }
 

@@ -128,6 +128,14 @@ void destroyed_stream() {
     show(LAUNCH(function, stream));    // @destroyed_stream
 }
 
+void reset_and_tearing_down() {
+    static CUstream stream = nullptr;
+    std::atexit([] { cuStreamDestroy(stream); });
+    use_device();
+    stream = new_stream();
+    require(cuDevicePrimaryCtxReset(0));
+}
+
 // Each round is handed the handles of the last, for a kernel with other limits and parameters.
 void handles_come_back() {
     use_device();
@@ -352,6 +360,7 @@ int main(int argc, char** argv) {
                          {"destroyed_context", destroyed_context},
                          {"reset_device", reset_device},
                          {"destroyed_stream", destroyed_stream},
+                         {"reset_and_tearing_down", reset_and_tearing_down},
                          {"handles_come_back", handles_come_back},
                          {"forked", forked},
                          {"forked_and_tearing_down", forked_and_tearing_down},

@@ -111,6 +111,7 @@ void check_handle_mistakes(const Words& environment) {
                   "the_reset");
     scenarios.check_reported_first("destroyed_stream", "the_destruction");
     scenarios.check_reported_first("unloaded_library", "the_library_unload");
+    scenarios.check_clean("reset_and_tearing_down");
     scenarios.check_clean("handles_come_back");
 
     auto forked = scenarios.check({"forked", "forked-process", "", {}, {}, "CUDA_ERROR_NOT_INITIALIZED"});
