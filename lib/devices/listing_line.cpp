@@ -39,13 +39,13 @@ ListingLine::ListingLine(std::string_view text) : text_{text}, letters_{squashed
     }
 }
 
-std::optional<std::string_view> ListingLine::after(std::string_view labels) const {
-    while (!labels.empty()) {
-        const auto label = labels.substr(0, labels.find('|'));
+std::optional<std::string_view> ListingLine::after(std::string_view choices) const {
+    while (!choices.empty()) {
+        const auto label = choices.substr(0, choices.find('|'));
         if (const auto at = letters_.find(label); at != std::string::npos) {
             return text_.substr(positions_[at + label.size() - 1] + 1);
         }
-        labels.remove_prefix(std::min(label.size() + 1, labels.size()));
+        choices.remove_prefix(std::min(label.size() + 1, choices.size()));
     }
     return std::nullopt;
 }

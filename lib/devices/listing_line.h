@@ -15,8 +15,8 @@ public:
     explicit ListingLine(std::string_view text);
 
     // What follows the first of some labels that the line has. They are in lower case, with `|` between.
-    std::optional<std::string_view> after(std::string_view labels) const;
-    bool has(std::string_view labels) const { return after(labels).has_value(); }
+    std::optional<std::string_view> after(std::string_view choices) const;
+    bool has(std::string_view choices) const { return after(choices).has_value(); }
     // What precedes a label.
     std::optional<std::string_view> before(std::string_view label) const;
 
