@@ -1,9 +1,10 @@
 cmake_minimum_required(VERSION 3.22)
-project(launchcheck VERSION 0.1.0 LANGUAGES CXX)
+project(launchcheck VERSION 0.1.0 DESCRIPTION "Tells which CUDA kernel launch went wrong, why, where, and what would work"
+        LANGUAGES CXX)
 
 option(LAUNCHCHECK_TESTS "Build the tests, the fake driver and the benchmark" OFF)
 option(LAUNCHCHECK_WERROR "Treat compiler warnings as errors" OFF)
-option(LAUNCHCHECK_UNITY "Compile each folder of lib/ as one file, which is quicker for a clean build" OFF)
+option(LAUNCHCHECK_UNITY "Compile each folder as one file, which is quicker for a clean build" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -18,10 +19,16 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
                     -ffunction-sections -fdata-sections $<$<BOOL:${LAUNCHCHECK_WERROR}>:-Werror>)
 
+set(CMAKE_INSTALL_LIBDIR lib CACHE PATH "Where libraries are installed, below the prefix")
+include(GNUInstallDirs)
+set(CMAKE_UNITY_BUILD ${LAUNCHCHECK_UNITY})
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+
 include(lib/dependencies.cmake)
 add_subdirectory(lib)
 add_subdirectory(probes)
 add_subdirectory(tool)
+add_subdirectory(tool/package)
 
 if(LAUNCHCHECK_TESTS)
     enable_testing()

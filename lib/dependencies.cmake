@@ -1,11 +1,25 @@
 # Everything that the product builds with. Compiled libraries are linked statically, so that the preloaded library
 # brings nothing but itself into a program.
 
-find_package(nlohmann_json 3.10 REQUIRED)
-find_package(CLI11 2.1 REQUIRED)
-find_path(FMT_INCLUDE_DIR fmt/core.h REQUIRED)
-find_library(ZSTD_ARCHIVE libzstd.a REQUIRED)
-find_library(LZ4_ARCHIVE liblz4.a REQUIRED)
+set(self_contained -static-libstdc++ -static-libgcc LINKER:--gc-sections,--as-needed,-z,defs)
+
+find_package(Threads REQUIRED)
+find_package(nlohmann_json 3.10 QUIET)
+find_package(CLI11 2.1 QUIET)
+find_path(FMT_INCLUDE_DIR fmt/core.h)
+find_library(ZSTD_ARCHIVE libzstd.a)
+find_library(LZ4_ARCHIVE liblz4.a)
+set(found nlohmann_json_FOUND CLI11_FOUND FMT_INCLUDE_DIR ZSTD_ARCHIVE LZ4_ARCHIVE)
+set(packages nlohmann-json3-dev libcli11-dev libfmt-dev libzstd-dev liblz4-dev)
+foreach(is_found package IN ZIP_LISTS found packages)
+    if(NOT ${is_found})
+        string(APPEND missing " ${package}")
+    endif()
+endforeach()
+if(missing)
+    message(FATAL_ERROR "Libraries are missing. On Debian or Ubuntu: sudo apt-get install${missing}")
+endif()
+
 find_library(BACKTRACE_ARCHIVE libbacktrace.a HINTS ${CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES} REQUIRED)
 get_filename_component(gcc_library_dir ${BACKTRACE_ARCHIVE} DIRECTORY)
 find_file(BACKTRACE_HEADER backtrace.h HINTS ${gcc_library_dir}/include REQUIRED)
@@ -13,7 +27,8 @@ find_file(BACKTRACE_HEADER backtrace.h HINTS ${gcc_library_dir}/include REQUIRED
 # Of the toolkit only headers are needed. FindCUDAToolkit would insist on a compiler and on libraries too.
 find_program(NVCC nvcc HINTS ${CUDAToolkit_ROOT} ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES bin)
 get_filename_component(nvcc_dir "${NVCC}" DIRECTORY)
-set(toolkit_roots ${CUDAToolkit_ROOT} $ENV{CUDA_HOME} ${nvcc_dir}/.. /usr/local/cuda)
+list(TRANSFORM CMAKE_PREFIX_PATH APPEND /nvidia/cu13 OUTPUT_VARIABLE from_pip)  # See pyproject.toml.
+set(toolkit_roots ${CUDAToolkit_ROOT} ${from_pip} $ENV{CUDA_HOME} ${nvcc_dir}/.. /usr/local/cuda)
 set(toolkit_includes include targets/x86_64-linux/include targets/sbsa-linux/include extras/CUPTI/include)
 find_path(CUDA_INCLUDE_DIR cuda.h HINTS ${toolkit_roots} PATH_SUFFIXES ${toolkit_includes} REQUIRED)
 find_path(CUPTI_INCLUDE_DIR cupti_callbacks.h HINTS ${toolkit_roots} PATH_SUFFIXES ${toolkit_includes} REQUIRED)

@@ -1,4 +1,5 @@
 find_package(doctest 2.4 REQUIRED)
+find_package(spdlog REQUIRED)
 if(NOT NVCC)
     message(FATAL_ERROR "The tests need nvcc. tests/run fetches one.")
 endif()
@@ -29,6 +30,7 @@ add_library(test_commands STATIC support/command.cpp)
 target_link_libraries(test_commands PUBLIC test_paths)
 add_library(test_main STATIC support/main.cpp)
 target_link_libraries(test_main PUBLIC doctest::doctest test_commands)
+target_compile_options(test_main PUBLIC -O0)  # A test takes far longer to optimise than to run.
 add_library(test_dumps STATIC support/dumps.cpp)
 target_link_libraries(test_dumps PUBLIC test_commands launchcheck_binary)
 
@@ -76,8 +78,7 @@ test_folder(binary LINKS test_dumps)
 # The readers once more, under the address and undefined-behaviour sanitizers.
 file(GLOB reader_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/lib/binary/*.cpp ${PROJECT_SOURCE_DIR}/lib/dryrun/*.cpp)
 add_library(sanitized_readers OBJECT ${reader_sources})
-set_target_properties(sanitized_readers PROPERTIES EXPORT_COMPILE_COMMANDS OFF
-                      UNITY_BUILD ${LAUNCHCHECK_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+set_target_properties(sanitized_readers PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 add_executable(mutations binary/mutations.cpp)
 target_compile_options(sanitized_readers PUBLIC -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
 target_link_options(sanitized_readers PUBLIC -fsanitize=address,undefined)
@@ -85,9 +86,24 @@ target_link_libraries(sanitized_readers PUBLIC launchcheck_model ${ZSTD_ARCHIVE}
 target_link_libraries(mutations PRIVATE sanitized_readers test_main test_dumps)
 add_test(NAME binary/mutations COMMAND mutations)
 
+# The library once more, with all that threads share under ThreadSanitizer. The sanitizer calls dlsym before it is ready,
+# so that hook is left out. It keeps the shared C++ runtime, whose guards the sanitizer knows.
+set(lib ${PROJECT_SOURCE_DIR}/lib)
+file(GLOB shared_sources CONFIGURE_DEPENDS ${lib}/intercept/*.cpp ${lib}/watch/*.cpp ${lib}/state/*.cpp
+     ${lib}/callsite/*.cpp)
+add_library(racing_library MODULE ${shared_sources})
+set_source_files_properties(${lib}/intercept/loader.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread SKIP_UNITY_BUILD_INCLUSION ON)
+target_compile_options(racing_library PRIVATE -Og -g1 -fsanitize=thread)
+target_compile_definitions(racing_library PRIVATE BACKTRACE_HEADER="${BACKTRACE_HEADER}")
+target_link_libraries(racing_library PRIVATE launchcheck_watch ${BACKTRACE_ARCHIVE})
+target_link_options(racing_library PRIVATE -fsanitize=thread ${preload_options})
+set_target_properties(racing_library PROPERTIES EXPORT_COMPILE_COMMANDS OFF LIBRARY_OUTPUT_DIRECTORY ${test_files})
+
 test_folder(dryrun)
 test_folder(check LINKS test_scenarios SUITES recorded_verdicts)
 test_folder(report LINKS nlohmann_json::nlohmann_json)
+test_folder(records)
+test_folder(api)
 test_folder(process LINKS ${CMAKE_DL_LIBS})
 test_folder(state)
 test_folder(callsite)
@@ -95,6 +111,17 @@ test_folder(intercept LINKS test_scenarios SUITES recorded_verdicts python)
 test_folder(tool LINKS test_scenarios test_dumps cuda_headers SUITES real_listings real_error_lines recorded_device)
 test_folder(gpu LINKS test_scenarios SUITES runtimes driver memory faults dumps dry_runs random_launches probes failures
             workloads)
+
+# What is best seen from outside is tested from Python. tests/run makes an environment with what that needs.
+find_program(LAUNCHCHECK_PYTEST pytest HINTS ${PROJECT_SOURCE_DIR}/build/python/bin)
+file(GLOB python_tests CONFIGURE_DEPENDS python/test_*.py)
+foreach(file ${python_tests})
+    string(REGEX REPLACE ".*/test_(.*)\\.py" "python/\\1" name ${file})
+    add_test(NAME ${name} COMMAND ${LAUNCHCHECK_PYTEST} -q ${file})
+    set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in"
+                         ENVIRONMENT "LAUNCHCHECK_TEST_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
+endforeach()
+set_tests_properties(python/packages PROPERTIES COST 300)  # It builds all again, so it starts first.
 
 add_executable(driver_loop bench/driver_loop.cpp)
 target_link_libraries(driver_loop PRIVATE test_paths cuda_headers launchcheck_process fake_driver)

@@ -50,7 +50,7 @@ find_toolkit() {
 
 # Installs what the build needs, and configures build/ with the tests. Arguments go to CMake.
 configure() {
-    install_packages g++ make cmake nlohmann-json3-dev libfmt-dev libcli11-dev libzstd-dev liblz4-dev doctest-dev
+    install_packages g++ make cmake nlohmann-json3-dev libfmt-dev libcli11-dev libzstd-dev liblz4-dev doctest-dev libspdlog-dev
     find_toolkit
     cmake -S . -B build --log-level=WARNING -DLAUNCHCHECK_TESTS=ON -DCUDAToolkit_ROOT="$toolkit" "$@"
 }

@@ -4,8 +4,6 @@
 #include "check/image_kernel.h"
 #include "commands.h"
 #include "device_choice.h"
-#include "report/output.h"
-#include "report/tally.h"
 #include "reporting.h"
 #include "rules/effective.h"
 #include "typed_arguments.h"
@@ -66,7 +64,7 @@ void add_dry_run(Report& report, const CheckOptions& options, const LaunchFacts&
 }  // namespace
 
 int check_command(const CheckOptions& options) {
-    const auto reporting = parse_reporting(options.report);
+    auto reporting = parse_reporting(options.report);
     const auto launch = typed_launch(options);
     auto device = chosen_device(options.device);
     if (options.multiprocessors)
@@ -83,8 +81,11 @@ int check_command(const CheckOptions& options) {
         report.blind_spots.push_back(text("this device refuses an opt-in to {} bytes, so the default limit was applied",
                                           history.failed_opt_in->requested));
     }
-    deliver(reporting, [&](bool colour) { return rendered(report, reporting.format, colour); });
-    return fails(report, reporting.fail_on) ? exit_status::findings : exit_status::clean;
+    for (auto& finding : report.findings) {
+        if (reporting.suppressions) finding.suppressed_for = reporting.suppressions->reason_for(finding);
+    }
+    if (reporting.suppressions) report.unused_suppressions = reporting.suppressions->unused();
+    return deliver_report(std::move(report), reporting);
 }
 
 }  // namespace launchcheck

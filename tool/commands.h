@@ -21,9 +21,13 @@ inline constexpr int not_found = 127;
 using Typed = std::optional<std::string>;
 
 struct ReportOptions {
-    Typed format;
-    Typed output;
+    std::vector<std::string> formats;
+    std::vector<std::string> outputs;
+    Typed source_root;
     Typed fail_on;
+    Typed suppressions;
+    bool require_launches = false;
+    bool require_coverage = false;
 };
 
 struct RunOptions {
@@ -33,7 +37,20 @@ struct RunOptions {
     Typed dry_run;
     Typed cupti;
     Typed cupti_path;
+    Typed output_dir;
+    bool quiet = false;
+    bool stats = false;
+    std::vector<std::string> also_on;
     std::vector<std::string> command;
+};
+
+struct MergeCommandOptions {
+    ReportOptions report;
+    std::vector<std::string> paths;
+    Typed expect_ranks;
+    bool all_jobs = false;
+    Typed write_suppressions;
+    Typed reason;
 };
 
 struct CheckOptions {
@@ -83,6 +100,7 @@ int device_command(const DeviceOptions& options);
 int probe_command(const ProbeOptions& options);
 int explain_command(const ExplainOptions& options);
 int run_command(const RunOptions& options);
+int report_command(const MergeCommandOptions& options);
 int check_command(const CheckOptions& options);
 
 }  // namespace launchcheck

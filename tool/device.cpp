@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "commands.h"
@@ -32,12 +34,12 @@ std::vector<RegisterStep> register_steps(const DeviceSheet& sheet) {
 }  // namespace
 
 int device_command(const DeviceOptions& options) {
-    const auto reporting = parse_reporting(options.report);
+    const auto reporting = parse_plain_reporting(options.report);
     auto sheets = options.devices.empty() ? live_sheets() : std::vector<DeviceSheet>{};
     for (const auto& typed : options.devices) std::ranges::copy(chosen_sheets(typed), std::back_inserter(sheets));
 
-    deliver(reporting, [&](bool colour) {
-        if (reporting.format == Format::json) return to_json(sheets);
+    deliver(reporting.destinations, STDOUT_FILENO, [&](Format format, bool colour) {
+        if (format == Format::json) return to_json(sheets);
         if (options.devices.size() > 1) return comparison_text(sheets, colour);
         std::vector<std::string> screens;
         for (const auto& sheet : sheets) {

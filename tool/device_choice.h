@@ -1,11 +1,11 @@
-#pragma once
-
 // What a DEVICE on the command line stands for. These throw InputError.
+
+#pragma once
 
 #include <string>
 #include <vector>
 
-#include "model/device_sheet.h"
+#include "devices/stored_device.h"
 
 namespace launchcheck {
 
@@ -17,7 +17,5 @@ Device chosen_device(const std::string& typed);
 
 // Every GPU that this machine's driver shows.
 std::vector<DeviceSheet> live_sheets();
-
-bool is_index(const std::string& typed);
 
 }  // namespace launchcheck

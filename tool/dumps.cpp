@@ -5,14 +5,14 @@
 #include "binary/core_dump.h"
 #include "binary/mapped_file.h"
 #include "driver/core_dumps.h"
-#include "report/tally.h"
+#include "model/text.h"
 #include "rules/catalogue.h"
 #include "rules/dumps.h"
 
 namespace launchcheck {
 
-std::vector<Finding> collect_dumps(const std::string& folder, Report& report) {
-    std::vector<Finding> news;
+std::vector<Finding> collect_dumps(const std::string& folder, const Origin& origin) {
+    std::vector<Finding> findings;
     std::error_code error;
     for (const auto& file : std::filesystem::directory_iterator{folder, error}) {
         if (file.path().extension() != dump_suffix) continue;
@@ -27,9 +27,11 @@ std::vector<Finding> collect_dumps(const std::string& folder, Report& report) {
                                  text("a kernel faulted, but its core dump cannot be read: {}", damage.what()));
         }
         finding.notes.push_back(text("The driver ends a process once it has written its core dump, which {}.", kept));
-        if (const auto tallied = tally(report, finding); tallied && tallied->is_new) news.push_back(finding);
+        finding.origin = {origin.host, std::nullopt, origin.rank};
+        if (origin.rank) finding.ranks = {*origin.rank};
+        findings.push_back(std::move(finding));
     }
-    return news;
+    return findings;
 }
 
 }  // namespace launchcheck

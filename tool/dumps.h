@@ -3,12 +3,12 @@
 #include <string>
 #include <vector>
 
-#include "model/report.h"
+#include "model/finding.h"
 
 namespace launchcheck {
 
-// Adds to the report the faults in a folder's core dumps, and returns those that are new. Each dump is copied to the
-// working directory, for a debugger.
-std::vector<Finding> collect_dumps(const std::string& folder, Report& report);
+// The faults in a folder's core dumps, from processes that `origin` started. Each dump is copied to the working
+// directory, for a debugger.
+std::vector<Finding> collect_dumps(const std::string& folder, const Origin& origin);
 
 }  // namespace launchcheck

@@ -19,14 +19,6 @@
 namespace launchcheck {
 namespace {
 
-Explained explain_number(int number) {
-    Explained result;
-    for (const auto& mention : mentions_of_number(number)) result.errors.push_back(explained(mention));
-    if (result.errors.empty())
-        throw InputError{text("CUDA 13.0 has no error {}, and no earlier numbering had", number)};
-    return result;
-}
-
 [[noreturn]] void refuse(const std::string& typed) {
     constexpr std::size_t longest_name = 80;
     std::vector<std::string_view> names;
@@ -47,6 +39,7 @@ Explained explain_typed(const std::string& typed, const std::optional<Device>& d
         return read_log(std::cin, device);
     }
     if (const auto number = parse_error_number(typed)) return explain_number(*number);
+    if (typed == "rules") return {.rules = rule_summaries()};
     for (const auto& rule : rule_summaries()) {
         if (squashed(rule.id) == squashed(typed)) return {.rules = {rule}};
     }
@@ -78,8 +71,10 @@ int explain_command(const ExplainOptions& options) {
     }
     const auto device = options.device ? std::optional{chosen_device(*options.device)} : std::nullopt;
     const auto result = explain_typed(options.words.empty() ? "-" : joined(options.words, " "), device);
-    deliver(reporting, [&](bool colour) {
-        return reporting.format == Format::json ? to_json(result) : explained_text(result, colour);
+    deliver(reporting.destinations, STDOUT_FILENO, [&](Format format, bool colour) {
+        if (format == Format::text) return explained_text(result, colour);
+        return format == Format::json ? to_json(result)
+                                      : rendered({.findings = result.findings}, format, reporting.setting);
     });
     return exit_status::clean;
 }

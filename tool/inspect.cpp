@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "binary/core_dump.h"
 #include "check/coverage.h"
 #include "commands.h"
@@ -63,8 +65,10 @@ int inspect_command(const InspectOptions& options) {
         }
     }
     if (refused < options.files.size()) {
-        deliver(reporting, [&](bool colour) {
-            return reporting.format == Format::json ? to_json(inspection) : inspection_text(inspection, colour);
+        deliver(reporting.destinations, STDOUT_FILENO, [&](Format format, bool colour) {
+            if (format == Format::text) return inspection_text(inspection, colour);
+            return format == Format::json ? to_json(inspection, reporting.setting.root)
+                                          : rendered({.findings = inspection.findings}, format, reporting.setting);
         });
     }
     if (refused > 0) return exit_status::bad_input;

@@ -12,20 +12,12 @@
 namespace launchcheck {
 namespace {
 
-bool holds_pattern(std::string_view name, const std::string& pattern) {
-    for (const auto part : split(pattern, '*')) {
-        const auto at = name.find(part);
-        if (at == std::string_view::npos) return false;
-        name.remove_prefix(at + part.size());
-    }
-    return true;
-}
-
 std::vector<ListedKernel> kernels_in(const Code& code, const std::string& pattern) {
     const auto device = code.target.is_ptx ? std::nullopt : built_in_device(code.target.capability);
+    const auto anywhere = text("*{}*", pattern);
     std::vector<ListedKernel> listed;
     for (auto& kernel : kernels_of(code)) {
-        if (!holds_pattern(kernel.symbol, pattern) && !holds_pattern(demangled(kernel.symbol), pattern)) continue;
+        if (!matches(kernel.symbol, anywhere) && !matches(demangled(kernel.symbol), anywhere)) continue;
         std::optional<std::uint32_t> largest;
         if (device) largest = largest_block(kernel, *device);
         if (kernel.required_block) largest = to_dimension(kernel.required_block->volume());

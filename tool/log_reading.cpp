@@ -46,16 +46,9 @@ std::vector<Finding> judge_logged(const LoggedLaunch& logged, const std::optiona
 
 }  // namespace
 
-ExplainedError explained(const Mention& mention) {
-    auto error = explained(*mention.error);
-    error.by_old_number = mention.by_old_number;
-    error.ambiguous = mention.ambiguous;
-    return error;
-}
-
 Explained read_log(std::istream& log, const std::optional<Device>& device) {
     Explained result;
-    Report judged;
+    Tally judged;
     for_each_line(log, [&](std::string_view line, std::uint64_t number) {
         if (!is_worth_reading(lower_case(line))) return;
         const auto mentions = errors_in(line);
@@ -67,10 +60,10 @@ Explained read_log(std::istream& log, const std::optional<Device>& device) {
         for (auto& finding : findings) {
             if (mentions.size() == 1) finding.cuda_error = mentions.front().error->name();
             finding.notes.push_back(text("The numbers are from line {}.", number));
-            tally(judged, finding);
+            judged.add(finding);
         }
     });
-    result.findings = std::move(judged.findings);
+    result.findings = std::move(judged).result().findings;
     return result;
 }
 

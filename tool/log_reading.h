@@ -9,8 +9,6 @@
 
 namespace launchcheck {
 
-ExplainedError explained(const Mention& mention);
-
 // Each error in a log once, and the findings on the launches that it spells out. With no device, a launch is held only
 // to limits that no current GPU exceeds.
 Explained read_log(std::istream& log, const std::optional<Device>& device);

@@ -3,8 +3,11 @@
 #include <CLI/CLI.hpp>
 
 #include "commands.h"
+#include "manual.h"
 #include "probes/worker.h"
+#include "report/choices.h"
 #include "report/output.h"
+#include "report/variables.h"
 
 namespace launchcheck {
 namespace {
@@ -18,23 +21,53 @@ CLI::Option* add(CLI::App& command, const std::string& name, const std::string& 
     return command.add_option_function<std::string>(name, store, help)->type_name(value_name);
 }
 
+CLI::Option* add_list(CLI::App& command, const std::string& name, const std::string& value_name,
+                      std::vector<std::string>& values, const std::string& help) {
+    return command.add_option(name, values, help)->type_name(value_name)->allow_extra_args(false);
+}
+
 // With `variables`, each option falls back on its environment variable.
-void add_output_options(CLI::App& command, ReportOptions& options, bool variables) {
-    add(command, "--format", choices<Format>(), options.format, "Default: text, or json for an output file *.json")
+void add_output_options(CLI::App& command, ReportOptions& options, const std::string& formats, bool variables = false) {
+    add_list(command, "--format", formats, options.formats,
+             "Default: as the name of the output file suggests, or else text")
         ->envname(variables ? variable::format : "");
-    add(command, "--output", "FILE", options.output, "Write the report to FILE")
+    add_list(command, "--output", "FILE", options.outputs,
+             "Write the report to FILE or FORMAT:FILE, where - is the terminal; may be repeated, and takes %p, %h and "
+             "%q{VAR}")
         ->envname(variables ? variable::output : "");
 }
 
 void add_report_options(CLI::App& command, ReportOptions& options, bool variables) {
-    add_output_options(command, options, variables);
+    add_output_options(command, options, choices<Format>(), variables);
     add(command, "--fail-on", choices<FailOn>(), options.fail_on, "The least finding that exits with 1; default: error")
         ->envname(variables ? variable::fail_on : "");
+    command.add_flag("--require-coverage", options.require_coverage, "Exit with 1 if the report has a blind spot")
+        ->envname(variables ? variable::require_coverage : "");
+    add(command, "--suppressions", "FILE", options.suppressions, "Findings that are known, and do not fail")
+        ->envname(variables ? variable::suppressions : "");
+}
+
+// For the commands that report on a program's run.
+void add_job_options(CLI::App& command, ReportOptions& options, bool variables) {
+    add_report_options(command, options, variables);
+    command.add_flag("--require-launches", options.require_launches, "Exit with 1 if no kernel was seen to run")
+        ->envname(variables ? variable::require_launches : "");
+    add(command, "--source-root", "DIR", options.source_root,
+        "What paths are relative to; default: the repository around the working directory")
+        ->envname(variables ? variable::source_root : "");
 }
 
 CLI::App* add_run(CLI::App& app, RunOptions& options) {
     auto& run = *app.add_subcommand("run", "Run a program and explain its launches");
-    add_report_options(run, options.report, true);
+    add_job_options(run, options.report, true);
+    add(run, "--output-dir", "DIR", options.output_dir, "Keep each process's record in DIR, for 'launchcheck report'")
+        ->envname(variable::output_dir);
+    run.add_flag("--quiet", options.quiet, "Print no findings and no summary")->envname(variable::quiet);
+    run.add_flag("--stats", options.stats, "Add a table of each kernel's launches, occupancy and nearest limit")
+        ->envname(variable::stats);
+    add_list(run, "--also-on", "DEVICE,...", options.also_on,
+             "Warn of launches that these GPUs would refuse, as in t4,sm_86")
+        ->envname(variable::also_on);
     add(run, "--on-error", choices<OnError>(), options.on_error,
         "Stop at the guilty launch, for a core dump (abort) or a debugger (trap)")
         ->envname(variable::on_error);
@@ -50,6 +83,22 @@ CLI::App* add_run(CLI::App& app, RunOptions& options) {
     add(run, "--cupti-path", "PATH", options.cupti_path, "libcupti, or its folder")->envname(variable::cupti_path);
     run.add_option("PROGRAM", "The program and its arguments")->type_name("...");
     return &run;
+}
+
+CLI::App* add_report(CLI::App& app, MergeCommandOptions& options) {
+    auto& report = *app.add_subcommand("report", "Merge, filter and convert saved results");
+    report
+        .add_option("PATH", options.paths, "A folder of --output-dir, a JSON report, a folder of those, or - for stdin")
+        ->type_name("")
+        ->required();
+    add_job_options(report, options.report, false);
+    add(report, "--expect-ranks", "N", options.expect_ranks,
+        "Exit with 1 unless each of the ranks 0 to N - 1 left a record");
+    report.add_flag("--all-jobs", options.all_jobs, "Merge every job in a folder, not only the latest");
+    auto* write = add(report, "--write-suppressions", "FILE", options.write_suppressions,
+                      "Add an entry to FILE for each error and warning that it does not cover");
+    add(report, "--reason", "TEXT", options.reason, "The reason for those entries")->needs(write);
+    return &report;
 }
 
 CLI::App* add_check(CLI::App& app, CheckOptions& options) {
@@ -79,7 +128,7 @@ CLI::App* add_device(CLI::App& app, DeviceOptions& options) {
     auto& device =
         *app.add_subcommand("device", "Report the launch limits of this machine's GPUs, or of DEVICE; the default");
     device.add_option("DEVICE", options.devices, text("{}. Several are compared.", device_help))->type_name("");
-    add_output_options(device, options.report, false);
+    add_output_options(device, options.report, "text|json");
     return &device;
 }
 
@@ -91,16 +140,18 @@ CLI::App* add_probe(CLI::App& app, ProbeOptions& options) {
                     "Some of threads, block, grid, shared, registers, parameters, cluster, cooperative and local")
         ->delimiter(',')
         ->type_name("NAME,...");
-    add_output_options(probe, options.report, false);
+    add_output_options(probe, options.report, "text|json");
     return &probe;
 }
 
 CLI::App* add_explain(CLI::App& app, ExplainOptions& options) {
     auto& explain = *app.add_subcommand("explain", "Explain an error code, a rule, or the errors in a log");
-    explain.add_option("WHAT", options.words, "A number, a name, CUDA's text, a rule, a line, a file, or - for stdin")
+    explain
+        .add_option("WHAT", options.words,
+                    "A number, a name, CUDA's text, a rule, 'rules', a line, a file, or - for stdin")
         ->type_name("");
     add(explain, "--device", "DEVICE", options.device, "The GPU on which to judge the launches in a log");
-    add_output_options(explain, options.report, false);
+    add_output_options(explain, options.report, choices<Format>());
     return &explain;
 }
 
@@ -110,27 +161,35 @@ CLI::App* add_inspect(CLI::App& app, InspectOptions& options) {
     inspect.add_option("FILE", options.files, "A program, library, object, fatbin, cubin, PTX file or GPU core dump")
         ->type_name("")
         ->required();
-    inspect.add_option("--device", options.devices, text("{}. It may be repeated.", device_help))
-        ->type_name("DEVICE")
-        ->allow_extra_args(false);
+    add_list(inspect, "--device", "DEVICE", options.devices, text("{}. It may be repeated.", device_help));
     add(inspect, "--kernel", "NAME", options.kernel,
         "List only the kernels whose names hold NAME, in which * stands for any text");
-    add_output_options(inspect, options.report, false);
+    add_output_options(inspect, options.report, choices<Format>());
     return &inspect;
 }
 
-// Moves the program and its arguments out of the words for `run`, so that none of them is taken for ours. Every option
-// of `run` but --help has a value.
-std::vector<std::string> take_program(std::vector<std::string>& words) {
+// Moves the program and its arguments out of the words for `run`, so that none of them is taken for ours.
+std::vector<std::string> take_program(const CLI::App& run, std::vector<std::string>& words) {
     std::size_t end = 1;
     while (end < words.size() && words[end].starts_with('-') && words[end] != "--") {
-        end += words[end].find('=') == std::string::npos ? 2 : 1;
+        const auto* option = run.get_option_no_throw(words[end]);
+        end += option && option->get_expected_min() > 0 ? 2 : 1;
     }
     end = std::min(end, words.size());
     const auto first = end < words.size() && words[end] == "--" ? end + 1 : end;
     std::vector<std::string> program{words.begin() + static_cast<std::ptrdiff_t>(first), words.end()};
     words.resize(end);
     return program;
+}
+
+CommandHelp help_on(const CLI::App& command) {
+    CommandHelp help{command.get_name(), command.get_description()};
+    for (const auto* option : command.get_options()) {
+        help.options.push_back({option->get_name(), option->get_expected_min() > 0 ? option->get_type_name() : "",
+                                option->get_description(), option->get_envname(), option->get_required()});
+    }
+    for (const auto* each : command.get_subcommands({})) help.commands.push_back(help_on(*each));
+    return help;
 }
 
 int dispatch(std::vector<std::string> words) {
@@ -145,17 +204,20 @@ int dispatch(std::vector<std::string> words) {
     ProbeOptions probe_options;
     ExplainOptions explain_options;
     InspectOptions inspect_options;
+    MergeCommandOptions report_options;
     const auto* device = add_device(app, device_options);
     const auto* run = add_run(app, run_options);
+    const auto* report = add_report(app, report_options);
     const auto* check = add_check(app, check_options);
     const auto* explain = add_explain(app, explain_options);
     const auto* inspect = add_inspect(app, inspect_options);
     const auto* probe = add_probe(app, probe_options);
 
+    if (words.size() == 2 && words[0] == manual_argument) return print_manual(words[1], help_on(app));
     if (words.empty() || words.front().starts_with("--format") || words.front().starts_with("--output")) {
         words.insert(words.begin(), "device");
     }
-    if (words.front() == "run") run_options.command = take_program(words);
+    if (words.front() == "run") run_options.command = take_program(*run, words);
     std::ranges::reverse(words);  // As CLI11 wants them.
     try {
         app.parse(words);
@@ -169,6 +231,7 @@ int dispatch(std::vector<std::string> words) {
     if (*inspect) return inspect_command(inspect_options);
     if (*probe) return probe_command(probe_options);
     if (*run) return run_command(run_options);
+    if (*report) return report_command(report_options);
     if (*check) return check_command(check_options);
     throw InputError{"no command was given (see --help)"};
 }

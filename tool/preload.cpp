@@ -3,34 +3,27 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <cstdlib>
 #include <sstream>
 
 #include "binary/elf_file.h"
 #include "binary/mapped_file.h"
-#include "report/choices.h"
+#include "model/text.h"
 
 namespace launchcheck {
 namespace {
 
 namespace fs = std::filesystem;
 
+// It lies beside the command in a build folder, and in the folder for libraries once it is installed.
 fs::path library_path() {
-    auto path = fs::read_symlink("/proc/self/exe").parent_path() / "liblaunchcheck.so";
-    if (!fs::exists(path))
-        throw std::runtime_error{text("{} is missing: it belongs beside launchcheck", path.string())};
-    return path;
-}
-
-fs::path make_temporary_folder() {
-    const char* chosen = std::getenv("TMPDIR");
-    const auto parent = fs::absolute(chosen && *chosen ? chosen : "/tmp");
-    std::string path = parent / "launchcheck-XXXXXX";
-    if (!mkdtemp(path.data())) {
-        throw std::system_error{errno, std::generic_category(), text("cannot make a folder in {}", parent.string())};
+    const auto beside = fs::read_symlink("/proc/self/exe").parent_path();
+    const auto installed = (beside / LAUNCHCHECK_LIBRARY_FOLDER).lexically_normal();
+    for (const auto& folder : {beside, installed}) {
+        if (auto path = folder / "liblaunchcheck.so"; fs::exists(path)) return path;
     }
-    return path;
+    throw std::runtime_error{
+        text("liblaunchcheck.so is missing: it belongs in {} or {}", beside.string(), installed.string())};
 }
 
 void put_first(const char* list, const std::string& item) {
@@ -50,23 +43,20 @@ std::string found_in_path(const std::string& program) {
 
 }  // namespace
 
-Preload::Preload() {
+void preload_library(const fs::path& own_folder) {
     auto library = library_path();
-    folder_ = make_temporary_folder();
     // LD_PRELOAD has no way to quote its separators.
-    if (library.string().find_first_of(" :") != std::string::npos) {
-        fs::create_symlink(library, folder_ / library.filename());
-        library = folder_ / library.filename();
+    const auto is_usable = [](const fs::path& path) { return path.string().find_first_of(" :") == std::string::npos; };
+    if (const auto link = own_folder / library.filename(); !is_usable(library)) {
+        if (!is_usable(link))
+            throw std::runtime_error{
+                text("LD_PRELOAD cannot name {} or {}, for a space or a colon", library.string(), link.string())};
+        fs::create_symlink(library, link);
+        library = link;
     }
     put_first("LD_PRELOAD", library);
     // AddressSanitizer refuses to start behind another library unless it is told that this is meant.
     put_first("ASAN_OPTIONS", "verify_asan_link_order=0");
-    setenv(variable::records, folder_.c_str(), 1);
-}
-
-Preload::~Preload() {
-    std::error_code ignored;
-    fs::remove_all(folder_, ignored);
 }
 
 std::optional<std::string> preload_obstacle(const std::string& program) {

@@ -38,15 +38,15 @@ DeviceSheet probed(const DeviceSheet& claims, const std::vector<std::string>& na
 }  // namespace
 
 int probe_command(const ProbeOptions& options) {
-    const auto reporting = parse_reporting(options.report);
+    const auto reporting = parse_plain_reporting(options.report);
     const auto names = picked_probes(options.only);
     if (!is_index(options.device)) {
         throw InputError{
             text("probes run on a GPU of this machine, so --device takes its index, not '{}'", options.device)};
     }
     const auto sheet = probed(chosen_sheets(options.device).front(), names);
-    deliver(reporting, [&](bool colour) {
-        return reporting.format == Format::json ? to_json(std::vector{sheet}) : probes_text(sheet, colour);
+    deliver(reporting.destinations, STDOUT_FILENO, [&](Format format, bool colour) {
+        return format == Format::json ? to_json(std::vector{sheet}) : probes_text(sheet, colour);
     });
     return exit_status::clean;
 }

@@ -1,24 +1,40 @@
-#pragma once
-
 // The options that every command has.
 
+#pragma once
+
 #include <functional>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "commands.h"
-#include "report/choices.h"
+#include "report/destination.h"
+#include "report/formats.h"
+#include "report/gate.h"
+#include "report/suppressions.h"
 
 namespace launchcheck {
 
 struct Reporting {
-    Format format = Format::text;
-    std::string output;
-    FailOn fail_on = FailOn::error;
+    std::vector<Destination> destinations;
+    Gate gate;
+    Setting setting;
+    std::optional<Suppressions> suppressions;
 };
 
 Reporting parse_reporting(const ReportOptions& options);
 
-// Writes a command's answer to --output, or else to stdout. `render` is told whether to use colour.
-void deliver(const Reporting& reporting, const std::function<std::string(bool)>& render);
+// The same, for a command whose answer has no form but text and JSON.
+Reporting parse_plain_reporting(const ReportOptions& options);
+
+// Is told the format, and whether to use colour.
+using Render = std::function<std::string(Format, bool)>;
+
+// Writes a command's answer to each destination; the terminal is `terminal`. One that fails does not cost the others,
+// and is then thrown as an InputError.
+void deliver(const std::vector<Destination>& destinations, int terminal, const Render& render);
+
+// To stdout. Returns the exit status.
+int deliver_report(Report report, const Reporting& reporting);
 
 }  // namespace launchcheck

@@ -5,11 +5,6 @@
 namespace launchcheck {
 namespace {
 
-std::string_view trimmed(std::string_view typed) {
-    const auto first = typed.find_first_not_of(" \t");
-    return first == std::string_view::npos ? "" : typed.substr(first, typed.find_last_not_of(" \t") - first + 1);
-}
-
 std::optional<std::uint64_t> number_in(std::string_view typed) {
     typed = trimmed(typed);
     return typed.starts_with("0x") ? whole_number<std::uint64_t>(typed.substr(2), 16)

@@ -53,10 +53,15 @@ Judgement judge(const LaunchFacts& facts) {
     return result;
 }
 
-Report predict(const LaunchFacts& facts) {
+Judgement predicted(const LaunchFacts& facts) {
     auto judgement = judge(facts);
     if (judgement.refusal)
         add_outcome(judgement.findings, {*judgement.refusal}, "The kernel would not run. The driver would return");
+    return judgement;
+}
+
+Report predict(const LaunchFacts& facts) {
+    auto judgement = predicted(facts);
     Report report{.totals = {.launches = 1, .refused = judgement.refusal ? 1U : 0U},
                   .findings = std::move(judgement.findings),
                   .blind_spots = std::move(judgement.blind_spots)};
@@ -87,7 +92,7 @@ bool rules_can_cause(CudaError result) {
 std::vector<RuleSummary> rule_summaries() {
     std::vector<RuleSummary> all;
     all.reserve(launch_rules.size() + other_rules.size());
-    for (const auto* rule : launch_rules) all.push_back({rule->id, rule->severity, rule->summary});
+    for (const auto* rule : launch_rules) all.push_back({rule->id, rule->severity, rule->summary, rule->details});
     all.insert(all.end(), other_rules.begin(), other_rules.end());
     return all;
 }

@@ -24,7 +24,10 @@ struct Judgement {
 
 Judgement judge(const LaunchFacts& facts);
 
-// A report on one launch that is not made: its findings, what the driver would say, and its occupancy.
+// For a launch that is not made: its findings also say what the driver would return.
+Judgement predicted(const LaunchFacts& facts);
+
+// That as a report, with its occupancy.
 Report predict(const LaunchFacts& facts);
 
 // Adds to a launch's findings what CUDA returned for it.

@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include "intercept/loader_gate.h"
 #include "report/output.h"
 
 namespace launchcheck {
@@ -51,6 +52,7 @@ void at_exit(int status, void* /*argument*/) {
 
 // The child of a fork starts afresh: the parent's locks may be held, and its record is its own.
 void in_child() {
+    open_loader_gate_in_child();
     if (auto* parents = the_watch.exchange(nullptr)) parents_start = parents->handles().start();
     this_thread.log = nullptr;
 }
@@ -67,7 +69,7 @@ void before_driver_ends() {
 // Registered before the program's own, so that the summary comes after its last launch.
 [[gnu::constructor]] void register_handlers() {
     on_exit(at_exit, nullptr);
-    pthread_atfork(nullptr, nullptr, in_child);
+    pthread_atfork(close_loader_gate, open_loader_gate, in_child);
     pthread_key_create(&log_key, at_thread_exit);
 }
 
@@ -111,5 +113,10 @@ LaunchLog& log_of_this_thread(Watch& watching) {
 }
 
 std::uint32_t next_thread_number() { return ++threads_seen; }
+
+// The pytest plugin calls this at the end of a test, so that the next is not blamed for its launches.
+extern "C" [[gnu::visibility("default")]] void launchcheck_internal_catch_up() {
+    if (the_watch.load()) guarded([](Watch& current) { current.catch_up(nullptr); });
+}
 
 }  // namespace launchcheck

@@ -4,7 +4,9 @@
 #include <cctype>
 #include <string>
 
+#include "errors/advice.h"
 #include "errors/lookup.h"
+#include "model/input_error.h"
 #include "model/text.h"
 
 namespace launchcheck {
@@ -165,6 +167,21 @@ std::vector<Mention> errors_in(std::string_view line) {
     if (auto named = by_name(words, is_about_cuda); !named.empty()) return named;
     if (const auto* error = by_text(lower, is_about_cuda)) return {{error}};
     return is_about_cuda ? by_announcement(words, lower_words) : std::vector<Mention>{};
+}
+
+ExplainedError explained(const Mention& mention) {
+    auto error = explained(*mention.error);
+    error.by_old_number = mention.by_old_number;
+    error.ambiguous = mention.ambiguous;
+    return error;
+}
+
+Explained explain_number(int number) {
+    Explained result;
+    for (const auto& mention : mentions_of_number(number)) result.errors.push_back(explained(mention));
+    if (result.errors.empty())
+        throw InputError{text("CUDA 13.0 has no error {}, and no earlier numbering had", number)};
+    return result;
 }
 
 }  // namespace launchcheck

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "errors/codes.h"
+#include "model/explained.h"
 
 namespace launchcheck {
 
@@ -21,6 +22,11 @@ bool is_worth_reading(std::string_view lower_case_line);
 std::vector<Mention> errors_in(std::string_view line);
 
 std::vector<Mention> mentions_of_number(int number);
+
+ExplainedError explained(const Mention& mention);
+
+// Each meaning that a number has had. Throws InputError if it has had none.
+Explained explain_number(int number);
 
 // The error that has just this text, in any letter case.
 const ErrorCode* error_with_text(std::string_view text);

@@ -45,6 +45,7 @@ struct RuleSummary {
     std::string_view id;
     Severity severity = Severity::error;
     std::string_view summary;
+    std::string_view details;
 };
 
 struct Explained {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -57,6 +58,15 @@ struct DevicePlace {
     std::string exception;  // A core dump's.
 };
 
+// A process. Its rank is the one that a launcher such as mpirun gave it.
+struct Origin {
+    std::string host;
+    std::optional<std::uint32_t> pid;
+    std::optional<std::uint32_t> rank;
+};
+
+using Ranks = std::set<std::uint32_t>;
+
 struct Finding {
     std::string rule;
     Severity severity = Severity::error;
@@ -74,6 +84,12 @@ struct Finding {
     std::string library;
     std::vector<Suspect> suspects;       // The likeliest first.
     std::optional<DevicePlace> witness;  // From a dry run or a core dump.
+    bool on_other_device = false;        // The launch ran, and `device` is one of --also-on.
+    Origin origin;                       // Where it first happened.
+    Ranks ranks;                         // All that made it.
+    std::string suppressed_for;          // The reason that a suppression gives.
+
+    bool is_suppressed() const { return !suppressed_for.empty(); }
 };
 
 }  // namespace launchcheck

@@ -25,7 +25,7 @@ struct Launch {
         if (size == Dim3{0, 0, 0}) cluster.reset();
     }
 
-    bool operator==(const Launch&) const = default;
+    auto operator<=>(const Launch&) const = default;
 };
 
 }  // namespace launchcheck

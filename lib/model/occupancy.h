@@ -22,4 +22,9 @@ struct Occupancy {
     bool limited_by(Resource resource) const { return allowed_by(resource) == blocks_per_sm; }
 };
 
+inline std::uint64_t occupancy_percent(const Occupancy& occupancy) {
+    return occupancy.max_warps_per_sm == 0 ? 0
+                                           : std::uint64_t{100} * occupancy.warps_per_sm / occupancy.max_warps_per_sm;
+}
+
 }  // namespace launchcheck

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -7,6 +8,7 @@
 
 #include "model/device.h"
 #include "model/finding.h"
+#include "model/kernel_stats.h"
 #include "model/occupancy.h"
 
 namespace launchcheck {
@@ -19,8 +21,38 @@ struct Totals {
     std::uint64_t mispredicted = 0;
     std::uint64_t kernels_dry_run = 0;
     std::uint64_t kernels_without_ptx = 0;
-    std::uint64_t dropped = 0;  // Findings that came after the report was full.
+
+    // Findings that there was no room for, and how many of those would have failed a job.
+    std::uint64_t dropped = 0;
+    std::uint64_t dropped_errors = 0;
+    std::uint64_t dropped_warnings = 0;
+
+    // Each kernel counts once for each device of --also-on.
+    std::uint64_t also_on_judged = 0;
+    std::uint64_t also_on_partly_judged = 0;  // By shape and shared memory alone.
+    std::uint64_t also_on_skipped = 0;
 };
+
+struct TotalField {
+    const char* name;
+    std::uint64_t Totals::*value;
+};
+
+inline constexpr auto total_fields = std::to_array<TotalField>({
+    {"launches", &Totals::launches},
+    {"graph_nodes", &Totals::graph_nodes},
+    {"graph_replays", &Totals::graph_replays},
+    {"refused", &Totals::refused},
+    {"mispredicted", &Totals::mispredicted},
+    {"kernels_dry_run", &Totals::kernels_dry_run},
+    {"kernels_without_ptx", &Totals::kernels_without_ptx},
+    {"dropped", &Totals::dropped},
+    {"dropped_errors", &Totals::dropped_errors},
+    {"dropped_warnings", &Totals::dropped_warnings},
+    {"also_on_judged", &Totals::also_on_judged},
+    {"also_on_partly_judged", &Totals::also_on_partly_judged},
+    {"also_on_skipped", &Totals::also_on_skipped},
+});
 
 // How a watched program ended.
 struct Ending {
@@ -41,6 +73,11 @@ struct Report {
     std::vector<std::string> blind_spots;
     std::optional<Ending> ending;
     std::optional<Usage> usage;
+    std::vector<KernelStats> stats;
+    Ranks ranks;  // Those that left a record.
+    std::uint64_t jobs_left_out = 0;
+    std::vector<std::string> unmet;  // Requirements, such as --require-launches. Each fails the job.
+    std::vector<std::string> unused_suppressions;
 };
 
 }  // namespace launchcheck

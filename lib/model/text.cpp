@@ -15,7 +15,7 @@ std::string format_arguments(fmt::string_view pattern, fmt::format_args argument
 
 std::string counted(std::uint64_t count, std::string_view noun) {
     if (count == uncountable) return text("2^64 or more {}s", noun);
-    return text("{} {}{}", count, noun, count == 1 ? "" : noun.ends_with("ch") ? "es" : "s");
+    return text("{} {}{}", count, noun, count == 1 ? "" : noun.ends_with("ch") || noun.ends_with("ss") ? "es" : "s");
 }
 
 std::string joined(const std::vector<std::string>& parts, std::string_view separator) {
@@ -44,6 +44,42 @@ std::string listed(const std::vector<std::string>& parts) {
 
 bool contains_any(std::string_view text, std::initializer_list<std::string_view> parts) {
     return std::ranges::any_of(parts, [&](auto part) { return text.find(part) != std::string_view::npos; });
+}
+
+std::string_view trimmed(std::string_view text) {
+    constexpr std::string_view blanks = " \t\r";
+    const auto first = text.find_first_not_of(blanks);
+    return first == std::string_view::npos ? "" : text.substr(first, text.find_last_not_of(blanks) - first + 1);
+}
+
+std::string replaced(std::string_view text, std::string_view part, std::string_view by) {
+    std::string result;
+    for (auto at = text.find(part); at != std::string_view::npos; at = text.find(part)) {
+        result.append(text.substr(0, at)).append(by);
+        text.remove_prefix(at + part.size());
+    }
+    return result.append(text);
+}
+
+bool matches(std::string_view text, std::string_view pattern) {
+    // Only the latest * is ever tried again, which keeps a pattern of many from taking exponential time.
+    std::optional<std::pair<std::size_t, std::size_t>> retry;
+    std::size_t in_pattern = 0;
+    for (std::size_t in_text = 0; in_text < text.size();) {
+        const bool has_more = in_pattern < pattern.size();
+        if (has_more && pattern[in_pattern] == '*') {
+            retry = {in_text, ++in_pattern};
+        } else if (has_more && (pattern[in_pattern] == '?' || pattern[in_pattern] == text[in_text])) {
+            ++in_pattern;
+            ++in_text;
+        } else if (retry) {
+            in_text = ++retry->first;
+            in_pattern = retry->second;
+        } else {
+            return false;
+        }
+    }
+    return pattern.find_first_not_of('*', in_pattern) == std::string_view::npos;
 }
 
 std::string lower_case(std::string_view text) {
@@ -79,6 +115,25 @@ std::string to_text(const Device& device) {
 std::string to_text(Resource resource) {
     constexpr std::array names{"warps", "blocks", "registers", "shared memory", "barriers"};
     return names.at(static_cast<std::size_t>(resource));
+}
+
+std::vector<std::string> limiting_resources(const Occupancy& occupancy) {
+    std::vector<std::string> names;
+    for (const auto resource : resources) {
+        if (occupancy.limited_by(resource)) names.push_back(to_text(resource));
+    }
+    return names;
+}
+
+std::string to_text(const std::set<std::uint32_t>& numbers) {
+    std::vector<std::string> runs;
+    for (auto next = numbers.begin(); next != numbers.end();) {
+        const auto first = *next;
+        auto last = first;
+        while (++next != numbers.end() && *next == last + 1) ++last;
+        runs.push_back(first == last ? text("{}", first) : text("{}-{}", first, last));
+    }
+    return joined(runs, ", ");
 }
 
 std::string architecture_name(ComputeCapability capability) {

@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -36,6 +37,13 @@ std::string listed(const std::vector<std::string>& parts);
 
 bool contains_any(std::string_view text, std::initializer_list<std::string_view> parts);
 
+std::string_view trimmed(std::string_view text);
+std::string replaced(std::string_view text, std::string_view part, std::string_view by);
+
+// Whether all of `text` fits `pattern`, in which * stands for any text and ? for any one byte. There are no classes
+// and no escapes, so a C++ signature matches itself.
+bool matches(std::string_view text, std::string_view pattern);
+
 std::string lower_case(std::string_view text);
 // Lower-case letters and digits alone.
 std::string squashed(std::string_view text);
@@ -44,6 +52,9 @@ std::string to_text(Dim3 size);
 std::string to_text(const Launch& launch);
 std::string to_text(const Device& device);
 std::string to_text(Resource resource);
+std::vector<std::string> limiting_resources(const Occupancy& occupancy);
+// "0-3, 7".
+std::string to_text(const std::set<std::uint32_t>& numbers);
 // "9.0".
 std::string to_text(ComputeCapability capability);
 // "sm_90".

@@ -14,7 +14,7 @@
 
 namespace launchcheck {
 
-enum class Format : std::uint8_t { text, json };
+enum class Format : std::uint8_t { text, json, sarif, junit, github };
 enum class FailOn : std::uint8_t { error, warning, never };
 enum class OnError : std::uint8_t { carry_on, abort, trap };
 enum class Faults : std::uint8_t { suspects, mark, dump };
@@ -22,7 +22,7 @@ enum class DryRuns : std::uint8_t { off, sampled, all };
 enum class CuptiUse : std::uint8_t { automatic, on, off };
 
 // Each in the order of its enumerators.
-constexpr auto words_for(Format /*type*/) { return std::array{"text", "json"}; }
+constexpr auto words_for(Format /*type*/) { return std::array{"text", "json", "sarif", "junit", "github"}; }
 constexpr auto words_for(FailOn /*type*/) { return std::array{"error", "warning", "never"}; }
 constexpr auto words_for(OnError /*type*/) { return std::array{"continue", "abort", "trap"}; }
 constexpr auto words_for(Faults /*type*/) { return std::array{"suspects", "mark", "dump"}; }
@@ -44,17 +44,12 @@ Choice parse_choice(std::string_view setting, std::string_view word) {
     return static_cast<Choice>(found - words.begin());
 }
 
-// The variables through which `launchcheck run` configures the preloaded library.
-namespace variable {
-inline constexpr const char* on_error = "LAUNCHCHECK_ON_ERROR";
-inline constexpr const char* fail_on = "LAUNCHCHECK_FAIL_ON";
-inline constexpr const char* format = "LAUNCHCHECK_FORMAT";
-inline constexpr const char* output = "LAUNCHCHECK_OUTPUT";
-inline constexpr const char* faults = "LAUNCHCHECK_FAULTS";
-inline constexpr const char* dry_run = "LAUNCHCHECK_DRY_RUN";
-inline constexpr const char* cupti = "LAUNCHCHECK_CUPTI";
-inline constexpr const char* cupti_path = "LAUNCHCHECK_CUPTI_PATH";
-inline constexpr const char* records = "LAUNCHCHECK_INTERNAL_RECORDS";
-}  // namespace variable
+// For a variable that stands for a flag.
+inline bool parse_switch(std::string_view setting, std::string_view word) {
+    constexpr std::array words{"0", "1", "false", "true", "no", "yes", "off", "on"};
+    const auto* found = std::find(words.begin(), words.end(), lower_case(word));
+    if (found == words.end()) throw InputError{text("{} takes 1 or 0, not '{}'", setting, word)};
+    return (found - words.begin()) % 2 == 1;
+}
 
 }  // namespace launchcheck

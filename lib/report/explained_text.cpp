@@ -51,13 +51,15 @@ std::string explained_text(const Explained& explained, bool colour) {
     for (const auto& rule : explained.rules) {
         page.paragraph(style::by_severity.at(static_cast<std::size_t>(rule.severity)),
                        text("{}[{}]: ", name_of(rule.severity), rule.id), rule.summary);
+        if (explained.rules.size() > 1) continue;
+        if (!rule.details.empty()) page.paragraph(style::margin, "   = ", rule.details);
         page.line(style::good, "next: ", "launchcheck run PROGRAM");
         page.blank_line();
     }
     auto result = page.str();
     for (const auto& finding : explained.findings) result += finding_text(finding, colour);
     if (result.empty()) return "No CUDA error was found.\n";
-    result.pop_back();
+    if (result.ends_with("\n\n")) result.pop_back();
     return result;
 }
 

@@ -4,6 +4,7 @@
 
 #include "model/symbol.h"
 #include "report/page.h"
+#include "report/paths.h"
 #include "report/text_report.h"
 
 namespace launchcheck {

@@ -20,8 +20,6 @@ inline std::string_view name_of(Unit unit) { return unit_names.at(static_cast<st
 
 // "SIGSEGV".
 std::string signal_name(int signal);
-
-// Relative to the working directory, if the file lies in or below it.
-std::string display_path(const std::string& path);
+std::optional<int> signal_named(std::string_view name);
 
 }  // namespace launchcheck

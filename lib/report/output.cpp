@@ -7,9 +7,9 @@
 #include <csignal>
 #include <cstring>
 
-#include "report/json.h"
+#include "model/input_error.h"
+#include "model/text.h"
 #include "report/terminal.h"
-#include "report/text_report.h"
 
 namespace launchcheck {
 namespace {
@@ -24,14 +24,6 @@ void write_file(const std::string& path, std::string_view content, int mode) {
 }
 
 }  // namespace
-
-Format format_for(std::optional<Format> asked, std::string_view path) {
-    return asked.value_or(path.ends_with(".json") ? Format::json : Format::text);
-}
-
-std::string rendered(const Report& report, Format format, bool colour) {
-    return format == Format::json ? to_json(report) : report_text(report, colour);
-}
 
 bool write_all(int file, std::string_view content) {
     // A pipe with no reader raises SIGPIPE, which would end a program that wrote nothing itself.

@@ -1,36 +1,69 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "model/report.h"
-#include "report/choices.h"
+#include "report/suppressions.h"
 
 namespace launchcheck {
 
 // Bounds what a program that is wrong in ever new ways costs in memory and output.
 inline constexpr std::size_t max_findings = 1000;
+inline constexpr std::size_t max_kernel_stats = 4096;
+inline constexpr std::string_view too_many_kernels = "--stats has no room for any more kernels";
 
 // One rule, kernel and location, with either the same numbers or the same callers. So a loop that grows a bad size is
 // one mistake, and a wrapper that is handed two different bad sizes from two places is two.
 bool same_mistake(const Finding& a, const Finding& b);
 
-struct Tallied {
-    std::size_t index = 0;  // In the report's findings.
-    bool is_new = false;
-};
-
-// Adds a finding, or its count to an earlier one of the same mistake. Nothing, if the report is full.
-std::optional<Tallied> tally(Report& report, const Finding& finding);
+// For findings that there is no room for. `counters` is a Totals, or has its names.
+template <class Counters>
+void count_dropped(Counters& counters, Severity weight, std::uint64_t count) {
+    counters.dropped += count;
+    if (weight == Severity::error) counters.dropped_errors += count;
+    if (weight == Severity::warning) counters.dropped_warnings += count;
+}
 
 // False if the report had it already.
 bool add_blind_spot(Report& report, const std::string& blind_spot);
 
-// Distinct findings, not their repeats.
-std::uint64_t count_of(const Report& report, Severity severity);
+// Builds a report in which each mistake stands once.
+class Tally {
+public:
+    // With suppressions, they decide afresh which findings are suppressed.
+    explicit Tally(std::optional<Suppressions> suppressions = {}, std::size_t capacity = max_findings)
+        : suppressions_{std::move(suppressions)}, capacity_{capacity} {}
 
-bool fails(const Report& report, FailOn threshold);
+    struct Entry {
+        std::optional<std::size_t> index;  // In the report's findings. Nothing, if it was dropped.
+        bool is_new = false;
+        Severity weight = Severity::note;  // Its severity, but a note's if it is suppressed.
+    };
+
+    // Adds a finding, or its count and ranks to an earlier one of the same mistake.
+    Entry add(Finding finding);
+
+    // Returns its row in the report, and whether more than the count has changed there. Nothing, if there is no room.
+    std::optional<std::pair<std::size_t, bool>> add(const KernelStats& stats);
+
+    void merge(Report part);
+
+    // Findings and statistics go in through `add`.
+    Report& report() { return report_; }
+    std::size_t parts() const { return parts_; }
+    Report result() &&;
+
+private:
+    std::optional<Suppressions> suppressions_;
+    std::size_t capacity_;
+    Report report_;
+    std::size_t parts_ = 0;
+    std::unordered_multimap<std::size_t, std::size_t> by_hash_;
+    std::map<std::pair<std::string, std::string>, std::size_t> stats_by_kernel_;
+};
 
 }  // namespace launchcheck

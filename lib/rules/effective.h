@@ -20,6 +20,14 @@ inline std::optional<Dim3> effective_cluster(const LaunchFacts& facts) {
     return required && !required->has_zero() ? required : std::nullopt;
 }
 
+// What the driver is to be asked about.
+inline Launch as_it_runs(const LaunchFacts& facts) {
+    auto launch = facts.launch;
+    if (!launch.graph_node) launch.block = effective_block(facts);
+    launch.cluster = effective_cluster(facts);
+    return launch;
+}
+
 // How many blocks each step of the launch's grid stands for.
 inline Dim3 grid_step(const LaunchFacts& facts) {
     const auto& required = facts.kernel.required_cluster;

@@ -172,19 +172,35 @@ namespace rule {
 const Rule zero_dimension{"zero-dimension",
                           "A dimension of the grid, block or cluster is 0. That usually comes from an empty input, or "
                           "from a division that rounds down.",
-                          judge_zero_dimension, explain_zero_dimension, repair_zero_dimension};
+                          "A cluster of all zeros means no cluster.",
+                          judge_zero_dimension,
+                          explain_zero_dimension,
+                          repair_zero_dimension};
 const Rule grid_dimension{"grid-dimension",
                           "The grid is too long on one axis. x can reach 2^31 - 1, but y and z end at 65535.",
-                          judge_grid_dimension, explain_grid_dimension, fit_grid};
-const Rule block_dimension{"block-dimension", "A side of the block is too long: z ends at 64.", judge_block_dimension,
-                           explain_block_dimension, fit_block};
+                          "Before compute capability 3.0, x ends at 65535 too.",
+                          judge_grid_dimension,
+                          explain_grid_dimension,
+                          fit_grid};
+const Rule block_dimension{"block-dimension",
+                           "A side of the block is too long: z ends at 64.",
+                           "",
+                           judge_block_dimension,
+                           explain_block_dimension,
+                           fit_block};
 const Rule block_threads{"block-threads",
                          "The block has more threads in all than the GPU allows, which is 1024 on any current one.",
-                         judge_block_threads, explain_block_threads, fit_block};
+                         "It is 512 on compute capability 1.x. This includes a block such as (2048, 1, 1).",
+                         judge_block_threads,
+                         explain_block_threads,
+                         fit_block};
 const Rule swapped_grid_block{
     "swapped-grid-block",
     "The block is too large, the grid looks like a block, and the launch is legal with the two exchanged.",
-    judge_swapped, explain_swapped, repair_swapped};
+    "A grid looks like a block if it would be one of whole warps. The finding stands beside the broken limit.",
+    judge_swapped,
+    explain_swapped,
+    repair_swapped};
 }  // namespace rule
 
 }  // namespace launchcheck

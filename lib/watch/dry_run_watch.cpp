@@ -6,7 +6,6 @@
 #include <filesystem>
 
 #include "callsite/ownership.h"
-#include "check/image_kernel.h"
 #include "driver/call_arguments.h"
 #include "driver/queries.h"
 
@@ -50,22 +49,16 @@ bool goes_on(const Arguments& next, const Arguments& last, Extent buffer) {
 
 std::shared_ptr<DryRunWatch::Studied> DryRunWatch::study(const std::shared_ptr<KernelState>& state,
                                                          const Device& device) {
-    const std::pair key{state.get(), device.compute_capability};
-    std::unique_lock lock{mutex_};
-    if (const auto found = studied_.find(key); found != studied_.end() && found->second->state.lock() == state)
-        return found->second;
-    lock.unlock();
-    auto studied = std::make_shared<Studied>(Studied{state});
-    const auto read = [&](Bytes bytes) {
-        return kernel_code(bytes, state->symbol, key.second, largest_for(*state->image, mode_));
-    };
-    if (state->image) studied->code = read_image(*state->image, read).value_or(KernelCode{});
-    auto& counts = reporter_.journal().counts();
-    ++(studied->code.program ? counts.kernels_dry_run : counts.kernels_without_ptx);
-    lock.lock();
-    if (std::has_single_bit(studied_.size()))
-        std::erase_if(studied_, [](const auto& entry) { return entry.second->state.expired(); });
-    return studied_[key] = studied;
+    return studied_.at(state, device, [&] {
+        auto studied = std::make_shared<Studied>();
+        const auto read = [&](Bytes bytes) {
+            return kernel_code(bytes, state->symbol, device.compute_capability, largest_for(*state->image, mode_));
+        };
+        if (state->image) studied->code = read_image(*state->image, read).value_or(KernelCode{});
+        auto& counts = reporter_.journal().counts();
+        ++(studied->code.program ? counts.kernels_dry_run : counts.kernels_without_ptx);
+        return studied;
+    });
 }
 
 GivenArguments DryRunWatch::given(std::string bytes) {
@@ -118,13 +111,7 @@ void DryRunWatch::accepted(const LaunchCall& call, const KnownKernel& known) {
     const auto studied = study(registration->state, *known.device);
     if (!is_due(*studied, call, arguments.bytes)) return;
 
-    auto kernel = known.kernel;
-    kernel.symbol = registration->state->symbol;
-    // What the driver does not tell, such as a required block, decides which threads there are.
-    const bool is_checked = call.launch.block == Dim3{} || kernel.required_cluster;
-    if (const auto declared =
-            is_checked ? declared_kernel(*registration->state, known.device->compute_capability) : std::nullopt)
-        add_declarations(kernel, *declared);
+    const auto kernel = kernel_as_launched(call.launch, known, *registration->state);
     std::vector<Finding> findings;
     for (auto& [finding, left_undone] :
          silent_findings({call.launch, kernel, *known.device}, studied->code, given(arguments.bytes))) {

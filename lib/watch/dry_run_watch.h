@@ -12,6 +12,7 @@
 
 #include "check/silent_check.h"
 #include "report/choices.h"
+#include "state/per_kernel.h"
 #include "watch/inventory.h"
 #include "watch/reporter.h"
 
@@ -36,7 +37,6 @@ public:
 
 private:
     struct Studied {
-        std::weak_ptr<KernelState> state;
         KernelCode code;
         std::uint64_t visits = 0;
         std::set<std::size_t> tried;  // Hashes of shapes and arguments.
@@ -59,7 +59,7 @@ private:
     Reporter& reporter_;
     std::atomic<std::size_t> waiting_count_ = 0;
     std::mutex mutex_;
-    std::map<std::pair<const KernelState*, ComputeCapability>, std::shared_ptr<Studied>> studied_;
+    PerKernel<Studied> studied_;
     std::map<StreamKey, Waiting> waiting_;
 };
 

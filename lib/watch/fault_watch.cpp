@@ -55,8 +55,8 @@ void FaultWatch::look_for_fault(const void* context) {
         if (busy.empty()) return;
         if (std::chrono::steady_clock::now() > deadline) {
             return reporter_.journal().add_blind_spot(
-                "kernels were still running when the program or their context ended, so a fault in them would not be "
-                "seen");
+                "kernels were still running when the program, a test or their context ended, so a fault in them may be "
+                "missed");
         }
         std::this_thread::sleep_for(1ms);
     }

@@ -58,4 +58,13 @@ std::optional<CodeTraits> code_traits(KernelState& state, ComputeCapability devi
     return remembered(state, state.traits, device, traits_with_symbol);
 }
 
+Kernel kernel_as_launched(const Launch& launch, const KnownKernel& known, KernelState& state) {
+    auto kernel = known.kernel;
+    kernel.symbol = state.symbol;
+    if (launch.block != Dim3{} && !kernel.required_cluster) return kernel;
+    if (const auto declared = declared_kernel(state, known.device->compute_capability))
+        add_declarations(kernel, *declared);
+    return kernel;
+}
+
 }  // namespace launchcheck

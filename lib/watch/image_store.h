@@ -9,6 +9,7 @@
 
 #include "binary/mapped_file.h"
 #include "state/kernel_registry.h"
+#include "state/known_kernels.h"
 
 namespace launchcheck {
 
@@ -43,5 +44,8 @@ std::optional<std::invoke_result_t<Read, Bytes>> read_image(const StoredImage& i
 // The kernel as its image has it for a GPU, if the image is at hand and can be read. The results are remembered.
 std::optional<Kernel> declared_kernel(KernelState& state, ComputeCapability device);
 std::optional<CodeTraits> code_traits(KernelState& state, ComputeCapability device);
+
+// With its name, and with what the driver does not tell where that decides which threads this launch has.
+Kernel kernel_as_launched(const Launch& launch, const KnownKernel& known, KernelState& state);
 
 }  // namespace launchcheck

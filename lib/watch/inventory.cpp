@@ -124,10 +124,7 @@ std::optional<FreshFacts> Inventory::gather(const LaunchCall& call, Depth depth)
     }
     facts.passing = passing_of(call, facts.kernel);
     if (attributes && depth != Depth::attributes) {
-        auto runs_as = call.launch;
-        if (!call.launch.graph_node) runs_as.block = effective_block(facts.view());
-        runs_as.cluster = effective_cluster(facts.view());
-        facts.live = query_live_answers(*cuda, function, runs_as);
+        facts.live = query_live_answers(*cuda, function, as_it_runs(facts.view()));
         if (depth == Depth::free_memory) facts.live.local_room = query_local_room(*cuda);
     }
     if (!attributes) return facts;

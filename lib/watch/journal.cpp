@@ -2,39 +2,53 @@
 
 #include <unistd.h>
 
-#include <algorithm>
+#include <bit>
 #include <csignal>
 #include <cstdlib>
+#include <filesystem>
+#include <utility>
 
+#include "check/check.h"
+#include "records/launcher.h"
 #include "report/output.h"
 #include "report/terminal.h"
 #include "report/text_report.h"
 
 namespace launchcheck {
+namespace {
+
+// A size that grows with every launch must not give a line for each. The last change is written at the exit.
+bool is_written_at_once(std::uint64_t change) { return change <= 64 || std::has_single_bit(change); }
+
+}  // namespace
 
 Journal::Journal(const Settings& settings) : settings_{settings} {
     try {
-        if (!settings.records.empty()) record_.emplace(settings.records);
+        begin_record();
     } catch (const InputError& error) {
-        complain(text("{}; process {} reports here instead", error.what(), getpid()));
+        note_record_failure(error);
     }
-    if (!record_) own_counts_ = std::make_unique<Counts>();
-    counts_ = record_ ? &record_->counts() : own_counts_.get();
+    try {
+        // The counts of `run` have their room already, and tell it that this job is not clean.
+        if (!counts_ && !is_on_its_own()) ++(counts_ = &map_counts(settings.run))->unrecorded;
+    } catch (const InputError&) {  // It has ended.
+    }
+    if (!counts_) counts_ = (own_counts_ = std::make_unique<Counts>()).get();
+}
+
+void Journal::begin_record() {
+    auto header = header_of_this_process();
+    origin_ = header.origin;
+    if (settings_.records.empty()) return;
+    header.run = is_on_its_own() ? text("group {} on {} {}", getpgrp(), origin_.host, header.job)
+                                 : std::filesystem::path{settings_.run}.filename().string();
+    counts_ = &record_.emplace(settings_.records, header).counts();
 }
 
 void Journal::add(const std::vector<Finding>& findings) {
-    for (const auto& finding : findings) {
-        const std::scoped_lock lock{mutex_};
-        const auto tallied = tally(report_, finding);
-        if (!tallied) {
-            ++counts_->dropped;
-        } else if (tallied->is_new) {
-            publish(finding);
-        } else {
-            ++counts_->repeats.at(tallied->index);
-        }
-    }
-    if (std::ranges::find(findings, Severity::error, &Finding::severity) == findings.end()) return;
+    bool has_error = false;
+    for (const auto& finding : findings) has_error = add_one(finding) == Severity::error || has_error;
+    if (!has_error) return;
     if (settings_.on_error == OnError::trap) std::raise(SIGTRAP);
     if (settings_.on_error == OnError::abort) {
         finish({SIGABRT, true});
@@ -42,35 +56,88 @@ void Journal::add(const std::vector<Finding>& findings) {
     }
 }
 
+Severity Journal::add_one(const Finding& finding) {
+    const std::scoped_lock lock{mutex_};
+    const auto [index, is_new, weight] = tally_.add(finding);
+    if (is_new) {
+        auto& kept = tally_.report().findings[*index];
+        kept.origin = origin_;
+        if (origin_.rank) kept.ranks = {*origin_.rank};
+        const bool is_recorded = publish(RecordedFinding{*index, kept});
+        unrecorded_[*index] = !is_recorded && (record_ || !is_on_its_own());
+        if (!is_recorded || is_on_its_own()) print(kept);
+        save_early();
+    }
+    if (!index || unrecorded_[*index]) {
+        count_dropped(*counts_, weight, 1);
+    } else if (!is_new) {
+        ++counts_->repeats.at(*index);
+    }
+    ++counts_->findings;
+    return weight;
+}
+
 void Journal::add_blind_spot(const std::string& blind_spot) {
     const std::scoped_lock lock{mutex_};
-    if (launchcheck::add_blind_spot(report_, blind_spot)) publish(blind_spot);
+    if (!launchcheck::add_blind_spot(tally_.report(), blind_spot)) return;
+    publish(RecordedBlindSpot{blind_spot});
+    save_early();
 }
 
-void Journal::publish(const RecordEntry& entry) {
+Counts::Counter* Journal::add_stats(const KernelStats& launch) {
+    const std::scoped_lock lock{mutex_};
+    const auto added = tally_.add(launch);
+    if (!added) return nullptr;
+    const auto [slot, has_changed] = *added;
+    stats_changes_.resize(tally_.report().stats.size());
+    if (has_changed && is_written_at_once(++stats_changes_[slot]))
+        publish(RecordedStats{slot, tally_.report().stats[slot]});
+    return &counts_->kernel_launches.at(slot);
+}
+
+bool Journal::publish(const RecordLine& line) {
     try {
-        if (record_) return record_->append(entry);
+        if (record_) record_->append(line);
+        return record_.has_value();
     } catch (const InputError& error) {
-        complain(error.what());  // `run` may have ended before this process.
+        note_record_failure(error);
+        return false;
     }
-    const auto* finding = std::get_if<Finding>(&entry);
-    if (finding && prints_text(settings_.format, settings_.output))
-        write_all(STDERR_FILENO, finding_text(*finding, wants_colour(STDERR_FILENO)));
+}
+
+// The disk is full, or `run` has ended before this process.
+void Journal::note_record_failure(const InputError& error) {
+    if (!std::exchange(record_failed_, true))
+        complain(text("{}; process {} reports here instead", error.what(), getpid()));
+}
+
+void Journal::print(const Finding& finding) const {
+    if (!finding.is_suppressed() && (record_failed_ || !settings_.quiet) && prints_text({settings_.output}))
+        write_all(STDERR_FILENO, finding_text(finding, wants_colour(STDERR_FILENO)));
+}
+
+Report Journal::current() {
+    auto report = Tally{tally_}.result();
+    report.totals = counts_->totals();
+    for (std::size_t slot = 0; slot < report.stats.size(); ++slot)
+        report.stats[slot].launches = counts_->kernel_launches.at(slot);
+    if (origin_.rank) report.ranks = {*origin_.rank};
+    return report;
+}
+
+std::string Journal::rendered_output(const Report& report) const {
+    return rendered(report, settings_.output.format, {settings_.root, rule_summaries(), settings_.gate.fail_on});
+}
+
+void Journal::save_early() {
     // A crash may follow. Later findings wait for the exit, or writing would take ever longer.
     constexpr std::size_t saved_at_once = 32;
-    if (report_.findings.size() <= saved_at_once) save();
+    if (!settings_.output.path.empty() && tally_.report().findings.size() <= saved_at_once) save(current());
 }
 
-const Report& Journal::current() {
-    report_.totals = {};
-    counts_->add_to(report_.totals);
-    return report_;
-}
-
-void Journal::save() {
-    if (settings_.output.empty() || output_failed_) return;
+void Journal::save(const Report& report) {
     try {
-        replace_file(settings_.output, rendered(current(), settings_.format, false));
+        if (!output_failed_) replace_file(settings_.output.path, rendered_output(report));
     } catch (const InputError& error) {
         output_failed_ = true;
         complain(error.what());
@@ -78,14 +145,21 @@ void Journal::save() {
 }
 
 bool Journal::finish(Ending ending) {
-    if (record_) return false;
     const std::scoped_lock lock{mutex_};
-    report_.ending = ending;
-    save();
-    write_all(STDERR_FILENO, prints_text(settings_.format, settings_.output)
-                                 ? summary_text(current(), wants_colour(STDERR_FILENO))
-                                 : rendered(current(), settings_.format, false));
-    return fails(current(), settings_.fail_on);
+    for (std::size_t slot = 0; slot < stats_changes_.size(); ++slot) {
+        if (!is_written_at_once(stats_changes_[slot])) publish(RecordedStats{slot, tally_.report().stats[slot]});
+    }
+    if (!is_on_its_own()) return false;
+    auto report = current();
+    report.ending = ending;
+    apply_requirements(report, settings_.gate);
+    if (!settings_.output.path.empty()) save(report);
+    if (!prints_text({settings_.output})) {
+        write_all(STDERR_FILENO, rendered_output(report));
+    } else if (!settings_.quiet) {
+        write_all(STDERR_FILENO, summary_text(report, wants_colour(STDERR_FILENO)));
+    }
+    return fails(report, settings_.gate.fail_on);
 }
 
 }  // namespace launchcheck

@@ -1,18 +1,20 @@
 #pragma once
 
+#include <bitset>
+#include <cstdint>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "model/report.h"
-#include "report/record.h"
+#include "records/record.h"
 #include "watch/settings.h"
 
 namespace launchcheck {
 
-// Where one process's findings go: to its record under `launchcheck run`, or else to stderr and LAUNCHCHECK_OUTPUT.
+// Where one process's findings go: to its record, and with no `launchcheck run` around it to stderr and
+// LAUNCHCHECK_OUTPUT.
 class Journal {
 public:
     explicit Journal(const Settings& settings);
@@ -23,21 +25,35 @@ public:
     void add(const std::vector<Finding>& findings);
     void add_blind_spot(const std::string& blind_spot);
 
+    // For a launch in a shape that may be new. Returns where to count its kernel's launches, or null with no room left.
+    Counts::Counter* add_stats(const KernelStats& launch);
+
     // Prints the summary. True if the process should fail for its findings.
     bool finish(Ending ending);
 
 private:
-    void publish(const RecordEntry& entry);
-    void save();
-    const Report& current();
+    void begin_record();
+    bool is_on_its_own() const { return settings_.run.empty(); }
+    Severity add_one(const Finding& finding);
+    bool publish(const RecordLine& line);
+    void note_record_failure(const InputError& error);
+    void print(const Finding& finding) const;
+    void save_early();
+    void save(const Report& report);
+    Report current();
+    std::string rendered_output(const Report& report) const;
 
     const Settings& settings_;
+    Origin origin_;
     std::optional<Record> record_;
     std::unique_ptr<Counts> own_counts_;
     Counts* counts_ = nullptr;
 
     std::mutex mutex_;
-    Report report_;
+    Tally tally_{settings_.suppressions};
+    std::bitset<max_findings> unrecorded_;
+    std::vector<std::uint64_t> stats_changes_;
+    bool record_failed_ = false;
     bool output_failed_ = false;
 };
 

@@ -1,48 +1,76 @@
 #include "watch/settings.h"
 
-#include <cstdlib>
 #include <filesystem>
-#include <optional>
+#include <string_view>
 
+#include "check/check.h"
+#include "devices/stored_device.h"
 #include "report/output.h"
+#include "report/suppression_file.h"
+#include "report/variables.h"
 
 namespace launchcheck {
 namespace {
 
-std::string value_of(const char* variable) {
-    const char* value = std::getenv(variable);
-    return value ? value : "";
+// Calls `use` with the variable's value, if it has one.
+template <class Use>
+void with_variable(const char* name, Use use) {
+    const auto value = value_of(name);
+    try {
+        if (!value.empty()) use(value);
+    } catch (const InputError& error) {
+        const std::string_view problem = error.what();
+        complain(problem.starts_with(name) ? text("{}; ignoring it", problem)
+                                           : text("{}: {}; ignoring it", name, problem));
+    }
 }
 
 template <class Choice>
-std::optional<Choice> choice_in(const char* variable) {
-    const auto word = value_of(variable);
-    if (word.empty()) return std::nullopt;
-    try {
-        return parse_choice<Choice>(variable, word);
-    } catch (const InputError& error) {
-        complain(text("{}; ignoring it", error.what()));
-        return std::nullopt;
-    }
+void read_choice(const char* name, Choice& choice) {
+    with_variable(name, [&](const std::string& word) { choice = parse_choice<Choice>(name, word); });
+}
+
+void read_switch(const char* name, bool& is_on) {
+    with_variable(name, [&](const std::string& word) { is_on = parse_switch(name, word); });
+}
+
+void read_reporting(Settings& settings) {
+    read_choice(variable::fail_on, settings.gate.fail_on);
+    read_switch(variable::require_launches, settings.gate.require_launches);
+    read_switch(variable::require_coverage, settings.gate.require_coverage);
+    read_switch(variable::quiet, settings.quiet);
+    std::vector<Format> formats;
+    with_variable(variable::format,
+                  [&](const std::string& word) { formats = {parse_choice<Format>(variable::format, word)}; });
+    settings.output = destinations_of(formats, {}).front();
+    with_variable(variable::output,
+                  [&](const std::string& name) { settings.output = destinations_of(formats, {name}).front(); });
+    // The program may change its directory before it ends.
+    if (auto& path = settings.output.path; !path.empty()) path = std::filesystem::absolute(path);
+    with_variable(variable::output_dir, [&](const std::string& name) {
+        settings.records = std::filesystem::absolute(expanded_name(name));
+        std::error_code ignored;  // It shows when the record is begun.
+        std::filesystem::create_directories(settings.records, ignored);
+    });
 }
 
 }  // namespace
 
 Settings Settings::from_environment() {
-    Settings settings;
-    settings.on_error = choice_in<OnError>(variable::on_error).value_or(settings.on_error);
-    settings.faults = choice_in<Faults>(variable::faults).value_or(settings.faults);
-    settings.dry_runs = choice_in<DryRuns>(variable::dry_run).value_or(settings.dry_runs);
-    settings.cupti = choice_in<CuptiUse>(variable::cupti).value_or(settings.cupti);
-    settings.cupti_path = value_of(variable::cupti_path);
-    settings.records = value_of(variable::records);
-    if (!settings.records.empty()) return settings;
-
-    settings.fail_on = choice_in<FailOn>(variable::fail_on).value_or(settings.fail_on);
-    // The program may change its directory before it ends.
-    if (const auto output = value_of(variable::output); !output.empty())
-        settings.output = std::filesystem::absolute(output);
-    settings.format = format_for(choice_in<Format>(variable::format), settings.output);
+    Settings settings{.cupti_path = value_of(variable::cupti_path),
+                      .root = SourceRoot{value_of(variable::source_root)},
+                      .records = value_of(variable::records),
+                      .run = value_of(variable::run)};
+    read_choice(variable::on_error, settings.on_error);
+    read_choice(variable::faults, settings.faults);
+    read_choice(variable::dry_run, settings.dry_runs);
+    read_choice(variable::cupti, settings.cupti);
+    read_switch(variable::stats, settings.stats);
+    with_variable(variable::also_on, [&](const std::string& list) { settings.also_on = stored_devices(list); });
+    with_variable(variable::suppressions, [&](const std::string& file) {
+        settings.suppressions = load_suppressions(file, rule_summaries(), settings.root);
+    });
+    if (settings.run.empty()) read_reporting(settings);
     return settings;
 }
 

@@ -1,8 +1,14 @@
 #pragma once
 
+#include <optional>
 #include <string>
+#include <vector>
 
-#include "report/choices.h"
+#include "model/device.h"
+#include "report/destination.h"
+#include "report/formats.h"
+#include "report/gate.h"
+#include "report/suppressions.h"
 
 namespace launchcheck {
 
@@ -12,12 +18,16 @@ struct Settings {
     DryRuns dry_runs = DryRuns::sampled;
     CuptiUse cupti = CuptiUse::automatic;
     std::string cupti_path;
+    bool stats = false;
+    std::vector<Device> also_on;
+    SourceRoot root;
+    std::optional<Suppressions> suppressions;
 
-    // Under `launchcheck run` a process only keeps a record in this folder, and the rest is for `run` to do.
-    std::string records;
-    FailOn fail_on = FailOn::never;
-    Format format = Format::text;
-    std::string output;
+    std::string records;  // The folder for this process's record, if it keeps one.
+    std::string run;      // Under `launchcheck run`, the stem of that one's record. All the rest is then for it to do.
+    Gate gate{FailOn::never};
+    Destination output;
+    bool quiet = false;
 
     // A value that makes no sense gets a line on stderr and its default: the program has to run all the same.
     static Settings from_environment();

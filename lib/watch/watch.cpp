@@ -1,5 +1,6 @@
 #include "watch/watch.h"
 
+#include <filesystem>
 #include <vector>
 
 #include "driver/core_dumps.h"
@@ -47,29 +48,42 @@ void Watch::before_launch(const LaunchCall& call, Attempt& attempt) {
         attempt.marker = markers_.before({inventory_.key_of(call.stream), capture.id}, call);
 }
 
-void Watch::after_launch(const LaunchCall& call, const Attempt& attempt, CudaError result, LaunchLog& log) {
-    const bool accepted = result.code == CUDA_SUCCESS;
-    if (accepted && !attempt.is_replay && !attempt.prediction.is_good) judge_.accepted(call);
-    const auto* known = attempt.is_replay ? nullptr : inventory_.known(call.handle);
-    if (attempt.marker) {
-        // A marker would hold back a kernel's dependent. In a capture the launch stays the stream's last node, since
-        // programs ask for that to find it.
-        const bool defer = !accepted || attempt.capture != 0 || (known && known->starts_dependents);
-        markers_.after({inventory_.key_of(call.stream), attempt.capture}, call.stream, defer);
-    }
-    if (!accepted)
-        return attempt.is_replay ? call_returned({attempt.name, call.stream, true}, result)
-                                 : driver_refused(call, attempt, result);
+// In a capture the launch stays the stream's last node, since programs ask for that to find it.
+void Watch::place_marker(const LaunchCall& call, const Attempt& attempt, bool defer) {
+    if (attempt.marker)
+        markers_.after({inventory_.key_of(call.stream), attempt.capture}, call.stream, defer || attempt.capture != 0);
+}
 
-    const auto marker = attempt.marker.value_or(Marker{});
-    if (attempt.capture != 0 && !attempt.is_replay) {
-        graphs_.node_given(capture_state(*inventory_.driver(), call.stream).last_node, call, marker);
-    } else if (attempt.capture == 0) {
+void Watch::log_slowly(LaunchLog& log, const LaunchCall& call, const Attempt& attempt, const Kernel* kernel) {
+    if (settings_.faults == Faults::mark)
+        log.mark({attempt.marker.value_or(Marker{}), reporter_.tracer().here(call.handle)});
+    log_launch(log, call, kernel);
+}
+
+void Watch::after_replay(const LaunchCall& call, const Attempt& attempt, CudaError result, LaunchLog& log) {
+    const bool accepted = result.code == CUDA_SUCCESS;
+    place_marker(call, attempt, !accepted);
+    if (accepted && attempt.capture == 0) log_slowly(log, call, attempt, nullptr);
+    call_returned({attempt.name, call.stream, true}, result);
+}
+
+void Watch::after_launch(const LaunchCall& call, const Attempt& attempt, CudaError result, LaunchLog& log) {
+    if (attempt.is_replay) return after_replay(call, attempt, result, log);
+    const bool accepted = result.code == CUDA_SUCCESS;
+    if (accepted && !attempt.prediction.is_good) judge_.accepted(call);
+    const auto* known = inventory_.known(call.handle);
+    // A marker would hold back a kernel's dependent.
+    place_marker(call, attempt, !accepted || (known && known->starts_dependents));
+    if (!accepted) return driver_refused(call, attempt, result);
+
+    if (attempt.capture != 0) {
+        graphs_.node_given(capture_state(*inventory_.driver(), call.stream).last_node, call,
+                           attempt.marker.value_or(Marker{}));
+    } else {
         static const Kernel undescribed;
-        const auto* kernel = known ? &known->kernel : attempt.is_replay ? nullptr : &undescribed;
-        if (settings_.faults == Faults::mark) log.mark({marker, reporter_.tracer().here(call.handle)});
-        log_launch(log, call, kernel);
+        log_slowly(log, call, attempt, known ? &known->kernel : &undescribed);
     }
+    if (known && surveys_) survey(call, *known);
     if (known && (!known->is_settled || attempt.is_sample || dry_runs_.is_waiting())) dry_runs_.accepted(call, *known);
     if (!captures_.any()) return;
     captures_.call_succeeded(attempt.name);
@@ -77,10 +91,23 @@ void Watch::after_launch(const LaunchCall& call, const Attempt& attempt, CudaErr
     if (registration) captures_.launched_outside(call, registration->state->symbol);
 }
 
+void Watch::survey(const LaunchCall& call, const KnownKernel& known) {
+    const auto registration = inventory_.registry().find(call.handle);
+    if (!registration)
+        return journal_.add_blind_spot("the driver would not name a kernel, so --stats and --also-on left it out");
+    // The driver takes some nodes that it refuses later, with their graph.
+    if (!known.envelope.holds(call.launch) &&
+        refusing_stage({call.launch, known.kernel, *known.device}) != Stage::never)
+        return;
+    if (settings_.stats) stats_.accepted(call.launch, known, registration->state);
+    if (!settings_.also_on.empty()) other_devices_.accepted(call, known, registration->state);
+}
+
 void Watch::node_returned(const LaunchCall& call, const Attempt& attempt, CudaError result) {
     if (result.code != CUDA_SUCCESS) return driver_refused(call, attempt, result);
     if (!attempt.prediction.is_good) judge_.accepted(call);
     const auto* known = inventory_.known(call.handle);
+    if (known && surveys_) survey(call, *known);
     if (known && !known->is_settled && !breaks_a_rule({call.launch, known->kernel, *known->device}))
         dry_runs_.accepted(call, *known);
 }
@@ -160,14 +187,18 @@ void Watch::stream_ends(CUstream stream) {
 
 void Watch::driver_starts() {
     // `run` has done so already, before the program had threads.
-    if (settings_.faults == Faults::dump && settings_.records.empty() && !handles_.start()) arm_core_dump(".");
+    if (settings_.faults == Faults::dump && settings_.run.empty() && !handles_.start()) arm_core_dump(".");
+}
+
+void Watch::catch_up(const void* context) {
+    dry_runs_.flush();
+    if (faults_.logs().any() && !captures_.any()) faults_.look_for_fault(context);
 }
 
 void Watch::work_ends(const void* context) {
-    dry_runs_.flush();
-    if (!faults_.logs().any()) return;
-    if (!captures_.any()) faults_.look_for_fault(context);
-    if (settings_.faults == Faults::dump) await_core_dump(settings_.records.empty() ? "." : settings_.records);
+    catch_up(context);
+    if (settings_.faults != Faults::dump || !faults_.logs().any()) return;
+    await_core_dump(settings_.run.empty() ? "." : std::filesystem::path{settings_.run}.parent_path());
 }
 
 void Watch::context_ended(const void* context) {

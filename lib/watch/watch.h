@@ -17,7 +17,9 @@
 #include "watch/launch_judge.h"
 #include "watch/load_watch.h"
 #include "watch/markers.h"
+#include "watch/other_device_watch.h"
 #include "watch/settings.h"
+#include "watch/stats_watch.h"
 
 namespace launchcheck {
 
@@ -64,7 +66,7 @@ public:
 
     // The kernel, if there is nothing to do for this launch but to log it.
     [[gnu::always_inline]] const KnownKernel* plainly_good(const LaunchCall& call) const {
-        if (settings_.faults == Faults::mark || captures_.any() || dry_runs_.is_waiting() || is_destroyed(call.stream))
+        if (sees_every_launch_ || captures_.any() || dry_runs_.is_waiting() || is_destroyed(call.stream))
             return nullptr;
         const auto* known = inventory_.known(call.handle);
         return known && known->is_settled && known->envelope.holds(call.launch) &&
@@ -106,11 +108,18 @@ public:
 
     void driver_starts();
 
+    // Reports what would otherwise wait for a later call: a fault that has not surfaced, and a dry run's doubt.
+    void catch_up(const void* context);
+
     // For while the driver still answers. With null, it is the process that ends.
     void work_ends(const void* context);
     void context_ended(const void* context);
 
 private:
+    void after_replay(const LaunchCall& call, const Attempt& attempt, CudaError result, LaunchLog& log);
+    void place_marker(const LaunchCall& call, const Attempt& attempt, bool defer);
+    void log_slowly(LaunchLog& log, const LaunchCall& call, const Attempt& attempt, const Kernel* kernel);
+    void survey(const LaunchCall& call, const KnownKernel& known);
     void launch_refused(const LaunchCall& call, const std::string& symbol, const Attempt& attempt, CudaError error,
                         const void* stub = nullptr);
     void driver_refused(const LaunchCall& call, const Attempt& attempt, CudaError error);
@@ -118,6 +127,8 @@ private:
     std::string symbol_of_stub(const void* stub);
 
     Settings settings_ = Settings::from_environment();
+    const bool surveys_ = settings_.stats || !settings_.also_on.empty();
+    const bool sees_every_launch_ = surveys_ || settings_.faults == Faults::mark;
     Journal journal_{settings_};
     Reporter reporter_{journal_};
     Inventory inventory_{settings_.faults == Faults::mark};
@@ -129,6 +140,8 @@ private:
     GraphWatch graphs_{inventory_, reporter_};
     FaultWatch faults_{inventory_, reporter_};
     Markers markers_{inventory_, journal_};
+    StatsWatch stats_{journal_};
+    OtherDeviceWatch other_devices_{settings_.also_on, reporter_};
 
     std::mutex mutex_;
     std::map<const void*, std::string> stub_symbols_;

@@ -1,12 +1,16 @@
 #include <doctest/doctest.h>
+#include <fnmatch.h>
 #include <nlohmann/json.hpp>
+#include <unistd.h>
 
-#include <filesystem>
-#include <fstream>
+#include <random>
 
+#include "report/destination.h"
+#include "report/gate.h"
 #include "report/json.h"
-#include "report/record.h"
-#include "report/record_folder.h"
+#include "report/record_line.h"
+#include "report/suppression_file.h"
+#include "report/tally.h"
 #include "report/terminal.h"
 #include "report/text_report.h"
 #include "support/command.h"
@@ -30,10 +34,17 @@ Finding example(std::uint32_t line = 31) {
             .fix = Fix{"Launch less.", Launch{{2}, {32, 32}, 8, Dim3{2}, true}, 8, true}};
 }
 
-std::string new_folder() {
-    auto path = testing::scratch_path();
-    std::filesystem::create_directory(path);
-    return path;
+// Findings from a small stock of each part, so that many are the same mistake.
+Finding random_finding(std::mt19937& random) {
+    auto finding = example(static_cast<std::uint32_t>(random() % 3));
+    finding.rule = random() % 2 == 0 ? "registers" : "block-threads";
+    finding.severity = random() % 4 == 0 ? Severity::warning : Severity::error;
+    finding.measure->value = random() % 4;
+    if (random() % 4 == 0) finding.measure.reset();
+    if (random() % 3 == 0) finding.site.stack = {{.function = "main", .module = "app", .offset = random() % 3}};
+    finding.site.stack.push_back({"caller.cu", static_cast<std::uint32_t>(random() % 4)});
+    finding.ranks = {static_cast<std::uint32_t>(random() % 8)};
+    return finding;
 }
 
 }  // namespace
@@ -54,8 +65,8 @@ TEST_CASE("a report as text") {
 }
 
 TEST_CASE("a report as JSON, where a field that does not apply is absent") {
-    auto json =
-        nlohmann::json::parse(to_json(Report{.totals = {.launches = 4}, .findings = {example(), {.rule = "bare"}}}));
+    auto json = nlohmann::json::parse(
+        to_json(Report{.totals = {.launches = 4}, .findings = {example(), {.rule = "bare"}}}, SourceRoot{}));
     CHECK(json["schema_version"] == 1);
     CHECK(json["summary"]["launches"] == 4);
     CHECK(json["summary"]["errors"] == 2);
@@ -65,16 +76,17 @@ TEST_CASE("a report as JSON, where a field that does not apply is absent") {
 }
 
 TEST_CASE("a finding comes back whole from its line in a record") {
-    const auto line = to_json_line(example());
-    CHECK(to_json_line(from_json_line(line)) == line);
-    CHECK_THROWS_AS(from_json_line("{\"rule\": 3}"), InputError);
+    const auto line = to_json_line(RecordedFinding{3, example()});
+    CHECK(to_json_line(from_json_line(line).value()) == line);
+    CHECK(!from_json_line("{\"finding\": 3}"));
+    CHECK_THROWS_AS(from_json_line("{\"record_version\": 2}"), InputError);
 }
 
 TEST_CASE("a hostile name stays text") {
     auto finding = example();
     finding.kernel = "a\033[2J\n\"{}\xff größe \xc2\x9b";
     CHECK(contains(finding_text(finding, false), "a\\x1b[2J\\x0a\"{}\\xff größe \\xc2\\x9b\n"));
-    CHECK(nlohmann::json::parse(to_json(Report{.findings = {finding}}))["findings"][0]["kernel"] ==
+    CHECK(nlohmann::json::parse(to_json(Report{.findings = {finding}}, SourceRoot{}))["findings"][0]["kernel"] ==
           "a\033[2J\n\"{}\uFFFD größe \xc2\x9b");
 }
 
@@ -102,46 +114,94 @@ TEST_CASE("--fail-on") {
     CHECK(!fails({.findings = {example()}}, FailOn::never));
 }
 
-TEST_CASE("records merge, with their counts") {
-    const auto folder = new_folder();
-    RecordFolder reader{folder};
-    const Record first{folder};
-    const Record second{folder};
-    first.append(example());
-    CHECK(reader.poll().size() == 1);
-    second.append(std::string{"a door was shut"});
-    second.append(example(40));
-    second.append(example());
-    second.counts().repeats[1] = 5;
-    first.counts().stripes[0].launches = 10;
-    second.counts().stripes[3].launches = 20;
-    CHECK(reader.poll().size() == 1);
-
-    const auto report = reader.merged();
-    CHECK(report.totals.launches == 30);
-    CHECK(report.findings.at(0).count == 7);
-    CHECK(report.findings.at(1).count == 1);
-    CHECK(report.blind_spots == std::vector<std::string>{"a door was shut"});
+TEST_CASE("an error that was dropped fails, and a note does not") {
+    Tally tally{{}, 1};
+    tally.add({.rule = "failed-call", .severity = Severity::note});
+    tally.add({.rule = "stale-error", .severity = Severity::note});
+    CHECK(!fails(tally.report(), FailOn::warning));
+    tally.add(example());
+    CHECK(fails(tally.report(), FailOn::error));
+    CHECK(contains(summary_text(tally.report(), false),
+                   "dropped: 2 findings that there was no room for, with 1 error and 0 warnings"));
 }
 
-TEST_CASE("a line is read only once it is whole") {
-    const auto folder = new_folder();
-    RecordFolder reader{folder};
-    const auto line = to_json_line(example());
-    std::ofstream file{folder + "/1.jsonl"};
-    file << line.substr(0, 20) << std::flush;
-    CHECK(reader.poll().empty());
-    file << line.substr(20) << std::flush;
-    CHECK(reader.poll().size() == 1);
+TEST_CASE("the tally folds as a search through all earlier findings would") {
+    std::mt19937 random{7};
+    Tally tally;
+    std::vector<Finding> expected;
+    for (int i = 0; i < 2000; ++i) {
+        const auto finding = random_finding(random);
+        const auto earlier =
+            std::ranges::find_if(expected, [&](const auto& each) { return same_mistake(each, finding); });
+        REQUIRE(tally.add(finding).index == static_cast<std::size_t>(earlier - expected.begin()));
+        if (earlier == expected.end()) expected.push_back(finding);
+    }
+    CHECK(expected.size() > 50);
 }
 
-TEST_CASE("a full report says what it dropped") {
-    const auto folder = new_folder();
-    const Record first{folder};
-    const Record second{folder};
-    for (std::uint32_t line = 0; line < max_findings + 3; ++line)
-        (line % 2 == 0 ? first : second).append(example(line));
-    RecordFolder reader{folder};
-    CHECK(reader.poll().size() == max_findings);
-    CHECK(contains(summary_text(reader.merged(), false), "dropped: 3 findings after the first 1000"));
+TEST_CASE("a report comes back whole from its JSON") {
+    auto finding = example();
+    finding.suspects = {{"other()", {}, 3, "stream 1", "0x0", {"It has a null pointer."}, finding.site, true}};
+    finding.witness = {Frame{"kernel.cu", 3}, Dim3{2}, Dim3{4}, "Warp Illegal Address"};
+    finding.origin = {"node1", 12, 3};
+    finding.ranks = {3, 4};
+    auto known = example(40);
+    known.suppressed_for = "It is known.";
+    known.on_other_device = true;
+    const Report report{.totals = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13},
+                        .findings = {finding, known},
+                        .blind_spots = {"a door"},
+                        .ending = Ending{9, true},
+                        .stats = {{"k()", "sm_90", 5, 32, {Launch{}}, true, {2, 4, 64, {2}}, {{"block", {32, 1024}}}}},
+                        .ranks = {3, 4, 5},
+                        .jobs_left_out = 1,
+                        .unmet = {"unmet"},
+                        .unused_suppressions = {"unused"}};
+    const SourceRoot root{"/repository"};
+    const auto json = to_json(report, root);
+    CHECK(to_json(report_from_json(json, root), root) == json);
+    CHECK(contains(json, "Warp Illegal Address"));
+}
+
+TEST_CASE("a pattern fits what fnmatch says that it does") {
+    std::mt19937 random{3};
+    const auto word = [&](std::string_view letters) {
+        std::string result(random() % 7, ' ');
+        for (auto& each : result) each = letters[random() % letters.size()];
+        return result;
+    };
+    for (int i = 0; i < 20000; ++i) {
+        const auto name = word("ab*");
+        const auto pattern = word("ab*?");
+        REQUIRE_MESSAGE(matches(name, pattern) == (fnmatch(pattern.c_str(), name.c_str(), 0) == 0), name, " ", pattern);
+    }
+}
+
+TEST_CASE("the suppression that is written for a finding suppresses it, whatever its names") {
+    std::mt19937 random{5};
+    const auto name = [&] {
+        constexpr std::array pieces{"a",    " ", "#",        "\"", "'", "*", "?", "\n", "\r", "\t",
+                                    "\xff", "ö", "\xc2\xa0", "::", "<", "(", "=", "/",  "./", "[suppress]"};
+        std::string result;
+        for (auto count = 1 + random() % 5; count > 0; --count) result += pieces.at(random() % pieces.size());
+        return result;
+    };
+    const SourceRoot root{"/repository"};
+    const std::array rules{RuleSummary{"block-threads"}};
+    for (int i = 0; i < 3000; ++i) {
+        auto finding = example();
+        finding.kernel = name();
+        finding.site = {{{name(), 1}}};
+        const auto source = to_text(suppression_for(finding, root, "Known."));
+        INFO(source, finding.kernel, " at ", finding.site.stack.front().file);
+        REQUIRE(Suppressions{"file", parse_suppressions(source, "file", rules), root}.reason_for(finding) == "Known.");
+    }
+}
+
+TEST_CASE("an output's name takes %p, %h, %q{NAME} and %%") {
+    setenv("REPORT_TEST_RANK", "7", 1);
+    CHECK(expanded_name("%h.%p.%q{REPORT_TEST_RANK}.%%p.100%") == text("{}.{}.7.%p.100%", host_name(), getpid()));
+    CHECK_THROWS_WITH(expanded_name("%q{REPORT_TEST_NONE}"),
+                      "%q{REPORT_TEST_NONE}: the variable REPORT_TEST_NONE is not set");
+    CHECK_THROWS_AS(expanded_name("%q{"), InputError);
 }

@@ -9,7 +9,7 @@
 namespace launchcheck::testing {
 namespace {
 
-const std::string source = "programs/faults.cpp";
+const std::string faults_source = "programs/faults.cpp";
 
 Json suspects_in(const Watched& run) {
     CHECK(run.status == 1);
@@ -30,7 +30,7 @@ void check_suspects(const Watched& run, const std::string& kind) {
     CHECK(run.finding()["kernel"] == guilty);
     CHECK(run.finding()["severity"] == "warning");
     CHECK(contains(run.finding()["message"], kind == "misaligned" ? "is not a multiple of 4" : kind));
-    if (kind == "freed") check_location(run.finding()["related"][0]["location"], source, "the_free");
+    if (kind == "freed") check_location(run.finding()["related"][0]["location"], faults_source, "the_free");
 }
 
 // The 137th launch is the 35th of the first of four streams.
@@ -47,7 +47,7 @@ void check_marked(const Watched& run, const std::string& kind, int streams) {
     if (streams > 1) return;
     CHECK(run.findings().back()["message"].get<std::string>().starts_with("this kernel"));
     CHECK(run.findings().back()["kernel"] == guilty_kernel(kind));
-    check_location(run.findings().back()["location"], source, "guilty");
+    check_location(run.findings().back()["location"], faults_source, "guilty");
 }
 
 }  // namespace
@@ -86,8 +86,8 @@ void check_fault_endings(const Words& given) {
     CHECK(alone.finding(0)["severity"] == "error");
     CHECK(alone.finding(1)["message"] == "this kernel accessed an illegal address");
     CHECK(alone.finding(1)["count"] == 3);
-    check_location(alone.finding(1)["location"], source, "innocent");
-    check_location(alone.finding(1)["related"][0]["location"], source, "messenger");
+    check_location(alone.finding(1)["location"], faults_source, "innocent");
+    check_location(alone.finding(1)["related"][0]["location"], faults_source, "messenger");
 
     for (const auto* ending : {"unchecked", "reset"}) {
         const auto run = watched({program("faults"), "trap", "1", "eager", ending}, environment);

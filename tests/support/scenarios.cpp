@@ -9,7 +9,6 @@ namespace {
 
 const std::string multiply = "multiply(float const*, float const*, float*, int)";
 const std::string file_local = "file_local(int)";
-const std::string invalid_value = "CUDA_ERROR_INVALID_VALUE";
 
 }  // namespace
 

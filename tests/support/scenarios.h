@@ -6,6 +6,8 @@
 
 namespace launchcheck::testing {
 
+inline const std::string invalid_value = "CUDA_ERROR_INVALID_VALUE";
+
 // `path` is a build of runtime_mistakes.cu, with its kind of runtime in its name: static or shared, and 12 or 13.
 void check_runtime_mistakes(const std::string& path, const Words& environment);
 

@@ -8,8 +8,7 @@
 namespace launchcheck::testing {
 namespace {
 
-const std::string source = "programs/state_mistakes.cpp";
-const std::string invalid_value = "CUDA_ERROR_INVALID_VALUE";
+const std::string state_source = "programs/state_mistakes.cpp";
 const std::string invalid_handle = "CUDA_ERROR_INVALID_HANDLE";
 
 class Scenarios {
@@ -17,7 +16,7 @@ public:
     explicit Scenarios(const Words& environment) : environment_{environment} {}
 
     Watched run(const std::string& scenario) const { return watched_unchanged({path_, scenario}, environment_); }
-    Json check(const Answer& answer) const { return check_answer(path_, source, answer, environment_).finding(); }
+    Json check(const Answer& answer) const { return check_answer(path_, state_source, answer, environment_).finding(); }
 
     void check_clean(const std::string& scenario) const {
         const auto outcome = run(scenario);
@@ -36,7 +35,7 @@ private:
 };
 
 void check_related(Json finding, const std::string& mark, std::size_t index = 0) {
-    check_location(finding["related"][index]["location"], source, mark);
+    check_location(finding["related"][index]["location"], state_source, mark);
 }
 
 void Scenarios::check_reported_first(const std::string& scenario, const std::string& ending) const {
@@ -45,7 +44,7 @@ void Scenarios::check_reported_first(const std::string& scenario, const std::str
     REQUIRE(outcome.rules() == "stale-handle");
     CHECK(outcome.finding()["kernel"] == "plain");
     CHECK(!contains(outcome.err, "no launch failed"));
-    check_location(outcome.finding()["location"], source, scenario);
+    check_location(outcome.finding()["location"], state_source, scenario);
     check_related(outcome.finding(), ending);
 }
 
@@ -100,8 +99,8 @@ void check_handle_mistakes(const Words& environment) {
     CHECK(other.out == "0\n0\n400\n400\n");
     CHECK(contains(other.finding(0)["message"], "of GPU 0, but the current one is context 0x"));
     CHECK(contains(other.finding(1)["message"], "of GPU 0, but the stream to context 0x"));
-    check_location(other.finding(0)["location"], source, "other_context");
-    check_location(other.finding(1)["location"], source, "other_stream");
+    check_location(other.finding(0)["location"], state_source, "other_context");
+    check_location(other.finding(1)["location"], state_source, "other_stream");
     check_related(other.finding(), "the_load");
 
     check_related(scenarios.check({"unloaded_module", "stale-handle", "plain", {}, {}, invalid_handle}), "the_unload");
@@ -139,7 +138,7 @@ void check_argument_and_memory_mistakes(const Words& environment) {
         INFO(run.err);
         REQUIRE(run.rules() == "local-memory");
         auto finding = run.finding();
-        check_location(finding["location"], source, scenario);
+        check_location(finding["location"], state_source, scenario);
         CHECK(finding["cuda_error"] == "CUDA_ERROR_OUT_OF_MEMORY");
         CHECK(contains(finding["notes"][0], "(262144 bytes + 928 of the driver's own) x "));
         const std::string fix = finding["fix"]["text"];
@@ -158,7 +157,7 @@ void check_argument_and_memory_mistakes(const Words& environment) {
     CHECK(calls.status == 0);
     REQUIRE(calls.rules() == "failed-call failed-call failed-call failed-call");
     const Words marks{"long_copy", "host_set", "huge_allocation", "second_free"};
-    for (std::size_t i = 0; i < marks.size(); ++i) check_location(calls.finding(i)["location"], source, marks[i]);
+    for (std::size_t i = 0; i < marks.size(); ++i) check_location(calls.finding(i)["location"], state_source, marks[i]);
     CHECK(calls.finding(0)["notes"][0] == "64 bytes do not fit: the destination is at byte 8 of an allocation of 40.");
     CHECK(contains(calls.finding(1)["notes"][0], "is host memory"));
     CHECK(calls.finding(2)["value"] == 35184372088832);
@@ -183,13 +182,13 @@ void check_graph_mistakes(const Words& environment) {
                   "last_good");
     const auto refusal = scenarios.run("refusal_in_capture");
     REQUIRE(refusal.rules() == "zero-dimension capture-invalidated");
-    check_location(refusal.finding(1)["location"], source, "refusal_in_capture");
+    check_location(refusal.finding(1)["location"], state_source, "refusal_in_capture");
 
     const auto escape = scenarios.run("escape");
     CHECK(escape.status == 0);
     REQUIRE(escape.rules() == "capture-escape");
     CHECK(contains(escape.finding()["message"], "the legacy default stream"));
-    check_location(escape.finding()["location"], source, "escape");
+    check_location(escape.finding()["location"], state_source, "escape");
     check_related(escape.finding(), "the_capture");
     scenarios.check_clean("beside_capture");
 
@@ -198,7 +197,7 @@ void check_graph_mistakes(const Words& environment) {
     CHECK(freed.finding()["severity"] == "warning");
     CHECK(freed.finding()["kernel"] == "busy");
     CHECK(contains(freed.finding()["message"], "argument 0"));
-    check_location(freed.finding()["location"], source, "freed_workspace");
+    check_location(freed.finding()["location"], state_source, "freed_workspace");
     check_related(freed.finding(), "the_free");
     check_related(freed.finding(), "the_node", 1);
     scenarios.check_clean("workspace_comes_back");

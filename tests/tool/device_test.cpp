@@ -77,7 +77,7 @@ TEST_CASE("FILE:N picks one GPU of several") {
 
 TEST_CASE("a file that is no device gets one line") {
     check_refusal({tool, "device", scratch_file("hello\n")}, 2, "it has no compute capability");
-    check_refusal({tool, "device", "/dev/zero"}, 2, "over 1 MiB");
+    check_refusal({tool, "device", "/dev/zero"}, 2, "over the limit of 1 MiB");
     check_refusal({tool, "device", "/"}, 2, "it is a folder");
     check_refusal({tool, "device", "./none.json"}, 2, "No such file");
     check_refusal({tool, "device", "rtx-9999"}, 2, "rtx-4090");

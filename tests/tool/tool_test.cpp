@@ -70,7 +70,7 @@ TEST_CASE("bad usage gets one line and exits with 2") {
         check_refusal(check + Words{"--grid", "1", "--block", block}, 2, "--block");
     }
     check_refusal(check + Words{"--grid", "4294967296", "--block", "1"}, 2, "a program would pass 0");
-    check_refusal(launch + Words{"--format", "xml"}, 2, "--format takes text|json, not 'xml'");
+    check_refusal(launch + Words{"--format", "xml"}, 2, "--format takes text|json|sarif|junit|github, not 'xml'");
     check_refusal(launch + Words{"--shared", "lots\n"}, 2, "not 'lots\\x0a'");
     check_refusal(launch + Words{"--kernel", "plain"}, 2, "--binary");
     check_refusal({tool, "check", "--device", "sm_91", "--grid", "1", "--block", "1"}, 2,

@@ -1,0 +1,74 @@
+#include "check/other_device.h"
+
+#include <algorithm>
+
+#include "binary/image.h"
+#include "check/check.h"
+#include "check/coverage.h"
+#include "check/image_kernel.h"
+#include "model/text.h"
+#include "rules/effective.h"
+#include "rules/envelope.h"
+#include "rules/images.h"
+
+namespace launchcheck {
+namespace {
+
+// How much the program would opt in to there is not known, so it is given all that it can have.
+KernelElsewhere with_envelope(Kernel kernel, const Kernel& live, const Device& other, bool is_whole) {
+    kernel.max_dynamic_shared = largest_dynamic_shared(kernel, other);
+    kernel.non_portable_cluster = live.non_portable_cluster;
+    return {kernel, envelope_of(kernel, other), is_whole};
+}
+
+void make_warning(Finding& finding, const Device& other) {
+    finding.severity = Severity::warning;
+    finding.on_other_device = true;
+    finding.message.insert(0, text("on {}, ", other.name.empty() ? to_text(other) : other.name));
+}
+
+}  // namespace
+
+KernelElsewhere kernel_elsewhere(const Kernel& live, const Device& other) {
+    return with_envelope({.symbol = live.symbol, .static_shared = live.static_shared}, live, other, false);
+}
+
+KernelElsewhere kernel_elsewhere(const Kernel& live, Bytes image, const Device& other) {
+    auto there = kernel_elsewhere(live, other);
+    // Compilers that run inside a program give a bare cubin or PTX, for the GPU that they find.
+    if (!starts_fatbin(image)) return there;
+    const auto modules = modules_of(image);
+    if (std::ranges::none_of(modules,
+                             [&](const Module& module) { return code_for(module, other.compute_capability); })) {
+        there.only_holds = holdings_of(modules);
+        return there;
+    }
+    auto declared = kernel_with_symbol(image, live.symbol, other.compute_capability);
+    if (!declared) return there;
+    if (!declared->static_shared) declared->static_shared = live.static_shared;
+    return with_envelope(*declared, live, other, declared->registers.has_value());
+}
+
+std::vector<Finding> findings_elsewhere(Launch launch, const KernelElsewhere& there, const Device& other) {
+    launch.cooperative = launch.cooperative && there.is_whole;
+    auto judgement = judge({launch, there.kernel, other});
+    if (!judgement.refusal) return {};
+    // What is only a warning there is one here too.
+    std::erase_if(judgement.findings, [](const Finding& finding) { return finding.severity != Severity::error; });
+    for (auto& finding : judgement.findings) {
+        make_warning(finding, other);
+        finding.notes.push_back(
+            text("The launch ran here. There it would get {}, unless the program adapts it to its GPU.",
+                 error_name({*judgement.refusal})));
+    }
+    return std::move(judgement.findings);
+}
+
+Finding no_code_elsewhere(const std::string& library, const Holdings& holdings, const Device& other) {
+    auto finding = image_finding({library, holdings, other.compute_capability, to_text(other)},
+                                 CudaError{error::no_binary_for_gpu});
+    make_warning(finding, other);
+    return finding;
+}
+
+}  // namespace launchcheck

@@ -1,0 +1,113 @@
+#include "devices/stored_device.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <filesystem>
+
+#include "devices/device_name.h"
+#include "devices/sheets.h"
+#include "model/input_error.h"
+#include "model/number.h"
+#include "model/text.h"
+#include "model/text_file.h"
+
+namespace launchcheck {
+namespace {
+
+// Only the number of multiprocessors is a product's own.
+DeviceSheet named_sheet(const std::string& name) {
+    const auto device = named_device(name);
+    DeviceSheet sheet{.name = device.name, .compute_capability = device.compute_capability};
+    if (device.multiprocessors) sheet.limits[Limit::multiprocessors] = {{*device.multiprocessors}};
+    return sheet;
+}
+
+std::vector<DeviceSheet> sheets_in_file(const std::string& path) {
+    constexpr std::uint64_t largest_file = 1 << 20;
+    try {
+        return read_sheets(read_whole_file(path, largest_file));
+    } catch (const InputError& error) {
+        throw InputError{text("{}: {}", path, error.what())};
+    }
+}
+
+// A GPU goes by the number that the file gives it, or else by its place.
+int number_of(const std::vector<DeviceSheet>& sheets, const DeviceSheet& sheet) {
+    return sheet.index.value_or(static_cast<int>(&sheet - sheets.data()));
+}
+
+std::string choices_in(const std::string& path, const std::vector<DeviceSheet>& sheets) {
+    std::vector<std::string> choices;
+    choices.reserve(sheets.size());
+    for (const auto& sheet : sheets) choices.push_back(text("{}:{} ({})", path, number_of(sheets, sheet), sheet.name));
+    return listed(choices);
+}
+
+bool is_file(const std::string& path) {
+    std::error_code ignored;
+    return path == "-" || std::filesystem::exists(path, ignored);
+}
+
+std::vector<DeviceSheet> stated_sheets(const std::string& typed) {
+    // A build folder may well be called sm_86, so a name wins over a file. ./sm_86 is the file.
+    const auto colon = typed.rfind(':');
+    const auto path = !is_file(typed) && colon != std::string::npos && is_index(typed.substr(colon + 1))
+                          ? typed.substr(0, colon)
+                          : typed;
+    try {
+        return {named_sheet(typed)};
+    } catch (const InputError&) {
+        if (!is_file(path) && path.find('/') == std::string::npos) throw;
+    }
+    auto sheets = sheets_in_file(path);
+    if (path == typed) return sheets;
+    const auto wanted = typed.substr(colon + 1);
+    for (const auto& sheet : sheets) {
+        if (number_of(sheets, sheet) == whole_number<int>(wanted)) return {sheet};
+    }
+    throw InputError{text("{} has no GPU {}; it has {}", path, wanted, choices_in(path, sheets))};
+}
+
+bool same_limits(const DeviceSheet& a, const DeviceSheet& b) {
+    const auto same = [](const auto& x, const auto& y) {
+        return x.first == y.first && (x.second.value == y.second.value || x.first == Limit::watchdog);
+    };
+    return a.compute_capability == b.compute_capability && std::ranges::equal(a.limits, b.limits, same);
+}
+
+}  // namespace
+
+bool is_index(std::string_view typed) {
+    return !typed.empty() && typed.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+std::vector<DeviceSheet> stored_sheets(const std::string& typed) {
+    auto sheets = stated_sheets(typed);
+    for (auto& sheet : sheets) fill_from_architecture(sheet);
+    return sheets;
+}
+
+Device stored_device(const std::string& typed) {
+    const auto sheets = stored_sheets(typed);
+    if (!std::ranges::all_of(sheets, [&](const auto& sheet) { return same_limits(sheet, sheets.front()); })) {
+        throw InputError{text("{} holds GPUs that differ; choose one of {}", typed, choices_in(typed, sheets))};
+    }
+    return device_of(sheets.front());
+}
+
+std::vector<Device> stored_devices(std::string_view list) {
+    std::vector<Device> devices;
+    for (const auto part : split(list, ',')) {
+        const std::string typed{trimmed(part)};
+        if (typed == "-" || (is_index(typed) && !is_file(typed)))
+            throw InputError{
+                text("'{}' is not an architecture (sm_86), a product (t4), or a profile's or listing's file", typed)};
+        auto device = stored_device(typed);
+        device.index.reset();
+        if (std::ranges::none_of(devices, [&](const Device& each) { return to_text(each) == to_text(device); }))
+            devices.push_back(device);
+    }
+    return devices;
+}
+
+}  // namespace launchcheck

@@ -1,0 +1,25 @@
+// GPUs that are known without a driver: by name, or from a profile or a listing. These throw InputError.
+
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/device_sheet.h"
+
+namespace launchcheck {
+
+// More than one only for a file of several GPUs, unless FILE:N picks one.
+std::vector<DeviceSheet> stored_sheets(const std::string& typed);
+
+// For judging launches on one GPU.
+Device stored_device(const std::string& typed);
+
+// From a list with commas between.
+std::vector<Device> stored_devices(std::string_view list);
+
+// Whether it is the number of a GPU of this machine.
+bool is_index(std::string_view typed);
+
+}  // namespace launchcheck

@@ -1,0 +1,31 @@
+#include "model/text_file.h"
+
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <filesystem>
+#include <memory>
+
+#include "model/input_error.h"
+#include "model/text.h"
+
+namespace launchcheck {
+
+std::string read_whole_file(const std::string& path, std::uint64_t largest) {
+    const auto too_large = [&] { return InputError{text("it is over the limit of {} MiB", largest >> 20)}; };
+    const auto* name = path == "-" ? "/dev/stdin" : path.c_str();
+    std::error_code unsized;
+    if (std::filesystem::is_directory(name, unsized)) throw InputError{"it is a folder"};
+    if (const auto size = std::filesystem::file_size(name, unsized); !unsized && size > largest) throw too_large();
+    const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file{std::fopen(name, "re"), std::fclose};
+    std::string content;
+    std::array<char, 16384> buffer;
+    while (const auto count = file ? std::fread(buffer.data(), 1, buffer.size(), file.get()) : 0) {
+        if (content.append(buffer.data(), count).size() > largest) throw too_large();
+    }
+    if (!file || std::ferror(file.get()) != 0) throw InputError{std::strerror(errno)};
+    return content;
+}
+
+}  // namespace launchcheck

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "report/choices.h"
+
+namespace launchcheck {
+
+// Where a report goes, and as what.
+struct Destination {
+    Format format = Format::text;
+    std::string path;  // Empty for the terminal.
+};
+
+// From the values of --format and --output, as docs/ci.md has them. There is always one. Throws InputError.
+std::vector<Destination> destinations_of(const std::vector<Format>& formats, const std::vector<std::string>& outputs);
+
+// With %p as this process's id, %h as its host, %q{NAME} as that variable and %% as %. Throws InputError.
+std::string expanded_name(std::string_view name);
+
+std::string host_name();
+
+// Whether a watched program's findings go to stderr as text, as they happen.
+bool prints_text(const std::vector<Destination>& destinations);
+
+}  // namespace launchcheck

@@ -1,0 +1,31 @@
+// Whether a report fails its job.
+
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "model/report.h"
+#include "report/choices.h"
+
+namespace launchcheck {
+
+struct Gate {
+    FailOn fail_on = FailOn::error;
+    bool require_launches = false;
+    bool require_coverage = false;
+    std::optional<std::uint32_t> expect_ranks;
+};
+
+// Distinct findings, without their repeats and without those that are suppressed.
+std::uint64_t count_of(const Report& report, Severity severity);
+std::uint64_t count_suppressed(const Report& report);
+
+// Adds the requirements that it does not meet to the report.
+void apply_requirements(Report& report, const Gate& gate);
+
+bool fails(Severity severity, FailOn threshold);
+bool dropped_a_failure(const Totals& totals, FailOn threshold);
+bool fails(const Report& report, FailOn threshold);
+
+}  // namespace launchcheck

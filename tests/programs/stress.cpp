@@ -1,0 +1,140 @@
+// Programs that are hard on launchcheck. For the fake driver.
+
+#include <dlfcn.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <functional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "driver_setup.h"
+#include "scenario.h"
+
+namespace {
+
+const std::string limits_image = contents_of(TEST_FILES "/images/limits.fatbin");
+
+CUresult launch(CUfunction function, unsigned threads, unsigned blocks = 1) {
+    return cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, 0, nullptr, null_argument(), nullptr);
+}
+
+CUmodule loaded(const std::string& image) {
+    CUmodule module = nullptr;
+    require(cuModuleLoadData(&module, image.c_str()));
+    return module;
+}
+
+// 64 threads launch a kernel that they share, and others whose modules come and go. Each round has 20 launches, and
+// every other round one that is refused.
+void launch_from_threads(const std::function<bool(int)>& goes_on, const std::function<void()>& meanwhile) {
+    use_device();
+    auto* const common = function_of(loaded(limits_image), "plain");
+    std::vector<std::jthread> threads;
+    threads.reserve(64);
+    for (int i = 0; i < 64; ++i) {
+        threads.emplace_back([&] {
+            use_device();
+            for (int round = 0; goes_on(round); ++round) {
+                auto* const module = loaded(limits_image);
+                auto* const function = function_of(module, round % 2 == 0 ? "plain" : "bounds200");
+                for (unsigned each = 0; each < 10; ++each) {
+                    launch(function, each == 5 ? 256 : 32);
+                    launch(common, 64, each + 1);
+                }
+                require(cuModuleUnload(module));
+            }
+        });
+    }
+    meanwhile();
+}
+
+void threads() {
+    launch_from_threads([](int round) { return round < 10; }, [] {});
+}
+
+// Prints how many children ended well. Each uses the loader, and tries CUDA, which fails after a fork.
+void forks() {
+    std::atomic<bool> is_done = false;
+    launch_from_threads([&](int) { return !is_done; },
+                        [&] {
+                            int well = 0;
+                            for (int i = 0; i < 40; ++i) {
+                                if (fork() == 0) {
+                                    alarm(10);
+                                    _exit(dlopen("libutil.so.1", RTLD_NOW) && cuInit(0) != CUDA_SUCCESS ? 0 : 1);
+                                }
+                            }
+                            for (int status = 0; wait(&status) > 0;) well += status == 0 ? 1 : 0;
+                            show(well);
+                            is_done = true;
+                        });
+}
+
+void execs() {
+    use_device();
+    launch(function_of(loaded(limits_image), "bounds200"), 256);
+    execl("/proc/self/exe", "stress", "second_half", nullptr);
+}
+
+void second_half() {
+    use_device();
+    launch(function_of(loaded(limits_image), "plain"), 2000);
+}
+
+// As a scheduler does, it also kills the `launchcheck run` that started it.
+void killed_with_parent() {
+    second_half();
+    kill(getppid(), SIGKILL);
+    std::raise(SIGKILL);
+}
+
+void without_stderr() {
+    close(STDERR_FILENO);
+    second_half();
+    std::puts("went on");
+}
+
+// No file can grow once CUDA has started, as on a disk that has filled up.
+void disk_fills() {
+    use_device();
+    std::signal(SIGXFSZ, SIG_IGN);
+    const rlimit small{300, 300};
+    setrlimit(RLIMIT_FSIZE, &small);
+    second_half();
+}
+
+// A million bad launches of 2,000 kernels, no two alike. Prints the peak memory in KiB after each tenth.
+void ever_new_mistakes() {
+    constexpr int kernels = 2000;
+    std::string ptx = ".version 6.0\n.target sm_50\n.address_size 64\n";
+    for (int i = 0; i < kernels; ++i) ptx += ".entry k" + std::to_string(i) + "() { ret; }\n";
+    use_device();
+    auto* const module = loaded(ptx);
+    std::vector<CUfunction> functions(kernels);
+    for (int i = 0; i < kernels; ++i) functions[i] = function_of(module, ("k" + std::to_string(i)).c_str());
+    constexpr int launches = 1'000'000;
+    for (int i = 1; i <= launches; ++i) {
+        cuLaunchKernel(functions[i % kernels], 1, 65535 + i, 1, 32, 1, 1, 0, nullptr, nullptr, nullptr);
+        rusage usage{};
+        if (i % (launches / 10) == 0 && getrusage(RUSAGE_SELF, &usage) == 0) show(static_cast<int>(usage.ru_maxrss));
+    }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+    return run_scenario(argc, argv,
+                        {{"threads", threads},
+                         {"forks", forks},
+                         {"execs", execs},
+                         {"second_half", second_half},
+                         {"killed_with_parent", killed_with_parent},
+                         {"without_stderr", without_stderr},
+                         {"disk_fills", disk_fills},
+                         {"ever_new_mistakes", ever_new_mistakes}});
+}

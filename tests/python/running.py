@@ -1,0 +1,68 @@
+"""Runs the command and the test programs of a build folder."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("LAUNCHCHECK_TEST_BUILD", REPOSITORY / "build"))
+FILES = BUILD / "tests/files"
+TOOL = BUILD / "launchcheck"
+PRELOAD = {"LD_PRELOAD": BUILD / "liblaunchcheck.so"}
+FAKE_DRIVER = {"LD_LIBRARY_PATH": ":".join(str(FILES / "fake" / each) for each in ("driver", "runtime", "cupti"))}
+
+
+def program(name):
+    return FILES / "programs" / name
+
+
+DEMO = program("demo")
+DEMO_RULES = ["block-threads", "grid-dimension", "shared-opt-in"]
+
+
+def execute(*words, env=(), **options):
+    """On the fake driver, and free of the variables of whatever runs the tests."""
+    own = ("LAUNCHCHECK_", "PYTEST_", "SLURM_", "OMPI_", "PMI", "RANK")
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(own)}
+    variables = {name: str(value) for name, value in {**inherited, **FAKE_DRIVER, **dict(env)}.items()}
+    options.setdefault("timeout", 300)
+    return subprocess.run(
+        [str(word) for word in words], env=variables, capture_output=True, text=True, errors="replace", **options
+    )
+
+
+def succeed(*words, **options):
+    result = execute(*words, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def launchcheck(*words, **options):
+    return execute(TOOL, *words, **options)
+
+
+def watched(*words, **options):
+    """The exit status and the report of `run`."""
+    result = launchcheck("run", "--format", "json", *words, **options)
+    return result.returncode, json.loads(result.stderr)
+
+
+def merged(*words, **options):
+    """The exit status and the report of `report`."""
+    result = launchcheck("report", "--format", "json", *words, **options)
+    assert result.stdout, result.stderr
+    return result.returncode, json.loads(result.stdout)
+
+
+def rules(report):
+    return [finding["rule"] for finding in report["findings"]]
+
+
+def assert_refused(result, reason, status=2):
+    assert (result.returncode, result.stdout, result.stderr.count("\n")) == (status, "", 1), result.stderr
+    assert reason in result.stderr
+
+
+def has_gpu():
+    return subprocess.run([DEMO], capture_output=True).returncode == 0

@@ -1,0 +1,68 @@
+"""Follows the findings of one pytest process and of those that it starts."""
+
+from __future__ import annotations
+
+import ctypes
+import json
+import os
+import socket
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from . import command
+from .command import Json
+
+
+def _identity(finding: Json) -> str:
+    """What stays the same when a finding is repeated: a report folds by these, and by its numbers or its callers."""
+    fields = ("rule", "severity", "kernel", "library", "location", "python", "value", "limit", "cuda_error", "stack")
+    return json.dumps([finding.get(field) for field in fields] + [finding.get("also_on") and finding["device"]])
+
+
+class Records:
+    def __init__(self) -> None:
+        self._parent = Path(os.environ[command.RECORDS])
+        # Workers run side by side, so each has a folder for its own processes.
+        self._folder = Path(tempfile.mkdtemp(dir=self._parent))
+        os.environ[command.RECORDS] = str(self._folder)
+        self._catch_up = ctypes.CDLL(None).launchcheck_internal_catch_up
+        self._stamp: dict[Path, bytes] = {}
+        self._counts: Counter[str] = Counter()
+        self._dropped: Counter[str] = Counter()
+
+    def news(self) -> list[Json]:
+        """The findings that were made or repeated since the last call, each with its count since then."""
+        self._catch_up()
+        # This process may have begun its record before the plugin was loaded.
+        own = self._parent.glob(f"launchcheck-{socket.gethostname()}-{os.getpid()}-*.counts")
+        stamp = {path: count for path in [*own, *self._folder.rglob("*.counts")] if any(count := _finding_count(path))}
+        if stamp == self._stamp:
+            return []
+        self._stamp = stamp
+        # In the order of their starts, so that the first of each mistake stays the first.
+        paths = sorted(stamp, key=lambda path: int(path.stem.rpartition("-")[2]))
+        report = command.read_report([str(path.with_suffix(".jsonl")) for path in paths])
+        news = []
+        for finding in report["findings"] + report.get("suppressed", []):
+            identity = _identity(finding)
+            if finding["count"] > self._counts[identity]:
+                news.append({**finding, "count": finding["count"] - self._counts[identity]})
+                self._counts[identity] = finding["count"]
+        return news + self._newly_dropped(report["summary"])
+
+    def _newly_dropped(self, summary: Json) -> list[Json]:
+        news = []
+        for severity in ("error", "warning"):
+            count = summary[f"dropped_{severity}s"] - self._dropped[severity]
+            self._dropped[severity] += count
+            if count > 0:
+                message = "there was no room to record this finding"
+                news.append({"rule": "dropped", "severity": severity, "count": count, "message": message})
+        return news
+
+
+def _finding_count(path: Path) -> bytes:
+    """The first word of a process's counts grows with each finding."""
+    with path.open("rb") as file:
+        return file.read(8)
