@@ -14,7 +14,7 @@ struct Destination {
     std::string path;  // Empty for the terminal.
 };
 
-// From the values of --format and --output, as docs/ci.md has them. There is always one. Throws InputError.
+// From the values of --format and --output, as docs/commands.md has them. There is always one. Throws InputError.
 std::vector<Destination> destinations_of(const std::vector<Format>& formats, const std::vector<std::string>& outputs);
 
 // With %p as this process's id, %h as its host, %q{NAME} as that variable and %% as %. Throws InputError.

@@ -73,6 +73,8 @@ void compare_processes(const std::string& loop, int rounds) {
     if (contains(loop, "_static_13")) {
         setups.push_back({"launchcheck run --faults mark", {tool, "run", "--faults", "mark"}});
         setups.push_back({"launchcheck run --faults dump", {tool, "run", "--faults", "dump"}});
+        setups.push_back({"launchcheck run --stats", {tool, "run", "--stats"}});
+        setups.push_back({"launchcheck run --also-on t4", {tool, "run", "--also-on", "t4"}});
         setups.push_back({"launchcheck run --cupti on", {tool, "run", "--cupti", "on"}});
         setups.push_back({"an empty CUPTI callback", {"env", "IDLE_CUPTI=1"}});
         setups.push_back({"CUDA_LAUNCH_BLOCKING=1", {"env", "CUDA_LAUNCH_BLOCKING=1"}});

@@ -3,7 +3,9 @@
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
+from xml.etree import ElementTree
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("LAUNCHCHECK_TEST_BUILD", REPOSITORY / "build"))
@@ -11,6 +13,10 @@ FILES = BUILD / "tests/files"
 TOOL = BUILD / "launchcheck"
 PRELOAD = {"LD_PRELOAD": BUILD / "liblaunchcheck.so"}
 FAKE_DRIVER = {"LD_LIBRARY_PATH": ":".join(str(FILES / "fake" / each) for each in ("driver", "runtime", "cupti"))}
+ON_GPU = {"LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", "")}
+SAMPLES = REPOSITORY / "tests/python/samples"
+FROM_SOURCE = {"PYTHONPATH": f"{REPOSITORY}/tool:{SAMPLES}", "PATH": f"{BUILD}:{os.environ['PATH']}"}
+PLUGIN = ["-p", "pytest_launchcheck.plugin", "-p", "no:cacheprovider", "-c", os.devnull]
 
 
 def program(name):
@@ -34,7 +40,8 @@ def execute(*words, env=(), **options):
 
 def succeed(*words, **options):
     result = execute(*words, **options)
-    assert result.returncode == 0, result.stdout + result.stderr
+    if result.returncode != 0:
+        raise AssertionError((result.stdout + result.stderr)[-4000:])
     return result.stdout
 
 
@@ -62,6 +69,16 @@ def rules(report):
 def assert_refused(result, reason, status=2):
     assert (result.returncode, result.stdout, result.stderr.count("\n")) == (status, "", 1), result.stderr
     assert reason in result.stderr
+
+
+def run_suite(*words, env=()):
+    """Runs pytest with the plugin from the source tree. Gives the result, and each test's outcome with its text."""
+    result = execute(sys.executable, "-m", "pytest", *PLUGIN, "--junitxml=r.xml", *words, env=FROM_SOURCE | dict(env))
+    outcomes = {}
+    for case in ElementTree.parse("r.xml").iter("testcase"):
+        kind = case[0].tag.replace("failure", "failed") if len(case) else "passed"
+        outcomes[case.get("name")] = (kind, "".join(case.itertext()))
+    return result, outcomes
 
 
 def has_gpu():

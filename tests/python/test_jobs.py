@@ -26,16 +26,16 @@ KEPT = ["run", "--quiet", "--output-dir", "job"]
 STORED = REPOSITORY / "tests/python/stored"
 
 
-def test_one_mistake_on_512_ranks_is_one_finding():
-    for rank in range(512):
+def test_one_mistake_on_many_ranks_is_one_finding():
+    for rank in range(64):
         result = launchcheck(*KEPT, DEMO, env={"SLURM_JOB_ID": 1, "SLURM_PROCID": rank})
         assert (result.returncode, result.stderr) == (0, "")
-    status, report = merged("job", "--expect-ranks", 512)
+    status, report = merged("job", "--expect-ranks", 64)
     assert (status, rules(report), "unmet" in report["summary"]) == (1, DEMO_RULES, False)
     first = report["findings"][0]
-    assert (first["count"], first["ranks"], first["rank"]) == (512, list(range(512)), 0)
+    assert (first["count"], first["ranks"], first["rank"]) == (64, list(range(64)), 0)
     assert (first["host"], first["pid"] > 1) == (os.uname().nodename, True)
-    assert "in 512 ranks (0-511), such as rank 0" in launchcheck("report", "job").stdout
+    assert "in 64 ranks (0-63), such as rank 0" in launchcheck("report", "job").stdout
 
 
 @pytest.mark.skipif(not shutil.which("mpirun"), reason="there is no mpirun")

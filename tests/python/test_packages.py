@@ -9,7 +9,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from running import BUILD, DEMO, DEMO_RULES, REPOSITORY, execute, program, rules, succeed
+from running import BUILD, DEMO, DEMO_RULES, REPOSITORY, SAMPLES, execute, program, rules, succeed
 
 PROJECT = """cmake_minimum_required(VERSION 3.22)
 project(theirs CXX)
@@ -57,7 +57,7 @@ def check_pkg_config(prefix, *flags):
 def check_environment(folder):
     check_main_job(folder)
     succeed(folder / "bin/pip", "install", "pytest")
-    samples = shutil.copytree(REPOSITORY / "tests/python/samples", "samples")
+    samples = shutil.copytree(SAMPLES, "samples")
     result = execute(folder / "bin/pytest", "--launchcheck", "-k", "mistake or good", f"{samples}/launches.py")
     assert "6 failed, 6 passed" in result.stdout, result.stdout + result.stderr
 

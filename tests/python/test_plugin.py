@@ -1,33 +1,17 @@
 """pytest --launchcheck, from the source tree."""
 
-import os
 import sys
 from pathlib import Path
-from xml.etree import ElementTree
 
 import pytest
-from running import BUILD, REPOSITORY, execute, has_gpu
-
-SAMPLES = REPOSITORY / "tests/python/samples"
-FROM_SOURCE = {"PYTHONPATH": f"{REPOSITORY}/tool:{SAMPLES}", "PATH": f"{BUILD}:{os.environ['PATH']}"}
-PLUGIN = ["-p", "pytest_launchcheck.plugin", "-p", "no:cacheprovider", "-c", os.devnull]
+from running import FROM_SOURCE, ON_GPU, PLUGIN, SAMPLES, execute, has_gpu, run_suite
 
 
 @pytest.fixture(params=["fake", "gpu"])
 def driver(request):
     if request.param == "gpu" and not has_gpu():
         pytest.skip("there is no GPU")
-    return {"LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", "")} if request.param == "gpu" else {}
-
-
-def run_suite(*words, env=()):
-    """The result, and each test's outcome with its text."""
-    result = execute(sys.executable, "-m", "pytest", *PLUGIN, "--junitxml=r.xml", *words, env=FROM_SOURCE | dict(env))
-    outcomes = {}
-    for case in ElementTree.parse("r.xml").iter("testcase"):
-        kind = case[0].tag.replace("failure", "failed") if len(case) else "passed"
-        outcomes[case.get("name")] = (kind, "".join(case.itertext()))
-    return result, outcomes
+    return ON_GPU if request.param == "gpu" else {}
 
 
 @pytest.mark.parametrize("workers", [0, 4])

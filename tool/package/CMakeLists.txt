@@ -16,11 +16,10 @@ install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION ${data}/doc/launchcheck
 install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION ${data}/doc/launchcheck)
 
 function(install_manual kind name folder)
-    add_custom_command(OUTPUT ${kind}/${name} DEPENDS launchcheck VERBATIM
-                       COMMAND ${CMAKE_COMMAND} -E make_directory ${kind}
-                       COMMAND launchcheck --internal-manual ${kind} > ${kind}/${name})
-    add_custom_target(${kind}_manual ALL DEPENDS ${kind}/${name})
-    install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${kind}/${name} DESTINATION ${data}/${folder})
+    add_custom_command(OUTPUT manual.${kind} DEPENDS launchcheck VERBATIM
+                       COMMAND launchcheck --internal-manual ${kind} > manual.${kind})
+    add_custom_target(${kind}_manual ALL DEPENDS manual.${kind})
+    install(FILES ${CMAKE_CURRENT_BINARY_DIR}/manual.${kind} DESTINATION ${data}/${folder} RENAME ${name})
 endfunction()
 install_manual(man launchcheck.1 man/man1)
 install_manual(bash launchcheck bash-completion/completions)

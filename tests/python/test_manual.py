@@ -1,0 +1,97 @@
+"""The manual: its commands run, its links lead somewhere, and its tables are the code's."""
+
+import json
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from running import BUILD, DEMO, FROM_SOURCE, REPOSITORY, TOOL, execute, program, succeed
+
+PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+
+# Slurm's and the debugger's parts are played by scripts, and Open MPI is told that the tests mean it.
+STAND_INS = {
+    "srun": 'n=$2; shift 2; for rank in $(seq 0 $((n - 1))); do SLURM_JOB_ID=1 SLURM_PROCID=$rank "$@" || exit; done',
+    "gdb": 'shift; trap "" TRAP; exec "$@"',
+    "mpirun": f'exec {shutil.which("mpirun")} --allow-run-as-root --oversubscribe --mca plm_rsh_agent false "$@"',
+}
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def commands(page):
+    lines = [line for block in blocks(page, "sh") for line in block.splitlines()]
+    return lines + [line for block in blocks(page, "yaml") for line in re.findall(r"run: (.*)", block)]
+
+
+@pytest.fixture
+def project(tmp_path):
+    """What the examples speak of."""
+    for folder in ("bin", "dist", "build"):
+        Path(folder).mkdir()
+    for name, script in STAND_INS.items():
+        Path("bin", name).write_text(f"#!/bin/sh\n{script}\n")
+        Path("bin", name).chmod(0o755)
+    Path("app").symlink_to(DEMO)
+    for name in ("libapp.so", "dist/libapp.so"):
+        Path(name).symlink_to(program("plugin_13.so"))
+    Path("train.py").write_text("import kernels\nkernels.launch(2000)\n")
+    Path("ipykernel_launcher.py").symlink_to("train.py")
+    Path("train.log").write_text("RuntimeError: CUDA error: invalid configuration argument\n")
+    Path("build/CTestTestfile.cmake").write_text(f"add_test(app {DEMO})\n")
+    recipes = REPOSITORY / "docs/recipes.md"
+    Path("test_it.py").write_text("import pytest\nfrom kernels import launch\n" + blocks(recipes, "python")[0])
+    path = f"{tmp_path}/bin:{Path(sys.executable).parent}:{BUILD}:{os.environ['PATH']}"
+    variables = FROM_SOURCE | {"PATH": path, "PYTEST_PLUGINS": "pytest_launchcheck.plugin"}
+    execute(*json.loads(blocks(recipes, "json")[0])["argv"], env=variables)
+    return variables
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
+def test_its_commands_run(page, project):
+    for command in commands(page):
+        result = execute("bash", "-c", command, env=project)
+        said = result.stdout + result.stderr
+        # A status of 1 must be for a finding.
+        assert result.returncode == 0 or (result.returncode == 1 and re.search(r"error\[|::error ", said)), (
+            command + said
+        )
+        assert "blind spot: no " not in said
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_its_links_lead_somewhere(page):
+    prose = re.sub(r"^```.*?^```", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
+    for path, anchor in re.findall(r"\w`?\]\(([\w./-]*)#?([\w-]*)\)", prose):
+        headings = re.findall(r"^#+ (.*)", (page.parent / path if path else page).read_text(), re.MULTILINE)
+        assert not anchor or anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+def test_every_option_and_variable_of_run_and_report_is_described():
+    page = (REPOSITORY / "docs/commands.md").read_text()
+    named = re.findall(
+        r"--[a-z][a-z-]+|LAUNCHCHECK_\w+", succeed(TOOL, "run", "--help") + succeed(TOOL, "report", "--help")
+    )
+    assert [each for each in named if each not in page and each != "--help"] == []
+
+
+def test_the_tables_of_rules_are_the_codes():
+    """The page says only which rules stand in which table."""
+    rules = {each["id"]: each for each in json.loads(succeed(TOOL, "explain", "rules", "--format", "json"))["rules"]}
+
+    def row(match):
+        rule = rules.pop(match[1])
+        text = re.sub(r"__\w+__", r"`\g<0>`", f"{rule['summary']} {rule.get('details', '')}".strip())
+        return f"| `{rule['id']}` | {rule['severity']} | {text} |"
+
+    page = REPOSITORY / "docs/rules.md"
+    generated = re.sub(r"^\| `([a-z-]+)` \|.*", row, page.read_text(), flags=re.MULTILINE)
+    assert list(rules) == [], "each of these needs a row"
+    if os.environ.get("UPDATE_MANUAL"):
+        page.write_text(generated)
+    assert page.read_text() == generated
