@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
-project(launchcheck VERSION 0.1.0 DESCRIPTION "Tells which CUDA kernel launch went wrong, why, where, and what would work"
-        LANGUAGES CXX)
+file(STRINGS pyproject.toml version REGEX "^version = ")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(launchcheck VERSION ${version} LANGUAGES CXX)
 
 option(LAUNCHCHECK_TESTS "Build the tests, the fake driver and the benchmark" OFF)
 option(LAUNCHCHECK_WERROR "Treat compiler warnings as errors" OFF)

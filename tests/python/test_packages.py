@@ -23,7 +23,7 @@ launchcheck_wrap_tests(--fail-on warning)
 add_test(NAME named COMMAND {demo})
 add_test(positional {demo})
 add_test(NAME target COMMAND example)
-add_test(NAME words COMMAND sh -c [[test "$0|$1|$2" = "a;b||COMMAND"]] "a;b" "" COMMAND WORKING_DIRECTORY /)
+add_test(NAME words COMMAND sh -c [[test "$0|$1|$2" = "a;b||c d"]] "a;b" "" "c d" WORKING_DIRECTORY /)
 
 find_package(GTest REQUIRED)
 include(GoogleTest)
