@@ -2,16 +2,14 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <deque>
 #include <filesystem>
-#include <future>
 #include <set>
-#include <thread>
 
 #include "model/input_error.h"
 #include "model/text.h"
 #include "model/text_file.h"
 #include "records/jobs.h"
+#include "report/ahead.h"
 #include "report/json.h"
 
 namespace launchcheck {
@@ -99,22 +97,18 @@ std::vector<std::string> merge_saved(const std::vector<std::string>& paths, cons
     SavedFiles saved{options, tally.report()};
     for (const auto& path : paths) saved.add(path);
 
-    // Parsing takes most of the time, so a few files are read ahead. They are merged in order.
-    const auto read = [&](const std::string& path) {
+    const auto read = [&](std::size_t i) {
+        const auto& path = saved.files[i];
         return is_record(path) ? read_record(path)
                                : report_from_json(read_whole_file(path, largest_report), options.root);
     };
-    const std::size_t ahead = std::clamp(std::thread::hardware_concurrency(), 1U, 4U);
-    std::deque<std::future<Report>> parts;
-    for (std::size_t i = 0; i < saved.files.size(); ++i, parts.pop_front()) {
-        while (parts.size() <= ahead && i + parts.size() < saved.files.size())
-            parts.push_back(std::async(read, saved.files[i + parts.size()]));
+    in_order_ahead(saved.files.size(), read, [&](std::size_t i, std::future<Report>& part) {
         try {
-            tally.merge(parts.front().get());
+            tally.merge(part.get());
         } catch (const InputError& error) {
             saved.problems.push_back(text("{}: {}", saved.files[i], error.what()));
         }
-    }
+    });
     return saved.problems;
 }
 

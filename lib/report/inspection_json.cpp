@@ -47,7 +47,7 @@ std::string to_json(const Inspection& inspection, const SourceRoot& root) {
     document.begin_list("kernels");
     for (const auto& file : inspection.files) {
         if (!file.kernels) continue;
-        for (const auto& kernel : *file.kernels) document.add(json_of(kernel, file.path), -1);
+        for (const auto& kernel : *file.kernels) document.add(LongDocument::item_text(json_of(kernel, file.path), -1));
     }
     return std::move(document).str();
 }

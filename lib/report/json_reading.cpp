@@ -74,16 +74,22 @@ DevicePlace read_witness(const ParsedJson& json) {
             string_in(json, "exception")};
 }
 
+// A quote after an odd number of backslashes is part of the string.
+std::size_t end_of_string(std::string_view source, std::size_t start) {
+    auto end = source.find('"', start + 1);
+    while (end != std::string_view::npos && (end - source.find_last_not_of('\\', end - 1)) % 2 == 0)
+        end = source.find('"', end + 1);
+    return std::min(end, source.size());
+}
+
 // The library's own hook for this takes quadratic time over a long list.
 void limit_nesting(std::string_view source) {
     constexpr int deepest = 16;
     int depth = 0;
-    bool in_string = false;
     for (std::size_t i = 0; i < source.size(); ++i) {
         const char each = source[i];
-        if (each == '"') in_string = !in_string;
-        if (in_string) {
-            if (each == '\\') ++i;
+        if (each == '"') {
+            i = end_of_string(source, i);
         } else if (each == '[' || each == '{') {
             if (++depth > deepest) throw InputError{text("it is nested over {} deep", deepest)};
         } else if (each == ']' || each == '}') {

@@ -1,5 +1,7 @@
 #include "report/json_writing.h"
 
+#include <utility>
+
 #include "report/names.h"
 
 namespace launchcheck {
@@ -144,22 +146,26 @@ LongDocument::LongDocument(const Json& head) : text_{dump(head, 2)} { text_.resi
 void LongDocument::begin_list(std::string_view key) {
     end_list();
     text_ += text(",\n  \"{}\": [", key);
-    items_ = 0;
+    has_items_ = false;
 }
 
-void LongDocument::add(const Json& item, int indent) {
+std::string LongDocument::item_text(const Json& item, int indent) {
     auto lines = dump(item, indent);
     lines.pop_back();
-    text_.append((*items_)++ == 0 ? "\n    " : ",\n    ").append(replaced(lines, "\n", "\n    "));
+    return ",\n    " + replaced(lines, "\n", "\n    ");
+}
+
+void LongDocument::add(std::string_view items) {
+    if (!items.empty()) text_ += std::exchange(*has_items_, true) ? items : items.substr(1);
 }
 
 void LongDocument::end_list() {
-    if (items_) text_ += items_ == 0 ? "]" : "\n  ]";
+    if (has_items_) text_ += *has_items_ ? "\n  ]" : "]";
 }
 
 std::string LongDocument::str() && {
     end_list();
-    return std::move(text_) + "\n}\n";
+    return std::move(text_ += "\n}\n");
 }
 
 }  // namespace launchcheck

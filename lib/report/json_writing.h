@@ -47,14 +47,16 @@ public:
     explicit LongDocument(const Json& head);
 
     void begin_list(std::string_view key);
-    void add(const Json& item, int indent);
+    // Items as `item_text` gives them, one after another.
+    void add(std::string_view items);
+    static std::string item_text(const Json& item, int indent);
     std::string str() &&;
 
 private:
     void end_list();
 
     std::string text_;
-    std::optional<std::size_t> items_;  // In the open list.
+    std::optional<bool> has_items_;  // For the open list.
 };
 
 }  // namespace launchcheck

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 
+#include "report/ahead.h"
 #include "report/gate.h"
 #include "report/json.h"
 #include "report/json_reading.h"
@@ -34,6 +36,27 @@ Json usage_json(const Usage& usage) {
     if (const auto& count = usage.device.multiprocessors)
         json["blocks_per_device"] = std::uint64_t{*count} * usage.occupancy.blocks_per_sm;
     return json;
+}
+
+// A long list is written by several threads. That of a watched process never is long.
+void add_findings(LongDocument& document, std::span<const Finding> findings, bool suppressed, const SourceRoot& root) {
+    const int indent = findings.size() <= most_laid_out ? 2 : -1;
+    const auto write = [&](std::span<const Finding> part, const SourceRoot& own_root) {
+        std::string items;
+        for (const auto& finding : part) {
+            if (finding.is_suppressed() == suppressed)
+                items += LongDocument::item_text(json_of(own_root.relative(finding)), indent);
+        }
+        return items;
+    };
+    if (findings.size() <= most_laid_out) return document.add(write(findings, root));
+    in_order_ahead(
+        divide_up(findings.size(), most_laid_out),
+        [&](std::size_t i) {
+            const auto rest = findings.subspan(i * most_laid_out);
+            return write(rest.first(std::min(rest.size(), most_laid_out)), SourceRoot{root});
+        },
+        [&](std::size_t, std::future<std::string>& items) { document.add(items.get()); });
 }
 
 Usage read_usage(const ParsedJson& json) {
@@ -76,14 +99,12 @@ std::string to_json(const Report& report, const SourceRoot& root) {
     Json head{{"schema_version", schema_version}, {"summary", summary_json(report)}};
     if (report.usage) head["occupancy"] = usage_json(*report.usage);
     for (const auto& stats : report.stats) head["stats"].push_back(json_of(stats));
-    const int indent = report.findings.size() <= most_laid_out ? 2 : -1;
     LongDocument document{head};
-    for (const bool suppressed : {false, true}) {
-        if (suppressed && count_suppressed(report) == 0) break;
-        document.begin_list(suppressed ? "suppressed" : "findings");
-        for (const auto& finding : report.findings) {
-            if (finding.is_suppressed() == suppressed) document.add(json_of(root.relative(finding)), indent);
-        }
+    document.begin_list("findings");
+    add_findings(document, report.findings, false, root);
+    if (count_suppressed(report) > 0) {
+        document.begin_list("suppressed");
+        add_findings(document, report.findings, true, root);
     }
     return std::move(document).str();
 }

@@ -205,3 +205,14 @@ TEST_CASE("an output's name takes %p, %h, %q{NAME} and %%") {
                       "%q{REPORT_TEST_NONE}: the variable REPORT_TEST_NONE is not set");
     CHECK_THROWS_AS(expanded_name("%q{"), InputError);
 }
+
+TEST_CASE("a long report keeps its order, and brackets in its strings are no nesting") {
+    Report report;
+    for (std::uint32_t line = 0; line < 2500; ++line) {
+        auto& finding = report.findings.emplace_back(Finding{.message = "[\\\"[[\\", .site = {{{"a.cu", line}}}});
+        if (line < 1200) finding.suppressed_for = "Known.";
+    }
+    const auto read = report_from_json(to_json(report, SourceRoot{}), SourceRoot{}).findings;
+    REQUIRE(read.size() == 2500);
+    for (std::uint32_t i = 0; i < 2500; ++i) REQUIRE(read[i].site.location()->line == (i + 1200) % 2500);
+}
