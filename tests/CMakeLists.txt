@@ -113,11 +113,14 @@ test_folder(gpu LINKS test_scenarios SUITES runtimes driver memory faults dumps 
             workloads)
 
 # What is best seen from outside is tested from Python. tests/run makes an environment with what that needs.
-find_program(LAUNCHCHECK_PYTEST pytest HINTS ${PROJECT_SOURCE_DIR}/build/python/bin)
+find_program(LAUNCHCHECK_PYTEST pytest HINTS ${PROJECT_SOURCE_DIR}/build/python/bin NO_DEFAULT_PATH)
 file(GLOB python_tests CONFIGURE_DEPENDS python/test_*.py)
 foreach(file ${python_tests})
     string(REGEX REPLACE ".*/test_(.*)\\.py" "python/\\1" name ${file})
     add_test(NAME ${name} COMMAND ${LAUNCHCHECK_PYTEST} -q ${file})
+    if(NOT LAUNCHCHECK_PYTEST)
+        set_tests_properties(${name} PROPERTIES DISABLED ON)
+    endif()
     set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in"
                          ENVIRONMENT "LAUNCHCHECK_TEST_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
 endforeach()

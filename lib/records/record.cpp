@@ -21,7 +21,9 @@ Counts* mapped_counts(const std::string& stem, int flags) {
     const auto path = text("{}{}", stem, counts_suffix);
     const int file = open(path.c_str(), O_RDWR | O_CLOEXEC | flags, everyone);
     // With the space reserved, a full disk is an error here and not a SIGBUS at some launch.
-    int reason = file < 0 ? errno : (flags & O_CREAT) != 0 ? posix_fallocate(file, 0, sizeof(Counts)) : 0;
+    int reason = file < 0 ? errno : 0;
+    if (reason == 0 && (flags & O_CREAT) != 0)
+        reason = without_signals([&] { return posix_fallocate(file, 0, sizeof(Counts)); });
     void* memory = MAP_FAILED;
     if (reason == 0) {
         memory = mmap(nullptr, sizeof(Counts), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);

@@ -25,23 +25,32 @@ void write_file(const std::string& path, std::string_view content, int mode) {
 
 }  // namespace
 
-bool write_all(int file, std::string_view content) {
-    // A pipe with no reader raises SIGPIPE, which would end a program that wrote nothing itself.
-    sigset_t broken_pipe;
+int without_signals(const std::function<int()>& write) {
+    sigset_t signals;
     sigset_t before;
-    sigemptyset(&broken_pipe);
-    sigaddset(&broken_pipe, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
-    int reason = 0;
-    while (!content.empty() && (reason == 0 || reason == EINTR)) {
-        const auto written = ::write(file, content.data(), content.size());
-        reason = written < 0 ? errno : 0;
-        if (written > 0) content.remove_prefix(written);
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGPIPE);
+    sigaddset(&signals, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &signals, &before);
+    const int reason = write();
+    if (reason == EPIPE || reason == EFBIG) {
+        const timespec at_once{};
+        sigdelset(&signals, reason == EPIPE ? SIGXFSZ : SIGPIPE);
+        sigtimedwait(&signals, nullptr, &at_once);
     }
-    const timespec at_once{};
-    if (reason == EPIPE) sigtimedwait(&broken_pipe, nullptr, &at_once);
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
-    errno = reason;
+    return reason;
+}
+
+bool write_all(int file, std::string_view content) {
+    errno = without_signals([&] {
+        while (!content.empty()) {
+            const auto written = ::write(file, content.data(), content.size());
+            if (written < 0 && errno != EINTR) return errno;
+            if (written > 0) content.remove_prefix(written);
+        }
+        return 0;
+    });
     return content.empty();
 }
 

@@ -2,10 +2,15 @@
 
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 
 namespace launchcheck {
+
+// A write to a pipe with no reader raises SIGPIPE, and one past the limit on file sizes SIGXFSZ. Either would end a
+// program that wrote nothing itself. `write` returns 0 or an errno, and so does this.
+int without_signals(const std::function<int()>& write);
 
 // False, with errno set, if not all was written.
 bool write_all(int file, std::string_view content);

@@ -126,7 +126,8 @@ private:
 
 std::vector<Suppression> parse_suppressions(std::string_view source, const std::string& file,
                                             std::span<const RuleSummary> rules) {
-    if (constexpr std::string_view mark = "\xef\xbb\xbf"; source.starts_with(mark)) source.remove_prefix(mark.size());
+    if (constexpr std::string_view byte_order_mark = "\xef\xbb\xbf"; source.starts_with(byte_order_mark))
+        source.remove_prefix(byte_order_mark.size());
     // Pages that it was pasted from bring no-break spaces.
     const auto plain = replaced(replaced(replaced(source, "\xc2\xa0", " "), "\r\n", "\n"), "\r", "\n");
     SuppressionParser parser{file, rules};

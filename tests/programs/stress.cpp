@@ -102,7 +102,6 @@ void without_stderr() {
 // No file can grow once CUDA has started, as on a disk that has filled up.
 void disk_fills() {
     use_device();
-    std::signal(SIGXFSZ, SIG_IGN);
     const rlimit small{300, 300};
     setrlimit(RLIMIT_FSIZE, &small);
     second_half();

@@ -80,12 +80,11 @@ def test_a_folder_that_cannot_be_written_is_refused_by_run_and_survived_by_a_bar
 
 def test_a_disk_that_fills_up_does_not_turn_a_job_green():
     def fill():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (300, 300))
 
     kept = ["run", "--quiet", "--output-dir", "job"]
     assert_refused(launchcheck(*kept, "echo", "ran", preexec_fn=fill), "cannot keep a record", 125)
-    before_it_starts = ["sh", "-c", f"trap '' XFSZ; ulimit -f 1; exec {STRESS} second_half"]
+    before_it_starts = ["sh", "-c", f"ulimit -f 1; exec {STRESS} second_half"]
     for command in ([STRESS, "disk_fills"], before_it_starts):
         result = launchcheck(*kept, *command)
         assert (result.returncode, result.stderr.count("error[block-threads]")) == (1, 1)

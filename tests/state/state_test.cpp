@@ -74,12 +74,12 @@ TEST_CASE("a kernel is one state under all its handles") {
 
 TEST_CASE("an unloaded handle is remembered until it is handed out again") {
     KernelRegistry registry{[](const void*) {}};
-    const auto [module, function, context] = std::array{handle(1), handle(2), handle(3)};
+    const auto [module, function, own_context] = std::array{handle(1), handle(2), handle(3)};
     const Trace ending;
-    registry.loaded(module, nullptr, {context});
-    CHECK(registry.handed_out(function, HandleKind::function, module, "scale").context == context);
+    registry.loaded(module, nullptr, {own_context});
+    CHECK(registry.handed_out(function, HandleKind::function, module, "scale").context == own_context);
     SUBCASE("with its module") { registry.unloaded(module, &ending); }
-    SUBCASE("with its context") { registry.context_ended(context, &ending); }
+    SUBCASE("with its context") { registry.context_ended(own_context, &ending); }
     CHECK(registry.find_unloaded(function)->gone.trace == &ending);
     CHECK(registry.find_unloaded(function)->registration.state->symbol == "scale");
     CHECK(!registry.handed_out(function, HandleKind::function, module, "other").context);

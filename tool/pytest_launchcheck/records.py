@@ -10,6 +10,8 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
+import pytest
+
 from . import command
 from .command import Json
 
@@ -26,7 +28,10 @@ class Records:
         # Workers run side by side, so each has a folder for its own processes.
         self._folder = Path(tempfile.mkdtemp(dir=self._parent))
         os.environ[command.RECORDS] = str(self._folder)
-        self._catch_up = ctypes.CDLL(None).launchcheck_internal_catch_up
+        try:
+            self._catch_up = ctypes.CDLL(None).launchcheck_internal_catch_up
+        except AttributeError:
+            raise pytest.UsageError("--launchcheck: this Python did not load the library in LD_PRELOAD") from None
         self._stamp: dict[Path, bytes] = {}
         self._counts: Counter[str] = Counter()
         self._dropped: Counter[str] = Counter()
