@@ -46,6 +46,7 @@ def test_no_child_hangs_that_is_forked_in_the_middle_of_that():
     result = launchcheck("run", "--output", "r.json", STRESS, "forks")
     assert result.stdout == "40\n"
     assert sorted(rules(json.loads(Path("r.json").read_text()))) == ["forked-process", "launch-bounds"]
+    assert under_thread_sanitizer("forks")[0] == "40\n"
 
 
 def test_findings_before_and_after_an_exec_are_kept():
