@@ -26,6 +26,7 @@ struct ReportOptions {
     Typed source_root;
     Typed fail_on;
     Typed suppressions;
+    Typed expect_ranks;
     bool require_launches = false;
     bool require_coverage = false;
 };
@@ -47,7 +48,6 @@ struct RunOptions {
 struct MergeCommandOptions {
     ReportOptions report;
     std::vector<std::string> paths;
-    Typed expect_ranks;
     bool all_jobs = false;
     Typed write_suppressions;
     Typed reason;

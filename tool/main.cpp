@@ -52,6 +52,8 @@ void add_job_options(CLI::App& command, ReportOptions& options, bool variables) 
     add_report_options(command, options, variables);
     command.add_flag("--require-launches", options.require_launches, "Exit with 1 if no kernel was seen to run")
         ->envname(variables ? variable::require_launches : "");
+    add(command, "--expect-ranks", "N", options.expect_ranks,
+        "Exit with 1 unless each of the ranks 0 to N - 1 left a record");
     add(command, "--source-root", "DIR", options.source_root,
         "What paths are relative to; default: the repository around the working directory")
         ->envname(variables ? variable::source_root : "");
@@ -92,8 +94,7 @@ CLI::App* add_report(CLI::App& app, MergeCommandOptions& options) {
         ->type_name("")
         ->required();
     add_job_options(report, options.report, false);
-    add(report, "--expect-ranks", "N", options.expect_ranks,
-        "Exit with 1 unless each of the ranks 0 to N - 1 left a record");
+
     report.add_flag("--all-jobs", options.all_jobs, "Merge every job in a folder, not only the latest");
     auto* write = add(report, "--write-suppressions", "FILE", options.write_suppressions,
                       "Add an entry to FILE for each error and warning that it does not cover");

@@ -9,7 +9,6 @@
 #include "report/output.h"
 #include "report/suppression_file.h"
 #include "reporting.h"
-#include "values.h"
 
 namespace launchcheck {
 namespace {
@@ -41,9 +40,7 @@ Report with_all_suppressed(Report report, const std::string& file, const std::st
 
 Reporting reporting_for(const MergeCommandOptions& options) {
     auto reporting = parse_reporting(options.report);
-    if (options.expect_ranks)
-        reporting.gate.expect_ranks =
-            to_dimension(parse_number("--expect-ranks", *options.expect_ranks, 1, most_merged));
+
     if (options.reason && trimmed(*options.reason).empty()) throw InputError{"--reason needs some text"};
     const auto& file = options.write_suppressions;
     if (!file) return reporting;

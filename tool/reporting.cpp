@@ -24,6 +24,10 @@ Reporting parse_reporting(const ReportOptions& options) {
     Reporting reporting{destinations_of(formats, options.outputs),
                         gate,
                         {SourceRoot{options.source_root.value_or("")}, rule_summaries(), gate.fail_on}};
+    constexpr std::uint64_t most_ranks = 1'000'000;
+    if (options.expect_ranks)
+        reporting.gate.expect_ranks =
+            to_dimension(parse_number("--expect-ranks", *options.expect_ranks, 1, most_ranks));
     if (options.suppressions)
         reporting.suppressions =
             load_suppressions(*options.suppressions, reporting.setting.rules, reporting.setting.root);

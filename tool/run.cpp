@@ -139,6 +139,10 @@ int run_and_report(const RunOptions& options, const Reporting& reporting, const 
     const bool as_text = !options.quiet && prints_text(reporting.destinations);
     const auto report = merged_records(folder, watch_program(options, reporting, folder, as_text), reporting);
     if (as_text) write_all(STDERR_FILENO, summary_text(report, wants_colour(STDERR_FILENO)));
+    // No record holds these, so they would otherwise fail a job with no word of why.
+    for (const auto& unmet : report.unmet) {
+        if (options.quiet && prints_text(reporting.destinations)) complain(text("not met: {}", unmet));
+    }
     auto rest = reporting.destinations;
     std::erase_if(rest, [](const Destination& each) { return each.path.empty() && each.format == Format::text; });
     deliver(rest, STDERR_FILENO,

@@ -27,6 +27,7 @@ def test_a_job_that_ran_nothing_is_not_green():
     status, report = watched("--require-launches", "--fail-on", "never", "true")
     assert (status, report["summary"]["unmet"]) == (1, ["--require-launches: no kernel was seen to run"])
     assert watched("--require-launches", "--fail-on", "never", DEMO)[0] == 0
+    assert_refused(launchcheck("run", "--quiet", "--require-launches", "true"), "not met: --require-launches", 1)
     assert watched("true", env={"LAUNCHCHECK_REQUIRE_LAUNCHES": 1})[0] == 1
     assert watched("true", env={"LAUNCHCHECK_REQUIRE_LAUNCHES": 0})[0] == 0
 

@@ -53,8 +53,10 @@ def test_under_mpirun_a_missing_rank_fails_and_an_earlier_job_is_left_out():
     assert rules(merged("job", "--all-jobs")[1]) == DEMO_RULES
 
     # The other way round, one `run` holds every rank.
-    launchcheck("run", "--output", "whole.json", *mpirun, 4, DEMO)
-    assert merged("whole.json")[1]["findings"][0]["ranks"] == [0, 1, 2, 3]
+    launchcheck("run", "--output", "whole.json", "--expect-ranks", 5, *mpirun, 4, DEMO)
+    report = merged("whole.json")[1]
+    assert report["findings"][0]["ranks"] == [0, 1, 2, 3]
+    assert report["summary"]["unmet"] == ["--expect-ranks 5: rank 4 left no record"]
 
 
 def test_with_no_launcher_each_run_is_a_job_unless_they_are_named():

@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from . import command
+from .judge import Judge
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -32,7 +33,8 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers", "launchcheck_expect(*rules): under --launchcheck, the test must break these rules, and may"
     )
-    if config.getoption("launchcheck"):
-        from .judge import Judge
-
-        config.pluginmanager.register(Judge(config), "launchcheck-judge")
+    if not config.getoption("launchcheck"):
+        return
+    if command.RECORDS not in os.environ:
+        raise pytest.UsageError("the plugin was loaded too late to start pytest again; use: launchcheck run pytest")
+    config.pluginmanager.register(Judge(config), "launchcheck-judge")
