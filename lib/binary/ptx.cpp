@@ -5,6 +5,7 @@
 #include <set>
 
 #include "binary/ptx_tokens.h"
+#include "binary/ptx_words.h"
 #include "model/input_error.h"
 #include "model/number.h"
 
@@ -13,11 +14,10 @@ namespace {
 
 std::uint32_t read_count(PtxTokens& tokens) {
     const auto token = tokens.next();
-    const bool hex = token.starts_with("0x");
-    std::uint32_t value = 0;
-    std::from_chars(token.begin() + (hex ? 2 : 0), token.end(), value, hex ? 16 : 10);
-    if (value == 0) throw InputError{text("damaged PTX: '{}' stands where a size should", token.substr(0, 40))};
-    return value;
+    const auto value = ptx::number_in(token).value_or(0);
+    if (value == 0 || value != to_dimension(value))
+        throw InputError{text("damaged PTX: '{}' stands where a size should", token.substr(0, 40))};
+    return to_dimension(value);
 }
 
 Dim3 read_size(PtxTokens& tokens) {
@@ -27,12 +27,6 @@ Dim3 read_size(PtxTokens& tokens) {
         if (!tokens.accept(",")) break;
     }
     return size;
-}
-
-// 4 for ".u32", and 0 for a word that is no type.
-std::uint32_t size_of_type(std::string_view word) {
-    if (word.size() < 3 || word[0] != '.' || std::string_view{"bsuf"}.find(word[1]) == std::string_view::npos) return 0;
-    return whole_number<std::uint8_t>(word.substr(2)).value_or(0) / 8;
 }
 
 // From after ".param". An alignment before the type is the parameter's, and one after it is that of what it points to.
@@ -45,7 +39,7 @@ void read_parameter(PtxTokens& tokens, std::vector<Parameter>& parameters) {
             const auto stated = read_count(tokens);
             if (size == 0) alignment = stated;
         }
-        if (size == 0) size = size_of_type(word.substr(0, word.find('.', 1)));
+        if (size == 0) size = ptx::type_named(word.substr(1, word.find('.', 1) - 1)).bits / 8;
     }
     alignment = std::max(alignment, size);
     if (tokens.accept("[")) size *= read_count(tokens);

@@ -1,10 +1,8 @@
 #include "dryrun/outline.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "model/input_error.h"
-#include "model/number.h"
 
 namespace launchcheck::ptx {
 namespace {
@@ -36,19 +34,6 @@ void read_function(PtxTokens& tokens, Outline& outline) {
 }
 
 }  // namespace
-
-Type type_named(std::string_view name) {
-    if (name == "pred") return {1};
-    if (name.empty() || std::string_view{"bsuf"}.find(name[0]) == std::string_view::npos) return {};
-    const auto bits = whole_number<std::uint8_t>(name.substr(1)).value_or(0);
-    return {bits >= 8 && std::has_single_bit(bits) ? bits : std::uint8_t{0}, name[0] == 's'};
-}
-
-std::optional<std::uint64_t> number_in(std::string_view token) {
-    if (token.ends_with('U')) token.remove_suffix(1);
-    if (token.starts_with("0x") || token.starts_with("0X")) return whole_number<std::uint64_t>(token.substr(2), 16);
-    return whole_number<std::uint64_t>(token, token.starts_with('0') ? 8 : 10);
-}
 
 std::vector<Declaration> read_declarations(PtxTokens& tokens, bool only_one) {
     std::uint64_t element = 1;

@@ -23,11 +23,6 @@ struct Outline {
 // Throws InputError.
 Outline outline_of(std::string_view ptx);
 
-// "u32" and its like. It has no bits if the word is no type.
-Type type_named(std::string_view name);
-
-std::optional<std::uint64_t> number_in(std::string_view token);
-
 struct Declaration {
     std::string_view name;
     std::optional<std::uint64_t> size;  // An array of no stated length has none.

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "binary/ptx_words.h"
 #include "model/kernel.h"
 #include "model/site.h"
 
@@ -56,11 +57,6 @@ enum class Space : std::uint8_t {
     other
 };  // A thread's own: local memory and parameters.
 enum class Half : std::uint8_t { low, high, wide };
-
-struct Type {
-    std::uint8_t bits = 0;  // 1 for a predicate.
-    bool is_signed = false;
-};
 
 // The first six are as in AxisUse.
 enum class Special : std::uint8_t { tid = 0, ctaid = 3, ntid = 6, nctaid = 9, laneid = 12 };
