@@ -77,9 +77,10 @@ Tally::Entry Tally::add(Finding finding) {
             if (entry->second < index && same_mistake(findings[entry->second], finding)) index = entry->second;
         }
     }
+    // What is kept is copied, not moved: it would otherwise pin scraps all over the heap of the thread that parsed it.
     if (index < findings.size()) {
         findings[index].count += finding.count;
-        findings[index].ranks.merge(finding.ranks);
+        findings[index].ranks.insert(finding.ranks.begin(), finding.ranks.end());
         return {index, false, weight};
     }
     if (index == capacity_) {
@@ -87,7 +88,7 @@ Tally::Entry Tally::add(Finding finding) {
         return {std::nullopt, false, weight};
     }
     for (const auto hash : hashes) by_hash_.emplace(hash, index);
-    findings.push_back(std::move(finding));
+    findings.push_back(finding);
     return {index, true, weight};
 }
 
@@ -110,7 +111,7 @@ void Tally::merge(Report part) {
     for (const auto& unmet : part.unmet) {
         if (std::ranges::find(report_.unmet, unmet) == report_.unmet.end()) report_.unmet.push_back(unmet);
     }
-    report_.ranks.merge(part.ranks);
+    report_.ranks.insert(part.ranks.begin(), part.ranks.end());
     report_.jobs_left_out += part.jobs_left_out;
     // The first failure stands for the job.
     if (part.ending && (!report_.ending || report_.ending->number == 0)) report_.ending = part.ending;
