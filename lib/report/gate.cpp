@@ -27,16 +27,18 @@ std::uint64_t count_suppressed(const Report& report) {
     return std::ranges::count_if(report.findings, &Finding::is_suppressed);
 }
 
+void add_unmet(Report& report, const std::string& unmet) {
+    if (std::ranges::find(report.unmet, unmet) == report.unmet.end()) report.unmet.push_back(unmet);
+}
+
 void apply_requirements(Report& report, const Gate& gate) {
-    const auto add = [&](const std::string& unmet) {
-        if (std::ranges::find(report.unmet, unmet) == report.unmet.end()) report.unmet.push_back(unmet);
-    };
     const auto& totals = report.totals;
     if (gate.require_launches && totals.launches <= totals.refused && totals.graph_replays == 0)
-        add("--require-launches: no kernel was seen to run");
+        add_unmet(report, "--require-launches: no kernel was seen to run");
     if (gate.require_coverage && !report.blind_spots.empty())
-        add(text("--require-coverage: the report has {}", counted(report.blind_spots.size(), "blind spot")));
-    if (const auto missing = missing_ranks(report.ranks, gate.expect_ranks.value_or(0))) add(*missing);
+        add_unmet(report,
+                  text("--require-coverage: the report has {}", counted(report.blind_spots.size(), "blind spot")));
+    if (const auto missing = missing_ranks(report.ranks, gate.expect_ranks.value_or(0))) add_unmet(report, *missing);
 }
 
 bool fails(Severity severity, FailOn threshold) {

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 
 #include "model/report.h"
 #include "report/choices.h"
@@ -20,6 +21,9 @@ struct Gate {
 // Distinct findings, without their repeats and without those that are suppressed.
 std::uint64_t count_of(const Report& report, Severity severity);
 std::uint64_t count_suppressed(const Report& report);
+
+// Unless the report has it already.
+void add_unmet(Report& report, const std::string& unmet);
 
 // Adds the requirements that it does not meet to the report.
 void apply_requirements(Report& report, const Gate& gate);

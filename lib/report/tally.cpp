@@ -5,6 +5,8 @@
 #include <string_view>
 #include <tuple>
 
+#include "report/gate.h"
+
 namespace launchcheck {
 namespace {
 
@@ -108,9 +110,7 @@ void Tally::merge(Report part) {
         if (!add(stats)) add_blind_spot(report_, std::string{too_many_kernels});
     }
     for (const auto& blind_spot : part.blind_spots) add_blind_spot(report_, blind_spot);
-    for (const auto& unmet : part.unmet) {
-        if (std::ranges::find(report_.unmet, unmet) == report_.unmet.end()) report_.unmet.push_back(unmet);
-    }
+    for (const auto& unmet : part.unmet) add_unmet(report_, unmet);
     report_.ranks.insert(part.ranks.begin(), part.ranks.end());
     report_.jobs_left_out += part.jobs_left_out;
     // The first failure stands for the job.

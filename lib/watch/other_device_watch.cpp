@@ -59,9 +59,7 @@ std::vector<Finding> OtherDeviceWatch::judge_launch(const Ported& ported, const 
     std::vector<Finding> findings;
     for (const auto& [device, there] : ported.kernels)
         std::ranges::move(findings_elsewhere(launch, there, *device), std::back_inserter(findings));
-    const auto site = findings.empty() ? Site{} : reporter_.sites().site_of(trace, findings.front().kernel);
-    for (auto& finding : findings) finding.site = site;
-    return findings;
+    return reporter_.located(std::move(findings), trace);
 }
 
 void OtherDeviceWatch::accepted(const LaunchCall& call, const KnownKernel& known,

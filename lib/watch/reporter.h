@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "callsite/site_finder.h"
@@ -19,12 +20,16 @@ public:
     Tracer& tracer() { return tracer_; }
     const Locate& locate() const { return locate_; }
 
-    // The findings of one call.
-    void report(std::vector<Finding> findings, const Trace& trace) {
-        if (findings.empty()) return;
+    // The findings of one call, with its site.
+    std::vector<Finding> located(std::vector<Finding> findings, const Trace& trace) {
+        if (findings.empty()) return findings;
         const auto site = sites_.site_of(trace, findings.front().kernel);
         for (auto& finding : findings) finding.site = site;
-        journal_.add(findings);
+        return findings;
+    }
+
+    void report(std::vector<Finding> findings, const Trace& trace) {
+        journal_.add(located(std::move(findings), trace));
     }
 
     // Returns it with its site, so that the journal can be told of its repeats.
