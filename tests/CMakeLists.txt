@@ -101,8 +101,10 @@ set_target_properties(racing_library PROPERTIES EXPORT_COMPILE_COMMANDS OFF LIBR
 
 test_folder(dryrun)
 test_folder(check LINKS test_scenarios SUITES recorded_verdicts)
-test_folder(report LINKS nlohmann_json::nlohmann_json)
-test_folder(records)
+test_folder(report)
+test_folder(json LINKS nlohmann_json::nlohmann_json)
+test_folder(results)
+test_folder(settings)
 test_folder(api)
 test_folder(process LINKS ${CMAKE_DL_LIBS})
 test_folder(state)

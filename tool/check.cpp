@@ -6,8 +6,8 @@
 #include "device_choice.h"
 #include "reporting.h"
 #include "rules/effective.h"
+#include "settings/values.h"
 #include "typed_arguments.h"
-#include "values.h"
 
 namespace launchcheck {
 namespace {
@@ -64,7 +64,7 @@ void add_dry_run(Report& report, const CheckOptions& options, const LaunchFacts&
 }  // namespace
 
 int check_command(const CheckOptions& options) {
-    auto reporting = parse_reporting(options.report);
+    auto settings = parse_settings(options.common);
     const auto launch = typed_launch(options);
     auto device = chosen_device(options.device);
     if (options.multiprocessors)
@@ -82,10 +82,10 @@ int check_command(const CheckOptions& options) {
                                           history.failed_opt_in->requested));
     }
     for (auto& finding : report.findings) {
-        if (reporting.suppressions) finding.suppressed_for = reporting.suppressions->reason_for(finding);
+        if (settings.suppressions) finding.suppressed_for = settings.suppressions->reason_for(finding);
     }
-    if (reporting.suppressions) report.unused_suppressions = reporting.suppressions->unused();
-    return deliver_report(std::move(report), reporting);
+    if (settings.suppressions) report.unused_suppressions = settings.suppressions->unused();
+    return deliver_report(std::move(report), settings);
 }
 
 }  // namespace launchcheck

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "settings/options.h"
+
 namespace launchcheck {
 
 namespace exit_status {
@@ -20,33 +22,13 @@ inline constexpr int not_found = 127;
 
 using Typed = std::optional<std::string>;
 
-struct ReportOptions {
-    std::vector<std::string> formats;
-    std::vector<std::string> outputs;
-    Typed source_root;
-    Typed fail_on;
-    Typed suppressions;
-    Typed expect_ranks;
-    bool require_launches = false;
-    bool require_coverage = false;
-};
-
 struct RunOptions {
-    ReportOptions report;
-    Typed on_error;
-    Typed faults;
-    Typed dry_run;
-    Typed cupti;
-    Typed cupti_path;
-    Typed output_dir;
-    bool quiet = false;
-    bool stats = false;
-    std::vector<std::string> also_on;
+    TypedOptions common;
     std::vector<std::string> command;
 };
 
 struct MergeCommandOptions {
-    ReportOptions report;
+    TypedOptions common;
     std::vector<std::string> paths;
     bool all_jobs = false;
     Typed write_suppressions;
@@ -54,7 +36,7 @@ struct MergeCommandOptions {
 };
 
 struct CheckOptions {
-    ReportOptions report;
+    TypedOptions common;
     std::string device;
     std::string grid;
     std::string block;
@@ -72,24 +54,24 @@ struct CheckOptions {
 };
 
 struct DeviceOptions {
-    ReportOptions report;
+    TypedOptions common;
     std::vector<std::string> devices;
 };
 
 struct ProbeOptions {
-    ReportOptions report;
+    TypedOptions common;
     std::string device = "0";
     std::vector<std::string> only;
 };
 
 struct ExplainOptions {
-    ReportOptions report;
+    TypedOptions common;
     Typed device;
     std::vector<std::string> words;
 };
 
 struct InspectOptions {
-    ReportOptions report;
+    TypedOptions common;
     std::vector<std::string> files;
     std::vector<std::string> devices;
     Typed kernel;

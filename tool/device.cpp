@@ -4,8 +4,8 @@
 
 #include "commands.h"
 #include "device_choice.h"
-#include "report/device_text.h"
-#include "report/json.h"
+#include "json/documents.h"
+#include "report/pages/device_text.h"
 #include "reporting.h"
 #include "rules/occupancy.h"
 
@@ -34,17 +34,17 @@ std::vector<RegisterStep> register_steps(const DeviceSheet& sheet) {
 }  // namespace
 
 int device_command(const DeviceOptions& options) {
-    const auto reporting = parse_plain_reporting(options.report);
+    const auto settings = parse_plain_settings(options.common);
     auto sheets = options.devices.empty() ? live_sheets() : std::vector<DeviceSheet>{};
     for (const auto& typed : options.devices) std::ranges::copy(chosen_sheets(typed), std::back_inserter(sheets));
 
-    deliver(reporting.destinations, STDOUT_FILENO, [&](Format format, bool colour) {
-        if (format == Format::json) return to_json(sheets);
-        if (options.devices.size() > 1) return comparison_text(sheets, colour);
+    deliver(settings, STDOUT_FILENO, [&](const Format& format, const Backdrop& backdrop) {
+        if (format.is_json()) return to_json(sheets);
+        if (options.devices.size() > 1) return comparison_text(sheets, backdrop.colour);
         std::vector<std::string> screens;
         for (const auto& sheet : sheets) {
-            screens.push_back(device_text(sheet, register_steps(sheet), colour));
-            if (!sheet.probes.empty()) screens.push_back(probes_text(sheet, colour));
+            screens.push_back(device_text(sheet, register_steps(sheet), backdrop.colour));
+            if (!sheet.probes.empty()) screens.push_back(probes_text(sheet, backdrop.colour));
         }
         return joined(screens, "\n");
     });

@@ -7,7 +7,7 @@
 #include "devices/sheets.h"
 #include "driver/live_sheet.h"
 #include "rules/architecture.h"
-#include "values.h"
+#include "settings/values.h"
 
 namespace launchcheck {
 namespace {

@@ -11,9 +11,9 @@
 #include "commands.h"
 #include "device_choice.h"
 #include "errors/lookup.h"
+#include "json/documents.h"
 #include "log_reading.h"
-#include "report/explained_text.h"
-#include "report/json.h"
+#include "report/pages/explained_text.h"
 #include "reporting.h"
 
 namespace launchcheck {
@@ -65,16 +65,15 @@ Explained explain_typed(const std::string& typed, const std::optional<Device>& d
 }  // namespace
 
 int explain_command(const ExplainOptions& options) {
-    const auto reporting = parse_reporting(options.report);
+    const auto settings = parse_settings(options.common);
     if (options.words.empty() && isatty(STDIN_FILENO) != 0) {
         throw InputError{"explain needs an error's number, name or text, a rule, or a log on stdin"};
     }
     const auto device = options.device ? std::optional{chosen_device(*options.device)} : std::nullopt;
     const auto result = explain_typed(options.words.empty() ? "-" : joined(options.words, " "), device);
-    deliver(reporting.destinations, STDOUT_FILENO, [&](Format format, bool colour) {
-        if (format == Format::text) return explained_text(result, colour);
-        return format == Format::json ? to_json(result)
-                                      : rendered({.findings = result.findings}, format, reporting.setting);
+    deliver(settings, STDOUT_FILENO, [&](const Format& format, const Backdrop& backdrop) {
+        if (format.is_text()) return explained_text(result, backdrop.colour);
+        return format.is_json() ? to_json(result) : format.render({.findings = result.findings}, backdrop);
     });
     return exit_status::clean;
 }

@@ -4,10 +4,10 @@
 #include "check/coverage.h"
 #include "commands.h"
 #include "device_choice.h"
+#include "json/documents.h"
 #include "kernel_listing.h"
-#include "report/inspection_text.h"
-#include "report/json.h"
-#include "report/output.h"
+#include "process/output.h"
+#include "report/pages/inspection_text.h"
 #include "reporting.h"
 #include "rules/dumps.h"
 #include "rules/images.h"
@@ -49,7 +49,7 @@ void inspect_file(const std::string& path, const InspectOptions& options, const 
 }  // namespace
 
 int inspect_command(const InspectOptions& options) {
-    const auto reporting = parse_reporting(options.report);
+    const auto settings = parse_settings(options.common);
     std::vector<DeviceSheet> sheets;
     for (const auto& typed : options.devices) std::ranges::copy(chosen_sheets(typed), std::back_inserter(sheets));
 
@@ -65,10 +65,10 @@ int inspect_command(const InspectOptions& options) {
         }
     }
     if (refused < options.files.size()) {
-        deliver(reporting.destinations, STDOUT_FILENO, [&](Format format, bool colour) {
-            if (format == Format::text) return inspection_text(inspection, colour);
-            return format == Format::json ? to_json(inspection, reporting.setting.root)
-                                          : rendered({.findings = inspection.findings}, format, reporting.setting);
+        deliver(settings, STDOUT_FILENO, [&](const Format& format, const Backdrop& backdrop) {
+            if (format.is_text()) return inspection_text(inspection, backdrop.colour);
+            return format.is_json() ? to_json(inspection, backdrop.root.to_relative())
+                                    : format.render({.findings = inspection.findings}, backdrop);
         });
     }
     if (refused > 0) return exit_status::bad_input;

@@ -8,7 +8,7 @@
 #include "logs/lines.h"
 #include "logs/logged_launch.h"
 #include "model/text.h"
-#include "report/tally.h"
+#include "results/tally.h"
 
 namespace launchcheck {
 namespace {

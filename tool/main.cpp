@@ -5,9 +5,7 @@
 #include "commands.h"
 #include "manual.h"
 #include "probes/worker.h"
-#include "report/choices.h"
-#include "report/output.h"
-#include "report/variables.h"
+#include "process/output.h"
 
 namespace launchcheck {
 namespace {
@@ -21,68 +19,39 @@ CLI::Option* add(CLI::App& command, const std::string& name, const std::string& 
     return command.add_option_function<std::string>(name, store, help)->type_name(value_name);
 }
 
-CLI::Option* add_list(CLI::App& command, const std::string& name, const std::string& value_name,
-                      std::vector<std::string>& values, const std::string& help) {
-    return command.add_option(name, values, help)->type_name(value_name)->allow_extra_args(false);
+using Scope = Option::Scope;
+
+// Adds the rows of the table of options that a command of this scope takes. Only `run` falls back on their variables.
+void add_common(CLI::App& command, Scope scope, TypedOptions& typed) {
+    for (const auto& option : options()) {
+        if (option.scope > scope) continue;
+        const std::string flag{option.flag};
+        const std::string help{option.help};
+        const auto store = [&typed, key = option.flag](const std::vector<std::string>& values) { typed[key] = values; };
+        CLI::Option* added = nullptr;
+        if (option.value_name.empty()) {
+            added = command.add_flag_function(
+                flag, [store](std::int64_t count) { store({count > 0 ? "1" : "0"}); }, help);
+        } else if (option.repeats) {
+            added = command.add_option_function<std::vector<std::string>>(flag, store, help)->allow_extra_args(false);
+        } else {
+            added = command.add_option_function<std::string>(
+                flag, [store](const std::string& value) { store({value}); }, help);
+        }
+        if (!option.value_name.empty()) added->type_name(option.value_name);
+        if (scope == Scope::run && option.variable) added->envname(option.variable);
+    }
 }
 
-// With `variables`, each option falls back on its environment variable.
-void add_output_options(CLI::App& command, ReportOptions& options, const std::string& formats, bool variables = false) {
-    add_list(command, "--format", formats, options.formats,
-             "Default: as the name of the output file suggests, or else text")
-        ->envname(variables ? variable::format : "");
-    add_list(command, "--output", "FILE", options.outputs,
-             "Write the report to FILE or FORMAT:FILE, where - is the terminal; may be repeated, and takes %p, %h and "
-             "%q{VAR}")
-        ->envname(variables ? variable::output : "");
-}
-
-void add_report_options(CLI::App& command, ReportOptions& options, bool variables) {
-    add_output_options(command, options, choices<Format>(), variables);
-    add(command, "--fail-on", choices<FailOn>(), options.fail_on, "The least finding that exits with 1; default: error")
-        ->envname(variables ? variable::fail_on : "");
-    command.add_flag("--require-coverage", options.require_coverage, "Exit with 1 if the report has a blind spot")
-        ->envname(variables ? variable::require_coverage : "");
-    add(command, "--suppressions", "FILE", options.suppressions, "Findings that are known, and do not fail")
-        ->envname(variables ? variable::suppressions : "");
-}
-
-// For the commands that report on a program's run.
-void add_job_options(CLI::App& command, ReportOptions& options, bool variables) {
-    add_report_options(command, options, variables);
-    command.add_flag("--require-launches", options.require_launches, "Exit with 1 if no kernel was seen to run")
-        ->envname(variables ? variable::require_launches : "");
-    add(command, "--expect-ranks", "N", options.expect_ranks,
-        "Exit with 1 unless each of the ranks 0 to N - 1 left a record");
-    add(command, "--source-root", "DIR", options.source_root,
-        "What paths are relative to; default: the repository around the working directory")
-        ->envname(variables ? variable::source_root : "");
+// For a command whose answer has no form but text and JSON.
+void add_plain_output(CLI::App& command, TypedOptions& typed) {
+    add_common(command, Scope::any, typed);
+    command.get_option("--format")->type_name("text|json");
 }
 
 CLI::App* add_run(CLI::App& app, RunOptions& options) {
     auto& run = *app.add_subcommand("run", "Run a program and explain its launches");
-    add_job_options(run, options.report, true);
-    add(run, "--output-dir", "DIR", options.output_dir, "Keep each process's record in DIR, for 'launchcheck report'")
-        ->envname(variable::output_dir);
-    run.add_flag("--quiet", options.quiet, "Print no findings and no summary")->envname(variable::quiet);
-    run.add_flag("--stats", options.stats, "Add a table of each kernel's launches, occupancy and nearest limit")
-        ->envname(variable::stats);
-    add_list(run, "--also-on", "DEVICE,...", options.also_on,
-             "Warn of launches that these GPUs would refuse, as in t4,sm_86")
-        ->envname(variable::also_on);
-    add(run, "--on-error", choices<OnError>(), options.on_error,
-        "Stop at the guilty launch, for a core dump (abort) or a debugger (trap)")
-        ->envname(variable::on_error);
-    add(run, "--faults", choices<Faults>(), options.faults,
-        "How to find the kernel behind a fault; default: suspects. With dump, the driver ends the process")
-        ->envname(variable::faults);
-    add(run, "--dry-run", choices<DryRuns>(), options.dry_run,
-        "Which launches to try on the CPU, for mistakes that are legal; default: sampled")
-        ->envname(variable::dry_run);
-    add(run, "--cupti", choices<CuptiUse>(), options.cupti,
-        "Watch a static runtime through CUPTI; by default only one older than 13")
-        ->envname(variable::cupti);
-    add(run, "--cupti-path", "PATH", options.cupti_path, "libcupti, or its folder")->envname(variable::cupti_path);
+    add_common(run, Scope::run, options.common);
     run.add_option("PROGRAM", "The program and its arguments")->type_name("...");
     return &run;
 }
@@ -93,8 +62,7 @@ CLI::App* add_report(CLI::App& app, MergeCommandOptions& options) {
         .add_option("PATH", options.paths, "A folder of --output-dir, a JSON report, a folder of those, or - for stdin")
         ->type_name("")
         ->required();
-    add_job_options(report, options.report, false);
-
+    add_common(report, Scope::job, options.common);
     report.add_flag("--all-jobs", options.all_jobs, "Merge every job in a folder, not only the latest");
     auto* write = add(report, "--write-suppressions", "FILE", options.write_suppressions,
                       "Add an entry to FILE for each error and warning that it does not cover");
@@ -121,7 +89,7 @@ CLI::App* add_check(CLI::App& app, CheckOptions& options) {
         ->needs(binary);
     add(check, "--registers", "N", options.registers, "Registers a thread, in place of the binary's");
     add(check, "--static-shared", "BYTES", options.static_shared, "Static shared memory, in place of the binary's");
-    add_report_options(check, options.report, false);
+    add_common(check, Scope::gate, options.common);
     return &check;
 }
 
@@ -129,7 +97,7 @@ CLI::App* add_device(CLI::App& app, DeviceOptions& options) {
     auto& device =
         *app.add_subcommand("device", "Report the launch limits of this machine's GPUs, or of DEVICE; the default");
     device.add_option("DEVICE", options.devices, text("{}. Several are compared.", device_help))->type_name("");
-    add_output_options(device, options.report, "text|json");
+    add_plain_output(device, options.common);
     return &device;
 }
 
@@ -141,7 +109,7 @@ CLI::App* add_probe(CLI::App& app, ProbeOptions& options) {
                     "Some of threads, block, grid, shared, registers, parameters, cluster, cooperative and local")
         ->delimiter(',')
         ->type_name("NAME,...");
-    add_output_options(probe, options.report, "text|json");
+    add_plain_output(probe, options.common);
     return &probe;
 }
 
@@ -152,7 +120,7 @@ CLI::App* add_explain(CLI::App& app, ExplainOptions& options) {
                     "A number, a name, CUDA's text, a rule, 'rules', a line, a file, or - for stdin")
         ->type_name("");
     add(explain, "--device", "DEVICE", options.device, "The GPU on which to judge the launches in a log");
-    add_output_options(explain, options.report, choices<Format>());
+    add_common(explain, Scope::any, options.common);
     return &explain;
 }
 
@@ -162,10 +130,12 @@ CLI::App* add_inspect(CLI::App& app, InspectOptions& options) {
     inspect.add_option("FILE", options.files, "A program, library, object, fatbin, cubin, PTX file or GPU core dump")
         ->type_name("")
         ->required();
-    add_list(inspect, "--device", "DEVICE", options.devices, text("{}. It may be repeated.", device_help));
+    inspect.add_option("--device", options.devices, text("{}. It may be repeated.", device_help))
+        ->type_name("DEVICE")
+        ->allow_extra_args(false);
     add(inspect, "--kernel", "NAME", options.kernel,
         "List only the kernels whose names hold NAME, in which * stands for any text");
-    add_output_options(inspect, options.report, choices<Format>());
+    add_common(inspect, Scope::any, options.common);
     return &inspect;
 }
 

@@ -7,7 +7,7 @@
 #include "devices/built_in.h"
 #include "model/input_error.h"
 #include "model/text.h"
-#include "report/output.h"
+#include "process/output.h"
 
 namespace launchcheck {
 namespace {

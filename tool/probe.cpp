@@ -2,10 +2,10 @@
 
 #include "commands.h"
 #include "device_choice.h"
+#include "json/documents.h"
 #include "probes/probes.h"
-#include "report/device_text.h"
-#include "report/json.h"
-#include "report/output.h"
+#include "process/output.h"
+#include "report/pages/device_text.h"
 #include "reporting.h"
 
 namespace launchcheck {
@@ -38,15 +38,15 @@ DeviceSheet probed(const DeviceSheet& claims, const std::vector<std::string>& na
 }  // namespace
 
 int probe_command(const ProbeOptions& options) {
-    const auto reporting = parse_plain_reporting(options.report);
+    const auto settings = parse_plain_settings(options.common);
     const auto names = picked_probes(options.only);
     if (!is_index(options.device)) {
         throw InputError{
             text("probes run on a GPU of this machine, so --device takes its index, not '{}'", options.device)};
     }
     const auto sheet = probed(chosen_sheets(options.device).front(), names);
-    deliver(reporting.destinations, STDOUT_FILENO, [&](Format format, bool colour) {
-        return format == Format::json ? to_json(std::vector{sheet}) : probes_text(sheet, colour);
+    deliver(settings, STDOUT_FILENO, [&](const Format& format, const Backdrop& backdrop) {
+        return format.is_json() ? to_json(std::vector{sheet}) : probes_text(sheet, backdrop.colour);
     });
     return exit_status::clean;
 }

@@ -4,11 +4,12 @@
 #include <set>
 #include <string>
 
+#include "check/check.h"
 #include "commands.h"
-#include "records/merging.h"
-#include "report/output.h"
-#include "report/suppression_file.h"
+#include "process/output.h"
 #include "reporting.h"
+#include "results/merging.h"
+#include "results/suppression_file.h"
 
 namespace launchcheck {
 namespace {
@@ -22,44 +23,42 @@ std::string default_reason() {
     return text("Known since {}, and not yet looked into.", date.data());
 }
 
-// Appends to the file, so that what people wrote in it stays, and gives the report as it is with the new entries.
-Report with_all_suppressed(Report report, const std::string& file, const std::string& reason, const Setting& setting) {
+// Adds to the file, and gives the report as it is with the new entries.
+Report with_all_suppressed(Report report, const std::string& file, const std::string& reason, const SourceRoot& root) {
     std::set<std::string> entries;
     for (const auto& finding : report.findings) {
         if (!finding.is_suppressed() && finding.severity > Severity::note)
-            entries.insert(to_text(suppression_for(finding, setting.root, reason)));
+            entries.insert(to_text(suppression_for(finding, root, reason)));
     }
-    std::error_code missing;
-    const bool is_new = std::filesystem::file_size(file, missing) == 0 || missing;
-    append_to_file(file, (is_new ? suppressions_heading() : "") + joined({entries.begin(), entries.end()}, ""));
+    Tally tally{append_suppressions(file, entries, rule_summaries(), root), most_merged};
     complain(text("added {} to {}", counted(entries.size(), "suppression"), file));
-    Tally tally{load_suppressions(file, setting.rules, setting.root), most_merged};
     tally.merge(std::move(report));
     return std::move(tally).result();
 }
 
-Reporting reporting_for(const MergeCommandOptions& options) {
-    auto reporting = parse_reporting(options.report);
+Settings settings_for(const MergeCommandOptions& options) {
+    auto settings = parse_settings(options.common);
 
     if (options.reason && trimmed(*options.reason).empty()) throw InputError{"--reason needs some text"};
     const auto& file = options.write_suppressions;
-    if (!file) return reporting;
-    if (options.report.suppressions && options.report.suppressions != file)
+    if (!file) return settings;
+    if (const auto read = options.common.find("--suppressions");
+        read != options.common.end() && read->second.back() != file)
         throw InputError{
             "--write-suppressions adds to the file that it also reads, so --suppressions cannot name another"};
-    const auto& [root, rules, fail_on] = reporting.setting;
-    reporting.suppressions =
-        std::filesystem::exists(*file) ? load_suppressions(*file, rules, root) : Suppressions{*file, {}, root};
-    return reporting;
+    if (!settings.suppressions && std::filesystem::exists(*file))
+        settings.suppressions = load_suppressions(*file, rule_summaries(), settings.root);
+    if (!settings.suppressions) settings.suppressions = {*file, {}, settings.root};
+    return settings;
 }
 
 }  // namespace
 
 int report_command(const MergeCommandOptions& options) {
-    const auto reporting = reporting_for(options);
-    MergeOptions merging{reporting.setting.root, options.all_jobs};
-    for (const auto& destination : reporting.destinations) merging.outputs.push_back(destination.path);
-    Tally tally{reporting.suppressions, most_merged};
+    const auto settings = settings_for(options);
+    MergeOptions merging{settings.root, options.all_jobs};
+    for (const auto& destination : settings.destinations) merging.outputs.push_back(destination.path);
+    Tally tally{settings.suppressions, most_merged};
     const auto problems = merge_saved(options.paths, merging, tally);
     for (const auto& problem : problems) {
         complain(problem);
@@ -70,8 +69,8 @@ int report_command(const MergeCommandOptions& options) {
     auto report = std::move(tally).result();
     if (const auto& file = options.write_suppressions)
         report =
-            with_all_suppressed(std::move(report), *file, options.reason.value_or(default_reason()), reporting.setting);
-    const int status = deliver_report(std::move(report), reporting);
+            with_all_suppressed(std::move(report), *file, options.reason.value_or(default_reason()), settings.root);
+    const int status = deliver_report(std::move(report), settings);
     return problems.empty() ? status : exit_status::bad_input;
 }
 

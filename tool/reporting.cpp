@@ -6,54 +6,29 @@
 #include <cstring>
 #include <string_view>
 
-#include "check/check.h"
-#include "report/output.h"
-#include "report/suppression_file.h"
-#include "report/terminal.h"
-#include "values.h"
+#include "process/output.h"
 
 namespace launchcheck {
 
-Reporting parse_reporting(const ReportOptions& options) {
-    std::vector<Format> formats;
-    formats.reserve(options.formats.size());
-    for (const auto& word : options.formats)
-        formats.push_back(parse_choice<Format>("--format", std::string_view{word}));
-    const Gate gate{parse_choice<FailOn>("--fail-on", options.fail_on).value_or(FailOn::error),
-                    options.require_launches, options.require_coverage};
-    Reporting reporting{destinations_of(formats, options.outputs),
-                        gate,
-                        {SourceRoot{options.source_root.value_or("")}, rule_summaries(), gate.fail_on}};
-    constexpr std::uint64_t most_ranks = 1'000'000;
-    if (options.expect_ranks)
-        reporting.gate.expect_ranks =
-            to_dimension(parse_number("--expect-ranks", *options.expect_ranks, 1, most_ranks));
-    if (options.suppressions)
-        reporting.suppressions =
-            load_suppressions(*options.suppressions, reporting.setting.rules, reporting.setting.root);
-    return reporting;
+Settings parse_plain_settings(const TypedOptions& typed) {
+    if (const auto formats = typed.find("--format"); formats != typed.end()) {
+        for (const auto& word : formats->second) {
+            if (word != "text" && word != "json")
+                throw InputError{text("--format takes text|json for this command, not '{}'", word)};
+        }
+    }
+    return parse_settings(typed);
 }
 
-Reporting parse_plain_reporting(const ReportOptions& options) {
-    for (const auto& word : options.formats) {
-        if (word != "text" && word != "json")
-            throw InputError{text("--format takes text|json for this command, not '{}'", word)};
-    }
-    auto reporting = parse_reporting(options);
-    for (auto& destination : reporting.destinations) {
-        if (destination.format != Format::json) destination.format = Format::text;
-    }
-    return reporting;
-}
-
-void deliver(const std::vector<Destination>& destinations, int terminal, const Render& render) {
+void deliver(const Settings& settings, int terminal, const Render& render) {
+    auto backdrop = settings.backdrop();
     std::vector<std::string> failures;
-    for (const auto& [format, path] : destinations) {
+    for (const auto& [format, path] : settings.destinations) {
+        backdrop.colour = path.empty() && wants_colour(terminal);
         try {
             if (!path.empty()) {
-                replace_file(path, render(format, false));
-            } else if (!write_all(terminal, render(format, wants_colour(terminal))) && errno != EPIPE &&
-                       terminal != STDERR_FILENO) {
+                replace_file(path, render(*format, backdrop));
+            } else if (!write_all(terminal, render(*format, backdrop)) && errno != EPIPE && terminal != STDERR_FILENO) {
                 failures.push_back(text("cannot write the report: {}", std::strerror(errno)));
             }
         } catch (const InputError& error) {
@@ -63,11 +38,11 @@ void deliver(const std::vector<Destination>& destinations, int terminal, const R
     if (!failures.empty()) throw InputError{joined(failures, "; ")};
 }
 
-int deliver_report(Report report, const Reporting& reporting) {
-    apply_requirements(report, reporting.gate);
-    deliver(reporting.destinations, STDOUT_FILENO,
-            [&](Format format, bool colour) { return rendered(report, format, reporting.setting, colour); });
-    return fails(report, reporting.gate.fail_on) ? exit_status::findings : exit_status::clean;
+int deliver_report(Report report, const Settings& settings) {
+    apply_requirements(report, settings.gate);
+    deliver(settings, STDOUT_FILENO,
+            [&](const Format& format, const Backdrop& backdrop) { return format.render(report, backdrop); });
+    return fails(report, settings.gate.fail_on) ? exit_status::findings : exit_status::clean;
 }
 
 }  // namespace launchcheck

@@ -4,9 +4,9 @@
 #include <cstring>
 #include <filesystem>
 
-#include "records/launcher.h"
-#include "report/destination.h"
-#include "report/variables.h"
+#include "model/input_error.h"
+#include "process/environment.h"
+#include "results/launcher.h"
 
 namespace launchcheck {
 namespace {
@@ -31,11 +31,11 @@ std::string made_folder_in(const std::string& parent, const std::string& name) {
 
 }  // namespace
 
-RunFolder::RunFolder(const std::optional<std::string>& output_dir)
-    : header_{header_of_this_process()}, is_temporary_{!output_dir} {
+RunFolder::RunFolder(const std::string& output_dir)
+    : header_{header_of_this_process()}, is_temporary_{output_dir.empty()} {
     header_.run = record_name(header_);
     header_.is_runs_own = true;
-    path_ = output_dir ? made_folder_in(*output_dir, header_.run) : made_temporary_folder();
+    path_ = is_temporary_ ? made_temporary_folder() : made_folder_in(output_dir, header_.run);
     try {
         record_.emplace(path_, header_);
     } catch (const InputError&) {

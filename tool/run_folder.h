@@ -3,15 +3,15 @@
 #include <optional>
 #include <string>
 
-#include "records/record.h"
+#include "results/record.h"
 
 namespace launchcheck {
 
 // The folder for the records of one `launchcheck run`, with that of `run` itself in it.
 class RunFolder {
 public:
-    // Within `output_dir`, where it stays, or else a temporary one. Throws InputError.
-    explicit RunFolder(const std::optional<std::string>& output_dir);
+    // Within `output_dir`, where it stays, or if that is empty a temporary one. Throws InputError.
+    explicit RunFolder(const std::string& output_dir);
     RunFolder(const RunFolder&) = delete;
     RunFolder& operator=(const RunFolder&) = delete;
     ~RunFolder();

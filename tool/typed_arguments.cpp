@@ -8,7 +8,7 @@
 #include <string>
 
 #include "model/number.h"
-#include "values.h"
+#include "settings/values.h"
 
 namespace launchcheck {
 namespace {

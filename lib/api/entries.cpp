@@ -10,8 +10,8 @@
 #include "devices/stored_device.h"
 #include "driver/queries.h"
 #include "logs/mentions.h"
-#include "report/explained_text.h"
-#include "report/text_report.h"
+#include "report/formats/text.h"
+#include "report/pages/explained_text.h"
 #include "rules/effective.h"
 #include "rules/occupancy.h"
 

@@ -34,14 +34,6 @@ std::string normalised(std::string_view name) {
 
 }  // namespace
 
-std::optional<ComputeCapability> parse_dotted_capability(std::string_view text) {
-    const auto dot = text.find('.');
-    if (dot == std::string_view::npos) return std::nullopt;
-    const auto major = whole_number<std::uint32_t>(text.substr(0, dot));
-    const auto minor = whole_number<std::uint32_t>(text.substr(dot + 1));
-    return major && minor ? std::optional{ComputeCapability{*major, *minor}} : std::nullopt;
-}
-
 Device named_device(std::string_view name) {
     const auto key = normalised(name);
     std::vector<std::string> known;

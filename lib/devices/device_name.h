@@ -10,7 +10,4 @@ namespace launchcheck {
 // An architecture (sm_86, sm_90a, compute_80, 8.6) or a product (h100-sxm), in any letter case. Throws InputError.
 Device named_device(std::string_view name);
 
-// "8.6".
-std::optional<ComputeCapability> parse_dotted_capability(std::string_view text);
-
 }  // namespace launchcheck

@@ -2,7 +2,7 @@
 
 #include "devices/built_in.h"
 #include "devices/listing.h"
-#include "devices/profile.h"
+#include "json/documents.h"
 #include "model/input_error.h"
 #include "model/text.h"
 

@@ -6,7 +6,7 @@ CUresult node_judged(NodeCall node, const std::function<CUresult()>& pass_on) {
     auto* const current = this_thread.in_driver ? nullptr : watch();
     if (!current) return pass_on();
     auto& call = node.call;
-    if (node.gives_parameters) count(*current, &Counts::Stripe::graph_nodes);
+    if (node.gives_parameters) count(*current, &Totals::graph_nodes);
     Attempt attempt{node.name, current->predict(call)};
     guarded([&](Watch& watching) { watching.before_launch(call, attempt); });
     const auto result = into_driver(pass_on);

@@ -129,7 +129,7 @@ inline CUresult destroy_executable(DriverCall<CUgraphExec> call, CUgraphExec exe
 inline CUresult replay_graph(DriverCall<CUgraphExec, CUstream> call, CUgraphExec executable, CUstream stream) {
     auto* const current = this_thread.in_driver ? nullptr : watch();
     if (!current) return call(executable, stream);
-    count(*current, &Counts::Stripe::graph_replays);
+    count(*current, &Totals::graph_replays);
     const auto pass_on = [&] { return call(executable, stream); };
     return attempted({executable, {}, call.resolve(stream)}, {.name = call.name, .is_replay = true},
                      std::cref(pass_on));

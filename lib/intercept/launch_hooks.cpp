@@ -23,7 +23,7 @@ CUresult launched_slowly(std::string_view name, LaunchCall call, const std::func
         scope.reached_driver = true;
         if (static_cast<std::uint32_t>(scope.shared) == call.launch.shared) call.launch.shared = scope.shared;
     }
-    count(*current, &Counts::Stripe::launches);
+    count(*current, &Totals::launches);
     return attempted(call,
                      {.name = name,
                       .prediction = current->predict(call),

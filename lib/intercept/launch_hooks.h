@@ -32,7 +32,7 @@ template <class Describe, class PassOn>
         return launched_slowly(name, describe(), std::cref(copy));
     }
     scope.reached_driver = true;
-    count(*current, &Counts::Stripe::launches);
+    count(*current, &Totals::launches);
     log->prefetch();
     const auto result = into_driver(pass_on);
     if (result == CUDA_SUCCESS) [[likely]] {

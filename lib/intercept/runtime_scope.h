@@ -43,7 +43,7 @@ inline std::pair<Launch, CUstream> described(const cudaLaunchConfig_t* config) {
         // With eager loading, a first launch fetches all kernels, and nothing tells which is this one.
         if (scope.fetches == 1) watching.stub_resolved(scope.stub, scope.fetched);
         if (result == cudaSuccess || scope.reached_driver) return;
-        count(watching, &Counts::Stripe::launches);
+        count(watching, &Totals::launches);
         watching.runtime_refused({scope.stub, call.first, call.second, result});
     });
 }

@@ -6,7 +6,7 @@
 #include <cstdlib>
 
 #include "intercept/loader_gate.h"
-#include "report/output.h"
+#include "process/output.h"
 
 namespace launchcheck {
 

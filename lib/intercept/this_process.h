@@ -70,17 +70,9 @@ LaunchLog& log_of_this_thread(Watch& watching);
 
 [[gnu::cold]] std::uint32_t next_thread_number();
 
-[[gnu::always_inline]] inline void count(Watch& current, Counts::Counter Counts::Stripe::*counter) {
+[[gnu::always_inline]] inline void count(Watch& current, Total total) {
     if (this_thread.number == 0) this_thread.number = next_thread_number();
-    auto& stripes = current.journal().counts().stripes;
-    // An atomic addition would wait for the last launch's writes to the GPU. So the first threads have a stripe each,
-    // and only those after them share the first.
-    if (this_thread.number < stripes.size()) [[likely]] {
-        auto& own = stripes[this_thread.number].*counter;
-        own.store(own.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
-    } else {
-        (stripes[0].*counter).fetch_add(1, std::memory_order_relaxed);
-    }
+    current.journal().counts().add_for_thread(this_thread.number, total);
 }
 
 }  // namespace launchcheck

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -33,11 +34,14 @@ struct Totals {
     std::uint64_t also_on_skipped = 0;
 };
 
+using Total = std::uint64_t Totals::*;
+
 struct TotalField {
     const char* name;
-    std::uint64_t Totals::*value;
+    Total value;
 };
 
+// A row here is all that a total needs to be counted, kept in records, merged, and written and read as JSON.
 inline constexpr auto total_fields = std::to_array<TotalField>({
     {"launches", &Totals::launches},
     {"graph_nodes", &Totals::graph_nodes},
@@ -79,5 +83,15 @@ struct Report {
     std::vector<std::string> unmet;  // Requirements, such as --require-launches. Each fails the job.
     std::vector<std::string> unused_suppressions;
 };
+
+// Distinct findings, without their repeats and without those that are suppressed.
+inline std::uint64_t count_of(const Report& report, Severity severity) {
+    return std::ranges::count_if(
+        report.findings, [&](const Finding& each) { return each.severity == severity && !each.is_suppressed(); });
+}
+
+inline std::uint64_t count_suppressed(const Report& report) {
+    return std::ranges::count_if(report.findings, &Finding::is_suppressed);
+}
 
 }  // namespace launchcheck

@@ -7,6 +7,8 @@
 #include <array>
 #include <cctype>
 
+#include "model/number.h"
+
 namespace launchcheck {
 
 std::string format_arguments(fmt::string_view pattern, fmt::format_args arguments) {
@@ -134,6 +136,14 @@ std::string to_text(const std::set<std::uint32_t>& numbers) {
         runs.push_back(first == last ? text("{}", first) : text("{}-{}", first, last));
     }
     return joined(runs, ", ");
+}
+
+std::optional<ComputeCapability> parse_dotted_capability(std::string_view text) {
+    const auto dot = text.find('.');
+    if (dot == std::string_view::npos) return std::nullopt;
+    const auto major = whole_number<std::uint32_t>(text.substr(0, dot));
+    const auto minor = whole_number<std::uint32_t>(text.substr(dot + 1));
+    return major && minor ? std::optional{ComputeCapability{*major, *minor}} : std::nullopt;
 }
 
 std::string architecture_name(ComputeCapability capability) {

@@ -57,6 +57,7 @@ std::vector<std::string> limiting_resources(const Occupancy& occupancy);
 std::string to_text(const std::set<std::uint32_t>& numbers);
 // "9.0".
 std::string to_text(ComputeCapability capability);
+std::optional<ComputeCapability> parse_dotted_capability(std::string_view text);
 // "sm_90".
 std::string architecture_name(ComputeCapability capability);
 

@@ -4,6 +4,29 @@
 
 namespace launchcheck {
 
+std::string wrapped(std::string_view text, std::size_t indent) {
+    constexpr std::size_t width = 110;
+    std::string result;
+    std::size_t column = indent;
+    while (!text.empty()) {
+        // What stands in brackets, such as a size or a call, stays on one line.
+        std::size_t length = 0;
+        for (int depth = 0; length < text.size() && (text[length] != ' ' || depth > 0); ++length) {
+            depth += static_cast<int>(text[length] == '(') - static_cast<int>(text[length] == ')');
+        }
+        if (!result.empty()) {
+            // GitHub's runner takes a line that begins with "::" for a command.
+            const bool fits = column + 1 + length <= width || text.starts_with("::");
+            result += fits ? " " : "\n" + std::string(indent, ' ');
+            column = fits ? column + 1 : indent;
+        }
+        result += text.substr(0, length);
+        column += length;
+        text.remove_prefix(std::min(length + 1, text.size()));
+    }
+    return result;
+}
+
 void Page::table(const std::vector<std::vector<std::string>>& rows, bool has_heading) {
     std::vector<std::size_t> widths;
     for (const auto& row : rows) {

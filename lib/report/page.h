@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "model/printable.h"
 #include "model/text.h"
-#include "report/terminal.h"
 
 namespace launchcheck {
 
@@ -17,6 +17,9 @@ inline constexpr std::string_view margin = "1;34";
 inline constexpr std::string_view good = "1;32";
 inline constexpr std::array<std::string_view, 3> by_severity{"1;36", "1;33", "1;31"};
 }  // namespace style
+
+// Breaks `text` at spaces to fit a screen. It begins in column `indent`, and so does each later line.
+std::string wrapped(std::string_view text, std::size_t indent);
 
 // Text for a terminal. A body may hold anything: it is made printable.
 class Page {

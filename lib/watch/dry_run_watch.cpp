@@ -56,7 +56,7 @@ std::shared_ptr<DryRunWatch::Studied> DryRunWatch::study(const std::shared_ptr<K
         };
         if (state->image) studied->code = read_image(*state->image, read).value_or(KernelCode{});
         auto& counts = reporter_.journal().counts();
-        ++(studied->code.program ? counts.kernels_dry_run : counts.kernels_without_ptx);
+        counts.add(studied->code.program ? &Totals::kernels_dry_run : &Totals::kernels_without_ptx);
         return studied;
     });
 }

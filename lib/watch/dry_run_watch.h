@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "check/silent_check.h"
-#include "report/choices.h"
+#include "settings/choices.h"
 #include "state/per_kernel.h"
 #include "watch/inventory.h"
 #include "watch/reporter.h"

@@ -8,11 +8,9 @@
 #include <filesystem>
 #include <utility>
 
-#include "check/check.h"
-#include "records/launcher.h"
-#include "report/output.h"
-#include "report/terminal.h"
-#include "report/text_report.h"
+#include "process/output.h"
+#include "report/formats/text.h"
+#include "results/launcher.h"
 
 namespace launchcheck {
 namespace {
@@ -69,7 +67,7 @@ Severity Journal::add_one(const Finding& finding) {
         save_early();
     }
     if (!index || unrecorded_[*index]) {
-        count_dropped(*counts_, weight, 1);
+        for (const auto total : totals_for_dropped(weight)) counts_->add(total);
     } else if (!is_new) {
         ++counts_->repeats.at(*index);
     }
@@ -112,7 +110,7 @@ void Journal::note_record_failure(const InputError& error) {
 }
 
 void Journal::print(const Finding& finding) const {
-    if (!finding.is_suppressed() && (record_failed_ || !settings_.quiet) && prints_text({settings_.output}))
+    if (!finding.is_suppressed() && (record_failed_ || !settings_.quiet) && prints_text(settings_.destinations))
         write_all(STDERR_FILENO, finding_text(finding, wants_colour(STDERR_FILENO)));
 }
 
@@ -126,18 +124,18 @@ Report Journal::current() {
 }
 
 std::string Journal::rendered_output(const Report& report) const {
-    return rendered(report, settings_.output.format, {settings_.root, rule_summaries(), settings_.gate.fail_on});
+    return output().format->render(report, settings_.backdrop());
 }
 
 void Journal::save_early() {
     // A crash may follow. Later findings wait for the exit, or writing would take ever longer.
     constexpr std::size_t saved_at_once = 32;
-    if (!settings_.output.path.empty() && tally_.report().findings.size() <= saved_at_once) save(current());
+    if (!output().path.empty() && tally_.report().findings.size() <= saved_at_once) save(current());
 }
 
 void Journal::save(const Report& report) {
     try {
-        if (!output_failed_) replace_file(settings_.output.path, rendered_output(report));
+        if (!output_failed_) replace_file(output().path, rendered_output(report));
     } catch (const InputError& error) {
         output_failed_ = true;
         complain(error.what());
@@ -153,8 +151,8 @@ bool Journal::finish(Ending ending) {
     auto report = current();
     report.ending = ending;
     apply_requirements(report, settings_.gate);
-    if (!settings_.output.path.empty()) save(report);
-    if (!prints_text({settings_.output})) {
+    if (!output().path.empty()) save(report);
+    if (!prints_text(settings_.destinations)) {
         write_all(STDERR_FILENO, rendered_output(report));
     } else if (!settings_.quiet) {
         write_all(STDERR_FILENO, summary_text(report, wants_colour(STDERR_FILENO)));

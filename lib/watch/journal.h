@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "records/record.h"
-#include "watch/settings.h"
+#include "results/record.h"
+#include "settings/settings.h"
 
 namespace launchcheck {
 
@@ -34,6 +34,7 @@ public:
 private:
     void begin_record();
     bool is_on_its_own() const { return settings_.run.empty(); }
+    const Destination& output() const { return settings_.destinations.front(); }
     Severity add_one(const Finding& finding);
     bool publish(const RecordLine& line);
     void note_record_failure(const InputError& error);

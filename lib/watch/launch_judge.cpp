@@ -47,7 +47,7 @@ void LaunchJudge::accepted(LaunchCall call) {
     if (judgement.refusal_awaits_instantiation) {
         doomed_nodes_.add(facts->kernel.symbol, call.launch, capture_trace());
     } else if (judgement.refusal && !lowered_by_another_thread(*facts)) {
-        ++reporter_.journal().counts().mispredicted;
+        reporter_.journal().counts().add(&Totals::mispredicted);
     }
     keep_only_warnings(judgement.findings);
     if (!judgement.findings.empty()) reporter_.report(judgement.findings, capture_trace());
@@ -101,7 +101,7 @@ bool LaunchJudge::graph_judged(CUgraph graph, CudaError result) {
         facts = inventory_.gather(node, depth_for(result));
         auto judgement = facts ? judge_with_history(*facts) : Judgement{};
         if (!judgement.refusal) continue;
-        ++(accepted ? reporter_.journal().counts().mispredicted : reporter_.journal().counts().refused);
+        reporter_.journal().counts().add(accepted ? &Totals::mispredicted : &Totals::refused);
         if (accepted) continue;
 
         explained = true;

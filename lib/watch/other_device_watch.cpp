@@ -24,7 +24,7 @@ std::shared_ptr<OtherDeviceWatch::Ported> OtherDeviceWatch::port(const KnownKern
     auto& counts = reporter_.journal().counts();
     const auto trace = capture_trace();
     if (is_chosen_by_nvidia(trace)) {
-        counts.also_on_skipped += devices_.size();
+        counts.add(&Totals::also_on_skipped, devices_.size());
         return ported;
     }
     auto live = known.kernel;
@@ -39,11 +39,11 @@ std::shared_ptr<OtherDeviceWatch::Ported> OtherDeviceWatch::port(const KnownKern
         auto there = read ? std::move(*read) : kernel_elsewhere(live, device);
         // A framework that has no code for a kernel on some GPU uses another kernel there.
         if (there.only_holds && is_installed(library)) {
-            ++counts.also_on_skipped;
+            counts.add(&Totals::also_on_skipped);
             continue;
         }
         if (there.only_holds) report_missing_code(library, *there.only_holds, device, trace);
-        ++(there.is_whole ? counts.also_on_judged : counts.also_on_partly_judged);
+        counts.add(there.is_whole ? &Totals::also_on_judged : &Totals::also_on_partly_judged);
         ported->kernels.emplace_back(&device, std::move(there));
     }
     return ported;

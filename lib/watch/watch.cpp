@@ -37,7 +37,7 @@ void Watch::before_launch(const LaunchCall& call, Attempt& attempt) {
     if (!attempt.prediction.known || is_destroyed(call.stream)) {
         attempt.reported = attempt.is_replay ? handles_.check_before(call.stream) : handles_.check_before(call);
     }
-    if (attempt.reported && !attempt.is_replay) ++journal_.counts().refused;
+    if (attempt.reported && !attempt.is_replay) journal_.counts().add(&Totals::refused);
     if (attempt.reported || call.launch.graph_node) return;
     if (attempt.is_replay) graphs_.before_replay(as_handle<CUgraphExec>(call.handle));
     const auto capture = captures_.any() ? capture_state(*inventory_.driver(), call.stream) : CaptureState{};
@@ -122,7 +122,7 @@ void Watch::driver_refused(const LaunchCall& call, const Attempt& attempt, CudaE
 
 void Watch::launch_refused(const LaunchCall& call, const std::string& symbol, const Attempt& attempt, CudaError error,
                            const void* stub) {
-    ++journal_.counts().refused;
+    journal_.counts().add(&Totals::refused);
     if (is_process_wide(attempt.name, error)) return;
     if (is_capture_error(error) && captures_.call_failed(attempt.name, error)) return;
     if (is_image_error(error) && stub) {

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "driver/call_arguments.h"
+#include "settings/settings.h"
 #include "watch/capture_watch.h"
 #include "watch/failed_calls.h"
 #include "watch/fault_watch.h"
@@ -18,7 +19,6 @@
 #include "watch/load_watch.h"
 #include "watch/markers.h"
 #include "watch/other_device_watch.h"
-#include "watch/settings.h"
 #include "watch/stats_watch.h"
 
 namespace launchcheck {

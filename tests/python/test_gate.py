@@ -93,7 +93,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(source):
         (KNOWN + "rule = registers", "known:8: a second rule"),
         (KNOWN.replace("= 1", "= 2"), "known:1: this launchcheck reads version 1"),
         (KNOWN.encode("utf-16").decode("latin-1"), "save the file as UTF-8"),
-        ("#" * (2**20 + 1), "over the limit of 1 MiB"),
+        ("#" * (2**26 + 1), "over the limit of 64 MiB"),
     ],
     ids=range(7),
 )

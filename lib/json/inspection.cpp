@@ -1,0 +1,74 @@
+// What `launchcheck inspect` answers.
+
+#include <string>
+#include <vector>
+
+#include "json/finding_fields.h"
+
+namespace launchcheck {
+namespace {
+
+struct HeldTarget {
+    Target target;
+    HeldCode code;
+};
+
+void fields(JsonWriter& io, const HeldTarget& held) {
+    io.required("architecture", held.target.architecture());
+    io.required("modules", held.code.modules);
+    if (held.code.ptx_version) io.required("ptx_version", held.code.ptx_version->name());
+}
+
+struct KernelInFile {
+    const ListedKernel* listed;
+    const InspectedFile* file;
+};
+
+void fields(JsonWriter& io, const KernelInFile& each) {
+    const auto& [kernel, target, largest_block] = *each.listed;
+    io.required("symbol", kernel.symbol);
+    io.required("architecture", target.architecture());
+    io.required("file", each.file->path);
+    io.optional("registers", kernel.registers);
+    io.optional("static_shared", kernel.static_shared);
+    io.optional("local", kernel.local);
+    io.optional("launch_bounds", kernel.launch_bounds);
+    io.optional("required_block", kernel.required_block);
+    io.optional("required_cluster", kernel.required_cluster);
+    io.optional("largest_block", largest_block);
+}
+
+}  // namespace
+
+static void fields(JsonWriter& io, const DeviceVerdict& verdict) {
+    io.required("device", verdict.device);
+    io.required("runs", verdict.runs);
+    io.required("modules", verdict.modules);
+    io.required("modules_left_out", verdict.modules_left_out);
+}
+
+static void fields(JsonWriter& io, const InspectedFile& file) {
+    std::vector<HeldTarget> architectures;
+    architectures.reserve(file.holdings.size());
+    for (const auto& [target, code] : file.holdings) architectures.push_back({target, code});
+    io.required("path", file.path);
+    io.required("architectures", architectures);
+    io.optional("devices", file.verdicts);
+}
+
+std::string to_json(const Inspection& inspection, const PathMap& paths) {
+    std::vector<KernelInFile> kernels;
+    for (const auto& file : inspection.files) {
+        if (!file.kernels) continue;
+        for (const auto& kernel : *file.kernels) kernels.push_back({&kernel, &file});
+    }
+    const auto json = JsonWriter{&paths}.object_of([&](JsonWriter& io) {
+        io.required("schema_version", schema_version);
+        io.required("files", inspection.files);
+        io.required("findings", inspection.findings);
+        io.required("kernels", kernels);
+    });
+    return dump(json, layout_for(kernels.size()));
+}
+
+}  // namespace launchcheck

@@ -1,0 +1,54 @@
+// The lines of a process's record, as docs/jobs.md has them.
+
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "model/report.h"
+
+namespace launchcheck {
+
+inline constexpr unsigned record_version = 2;
+
+struct RecordHeader {
+    Origin origin;
+    std::string job;            // As its launcher or LAUNCHCHECK_JOB knows it. It may be empty.
+    bool job_is_named = false;  // By LAUNCHCHECK_JOB.
+    std::string run;            // The same for all processes of one command.
+    bool is_runs_own = false;   // It is that of `launchcheck run` itself.
+    std::uint64_t started = 0;  // In microseconds since 1970.
+};
+
+// A slot is the place of its count among the record's counts.
+struct RecordedFinding {
+    std::size_t slot = 0;
+    Finding finding;
+};
+
+// It replaces an earlier line with the same slot.
+struct RecordedStats {
+    std::size_t slot = 0;
+    KernelStats stats;
+};
+
+struct RecordedBlindSpot {
+    std::string text;
+};
+
+struct RecordedEnd {
+    std::optional<Ending> ending;
+    std::uint64_t ended = 0;
+};
+
+using RecordLine = std::variant<RecordHeader, RecordedFinding, RecordedStats, RecordedBlindSpot, RecordedEnd>;
+
+std::string to_json_line(const RecordLine& line);
+
+// Nothing for a line that is damaged. Throws InputError for the header of a later version.
+std::optional<RecordLine> from_json_line(std::string_view source);
+
+}  // namespace launchcheck

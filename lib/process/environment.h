@@ -1,0 +1,27 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+#include <cstdlib>
+#include <string>
+
+#include "model/text.h"
+
+namespace launchcheck {
+
+// Empty if it is not set.
+inline std::string value_of(const char* variable) {
+    const char* value = std::getenv(variable);
+    return value ? value : "";
+}
+
+// It can be part of a file's name.
+inline std::string host_name() {
+    std::array<char, HOST_NAME_MAX + 1> name{};
+    gethostname(name.data(), name.size() - 1);
+    return replaced(name.data(), "/", "_");
+}
+
+}  // namespace launchcheck

@@ -1,0 +1,70 @@
+#include "process/output.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstdlib>
+#include <cstring>
+
+#include "model/input_error.h"
+#include "model/printable.h"
+#include "model/text.h"
+
+namespace launchcheck {
+namespace {
+
+void write_file(const std::string& path, std::string_view content, int mode) {
+    constexpr mode_t everyone = 0666;
+    const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | mode, everyone);
+    const bool written = file >= 0 && write_all(file, content);
+    const int reason = errno;
+    if (file >= 0) close(file);
+    if (!written) throw InputError{text("cannot write {}: {}", path, std::strerror(reason))};
+}
+
+}  // namespace
+
+int without_signals(const std::function<int()>& write) {
+    sigset_t signals;
+    sigset_t before;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGPIPE);
+    sigaddset(&signals, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &signals, &before);
+    const int reason = write();
+    if (reason == EPIPE || reason == EFBIG) {
+        const timespec at_once{};
+        sigdelset(&signals, reason == EPIPE ? SIGXFSZ : SIGPIPE);
+        sigtimedwait(&signals, nullptr, &at_once);
+    }
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    return reason;
+}
+
+bool write_all(int file, std::string_view content) {
+    errno = without_signals([&] {
+        while (!content.empty()) {
+            const auto written = ::write(file, content.data(), content.size());
+            if (written < 0 && errno != EINTR) return errno;
+            if (written > 0) content.remove_prefix(written);
+        }
+        return 0;
+    });
+    return content.empty();
+}
+
+void replace_file(const std::string& path, std::string_view content) { write_file(path, content, O_TRUNC); }
+
+void append_to_file(const std::string& path, std::string_view content) { write_file(path, content, O_APPEND); }
+
+bool wants_colour(int file) {
+    const char* no_colour = std::getenv("NO_COLOR");
+    const char* terminal = std::getenv("TERM");
+    return isatty(file) && !(no_colour && *no_colour) && !(terminal && std::string_view{terminal} == "dumb");
+}
+
+void complain(std::string_view message) { write_all(STDERR_FILENO, text("launchcheck: {}\n", printable(message))); }
+
+}  // namespace launchcheck

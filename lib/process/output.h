@@ -1,0 +1,28 @@
+// Writing text out. This also runs inside other people's programs, so it keeps no file open and raises no signal.
+
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+namespace launchcheck {
+
+// A write to a pipe with no reader raises SIGPIPE, and one past the limit on file sizes SIGXFSZ. Either would end a
+// program that wrote nothing itself. `write` returns 0 or an errno, and so does this.
+int without_signals(const std::function<int()>& write);
+
+// False, with errno set, if not all was written.
+bool write_all(int file, std::string_view content);
+
+// These throw an InputError that names the file.
+void replace_file(const std::string& path, std::string_view content);
+void append_to_file(const std::string& path, std::string_view content);
+
+// True for a terminal, unless NO_COLOR is set or TERM is "dumb".
+bool wants_colour(int file);
+
+// "launchcheck: message", as one line on stderr.
+void complain(std::string_view message);
+
+}  // namespace launchcheck

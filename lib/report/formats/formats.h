@@ -1,0 +1,41 @@
+// A report in each format.
+
+#pragma once
+
+#include <array>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/explained.h"
+#include "model/report.h"
+#include "results/gate.h"
+#include "results/paths.h"
+
+namespace launchcheck {
+
+// What a format may need beside the report.
+struct Backdrop {
+    SourceRoot root;
+    std::vector<RuleSummary> rules;
+    FailOn fail_on = FailOn::error;
+    bool colour = false;
+};
+
+struct Format {
+    using Render = std::string(const Report&, const Backdrop&);
+
+    std::string_view name;
+    std::array<std::string_view, 2> endings;  // Of the names of files that get it by default.
+    Render* render;
+
+    // Each command has these two, also one that answers with no report.
+    bool is_text() const { return name == "text"; }
+    bool is_json() const { return name == "json"; }
+};
+
+std::span<const Format> formats();
+inline const Format& text_format() { return formats().front(); }
+
+}  // namespace launchcheck

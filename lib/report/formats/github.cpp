@@ -1,0 +1,43 @@
+// Annotations, as the workflow commands of GitHub Actions.
+
+#include <array>
+#include <string>
+#include <string_view>
+
+#include "model/printable.h"
+#include "report/formats/formats.h"
+#include "report/formats/text.h"
+
+namespace launchcheck {
+namespace {
+
+// `plain` is printable, but for line ends.
+std::string command_data(std::string_view plain) { return replaced(replaced(plain, "%", "%25"), "\n", "%0A"); }
+
+std::string command_property(std::string_view value) {
+    return replaced(replaced(command_data(printable(value)), ":", "%3A"), ",", "%2C");
+}
+
+std::string annotation(Severity severity, const Frame* place, std::string_view title, std::string_view body) {
+    constexpr std::array commands{"notice", "warning", "error"};
+    const auto where =
+        place && place->line ? text("file={},line={},", command_property(place->file), *place->line) : "";
+    return text("::{} {}title={}::{}\n", commands.at(static_cast<std::size_t>(severity)), where,
+                command_property(text("launchcheck: {}", title)), command_data(body));
+}
+
+}  // namespace
+
+std::string to_github(const Report& report, const Backdrop& backdrop) {
+    std::string lines;
+    for (const auto& each : report.findings) {
+        if (each.is_suppressed()) continue;
+        const auto finding = backdrop.root.relative(each);
+        lines += annotation(finding.severity, anchor_of(finding), finding.rule, finding_body(finding));
+    }
+    for (const auto& [severity, label, body] : remarks_on(report))
+        lines += annotation(severity, nullptr, label, printable(body));
+    return lines + stats_text(report.stats, false) + text("launchcheck: {}\n", verdict_sentence(report));
+}
+
+}  // namespace launchcheck

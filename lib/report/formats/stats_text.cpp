@@ -1,0 +1,63 @@
+#include <algorithm>
+#include <cmath>
+#include <string>
+#include <vector>
+
+#include "model/names.h"
+#include "model/symbol.h"
+#include "report/formats/text.h"
+#include "report/page.h"
+
+namespace launchcheck {
+namespace {
+
+// "32x32", with no trailing sides of 1.
+std::string compact(Dim3 size) {
+    return size.z != 1   ? text("{}x{}x{}", size.x, size.y, size.z)
+           : size.y != 1 ? text("{}x{}", size.x, size.y)
+                         : text("{}", size.x);
+}
+
+std::string shapes_cell(const KernelStats& stats) {
+    if (stats.shapes.empty()) return "";
+    const auto& first = stats.shapes.front();
+    const auto shape = text("<<<{}, {}{}>>>", compact(first.grid), compact(first.block),
+                            first.shared == 0 ? "" : text(", {}", first.shared));
+    const auto others = stats.shapes.size() - 1;
+    return others == 0 ? shape : text("{} and {}{} more", shape, stats.has_more_shapes ? "over " : "", others);
+}
+
+std::string nearest_cell(const KernelStats& stats) {
+    const auto nearest =
+        std::ranges::max_element(stats.peaks, {}, [](const auto& peak) { return share_of(peak.second); });
+    if (nearest == stats.peaks.end()) return "";
+    const auto& [limit, peak] = *nearest;
+    return text("{:3.0f}% {}: {} of {} {}", std::floor(100 * share_of(peak)), limit, peak.value, peak.limit,
+                name_of(peak.unit));
+}
+
+}  // namespace
+
+std::string stats_text(std::vector<KernelStats> stats, bool colour) {
+    if (stats.empty()) return "";
+    std::ranges::stable_sort(stats, std::greater{}, &KernelStats::launches);
+    constexpr std::size_t kernel_width = 48;
+    const bool mixed =
+        std::ranges::any_of(stats, [&](const auto& each) { return each.architecture != stats.front().architecture; });
+    std::vector<std::vector<std::string>> rows{
+        {"kernel", "launches", "shapes", "occupancy", "limited by", "nearest limit"}};
+    for (const auto& each : stats) {
+        auto name = shortened(each.kernel, kernel_width);
+        if (name.size() > kernel_width) name = base_name(each.kernel);
+        if (name.size() > kernel_width) name = name.substr(0, kernel_width - 3) + "...";
+        rows.push_back({mixed ? text("{} on {}", name, each.architecture) : name, text("{:8}", each.launches),
+                        shapes_cell(each), text("{:8}%", occupancy_percent(each.occupancy)),
+                        joined(limiting_resources(each.occupancy), ", "), nearest_cell(each)});
+    }
+    Page page{colour};
+    page.table(rows, true);
+    page.blank_line();
+    return page.str();
+}
+
+}  // namespace launchcheck

@@ -1,0 +1,165 @@
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "model/names.h"
+#include "report/formats/text.h"
+#include "report/page.h"
+#include "results/gate.h"
+
+namespace launchcheck {
+namespace {
+
+void add_usage(Page& page, const Usage& usage) {
+    const auto& [device, occupancy, shared] = usage;
+    std::vector<std::string> allowances;
+    for (const auto resource : resources) {
+        if (const auto blocks = occupancy.allowed_by(resource))
+            allowances.push_back(text("{} {}", to_text(resource), *blocks));
+    }
+    page.headline(style::bold, "occupancy",
+                  text("{} per SM, {} of {} warps ({}%), limited by {}", counted(occupancy.blocks_per_sm, "block"),
+                       occupancy.warps_per_sm, occupancy.max_warps_per_sm, occupancy_percent(occupancy),
+                       listed(limiting_resources(occupancy))));
+    if (device.shared_per_sm == 0) return;  // A saved report holds no more.
+    page.paragraph(style::margin, "   = ", text("Blocks per SM that each limit allows: {}.", joined(allowances, ", ")));
+    if (device.multiprocessors) {
+        page.paragraph(style::margin, "   = ",
+                       text("{} can run at once on {}.",
+                            counted(std::uint64_t{occupancy.blocks_per_sm} * *device.multiprocessors, "block"),
+                            counted(*device.multiprocessors, "SM")));
+    }
+    const auto opt_in = device.shared_per_block_opt_in > device.shared_per_block
+                            ? text(", or {} after an opt-in", device.shared_per_block_opt_in)
+                            : "";
+    page.paragraph(style::margin, "   = ",
+                   text("Each block has its own {} bytes of shared memory, and may have {}{}. An SM has {}.", shared,
+                        device.shared_per_block, opt_in, device.shared_per_sm));
+}
+
+std::string count_sentence(const Report& report) {
+    std::vector<std::string> found;
+    for (const auto severity : {Severity::error, Severity::warning, Severity::note}) {
+        if (const auto count = count_of(report, severity)) found.push_back(counted(count, name_of(severity)));
+    }
+    const auto& totals = report.totals;
+    std::vector<std::string> seen{counted(totals.launches, "launch")};
+    if (totals.graph_nodes > 0) seen.push_back(counted(totals.graph_nodes, "graph node"));
+    if (totals.graph_replays > 0) seen.push_back(counted(totals.graph_replays, "graph replay"));
+    const auto ranks = report.ranks.size() < 2 ? "" : text(" on {} ranks", report.ranks.size());
+    const auto suppressed = count_suppressed(report);
+    const auto* none = totals.dropped_errors > 0 ? "only dropped errors" : "no errors";
+    return text("{} in {}{}{}.", found.empty() ? none : listed(found), listed(seen), ranks,
+                suppressed == 0 ? "" : text(", and {} suppressed", suppressed));
+}
+
+std::string ending_sentence(const Report& report) {
+    const auto ending = *report.ending;
+    const auto refused = report.totals.refused;
+    if (std::ranges::any_of(report.findings, [](const Finding& each) { return each.rule == "kernel-fault"; })) {
+        return ending.by_signal
+                   ? text(" The program was ended by {}, after a kernel faulted.", signal_name(ending.number))
+                   : text(" The program exited with {}, {} a kernel faulted.", ending.number,
+                          ending.number == 0 ? "although" : "after");
+    }
+    const auto never_ran = counted(refused, "launch") + " never ran";
+    if (!ending.by_signal) {
+        if (ending.number == 0) return refused == 0 ? "" : text(" The program exited with 0, although {}.", never_ran);
+        return text(" The program exited with {}{}.", ending.number, refused == 0 ? "" : ", and " + never_ran);
+    }
+    constexpr std::array host_faults{SIGSEGV, SIGBUS, SIGFPE, SIGILL};
+    const bool crashed = std::ranges::find(host_faults, ending.number) != host_faults.end();
+    return text(" The program {} by {}, and {}.", crashed ? "died in host code" : "was ended",
+                signal_name(ending.number), refused == 0 ? "no launch failed" : never_ran);
+}
+
+bool lacks_line(const Finding& finding) {
+    return !finding.is_suppressed() && !finding.site.python && !finding.site.stack.empty() &&
+           !finding.site.stack.front().line;
+}
+
+std::string also_on_sentence(const Totals& totals) {
+    std::vector<std::string> parts{counted(totals.also_on_judged, "kernel") + " judged in full"};
+    if (totals.also_on_partly_judged > 0)
+        parts.push_back(text("{} by shape and shared memory alone", totals.also_on_partly_judged));
+    if (totals.also_on_skipped > 0)
+        parts.push_back(text("{} left to the library that picks them", totals.also_on_skipped));
+    return listed(parts) + ", counted for each other GPU";
+}
+
+}  // namespace
+
+std::vector<Remark> remarks_on(const Report& report) {
+    const auto& totals = report.totals;
+    std::vector<Remark> remarks;
+    if (totals.dropped > 0) {
+        remarks.push_back(
+            {totals.dropped_errors > 0 ? Severity::error : Severity::warning, "dropped",
+             text("{} that there was no room for, with {} and {} among them", counted(totals.dropped, "finding"),
+                  counted(totals.dropped_errors, "error"), counted(totals.dropped_warnings, "warning"))});
+    }
+    if (totals.mispredicted > 0) {
+        remarks.push_back(
+            {Severity::note, "mispredicted",
+             text("CUDA accepted {} that the rules would refuse", counted(totals.mispredicted, "launch"))});
+    }
+    if (report.jobs_left_out > 0) {
+        remarks.push_back(
+            {Severity::note, "left out",
+             text("the records of {}, which --all-jobs would merge", counted(report.jobs_left_out, "earlier job"))});
+    }
+    for (const auto& line : report.unused_suppressions) remarks.push_back({Severity::note, "unused suppression", line});
+    for (const auto& line : report.blind_spots) remarks.push_back({Severity::warning, "blind spot", line});
+    for (const auto& line : report.unmet) remarks.push_back({Severity::error, "not met", line});
+    return remarks;
+}
+
+std::string verdict_sentence(const Report& report) {
+    return count_sentence(report) + (report.ending ? ending_sentence(report) : "");
+}
+
+std::string verdict_text(const Report& report, bool colour) {
+    Page page{colour};
+    for (const auto& [severity, label, body] : remarks_on(report))
+        page.line(severity == Severity::error ? style::by_severity.back() : style::bold, text("{}: ", label), body);
+    page.line(style::bold, "launchcheck: ", verdict_sentence(report));
+    return page.str();
+}
+
+std::string summary_text(const Report& report, bool colour) {
+    const auto& totals = report.totals;
+    Page page{colour};
+    if (report.usage) add_usage(page, *report.usage);
+    for (const auto& finding : report.findings) {
+        if (finding.count == 1 || finding.is_suppressed()) continue;
+        const auto where = finding.site.stack.empty() ? "" : " at " + place_text(finding.site.stack.front());
+        page.line(style::bold, "repeated: ",
+                  text("{}{}, {} times{}", finding.rule, where, finding.count,
+                       finding.ranks.size() < 2 ? "" : text(" in {} ranks", finding.ranks.size())));
+    }
+    if (std::ranges::any_of(report.findings, lacks_line)) {
+        page.line(style::bold, "hint: ",
+                  "for the file and line of each launch, rebuild with -g (nvcc -g -lineinfo) and do not strip");
+    }
+    if (totals.kernels_dry_run + totals.kernels_without_ptx > 0) {
+        page.line(style::bold, "dry run: ",
+                  text("{}, and {} had no PTX to run", counted(totals.kernels_dry_run, "kernel"),
+                       totals.kernels_without_ptx));
+    }
+    if (totals.also_on_judged + totals.also_on_partly_judged + totals.also_on_skipped > 0)
+        page.line(style::bold, "also on: ", also_on_sentence(totals));
+    return stats_text(report.stats, colour) + page.str() + verdict_text(report, colour);
+}
+
+std::string report_text(const Report& report, bool colour) {
+    std::string result;
+    for (const auto& finding : report.findings) {
+        if (!finding.is_suppressed()) result += finding_text(finding, colour);
+    }
+    return result + summary_text(report, colour);
+}
+
+}  // namespace launchcheck

@@ -1,0 +1,84 @@
+// What a process counts, which is also a file that users keep. The file describes its own layout, so a release may add
+// counters, move them or make them longer. All numbers in it are 64 bits wide and in the machine's byte order.
+//
+// Byte 0 holds the number of findings so far, byte 8 the text "lccounts", and byte 16 the number of series. Each
+// series then has 64 bytes: its name, padded with zeros to 40, and its `offset`, `length` and `stride`. Its value i is
+// at byte offset + i * stride. A reader skips names that it does not know, and takes a missing series for zeros.
+//
+// A file of record_version 1 has no such description, and the one layout that counts.cpp gives.
+
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "model/report.h"
+#include "results/tally.h"
+
+namespace launchcheck {
+
+struct CountsLayout {
+    struct Series {
+        std::array<char, 40> name;
+        std::uint64_t offset;
+        std::uint64_t length;
+        std::uint64_t stride;
+
+        bool operator==(const Series&) const = default;
+    };
+
+    std::array<char, 8> magic;
+    std::uint64_t count;
+    std::array<Series, total_fields.size() + 3> series;
+
+    bool operator==(const CountsLayout&) const = default;
+};
+
+struct Counts {
+    using Counter = std::atomic<std::uint64_t>;
+
+    // Threads count apart, in cache lines of their own. A total is the sum over all stripes.
+    struct alignas(64) Stripe : Totals {};
+
+    Counter findings;  // Repeats included. It tells the pytest plugin that there is news.
+    CountsLayout layout;
+    Counter unrecorded;  // In the counts of `run`: processes that could not begin a record, and count here.
+    std::array<Stripe, 256> stripes;
+    std::array<Counter, max_findings> repeats;  // For each finding's slot, its count less one.
+    std::array<Counter, max_kernel_stats> kernel_launches;
+
+    // Any thread may add to the first stripe.
+    void add(Total total, std::uint64_t count = 1) {
+        std::atomic_ref{stripes[0].*total}.fetch_add(count, std::memory_order_relaxed);
+    }
+
+    // For a launch, where an atomic addition would wait for the last launch's writes to the GPU. Threads are numbered
+    // from 1, and the first ones have a stripe each.
+    [[gnu::always_inline]] void add_for_thread(std::uint32_t thread, Total total) {
+        if (thread >= stripes.size()) [[unlikely]]
+            return add(total);
+        const std::atomic_ref own{stripes[thread].*total};
+        own.store(own.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+    }
+
+    Totals totals();
+
+    void describe_layout();
+    bool has_own_layout() const;
+};
+
+struct StoredCounts {
+    Totals totals;
+    std::uint64_t unrecorded = 0;
+    std::vector<std::uint64_t> repeats;
+    std::vector<std::uint64_t> kernel_launches;
+};
+
+// A file of any release. Throws InputError if it is damaged or cut short.
+StoredCounts read_counts(std::string_view file);
+
+}  // namespace launchcheck

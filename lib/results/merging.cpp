@@ -1,0 +1,115 @@
+#include "results/merging.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <filesystem>
+#include <set>
+
+#include "json/documents.h"
+#include "model/input_error.h"
+#include "model/text.h"
+#include "model/text_file.h"
+#include "results/ahead.h"
+#include "results/jobs.h"
+
+namespace launchcheck {
+namespace {
+
+constexpr std::uint64_t largest_report = std::uint64_t{1} << 30;
+
+class SavedFiles {
+public:
+    SavedFiles(const MergeOptions& options, Report& report) : options_{options}, report_{report} {}
+
+    void add(const std::string& path) {
+        try {
+            if (std::error_code ignored; std::filesystem::is_directory(path, ignored)) return add_folder(path);
+            if (!is_record(path)) return take(path);
+            for (const auto& job : jobs_in({path})) take(job);
+        } catch (const InputError& error) {
+            problems.push_back(text("{}: {}", path, error.what()));
+        }
+    }
+
+    std::vector<std::string> files;
+    std::vector<std::string> problems;
+
+private:
+    static std::string identity(const std::string& path) {
+        std::error_code ignored;
+        return std::filesystem::absolute(path, ignored).lexically_normal();
+    }
+
+    void take(const std::string& path) {
+        if (taken_.insert(identity(path)).second) files.push_back(path);
+    }
+
+    void take(const Job& job) {
+        for (const auto& path : job.records) take(path);
+        report_.ranks.insert(job.ranks.begin(), job.ranks.end());
+    }
+
+    std::vector<Job> jobs_in(const std::vector<std::string>& records) {
+        std::vector<RecordLabel> labels;
+        for (const auto& path : records) {
+            try {
+                if (auto label = read_label(path)) labels.push_back(std::move(*label));
+            } catch (const InputError& error) {
+                problems.push_back(text("{}: {}", path, error.what()));
+            }
+        }
+        return jobs_of(std::move(labels));
+    }
+
+    void add_folder(const std::string& folder) {
+        std::error_code error;
+        const auto records = records_in(folder, error);
+        if (error) throw InputError{error.message()};
+        // Reports beside records were made from them.
+        if (records.empty()) return add_reports_in(folder);
+        const auto jobs = jobs_in(records);
+        const auto left_out = options_.all_jobs || jobs.empty() ? 0 : jobs.size() - 1;
+        report_.jobs_left_out += left_out;
+        for (auto i = left_out; i < jobs.size(); ++i) take(jobs[i]);
+    }
+
+    void add_reports_in(const std::string& folder) {
+        std::set<std::string> reports;
+        for (const auto& file : std::filesystem::recursive_directory_iterator{folder}) {
+            const auto path = file.path().string();
+            const auto is_same = [&](const std::string& output) { return identity(output) == identity(path); };
+            if (path.ends_with(".json") && !path.ends_with(".sarif.json") &&
+                std::ranges::none_of(options_.outputs, is_same))
+                reports.insert(path);
+        }
+        if (reports.empty()) throw InputError{"it holds no records and no reports (*.json)"};
+        for (const auto& path : reports) take(path);
+    }
+
+    const MergeOptions& options_;
+    Report& report_;
+    std::set<std::string> taken_;
+};
+
+}  // namespace
+
+std::vector<std::string> merge_saved(const std::vector<std::string>& paths, const MergeOptions& options, Tally& tally) {
+    SavedFiles saved{options, tally.report()};
+    for (const auto& path : paths) saved.add(path);
+
+    const auto read = [&](std::size_t i) {
+        const auto& path = saved.files[i];
+        return is_record(path) ? read_record(path)
+                               : report_from_json(read_whole_file(path, largest_report), options.root.to_whole());
+    };
+    in_order_ahead(saved.files.size(), read, [&](std::size_t i, std::future<Report>& part) {
+        try {
+            tally.merge(part.get());
+        } catch (const InputError& error) {
+            saved.problems.push_back(text("{}: {}", saved.files[i], error.what()));
+        }
+    });
+    return saved.problems;
+}
+
+}  // namespace launchcheck

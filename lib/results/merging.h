@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "results/tally.h"
+
+namespace launchcheck {
+
+struct MergeOptions {
+    SourceRoot root;
+    bool all_jobs = false;
+    std::vector<std::string> outputs;  // A folder may hold these from last time.
+};
+
+// Adds saved results to a tally: JSON reports, records, and folders of either. From a folder of records it takes the
+// latest job's. A file that cannot be read does not cost the others; the result says what was wrong with each.
+std::vector<std::string> merge_saved(const std::vector<std::string>& paths, const MergeOptions& options, Tally& tally);
+
+}  // namespace launchcheck

@@ -1,0 +1,89 @@
+#include "settings/destination.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "model/input_error.h"
+#include "model/text.h"
+#include "process/environment.h"
+
+namespace launchcheck {
+namespace {
+
+const Format* format_for_file(std::string_view path) {
+    const Format* best = &text_format();
+    std::size_t longest = 0;
+    for (const auto& format : formats()) {
+        for (const auto ending : format.endings) {
+            if (ending.size() <= longest || !path.ends_with(ending)) continue;
+            best = &format;
+            longest = ending.size();
+        }
+    }
+    return best;
+}
+
+Destination destination_of(const Format* format, std::string_view output) {
+    for (const auto& each : formats()) {
+        if (format || !output.starts_with(text("{}:", each.name))) continue;
+        format = &each;
+        output.remove_prefix(each.name.size() + 1);
+    }
+    return {format ? format : format_for_file(output), output == "-" ? "" : expanded_name(output)};
+}
+
+}  // namespace
+
+std::vector<Destination> destinations_of(const std::vector<const Format*>& formats,
+                                         const std::vector<std::string>& outputs) {
+    if (outputs.empty() && formats.size() <= 1) return {{formats.empty() ? &text_format() : formats.front()}};
+    if (!formats.empty() && formats.size() != outputs.size()) {
+        throw InputError{
+            text("{} cannot be paired with {}; name each format as in --output sarif:FILE --output github:-",
+                 counted(formats.size(), "format"), counted(outputs.size(), "output"))};
+    }
+    std::vector<Destination> destinations;
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+        auto added = destination_of(formats.empty() ? nullptr : formats[i], outputs[i]);
+        if (!added.path.empty() &&
+            std::ranges::find(destinations, added.path, &Destination::path) != destinations.end())
+            throw InputError{text("two reports would go to {}", added.path)};
+        destinations.push_back(std::move(added));
+    }
+    return destinations;
+}
+
+std::string expanded_name(std::string_view name) {
+    std::string result;
+    for (auto rest = name; !rest.empty();) {
+        std::size_t length = 2;
+        if (rest.starts_with("%p")) {
+            result += text("{}", getpid());
+        } else if (rest.starts_with("%h")) {
+            result += host_name();
+        } else if (rest.starts_with("%q{")) {
+            const auto end = rest.find('}');
+            if (end == std::string_view::npos) throw InputError{text("{}: %q{{ has no }}", name)};
+            const std::string variable{rest.substr(3, end - 3)};
+            const char* value = std::getenv(variable.c_str());
+            if (!value) throw InputError{text("{}: the variable {} is not set", name, variable)};
+            result += value;
+            length = end + 1;
+        } else {
+            result += rest.front();
+            length = rest.starts_with("%%") ? 2 : 1;
+        }
+        rest.remove_prefix(length);
+    }
+    return result;
+}
+
+bool prints_text(const std::vector<Destination>& destinations) {
+    const auto is_terminal = [](const Destination& each) { return each.path.empty(); };
+    return std::ranges::none_of(destinations, is_terminal) ||
+           std::ranges::any_of(destinations, &Destination::is_text_on_terminal);
+}
+
+}  // namespace launchcheck

@@ -1,0 +1,190 @@
+#include "settings/options.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+
+#include "check/check.h"
+#include "devices/stored_device.h"
+#include "results/suppression_file.h"
+#include "settings/values.h"
+
+namespace launchcheck {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* source_root_variable = "LAUNCHCHECK_SOURCE_ROOT";
+
+template <auto Member>
+auto& member_of(Settings& settings) {
+    if constexpr (requires { settings.*Member; }) {
+        return settings.*Member;
+    } else {
+        return settings.gate.*Member;
+    }
+}
+
+// For a member of Settings or of its gate that is a switch, a choice or plain text.
+template <auto Member>
+void into(Settings& settings, const Given& given) {
+    auto& member = member_of<Member>(settings);
+    using Value = std::remove_reference_t<decltype(member)>;
+    if constexpr (std::is_same_v<Value, bool>) {
+        member = parse_switch(given.name, given.value());
+    } else if constexpr (std::is_enum_v<Value>) {
+        member = parse_choice<Value>(given.name, given.value());
+    } else {
+        member = given.value();
+    }
+}
+
+std::string format_names() {
+    std::vector<std::string> names;
+    for (const auto& format : formats()) names.emplace_back(format.name);
+    return joined(names, "|");
+}
+
+void parse_formats(Settings& settings, const Given& given) {
+    for (const auto& word : given.values) {
+        const auto found = std::ranges::find(formats(), word, &Format::name);
+        if (found == formats().end()) throw InputError{text("{} takes {}, not '{}'", given.name, format_names(), word)};
+        settings.formats.push_back(&*found);
+    }
+    settings.destinations = {{settings.formats.front()}};
+}
+
+void parse_outputs(Settings& settings, const Given& given) {
+    settings.destinations = destinations_of(settings.formats, given.values);
+}
+
+void parse_output_dir(Settings& settings, const Given& given) { settings.output_dir = expanded_name(given.value()); }
+void parse_root(Settings& settings, const Given& given) { settings.root = SourceRoot{given.value()}; }
+
+void parse_suppressions_file(Settings& settings, const Given& given) {
+    settings.suppressions = load_suppressions(given.value(), rule_summaries(), settings.root);
+}
+
+void parse_ranks(Settings& settings, const Given& given) {
+    constexpr std::uint64_t most_ranks = 1'000'000;
+    settings.gate.expect_ranks = to_dimension(parse_number(given.name, given.value(), 1, most_ranks));
+}
+
+void parse_devices(Settings& settings, const Given& given) {
+    settings.also_on = stored_devices(joined(given.values, ","));
+}
+
+// The program may change its directory, so each path that it is given is absolute.
+
+void as_typed(const Option& option, const Given& given, const Settings& /*settings*/) {
+    setenv(option.variable, given.value().c_str(), 1);
+}
+
+void as_path(const Option& option, const Given& given, const Settings& /*settings*/) {
+    if (!fs::exists(given.value())) throw InputError{text("{}: there is no {}", given.name, given.value())};
+    setenv(option.variable, fs::absolute(given.value()).c_str(), 1);
+}
+
+void as_root(const Option& /*option*/, const Given& /*given*/, const Settings& settings) {
+    setenv(source_root_variable, settings.root.folder().c_str(), 1);
+}
+
+void as_file_with_root(const Option& option, const Given& given, const Settings& settings) {
+    if (!fs::is_regular_file(given.value()))
+        throw InputError{text("{} is no plain file, and each process has to read it", given.value())};
+    as_path(option, given, settings);
+    as_root(option, given, settings);
+}
+
+void as_devices(const Option& option, const Given& given, const Settings& /*settings*/) {
+    const auto list = joined(given.values, ",");
+    std::vector<std::string> devices;
+    for (const auto part : split(list, ',')) {
+        const auto device = trimmed(part);
+        const bool is_file = fs::is_regular_file(device) || fs::is_regular_file(device.substr(0, device.rfind(':')));
+        devices.push_back(is_file ? fs::absolute(device).string() : std::string{device});
+    }
+    setenv(option.variable, joined(devices, ",").c_str(), 1);
+}
+
+}  // namespace
+
+std::vector<Option> options() {
+    using enum Option::Scope;
+    // clang-format off
+    return {
+        {any, "--format", "LAUNCHCHECK_FORMAT", format_names(), true,
+         "Default: as the name of the output file suggests, or else text",
+         parse_formats},
+        {any, "--output", "LAUNCHCHECK_OUTPUT", "FILE", true,
+         "Write the report to FILE or FORMAT:FILE, where - is the terminal; may be repeated, and takes %p, %h and %q{VAR}",
+         parse_outputs},
+        {gate, "--fail-on", "LAUNCHCHECK_FAIL_ON", choices<FailOn>(), false,
+         "The least finding that exits with 1; default: error",
+         into<&Gate::fail_on>},
+        {gate, "--require-coverage", "LAUNCHCHECK_REQUIRE_COVERAGE", "", false,
+         "Exit with 1 if the report has a blind spot",
+         into<&Gate::require_coverage>},
+        {job, "--require-launches", "LAUNCHCHECK_REQUIRE_LAUNCHES", "", false,
+         "Exit with 1 if no kernel was seen to run",
+         into<&Gate::require_launches>},
+        {job, "--expect-ranks", nullptr, "N", false,
+         "Exit with 1 unless each of the ranks 0 to N - 1 left a record",
+         parse_ranks},
+        {job, "--source-root", source_root_variable, "DIR", false,
+         "What paths are relative to; default: the repository around the working directory",
+         parse_root, as_root},
+        {gate, "--suppressions", "LAUNCHCHECK_SUPPRESSIONS", "FILE", false,
+         "Findings that are known, and do not fail",
+         parse_suppressions_file, as_file_with_root},
+        {run, "--output-dir", "LAUNCHCHECK_OUTPUT_DIR", "DIR", false,
+         "Keep each process's record in DIR, for 'launchcheck report'",
+         parse_output_dir},
+        {run, "--quiet", "LAUNCHCHECK_QUIET", "", false,
+         "Print no findings and no summary",
+         into<&Settings::quiet>},
+        {run, "--verbose", verbose_variable, "", false,
+         "Log what was found and watched: the driver, runtimes, doors, images and dry runs",
+         into<&Settings::verbose>, as_typed},
+        {run, "--stats", "LAUNCHCHECK_STATS", "", false,
+         "Add a table of each kernel's launches, occupancy and nearest limit",
+         into<&Settings::stats>, as_typed},
+        {run, "--also-on", "LAUNCHCHECK_ALSO_ON", "DEVICE,...", true,
+         "Warn of launches that these GPUs would refuse, as in t4,sm_86",
+         parse_devices, as_devices},
+        {run, "--on-error", "LAUNCHCHECK_ON_ERROR", choices<OnError>(), false,
+         "Stop at the guilty launch, for a core dump (abort) or a debugger (trap)",
+         into<&Settings::on_error>, as_typed},
+        {run, "--faults", "LAUNCHCHECK_FAULTS", choices<Faults>(), false,
+         "How to find the kernel behind a fault; default: suspects. With dump, the driver ends the process",
+         into<&Settings::faults>, as_typed},
+        {run, "--dry-run", "LAUNCHCHECK_DRY_RUN", choices<DryRuns>(), false,
+         "Which launches to try on the CPU, for mistakes that are legal; default: sampled",
+         into<&Settings::dry_runs>, as_typed},
+        {run, "--cupti", "LAUNCHCHECK_CUPTI", choices<CuptiUse>(), false,
+         "Watch a static runtime through CUPTI; by default only one older than 13",
+         into<&Settings::cupti>, as_typed},
+        {run, "--cupti-path", "LAUNCHCHECK_CUPTI_PATH", "PATH", false,
+         "libcupti, or its folder",
+         into<&Settings::cupti_path>, as_path},
+    };
+    // clang-format on
+}
+
+Settings parse_settings(const TypedOptions& typed) {
+    Settings settings;
+    for (const auto& option : options()) {
+        if (typed.contains(option.flag)) option.parse(settings, {option.flag, typed.at(option.flag)});
+    }
+    if (!typed.contains("--output")) settings.destinations = destinations_of(settings.formats, {});
+    return settings;
+}
+
+void hand_on_to_program(const TypedOptions& typed, const Settings& settings) {
+    for (const auto& option : options()) {
+        if (option.hand_on && typed.contains(option.flag))
+            option.hand_on(option, {option.flag, typed.at(option.flag)}, settings);
+    }
+}
+
+}  // namespace launchcheck

@@ -1,0 +1,23 @@
+#pragma once
+
+// The values of options. Each function throws an InputError that names the option.
+
+#include <cstdint>
+#include <string_view>
+
+#include "model/dim3.h"
+#include "model/input_error.h"
+#include "model/text.h"
+
+namespace launchcheck {
+
+// Decimal, or hexadecimal after 0x.
+std::uint64_t parse_number(std::string_view option, std::string_view typed, std::uint64_t least, std::uint64_t most);
+
+// A number, which may end in K or KiB.
+std::uint64_t parse_bytes(std::string_view option, std::string_view typed, std::uint64_t most);
+
+// "32,32", "32x32" or "(32, 32, 1)". A dimension that is left out is 1.
+Dim3 parse_size(std::string_view option, std::string_view typed);
+
+}  // namespace launchcheck
