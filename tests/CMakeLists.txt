@@ -89,7 +89,7 @@ add_test(NAME binary/mutations COMMAND mutations)
 # The library once more, with all that threads share under ThreadSanitizer. The sanitizer calls dlsym before it is ready,
 # so that hook is left out. It keeps the shared C++ runtime, whose guards the sanitizer knows.
 set(lib ${PROJECT_SOURCE_DIR}/lib)
-file(GLOB shared_sources CONFIGURE_DEPENDS ${lib}/intercept/*.cpp ${lib}/watch/*.cpp ${lib}/state/*.cpp
+file(GLOB_RECURSE shared_sources CONFIGURE_DEPENDS ${lib}/intercept/*.cpp ${lib}/watch/*.cpp ${lib}/state/*.cpp
      ${lib}/callsite/*.cpp)
 add_library(racing_library MODULE ${shared_sources})
 set_source_files_properties(${lib}/intercept/loader.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread SKIP_UNITY_BUILD_INCLUSION ON)

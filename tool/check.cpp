@@ -51,14 +51,16 @@ History opt_in(Kernel& kernel, const Device& device, std::uint32_t bytes) {
 }
 
 void add_dry_run(Report& report, const CheckOptions& options, const LaunchFacts& facts) {
-    const auto code =
-        kernel_code(MappedFile{*options.binary}.bytes(), facts.kernel.symbol, facts.device.compute_capability);
-    const auto arguments = options.arguments
-                               ? typed_arguments(*options.arguments, facts.kernel.parameters.value())
-                               : GivenArguments{.find_allocation = [](std::uint64_t) { return std::nullopt; }};
+    const MappedFile file{*options.binary};
+    auto code = ImageCode{file.bytes()}.code(facts.kernel.symbol, facts.device.compute_capability);
     ++(code.program ? report.totals.kernels_dry_run : report.totals.kernels_without_ptx);
-    if (report.totals.refused > 0) return check_fixes(report.findings, facts, code, arguments);
-    for (auto& silent : silent_findings(facts, code, arguments)) report.findings.push_back(std::move(silent.finding));
+    Snapshot snapshot{std::make_shared<KernelCode>(std::move(code)), facts.launch, facts.kernel, facts.device};
+    if (options.arguments) add_typed_arguments(snapshot, *options.arguments);
+    if (report.totals.refused > 0) {
+        report.findings = dry_run_fixes(snapshot, report.findings).findings;
+    } else {
+        std::ranges::copy(dry_run(snapshot).findings, std::back_inserter(report.findings));
+    }
 }
 
 }  // namespace

@@ -40,18 +40,19 @@ bool is_fraction(std::string_view item) {
 
 }  // namespace
 
-GivenArguments typed_arguments(std::string_view typed, const std::vector<Parameter>& parameters) {
+void add_typed_arguments(Snapshot& snapshot, std::string_view typed) {
     constexpr std::string_view buffer = "buffer:";
+    const auto& parameters = snapshot.kernel.parameters.value();
     const auto items = items_in(typed);
     if (items.size() != parameters.size())
         throw InputError{text("--args has {}, and the kernel has {}", counted(items.size(), "value"),
                               counted(parameters.size(), "parameter"))};
-    GivenArguments given{.unknown = std::vector<bool>(items.size())};
-    std::vector<Extent> buffers;
+    snapshot.unknown_arguments.resize(items.size());
+    auto& buffers = snapshot.buffers;
     for (std::size_t i = 0; i < items.size(); ++i) {
         const auto [offset, size] = parameters[i];
         // No floating-point arithmetic is followed.
-        if ((given.unknown[i] = items[i] == "?" || is_fraction(items[i]))) continue;
+        if ((snapshot.unknown_arguments[i] = items[i] == "?" || is_fraction(items[i]))) continue;
         const bool is_buffer = items[i].starts_with(buffer);
         if (size > 8 || (is_buffer && size != 8))
             throw InputError{text("--args: parameter {} has {}, so it cannot be '{}'; ? stands for any value", i,
@@ -61,14 +62,9 @@ GivenArguments typed_arguments(std::string_view typed, const std::vector<Paramet
                 {(buffers.size() + 1) << buffer_bits,
                  parse_bytes("--args", items[i].substr(buffer.size()), std::uint64_t{1} << (buffer_bits - 2))});
         const auto value = is_buffer ? buffers.back().base : number_in(items[i], size);
-        given.bytes.resize(std::max<std::size_t>(given.bytes.size(), std::size_t{offset} + size));
-        std::memcpy(&given.bytes[offset], &value, size);
+        snapshot.arguments.resize(std::max<std::size_t>(snapshot.arguments.size(), std::size_t{offset} + size));
+        std::memcpy(&snapshot.arguments[offset], &value, size);
     }
-    given.find_allocation = [buffers](std::uint64_t address) {
-        const auto found = std::ranges::find_if(buffers, [&](Extent each) { return address - each.base < each.size; });
-        return found == buffers.end() ? std::nullopt : std::optional{*found};
-    };
-    return given;
 }
 
 }  // namespace launchcheck

@@ -1,14 +1,13 @@
 #pragma once
 
 #include <string_view>
-#include <vector>
 
-#include "check/silent_check.h"
+#include "check/dry_run.h"
 
 namespace launchcheck {
 
 // From such as "buffer:4000,1000,0.5,?": for each parameter a buffer of so many bytes, a number, or ? for a value that
 // is not known. Throws InputError.
-GivenArguments typed_arguments(std::string_view typed, const std::vector<Parameter>& parameters);
+void add_typed_arguments(Snapshot& snapshot, std::string_view typed);
 
 }  // namespace launchcheck

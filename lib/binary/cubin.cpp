@@ -205,18 +205,33 @@ std::vector<Kernel> cubin_kernels(const Elf& cubin) {
     return kernels;
 }
 
-std::optional<CodeTraits> cubin_traits(const Elf& cubin, std::string_view symbol) {
-    const auto sections = sections_by_kernel(cubin)[symbol];
-    if (!sections.code || capability_of(cubin).major < 7) return std::nullopt;
-    auto traits = scan_instructions(cubin.contents(*sections.code), capability_of(cubin));
-    if (read_kernel(cubin, sections, symbol).static_shared != 0U) traits.uses_dynamic_shared = false;
+TraitsBySymbol cubin_traits(const Elf& cubin) {
+    TraitsBySymbol all;
+    if (capability_of(cubin).major < 7) return all;
     const auto symbols = cubin.symbols();
-    for (const auto& [id, size, indices] : records(cubin, sections.info)) {
-        for (std::uint64_t at = 0; static_cast<Info>(id) == Info::externs && at < indices.size(); at += 4) {
-            if (symbols.name(symbols.entry(indices.read<std::uint32_t>(at))) == "__assertfail") traits.asserts = true;
+    std::uint64_t scanned = 0;
+    for (const auto& [symbol, sections] : sections_by_kernel(cubin)) {
+        if (!sections.code || !sections.info) continue;
+        scanned += cubin.contents(*sections.code).size() + cubin.contents(*sections.info).size();
+        if (scanned > cubin.size()) throw InputError{"damaged: its kernels' code overlaps"};
+        auto& traits = all[std::string{symbol}] =
+            scan_instructions(cubin.contents(*sections.code), capability_of(cubin));
+        if (read_kernel(cubin, sections, symbol).static_shared != 0U) traits.uses_dynamic_shared = false;
+        for (const auto& [id, size, indices] : records(cubin, sections.info)) {
+            for (std::uint64_t at = 0; static_cast<Info>(id) == Info::externs && at < indices.size(); at += 4) {
+                if (symbols.name(symbols.entry(indices.read<std::uint32_t>(at))) == "__assertfail")
+                    traits.asserts = true;
+            }
         }
     }
-    return traits;
+    return all;
+}
+
+std::string cubin_ptx(const Elf& cubin) {
+    const auto* section = cubin.find_section(".nv_debug_ptx_txt");
+    std::string text{section ? cubin.contents(*section).view() : ""};
+    std::ranges::replace(text, '\0', '\n');
+    return text;
 }
 
 }  // namespace launchcheck

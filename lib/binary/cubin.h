@@ -13,7 +13,10 @@ inline bool is_cubin(const Elf& elf) { return elf.header().e_machine == EM_CUDA;
 Target cubin_target(const Elf& cubin);
 std::vector<Kernel> cubin_kernels(const Elf& cubin);
 
-// Nothing, if it has no such kernel or is older than sm_70.
-std::optional<CodeTraits> cubin_traits(const Elf& cubin, std::string_view symbol);
+// Empty for one that is older than sm_70.
+TraitsBySymbol cubin_traits(const Elf& cubin);
+
+// What it was compiled from, if that was with -lineinfo or -G.
+std::string cubin_ptx(const Elf& cubin);
 
 }  // namespace launchcheck

@@ -80,24 +80,11 @@ std::vector<Kernel> kernels_of(const Code& code) {
     return code.target.is_ptx ? ptx_kernels(bytes.view()) : cubin_kernels(Elf{bytes});
 }
 
-std::optional<CodeTraits> traits_of(const Code& code, std::string_view symbol) {
-    const Unpacked unpacked{code};
-    const auto bytes = unpacked.bytes();
-    return code.target.is_ptx ? ptx_traits(bytes.view(), symbol) : cubin_traits(Elf{bytes}, symbol);
-}
-
-std::string ptx_of_running_code(const Module& module, const Code& running, std::uint64_t largest) {
+const Code* source_of_ptx(const Module& module, const Code& running, std::uint64_t largest) {
     const Target own{running.target.capability, running.target.reach, true};
-    const auto ptx = running.target.is_ptx ? &running : std::to_address(std::ranges::find(module, own, &Code::target));
-    if (ptx != std::to_address(module.end()) && ptx->size() <= largest)
-        return std::string{Unpacked{*ptx}.bytes().view()};
-    if (running.target.is_ptx || !running.may_hold_ptx || running.size() > largest) return {};
-    const Unpacked unpacked{running};
-    const Elf cubin{unpacked.bytes()};
-    const auto* section = cubin.find_section(".nv_debug_ptx_txt");
-    std::string text{section ? cubin.contents(*section).view() : ""};
-    std::ranges::replace(text, '\0', '\n');
-    return text;
+    const auto ptx = running.target.is_ptx ? module.end() : std::ranges::find(module, own, &Code::target);
+    if (ptx != module.end() && ptx->size() <= largest) return &*ptx;
+    return (running.target.is_ptx || running.may_hold_ptx) && running.size() <= largest ? &running : nullptr;
 }
 
 std::string_view accepted_image(const void* image) {

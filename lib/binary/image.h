@@ -17,11 +17,10 @@ std::vector<Module> modules_of(Bytes image);
 const Code* code_for(const Module& module, ComputeCapability device);
 
 std::vector<Kernel> kernels_of(const Code& code);
-std::optional<CodeTraits> traits_of(const Code& code, std::string_view symbol);
 
-// The PTX that `running` is, or that it was compiled from. PTX for another target may differ by __CUDA_ARCH__. Empty if
-// there is none within `largest` bytes.
-std::string ptx_of_running_code(const Module& module, const Code& running, std::uint64_t largest);
+// The PTX that `running` is, or was compiled from, or else `running` itself if it may hold that PTX. PTX for another
+// target may differ by __CUDA_ARCH__. Null if there is none within `largest` bytes.
+const Code* source_of_ptx(const Module& module, const Code& running, std::uint64_t largest);
 
 // The extent of an image that a program handed to the driver, which takes it with no size. This trusts its headers, so
 // it is only for an image that the driver has recognised.

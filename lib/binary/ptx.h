@@ -17,7 +17,6 @@ std::optional<PtxVersion> ptx_version(std::string_view ptx);
 // What each entry declares. Registers and shared memory are settled only when PTX is compiled, so they are unknown.
 std::vector<Kernel> ptx_kernels(std::string_view ptx);
 
-// Nothing, if it has no such kernel.
-std::optional<CodeTraits> ptx_traits(std::string_view ptx, std::string_view symbol);
+TraitsBySymbol ptx_traits(std::string_view ptx);
 
 }  // namespace launchcheck

@@ -4,6 +4,7 @@
 
 #include BACKTRACE_HEADER
 #include "model/symbol.h"
+#include "process/module_file.h"
 
 namespace launchcheck {
 namespace {
@@ -28,7 +29,16 @@ void Symbolizer::refresh() {
     const auto loads = load_counts().loads;
     if (state_ && loads == loads_) return;
     loads_ = loads;
+    has_own_file_.clear();
     state_ = backtrace_create_state(nullptr, 0, ignore_error, nullptr);
+}
+
+// libbacktrace reads a module's file by its name, under which a build may have put another.
+bool Symbolizer::can_read(const LoadedModule& module) {
+    refresh();
+    const auto [entry, is_new] = has_own_file_.try_emplace(module.begin());
+    if (is_new) entry->second = ModuleFile::of(module) != nullptr;
+    return state_ && entry->second;
 }
 
 Symbolizer::Symbol Symbolizer::look_up(std::uintptr_t address) {
@@ -36,7 +46,7 @@ Symbolizer::Symbol Symbolizer::look_up(std::uintptr_t address) {
     const auto found = [](void* data, std::uintptr_t, const char* name, std::uintptr_t start, std::uintptr_t size) {
         if (name) *static_cast<Symbol*>(data) = {name, start, size};
     };
-    if (state_) backtrace_syminfo(state_, address, found, ignore_error, &symbol);
+    backtrace_syminfo(state_, address, found, ignore_error, &symbol);
     return symbol;
 }
 
@@ -49,10 +59,10 @@ std::vector<Frame> Symbolizer::frames_at(std::uintptr_t address, const LoadedMod
     auto& frames = frames_[address];
     if (!frames.empty()) return frames;
 
-    refresh();
-    if (state_) backtrace_pcinfo(state_, address, add_frame, ignore_error, &frames);
+    const bool is_readable = can_read(module);
+    if (is_readable) backtrace_pcinfo(state_, address, add_frame, ignore_error, &frames);
     if (frames.empty()) frames.emplace_back();
-    if (auto& outermost = frames.back(); outermost.function.empty()) {
+    if (auto& outermost = frames.back(); is_readable && outermost.function.empty()) {
         // The optimiser's clones have names such as main.cold.
         const auto name = look_up(address).name;
         outermost.function = demangled(name.substr(0, name.find('.')));
@@ -66,9 +76,9 @@ std::vector<Frame> Symbolizer::frames_at(std::uintptr_t address, const LoadedMod
 }
 
 Symbolizer::Symbol Symbolizer::symbol_around(std::uintptr_t address) {
+    const auto module = module_at(address);
     const std::scoped_lock lock{mutex_};
-    refresh();
-    return look_up(address);
+    return module && can_read(*module) ? look_up(address) : Symbol{};
 }
 
 }  // namespace launchcheck

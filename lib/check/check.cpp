@@ -15,16 +15,15 @@ namespace {
 
 Finding make_finding(const Rule& rule, const Verdict& verdict, const LaunchFacts& facts) {
     auto explanation = rule.explain(facts, verdict.measure.value_or(Measure{}));
-    return {.rule = std::string{rule.id},
-            .severity = verdict.severity.value_or(rule.severity),
-            .message = std::move(explanation.message),
-            .measure = verdict.measure,
-            .notes = std::move(explanation.notes),
-            .related = std::move(explanation.related),
-            .kernel = demangled(facts.kernel.symbol),
-            .launch = facts.launch,
-            .device = to_text(facts.device),
-            .fix = checked_fix(rule, facts)};
+    Finding finding{.rule = std::string{rule.id},
+                    .severity = verdict.severity.value_or(rule.severity),
+                    .message = std::move(explanation.message),
+                    .measure = verdict.measure,
+                    .notes = std::move(explanation.notes),
+                    .related = std::move(explanation.related),
+                    .fix = checked_fix(rule, facts)};
+    attribute(finding, {facts.kernel.symbol, facts.launch, &facts.device});
+    return finding;
 }
 
 void add_outcome(std::vector<Finding>& findings, CudaError error, std::string_view lead) {
@@ -35,6 +34,12 @@ void add_outcome(std::vector<Finding>& findings, CudaError error, std::string_vi
 }
 
 }  // namespace
+
+void attribute(Finding& finding, const About& about) {
+    if (!about.symbol.empty()) finding.kernel = demangled(about.symbol);
+    if (about.launch) finding.launch = about.launch;
+    if (about.device) finding.device = to_text(*about.device);
+}
 
 Judgement judge(const LaunchFacts& facts) {
     Judgement result;

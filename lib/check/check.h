@@ -15,6 +15,16 @@
 
 namespace launchcheck {
 
+// The launch that a finding is about, as far as it is known.
+struct About {
+    std::string symbol;
+    std::optional<Launch> launch;
+    const Device* device = nullptr;
+};
+
+// Gives a finding its kernel, launch and device.
+void attribute(Finding& finding, const About& about);
+
 struct Judgement {
     std::vector<Finding> findings;         // The root cause first. They have no site and no CUDA error yet.
     std::vector<std::string> blind_spots;  // The rules that lacked a fact.

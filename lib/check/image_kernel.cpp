@@ -83,20 +83,6 @@ Kernel named_kernel(Bytes image, std::string_view name, ComputeCapability device
     throw InputError{text("{} kernels fit; choose one with --kernel: {}", matches.size(), some_names(matches))};
 }
 
-std::optional<Kernel> kernel_with_symbol(Bytes image, const std::string& symbol, ComputeCapability device) {
-    const auto kernels = kernels_for(modules_of(image), device);
-    const auto found = kernels.find(symbol);
-    return found == kernels.end() ? std::nullopt : std::optional{found->second};
-}
-
-std::optional<CodeTraits> traits_with_symbol(Bytes image, const std::string& symbol, ComputeCapability device) {
-    for (const auto& module : modules_of(image)) {
-        const auto* code = code_for(module, device);
-        if (auto traits = code ? traits_of(*code, symbol) : std::nullopt) return traits;
-    }
-    return std::nullopt;
-}
-
 void add_declarations(Kernel& kernel, const Kernel& declared) {
     kernel.image_read = true;
     if (!kernel.launch_bounds) kernel.launch_bounds = declared.launch_bounds;

@@ -16,10 +16,6 @@ namespace launchcheck {
 // template arguments. An empty name will do for an image with one kernel. Throws InputError unless exactly one fits.
 Kernel named_kernel(Bytes image, std::string_view name, ComputeCapability device);
 
-// These throw InputError on a damaged image.
-std::optional<Kernel> kernel_with_symbol(Bytes image, const std::string& symbol, ComputeCapability device);
-std::optional<CodeTraits> traits_with_symbol(Bytes image, const std::string& symbol, ComputeCapability device);
-
 // Fills the gaps in the driver's facts on a kernel from the same kernel as its image declares it.
 void add_declarations(Kernel& kernel, const Kernel& declared);
 

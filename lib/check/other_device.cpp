@@ -2,10 +2,8 @@
 
 #include <algorithm>
 
-#include "binary/image.h"
 #include "check/check.h"
 #include "check/coverage.h"
-#include "check/image_kernel.h"
 #include "model/text.h"
 #include "rules/effective.h"
 #include "rules/envelope.h"
@@ -33,17 +31,17 @@ KernelElsewhere kernel_elsewhere(const Kernel& live, const Device& other) {
     return with_envelope({.symbol = live.symbol, .static_shared = live.static_shared}, live, other, false);
 }
 
-KernelElsewhere kernel_elsewhere(const Kernel& live, Bytes image, const Device& other) {
+KernelElsewhere kernel_elsewhere(const Kernel& live, ImageCode& image, const Device& other) {
     auto there = kernel_elsewhere(live, other);
     // Compilers that run inside a program give a bare cubin or PTX, for the GPU that they find.
-    if (!starts_fatbin(image)) return there;
-    const auto modules = modules_of(image);
+    if (!starts_fatbin(image.bytes())) return there;
+    const auto& modules = image.modules();
     if (std::ranges::none_of(modules,
                              [&](const Module& module) { return code_for(module, other.compute_capability); })) {
         there.only_holds = holdings_of(modules);
         return there;
     }
-    auto declared = kernel_with_symbol(image, live.symbol, other.compute_capability);
+    auto declared = image.declared(live.symbol, other.compute_capability);
     if (!declared) return there;
     if (!declared->static_shared) declared->static_shared = live.static_shared;
     return with_envelope(*declared, live, other, declared->registers.has_value());

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "binary/bytes.h"
+#include "check/image_code.h"
 #include "model/envelope.h"
 #include "model/finding.h"
 #include "model/image_facts.h"
@@ -26,7 +26,7 @@ struct KernelElsewhere {
 KernelElsewhere kernel_elsewhere(const Kernel& live, const Device& other);
 
 // Throws InputError on a damaged image.
-KernelElsewhere kernel_elsewhere(const Kernel& live, Bytes image, const Device& other);
+KernelElsewhere kernel_elsewhere(const Kernel& live, ImageCode& image, const Device& other);
 
 // Warnings for what `other` would refuse.
 std::vector<Finding> findings_elsewhere(Launch launch, const KernelElsewhere& there, const Device& other);

@@ -22,6 +22,11 @@ struct LaunchCall {
     bool overlaps = false;  // A programmatic dependent launch.
 };
 
+template <class Handle>
+Handle as_handle(const void* handle) {
+    return static_cast<Handle>(const_cast<void*>(handle));
+}
+
 inline bool is_created_stream(CUstream stream) {
     return stream && stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD;
 }

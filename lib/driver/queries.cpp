@@ -110,7 +110,7 @@ std::optional<Extent> query_allocation(const Driver& driver, std::uint64_t addre
     std::array attributes{CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE};
     std::array<void*, 2> answers{&extent.base, &extent.size};
     if (address != 0) driver.pointer_attributes(2, attributes.data(), answers.data(), address);
-    return address - extent.base < extent.size ? std::optional{extent} : std::nullopt;
+    return extent.holds(address) ? std::optional{extent} : std::nullopt;
 }
 
 bool is_primary_active(const Driver& driver, CUdevice device) {

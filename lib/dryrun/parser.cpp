@@ -20,7 +20,7 @@ namespace {
 
 // What the functions of one program share while they are read.
 struct Linker {
-    Outline outline;
+    const Outline& outline;
     Program program;
     std::vector<std::string_view> names;         // Of the functions that are needed so far.
     std::map<std::string_view, Operand> arrays;  // The module's shared ones that are used so far.
@@ -249,8 +249,8 @@ private:
 
 }  // namespace
 
-std::optional<Program> parse_kernel(std::string_view ptx, const std::string& symbol) {
-    Linker linker{outline_of(ptx)};
+std::optional<Program> parse_kernel(const Outline& outline, const std::string& symbol) {
+    Linker linker{outline};
     if (!linker.function_named(symbol)) return std::nullopt;
     auto& program = linker.program;
     const auto head = linker.outline.functions.at(symbol);
@@ -261,7 +261,7 @@ std::optional<Program> parse_kernel(std::string_view ptx, const std::string& sym
             FunctionReader{linker, linker.outline.functions.at(linker.names[program.functions.size()])}.read();
         program.functions.push_back(std::move(function));
     }
-    program.files = std::move(linker.outline.files);
+    program.files = outline.files;
     return std::move(program);
 }
 

@@ -33,9 +33,15 @@ template <class PassOn>
     return result;
 }
 
-inline void report_result(const ApiCall& call, CUresult result) {
-    if (result != CUDA_SUCCESS) ++this_thread.driver_failures;
-    guarded([&](Watch& watching) { watching.call_returned(call, {result}); });
+inline event::CallFailed failure_of(const event::Call& call, CUresult result) {
+    ++this_thread.driver_failures;
+    return {{call.name, {result}}, call};
+}
+
+// The moment before a call.
+inline Moment call_begins() {
+    auto* const current = watch();
+    return current ? current->tick() : 0;
 }
 
 }  // namespace launchcheck

@@ -18,35 +18,20 @@ using WordCall = DriverCall<Word, Word, Word, Word, Word, Word>;
 inline constexpr int none = -1;
 inline constexpr int default_stream = -2;
 
-// `on_success` runs guarded.
+// `on_success` gives the event for a call that has succeeded.
 template <class PassOn, class OnSuccess = std::nullptr_t>
-CUresult watched(const ApiCall& call, const PassOn& pass_on, const OnSuccess& on_success = nullptr) {
+CUresult watched(const event::Call& call, const PassOn& pass_on, const OnSuccess& on_success = nullptr) {
     auto* const current = this_thread.in_driver ? nullptr : watch();
     if (!current) return pass_on();
-    if (current->is_destroyed(call.stream))
-        guarded([&](Watch& watching) { watching.handles().check_before(call.stream); });
+    if (current->state().is_destroyed(call.stream)) emit(event::UsingStream{call.stream});
     const auto result = pass_on();
-    if constexpr (!std::is_null_pointer_v<OnSuccess>) {
-        if (result == CUDA_SUCCESS) guarded(on_success);
+    if (result != CUDA_SUCCESS) {
+        if (result != CUDA_ERROR_NOT_READY) emit(failure_of(call, result));
+        return result;
     }
-    if (result == CUDA_SUCCESS ? current->captures().any() : result != CUDA_ERROR_NOT_READY)
-        report_result(call, result);
+    if constexpr (!std::is_null_pointer_v<OnSuccess>) emit(on_success());
+    if (current->state().captures.any()) emit(event::CallSucceeded{call.name});
     return result;
-}
-
-// A call that succeeds only once the work before it has finished. `finished` gets the moment at which it began.
-template <class PassOn, class Finished>
-CUresult awaited(const ApiCall& call, const PassOn& pass_on, const Finished& finished) {
-    auto* const current = watch();
-    const auto began = current ? current->inventory().clock().tick() : 0;
-    return watched(call, pass_on, [&](Watch& watching) { finished(watching.inventory(), began); });
-}
-
-template <class PassOn>
-CUresult stream_awaited(const ApiCall& call, const PassOn& pass_on) {
-    return awaited(call, pass_on, [&](Inventory& inventory, Moment began) {
-        inventory.streams().finished(inventory.key_of(call.stream), began);
-    });
 }
 
 // The positions of a call's arguments, and what it does with them.
@@ -98,38 +83,28 @@ template <class... Arguments>
 
 template <class... Context>
 CUresult wait_for_context(DriverCall<Context...> call, Context... context) {
-    return awaited(
-        {call.name}, [&] { return call(context...); },
-        [&](Inventory& inventory, Moment began) {
-            const void* given = nullptr;
-            ((given = context), ...);
-            inventory.streams().context_finished(given ? given : inventory.key_of(nullptr).context, began);
-        });
+    event::ContextAwaited awaited{.began = call_begins()};
+    ((awaited.context = context), ...);
+    return watched(
+        {call.name}, [&] { return call(context...); }, [&] { return awaited; });
 }
 
 template <class... Flags>
-CUresult record_event(DriverCall<CUevent, CUstream, Flags...> call, CUevent event, CUstream stream, Flags... flags) {
-    const auto resolved = call.resolve(stream);
-    auto* const current = watch();
-    const auto began = current ? current->inventory().clock().tick() : 0;
+CUresult record_event(DriverCall<CUevent, CUstream, Flags...> call, CUevent handle, CUstream stream, Flags... flags) {
+    const event::EventRecorded recorded{handle, call.resolve(stream), call_begins()};
     return watched(
-        {call.name, resolved}, [&] { return call(event, stream, flags...); },
-        [&](Watch& watching) {
-            auto& inventory = watching.inventory();
-            if (watching.is_captured(resolved)) return inventory.streams().event_forgotten(event);
-            inventory.streams().event_recorded(event, inventory.key_of(resolved), began);
-        });
+        {call.name, recorded.stream}, [&] { return call(handle, stream, flags...); }, [&] { return recorded; });
 }
 
-inline CUresult wait_for_event(DriverCall<CUevent> call, CUevent event) {
-    return awaited(
-        {call.name}, [&] { return call(event); },
-        [&](Inventory& inventory, Moment began) { inventory.streams().event_finished(event, began); });
+inline CUresult wait_for_event(DriverCall<CUevent> call, CUevent handle) {
+    const event::EventAwaited awaited{handle, call_begins()};
+    return watched(
+        {call.name}, [&] { return call(handle); }, [&] { return awaited; });
 }
 
-inline CUresult destroy_event(DriverCall<CUevent> call, CUevent event) {
-    guarded([&](Watch& watching) { watching.inventory().streams().event_forgotten(event); });
-    return watched({call.name}, [&] { return call(event); });
+inline CUresult destroy_event(DriverCall<CUevent> call, CUevent handle) {
+    emit(event::EventEnding{handle});
+    return watched({call.name}, [&] { return call(handle); });
 }
 
 }  // namespace launchcheck::hook

@@ -3,62 +3,54 @@
 #pragma once
 
 #include <bit>
-#include <optional>
 
-#include "driver/queries.h"
 #include "intercept/call_hooks.h"
 #include "intercept/cupti_door.h"
 
 namespace launchcheck::hook {
 
 inline CUresult init(DriverCall<unsigned> call, unsigned flags) {
-    guarded([](Watch& watching) { watching.driver_starts(); });
+    emit(event::DriverStarting{});
     const auto result = call(flags);
-    guarded([&](Watch& watching) {
-        if (result == CUDA_SUCCESS) {
-            driver_started(watching);
-            consider_opening_cupti(watching, call.caller);
-        } else if (!watching.handles().explain_fork(call.name, {result})) {
-            watching.journal().add_blind_spot(text("CUDA could not start, so no kernel could run: cuInit returned {}",
-                                                   error_name_and_text({result})));
-        }
-    });
+    if (result == CUDA_SUCCESS) {
+        driver_started();
+        guarded([&](Watch& watching) { consider_opening_cupti(watching, call.caller); });
+    } else {
+        emit(event::StartFailed{{call.name, {result}}});
+    }
     return result;
 }
 
 inline CUresult retain_primary(DriverCall<CUcontext*, CUdevice> call, CUcontext* context, CUdevice device) {
     return watched(
         {call.name}, [&] { return call(context, device); },
-        [&](Watch& watching) { watching.inventory().contexts().retained_as_primary(*context, device); });
+        [&] {
+            return event::PrimaryRetained{*context, device};
+        });
 }
 
-// It becomes the current one.
 inline CUresult create_context(WordCall call, Word a, Word b, Word c, Word d, Word e, Word f) {
     return watched(
-        {call.name}, [&] { return call(a, b, c, d, e, f); },
-        [](Watch& watching) { watching.inventory().note_current_context(); });
+        {call.name}, [&] { return call(a, b, c, d, e, f); }, [] { return event::ContextCreated{}; });
 }
 
 inline CUresult destroy_context(DriverCall<CUcontext> call, CUcontext context) {
-    if (context) guarded([&](Watch& watching) { watching.work_ends(context); });
+    if (context) emit(event::WorkEnding{{context}});
     const auto result = call(context);
-    if (result == CUDA_SUCCESS) guarded([&](Watch& watching) { watching.context_ended(context); });
+    if (result == CUDA_SUCCESS) emit(event::ContextDestroyed{context});
     return result;
 }
 
 template <bool Resets>
 CUresult end_primary(DriverCall<CUdevice> call, CUdevice device) {
-    const void* context = nullptr;
-    guarded([&](Watch& watching) {
-        auto& contexts = watching.inventory().contexts();
-        if (Resets || contexts.released_as_primary(device)) context = contexts.primary(device);
-        if (context) watching.work_ends(context);
-    });
+    event::PrimaryReleasing releasing{device, Resets};
+    emit(releasing);
+    if (releasing.ending) emit(event::WorkEnding{{releasing.ending}});
     const auto result = call(device);
-    if (result != CUDA_SUCCESS || !context) return result;
-    guarded([&](Watch& watching) {
-        if (Resets || !is_primary_active(*watching.inventory().driver(), device)) watching.context_ended(context);
-    });
+    if (result != CUDA_SUCCESS || !releasing.ending) return result;
+    event::PrimaryReleased released{releasing};
+    emit(released);
+    if (released.ending) emit(event::ContextDestroyed{released.ending});
     return result;
 }
 
@@ -66,40 +58,33 @@ template <bool Enables, class... Flags>
 CUresult set_peer_access(DriverCall<CUcontext, Flags...> call, CUcontext peer, Flags... flags) {
     return watched(
         {call.name}, [&] { return call(peer, flags...); },
-        [&](Watch& watching) {
-            auto& inventory = watching.inventory();
-            inventory.contexts().peer_access_changed(inventory.note_current_context(), peer, Enables);
+        [&] {
+            return event::PeerAccessChanged{peer, Enables};
         });
 }
 
 inline CUresult set_limit(DriverCall<CUlimit, std::size_t> call, CUlimit limit, std::size_t value) {
     return watched({call.name}, [&] {
         const auto result = call(limit, value);
-        if (result != CUDA_SUCCESS && limit == CU_LIMIT_STACK_SIZE) {
-            guarded([&](Watch& watching) {
-                explain_stack_limit(value, {result}, watching.inventory(), watching.reporter());
-            });
-        }
+        if (result != CUDA_SUCCESS && limit == CU_LIMIT_STACK_SIZE) emit(event::StackLimitRefused{value, {result}});
         return result;
     });
 }
 
-// A green context's stream is not of the current context.
 template <class... Options>
 CUresult create_stream(DriverCall<CUstream*, Options...> call, CUstream* stream, Options... options) {
+    constexpr bool is_green = sizeof...(Options) == 3;
     return watched(
         {call.name}, [&] { return call(stream, options...); },
-        [&](Watch& watching) {
-            auto& inventory = watching.inventory();
-            const bool is_green = sizeof...(Options) == 3;
-            inventory.streams().created(*stream, is_green ? nullptr : inventory.note_current_context(),
-                                        inventory.clock().tick());
+        [&] {
+            return event::StreamCreated{*stream, is_green};
         });
 }
 
+// It ends before the driver is called, after which another thread may be handed the same handle.
 inline CUresult destroy_stream(DriverCall<CUstream> call, CUstream stream) {
     if (this_thread.in_driver) return call(stream);
-    guarded([&](Watch& watching) { watching.stream_ends(stream); });
+    if (is_created_stream(stream) && !emit(event::UsingStream{stream})) emit(event::StreamEnding{stream});
     return watched({call.name}, [&] { return into_driver([&] { return call(stream); }); });
 }
 
@@ -108,21 +93,18 @@ CUresult begin_capture(WordCall call, Word stream, Word b, Word c, Word d, Word 
     const auto resolved = call.resolve(std::bit_cast<CUstream>(stream));
     return watched(
         {call.name, resolved}, [&] { return into_driver([&] { return call(stream, b, c, d, e, f); }); },
-        [&](Watch& watching) { watching.captures().began(call.name, resolved, IntoOwnGraph); });
+        [&] {
+            return event::CaptureBegun{call.name, resolved, IntoOwnGraph};
+        });
 }
 
 inline CUresult end_capture(DriverCall<CUstream, CUgraph*> call, CUstream stream, CUgraph* graph) {
-    std::optional<CaptureWatch::Capture> capture;
-    guarded([&](Watch& watching) {
-        watching.handles().check_before(stream);
-        capture = watching.captures().forget(call.resolve(stream));
-    });
+    emit(event::UsingStream{stream});
+    event::CaptureEnding ending{call.resolve(stream)};
+    emit(ending);
     const auto result = call(stream, graph);
-    if (result == CUDA_SUCCESS) return result;
-    bool explained = false;
-    if (capture)
-        guarded([&](Watch& watching) { explained = watching.captures().end_failed(call.name, *capture, {result}); });
-    if (!explained) report_result({call.name, nullptr, true}, result);
+    if (result != CUDA_SUCCESS)
+        emit(event::CaptureEndFailed{failure_of({call.name, nullptr, true}, result), ending.capture});
     return result;
 }
 

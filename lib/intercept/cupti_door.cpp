@@ -63,41 +63,48 @@ constinit std::atomic<Door> door;
 CUpti_SubscriberHandle subscriber;  // These two are set before the door is open.
 decltype(cuptiUnsubscribe)* unsubscribe;
 
-void note_shut(Watch& watching, std::string_view reason) {
-    watching.journal().add_blind_spot(
-        text("a static runtime older than 13 refuses a bad grid or block unseen, since {}", reason));
+void note_shut(std::string_view reason) {
+    verbose_log()("door: CUPTI is shut, since {}", reason);
+    note_unwatched("a static runtime older than 13 refuses a bad grid or block unseen, since {}", reason);
 }
 
-void open_door(Watch& watching) {
+void open_door(const Watch& watching) {
     const auto& path = watching.settings().cupti_path;
-    const auto driver_version = watching.inventory().driver()->version.ask<int>().value_or(0);
+    const auto driver_version = watching.state().machine.driver()->version.ask<int>().value_or(0);
     const auto cupti = load_cupti(path, driver_version / 1000);
     if (!cupti) {
-        return note_shut(watching, path.empty() ? "libcupti was not found; name it with --cupti-path"
-                                                : text("libcupti could not be loaded from {}", path));
+        return note_shut(path.empty() ? "libcupti was not found; name it with --cupti-path"
+                                      : text("libcupti could not be loaded from {}", path));
     }
     auto* const subscribe = reinterpret_cast<decltype(cuptiSubscribe)*>(cupti->symbol("cuptiSubscribe"));
     auto* const enable = reinterpret_cast<decltype(cuptiEnableCallback)*>(cupti->symbol("cuptiEnableCallback"));
     unsubscribe = reinterpret_cast<decltype(unsubscribe)>(cupti->symbol("cuptiUnsubscribe"));
-    if (!subscribe || !enable || !unsubscribe) return note_shut(watching, text("{} is not CUPTI", cupti->path()));
+    if (!subscribe || !enable || !unsubscribe) return note_shut(text("{} is not CUPTI", cupti->path()));
     if (const int result = subscribe(&subscriber, on_runtime_call, nullptr); result != CUPTI_SUCCESS) {
-        return note_shut(watching, text("CUPTI refused us with its error {}; another tool may be using it", result));
+        return note_shut(text("CUPTI refused us with its error {}; another tool may be using it", result));
     }
     for (const auto& [id, form] : callbacks) {
         if (const int result = enable(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API, id); result != CUPTI_SUCCESS) {
-            note_shut(watching, text("CUPTI refused a callback with its error {}", result));
+            note_shut(text("CUPTI refused a callback with its error {}", result));
         }
     }
     door = Door::open;
+    verbose_log()("door: CUPTI is open, through {}", cupti->path());
 }
 
 // Before its cuInit, a runtime looks up hundreds of functions, none in a version later than its own.
 bool is_old_static_runtime(const Lookups& lookups, const void* caller) {
     constexpr int lookups_of_a_runtime = 200;
     constexpr int passes_launches_on = 13000;
-    if (lookups.count < lookups_of_a_runtime || lookups.highest_version >= passes_launches_on) return false;
-    const auto module = module_at(caller);
-    return module && module->begin() == lookups.begin && !is_nvidia_library(module->name());
+    const auto module = lookups.count < lookups_of_a_runtime ? std::nullopt : module_at(caller);
+    if (!module || module->begin() != lookups.begin) return false;
+    const bool is_old = lookups.highest_version < passes_launches_on;
+    const bool is_nvidias = is_nvidia_library(module->name());
+    verbose_log()("runtime: one for CUDA {} in {}, which {}", lookups.highest_version / 1000, module->path(),
+                  !is_old      ? "passes each launch on to the driver, and needs no CUPTI"
+                  : is_nvidias ? "is NVIDIA's own library, and needs no CUPTI"
+                               : "refuses some launches by itself, and needs CUPTI");
+    return is_old && !is_nvidias;
 }
 
 constexpr std::string_view program_has_cupti = "the program uses CUPTI itself";
@@ -115,20 +122,20 @@ void note_lookup(const void* caller, int version) {
     lookups.highest_version = std::max(lookups.highest_version, version);
 }
 
-void consider_opening_cupti(Watch& watching, const void* caller_of_init) {
+void consider_opening_cupti(const Watch& watching, const void* caller_of_init) {
     const bool needed = is_old_static_runtime(std::exchange(this_thread.lookups, {}), caller_of_init);
     const auto use = watching.settings().cupti;
-    if (needed && use == CuptiUse::off) note_shut(watching, "--cupti is off");
+    if (needed && use == CuptiUse::off) note_shut("--cupti is off");
     if (use == CuptiUse::off || (use == CuptiUse::automatic && !needed)) return;
     auto state = Door::untried;
     if (door.compare_exchange_strong(state, Door::tried)) open_door(watching);
-    if (state == Door::yielded && needed) note_shut(watching, program_has_cupti);
+    if (state == Door::yielded && needed) note_shut(program_has_cupti);
 }
 
-void yield_cupti(Watch& watching) {
+void yield_cupti() {
     if (door.exchange(Door::yielded) != Door::open) return;
     unsubscribe(subscriber);
-    note_shut(watching, program_has_cupti);
+    note_shut(program_has_cupti);
 }
 
 }  // namespace launchcheck

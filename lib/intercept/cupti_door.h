@@ -10,16 +10,16 @@ namespace launchcheck {
 // Notes a call to cuGetProcAddress.
 void note_lookup(const void* caller, int version);
 
-void consider_opening_cupti(Watch& watching, const void* caller_of_init);
+void consider_opening_cupti(const Watch& watching, const void* caller_of_init);
 
 // CUPTI allows one subscriber, and the program's own comes first.
-void yield_cupti(Watch& watching);
+void yield_cupti();
 
 namespace hook {
 
 template <class... Arguments>
 int subscribe(Call<int, Arguments...> call, Arguments... arguments) {
-    guarded([](Watch& watching) { yield_cupti(watching); });
+    guarded([](Watch&) { yield_cupti(); });
     return call(arguments...);
 }
 

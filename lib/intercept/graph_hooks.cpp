@@ -2,23 +2,37 @@
 
 namespace launchcheck::hook {
 
-CUresult node_judged(NodeCall node, const std::function<CUresult()>& pass_on) {
+CUresult node_judged(const NodeCall& node, const std::function<CUresult()>& pass_on) {
     auto* const current = this_thread.in_driver ? nullptr : watch();
     if (!current) return pass_on();
-    auto& call = node.call;
     if (node.gives_parameters) count(*current, &Totals::graph_nodes);
-    Attempt attempt{node.name, current->predict(call)};
-    guarded([&](Watch& watching) { watching.before_launch(call, attempt); });
+    event::Attempt attempt{node.name, node.call};
+    const bool is_explained = emit(event::NodeGiving{{attempt}});
     const auto result = into_driver(pass_on);
-    guarded([&](Watch& watching) {
-        // New parameters leave a node's attributes as they were.
-        if (call.node && node.gives_parameters && rules_can_cause({result}))
-            add_node_attributes(*watching.inventory().driver(), call.node, call.launch);
-        watching.node_returned(call, attempt, {result});
-        if (result != CUDA_SUCCESS || !node.gives_parameters) return;
-        if (node.executable) return watching.graphs().executable_node_given(node.executable, call);
-        watching.graphs().node_given(node.added ? *node.added : call.node, call);
-    });
+    if (result == CUDA_SUCCESS) {
+        auto* const handle = node.added ? *node.added : node.call.node;
+        emit(event::NodeAccepted{{attempt}, node.gives_parameters ? handle : nullptr, node.executable});
+    } else if (!is_explained) {
+        emit(event::NodeRefused{{{node.name, {result}}, attempt}, node.gives_parameters});
+    }
+    return result;
+}
+
+CUresult replay_graph(DriverCall<CUgraphExec, CUstream> call, CUgraphExec executable, CUstream stream) {
+    auto* const current = this_thread.in_driver ? nullptr : watch();
+    if (!current) return call(executable, stream);
+    count(*current, &Totals::graph_replays);
+    event::Attempt attempt{call.name, {executable, {}, call.resolve(stream)}};
+    emit(event::Replaying{attempt});
+    const auto result = into_driver([&] { return call(executable, stream); });
+    if (result == CUDA_SUCCESS) {
+        guarded([&](Watch& watching) {
+            event::ReplayAccepted accepted{attempt, log_of_this_thread(watching)};
+            watching.see(accepted);
+        });
+    } else {
+        emit(event::ReplayRefused{failure_of({call.name, attempt.call.stream, true}, result), attempt});
+    }
     return result;
 }
 

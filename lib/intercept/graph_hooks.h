@@ -25,7 +25,7 @@ struct NodeCall {
     bool gives_parameters = true;
 };
 
-CUresult node_judged(NodeCall node, const std::function<CUresult()>& pass_on);
+CUresult node_judged(const NodeCall& node, const std::function<CUresult()>& pass_on);
 
 template <class Parameters, class PassOn>
 CUresult added(std::string_view name, CUgraphNode* handle, const Parameters* parameters, const PassOn& pass_on) {
@@ -38,8 +38,7 @@ CUresult updated(std::string_view name, CUgraphExec executable, CUgraphNode hand
                  const PassOn& pass_on) {
     auto node = handle ? kernel_node_in(parameters) : std::nullopt;
     if (node) node->node = handle;
-    if (!node && executable)
-        guarded([&](Watch& watching) { watching.inventory().executables().changed_unseen(executable); });
+    if (!node && executable) emit(event::ExecutableChanged{executable});
     return node ? node_judged({name, *node, nullptr, executable}, std::cref(pass_on)) : pass_on();
 }
 
@@ -73,7 +72,7 @@ inline CUresult set_node_attribute(DriverCall<CUgraphNode, CUlaunchAttributeID, 
                                    CUgraphNode handle, CUlaunchAttributeID id, const CUlaunchAttributeValue* value) {
     std::optional<LaunchCall> node;
     if (handle && value && (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION || id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)) {
-        guarded([&](Watch& watching) { node = read_kernel_node(*watching.inventory().driver(), handle); });
+        guarded([&](Watch& watching) { node = read_kernel_node(*watching.state().machine.driver(), handle); });
     }
     if (!node) return call(handle, id, value);
     apply_attribute(node->launch, id, *value);
@@ -82,57 +81,50 @@ inline CUresult set_node_attribute(DriverCall<CUgraphNode, CUlaunchAttributeID, 
 }
 
 template <class PassOn>
-CUresult whole_graph(std::string_view name, CUgraphExec* executable, CUgraph graph, Watch::GraphCall kind,
-                     PassOn pass_on) {
+CUresult whole_graph(std::string_view name, CUgraphExec* executable, CUgraph graph, bool is_update, PassOn pass_on) {
     if (this_thread.in_driver || !graph) return pass_on();
     const auto result = into_driver(pass_on);
-    guarded([&](Watch& watching) {
-        if (result == CUDA_SUCCESS) return watching.graph_built(*executable, graph);
-        watching.graph_refused(name, graph, kind, {result});
-    });
+    if (result == CUDA_SUCCESS) {
+        emit(event::GraphBuilt{*executable, graph});
+    } else {
+        emit(event::GraphRefused{{name, {result}}, graph, is_update});
+    }
     return result;
 }
 
 template <class... Options>
 CUresult instantiate(DriverCall<CUgraphExec*, CUgraph, Options...> call, CUgraphExec* executable, CUgraph graph,
                      Options... options) {
-    return whole_graph(call.name, executable, graph, Watch::GraphCall::instantiate,
-                       [&] { return call(executable, graph, options...); });
+    return whole_graph(call.name, executable, graph, false, [&] { return call(executable, graph, options...); });
 }
 
 template <class... Results>
 CUresult update_executable(DriverCall<CUgraphExec, CUgraph, Results...> call, CUgraphExec executable, CUgraph graph,
                            Results... results) {
-    return whole_graph(call.name, &executable, graph, Watch::GraphCall::update,
-                       [&] { return call(executable, graph, results...); });
+    return whole_graph(call.name, &executable, graph, true, [&] { return call(executable, graph, results...); });
 }
 
 inline CUresult update_child_graph(DriverCall<CUgraphExec, CUgraphNode, CUgraph> call, CUgraphExec executable,
                                    CUgraphNode node, CUgraph child) {
     return watched(
         {call.name}, [&] { return call(executable, node, child); },
-        [&](Watch& watching) { watching.inventory().executables().changed_unseen(executable); });
+        [&] { return event::ExecutableChanged{executable}; });
 }
 
 inline CUresult enable_node(DriverCall<CUgraphExec, CUgraphNode, unsigned> call, CUgraphExec executable,
                             CUgraphNode node, unsigned enabled) {
     return watched(
         {call.name}, [&] { return call(executable, node, enabled); },
-        [&](Watch& watching) { watching.inventory().executables().node_enabled(executable, node, enabled != 0); });
+        [&] {
+            return event::NodeEnabled{executable, node, enabled != 0};
+        });
 }
 
 inline CUresult destroy_executable(DriverCall<CUgraphExec> call, CUgraphExec executable) {
-    guarded([&](Watch& watching) { watching.inventory().executables().destroyed(executable); });
+    emit(event::ExecutableEnding{executable});
     return watched({call.name}, [&] { return call(executable); });
 }
 
-inline CUresult replay_graph(DriverCall<CUgraphExec, CUstream> call, CUgraphExec executable, CUstream stream) {
-    auto* const current = this_thread.in_driver ? nullptr : watch();
-    if (!current) return call(executable, stream);
-    count(*current, &Totals::graph_replays);
-    const auto pass_on = [&] { return call(executable, stream); };
-    return attempted({executable, {}, call.resolve(stream)}, {.name = call.name, .is_replay = true},
-                     std::cref(pass_on));
-}
+CUresult replay_graph(DriverCall<CUgraphExec, CUstream> call, CUgraphExec executable, CUstream stream);
 
 }  // namespace launchcheck::hook

@@ -8,8 +8,6 @@
 
 namespace launchcheck::hook {
 
-CUresult attempted(const LaunchCall& call, Attempt attempt, const std::function<CUresult()>& pass_on);
-
 // These two are for all but a good launch of a known kernel.
 CUresult launched_slowly(std::string_view name, LaunchCall call, const std::function<CUresult()>& pass_on);
 [[gnu::cold]] void refused_unforeseen(std::string_view name, const LaunchCall& call, const KnownKernel* known,
@@ -36,7 +34,7 @@ template <class Describe, class PassOn>
     log->prefetch();
     const auto result = into_driver(pass_on);
     if (result == CUDA_SUCCESS) [[likely]] {
-        current->log_launch(*log, call, &known->kernel);
+        record_launch(current->state(), *log, call, &known->kernel);
     } else {
         refused_unforeseen(name, describe(), known, result);
     }
@@ -100,11 +98,8 @@ using Size = unsigned;
 
 template <class... Arguments>
 CUresult deprecated_launch(DriverCall<Arguments...> call, Arguments... arguments) {
-    guarded([](Watch& watching) {
-        watching.journal().add_blind_spot(
-            "launches by the deprecated cuLaunch, cuLaunchGrid and cuLaunchCooperativeKernelMultiDevice are not "
-            "checked");
-    });
+    note_unwatched(
+        "launches by the deprecated cuLaunch, cuLaunchGrid and cuLaunchCooperativeKernelMultiDevice are not checked");
     this_thread.scope.reached_driver = true;
     return call(arguments...);
 }

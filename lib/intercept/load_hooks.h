@@ -6,45 +6,32 @@
 
 #include "intercept/call.h"
 #include "rules/images.h"
-#include "watch/opt_ins.h"
 
 namespace launchcheck::hook {
 
-// The code is there but does not load for this GPU. `image` finds it. `is_wanted` is false for a call that a runtime
-// may be making only because it loads everything.
-template <class Image>
-void load_failed(std::string_view name, CUresult result, const char* symbol, bool is_wanted, const Image& image) {
-    if (!is_image_error({result})) return report_result({name, nullptr, result == CUDA_ERROR_INVALID_IMAGE}, result);
-    guarded([&](Watch& watching) {
-        const LoadWatch::Failure failure{image(watching.inventory()), symbol, {result}};
-        const bool can_wait = this_thread.scope.depth > 0 || (!is_wanted && watching.loads().is_eager());
-        can_wait ? watching.loads().keep_quiet(failure) : watching.loads().report(failure);
-    });
+inline void load_failed(std::string_view name, CUresult result, event::ImageSource source, const char* symbol,
+                        bool is_wanted) {
+    if (is_image_error({result})) {
+        emit(event::LoadFailed{source, symbol ? symbol : "", {result}, is_wanted, this_thread.scope.depth > 0});
+    } else {
+        emit(failure_of({name, nullptr, result == CUDA_ERROR_INVALID_IMAGE}, result));
+    }
 }
+
+inline event::ImageSource source_of(const void* image) { return {.bytes = image}; }
+inline event::ImageSource source_of(const char* file) { return {.path = file}; }
 
 // The source is an image, or as `char` the name of a file that holds one.
 template <class Owner, class Source, class... Options>
 CUresult load(DriverCall<Owner*, const Source*, Options...> call, Owner* owner, const Source* source,
               Options... options) {
     constexpr bool is_module = std::is_same_v<Owner, CUmodule>;
-    const auto keep = [&](Inventory& inventory) {
-        if constexpr (std::is_same_v<Source, char>) {
-            return inventory.images().keep_file(source);
-        } else {
-            return inventory.images().keep(source);
-        }
-    };
     const auto result = call(owner, source, options...);
-    if (result != CUDA_SUCCESS) {
-        load_failed(call.name, result, "", is_module, keep);
-        return result;
+    if (result == CUDA_SUCCESS) {
+        emit(event::ImageLoaded{*owner, source_of(source), is_module});
+    } else {
+        load_failed(call.name, result, source_of(source), nullptr, is_module);
     }
-    guarded([&](Watch& watching) {
-        auto& inventory = watching.inventory();
-        const auto site =
-            is_module ? LoadSite{inventory.note_current_context(), watching.reporter().tracer().here()} : LoadSite{};
-        inventory.registry().loaded(*owner, keep(inventory), site);
-    });
     return result;
 }
 
@@ -55,58 +42,56 @@ inline constexpr auto load_library =
 // Forgotten first: once it is unloaded, another thread may be handed the same addresses.
 template <class Owner>
 CUresult unload(DriverCall<Owner> call, Owner owner) {
-    guarded(
-        [&](Watch& watching) { watching.inventory().registry().unloaded(owner, watching.reporter().tracer().here()); });
+    emit(event::ImageUnloading{owner});
     return call(owner);
 }
 
 // A library's code is loaded for a GPU only when something of it is asked for.
-template <class Work>
-CUresult fetched(std::string_view name, CUresult result, const void* owner, const char* symbol, const Work& work) {
+template <class OnSuccess>
+CUresult fetched(std::string_view name, CUresult result, const void* owner, const char* symbol,
+                 const OnSuccess& on_success) {
     if (result == CUDA_SUCCESS) {
-        guarded([&](Watch& watching) { work(watching.inventory()); });
+        emit(on_success());
     } else if (result != CUDA_ERROR_NOT_FOUND) {
-        load_failed(name, result, symbol ? symbol : "", symbol != nullptr,
-                    [&](Inventory& inventory) { return inventory.registry().image_of(owner); });
+        load_failed(name, result, {.handle = owner}, symbol, symbol != nullptr);
     }
     return result;
 }
 
 template <class Handle, class Owner>
 CUresult get_by_name(DriverCall<Handle*, Owner, const char*> call, Handle* handle, Owner owner, const char* name) {
-    return fetched(call.name, call(handle, owner, name), owner, name, [&](Inventory& inventory) {
-        const auto kind = std::is_same_v<Handle, CUkernel> ? HandleKind::kernel : HandleKind::function;
-        inventory.registry().handed_out(*handle, kind, owner, name);
+    constexpr auto kind = std::is_same_v<Handle, CUkernel> ? HandleKind::kernel : HandleKind::function;
+    return fetched(call.name, call(handle, owner, name), owner, name, [&] {
         ++this_thread.scope.fetches;
         this_thread.scope.fetched = *handle;
+        return event::KernelFetched{*handle, kind, owner, name};
     });
 }
 
 inline CUresult get_library_module(DriverCall<CUmodule*, CUlibrary> call, CUmodule* module, CUlibrary library) {
-    return fetched(call.name, call(module, library), library, nullptr, [&](Inventory& inventory) {
-        inventory.registry().module_of_library(*module, library, inventory.note_current_context());
+    return fetched(call.name, call(module, library), library, nullptr, [&] {
+        return event::LibraryModuleFetched{*module, library};
     });
 }
 
 inline CUresult get_kernel_function(DriverCall<CUfunction*, CUkernel> call, CUfunction* function, CUkernel kernel) {
-    return fetched(call.name, call(function, kernel), kernel, nullptr, [&](Inventory& inventory) {
-        inventory.registry().function_of_kernel(*function, kernel, inventory.note_current_context());
+    return fetched(call.name, call(function, kernel), kernel, nullptr, [&] {
+        return event::KernelFunctionFetched{*function, kernel};
     });
 }
 
 inline CUresult enumerate_kernels(DriverCall<CUkernel*, unsigned, CUlibrary> call, CUkernel* kernels, unsigned count,
                                   CUlibrary library) {
-    return fetched(call.name, call(kernels, count, library), library, nullptr, [&](Inventory& inventory) {
-        for (unsigned i = 0; i < count; ++i) inventory.registry().reissued(kernels[i]);
+    return fetched(call.name, call(kernels, count, library), library, nullptr, [&] {
+        return event::KernelsEnumerated{{kernels, count}};
     });
 }
 
 template <class PassOn>
-CUresult set_attribute(const AttributeCall& call, PassOn pass_on) {
-    std::optional<int> previous;
-    guarded([&](Watch& watching) { previous = attribute_before(watching.inventory(), call); });
+CUresult set_attribute(event::AttributeSetting setting, PassOn pass_on) {
+    emit(setting);
     const auto result = pass_on();
-    guarded([&](Watch& watching) { attribute_set(watching.inventory(), call, previous, result); });
+    emit(event::AttributeSet{setting, result});
     return result;
 }
 

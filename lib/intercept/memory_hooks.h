@@ -14,13 +14,6 @@ namespace launchcheck::hook {
 
 using Kind = Allocation::Kind;
 
-inline void note_allocation(Watch& watching, std::uint64_t base, std::uint64_t size, Kind kind) {
-    auto& inventory = watching.inventory();
-    inventory.allocations().allocated({base, size, kind,
-                                       kind <= Kind::unified ? inventory.note_current_context() : nullptr,
-                                       inventory.clock().tick()});
-}
-
 // `Address` is a CUdeviceptr, or a pointer for the host's memory.
 template <Kind TheKind, class Address, class... Flags>
 CUresult allocate(DriverCall<Address*, std::size_t, Flags...> call, Address* address, std::size_t size,
@@ -28,7 +21,9 @@ CUresult allocate(DriverCall<Address*, std::size_t, Flags...> call, Address* add
     const auto wanted = TheKind == Kind::device ? std::optional{size} : std::nullopt;
     return watched(
         {call.name, nullptr, true, wanted}, [&] { return call(address, size, flags...); },
-        [&](Watch& watching) { note_allocation(watching, std::bit_cast<Word>(*address), size, TheKind); });
+        [&] {
+            return event::Allocated{std::bit_cast<Word>(*address), size, TheKind};
+        });
 }
 
 inline CUresult allocate_pitched(DriverCall<CUdeviceptr*, std::size_t*, std::size_t, std::size_t, unsigned> call,
@@ -37,7 +32,9 @@ inline CUresult allocate_pitched(DriverCall<CUdeviceptr*, std::size_t*, std::siz
     return watched(
         {call.name, nullptr, true, saturating_product(width, height)},
         [&] { return call(address, pitch, width, height, element); },
-        [&](Watch& watching) { note_allocation(watching, *address, *pitch * height, Kind::device); });
+        [&] {
+            return event::Allocated{*address, *pitch * height, Kind::device};
+        });
 }
 
 // The stream is the last of `rest`.
@@ -47,8 +44,8 @@ CUresult allocate_in_order(DriverCall<CUdeviceptr*, std::size_t, Rest...> call, 
     const auto stream = call.resolve(std::get<CUstream>(std::tuple{rest...}));
     return watched(
         {call.name, stream, true, size}, [&] { return call(address, size, rest...); },
-        [&](Watch& watching) {
-            note_allocation(watching, *address, size, watching.is_captured(stream) ? Kind::graph : Kind::pooled);
+        [&] {
+            return event::Allocated{*address, size, Kind::pooled, stream};
         });
 }
 
@@ -56,21 +53,17 @@ template <Kind TheKind, class... Rest>
 CUresult adopt(DriverCall<Word, std::size_t, Rest...> call, Word address, std::size_t size, Rest... rest) {
     return watched(
         {call.name, nullptr, true}, [&] { return call(address, size, rest...); },
-        [&](Watch& watching) { note_allocation(watching, address, size, TheKind); });
+        [&] {
+            return event::Allocated{address, size, TheKind};
+        });
 }
 
 template <class PassOn>
 CUresult released(std::string_view name, Word address, std::uint64_t size, std::optional<CUstream> stream,
                   const PassOn& pass_on) {
-    auto* const current = watch();
-    const auto began = current ? current->inventory().clock().now() : 0;
-    return watched({name, stream.value_or(nullptr), true, {}, {{{"pointer", address}}}}, pass_on, [&](Watch& watching) {
-        auto& inventory = watching.inventory();
-        if (address == 0 || (stream && watching.is_captured(*stream))) return;
-        Freeing freeing{inventory.clock().tick(), watching.reporter().tracer().here(name.data())};
-        if (stream) freeing.stream = inventory.key_of(*stream);
-        inventory.allocations().freed(address, size, began, freeing);
-    });
+    const event::Freed freed{name, address, size, stream, call_begins()};
+    return watched({name, stream.value_or(nullptr), true, {}, {{{"pointer", address}}}}, pass_on,
+                   [&] { return freed; });
 }
 
 inline CUresult free_memory(DriverCall<Word> call, Word address) {

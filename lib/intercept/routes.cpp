@@ -25,16 +25,23 @@ void* definition_for(std::string_view symbol, std::string_view version, const vo
     return chosen ? chosen : found.front();
 }
 
-void* claim_entry(const Hook& hook, void* function) {
+// Of the hundreds of hooks, these tell whether launches can be seen.
+bool is_worth_logging(std::string_view symbol) { return contains_any(symbol, {"LaunchKernel", "GetProcAddress"}); }
+
+std::string path_at(const void* address) {
+    const auto module = module_at(address);
+    return module ? module->path() : "no library";
+}
+
+void* claim_entry(const Hook& hook, void* function, std::string_view by) {
     for (std::size_t i = 0; i < handed_out_entries; ++i) {
         void* holder = nullptr;
-        if (hook.targets->handed_out.at(i).compare_exchange_strong(holder, function) || holder == function) {
-            return hook.entries().at(i);
-        }
+        const bool is_new = hook.targets->handed_out.at(i).compare_exchange_strong(holder, function);
+        if (const auto log = verbose_log(); is_new && log.is_on() && is_worth_logging(hook.symbol))
+            log("door: {} is handed out by {}, and passed on to {}", hook.symbol, by, path_at(function));
+        if (is_new || holder == function) return hook.entries().at(i);
     }
-    guarded([&](Watch& watching) {
-        watching.journal().add_blind_spot(text("the process has too many copies of {} to watch them all", hook.symbol));
-    });
+    note_unwatched("the process has too many copies of {} to watch them all", hook.symbol);
     return function;
 }
 
@@ -63,6 +70,8 @@ void* bind_import(Targets& targets, std::string_view symbol, std::string_view ve
         // Code that was generated at run time lies in no module.
         const auto address = reinterpret_cast<std::uintptr_t>(caller);
         const auto module = module_at(caller);
+        if (const auto log = verbose_log(); log.is_on() && is_worth_logging(symbol))
+            log("door: {} is imported by {}, and passed on to {}", symbol, path_at(caller), path_at(target));
         if (target) {
             auto* binding = new Binding{module ? module->begin() : address, module ? module->end() : address + 1,
                                         target, targets.linked.load()};
@@ -83,9 +92,12 @@ void* hooked_symbol(std::string_view symbol, void* function) {
     // A wrapper of the same name in some other library will itself come to the real function through us.
     constexpr std::array<std::string_view, 3> prefixes{"libcuda.so", "libcudart", "libcupti"};
     if (!hook || !module || !module->name().starts_with(prefixes.at(static_cast<std::size_t>(hook->library)))) {
+        if (const auto log = verbose_log(); log.is_on() && is_worth_logging(symbol))
+            log("door: none for the {} that dlsym found in {}, which is not NVIDIA's library", symbol,
+                path_at(function));
         return function;
     }
-    return claim_entry(*hook, function);
+    return claim_entry(*hook, function, "dlsym");
 }
 
 void* hooked_procedure(std::string_view name, int version, Flavour flavour, void* function) {
@@ -94,13 +106,10 @@ void* hooked_procedure(std::string_view name, int version, Flavour flavour, void
     if (!module || !is_driver(*module)) return function;
     // A later version of the interface may have given the function another signature.
     if (version > newest_known_version && module->symbol(hook->symbol) != function) {
-        guarded([&](Watch& watching) {
-            watching.journal().add_blind_spot(
-                text("the program uses a version of {} that is newer than we know", name));
-        });
+        note_unwatched("the program uses a version of {} that is newer than we know", name);
         return function;
     }
-    return claim_entry(*hook, function);
+    return claim_entry(*hook, function, "cuGetProcAddress");
 }
 
 void forget_unloaded_targets() {
@@ -117,11 +126,7 @@ void forget_unloaded_targets() {
             if (auto* function = target.load(); function && !module_at(function)) target.store(nullptr);
         }
     }
-    if (the_watch.load())
-        guarded([](Watch& watching) {
-            watching.inventory().libraries_unloaded();
-            watching.reporter().tracer().libraries_unloaded();
-        });
+    if (the_watch.load()) emit(event::LibrariesUnloaded{});
 }
 
 }  // namespace launchcheck

@@ -9,9 +9,7 @@ namespace launchcheck::hook {
 
 // The runtime keeps it as the thread's last error.
 [[gnu::cold]] inline void left_error(std::string_view name, cudaError_t result) {
-    guarded([&](Watch& watching) {
-        this_thread.last_error = {nullptr, result, {name, watching.reporter().tracer().here()}};
-    });
+    emit(event::ErrorLeft{{name, {result, true}}, this_thread.last_error});
 }
 
 [[gnu::always_inline]] inline cudaError_t launch_returned(const void* stub, cudaError_t result) {
@@ -47,8 +45,7 @@ template <bool Clears>
 cudaError_t read_last_error(Call<cudaError_t> call) {
     const auto result = call();
     auto& last = this_thread.last_error;
-    if (result != cudaSuccess && last.launched_since)
-        guarded([&](Watch& watching) { watching.last_error_read(last, {result, true}); });
+    if (result != cudaSuccess && last.launched_since) emit(event::LastErrorRead{last, {result, true}});
     last.launched_since = nullptr;
     if (Clears) last.code = 0;
     return result;
@@ -64,7 +61,7 @@ cudaError_t runtime_call(Call<cudaError_t, Word, Word, Word, Word, Word, Word, W
     if (result == cudaSuccess || result == cudaErrorNotReady || result == cudaErrorCudartUnloading) return result;
     left_error(call.name, result);
     if (IsNoted && this_thread.driver_failures == failures) {
-        guarded([&](Watch& watching) { watching.call_returned({call.name, nullptr, true}, {result, true}); });
+        emit(event::CallFailed{{call.name, {result, true}}, {call.name, nullptr, true}});
     }
     return result;
 }

@@ -39,13 +39,13 @@ inline std::pair<Launch, CUstream> described(const cudaLaunchConfig_t* config) {
 
 [[gnu::cold, gnu::noinline]] inline void report_scope(cudaError_t result, const std::pair<Launch, CUstream>& call) {
     const auto& scope = this_thread.scope;
-    guarded([&](Watch& watching) {
-        // With eager loading, a first launch fetches all kernels, and nothing tells which is this one.
-        if (scope.fetches == 1) watching.stub_resolved(scope.stub, scope.fetched);
-        if (result == cudaSuccess || scope.reached_driver) return;
-        count(watching, &Totals::launches);
-        watching.runtime_refused({scope.stub, call.first, call.second, result});
-    });
+    // With eager loading, a first launch fetches all kernels, and nothing tells which is this one.
+    if (scope.fetches == 1) emit(event::StubResolved{scope.stub, scope.fetched});
+    auto* const current = result == cudaSuccess || scope.reached_driver ? nullptr : watch();
+    if (!current) return;
+    count(*current, &Totals::launches);
+    event::Attempt attempt{"a launch", {nullptr, call.first, call.second}};
+    emit(event::LaunchRefused{{attempt.name, {result, true}}, attempt, scope.stub});
 }
 
 // `describe` gives the launch and its stream. It is not called for a good launch of a kernel that was fetched before.

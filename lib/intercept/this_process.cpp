@@ -4,9 +4,10 @@
 
 #include <cerrno>
 #include <cstdlib>
+#include <memory>
+#include <mutex>
 
 #include "intercept/loader_gate.h"
-#include "process/output.h"
 
 namespace launchcheck {
 
@@ -17,6 +18,8 @@ namespace {
 
 constinit std::atomic<std::uint32_t> threads_seen;
 constinit const Trace* parents_start = nullptr;
+constinit std::mutex starting;
+constinit std::atomic<bool> has_exit_handler;
 pthread_key_t log_key;
 
 class Undisturbed {
@@ -36,16 +39,28 @@ private:
 
 void note_failure(Watch& current, const char* what) noexcept {
     try {
-        current.journal().add_blind_spot(text("a check was skipped: {}", what));
+        event::Unwatched skipped{text("a check was skipped: {}", what)};
+        current.see(skipped);
     } catch (...) {  // There is no memory left even to say so.
     }
 }
 
+void tell_of_idle_process() noexcept {
+    try {
+        const auto log = verbose_log();
+        if (!log.is_on()) return;
+        const auto driver = Driver::loaded();
+        log("{} ends, and no call of its to CUDA came through a door; {}", program_invocation_name,
+            driver ? "it has loaded " + driver->module.path() : "it has no libcuda.so.1 loaded");
+    } catch (...) {  // There is no memory for the line.
+    }
+}
+
 void at_exit(int status, void* /*argument*/) {
-    if (!the_watch.load()) return;
+    if (!the_watch.load()) return tell_of_idle_process();
     constexpr int status_bits = 0xff;
     bool failed = false;
-    guarded([&](Watch& current) { failed = current.journal().finish({status & status_bits}); });
+    guarded([&](Watch& current) { failed = current.finish({status & status_bits}); });
     // glibc lets a handler call exit again. It then goes on with the other handlers, and ends with the new status.
     if (failed && (status & status_bits) == 0) std::exit(1);
 }
@@ -53,17 +68,17 @@ void at_exit(int status, void* /*argument*/) {
 // The child of a fork starts afresh: the parent's locks may be held, and its record is its own.
 void in_child() {
     open_loader_gate_in_child();
-    if (auto* parents = the_watch.exchange(nullptr)) parents_start = parents->handles().start();
+    std::construct_at(&starting);
+    if (auto* parents = the_watch.exchange(nullptr)) parents_start = parents->state().start;
     this_thread.log = nullptr;
 }
 
 void at_thread_exit(void* /*value*/) {
-    if (auto* log = std::exchange(this_thread.log, nullptr))
-        guarded([&](Watch& current) { current.faults().logs().give_back(*log); });
+    if (auto* log = std::exchange(this_thread.log, nullptr)) guarded([&](Watch& current) { current.take_back(*log); });
 }
 
 void before_driver_ends() {
-    if (the_watch.load()) guarded([](Watch& current) { current.work_ends(nullptr); });
+    if (the_watch.load()) emit(event::WorkEnding{});
 }
 
 // Registered before the program's own, so that the summary comes after its last launch.
@@ -78,9 +93,10 @@ void before_driver_ends() {
 Watch* start_watch() noexcept {
     const Undisturbed undisturbed;
     try {
-        auto fresh = std::make_unique<Watch>(parents_start);
-        Watch* first = nullptr;
-        return the_watch.compare_exchange_strong(first, fresh.get()) ? fresh.release() : first;
+        // A watch begins a record, so there must never be a second one.
+        const std::scoped_lock lock{starting};
+        if (!the_watch.load()) the_watch = new Watch{parents_start};
+        return the_watch;
     } catch (...) {
         return nullptr;
     }
@@ -97,17 +113,17 @@ void run_guarded(void (*work)(Watch&, const void*), const void* context) noexcep
     }
 }
 
-void driver_started(Watch& watching) {
-    watching.inventory().driver();
+void driver_started() {
+    emit(event::DriverStarted{});
     // The driver has registered its own handler by now, so ours runs before it.
-    if (watching.handles().initialised()) std::atexit(before_driver_ends);
+    if (!has_exit_handler.exchange(true)) std::atexit(before_driver_ends);
 }
 
 bool was_forked() { return parents_start != nullptr; }
 
 LaunchLog& log_of_this_thread(Watch& watching) {
     if (this_thread.log) return *this_thread.log;
-    this_thread.log = &watching.faults().logs().take();
+    this_thread.log = &watching.lend_log();
     pthread_setspecific(log_key, this_thread.log);
     return *this_thread.log;
 }
@@ -116,7 +132,7 @@ std::uint32_t next_thread_number() { return ++threads_seen; }
 
 // The pytest plugin calls this at the end of a test, so that the next is not blamed for its launches.
 extern "C" [[gnu::visibility("default")]] void launchcheck_internal_catch_up() {
-    if (the_watch.load()) guarded([](Watch& current) { current.catch_up(nullptr); });
+    if (the_watch.load()) emit(event::Pausing{});
 }
 
 }  // namespace launchcheck

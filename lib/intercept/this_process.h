@@ -33,7 +33,7 @@ struct alignas(64) ThreadState {
     std::uint32_t number = 0;
     LaunchLog* log = nullptr;
     RuntimeScope scope;
-    LastError last_error;
+    event::LastError last_error;
     std::uint32_t driver_failures = 0;
     Lookups lookups;
 };
@@ -60,8 +60,24 @@ void guarded(const Work& work) noexcept {
     run_guarded([](Watch& current, const void* context) { (*static_cast<const Work*>(context))(current); }, &work);
 }
 
+// Hands an event to the watch, guarded. True if a check has explained it.
+template <class Event>
+bool emit(Event&& event) noexcept {
+    bool explained = false;
+    guarded([&](Watch& watching) { explained = watching.see(event); });
+    return explained;
+}
+
+template <class... Arguments>
+void note_unwatched(fmt::format_string<const Arguments&...> why, const Arguments&... arguments) noexcept {
+    guarded([&](Watch&) { emit(event::Unwatched{text<Arguments...>(why, arguments...)}); });
+}
+
+// For what is found before there is a watch, or with no need of one.
+inline VerboseLog verbose_log() { return VerboseLog{environment_is_verbose()}; }
+
 // After a cuInit that succeeded.
-void driver_started(Watch& watching);
+void driver_started();
 
 // Whether this process was forked after that.
 bool was_forked();
@@ -72,7 +88,7 @@ LaunchLog& log_of_this_thread(Watch& watching);
 
 [[gnu::always_inline]] inline void count(Watch& current, Total total) {
     if (this_thread.number == 0) this_thread.number = next_thread_number();
-    current.journal().counts().add_for_thread(this_thread.number, total);
+    current.counts().add_for_thread(this_thread.number, total);
 }
 
 }  // namespace launchcheck

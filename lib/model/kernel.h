@@ -2,6 +2,7 @@
 
 #include <compare>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -40,6 +41,8 @@ struct CodeTraits {
     bool starts_dependents = false;    // It lets a programmatic dependent launch begin before it ends.
     std::optional<AxisUse> axis_use;   // From machine code of the architectures that we know.
 };
+
+using TraitsBySymbol = std::map<std::string, CodeTraits>;
 
 struct Kernel {
     std::string symbol;

@@ -20,6 +20,8 @@ struct ThreadId {
 struct Extent {
     std::uint64_t base = 0;
     std::uint64_t size = 0;
+
+    bool holds(std::uint64_t address) const { return address - base < size; }
 };
 
 // The allocation that holds an address.

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <string>
 
 namespace launchcheck {
 
@@ -10,10 +11,21 @@ namespace launchcheck {
 class HostMemory {
 public:
     HostMemory();
-    bool holds(std::uint64_t address) const;
+    bool holds(std::uint64_t address) const { return mapping_at(address) != nullptr; }
+
+    // Whether both addresses are mapped from files, and not from the same one.
+    bool are_of_different_files(std::uint64_t first, std::uint64_t second) const;
 
 private:
-    std::map<std::uint64_t, std::uint64_t> begins_by_end_;
+    struct Mapping {
+        std::uint64_t begin = 0;
+        std::string device;
+        std::uint64_t inode = 0;
+    };
+
+    const Mapping* mapping_at(std::uint64_t address) const;
+
+    std::map<std::uint64_t, Mapping> by_end_;
 };
 
 }  // namespace launchcheck

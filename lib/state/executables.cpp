@@ -27,8 +27,8 @@ void Executables::node_added(Handle node, NodeOrigin origin) {
 std::optional<NodeOrigin> Executables::origin_of(Handle node, const std::string& symbol) const {
     const std::scoped_lock lock{mutex_};
     const auto found = origins_.find(node);
-    return found != origins_.end() && found->second.state->symbol == symbol ? std::optional{found->second}
-                                                                            : std::nullopt;
+    return found != origins_.end() && found->second.kernel->symbol == symbol ? std::optional{found->second}
+                                                                             : std::nullopt;
 }
 
 void Executables::built(Handle executable, std::vector<GraphKernel> kernels) {
@@ -47,6 +47,7 @@ GraphKernel* Executables::kernel_at(Handle executable, Handle node) {
     if (found == executables_.end()) return nullptr;
     auto& known = found->second;
     known.uses.reset();
+    known.is_changed = true;
     const auto index = known.by_node.find(node);
     // After an update from another graph, the program goes on naming the nodes of the first.
     if (index == known.by_node.end()) known.is_current = false;
@@ -85,6 +86,20 @@ void Executables::destroyed(Handle executable) {
     destroyed_.pop_back();
 }
 
+bool Executables::replayed(Handle executable) {
+    const std::scoped_lock lock{mutex_};
+    const auto found = executables_.find(executable);
+    return found != executables_.end() && std::exchange(found->second.is_changed, false);
+}
+
+bool Executables::runs(Handle executable, const std::function<bool(const GraphKernel&)>& fits) const {
+    const std::scoped_lock lock{mutex_};
+    const auto found = executables_.find(executable);
+    return found != executables_.end() && found->second.is_current &&
+           std::ranges::any_of(found->second.kernels,
+                               [&](const GraphKernel& each) { return each.enabled && fits(each); });
+}
+
 std::vector<GraphKernel> Executables::kernels_of(Handle executable) const {
     const std::scoped_lock lock{mutex_};
     const auto found = executables_.find(executable);
@@ -97,7 +112,7 @@ std::map<Moment, Executables::Use> Executables::uses_in(const Executable& execut
         const auto& kernel = executable.kernels[i];
         if (!kernel.enabled) continue;
         for (const auto& word : kernel.arguments.words()) {
-            const auto past = allocations_.at(word.value, kernel.origin.moment);
+            const auto past = memory_.at(word.value, kernel.origin.moment);
             if (!past || past->freeing || may_be_leftover(word, past->allocation)) continue;
             const Use use{i, word, past->allocation};
             auto& first = uses.try_emplace(past->allocation.born, use).first->second;
@@ -112,7 +127,7 @@ std::vector<Executables::Dangling> Executables::newly_dangling(Handle executable
     const auto found = executables_.find(executable);
     if (found == executables_.end() || !found->second.is_current) return {};
     auto& known = found->second;
-    const auto freed = allocations_.last_freed();
+    const auto freed = memory_.last_freed();
     if (std::exchange(known.frees_checked, freed) == freed) return {};
     const auto is_older = [&](const GraphKernel& kernel) { return kernel.origin.moment < freed; };
     if (!known.uses && std::ranges::none_of(known.kernels, is_older)) return {};
@@ -122,9 +137,9 @@ std::vector<Executables::Dangling> Executables::newly_dangling(Handle executable
     std::erase_if(*known.uses, [&](const auto& entry) {
         const auto& [kernel, word, allocation] = entry.second;
         // A program may allocate a buffer anew, and keep its graph if the address is the same.
-        const auto live = allocations_.live_at(word.value);
-        if (live && (live->base == allocation.base || live->kind >= Allocation::Kind::mapped)) return false;
-        dangling.push_back({known.kernels[kernel], word, allocation, allocations_.freed_at(allocation)});
+        const auto live = memory_.live_at(word.value);
+        if (live && (live->base == allocation.base || live->comes_back_in_other_pieces())) return false;
+        dangling.push_back({known.kernels[kernel], word, allocation, memory_.freed_at(allocation)});
         return true;
     });
     return dangling;

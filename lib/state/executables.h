@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -11,15 +12,15 @@
 #include <vector>
 
 #include "model/arguments.h"
-#include "state/allocations.h"
-#include "state/kernel_registry.h"
+#include "state/kernel_record.h"
 #include "state/launch_log.h"
+#include "state/memory_map.h"
 
 namespace launchcheck {
 
 // How a kernel node came into its graph.
 struct NodeOrigin {
-    std::shared_ptr<KernelState> state;
+    std::shared_ptr<LoadedKernel> kernel;
     const Trace* trace = nullptr;
     Marker marker;
     Moment moment = 0;
@@ -38,7 +39,7 @@ class Executables {
 public:
     using Handle = const void*;
 
-    explicit Executables(const Allocations& allocations) : allocations_{allocations} {}
+    explicit Executables(const MemoryMap& memory) : memory_{memory} {}
 
     void node_added(Handle node, NodeOrigin origin);
 
@@ -55,7 +56,13 @@ public:
     // Its last replay may still run, so the latest few are kept.
     void destroyed(Handle executable);
 
+    // True if it has not been replayed since it was built or changed.
+    bool replayed(Handle executable);
+
     std::vector<GraphKernel> kernels_of(Handle executable) const;
+
+    // Whether it is known to run a kernel that `fits`.
+    bool runs(Handle executable, const std::function<bool(const GraphKernel&)>& fits) const;
 
     struct Dangling {
         GraphKernel kernel;
@@ -78,12 +85,13 @@ private:
         std::optional<std::map<Moment, Use>> uses;  // By their allocation's birth. Worked out after the first free.
         std::optional<Moment> frees_checked;
         bool is_current = true;
+        bool is_changed = true;
     };
 
     GraphKernel* kernel_at(Handle executable, Handle node);
     std::map<Moment, Use> uses_in(const Executable& executable) const;
 
-    const Allocations& allocations_;
+    const MemoryMap& memory_;
     mutable std::mutex mutex_;
     std::unordered_map<Handle, NodeOrigin> origins_;
     std::unordered_map<Handle, Executable> executables_;

@@ -16,16 +16,16 @@ void KernelRegistry::unbind(Handle handle, std::optional<Gone> gone) {
     constexpr std::size_t most_unloaded = 1 << 14;
     const auto binding = by_handle_.extract(handle).mapped();
     std::erase(binding.entry->handles, handle);
-    const auto& symbol = binding.entry->state->symbol;
+    const auto& symbol = binding.entry->kernel->symbol;
     if (const auto named = by_symbol_.find(symbol); named != by_symbol_.end() && named->second == handle)
         by_symbol_.erase(named);
-    on_change_(handle);
+    known_.erase(handle);
     if (!gone) return;
     if (unloaded_.size() == most_unloaded) unloaded_.clear();
     // Only the name is kept, so that a copy of the image can go.
     auto& registration = (unloaded_[handle] = {binding.registration(), *gone}).registration;
-    registration.state = std::make_shared<KernelState>(symbol);
-    registration.state->first_launch = binding.entry->state->first_launch.load();
+    registration.kernel = std::make_shared<LoadedKernel>(symbol);
+    registration.kernel->first_launch = binding.entry->kernel->first_launch.load();
 }
 
 void KernelRegistry::drop(Handle owner, std::optional<Gone> gone) {
@@ -57,12 +57,34 @@ void KernelRegistry::bind(Handle handle, const Binding& binding) {
         if (old != by_handle_.end()) unbind(handle, {});
         by_handle_[handle] = binding;
         binding.entry->handles.push_back(handle);
-        on_change_(handle);
+        known_.erase(handle);
     }
-    by_symbol_[binding.entry->state->symbol] = handle;
+    if (const auto& symbol = binding.entry->kernel->symbol; !symbol.empty()) by_symbol_[symbol] = handle;
 }
 
-void KernelRegistry::loaded(Handle owner, std::shared_ptr<const StoredImage> image, LoadSite site) {
+bool KernelRegistry::stands_for(Handle handle, const KernelRecord& record) const {
+    const auto found = by_handle_.find(handle);
+    return found != by_handle_.end() && found->second.entry->kernel.get() == &record.kernel;
+}
+
+const KnownKernel* KernelRegistry::publish(Handle handle, KernelRecord& record, KnownKernel facts) {
+    facts.kernel.symbol.clear();
+    const std::scoped_lock lock{mutex_};
+    const auto* kept = &*facts_.insert(std::move(facts)).first;
+    record.known = kept;
+    if (stands_for(handle, record)) known_.set(handle, kept);
+    return kept;
+}
+
+void KernelRegistry::settle(Handle handle, KernelRecord& record, const KnownKernel& facts) {
+    auto settled = facts;
+    settled.is_settled = true;
+    const std::scoped_lock lock{mutex_};
+    if (!stands_for(handle, record) || (known_.find(handle) != &facts && record.known != &facts)) return;
+    known_.set(handle, record.known = &*facts_.insert(std::move(settled)).first);
+}
+
+void KernelRegistry::loaded(Handle owner, std::shared_ptr<const Image> image, LoadSite site) {
     const std::scoped_lock lock{mutex_};
     std::erase(unseen_owners_, owner);
     drop(owner);
@@ -92,7 +114,7 @@ Registration KernelRegistry::handed_out(Handle handle, HandleKind kind, Handle o
     const std::scoped_lock lock{mutex_};
     auto& loaded = loaded_by(owner);
     auto& entry = loaded.kernels[symbol];
-    if (!entry.state) entry.state = std::make_shared<KernelState>(symbol, loaded.image);
+    if (!entry.kernel) entry.kernel = std::make_shared<LoadedKernel>(symbol, loaded.image);
     const auto context = contexts_by_module_.find(owner);
     const Binding binding{kind, &entry, context == contexts_by_module_.end() ? nullptr : context->second, loaded.trace};
     bind(handle, binding);
@@ -120,8 +142,15 @@ void KernelRegistry::reissued(Handle handle) {
 void KernelRegistry::changed(Handle handle) {
     const std::scoped_lock lock{mutex_};
     const auto found = by_handle_.find(handle);
-    if (found == by_handle_.end()) return on_change_(handle);
-    for (const auto* each : found->second.entry->handles) on_change_(each);
+    if (found == by_handle_.end()) return;
+    found->second.entry->kernel->limits_changed();
+    for (const auto* each : found->second.entry->handles) known_.erase(each);
+}
+
+void KernelRegistry::stub_resolved(Handle stub, Handle handle) {
+    const std::scoped_lock lock{mutex_};
+    if (const auto found = by_handle_.find(handle); found != by_handle_.end())
+        symbols_by_stub_[stub] = found->second.entry->kernel->symbol;
 }
 
 void KernelRegistry::context_ended(Handle context, const Trace* trace) {
@@ -144,10 +173,10 @@ std::optional<Unloaded> KernelRegistry::find_unloaded(Handle handle) const {
     return found == unloaded_.end() ? std::nullopt : std::optional{found->second};
 }
 
-std::shared_ptr<const StoredImage> KernelRegistry::image_of(Handle handle) const {
+std::shared_ptr<const Image> KernelRegistry::image_of(Handle handle) const {
     const std::scoped_lock lock{mutex_};
     if (const auto kernel = by_handle_.find(handle); kernel != by_handle_.end())
-        return kernel->second.entry->state->image;
+        return kernel->second.entry->kernel->image;
     const auto owner = by_owner_.find(handle);
     return owner == by_owner_.end() ? nullptr : owner->second->image;
 }
@@ -157,6 +186,18 @@ std::optional<Registration> KernelRegistry::find(Handle handle) const {
     const auto found = by_handle_.find(handle);
     if (found == by_handle_.end()) return std::nullopt;
     return found->second.registration();
+}
+
+std::shared_ptr<KernelRecord> KernelRegistry::record_of(Handle handle, const Device& device) const {
+    const auto registration = find(handle);
+    return registration ? registration->kernel->on(device) : nullptr;
+}
+
+std::optional<std::string> KernelRegistry::symbol_of_stub(Handle stub) const {
+    if (const auto registration = find(stub)) return registration->kernel->symbol;
+    const std::scoped_lock lock{mutex_};
+    const auto found = symbols_by_stub_.find(stub);
+    return found == symbols_by_stub_.end() ? std::nullopt : std::optional{found->second};
 }
 
 KernelRegistry::Handle KernelRegistry::latest(const std::string& symbol) const {

@@ -1,69 +1,25 @@
 #pragma once
 
-#include <atomic>
 #include <cstdint>
-#include <functional>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
-#include <thread>
 #include <unordered_map>
 #include <vector>
 
-#include "model/device.h"
 #include "model/handle_facts.h"
-#include "model/kernel.h"
-#include "model/site.h"
+#include "state/handle_table.h"
+#include "state/kernel_record.h"
 
 namespace launchcheck {
-
-// A module's or a library's image: a part of a file, or a copy.
-struct StoredImage {
-    std::string path;
-    std::uint64_t offset = 0;
-    std::uint64_t size = 0;
-    std::string copy;
-    std::string library;  // The file that it came from, if that is known.
-};
-
-// A call that set a kernel's limit on dynamic shared memory, or tried to.
-struct OptInCall {
-    int requested = 0;
-    std::optional<std::uint32_t> previous;
-    int result = 0;
-    std::thread::id thread;
-    Trace trace;  // Only for a call that failed or lowered the limit.
-};
-
-// The last call of each kind.
-struct OptInLog {
-    std::optional<OptInCall> raised;
-    std::optional<OptInCall> lowered;
-    std::optional<OptInCall> failed;
-};
-
-// One kernel of one loaded image, whichever of its handles it goes by.
-struct KernelState {
-    explicit KernelState(std::string its_symbol, std::shared_ptr<const StoredImage> its_image = {})
-        : symbol{std::move(its_symbol)}, image{std::move(its_image)} {}
-
-    std::string symbol;
-    std::shared_ptr<const StoredImage> image;
-    std::atomic<const Trace*> first_launch = nullptr;
-
-    std::mutex mutex;  // For the rest.
-    std::map<int, OptInLog> opt_ins_by_device;
-    std::map<ComputeCapability, std::optional<Kernel>> declarations;  // What was read from the image so far.
-    std::map<ComputeCapability, std::optional<CodeTraits>> traits;
-};
 
 enum class HandleKind : std::uint8_t { function, kernel };
 
 struct Registration {
     HandleKind kind = HandleKind::function;
-    std::shared_ptr<KernelState> state;
+    std::shared_ptr<LoadedKernel> kernel;
     const void* context = nullptr;  // A function's, where it is known.
     const Trace* loaded_at = nullptr;
 };
@@ -80,14 +36,21 @@ struct LoadSite {
 };
 
 // Ties each CUfunction and CUkernel to its name and image, from the calls that handed it out. An owner is a CUmodule or
-// a CUlibrary. Every change that gives a handle a new meaning is told to `on_change`, under the registry's lock.
+// a CUlibrary.
 class KernelRegistry {
 public:
     using Handle = const void*;
 
-    explicit KernelRegistry(std::function<void(Handle)> on_change) : on_change_{std::move(on_change)} {}
+    // Takes no lock. Null after any change that gives the handle a new meaning.
+    const KnownKernel* known(Handle handle) const { return known_.find(handle); }
 
-    void loaded(Handle owner, std::shared_ptr<const StoredImage> image, LoadSite site = {});
+    // Returns the facts' lasting copy. They become the handle's too, unless another thread has given that a new
+    // meaning.
+    const KnownKernel* publish(Handle handle, KernelRecord& record, KnownKernel facts);
+    // Lets the handle's good launches take the quick path, unless its facts are no longer `facts`.
+    void settle(Handle handle, KernelRecord& record, const KnownKernel& facts);
+
+    void loaded(Handle owner, std::shared_ptr<const Image> image, LoadSite site = {});
     void module_of_library(Handle module, Handle library, Handle context = nullptr);
     void unloaded(Handle owner, const Trace* trace = nullptr);
 
@@ -103,25 +66,28 @@ public:
     // The kernel's limits were changed, through any of its handles.
     void changed(Handle handle);
 
+    void stub_resolved(Handle stub, Handle handle);
     void context_ended(Handle context, const Trace* trace = nullptr);
 
     std::optional<Registration> find(Handle handle) const;
+    std::shared_ptr<KernelRecord> record_of(Handle handle, const Device& device) const;
+    std::optional<std::string> symbol_of_stub(Handle stub) const;
     // What a handle was, if it has been unloaded and not handed out again.
     std::optional<Unloaded> find_unloaded(Handle handle) const;
 
     // A kernel's or an owner's.
-    std::shared_ptr<const StoredImage> image_of(Handle handle) const;
+    std::shared_ptr<const Image> image_of(Handle handle) const;
 
     // The handle last handed out for a symbol, if it is sure to be alive.
     Handle latest(const std::string& symbol) const;
 
 private:
     struct Entry {
-        std::shared_ptr<KernelState> state;
+        std::shared_ptr<LoadedKernel> kernel;
         std::vector<Handle> handles;
     };
     struct Loaded {
-        std::shared_ptr<const StoredImage> image;
+        std::shared_ptr<const Image> image;
         const Trace* trace = nullptr;
         Handle first_owner;
         std::vector<Handle> owners;
@@ -133,22 +99,25 @@ private:
         Handle context = nullptr;
         const Trace* loaded_at = nullptr;
 
-        Registration registration() const { return {kind, entry->state, context, loaded_at}; }
+        Registration registration() const { return {kind, entry->kernel, context, loaded_at}; }
     };
 
     Loaded& loaded_by(Handle owner);
     void drop(Handle owner, std::optional<Gone> gone = {});
     void drop_unseen_owners();
+    bool stands_for(Handle handle, const KernelRecord& record) const;
     void bind(Handle handle, const Binding& binding);
     void unbind(Handle handle, std::optional<Gone> gone);
 
-    std::function<void(Handle)> on_change_;
+    HandleTable<KnownKernel> known_;
     mutable std::mutex mutex_;
+    std::set<KnownKernel> facts_;
     std::unordered_map<Handle, std::shared_ptr<Loaded>> by_owner_;
     std::unordered_map<Handle, Binding> by_handle_;
     std::unordered_map<std::string, Handle> by_symbol_;
     std::unordered_map<Handle, Handle> contexts_by_module_;
     std::unordered_map<Handle, Unloaded> unloaded_;
+    std::unordered_map<Handle, std::string> symbols_by_stub_;
     std::vector<Handle> unseen_owners_;
 };
 

@@ -11,7 +11,7 @@ Markers::Slots Markers::new_slots(const LaunchCall& call) {
     constexpr auto size = slots_per_context * sizeof(std::uint32_t);
     void* const memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED) throw std::bad_alloc{};
-    driver_ = inventory_.driver();
+    driver_ = state.machine.driver();
     const LaunchContext context{*driver_, call};
     const RelaxedCapture relaxed{*driver_};
     Slots slots{static_cast<std::uint32_t*>(memory)};
@@ -24,13 +24,13 @@ Markers::Slots Markers::new_slots(const LaunchCall& call) {
 }
 
 Markers::Lane Markers::new_lane(LaneKey key, const LaunchCall& call) {
-    const auto* context = inventory_.streams().context_of(key.stream);
+    const auto* context = state.streams.context_of(key.stream);
     if (!context) return {};
     auto found = slots_.find(context);
     if (found == slots_.end()) found = slots_.emplace(context, new_slots(call)).first;
     auto& slots = found->second;
     if (slots.used == slots_per_context) {
-        journal_.add_blind_spot(
+        journal.add_blind_spot(
             "some streams have no markers: the driver gave no memory for them, or a context had over 65,536");
         return {context};
     }
@@ -47,11 +47,17 @@ void Markers::advance(Lane& lane, CUstream stream) {
         ++lane.marker.number;
         lane.owes_marker = false;
     } else if (result == CUDA_ERROR_NOT_SUPPORTED) {
-        journal_.add_blind_spot("this GPU or driver cannot write markers");
+        journal.add_blind_spot("this GPU or driver cannot write markers");
     }
 }
 
-Marker Markers::before(LaneKey key, const LaunchCall& call) {
+void Markers::before(event::Attempt& attempt) {
+    if (!state.is_marking) return;
+    if (attempt.capture.status != CU_STREAM_CAPTURE_STATUS_NONE &&
+        !state.captures.is_into_own_graph(attempt.capture.id))
+        return;
+    const auto& call = attempt.call;
+    const auto key = lane_of(attempt);
     const std::scoped_lock lock{mutex_};
     auto found = lanes_.find(key);
     if (found == lanes_.end()) found = lanes_.emplace(key, new_lane(key, call)).first;
@@ -59,29 +65,32 @@ Marker Markers::before(LaneKey key, const LaunchCall& call) {
     if (!call.overlaps) advance(lane, call.stream);
     ++lane.in_driver;
     ++lane.marker.ordinal;
-    return lane.marker;
+    attempt.marker = lane.marker;
 }
 
-void Markers::after(LaneKey key, CUstream stream, bool defer) {
+void Markers::after(const event::Attempt& attempt, bool defer) {
+    if (!attempt.marker) return;
+    const auto key = lane_of(attempt);
     const std::scoped_lock lock{mutex_};
     const auto found = lanes_.find(key);
     if (found == lanes_.end()) return;
     auto& lane = found->second;
     --lane.in_driver;
     lane.owes_marker = true;
-    if (!defer) advance(lane, stream);
+    // In a capture the launch stays the stream's last node, since programs ask for that to find it.
+    if (!defer && key.capture == 0) advance(lane, attempt.call.stream);
 }
 
-void Markers::stream_destroyed(CUstream stream) {
-    const StreamKey key{nullptr, stream};
+void Markers::on(const event::StreamEnding& ending) {
+    const StreamKey key{nullptr, ending.stream};
     const std::scoped_lock lock{mutex_};
     lanes_.erase(lanes_.lower_bound({key}), lanes_.upper_bound({key, UINT64_MAX}));
 }
 
-void Markers::context_ended(const void* context) {
+void Markers::on(const event::ContextDestroyed& destroyed) {
     const std::scoped_lock lock{mutex_};
-    slots_.erase(context);
-    std::erase_if(lanes_, [&](const auto& entry) { return entry.second.context == context; });
+    slots_.erase(destroyed.context);
+    std::erase_if(lanes_, [&](const auto& entry) { return entry.second.context == destroyed.context; });
 }
 
 }  // namespace launchcheck

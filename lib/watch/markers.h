@@ -5,18 +5,29 @@
 #include <memory>
 #include <mutex>
 
-#include "state/launch_log.h"
-#include "watch/inventory.h"
-#include "watch/journal.h"
+#include "watch/step.h"
 
 namespace launchcheck {
 
 // --faults mark. Between the launches of a lane, which is a stream or its part in one capture, the GPU writes a number
 // to host memory. Launches with no marker between them share a number.
-class Markers {
+class Markers : public Step {
 public:
-    Markers(Inventory& inventory, Journal& journal) : inventory_{inventory}, journal_{journal} {}
+    explicit Markers(const Step& step) : Step{step} {}
 
+    void on(const event::Launching& launching) { before(launching.attempt); }
+    void on(const event::Replaying& replaying) { before(replaying.attempt); }
+    // A marker would hold back a kernel's dependent.
+    void on(const event::LaunchAccepted& accepted) {
+        after(accepted.attempt, accepted.known && accepted.known->starts_dependents);
+    }
+    void on(const event::ReplayAccepted& accepted) { after(accepted.attempt, false); }
+    void on(const event::LaunchRefused& refused) { after(refused.attempt, true); }
+    void on(const event::ReplayRefused& refused) { after(refused.attempt, true); }
+    void on(const event::StreamEnding& ending);
+    void on(const event::ContextDestroyed& destroyed);
+
+private:
     struct LaneKey {
         StreamKey stream;
         std::uint64_t capture = 0;
@@ -24,16 +35,6 @@ public:
         auto operator<=>(const LaneKey&) const = default;
     };
 
-    // The launch's marker, which has no slot if the lane cannot be marked. `after` must follow.
-    Marker before(LaneKey key, const LaunchCall& call);
-
-    // With `defer`, the next marker waits for the next launch, and is left out if that overlaps this one.
-    void after(LaneKey key, CUstream stream, bool defer);
-
-    void stream_destroyed(CUstream stream);
-    void context_ended(const void* context);
-
-private:
     static constexpr std::size_t slots_per_context = 1 << 16;
 
     struct Slots {
@@ -49,12 +50,18 @@ private:
         int in_driver = 0;  // A marker between two threads' calls would be in no known order with their launches.
     };
 
+    // Gives the attempt its marker, which has no slot if the lane cannot be marked.
+    void before(event::Attempt& attempt);
+    // With `defer`, the next marker waits for the next launch, and is left out if that overlaps this one.
+    void after(const event::Attempt& attempt, bool defer);
+
+    LaneKey lane_of(const event::Attempt& attempt) const {
+        return {state.key_of(attempt.call.stream), attempt.capture.id};
+    }
     Slots new_slots(const LaunchCall& call);
     Lane new_lane(LaneKey key, const LaunchCall& call);
     void advance(Lane& lane, CUstream stream);
 
-    Inventory& inventory_;
-    Journal& journal_;
     std::mutex mutex_;
     std::shared_ptr<const Driver> driver_;
     std::map<const void*, Slots> slots_;

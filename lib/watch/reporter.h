@@ -4,45 +4,41 @@
 #include <utility>
 #include <vector>
 
-#include "callsite/site_finder.h"
-#include "callsite/tracer.h"
+#include "check/check.h"
+#include "state/state.h"
 #include "watch/journal.h"
 
 namespace launchcheck {
 
-// Gives findings their sites, and hands them to the journal.
+// Gives findings their kernel, launch, device and site, and hands them to the journal.
 class Reporter {
 public:
-    explicit Reporter(Journal& journal) : journal_{journal} {}
+    Reporter(Journal& journal, SiteFinder& sites) : journal_{journal}, sites_{sites} {}
 
-    Journal& journal() { return journal_; }
-    SiteFinder& sites() { return sites_; }
-    Tracer& tracer() { return tracer_; }
     const Locate& locate() const { return locate_; }
 
-    // The findings of one call, with its site.
-    std::vector<Finding> located(std::vector<Finding> findings, const Trace& trace) {
+    // The findings of one call, whole. With no trace, it is the call that this thread is in.
+    std::vector<Finding> completed(std::vector<Finding> findings, const About& about,
+                                   const Trace* trace = nullptr) const {
         if (findings.empty()) return findings;
-        const auto site = sites_.site_of(trace, findings.front().kernel);
+        for (auto& finding : findings) attribute(finding, about);
+        const auto& kernel = findings.front().kernel;
+        const auto site = trace ? sites_.site_of(*trace, kernel) : sites_.site_of(capture_trace(), kernel);
         for (auto& finding : findings) finding.site = site;
         return findings;
     }
 
-    void report(std::vector<Finding> findings, const Trace& trace) {
-        journal_.add(located(std::move(findings), trace));
-    }
-
-    // Returns it with its site, so that the journal can be told of its repeats.
-    Finding report_here(Finding finding) {
-        finding.site = sites_.site_of(capture_trace(), finding.kernel);
-        journal_.add({finding});
-        return finding;
+    // Returns them whole, so that the journal can be told of their repeats.
+    std::vector<Finding> report(std::vector<Finding> findings, const About& about = {},
+                                const Trace* trace = nullptr) const {
+        findings = completed(std::move(findings), about, trace);
+        journal_.add(findings);
+        return findings;
     }
 
 private:
     Journal& journal_;
-    SiteFinder sites_;
-    Tracer tracer_;
+    SiteFinder& sites_;
     Locate locate_ = [this](const Trace* trace, std::string_view kernel) {
         return trace ? sites_.site_of(*trace, kernel) : Site{};
     };

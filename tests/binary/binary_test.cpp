@@ -4,8 +4,10 @@
 #include <filesystem>
 
 #include "binary/core_dump.h"
+#include "binary/cubin.h"
 #include "binary/image.h"
 #include "binary/mapped_file.h"
+#include "binary/ptx.h"
 #include "support/command.h"
 #include "support/dumps.h"
 
@@ -135,15 +137,17 @@ TEST_CASE("machine code and PTX tell what a kernel's instructions do") {
     const auto module = modules_of(Bytes{bytes}).at(0);
     REQUIRE(module.size() == 2);
     for (const auto& code : module) {
+        const Unpacked unpacked{code};
+        const auto all = code.target.is_ptx ? ptx_traits(unpacked.bytes().view()) : cubin_traits(Elf{unpacked.bytes()});
         for (const auto& kernel : kernels_of(code)) {
             INFO(code.target.name(), " ", kernel.symbol);
-            const auto traits = traits_of(code, kernel.symbol).value();
+            const auto traits = all.at(kernel.symbol);
             CHECK(traits.asserts == (kernel.symbol == "fault_by_assert"));
             CHECK(traits.traps == (kernel.symbol == "fault_by_trap"));
             CHECK(traits.uses_dynamic_shared == (kernel.symbol == "fault_by_shared"));
             CHECK(traits.starts_dependents == (kernel.symbol == "primary" && !code.target.is_ptx));
         }
-        CHECK(!traits_of(code, "absent"));
+        CHECK(!all.contains("absent"));
     }
 }
 

@@ -12,7 +12,9 @@
 #include <vector>
 
 #include "binary/core_dump.h"
+#include "binary/cubin.h"
 #include "binary/image.h"
+#include "binary/ptx.h"
 #include "dryrun/parser.h"
 #include "dryrun/witnesses.h"
 #include "support/command.h"
@@ -27,8 +29,9 @@ void read_all(Bytes bytes) {
     if (is_core_dump(bytes)) return void(read_core_dump(bytes));
     for (const auto& module : modules_of(bytes)) {
         for (const auto& code : module) {
-            const auto kernels = kernels_of(code);
-            if (!kernels.empty()) traits_of(code, kernels.back().symbol);
+            kernels_of(code);
+            const Unpacked unpacked{code};
+            code.target.is_ptx ? ptx_traits(unpacked.bytes().view()) : cubin_traits(Elf{unpacked.bytes()});
         }
     }
 }
@@ -81,7 +84,7 @@ TEST_CASE("so is damaged PTX that is dry-run") {
     for (const auto* name : {"silent.fatbin", "silent_debug.fatbin"}) {
         const auto fatbin = read_file(image(name));
         const auto module = modules_of(Bytes{fatbin}).at(0);
-        auto whole = ptx_of_running_code(module, *code_for(module, {9, 0}), 1 << 20);
+        std::string whole{Unpacked{*source_of_ptx(module, *code_for(module, {9, 0}), 1 << 20)}.bytes().view()};
         whole.resize(std::min(whole.find(".section"), whole.find('\0')));
         const auto body = whole.find(".entry shared_by_block");
         std::mt19937 random{1};
@@ -92,7 +95,7 @@ TEST_CASE("so is damaged PTX that is dry-run") {
             for (auto hits = 1 + random() % 3; hits > 0; --hits)
                 text[body + random() % 1500] = marks[random() % marks.size()];
             try {
-                const auto program = ptx::parse_kernel(text, "shared_by_block");
+                const auto program = ptx::parse_kernel(ptx::outline_of(text), "shared_by_block");
                 const auto find = [](std::uint64_t) { return Extent{0, 64}; };
                 if (program)
                     witnessed += static_cast<int>(

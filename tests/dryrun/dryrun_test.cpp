@@ -14,10 +14,11 @@ namespace {
 
 ptx::Program program_of(const std::string& body) {
     return ptx::parse_kernel(
-               ".version 8.0 .target sm_90 .entry k(.param .u64 p) { .reg .b32 %r<9>; .reg .b64 %d<9>; .reg .pred "
-               "%p<3>;\n"
-               ".shared .align 4 .b32 s[4]; mov.u32 %r0, s; mov.u32 %r1, %tid.x;\n" +
-                   body + " ret; }",
+               ptx::outline_of(
+                   ".version 8.0 .target sm_90 .entry k(.param .u64 p) { .reg .b32 %r<9>; .reg .b64 %d<9>; .reg .pred "
+                   "%p<3>;\n"
+                   ".shared .align 4 .b32 s[4]; mov.u32 %r0, s; mov.u32 %r1, %tid.x;\n" +
+                   body + " ret; }"),
                "k")
         .value();
 }

@@ -135,6 +135,10 @@ CUresult cuGraphExecUpdate_v2(CUgraphExec /*executable*/, CUgraph graph, CUgraph
     return verdict(graph);
 }
 
+CUresult cuGraphNodeSetEnabled(CUgraphExec /*executable*/, CUgraphNode /*node*/, unsigned /*enabled*/) {
+    return CUDA_SUCCESS;
+}
+
 CUresult cuGraphExecDestroy(CUgraphExec executable) {
     delete executable;
     return CUDA_SUCCESS;

@@ -7,7 +7,7 @@ add_compile_options(-g)
 link_libraries(test_paths cuda_headers ${CMAKE_DL_LIBS})
 
 foreach(name demo driver_mistakes state_mistakes faults overlap process_habits launch_rows launch_typed
-             random_kernels stress other_devices)
+             random_kernels stress other_devices changes)
     add_executable(${name} ${name}.cpp)
     target_link_libraries(${name} PRIVATE fake_driver)
 endforeach()
@@ -26,6 +26,9 @@ add_executable(opens_libraries opens_libraries.cpp)
 add_library(unversioned MODULE unversioned.cpp)
 target_link_options(unversioned PRIVATE -nostdlib)
 add_library(wrapper MODULE wrapper.cpp)
+add_library(fill_checked MODULE fill_library.cpp)
+add_library(fill_unchecked MODULE fill_library.cpp)
+target_compile_definitions(fill_unchecked PRIVATE FILL_BOUND="999")
 add_library(launch_counter MODULE launch_counter.cpp)
 target_link_libraries(launch_counter PRIVATE fake_cupti)
 

@@ -122,7 +122,7 @@ int main() {
         require(cuModuleUnload(module));
 
         given.reads = 1;
-        const auto program = ptx::parse_kernel(source, "random").value();
+        const auto program = ptx::parse_kernel(ptx::outline_of(source), "random").value();
         const ptx::Scene scene{program, launch, {reinterpret_cast<const char*>(&given), sizeof given}, {}, find};
         for (unsigned i = 0; i < addresses.size(); ++i, ++all) {
             const auto run = ptx::run_thread(scene, {{i / 39 % 3, i / 117, 0}, {i % 13, i / 13 % 3, 0}}, 1000);

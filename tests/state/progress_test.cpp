@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <cstring>
+#include <optional>
 #include <ostream>
 #include <random>
 #include <string>
@@ -88,33 +89,98 @@ TEST_CASE("a log keeps the latest launches, each with its own arguments or none"
 }
 
 TEST_CASE("an address is judged by the allocations of its time") {
-    Allocations allocations;
-    allocations.allocated({.base = 1000, .size = 100, .born = 1});
-    allocations.freed(1000, 1, 2, {3});
-    allocations.allocated({.base = 1040, .size = 20, .born = 5});
-    CHECK(!allocations.at(1050, 0));
-    CHECK(!allocations.at(1050, 2)->freeing);
-    CHECK(allocations.at(1050, 4)->freeing);
-    CHECK(allocations.at(1050, 5)->allocation.base == 1040);
-    CHECK(allocations.at(1099, 5)->freeing);
-    CHECK(!allocations.at(1100, 5));
+    MemoryMap memory;
+    memory.allocated({.base = 1000, .size = 100, .born = 1});
+    memory.freed(1000, 1, 2, {3});
+    memory.allocated({.base = 1040, .size = 20, .born = 5});
+    CHECK(!memory.at(1050, 0));
+    CHECK(!memory.at(1050, 2)->freeing);
+    CHECK(memory.at(1050, 4)->freeing);
+    CHECK(memory.at(1050, 5)->allocation.base == 1040);
+    CHECK(memory.at(1099, 5)->freeing);
+    CHECK(!memory.at(1100, 5));
 
     // Another thread was handed the address before the free that began at 4 was told of.
-    allocations.freed(1040, 1, 4, {6});
-    CHECK(allocations.live_at(1040));
+    memory.freed(1040, 1, 4, {6});
+    CHECK(memory.live_at(1040));
+}
+
+TEST_CASE("a part is the bounds of what points into it, and ends with its allocation") {
+    const auto part = Allocation::Kind::part;
+    MemoryMap memory;
+    memory.allocated({.base = 1000, .size = 100, .born = 1});
+    memory.allocated({1010, 10, part, nullptr, 2});
+    memory.allocated({1030, 10, part, nullptr, 3});
+    CHECK(memory.bounds_within({1000, 100}, 1019).size == 10);
+    CHECK(memory.bounds_within({1000, 100}, 1020).size == 100);
+    CHECK(memory.bounds_within({1015, 100}, 1019).base == 1015);  // The driver knows of another allocation there.
+    memory.part_freed(1010, {4});
+    CHECK(memory.at(1010, 4)->freeing);
+    CHECK(memory.live_at(1010)->size == 100);
+    memory.freed(1000, 1, 5, {6});
+    CHECK(!memory.at(1030, 5)->freeing);
+    CHECK(memory.at(1030, 6)->freeing->at == 6);
+    CHECK(!memory.live_at(1030));
+}
+
+TEST_CASE("the map of memory answers for each byte and moment as a list of its owners would") {
+    constexpr std::uint64_t slot = 8;
+    constexpr std::uint64_t bytes = 8 * slot;
+    std::mt19937 random{2};
+    MemoryMap memory;
+    std::array<std::optional<Allocation>, bytes> outer;
+    std::array<std::optional<Allocation>, bytes> inner;
+    std::array<std::optional<MemoryMap::Past>, bytes> latest;
+    std::vector<decltype(latest)> history{latest};
+    for (Moment now = 1; now < 1500; ++now) {
+        const auto at = random() % bytes;
+        const auto begin = [&](auto& owners, const Allocation& range) {
+            memory.allocated(range);
+            for (auto i = range.base; i < range.base + range.size; ++i) latest.at(i) = {*(owners.at(i) = range)};
+        };
+        const auto end = [&](auto& owners, Allocation range) {
+            for (auto i = range.base; i < range.base + range.size; ++i) {
+                if (!latest.at(i)->freeing) latest.at(i)->freeing = {now};
+                owners.at(i).reset();
+                inner.at(i).reset();
+            }
+        };
+        if (!outer.at(at / slot * slot)) {
+            begin(outer, {.base = at / slot * slot, .size = 1 + random() % slot, .born = now});
+        } else if (const auto whole = outer.at(at); !whole || random() % 5 == 0) {
+            memory.freed(at / slot * slot, 1, now, {now});
+            end(outer, *outer.at(at / slot * slot));
+        } else if (const auto piece = inner.at(at)) {
+            memory.part_freed(piece->base, {now});
+            end(inner, *piece);
+        } else {
+            begin(inner,
+                  {at, whole->holds(at + 1) && !inner.at(at + 1) ? 2U : 1U, Allocation::Kind::part, nullptr, now});
+        }
+        history.push_back(latest);
+    }
+    for (int i = 0; i < 5000; ++i) {
+        const auto [at, moment] = std::pair{random() % bytes, random() % history.size()};
+        const auto found = memory.at(at, moment);
+        const auto& expected = history[moment].at(at);
+        REQUIRE(found.has_value() == expected.has_value());
+        if (found)
+            REQUIRE((found->allocation.born == expected->allocation.born &&
+                     found->freeing.has_value() == expected->freeing.has_value()));
+    }
 }
 
 TEST_CASE("in a graph, only a word that is likely to be a pointer dangles") {
     const auto dangles = [](std::uint32_t parameter_size, std::uint64_t value) {
-        Allocations allocations;
-        Executables executables{allocations};
-        allocations.allocated({.base = 0x1fff00000, .size = 0x200000, .born = 1});
+        MemoryMap memory;
+        Executables executables{memory};
+        memory.allocated({.base = 0x1fff00000, .size = 0x200000, .born = 1});
         GraphKernel kernel{.origin = {.moment = 1},
                            .arguments = {{{0, parameter_size}}, std::string(parameter_size, '\0')}};
         std::memcpy(kernel.arguments.bytes.data(), &value, sizeof value);
         executables.built(context, {kernel});
         CHECK(executables.newly_dangling(context).empty());
-        allocations.freed(0x1fff00000, 1, 1, {2});
+        memory.freed(0x1fff00000, 1, 1, {2});
         return !executables.newly_dangling(context).empty();
     };
     CHECK(dangles(8, 0x200000000));

@@ -5,7 +5,6 @@
 #include <thread>
 
 #include "state/kernel_registry.h"
-#include "state/known_kernels.h"
 
 using namespace launchcheck;
 
@@ -16,54 +15,66 @@ const void* handle(std::size_t number) {
     return &addresses.at(number);
 }
 
+const Device gpu;
+
+const KnownKernel* publish(KernelRegistry& registry, const void* kernel, std::uint32_t registers = 8) {
+    return registry.publish(kernel, *registry.record_of(kernel, gpu), {.kernel = {.registers = registers}});
+}
+
 }  // namespace
 
 TEST_CASE("a reader finds the right facts while the table grows") {
-    KnownKernels known;
+    KernelRegistry registry;
     constexpr std::uint32_t count = 20000;
     const std::jthread writer{[&] {
-        for (std::uint32_t i = 0; i < count; ++i) known.remember(handle(i), {.kernel = {.registers = i % 255}});
+        for (std::uint32_t i = 0; i < count; ++i) {
+            registry.handed_out(handle(i), HandleKind::function, handle(i), "scale");
+            publish(registry, handle(i), i % 255);
+        }
     }};
     for (std::uint32_t i = 0; i < count; ++i) {
         const KnownKernel* found = nullptr;
-        while (!(found = known.find(handle(i)))) std::this_thread::yield();
+        while (!(found = registry.known(handle(i)))) std::this_thread::yield();
         REQUIRE(found->kernel.registers == i % 255);
     }
-    known.forget(handle(7));
-    CHECK(!known.find(handle(7)));
-    CHECK(!known.find(nullptr));
+    registry.unloaded(handle(7));
+    CHECK(!registry.known(handle(7)));
+    CHECK(!registry.known(nullptr));
 }
 
-TEST_CASE("a kernel is one state under all its handles") {
-    std::vector<const void*> changed;
-    KernelRegistry registry{[&](const void* each) { changed.push_back(each); }};
+TEST_CASE("a kernel has one record on each GPU, under all its handles") {
+    KernelRegistry registry;
     const auto [library, module, kernel, function] = std::array{handle(1), handle(2), handle(3), handle(4)};
-    const auto image = std::make_shared<StoredImage>();
+    const auto image = std::make_shared<Image>("", "");
     registry.loaded(library, image);
     registry.module_of_library(module, library);
-    const auto state = registry.handed_out(kernel, HandleKind::kernel, library, "scale").state;
-    CHECK(registry.handed_out(function, HandleKind::function, module, "scale").state == state);
-    CHECK(state->image == image);
-    changed.clear();
+    const auto loaded = registry.handed_out(kernel, HandleKind::kernel, library, "scale").kernel;
+    CHECK(registry.handed_out(function, HandleKind::function, module, "scale").kernel == loaded);
+    CHECK(loaded->image == image);
+    const Device other;
+    CHECK(registry.record_of(kernel, gpu) == registry.record_of(function, gpu));
+    CHECK(registry.record_of(kernel, gpu) != registry.record_of(kernel, other));
+    publish(registry, kernel);
+    publish(registry, function);
 
     SUBCASE("handing it out again changes nothing") {
         registry.function_of_kernel(function, kernel);
-        CHECK(changed.empty());
+        CHECK((registry.known(kernel) && registry.known(function)));
     }
     SUBCASE("a change through one handle reaches the other") {
         registry.changed(kernel);
-        CHECK(changed == std::vector{kernel, function});
+        CHECK((!registry.known(kernel) && !registry.known(function)));
     }
     SUBCASE("unloading forgets both") {
         registry.unloaded(library);
-        CHECK(changed == std::vector{kernel, function});
+        CHECK((!registry.known(kernel) && !registry.known(function)));
         CHECK(!registry.find(function));
         CHECK(!registry.latest("scale"));
     }
     SUBCASE("a handle that another module took over outlives its first owner") {
         registry.handed_out(function, HandleKind::function, handle(5), "other");
         registry.unloaded(library);
-        CHECK(registry.find(function)->state->symbol == "other");
+        CHECK(registry.find(function)->kernel->symbol == "other");
     }
     SUBCASE("no handle is vouched for once a context has ended") {
         CHECK(registry.latest("scale") == function);
@@ -72,8 +83,35 @@ TEST_CASE("a kernel is one state under all its handles") {
     }
 }
 
+TEST_CASE("a thread that is late with a kernel's facts cannot bring them back") {
+    KernelRegistry registry;
+    const auto [module, function] = std::array{handle(1), handle(2)};
+    registry.handed_out(function, HandleKind::function, module, "scale");
+    const auto record = registry.record_of(function, gpu);
+    const auto* facts = publish(registry, function);
+    SUBCASE("in time, it settles them") {
+        registry.settle(function, *record, *facts);
+        CHECK(registry.known(function)->is_settled);
+    }
+    SUBCASE("after its limits have changed") {
+        registry.changed(function);
+        registry.settle(function, *record, *facts);
+        CHECK(!registry.known(function));
+    }
+    SUBCASE("after an unload") {
+        registry.unloaded(module);
+        SUBCASE("alone") {}
+        SUBCASE("and a load of another kernel at the same handle") {
+            registry.handed_out(function, HandleKind::function, module, "other");
+        }
+        registry.settle(function, *record, *facts);
+        registry.publish(function, *record, *facts);
+        CHECK(!registry.known(function));
+    }
+}
+
 TEST_CASE("an unloaded handle is remembered until it is handed out again") {
-    KernelRegistry registry{[](const void*) {}};
+    KernelRegistry registry;
     const auto [module, function, own_context] = std::array{handle(1), handle(2), handle(3)};
     const Trace ending;
     registry.loaded(module, nullptr, {own_context});
@@ -81,7 +119,7 @@ TEST_CASE("an unloaded handle is remembered until it is handed out again") {
     SUBCASE("with its module") { registry.unloaded(module, &ending); }
     SUBCASE("with its context") { registry.context_ended(own_context, &ending); }
     CHECK(registry.find_unloaded(function)->gone.trace == &ending);
-    CHECK(registry.find_unloaded(function)->registration.state->symbol == "scale");
+    CHECK(registry.find_unloaded(function)->registration.kernel->symbol == "scale");
     CHECK(!registry.handed_out(function, HandleKind::function, module, "other").context);
     CHECK(!registry.find_unloaded(function));
 }

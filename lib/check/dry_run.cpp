@@ -1,0 +1,111 @@
+#include "check/dry_run.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "check/check.h"
+#include "dryrun/witnesses.h"
+#include "rules/effective.h"
+#include "rules/silent.h"
+#include "rules/table.h"
+
+namespace launchcheck {
+namespace {
+
+Launch in_blocks(const LaunchFacts& facts) {
+    auto launch = facts.launch;
+    launch.grid = grid_in_blocks(facts);
+    launch.block = effective_block(facts);
+    return launch;
+}
+
+class Checker {
+public:
+    Checker(const Snapshot& snapshot, std::set<std::uint64_t>& strays) : snapshot_{snapshot}, strays_{strays} {}
+
+    ptx::DryRun dry_run(const Launch& launch) {
+        if (!code_.program) return {};
+        const auto find = [&](std::uint64_t address) -> std::optional<Extent> {
+            for (const auto buffer : snapshot_.buffers) {
+                if (buffer.holds(address)) return buffer;
+            }
+            strays_.insert(address);
+            return std::nullopt;
+        };
+        return ptx::dry_run({*code_.program, in_blocks({launch, facts_.kernel, facts_.device}), snapshot_.arguments,
+                             snapshot_.unknown_arguments, find});
+    }
+
+    std::optional<Finding> unused(const Launch& launch) const {
+        // In a cluster, a block can tell itself from the others by its rank, which machine code reads for shared memory
+        // too.
+        if (!code_.axis_use || effective_cluster({launch, facts_.kernel, facts_.device})) return std::nullopt;
+        return unused_dimension(*code_.axis_use, launch);
+    }
+
+    bool is_legal(const Launch& launch) const { return !breaks_a_rule({launch, facts_.kernel, facts_.device}); }
+
+    // The launch is offered only if it is legal, and the same mistake does not show in it.
+    void offer(Finding& finding, const Witness& witness) {
+        auto launch = facts_.launch;
+        if (witness.kind == Witness::Kind::grid_too_small) ++launch.grid[witness.axis];
+        if (witness.kind == Witness::Kind::dynamic_shared_overrun && witness.value >= 0)
+            launch.shared = witness.value + witness.bytes;
+        if (launch == facts_.launch || !is_legal(launch)) return;
+        const auto others = dry_run(launch).witnesses;
+        const auto is_harmless = [&](const Witness& each) {
+            return each.kind > Witness::Kind::buffer_overrun_into_another &&
+                   (each.kind != witness.kind || each.axis != witness.axis);
+        };
+        if (std::ranges::all_of(others, is_harmless)) finding.fix->launch = launch;
+    }
+
+    void offer_swap(Finding& finding) const {
+        auto swapped = facts_.launch;
+        std::swap(swapped.grid, swapped.block);
+        if (!is_legal(swapped) || unused(swapped)) return;
+        finding.notes.emplace_back("Grid and block look swapped: with the two exchanged, the kernel uses every axis.");
+        finding.fix = {text("Launch with {}.", to_text(swapped)), swapped};
+    }
+
+private:
+    const Snapshot& snapshot_;
+    const LaunchFacts facts_ = snapshot_.facts();
+    const KernelCode& code_ = *snapshot_.code;
+    std::set<std::uint64_t>& strays_;
+};
+
+}  // namespace
+
+Outcome dry_run(const Snapshot& snapshot) {
+    Outcome outcome;
+    Checker checker{snapshot, outcome.strays};
+    const auto run = checker.dry_run(snapshot.launch);
+    if (auto unused = run.is_idle ? std::nullopt : checker.unused(snapshot.launch))
+        checker.offer_swap(outcome.findings.emplace_back(std::move(*unused)));
+    for (const auto& witness : run.witnesses) {
+        checker.offer(outcome.findings.emplace_back(witness_finding(witness, snapshot.launch)), witness);
+        if (witness.kind == Witness::Kind::grid_too_small) outcome.left_undone = witness.buffer;
+    }
+    for (auto& finding : outcome.findings)
+        attribute(finding, {snapshot.kernel.symbol, snapshot.launch, &snapshot.device});
+    return outcome;
+}
+
+Outcome dry_run_fixes(const Snapshot& snapshot, std::vector<Finding> findings) {
+    Outcome outcome{std::move(findings)};
+    Checker checker{snapshot, outcome.strays};
+    for (auto& finding : outcome.findings) {
+        if (!finding.fix || !finding.fix->launch || finding.fix->launch == snapshot.launch) continue;
+        for (const auto& witness : checker.dry_run(*finding.fix->launch).witnesses) {
+            if (witness.kind != Witness::Kind::buffer_overrun &&
+                witness.kind != Witness::Kind::buffer_overrun_into_another)
+                continue;
+            finding.fix->text += text(" First add a bounds check: with this launch, {}.",
+                                      witness_finding(witness, *finding.fix->launch).message);
+        }
+    }
+    return outcome;
+}
+
+}  // namespace launchcheck

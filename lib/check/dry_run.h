@@ -1,0 +1,44 @@
+// Finds launches that are legal but wrong, by running a few of their threads on the CPU.
+
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "check/image_code.h"
+#include "model/facts.h"
+#include "model/finding.h"
+#include "model/witness.h"
+
+namespace launchcheck {
+
+// A dry run owns all that it reads, and never calls the driver. So `run`, `check` and a test are alike to it.
+struct Snapshot {
+    std::shared_ptr<const KernelCode> code;
+    Launch launch;
+    Kernel kernel;
+    Device device;
+    std::string arguments;
+    std::vector<bool> unknown_arguments;  // By parameter.
+    std::vector<Extent> buffers;
+
+    LaunchFacts facts() const { return {launch, kernel, device}; }
+};
+
+struct Outcome {
+    std::vector<Finding> findings;
+    std::optional<Extent> left_undone;  // With grid-too-small, the buffer that a next launch may go on in.
+    std::set<std::uint64_t> strays;     // The addresses that it took to lie in no buffer.
+};
+
+// For a launch that the driver accepts.
+Outcome dry_run(const Snapshot& snapshot);
+
+// For one that it refuses. Each fix whose launch would overrun a buffer then says that a bounds check must come first.
+Outcome dry_run_fixes(const Snapshot& snapshot, std::vector<Finding> findings);
+
+}  // namespace launchcheck

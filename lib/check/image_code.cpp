@@ -1,0 +1,92 @@
+#include "check/image_code.h"
+
+#include <utility>
+
+#include "binary/cubin.h"
+#include "binary/ptx.h"
+#include "dryrun/liveness.h"
+#include "dryrun/parser.h"
+
+namespace launchcheck {
+namespace {
+
+// A later major version may give an instruction that we know another meaning.
+constexpr std::uint32_t newest_major_version = 9;
+
+std::unordered_map<std::string, Kernel> by_symbol(const std::vector<Kernel>& kernels) {
+    std::unordered_map<std::string, Kernel> result;
+    for (const auto& kernel : kernels) result.emplace(kernel.symbol, kernel);
+    return result;
+}
+
+}  // namespace
+
+ImageCode::Piece& ImageCode::unpacked(const Code& code) {
+    auto& piece = pieces_[&code];
+    if (piece.ptx) return piece;
+    const Unpacked unpacked{code};
+    if (code.target.is_ptx) {
+        piece.ptx = unpacked.bytes().view();
+        return piece;
+    }
+    const Elf cubin{unpacked.bytes()};
+    piece.kernels = by_symbol(cubin_kernels(cubin));
+    piece.traits = cubin_traits(cubin);
+    piece.ptx = code.size() <= largest_code_read ? cubin_ptx(cubin) : "";
+    return piece;
+}
+
+const TraitsBySymbol& ImageCode::traits_in(const Code& code) {
+    auto& piece = unpacked(code);
+    if (!piece.traits) piece.traits = ptx_traits(*piece.ptx);
+    return *piece.traits;
+}
+
+std::optional<Kernel> ImageCode::declared(const std::string& symbol, ComputeCapability device) {
+    for (const auto& module : modules_) {
+        const auto* running = code_for(module, device);
+        if (!running) continue;
+        auto& piece = unpacked(*running);
+        if (!piece.kernels) piece.kernels = by_symbol(ptx_kernels(*piece.ptx));
+        if (const auto found = piece.kernels->find(symbol); found != piece.kernels->end()) return found->second;
+    }
+    return std::nullopt;
+}
+
+std::optional<CodeTraits> ImageCode::traits(const std::string& symbol, ComputeCapability device) {
+    for (const auto& module : modules_) {
+        const auto* running = code_for(module, device);
+        if (running && traits_in(*running).contains(symbol)) return traits_in(*running).at(symbol);
+    }
+    return std::nullopt;
+}
+
+std::optional<ptx::Program> ImageCode::program_in(const Code& source, const std::string& symbol) {
+    auto& piece = unpacked(source);
+    const auto version = ptx_version(*piece.ptx);
+    if (!version || version->major > newest_major_version) return std::nullopt;
+    if (!piece.outline) piece.outline = ptx::outline_of(*piece.ptx);
+    return ptx::parse_kernel(*piece.outline, symbol);
+}
+
+KernelCode ImageCode::code(const std::string& symbol, ComputeCapability device, std::uint64_t largest) {
+    try {
+        for (const auto& module : modules_) {
+            const auto* running = code_for(module, device);
+            if (!running) continue;
+            const auto* source = source_of_ptx(module, *running, largest);
+            if (auto program = source ? program_in(*source, symbol) : std::nullopt) {
+                const auto use = ptx::axis_use(*program);
+                return {std::move(program), use};
+            }
+            if (!running->target.is_ptx && running->size() <= largest && traits_in(*running).contains(symbol))
+                return {{}, traits_in(*running).at(symbol).axis_use};
+            // A whole library is searched for one kernel, and its other modules would fill the memory.
+            if (modules_.size() > 1) pieces_.clear();
+        }
+    } catch (const InputError&) {
+    }
+    return {};
+}
+
+}  // namespace launchcheck

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "binary/image.h"
+#include "dryrun/outline.h"
+
+namespace launchcheck {
+
+// What can be known of the code that a kernel runs on a GPU.
+struct KernelCode {
+    std::optional<ptx::Program> program;
+    std::optional<AxisUse> axis_use;
+};
+
+inline constexpr std::uint64_t largest_code_read = std::uint64_t{64} << 20;
+
+// Answers for any of an image's kernels. Each piece of code is unpacked once, when it is first needed. Of machine code
+// only the answers are kept. It throws InputError on a damaged image, and is not for several threads at once.
+class ImageCode {
+public:
+    // The bytes must outlive it.
+    explicit ImageCode(Bytes image) : image_{image}, modules_{modules_of(image)} {}
+
+    Bytes bytes() const { return image_; }
+    const std::vector<Module>& modules() const { return modules_; }
+
+    std::optional<Kernel> declared(const std::string& symbol, ComputeCapability device);
+    std::optional<CodeTraits> traits(const std::string& symbol, ComputeCapability device);
+
+    // Code that is damaged, unpacks to over `largest` bytes, or is newer than we know gives nothing.
+    KernelCode code(const std::string& symbol, ComputeCapability device, std::uint64_t largest = largest_code_read);
+
+private:
+    struct Piece {
+        std::optional<std::string> ptx;  // Its text, or for a cubin that of the PTX that it holds.
+        std::optional<ptx::Outline> outline;
+        std::optional<std::unordered_map<std::string, Kernel>> kernels;
+        std::optional<TraitsBySymbol> traits;
+    };
+
+    Piece& unpacked(const Code& code);
+    const TraitsBySymbol& traits_in(const Code& code);
+    std::optional<ptx::Program> program_in(const Code& source, const std::string& symbol);
+
+    Bytes image_;
+    std::vector<Module> modules_;
+    std::map<const Code*, Piece> pieces_;
+};
+
+}  // namespace launchcheck

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <thread>
+#include <utility>
+
+#include "model/device.h"
+#include "model/envelope.h"
+#include "model/kernel.h"
+#include "model/site.h"
+#include "state/images.h"
+#include "state/notes.h"
+
+namespace launchcheck {
+
+// What the quick path needs of a kernel on a GPU. Its limits only decide whether a launch deserves a closer look, so
+// one that is out of date costs time but never gives a wrong finding. It is never freed: launch logs point to it.
+struct KnownKernel {
+    Envelope envelope;
+    const Device* device = nullptr;
+    bool is_for_any_device = false;  // Its handle is a CUkernel, and `device` only the last on which it was seen.
+    bool starts_dependents = false;  // Or may. It is looked for only under --faults mark.
+    bool is_settled = false;         // No check needs to see each launch.
+    Kernel kernel;                   // Without its name, so that kernels with the same limits share one entry.
+
+    auto operator<=>(const KnownKernel&) const = default;
+};
+
+// A call that set a kernel's limit on dynamic shared memory, or tried to.
+struct OptInCall {
+    int requested = 0;
+    std::optional<std::uint32_t> previous;
+    int result = 0;
+    std::thread::id thread;
+    Trace trace;  // Only for a call that failed or lowered the limit.
+};
+
+// The last call of each kind.
+struct OptInLog {
+    std::optional<OptInCall> raised;
+    std::optional<OptInCall> lowered;
+    std::optional<OptInCall> failed;
+};
+
+class LoadedKernel;
+
+// One kernel on one GPU.
+struct KernelRecord {
+    LoadedKernel& kernel;
+    const Device& device;
+    Notes& of_architecture;  // Shared with its records on GPUs of the same compute capability.
+    Notes notes;
+    std::atomic<const KnownKernel*> known = nullptr;
+    std::atomic<bool> is_settled = false;
+
+    // The kernel as its image has it for this GPU, if the image is at hand and can be read.
+    const std::optional<Kernel>& declared() const;
+    const std::optional<CodeTraits>& traits() const;
+
+    // With its name, and with what the driver does not tell where that decides which threads this launch has.
+    Kernel as_launched(const Launch& launch, const KnownKernel& seen) const;
+
+private:
+    friend LoadedKernel;
+    KernelRecord(LoadedKernel& owner, const Device& gpu, Notes& shared)
+        : kernel{owner}, device{gpu}, of_architecture{shared} {}
+
+    OptInLog opt_ins_;  // Under its kernel's lock.
+};
+
+// One kernel of one loaded image, whichever of its handles it goes by.
+class LoadedKernel : public std::enable_shared_from_this<LoadedKernel> {
+public:
+    explicit LoadedKernel(std::string its_symbol, std::shared_ptr<const Image> its_image = {})
+        : symbol{std::move(its_symbol)}, image{std::move(its_image)} {}
+
+    const std::string symbol;  // Empty if the driver would not name it.
+    const std::shared_ptr<const Image> image;
+    std::atomic<const Trace*> first_launch = nullptr;
+
+    // It keeps the kernel alive.
+    std::shared_ptr<KernelRecord> on(const Device& device);
+
+    void limits_changed();
+    void opted_in(const Device& device, OptInCall call);
+    std::map<const Device*, OptInLog> opt_ins() const;
+
+private:
+    mutable std::mutex mutex_;
+    std::map<const Device*, std::unique_ptr<KernelRecord>> records_;
+    std::map<ComputeCapability, Notes> architectures_;
+};
+
+}  // namespace launchcheck

@@ -1,0 +1,131 @@
+// The lives of contexts, streams, captures and memory.
+
+#include "driver/queries.h"
+#include "state/recording.h"
+
+namespace launchcheck {
+namespace {
+
+bool is_captured(const State& state, CUstream stream) {
+    return state.captures.any() && is_capturing(*state.machine.driver(), stream);
+}
+
+}  // namespace
+
+const void* record_current_context(State& state) {
+    const auto driver = state.machine.driver();
+    const auto* context = driver->current_context.ask<CUcontext>().value_or(nullptr);
+    if (const auto device = context ? driver->current_device.ask<CUdevice>() : std::nullopt)
+        state.contexts.seen(context, *device);
+    return context;
+}
+
+void record(State& state, const event::DriverStarted& /*started*/) {
+    state.machine.driver();  // The quick path cannot look for it.
+    if (!state.start) state.start = state.tracer.here();
+}
+
+void record(State& state, const event::LibrariesUnloaded& /*unloaded*/) {
+    state.machine.libraries_unloaded();
+    state.images.libraries_unloaded();
+    state.tracer.libraries_unloaded();
+}
+
+void record(State& state, const event::CallSucceeded& call) {
+    if (state.captures.any()) state.captures.call_succeeded(call.name, *state.machine.driver(), state.tracer);
+}
+
+void record(State& state, const event::ErrorLeft& left) {
+    left.of_thread = {nullptr, left.error.code, {left.name, state.tracer.here()}};
+}
+
+void record(State& state, const event::ContextCreated& /*created*/) { record_current_context(state); }
+
+void record(State& state, const event::PrimaryRetained& retained) {
+    state.contexts.retained_as_primary(retained.context, retained.device);
+}
+
+void record(State& state, event::PrimaryReleasing& releasing) {
+    if (releasing.resets || state.contexts.released_as_primary(releasing.device))
+        releasing.ending = state.contexts.primary(releasing.device);
+}
+
+// A runtime may have retained it past our hooks.
+void record(State& state, event::PrimaryReleased& released) {
+    if (!released.resets && is_primary_active(*state.machine.driver(), released.device)) released.ending = nullptr;
+}
+
+void record(State& state, const event::ContextDestroyed& destroyed) {
+    const auto* context = destroyed.context;
+    state.captures.forget_if(
+        [&](const Capture& each) { return state.streams.context_of(state.key_of(each.stream)) == context; });
+    const auto* trace = state.tracer.here();
+    const auto now = state.clock.tick();
+    state.contexts.ended(context, trace);
+    state.streams.context_ended(context, now, trace);
+    state.memory.context_ended(context, {now, trace});
+    state.kernels.context_ended(context, trace);
+}
+
+void record(State& state, const event::PeerAccessChanged& changed) {
+    state.contexts.peer_access_changed(record_current_context(state), changed.peer, changed.enabled);
+}
+
+void record(State& state, const event::StreamCreated& created) {
+    state.streams.created(created.stream, created.is_green ? nullptr : record_current_context(state),
+                          state.clock.tick());
+}
+
+void record(State& state, const event::StreamEnding& ending) {
+    state.captures.forget(ending.stream);
+    state.streams.destroyed(ending.stream, state.tracer.here());
+}
+
+void record(State& state, const event::StreamAwaited& awaited) {
+    state.streams.finished(state.key_of(awaited.stream), awaited.began);
+}
+
+void record(State& state, const event::ContextAwaited& awaited) {
+    state.streams.context_finished(awaited.context ? awaited.context : state.key_of(nullptr).context, awaited.began);
+}
+
+void record(State& state, const event::EventRecorded& recorded) {
+    if (is_captured(state, recorded.stream)) return state.streams.event_forgotten(recorded.event);
+    state.streams.event_recorded(recorded.event, state.key_of(recorded.stream), recorded.began);
+}
+
+void record(State& state, const event::EventAwaited& awaited) {
+    state.streams.event_finished(awaited.event, awaited.began);
+}
+
+void record(State& state, const event::EventEnding& ending) { state.streams.event_forgotten(ending.event); }
+
+void record(State& state, const event::CaptureBegun& begun) {
+    const auto* here = state.tracer.here();
+    state.captures.began({.stream = begun.stream,
+                          .thread = std::this_thread::get_id(),
+                          .id = capture_state(*state.machine.driver(), begun.stream).id,
+                          .born = state.clock.tick(),
+                          .into_own_graph = begun.into_own_graph,
+                          .began_at = here,
+                          .last_good = {begun.name, here}});
+}
+
+void record(State& state, event::CaptureEnding& ending) { ending.capture = state.captures.forget(ending.stream); }
+
+void record(State& state, const event::Allocated& allocated) {
+    Allocation allocation{allocated.base, allocated.size, allocated.kind};
+    if (is_captured(state, allocated.stream)) allocation.kind = Allocation::Kind::graph;
+    if (allocation.ends_with_context()) allocation.context = record_current_context(state);
+    allocation.born = state.clock.tick();
+    state.memory.allocated(allocation);
+}
+
+void record(State& state, const event::Freed& freed) {
+    if (freed.base == 0 || (freed.stream && is_captured(state, *freed.stream))) return;
+    Freeing freeing{state.clock.tick(), state.tracer.here(freed.name.data())};
+    if (freed.stream) freeing.stream = state.key_of(*freed.stream);
+    state.memory.freed(freed.base, freed.size, freed.began, freeing);
+}
+
+}  // namespace launchcheck

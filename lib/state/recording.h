@@ -1,0 +1,78 @@
+// Events in, facts out: the only way in which the state changes.
+
+#pragma once
+
+#include "driver/call_arguments.h"
+#include "state/events.h"
+#include "state/state.h"
+
+namespace launchcheck {
+
+// For an event that only checks need.
+template <class Event>
+void record(State& /*state*/, const Event& /*event*/) {}
+
+// In record_lifetimes.cpp.
+void record(State& state, const event::DriverStarted& started);
+void record(State& state, const event::LibrariesUnloaded& unloaded);
+void record(State& state, const event::CallSucceeded& call);
+void record(State& state, const event::ErrorLeft& left);
+void record(State& state, const event::ContextCreated& created);
+void record(State& state, const event::PrimaryRetained& retained);
+void record(State& state, event::PrimaryReleasing& releasing);
+void record(State& state, event::PrimaryReleased& released);
+void record(State& state, const event::ContextDestroyed& destroyed);
+void record(State& state, const event::PeerAccessChanged& changed);
+void record(State& state, const event::StreamCreated& created);
+void record(State& state, const event::StreamEnding& ending);
+void record(State& state, const event::StreamAwaited& awaited);
+void record(State& state, const event::ContextAwaited& awaited);
+void record(State& state, const event::EventRecorded& recorded);
+void record(State& state, const event::EventAwaited& awaited);
+void record(State& state, const event::EventEnding& ending);
+void record(State& state, const event::CaptureBegun& begun);
+void record(State& state, event::CaptureEnding& ending);
+void record(State& state, const event::Allocated& allocated);
+void record(State& state, const event::Freed& freed);
+
+// In record_kernels.cpp.
+void record(State& state, event::ImageLoaded& loaded);
+void record(State& state, event::LoadFailed& failed);
+void record(State& state, const event::ImageUnloading& unloading);
+void record(State& state, const event::KernelFetched& fetched);
+void record(State& state, const event::LibraryModuleFetched& fetched);
+void record(State& state, const event::KernelFunctionFetched& fetched);
+void record(State& state, const event::KernelsEnumerated& enumerated);
+void record(State& state, const event::StubResolved& resolved);
+void record(State& state, event::AttributeSetting& setting);
+void record(State& state, const event::AttributeSet& set);
+
+// In record_launches.cpp.
+void record(State& state, const event::Launching& launching);
+void record(State& state, const event::NodeGiving& giving);
+void record(State& state, event::Replaying& replaying);
+void record(State& state, event::LaunchAccepted& accepted);
+void record(State& state, event::NodeAccepted& accepted);
+void record(State& state, event::LaunchRefused& refused);
+void record(State& state, event::NodeRefused& refused);
+void record(State& state, event::ReplayAccepted& accepted);
+void record(State& state, const event::GraphBuilt& built);
+void record(State& state, const event::ExecutableChanged& changed);
+void record(State& state, const event::NodeEnabled& enabled);
+void record(State& state, const event::ExecutableEnding& ending);
+
+// In record_pauses.cpp.
+void record(State& state, event::Pausing& pausing);
+void record(State& state, event::WorkEnding& ending);
+
+// Returns the thread's context, or null, having noted its GPU.
+const void* record_current_context(State& state);
+
+// All that the quick path records. `kernel` is null for a graph.
+[[gnu::always_inline]] inline void record_launch(const State& state, LaunchLog& log, const LaunchCall& call,
+                                                 const Kernel* kernel) {
+    const auto argument_bytes = kernel ? copy_arguments(call, *kernel, log.room()) : 0;
+    log.append(call.handle, kernel, state.key_of(call.stream), state.clock.now(), call.launch, argument_bytes);
+}
+
+}  // namespace launchcheck

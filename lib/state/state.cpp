@@ -1,0 +1,26 @@
+#include "state/state.h"
+
+#include "driver/queries.h"
+
+namespace launchcheck {
+
+std::optional<ContextFacts> State::current_context() const {
+    const auto driver = machine.driver();
+    auto facts = contexts.facts(driver->current_context.ask<CUcontext>().value_or(nullptr));
+    if (facts && !facts->device) facts->device = driver->current_device.ask<CUdevice>();
+    return facts;
+}
+
+// The driver vouches for the allocation, since memory also comes and goes past our hooks: a module's variables, another
+// process's memory, a graph's. Bounds that are out of date would give a false error.
+std::optional<Extent> State::buffer_at(std::uint64_t address) const {
+    const auto whole = query_allocation(*machine.driver(), address);
+    return whole ? std::optional{memory.bounds_within(*whole, address)} : std::nullopt;
+}
+
+std::string State::symbol_of_stub(const void* stub) const {
+    const auto known = kernels.symbol_of_stub(stub);
+    return known ? *known : sites.symbol_at(stub);
+}
+
+}  // namespace launchcheck

@@ -1,0 +1,121 @@
+#include "watch/checks/limit_check.h"
+
+#include <vector>
+
+#include "model/symbol.h"
+#include "watch/checks/snapshots.h"
+
+namespace launchcheck {
+namespace {
+
+void keep_only_warnings(std::vector<Finding>& findings) {
+    std::erase_if(findings, [](const Finding& finding) { return finding.severity == Severity::error; });
+}
+
+// A node of a graph that is already instantiated gets the late checks at once.
+bool explains(const Judgement& judgement, CudaError error) {
+    return judgement.refusal && (!judgement.refusal_awaits_instantiation || judgement.refusal == error.code);
+}
+
+Depth depth_for(CudaError error) { return error.code == error::out_of_memory ? Depth::free_memory : Depth::everything; }
+
+}  // namespace
+
+Judgement LimitCheck::judge_with_history(FreshFacts& facts) const {
+    if (facts.launch.granted_shared() > facts.kernel.max_dynamic_shared) facts.history = opt_in_history(state, facts);
+    return judge(facts.view());
+}
+
+void LimitCheck::on(const event::KernelAccepted& accepted) {
+    if (!accepted.known || !accepted.known->kernel.registers)
+        return journal.add_blind_spot(
+            "the driver would not describe a kernel or its GPU, so its launches went unchecked");
+    if (!accepted.fresh || !breaks_a_rule(accepted.fresh->view())) return;
+
+    auto call = accepted.attempt.call;
+    call.launch.graph_node = call.launch.graph_node || is_capturing(*state.machine.driver(), call.stream);
+    const auto facts = gather(state, call, Depth::everything);
+    if (!facts) return;
+    auto judgement = judge(facts->view());
+    if (judgement.refusal_awaits_instantiation) {
+        doomed_nodes_.add(facts->kernel.symbol, call.launch, capture_trace());
+    } else if (judgement.refusal && !lowered_by_another_thread(*facts)) {
+        journal.counts().add(&Totals::mispredicted);
+    }
+    keep_only_warnings(judgement.findings);
+    reporter.report(judgement.findings);
+}
+
+void LimitCheck::on(const event::LaunchRefused& refused) const {
+    const auto& attempt = refused.attempt;
+    const auto error = refused.error;
+    auto call = attempt.call;
+    // With any other code, the stream may be one that it is not safe to ask about.
+    const bool sound = rules_can_cause(error);
+    if (sound && !error.from_runtime)
+        call.launch.graph_node = call.launch.graph_node || is_capturing(*state.machine.driver(), call.stream);
+    auto facts = sound ? gather(state, call, depth_for(error)) : std::nullopt;
+    Judgement judgement;
+    if (facts) {
+        facts->kernel.symbol = refused.symbol;
+        if (error.from_runtime) facts->passing.reset();
+        judgement = judge_with_history(*facts);
+        const bool foreseen = attempt.known && !attempt.is_predicted_good && attempt.known->device == facts->device;
+        if (!explains(judgement, error) && foreseen) {
+            // Another thread may have raised the kernel's limit since the driver looked at it.
+            facts->kernel.max_dynamic_shared = attempt.known->kernel.max_dynamic_shared;
+            judgement = judge_with_history(*facts);
+        }
+    }
+    if (!explains(judgement, error)) keep_only_warnings(judgement.findings);
+    if (facts) try_fixes(*this, judgement.findings, call, *facts);
+    add_result(judgement.findings, error);
+    reporter.report(judgement.findings);
+    if (explains(judgement, error)) return;
+
+    for (const auto& blind_spot : judgement.blind_spots) journal.add_blind_spot(blind_spot);
+    std::vector findings{unexplained_refusal(error)};
+    add_result(findings, error);
+    reporter.report(findings, {refused.symbol, call.launch, facts ? facts->device : nullptr});
+}
+
+bool LimitCheck::judge_graph(CUgraph graph, CudaError result) const {
+    const auto driver = state.machine.driver();
+    const bool accepted = result.code == CUDA_SUCCESS;
+    const bool suspect = !doomed_nodes_.empty() || (!accepted && rules_can_cause(result));
+    bool explained = false;
+    for (const auto& node : suspect ? read_kernel_nodes(*driver, graph) : std::vector<LaunchCall>{}) {
+        // Reading every kernel's image would be slow for a large graph.
+        auto facts = gather(state, node, Depth::attributes);
+        if (!facts) continue;
+        const auto added = doomed_nodes_.trace_of(facts->kernel.symbol, node.launch);
+        if (result.code == error::out_of_memory) facts->live.local_room = query_local_room(*driver);
+        if (!added && (accepted || !breaks_a_rule(facts->view()))) continue;
+        facts = gather(state, node, depth_for(result));
+        auto judgement = facts ? judge_with_history(*facts) : Judgement{};
+        if (!judgement.refusal) continue;
+        journal.counts().add(accepted ? &Totals::mispredicted : &Totals::refused);
+        if (accepted) continue;
+
+        explained = true;
+        add_result(judgement.findings, result);
+        for (auto& finding : judgement.findings) {
+            if (!added) break;
+            finding.related.push_back({"The driver took the node, and refused it only with its whole graph.",
+                                       state.sites.site_of(capture_trace(), finding.kernel).location()});
+        }
+        reporter.report(judgement.findings, {}, added ? &*added : nullptr);
+    }
+    return explained;
+}
+
+// Failing to update an executable graph is an ordinary answer, so it is a finding only where a rule is broken.
+void LimitCheck::on(const event::GraphRefused& refused) {
+    if (judge_graph(refused.graph, refused.error) || refused.is_update) return;
+    std::vector findings{unexplained_refusal(refused.error)};
+    findings.front().message.insert(0, "a graph could not be instantiated: ");
+    add_result(findings, refused.error);
+    reporter.report(findings);
+}
+
+}  // namespace launchcheck

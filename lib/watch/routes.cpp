@@ -1,0 +1,132 @@
+// Which steps see an event, and in which order.
+
+#include "watch/checks/call_check.h"
+#include "watch/checks/capture_check.h"
+#include "watch/checks/dry_run_check.h"
+#include "watch/checks/fault_check.h"
+#include "watch/checks/fork_check.h"
+#include "watch/checks/graph_check.h"
+#include "watch/checks/handle_check.h"
+#include "watch/checks/image_check.h"
+#include "watch/checks/limit_check.h"
+#include "watch/checks/other_device_check.h"
+#include "watch/checks/stats_check.h"
+#include "watch/core_dumps.h"
+#include "watch/markers.h"
+#include "watch/narrator.h"
+#include "watch/routing.h"
+#include "watch/watch.h"
+
+namespace launchcheck {
+
+struct Watch::Steps
+    : StepSet<CallCheck, CaptureCheck, CaptureErrors, CoreDumps, DryRunCheck, FaultCheck, ForkCheck, GraphCheck,
+              HandleCheck, ImageCheck, LimitCheck, Markers, Narrator, OtherDeviceCheck, RefusalCount, StatsCheck> {
+    using StepSet::StepSet;
+};
+
+Watch::Watch(const Trace* parents_start)
+    : state_{parents_start, settings_.faults == Faults::mark},
+      steps_{std::make_unique<Steps>(
+          Step{settings_, state_, journal_, reporter_, VerboseLog{settings_.verbose}, detours_})} {}
+
+Watch::~Watch() = default;
+
+template <class Event>
+bool Watch::see(Event& event) {
+    record(state_, event);
+    const bool explained = steps_->send(event, typename Route<Event>::Steps{});
+    if constexpr (std::is_base_of_v<event::KernelAccepted, Event>) settle(event);
+    return explained;
+}
+
+// Opens the quick path for a kernel, once no check needs to see each of its launches.
+void Watch::settle(const event::KernelAccepted& accepted) {
+    const auto* handle = accepted.attempt.call.handle;
+    const auto* published = state_.kernels.known(handle);
+    if (!accepted.known || !published || published->is_settled) return;
+    const auto record = accepted.record_in(state_);
+    if (record && record->is_settled) state_.kernels.settle(handle, *record, *accepted.known);
+}
+
+#define ROUTE(name, ...)                   \
+    template <>                            \
+    struct Route<event::name> {            \
+        using Steps = EachOf<__VA_ARGS__>; \
+    };                                     \
+    template bool Watch::see(event::name& event);
+
+// Every event, and the steps that see it after the state has recorded it, in their order. Those in a FirstOf try to
+// explain a failure, and the first that does ends the search. So a cause that makes any call fail comes first, and one
+// that takes whatever is left comes last.
+
+// clang-format off
+ROUTE(DriverStarting,        CoreDumps)
+ROUTE(DriverStarted,         Narrator)
+ROUTE(StartFailed,           Narrator, FirstOf<ForkCheck, CallCheck>)
+ROUTE(LibrariesUnloaded)
+ROUTE(Unwatched,             CallCheck)
+ROUTE(Pausing,               DryRunCheck, FaultCheck)
+ROUTE(WorkEnding,            DryRunCheck, FaultCheck, CoreDumps)
+
+ROUTE(Launching,             FirstOf<HandleCheck, Markers>)
+ROUTE(LaunchAccepted,        Markers, Narrator, LimitCheck, StatsCheck, OtherDeviceCheck, DryRunCheck, CaptureCheck)
+ROUTE(LaunchRefused,         Markers, RefusalCount,
+                             FirstOf<FaultCheck, ForkCheck, CaptureErrors, ImageCheck, HandleCheck, LimitCheck>,
+                             CaptureCheck)
+ROUTE(LastErrorRead,         CallCheck)
+
+ROUTE(NodeGiving,            HandleCheck)
+ROUTE(NodeAccepted,          Narrator, LimitCheck, StatsCheck, OtherDeviceCheck, DryRunCheck)
+ROUTE(NodeRefused,           RefusalCount,
+                             FirstOf<FaultCheck, ForkCheck, CaptureErrors, ImageCheck, HandleCheck, LimitCheck>,
+                             CaptureCheck)
+ROUTE(GraphBuilt,            LimitCheck)
+ROUTE(GraphRefused,          FirstOf<FaultCheck, ForkCheck, LimitCheck>)
+ROUTE(Replaying,             FirstOf<HandleCheck, Markers>, GraphCheck)
+ROUTE(ReplayAccepted,        Markers, DryRunCheck)
+ROUTE(ReplayRefused,         Markers, CaptureCheck, FirstOf<FaultCheck, ForkCheck, CaptureErrors, CallCheck>)
+ROUTE(ExecutableChanged)
+ROUTE(NodeEnabled)
+ROUTE(ExecutableEnding)
+
+ROUTE(CallSucceeded)
+ROUTE(CallFailed,            CaptureCheck, FirstOf<FaultCheck, ForkCheck, CaptureErrors, CallCheck>)
+ROUTE(StackLimitRefused,     CallCheck)
+ROUTE(ErrorLeft)
+
+ROUTE(ContextCreated)
+ROUTE(PrimaryRetained)
+ROUTE(PrimaryReleasing)
+ROUTE(PrimaryReleased)
+ROUTE(ContextDestroyed,      Markers)
+ROUTE(PeerAccessChanged)
+
+ROUTE(StreamCreated)
+ROUTE(UsingStream,           HandleCheck)
+ROUTE(StreamEnding,          Markers)
+ROUTE(StreamAwaited)
+ROUTE(ContextAwaited)
+ROUTE(EventRecorded)
+ROUTE(EventAwaited)
+ROUTE(EventEnding)
+ROUTE(CaptureBegun)
+ROUTE(CaptureEnding)
+ROUTE(CaptureEndFailed,      CaptureCheck, FirstOf<FaultCheck, ForkCheck, CaptureErrors, CallCheck>)
+
+ROUTE(Allocated)
+ROUTE(Freed)
+
+ROUTE(ImageLoaded,           Narrator)
+ROUTE(LoadFailed,            ImageCheck)
+ROUTE(ImageUnloading)
+ROUTE(KernelFetched)
+ROUTE(LibraryModuleFetched)
+ROUTE(KernelFunctionFetched)
+ROUTE(KernelsEnumerated)
+ROUTE(StubResolved)
+ROUTE(AttributeSetting)
+ROUTE(AttributeSet)
+// clang-format on
+
+}  // namespace launchcheck

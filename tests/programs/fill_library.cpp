@@ -1,0 +1,3 @@
+#include "fill_kernel.h"
+
+extern "C" const char* fill_image() { return fill_ptx; }
