@@ -11,14 +11,21 @@ namespace {
 
 constinit std::atomic<int> threads_in_loader;
 constinit std::atomic<int> threads_forking;
+constinit std::atomic<unsigned> forks_ended;
 
-// The thread that is waited for may itself need a lock of the waiter's, so no wait is for good.
+// The thread that is waited for may itself need a lock of the waiter's, so no wait is for good. A fork that ends shows
+// that nothing is stuck, and many in a row must not use up the patience of a thread that waits for them.
 template <class Done>
 void wait_briefly(Done is_done) {
     if (is_done()) return;
-    const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds{2};
-    while (!is_done() && std::chrono::steady_clock::now() < deadline)
-        std::this_thread::sleep_for(std::chrono::microseconds{50});
+    for (auto ended = forks_ended.load() - 1; ended != forks_ended;) {
+        ended = forks_ended;
+        const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds{2};
+        while (std::chrono::steady_clock::now() < deadline) {
+            if (is_done()) return;
+            std::this_thread::sleep_for(std::chrono::microseconds{50});
+        }
+    }
 }
 
 // A thread that is inside already, or is the one that forks, is never held up.
@@ -41,6 +48,7 @@ void close_loader_gate() {
 void open_loader_gate() {
     --gate_depth;
     --threads_forking;
+    ++forks_ended;
 }
 
 void open_loader_gate_in_child() {
