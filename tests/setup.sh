@@ -52,5 +52,5 @@ find_toolkit() {
 configure() {
     install_packages g++ make cmake nlohmann-json3-dev libfmt-dev libcli11-dev libzstd-dev liblz4-dev doctest-dev libspdlog-dev
     find_toolkit
-    cmake -S . -B build --log-level=WARNING -DLAUNCHCHECK_TESTS=ON -DCUDAToolkit_ROOT="$toolkit" "$@"
+    cmake -S . -B build --log-level=WARNING -DLAUNCHCHECK_TESTS=ON -DLAUNCHCHECK_UNITY=ON -DCUDAToolkit_ROOT="$toolkit" "$@"
 }

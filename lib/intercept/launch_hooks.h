@@ -30,7 +30,7 @@ template <class Describe, class PassOn>
         return launched_slowly(name, describe(), std::cref(copy));
     }
     scope.reached_driver = true;
-    count(*current, &Totals::launches);
+    current->counts().add_for_thread(this_thread.number, &Totals::launches);  // With a log, it has a number.
     log->prefetch();
     const auto result = into_driver(pass_on);
     if (result == CUDA_SUCCESS) [[likely]] {

@@ -294,8 +294,8 @@ struct Replaying {
 struct KernelAccepted {
     const Attempt& attempt;
     const KnownKernel* known =
-        nullptr;                      // Added, for the GPU on which it runs. Null if the driver would not describe it.
-    std::optional<FreshFacts> fresh;  // Added, unless it was predicted to be good there.
+        nullptr;  // Added, for the GPU on which it runs. Null if the driver would not describe it.
+    std::unique_ptr<FreshFacts> fresh;  // Added, unless it was predicted to be good there.
 
     // Null with no `known`, or if another thread has unloaded the kernel.
     std::shared_ptr<KernelRecord> record_in(const State& state) const {

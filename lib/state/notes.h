@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -14,8 +15,11 @@ public:
     template <class Note, class Make>
     Note& get(const Make& make) {
         auto& slot = slot_for(typeid(Note));
-        const std::scoped_lock lock{slot.making};
-        if (!slot.note) slot.note = std::shared_ptr<Note>{new Note(make())};
+        if (!slot.is_made) {
+            const std::scoped_lock lock{slot.making};
+            if (!slot.note) slot.note = std::shared_ptr<Note>{new Note(make())};
+            slot.is_made = true;
+        }
         return *static_cast<Note*>(slot.note.get());
     }
 
@@ -26,6 +30,7 @@ public:
 
 private:
     struct Slot {
+        std::atomic<bool> is_made = false;
         std::mutex making;
         std::shared_ptr<void> note;
     };

@@ -29,7 +29,8 @@ void learn_kernel(State& state, event::KernelAccepted& accepted) {
     const auto& attempt = accepted.attempt;
     accepted.known = known_where_it_runs(state, attempt.call, attempt.known);
     if (accepted.known == attempt.known ? attempt.is_predicted_good : is_good_for(attempt.call, accepted.known)) return;
-    accepted.fresh = gather(state, attempt.call, Depth::attributes);
+    if (auto facts = gather(state, attempt.call, Depth::attributes))
+        accepted.fresh = std::make_unique<FreshFacts>(std::move(*facts));
     accepted.known = accepted.fresh ? accepted.fresh->known : nullptr;
     if (!accepted.known) return;
     auto& kernel = accepted.fresh->record->kernel;

@@ -1,4 +1,5 @@
-"""scale.py [BUILD]: how merging grows with its input, and what the preload adds to the start of any process."""
+"""scale.py [BUILD]: how merging, suppressing and a module's first launches grow with their input,
+and what the preload adds to the start of any process."""
 
 import json
 import os
@@ -65,6 +66,34 @@ def merge(kind, distinct, sample):
     )
 
 
+def growth(label, sizes, command_for, environment):
+    small, large = (min(timed(command_for(size), environment)[0] for _ in range(3)) for size in sizes)
+    print(
+        f"{label}: {sizes[0]:,} take {small:.2f} s, and {sizes[1]:,} take {large:.2f} s, {large / small:.1f} times",
+        flush=True,
+    )
+
+
+def suppressing(sample, folder):
+    def command_for(count):
+        report, known = folder / f"{count}.json", folder / f"{count}.known"
+        command = [BUILD / "launchcheck", "report", report, "--output", "json:/dev/null"]
+        if not report.exists():
+            findings = [{**sample[1], "kernel": f"kernel_{i}(float*)"} for i in range(count)]
+            report.write_text(json.dumps({"schema_version": 1, "findings": findings}))
+            subprocess.run([*command, "--write-suppressions", known], check=True, capture_output=True)
+        return [*command, "--suppressions", known]
+
+    growth("findings, each with its suppression", (10000, 100000), command_for, {})
+
+
+def first_launches():
+    def command_for(count):
+        return [BUILD / "launchcheck", "run", "--quiet", FILES / "programs/stress", "many_kernels", str(count)]
+
+    growth("kernels of one module", (3000, 30000), command_for, {"LD_LIBRARY_PATH": FILES / "fake/driver"})
+
+
 def start_up():
     preloaded = {"LD_PRELOAD": str(BUILD / "liblaunchcheck.so")}
     pairs = [[timed(["/bin/true"], environment)[0] * 1000 for environment in ({}, preloaded)] for _ in range(1000)]
@@ -74,8 +103,10 @@ def start_up():
 
 
 start_up()
+first_launches()
 with tempfile.TemporaryDirectory() as sample_folder:
     record = real_record(Path(sample_folder))
+    suppressing(record, Path(sample_folder))
 for each_kind in ("records", "reports"):
     for all_distinct in (False, True):
         merge(each_kind, all_distinct, record)

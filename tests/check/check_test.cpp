@@ -26,7 +26,7 @@ std::string fixed(const Launch& launch, const Kernel& kernel = {}, const Device&
 
 }  // namespace
 
-TEST_CASE("the rules give the H100's recorded verdicts" * doctest::test_suite("recorded_verdicts")) {
+TEST_CASE("the rules give the H100's recorded verdicts") {
     const auto rows = recorded_rows();
     check_rules_against(rows, kernels_in(recorded_images), h100);
 }

@@ -27,10 +27,10 @@ TEST_CASE("an unknown device is not guessed") {
     }
 }
 
-TEST_CASE("the table agrees with the published limits" * doctest::test_suite("published_limits")) {
-    std::istringstream table{testing::read_file(SHARED_FOLDER "/devices/limits.csv")};
+TEST_CASE("the table agrees with the published limits") {
+    std::istringstream table{testing::read_file(TEST_FILES "/data/limits.csv")};
     std::string line;
-    if (!std::getline(table, line)) testing::skip("it needs ../shared/devices");
+    REQUIRE(std::getline(table, line));
     std::size_t rows = 0;
     for (; std::getline(table, line); ++rows) {
         INFO(line);

@@ -48,6 +48,7 @@ CUresult fill(CUmod_st& module, const void* image) {
         if (is_text && contains_any(code->stored.view(), {"nonsense"})) return CUDA_ERROR_INVALID_PTX;
         for (const auto& kernel : kernels_of(*code)) {
             auto& function = module.functions.emplace_back(CUfunc_st{Kind::function, function_from(kernel), &module});
+            module.by_name.emplace(function.facts.name, &function);
             function.can_fault = contains_any(kernel.symbol, {"fault_by_"});
             function.local = static_cast<int>(kernel.local.value_or(0));
             for (const auto [offset, size] : *kernel.parameters) function.parameters.emplace_back(offset, size);
@@ -119,9 +120,8 @@ CUresult cuLibraryUnload(CUlibrary library) {
 }
 
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
-    const auto found =
-        std::ranges::find_if(module->functions, [&](const auto& each) { return each.facts.name == name; });
-    return found == module->functions.end() ? CUDA_ERROR_NOT_FOUND : give(function, &*found);
+    const auto found = module->by_name.find(name);
+    return found == module->by_name.end() ? CUDA_ERROR_NOT_FOUND : give(function, found->second);
 }
 
 CUresult cuLibraryLoadData(CUlibrary* library, const void* image, CUjit_option* /*jit*/, void** jit_values,

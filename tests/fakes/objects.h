@@ -13,6 +13,8 @@
 #include <deque>
 #include <list>
 #include <string>
+#include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "h100.h"
@@ -47,6 +49,7 @@ struct CUkern_st {
 
 struct CUmod_st {
     std::deque<CUfunc_st> functions;
+    std::unordered_map<std::string_view, CUfunction> by_name;
     CUcontext context = nullptr;  // A library's modules serve any context of their device.
 };
 

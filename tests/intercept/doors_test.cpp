@@ -147,7 +147,7 @@ TEST_CASE("random launches are explained where the fake driver refuses them, and
                         launchcheck::named_device("h100-sxm"));
 }
 
-TEST_CASE("the fake driver gives the real one's recorded verdicts" * doctest::test_suite("recorded_verdicts")) {
+TEST_CASE("the fake driver gives the real one's recorded verdicts") {
     const auto recorded = recorded_rows();
     const auto replayed = launch_watched(recorded, recorded_images, {on_fake_driver});
     for (std::size_t i = 0; i < recorded.size(); ++i) {

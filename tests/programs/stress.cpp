@@ -107,15 +107,26 @@ void disk_fills() {
     second_half();
 }
 
+std::vector<CUfunction> empty_kernels(int count) {
+    std::string ptx = ".version 6.0\n.target sm_50\n.address_size 64\n";
+    for (int i = 0; i < count; ++i) ptx += ".entry k" + std::to_string(i) + "() { ret; }\n";
+    use_device();
+    auto* const module = loaded(ptx);
+    std::vector<CUfunction> functions(count);
+    for (int i = 0; i < count; ++i) functions[i] = function_of(module, ("k" + std::to_string(i)).c_str());
+    return functions;
+}
+
+// Launches each of so many kernels of one module once.
+int many_kernels(int count) {
+    for (auto* const function : empty_kernels(count)) require(launch(function, 32));
+    return 0;
+}
+
 // A million bad launches of 2,000 kernels, no two alike. Prints the peak memory in KiB after each tenth.
 void ever_new_mistakes() {
     constexpr int kernels = 2000;
-    std::string ptx = ".version 6.0\n.target sm_50\n.address_size 64\n";
-    for (int i = 0; i < kernels; ++i) ptx += ".entry k" + std::to_string(i) + "() { ret; }\n";
-    use_device();
-    auto* const module = loaded(ptx);
-    std::vector<CUfunction> functions(kernels);
-    for (int i = 0; i < kernels; ++i) functions[i] = function_of(module, ("k" + std::to_string(i)).c_str());
+    const auto functions = empty_kernels(kernels);
     constexpr int launches = 1'000'000;
     for (int i = 1; i <= launches; ++i) {
         cuLaunchKernel(functions[i % kernels], 1, 65535 + i, 1, 32, 1, 1, 0, nullptr, nullptr, nullptr);
@@ -127,6 +138,7 @@ void ever_new_mistakes() {
 }  // namespace
 
 int main(int argc, char** argv) {
+    if (argc == 3 && argv[1] == std::string{"many_kernels"}) return many_kernels(std::atoi(argv[2]));
     return run_scenario(argc, argv,
                         {{"threads", threads},
                          {"forks", forks},

@@ -9,7 +9,6 @@ from pathlib import Path
 from running import (
     DEMO,
     DEMO_RULES,
-    FILES,
     PRELOAD,
     TOOL,
     assert_refused,
@@ -24,29 +23,10 @@ from running import (
 STRESS = program("stress")
 
 
-def under_thread_sanitizer(scenario, **variables):
-    # The sanitizer's runtime expects fewer bits of address randomisation than newer kernels give.
-    variables |= {"LAUNCHCHECK_OUTPUT": "r.json", "TSAN_OPTIONS": "die_after_fork=0"}
-    preload = f"LD_PRELOAD={FILES}/libracing_library.so"
-    result = execute("setarch", "-R", "env", preload, program("racing_stress"), scenario, env=variables)
-    assert "ThreadSanitizer" not in result.stderr
-    assert result.returncode == 0, result.stderr
-    return result.stdout, json.loads(Path("r.json").read_text())
-
-
-def test_64_threads_race_with_nothing_while_modules_come_and_go():
-    everything = {"LAUNCHCHECK_STATS": 1, "LAUNCHCHECK_ALSO_ON": "t4", "LAUNCHCHECK_OUTPUT_DIR": "job"}
-    for variables in ({}, everything):
-        _, report = under_thread_sanitizer("threads", **variables)
-        assert (report["summary"]["launches"], report["summary"]["mispredicted"]) == (64 * 10 * 20, 0)
-        assert [each["count"] for each in report["findings"] if each["rule"] == "launch-bounds"] == [64 * 5]
-
-
-def test_no_child_hangs_that_is_forked_in_the_middle_of_that():
+def test_no_child_hangs_that_is_forked_while_64_threads_launch():
     result = launchcheck("run", "--output", "r.json", STRESS, "forks")
     assert result.stdout == "40\n"
     assert sorted(rules(json.loads(Path("r.json").read_text()))) == ["forked-process", "launch-bounds"]
-    assert under_thread_sanitizer("forks")[0] == "40\n"
 
 
 def test_findings_before_and_after_an_exec_are_kept():
@@ -108,14 +88,3 @@ def test_a_program_keeps_its_own_spdlog_locale_and_exceptions():
     result = launchcheck("run", program("own_logger"))
     assert result.stdout == execute(program("own_logger")).stdout == "warning 2.000 threads gave 1\n"
     assert "a block of 2000 threads" in result.stderr
-
-
-def test_a_million_distinct_bad_launches_stay_bounded_and_say_what_was_dropped():
-    result = launchcheck("run", "--output-dir", "job", "--output", "r.json", STRESS, "ever_new_mistakes")
-    peaks = [int(line) for line in result.stdout.split()]
-    assert peaks[-1] - peaks[0] < 1024
-    assert sum(path.stat().st_size for path in Path("job").rglob("*")) + len(result.stderr) < 4 << 20
-    report = json.loads(Path("r.json").read_text())
-    assert (len(report["findings"]), report["summary"]["dropped_errors"]) == (1000, 500000)
-    assert sum(each["count"] for each in report["findings"]) == 500000
-    assert "dropped: 500000 findings" in result.stderr

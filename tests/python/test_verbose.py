@@ -19,7 +19,9 @@ def test_it_names_the_driver_the_door_the_images_and_the_dry_runs():
     assert re.search(r"^image: \d+ bytes from \S+/changes has no machine code, and PTX for compute_75$", log, re.M)
     assert "kernel: fill is first seen on GPU 0, Fake H100 (sm_90)" in log
     assert "dry run: fill with grid (1, 1, 1), block (64, 1, 1) gave 1 finding" in log
-    assert re.search(r"^door: cuLaunchKernel is imported by \S+/demo, and passed on to \S+/libcuda.so.1$", log_of(DEMO), re.M)
+    assert re.search(
+        r"^door: cuLaunchKernel is imported by \S+/demo, and passed on to \S+/libcuda.so.1$", log_of(DEMO), re.M
+    )
 
 
 def test_it_says_why_a_kernel_had_no_dry_run():

@@ -11,6 +11,7 @@
 #include <filesystem>
 #include <fstream>
 #include <sstream>
+#include <stdexcept>
 
 namespace launchcheck::testing {
 namespace {
@@ -72,6 +73,7 @@ Words built_on_runtimes(const std::string& prefix) {
     for (const auto& file : std::filesystem::directory_iterator{TEST_FILES "/on_runtimes"}) {
         if (file.path().filename().string().starts_with(prefix)) paths.push_back(file.path());
     }
+    if (paths.empty()) throw std::runtime_error{"the programs for a GPU are not built; run tests/run --all"};
     std::ranges::sort(paths);
     return paths;
 }
@@ -84,11 +86,6 @@ std::string without_driver() {
     std::filesystem::create_directory(folder);
     std::filesystem::copy_file(scratch_file(""), folder + "/libcuda.so.1");
     return "LD_LIBRARY_PATH=" + folder;
-}
-
-void skip(const std::string& reason) {
-    std::printf("skipped: %s\n", reason.c_str());
-    std::exit(77);
 }
 
 int occurrences(const std::string& text, const std::string& part) {

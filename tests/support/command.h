@@ -43,7 +43,7 @@ bool has_gpu();
 // A setting under which no driver loads, also on a machine that has one.
 std::string without_driver();
 
-// Ends the test program so that CTest shows it as skipped.
+// Ends the test program so that CTest shows it as skipped, or as failed if a test has failed so far.
 [[noreturn]] void skip(const std::string& reason);
 
 inline bool contains(const std::string& text, const std::string& part) { return text.find(part) != std::string::npos; }

@@ -31,10 +31,8 @@ std::vector<Row> random_rows(const Kernels& kernels, std::size_t count, unsigned
 }
 
 std::vector<Row> recorded_rows() {
-    if (!std::filesystem::exists(recorded_images.front()))
-        skip("it needs ../shared/h100, and nvcc 13.0 for its kernels");
-    auto rows = parse_rows(read_file(SHARED_FOLDER "/h100/verdicts.jsonl"));
-    REQUIRE(rows.size() > 0);
+    auto rows = parse_rows(read_file(TEST_FILES "/data/h100/verdicts.jsonl"));
+    REQUIRE(rows.size() == 6000);
     return rows;
 }
 

@@ -13,7 +13,7 @@ namespace launchcheck::testing {
 using Kernels = std::map<std::string, Kernel>;
 
 inline const Words own_images{image("limits.cubin"), image("declared.cubin")};
-inline const Words recorded_images{image("recorded.cubin"), image("recorded_ptx.cubin")};
+inline const Words recorded_images{TEST_FILES "/data/h100/kernels.cubin", TEST_FILES "/data/h100/kernels_ptx.cubin"};
 
 // Those that take one pointer.
 Kernels kernels_in(const Words& images);

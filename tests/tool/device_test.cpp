@@ -159,10 +159,8 @@ TEST_CASE("each real listing gives its expected values" * doctest::test_suite("r
     CHECK(swapped["findings"][0]["rule"] == "swapped-grid-block");
 }
 
-TEST_CASE("the built-in h100-sxm is the recorded one" * doctest::test_suite("recorded_device")) {
-    const auto file = read_file(SHARED_FOLDER "/h100/device.json");
-    if (file.empty()) skip("it needs ../shared/h100");
-    const auto recorded = Json::parse(file);
+TEST_CASE("the built-in h100-sxm is the recorded one") {
+    const auto recorded = Json::parse(read_file(TEST_FILES "/data/h100/device.json"));
     const auto device = described("h100-sxm").flatten();
     CHECK(device["/name"] == recorded["name"]);
     const std::vector<std::pair<std::string, std::string>> names{

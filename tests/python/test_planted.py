@@ -1,0 +1,29 @@
+"""The bugs of tests/planted, on a GPU. A change that finds another adds it to found.json there."""
+
+import importlib.util
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from running import ON_GPU, REPOSITORY, TOOL, execute, has_gpu, launchcheck
+
+PLANTED = REPOSITORY / "tests/planted"
+
+
+@pytest.mark.parametrize(("language", "modules"), [("C++", []), ("Python", ["torch", "triton", "cupy"])])
+def test_what_was_found_is_still_found_and_nothing_mended_is(language, modules):
+    if not has_gpu() or "(sm_90)" not in launchcheck("device", "0", env=ON_GPU).stdout:
+        pytest.skip("it needs an sm_90 GPU")
+    if not shutil.which("nvcc") or not all(map(importlib.util.find_spec, modules)):
+        pytest.skip(f"it needs {', '.join(['nvcc', *modules])}")
+    result = execute(
+        sys.executable, PLANTED / "run.py", "--tool", TOOL, "--out", ".", language, env=ON_GPU, timeout=1400
+    )
+    print(result.stdout)
+    assert result.returncode == 0, result.stderr
+    found = {case["name"]: case["bug"]["rules"] for case in json.loads(Path("results.json").read_text())}
+    expected = json.loads((PLANTED / "found.json").read_text())[language]
+    assert expected
+    assert {name: rules for name, rules in expected.items() if not set(rules) <= set(found[name])} == {}

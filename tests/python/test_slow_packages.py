@@ -1,0 +1,68 @@
+"""Builds each package and installs it outside the checkout. tests/run --all adds these."""
+
+import re
+import shutil
+import sys
+import tarfile
+import zipfile
+from pathlib import Path
+
+import pytest
+from installed import check_main_job, check_pkg_config
+from running import REPOSITORY, SAMPLES, execute, succeed
+
+
+def check_environment(folder):
+    check_main_job(folder)
+    succeed(folder / "bin/pip", "install", "pytest")
+    samples = shutil.copytree(SAMPLES, "samples")
+    result = execute(folder / "bin/pytest", "--launchcheck", "-k", "mistake or good", f"{samples}/launches.py")
+    assert "6 failed, 6 passed" in result.stdout, result.stdout + result.stderr
+
+
+@pytest.fixture(scope="module")
+def release():
+    if not any(map(shutil.which, ("micromamba", "mamba", "conda"))):
+        pytest.skip("a release needs micromamba, mamba or conda")
+    paths = [Path(line) for line in succeed(REPOSITORY / "tool/package/release", timeout=1200).splitlines()[-2:]]
+    return {path.suffix: path for path in paths}
+
+
+@pytest.fixture
+def environment(tmp_path):
+    succeed(sys.executable, "-m", "venv", tmp_path / "venv")
+    return tmp_path / "venv"
+
+
+def test_the_release_needs_only_glibc_2_28(release):
+    assert "py3-none-manylinux_2_28_" in release[".whl"].name
+    zipfile.ZipFile(release[".whl"]).extractall()
+    binaries = [path for path in Path().rglob("*") if path.is_file() and path.read_bytes().startswith(b"\x7fELF")]
+    assert sorted(path.name for path in binaries) == ["launchcheck", "liblaunchcheck.so", "liblaunchcheck_api.so"]
+    for path in binaries:
+        headers = succeed("objdump", "-p", path)
+        needed = re.findall(r"0x\w+ 0x\w+ \d+ (\S+)", headers.partition("Version References:")[2])
+        assert needed and all(re.fullmatch(r"GLIBC_2\.(\d|1\d|2[0-8])(\.\d+)?", each) for each in needed), needed
+        for library in re.findall(r"NEEDED +(\S+)", headers):
+            assert library.startswith(("libc.so", "libm.so", "libdl.so", "libpthread.so", "librt.so", "ld-linux"))
+        assert "RPATH" not in headers and "RUNPATH" not in headers
+
+
+def test_the_tarball(release, tmp_path):
+    with tarfile.open(release[".gz"]) as archive:
+        top = archive.getnames()[0]
+    succeed("tar", "xf", release[".gz"])
+    check_main_job(tmp_path / top)
+    check_pkg_config(tmp_path / top, "-D_GLIBCXX_USE_CXX11_ABI=0")
+
+
+def test_the_wheel(release, environment):
+    succeed(environment / "bin/pip", "install", "--no-index", release[".whl"])
+    check_environment(environment)
+
+
+@pytest.mark.skipif(not (REPOSITORY / ".git").exists(), reason="this is no clone")
+def test_a_git_url(environment):
+    quickly = "--config-settings=cmake.define.CMAKE_BUILD_TYPE=None"
+    succeed(environment / "bin/pip", "install", quickly, f"git+file://{REPOSITORY}", timeout=1200)
+    check_environment(environment)
