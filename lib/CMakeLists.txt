@@ -8,7 +8,8 @@ function(launchcheck_library name)
 endfunction()
 
 launchcheck_library(model)
-set_source_files_properties(model/text.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)  # It sets fmt up in its own way.
+# These two set fmt up in their own way.
+set_source_files_properties(model/text.cpp report/verbose_log.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(launchcheck_model PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(launchcheck_model SYSTEM PUBLIC ${FMT_INCLUDE_DIR})
 
@@ -26,8 +27,6 @@ launchcheck_library(results USES model binary json process LINKS Threads::Thread
 launchcheck_library(report USES model json process results LINKS nlohmann_json::nlohmann_json)
 target_compile_definitions(launchcheck_report PRIVATE LAUNCHCHECK_VERSION="${PROJECT_VERSION}" SPDLOG_FMT_EXTERNAL)
 target_include_directories(launchcheck_report SYSTEM PRIVATE ${SPDLOG_INCLUDE_DIR})
-# It sets fmt up in its own way, and spdlog is slow to optimise.
-set_source_files_properties(report/verbose_log.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O0)
 launchcheck_library(settings USES model check devices process results report)
 launchcheck_library(driver USES model errors process)
 target_link_libraries(launchcheck_driver PUBLIC cuda_headers)
