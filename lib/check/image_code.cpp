@@ -63,9 +63,11 @@ std::optional<CodeTraits> ImageCode::traits(const std::string& symbol, ComputeCa
 
 std::optional<ptx::Program> ImageCode::program_in(const Code& source, const std::string& symbol) {
     auto& piece = unpacked(source);
-    const auto version = ptx_version(*piece.ptx);
-    if (!version || version->major > newest_major_version) return std::nullopt;
-    if (!piece.outline) piece.outline = ptx::outline_of(*piece.ptx);
+    if (!piece.outline) {
+        const auto version = ptx_version(*piece.ptx);
+        piece.outline =
+            version && version->major <= newest_major_version ? ptx::outline_of(*piece.ptx) : ptx::Outline{};
+    }
     return ptx::parse_kernel(*piece.outline, symbol);
 }
 

@@ -106,7 +106,9 @@ start_up()
 first_launches()
 with tempfile.TemporaryDirectory() as sample_folder:
     record = real_record(Path(sample_folder))
-    suppressing(record, Path(sample_folder))
 for each_kind in ("records", "reports"):
     for all_distinct in (False, True):
         merge(each_kind, all_distinct, record)
+# Last, since a child starts with the peak memory of this process.
+with tempfile.TemporaryDirectory() as scratch_folder:
+    suppressing(record, Path(scratch_folder))

@@ -63,6 +63,9 @@ bool is_due(const Step& step, KernelRecord& record, const Launch& launch, const 
     const std::scoped_lock lock{visits.mutex};
     const auto visit = ++visits.count;
     const bool has_code = code.program || code.axis_use;
+    if (code.program && is_sampled && visit == first_launches && step.log.is_on())
+        step.log("dry run: {} has had {} launches, and later ones are only sampled; --dry-run all takes each",
+                 demangled(record.kernel.symbol), visit);
     if (!has_code || (is_sampled && visit >= first_launches)) record.is_settled = true;
     if (!has_code || (is_sampled && visit > first_launches && !std::has_single_bit(visit - first_launches)))
         return false;
