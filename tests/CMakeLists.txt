@@ -90,11 +90,15 @@ file(GLOB reader_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/lib/binary/*.cp
 add_library(sanitized_readers OBJECT ${reader_sources})
 set_target_properties(sanitized_readers PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 add_executable(mutations binary/mutations.cpp)
-target_compile_options(sanitized_readers PUBLIC -Og -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+target_compile_options(sanitized_readers PUBLIC -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
 target_link_options(sanitized_readers PUBLIC -fsanitize=address,undefined)
 target_link_libraries(sanitized_readers PUBLIC launchcheck_model ${ZSTD_ARCHIVE} ${LZ4_ARCHIVE})
 target_link_libraries(mutations PRIVATE sanitized_readers test_main test_dumps)
-add_test(NAME binary/mutations COMMAND mutations)
+if(LAUNCHCHECK_SLOW_TESTS)
+    add_test(NAME binary/mutations COMMAND mutations)
+else()
+    set_target_properties(sanitized_readers mutations PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()
 
 # The library once more, with all that threads share under ThreadSanitizer. The sanitizer calls dlsym before it is ready,
 # so that hook is left out. It keeps the shared C++ runtime, whose guards the sanitizer knows.

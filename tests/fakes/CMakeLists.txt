@@ -22,6 +22,7 @@ function(fake_driver target folder version)
 endfunction()
 fake_driver(fake_driver fake/driver 13000)
 fake_driver(fake_old_driver fake/old_driver 12020)
+set_target_properties(fake_old_driver PROPERTIES EXPORT_COMPILE_COMMANDS OFF)  # Its sources are linted once.
 
 fake_library(fake_cupti fake/cupti libcupti.so.13 VERSIONED SOURCES cupti.cpp)
 target_link_libraries(fake_cupti PRIVATE fake_driver)
