@@ -40,15 +40,6 @@ bool Watch::see(Event& event) {
     return explained;
 }
 
-// Opens the quick path for a kernel, once no check needs to see each of its launches.
-void Watch::settle(const event::KernelAccepted& accepted) {
-    const auto* handle = accepted.attempt.call.handle;
-    const auto* published = state_.kernels.known(handle);
-    if (!accepted.known || !published || published->is_settled) return;
-    const auto record = accepted.record_in(state_);
-    if (record && record->is_settled) state_.kernels.settle(handle, *record, *accepted.known);
-}
-
 #define ROUTE(name, ...)                   \
     template <>                            \
     struct Route<event::name> {            \
