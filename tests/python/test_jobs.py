@@ -1,5 +1,6 @@
 """Many processes, saved results, and what `run` passes on."""
 
+import gzip
 import json
 import os
 import shutil
@@ -118,12 +119,19 @@ def test_a_stored_report_of_version_1_opens_whole():
     assert stored["summary"].items() <= report["summary"].items()
 
 
-def test_a_stored_record_of_version_1_opens_whole():
+def stored_counts(version):
+    if version > 1:
+        return gzip.decompress((STORED / f"record-{version}.counts.gz").read_bytes())
     counts = bytearray(57408)
     for offset, value in {8: 3, 256 + 64: 10, 16640: 2, 24640: 7}.items():
         struct.pack_into("<Q", counts, offset, value)
-    Path("launchcheck-1.counts").write_bytes(counts)
-    shutil.copy(STORED / "record-1.jsonl", "launchcheck-1.jsonl")
+    return counts
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_record_opens_whole(version):
+    Path("launchcheck-1.counts").write_bytes(stored_counts(version))
+    shutil.copy(STORED / f"record-{version}.jsonl", "launchcheck-1.jsonl")
     report = merged(".")[1]
     summary = report["summary"]
     assert (summary["launches"], summary["refused"], summary["ranks"], summary["exit_status"]) == (10, 3, [5], 0)
