@@ -51,6 +51,9 @@ bool Watch::see(Event& event) {
 // explain a failure, and the first that does ends the search. So a cause that makes any call fail comes first, and one
 // that takes whatever is left comes last.
 
+using ExplainRefusal = FirstOf<FaultCheck, ForkCheck, CaptureErrors, ImageCheck, HandleCheck, LimitCheck>;
+using ExplainCall = FirstOf<FaultCheck, ForkCheck, CaptureErrors, CallCheck>;
+
 // clang-format off
 ROUTE(DriverStarting,        CoreDumps)
 ROUTE(DriverStarted,         Narrator)
@@ -62,27 +65,23 @@ ROUTE(WorkEnding,            DryRunCheck, FaultCheck, CoreDumps)
 
 ROUTE(Launching,             FirstOf<HandleCheck, Markers>)
 ROUTE(LaunchAccepted,        Markers, Narrator, LimitCheck, StatsCheck, OtherDeviceCheck, DryRunCheck, CaptureCheck)
-ROUTE(LaunchRefused,         Markers, RefusalCount,
-                             FirstOf<FaultCheck, ForkCheck, CaptureErrors, ImageCheck, HandleCheck, LimitCheck>,
-                             CaptureCheck)
+ROUTE(LaunchRefused,         Markers, RefusalCount, ExplainRefusal, CaptureCheck)
 ROUTE(LastErrorRead,         CallCheck)
 
 ROUTE(NodeGiving,            HandleCheck)
 ROUTE(NodeAccepted,          Narrator, LimitCheck, StatsCheck, OtherDeviceCheck, DryRunCheck)
-ROUTE(NodeRefused,           RefusalCount,
-                             FirstOf<FaultCheck, ForkCheck, CaptureErrors, ImageCheck, HandleCheck, LimitCheck>,
-                             CaptureCheck)
+ROUTE(NodeRefused,           RefusalCount, ExplainRefusal, CaptureCheck)
 ROUTE(GraphBuilt,            LimitCheck)
 ROUTE(GraphRefused,          FirstOf<FaultCheck, ForkCheck, LimitCheck>)
 ROUTE(Replaying,             FirstOf<HandleCheck, Markers>, GraphCheck)
 ROUTE(ReplayAccepted,        Markers, DryRunCheck)
-ROUTE(ReplayRefused,         Markers, CaptureCheck, FirstOf<FaultCheck, ForkCheck, CaptureErrors, CallCheck>)
+ROUTE(ReplayRefused,         Markers, CaptureCheck, ExplainCall)
 ROUTE(ExecutableChanged)
 ROUTE(NodeEnabled)
 ROUTE(ExecutableEnding)
 
 ROUTE(CallSucceeded)
-ROUTE(CallFailed,            CaptureCheck, FirstOf<FaultCheck, ForkCheck, CaptureErrors, CallCheck>)
+ROUTE(CallFailed,            CaptureCheck, ExplainCall)
 ROUTE(StackLimitRefused,     CallCheck)
 ROUTE(ErrorLeft)
 
@@ -103,7 +102,7 @@ ROUTE(EventAwaited)
 ROUTE(EventEnding)
 ROUTE(CaptureBegun)
 ROUTE(CaptureEnding)
-ROUTE(CaptureEndFailed,      CaptureCheck, FirstOf<FaultCheck, ForkCheck, CaptureErrors, CallCheck>)
+ROUTE(CaptureEndFailed,      CaptureCheck, ExplainCall)
 
 ROUTE(Allocated)
 ROUTE(Freed)
