@@ -26,7 +26,9 @@ void* definition_for(std::string_view symbol, std::string_view version, const vo
 }
 
 // Of the hundreds of hooks, these tell whether launches can be seen.
-bool is_worth_logging(std::string_view symbol) { return contains_any(symbol, {"LaunchKernel", "GetProcAddress"}); }
+VerboseLog log_for(std::string_view symbol) {
+    return contains_any(symbol, {"LaunchKernel", "GetProcAddress"}) ? verbose_log() : VerboseLog{false};
+}
 
 std::string path_at(const void* address) {
     const auto module = module_at(address);
@@ -37,7 +39,7 @@ void* claim_entry(const Hook& hook, void* function, std::string_view by) {
     for (std::size_t i = 0; i < handed_out_entries; ++i) {
         void* holder = nullptr;
         const bool is_new = hook.targets->handed_out.at(i).compare_exchange_strong(holder, function);
-        if (const auto log = verbose_log(); is_new && log.is_on() && is_worth_logging(hook.symbol))
+        if (const auto log = log_for(hook.symbol); is_new && log.is_on())
             log("door: {} is handed out by {}, and passed on to {}", hook.symbol, by, path_at(function));
         if (is_new || holder == function) return hook.entries().at(i);
     }
@@ -70,7 +72,7 @@ void* bind_import(Targets& targets, std::string_view symbol, std::string_view ve
         // Code that was generated at run time lies in no module.
         const auto address = reinterpret_cast<std::uintptr_t>(caller);
         const auto module = module_at(caller);
-        if (const auto log = verbose_log(); log.is_on() && is_worth_logging(symbol))
+        if (const auto log = log_for(symbol); log.is_on())
             log("door: {} is imported by {}, and passed on to {}", symbol, path_at(caller), path_at(target));
         if (target) {
             auto* binding = new Binding{module ? module->begin() : address, module ? module->end() : address + 1,
@@ -92,7 +94,7 @@ void* hooked_symbol(std::string_view symbol, void* function) {
     // A wrapper of the same name in some other library will itself come to the real function through us.
     constexpr std::array<std::string_view, 3> prefixes{"libcuda.so", "libcudart", "libcupti"};
     if (!hook || !module || !module->name().starts_with(prefixes.at(static_cast<std::size_t>(hook->library)))) {
-        if (const auto log = verbose_log(); log.is_on() && is_worth_logging(symbol))
+        if (const auto log = log_for(symbol); log.is_on())
             log("door: none for the {} that dlsym found in {}, which is not NVIDIA's library", symbol,
                 path_at(function));
         return function;
