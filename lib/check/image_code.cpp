@@ -36,10 +36,11 @@ ImageCode::Piece& ImageCode::unpacked(const Code& code) {
     return piece;
 }
 
-const TraitsBySymbol& ImageCode::traits_in(const Code& code) {
+std::optional<CodeTraits> ImageCode::traits_in(const Code& code, const std::string& symbol) {
     auto& piece = unpacked(code);
     if (!piece.traits) piece.traits = ptx_traits(*piece.ptx);
-    return *piece.traits;
+    const auto found = piece.traits->find(symbol);
+    return found == piece.traits->end() ? std::nullopt : std::optional{found->second};
 }
 
 std::optional<Kernel> ImageCode::declared(const std::string& symbol, ComputeCapability device) {
@@ -56,7 +57,7 @@ std::optional<Kernel> ImageCode::declared(const std::string& symbol, ComputeCapa
 std::optional<CodeTraits> ImageCode::traits(const std::string& symbol, ComputeCapability device) {
     for (const auto& module : modules_) {
         const auto* running = code_for(module, device);
-        if (running && traits_in(*running).contains(symbol)) return traits_in(*running).at(symbol);
+        if (auto found = running ? traits_in(*running, symbol) : std::nullopt) return found;
     }
     return std::nullopt;
 }
@@ -81,8 +82,9 @@ KernelCode ImageCode::code(const std::string& symbol, ComputeCapability device, 
                 const auto use = ptx::axis_use(*program);
                 return {std::move(program), use};
             }
-            if (!running->target.is_ptx && running->size() <= largest && traits_in(*running).contains(symbol))
-                return {{}, traits_in(*running).at(symbol).axis_use};
+            if (!running->target.is_ptx && running->size() <= largest) {
+                if (const auto found = traits_in(*running, symbol)) return {{}, found->axis_use};
+            }
             // A whole library is searched for one kernel, and its other modules would fill the memory.
             if (modules_.size() > 1) pieces_.clear();
         }

@@ -46,7 +46,7 @@ private:
     };
 
     Piece& unpacked(const Code& code);
-    const TraitsBySymbol& traits_in(const Code& code);
+    std::optional<CodeTraits> traits_in(const Code& code, const std::string& symbol);
     std::optional<ptx::Program> program_in(const Code& source, const std::string& symbol);
 
     Bytes image_;

@@ -40,10 +40,9 @@ DeviceSheet live_sheet(const Driver& driver, int index) {
     if (const auto watchdog = driver.device_attribute.ask<int>(CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT, index)) {
         sheet.limits[Limit::watchdog] = {{*watchdog != 0 ? 1U : 0U}};
     }
-    const auto version = driver.version.ask<int>().value_or(0);
     const auto ptx = newest_ptx(driver);
     // No attribute tells of MIG, but the driver puts the slice's profile in its name.
-    sheet.driver = {text("{}.{}", version / 1000, version % 1000 / 10), ptx ? ptx->name() : "",
+    sheet.driver = {cuda_version(driver), ptx ? ptx->name() : "",
                     compute_mode(driver.device_attribute.ask<int>(CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, index)),
                     sheet.name.find(" MIG ") != std::string::npos};
     return sheet;

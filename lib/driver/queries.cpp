@@ -3,6 +3,8 @@
 #include <array>
 #include <bit>
 
+#include "model/text.h"
+
 namespace launchcheck {
 namespace {
 
@@ -129,6 +131,11 @@ std::optional<LocalRoom> query_local_room(const Driver& driver) {
     const auto free = query_free_memory(driver);
     const auto stack = driver.context_limit.ask<std::size_t>(CU_LIMIT_STACK_SIZE);
     return free && stack ? std::optional{LocalRoom{*free, *stack}} : std::nullopt;
+}
+
+std::string cuda_version(const Driver& driver) {
+    const auto version = driver.version.ask<int>().value_or(0);
+    return text("{}.{}", version / 1000, version % 1000 / 10);
 }
 
 // CUDA N.m brought PTX (N - 4).m, with these exceptions.

@@ -32,6 +32,9 @@ bool is_primary_active(const Driver& driver, CUdevice device);
 std::optional<std::uint64_t> query_free_memory(const Driver& driver);
 std::optional<LocalRoom> query_local_room(const Driver& driver);
 
+// "13.0".
+std::string cuda_version(const Driver& driver);
+
 // Nothing for a driver that is newer than our table.
 std::optional<PtxVersion> newest_ptx(const Driver& driver);
 

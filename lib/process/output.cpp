@@ -5,12 +5,12 @@
 
 #include <cerrno>
 #include <csignal>
-#include <cstdlib>
 #include <cstring>
 
 #include "model/input_error.h"
 #include "model/printable.h"
 #include "model/text.h"
+#include "process/environment.h"
 
 namespace launchcheck {
 namespace {
@@ -59,11 +59,7 @@ void replace_file(const std::string& path, std::string_view content) { write_fil
 
 void append_to_file(const std::string& path, std::string_view content) { write_file(path, content, O_APPEND); }
 
-bool wants_colour(int file) {
-    const char* no_colour = std::getenv("NO_COLOR");
-    const char* terminal = std::getenv("TERM");
-    return isatty(file) && !(no_colour && *no_colour) && !(terminal && std::string_view{terminal} == "dumb");
-}
+bool wants_colour(int file) { return isatty(file) && value_of("NO_COLOR").empty() && value_of("TERM") != "dumb"; }
 
 void complain(std::string_view message) { write_all(STDERR_FILENO, text("launchcheck: {}\n", printable(message))); }
 

@@ -35,9 +35,6 @@ Settings Settings::from_environment() {
     return settings;
 }
 
-bool environment_is_verbose() {
-    const char* value = std::getenv(verbose_variable);
-    return value && switch_named(value).value_or(false);
-}
+bool environment_is_verbose() { return switch_named(value_of(verbose_variable)).value_or(false); }
 
 }  // namespace launchcheck

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "driver/queries.h"
 #include "model/symbol.h"
 
 namespace launchcheck {
@@ -29,8 +30,7 @@ void Narrator::tell_of_libraries() {
         if (const std::scoped_lock lock{mutex_}; told_.insert(line).second) log("{}", line);
     };
     const auto driver = state.machine.driver();
-    const auto version = driver->version.ask<int>().value_or(0);
-    tell(text("driver: {}, for CUDA {}.{}", driver->module.path(), version / 1000, version % 1000 / 10));
+    tell(text("driver: {}, for CUDA {}", driver->module.path(), cuda_version(*driver)));
     for (const auto* function : definitions_of("cudaLaunchKernel")) {
         if (const auto module = module_at(function)) tell(text("runtime: shared, {}", module->path()));
     }
