@@ -12,9 +12,13 @@
 #include "check/image_code.h"
 #include "model/facts.h"
 #include "model/finding.h"
+#include "model/shortfall.h"
 #include "model/witness.h"
 
 namespace launchcheck {
+
+// A step is one instruction of one warp.
+inline constexpr std::uint64_t usual_steps = 400000;
 
 // A dry run owns all that it reads, and never calls the driver. So `run`, `check` and a test are alike to it.
 struct Snapshot {
@@ -25,14 +29,17 @@ struct Snapshot {
     std::string arguments;
     std::vector<bool> unknown_arguments;  // By parameter.
     std::vector<Extent> buffers;
+    std::uint64_t most_steps = usual_steps;  // A budget in steps, so that findings never depend on timing.
 
     LaunchFacts facts() const { return {launch, kernel, device}; }
 };
 
 struct Outcome {
     std::vector<Finding> findings;
-    std::optional<Extent> left_undone;  // With grid-too-small, the buffer that a next launch may go on in.
-    std::set<std::uint64_t> strays;     // The addresses that it took to lie in no buffer.
+    std::optional<Extent> left_undone;   // With grid-too-small, the buffer that a next launch may go on in.
+    std::set<std::uint64_t> strays;      // The addresses that it took to lie in no buffer.
+    std::optional<Shortfall> shortfall;  // Nothing, if every thread of the chosen blocks was followed to its end.
+    std::uint64_t steps = 0;
 };
 
 // For a launch that the driver accepts.
