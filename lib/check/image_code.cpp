@@ -1,5 +1,6 @@
 #include "check/image_code.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "binary/cubin.h"
@@ -72,7 +73,15 @@ std::optional<ptx::Program> ImageCode::program_in(const Code& source, const std:
     return ptx::parse_kernel(*piece.outline, symbol);
 }
 
+KernelCode::Lack ImageCode::lack_in(const Code& source, const std::string& symbol) {
+    const auto& ptx = *unpacked(source).ptx;
+    if (ptx.find(".entry " + symbol + "(") == std::string::npos) return KernelCode::Lack::no_ptx;
+    const auto version = ptx_version(ptx);
+    return version && version->major > newest_major_version ? KernelCode::Lack::too_new : KernelCode::Lack::unreadable;
+}
+
 KernelCode ImageCode::code(const std::string& symbol, ComputeCapability device, std::uint64_t largest) {
+    auto lack = KernelCode::Lack::no_ptx;
     try {
         for (const auto& module : modules_) {
             const auto* running = code_for(module, device);
@@ -80,17 +89,25 @@ KernelCode ImageCode::code(const std::string& symbol, ComputeCapability device, 
             const auto* source = source_of_ptx(module, *running, largest);
             if (auto program = source ? program_in(*source, symbol) : std::nullopt) {
                 const auto use = ptx::axis_use(*program);
-                return {std::move(program), use};
+                const auto& code = program->functions.front().code;
+                auto location = code.empty() ? std::nullopt : program->location_of(code.front());
+                return {.program = std::move(program), .axis_use = use, .location = std::move(location)};
             }
+            const bool is_too_large = !source && source_of_ptx(module, *running, UINT64_MAX);
+            const auto here = source         ? lack_in(*source, symbol)
+                              : is_too_large ? KernelCode::Lack::too_large
+                                             : KernelCode::Lack::no_ptx;
+            lack = std::max(lack, here);
             if (!running->target.is_ptx && running->size() <= largest) {
-                if (const auto found = traits_in(*running, symbol)) return {{}, found->axis_use};
+                if (const auto found = traits_in(*running, symbol)) return {{}, found->axis_use, here};
             }
             // A whole library is searched for one kernel, and its other modules would fill the memory.
             if (modules_.size() > 1) pieces_.clear();
         }
     } catch (const InputError&) {
+        lack = KernelCode::Lack::unreadable;
     }
-    return {};
+    return {.lack = lack};
 }
 
 }  // namespace launchcheck
