@@ -7,7 +7,7 @@ add_compile_options(-g)
 link_libraries(test_paths cuda_headers ${CMAKE_DL_LIBS})
 
 foreach(name demo driver_mistakes state_mistakes faults overlap process_habits launch_rows launch_typed
-             random_kernels stress other_devices changes)
+             random_kernels stress other_devices changes new_launches)
     add_executable(${name} ${name}.cpp)
     target_link_libraries(${name} PRIVATE fake_driver)
 endforeach()

@@ -1,0 +1,154 @@
+// Loops of good launches, and one that differs from them. Each overrun is too short to make a GPU fault.
+
+#include <thread>
+
+#include "driver_setup.h"
+#include "scenario.h"
+
+namespace {
+
+// fill(p, n, step) writes p[i] = step for each thread i below n.
+constexpr char source[] = R"(.version 7.0
+.target sm_75
+.address_size 64
+.visible .entry fill(.param .u64 p, .param .u32 n, .param .u32 step) {
+    .reg .b32 %r<7>;
+    .reg .b64 %d<4>;
+    .reg .pred %p;
+    ld.param.u64 %d1, [p];
+    ld.param.u32 %r1, [n];
+    ld.param.u32 %r2, [step];
+    mov.u32 %r3, %ctaid.x;
+    mov.u32 %r4, %ntid.x;
+    mov.u32 %r5, %tid.x;
+    mad.lo.u32 %r6, %r3, %r4, %r5;
+    setp.lt.u32 %p, %r6, %r1;
+    mul.wide.u32 %d2, %r6, 4;
+    add.u64 %d3, %d1, %d2;
+    @%p st.global.u32 [%d3], %r2;
+    ret;
+})";
+
+constexpr unsigned threads = 32;
+constexpr std::size_t block_bytes = std::size_t{4} * threads;
+constexpr unsigned unchecked = 1 << 28;
+constexpr unsigned rounds = 20000;
+
+CUfunction load_fill() {
+    use_device();
+    CUmodule module = nullptr;
+    require(cuModuleLoadData(&module, source));
+    return function_of(module, "fill");
+}
+
+void fill(unsigned blocks, CUdeviceptr buffer, unsigned count = unchecked, unsigned step = 0) {
+    static auto* const function = load_fill();
+    std::array<void*, 3> arguments{&buffer, &count, &step};
+    require(cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, 0, nullptr, arguments.data(), nullptr));
+}
+
+CUdeviceptr buffer_of(std::size_t bytes) {
+    use_device();
+    return allocate(bytes);
+}
+
+template <unsigned Rounds>
+void larger_grid() {
+    const auto buffer = buffer_of(4 * block_bytes);
+    for (unsigned i = 0; i < Rounds; ++i) fill(4, buffer);
+    fill(5, buffer);  // @larger_grid
+}
+
+void larger_count() {
+    const auto buffer = buffer_of(4 * block_bytes - 8);
+    for (unsigned i = 0; i < rounds; ++i) fill(4, buffer, 4 * threads - 2, i + (1U << 30));
+    fill(4, buffer, 4 * threads - 1);  // @larger_count
+}
+
+void larger_grid_among_steps() {
+    const auto buffer = buffer_of(4 * block_bytes);
+    for (unsigned i = 0; i < rounds; ++i) fill(4, buffer, unchecked, i);
+    fill(5, buffer, unchecked, rounds);  // @larger_grid_among_steps
+}
+
+void smaller_buffer() {
+    for (unsigned i = 0; i < rounds; ++i) {
+        const auto buffer = buffer_of(4 * block_bytes);
+        fill(4, buffer);
+        require(cuMemFree(buffer));
+    }
+    fill(4, buffer_of(4 * block_bytes - 4));  // @smaller_buffer
+}
+
+// The last batch has the same shape and arguments as all before it, but for its pointer.
+template <unsigned Missing>
+void batches() {
+    const auto buffer = buffer_of(rounds * block_bytes - Missing);
+    for (unsigned i = 0; i < rounds; ++i) fill(1, buffer + i * block_bytes);  // @ragged_batch
+}
+
+// Each piece of a host loop has a grid that the bounds check would let be larger.
+void pieces() {
+    constexpr unsigned count = 3000 * threads + 7;
+    const auto buffer = buffer_of(std::size_t{4} * count);
+    for (unsigned first = 0; first < count; first += threads) fill(1, buffer + std::size_t{4} * first, count - first);
+}
+
+void equal() {
+    const auto one = buffer_of(4 * block_bytes);
+    const auto other = buffer_of(4 * block_bytes);
+    for (unsigned i = 0; i < rounds; ++i) fill(4, i % 2 == 0 ? one : other);
+}
+
+void steps() {
+    const auto buffer = buffer_of(4 * block_bytes);
+    for (unsigned i = 0; i < rounds; ++i) fill(4, buffer, unchecked, i);
+}
+
+template <bool EndsBadly>
+void shapes() {
+    const auto buffer = buffer_of(rounds * block_bytes);
+    for (unsigned i = 1; i <= rounds; ++i) fill(i, buffer, threads * i);
+    for (unsigned i = 0; EndsBadly && i < rounds; ++i) fill(rounds + 1, buffer);  // @after_many_shapes
+}
+
+void two_lines() {
+    fill(5, buffer_of(4 * block_bytes));
+    fill(5, buffer_of(4 * block_bytes));
+}
+
+void other_thread() {
+    const auto buffer = buffer_of(4 * block_bytes);
+    fill(4, buffer);
+    std::thread{[&] {
+        use_device();
+        for (unsigned i = 0; i < rounds; ++i) fill(4, buffer);
+        fill(5, buffer);  // @other_thread
+    }}.join();
+}
+
+void killed() {
+    fill(4, buffer_of(4 * block_bytes));
+    std::abort();
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+    return run_scenario(argc, argv,
+                        {{"larger_grid_after_8", larger_grid<8>},
+                         {"larger_grid", larger_grid<rounds>},
+                         {"larger_count", larger_count},
+                         {"larger_grid_among_steps", larger_grid_among_steps},
+                         {"smaller_buffer", smaller_buffer},
+                         {"ragged_batch", batches<4>},
+                         {"whole_batches", batches<0>},
+                         {"pieces", pieces},
+                         {"equal", equal},
+                         {"steps", steps},
+                         {"shapes", shapes<false>},
+                         {"after_many_shapes", shapes<true>},
+                         {"two_lines", two_lines},
+                         {"other_thread", other_thread},
+                         {"killed", killed}});
+}
