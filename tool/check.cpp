@@ -1,9 +1,12 @@
 #include "check/check.h"
 
 #include "binary/mapped_file.h"
+#include "check/allowance.h"
+#include "check/gaps.h"
 #include "check/image_kernel.h"
 #include "commands.h"
 #include "device_choice.h"
+#include "model/symbol.h"
 #include "reporting.h"
 #include "rules/effective.h"
 #include "settings/values.h"
@@ -56,11 +59,21 @@ void add_dry_run(Report& report, const CheckOptions& options, const LaunchFacts&
     ++(code.program ? report.totals.kernels_dry_run : report.totals.kernels_without_ptx);
     Snapshot snapshot{std::make_shared<KernelCode>(std::move(code)), facts.launch, facts.kernel, facts.device};
     if (options.arguments) add_typed_arguments(snapshot, *options.arguments);
+    snapshot.most_steps = thorough_steps;
+    auto entry = coverage_for(Gap::refused);
     if (report.totals.refused > 0) {
         report.findings = dry_run_fixes(snapshot, report.findings).findings;
     } else {
-        std::ranges::copy(dry_run(snapshot).findings, std::back_inserter(report.findings));
+        const auto outcome = dry_run(snapshot);
+        std::ranges::copy(outcome.findings, std::back_inserter(report.findings));
+        const bool lacks_arguments = !options.arguments && facts.kernel.parameters && !facts.kernel.parameters->empty();
+        entry = !snapshot.code->program ? coverage_for(snapshot.code->lack)
+                : lacks_arguments       ? coverage_for(Gap::no_arguments)
+                                        : coverage_for(outcome, Asker::check);
     }
+    entry.kernel = demangled(facts.kernel.symbol);
+    if (!entry.location) entry.location = snapshot.code->location;
+    report.coverage.push_back(std::move(entry));
 }
 
 }  // namespace
@@ -78,7 +91,11 @@ int check_command(const CheckOptions& options) {
     }
 
     auto report = predict({launch, kernel, device, {}, &history});
-    if (options.binary) add_dry_run(report, options, {launch, kernel, device});
+    if (options.binary) {
+        add_dry_run(report, options, {launch, kernel, device});
+    } else if (settings.gate.require_checked) {
+        report.coverage.emplace_back(coverage_for(Gap::no_binary)).kernel = "kernel";
+    }
     if (history.failed_opt_in) {
         report.blind_spots.push_back(text("this device refuses an opt-in to {} bytes, so the default limit was applied",
                                           history.failed_opt_in->requested));

@@ -10,6 +10,7 @@
 
 #include "driver/launch_call.h"
 #include "model/arguments.h"
+#include "model/digest.h"
 #include "model/facts.h"
 
 namespace launchcheck {
@@ -51,29 +52,46 @@ inline Passing passing_of(const LaunchCall& call, const Kernel& kernel) {
     return passing;
 }
 
-// Lays out as many of the arguments as fit, and returns their size. Only for a call that the driver has accepted.
+template <class Word>
+[[gnu::always_inline]] inline void copy_word(char* to, const void* from, Digest* digest) {
+    Word word{};
+    std::memcpy(&word, from, sizeof word);
+    std::memcpy(to, &word, sizeof word);
+    if (digest) digest->add(word);
+}
+
+[[gnu::always_inline]] inline void copy_bytes(char* to, const void* from, std::size_t size, Digest* digest) {
+    std::memcpy(to, from, size);
+    if (digest) digest->add({static_cast<const char*>(from), size});
+}
+
+// Lays out as many of the arguments as fit, adds those to the digest, and returns their size. Only for a call that the
+// driver has accepted.
 [[gnu::always_inline]] inline std::uint32_t copy_arguments(const LaunchCall& call, const Kernel& kernel,
-                                                           std::span<char> room) {
+                                                           std::span<char> room, Digest* digest = nullptr) {
     if (!kernel.parameters) return 0;
     if (!call.values) {
-        const auto packed = packed_arguments(call.extra).value_or(PackedArguments{});
-        return to_dimension(std::copy_n(packed.bytes, std::min(room.size(), packed.size), room.data()) - room.data());
+        const auto packed = packed_arguments(call.extra);
+        if (!packed) return 0;
+        const auto size = std::min(room.size(), packed->size);
+        copy_bytes(room.data(), packed->bytes, size, digest);
+        return to_dimension(size);
     }
     const auto* value = call.values;
     std::uint32_t end = 0;
     for (const auto& [offset, length] : *kernel.parameters) {
         end = offset + length;
         if (end > room.size()) [[unlikely]] {
-            if (offset < room.size()) std::memcpy(&room[offset], *value, room.size() - offset);
+            if (offset < room.size()) copy_bytes(&room[offset], *value, room.size() - offset, digest);
             return to_dimension(room.size());
         }
         // The usual sizes are copied with no call.
         if (length == 8) {
-            std::memcpy(&room[offset], *value++, 8);
+            copy_word<std::uint64_t>(&room[offset], *value++, digest);
         } else if (length == 4) {
-            std::memcpy(&room[offset], *value++, 4);
+            copy_word<std::uint32_t>(&room[offset], *value++, digest);
         } else {
-            std::memcpy(&room[offset], *value++, length);
+            copy_bytes(&room[offset], *value++, length, digest);
         }
     }
     return end;

@@ -10,7 +10,7 @@ CUresult launched_slowly(std::string_view name, LaunchCall call, const std::func
         if (static_cast<std::uint32_t>(scope.shared) == call.launch.shared) call.launch.shared = scope.shared;
     }
     count(*current, &Totals::launches);
-    event::Attempt attempt{name, call, this_thread.log && this_thread.log->is_sample_due()};
+    event::Attempt attempt{name, call};
     const bool is_explained = emit(event::Launching{attempt});
     const auto result = into_driver(pass_on);
     if (result == CUDA_SUCCESS) {
@@ -27,6 +27,13 @@ CUresult launched_slowly(std::string_view name, LaunchCall call, const std::func
 void refused_unforeseen(std::string_view name, const LaunchCall& call, const KnownKernel* known, CUresult result) {
     event::Attempt attempt{.name = name, .call = call, .known = known, .is_predicted_good = true};
     emit(event::LaunchRefused{{name, {result}}, attempt});
+}
+
+void launched_anew(std::string_view name, const LaunchCall& call, const KnownKernel* known, Digest digest) {
+    const auto sighting = this_thread.log->sighting_of(call.launch, digest);
+    if (!sighting) return;
+    const event::Attempt attempt{.name = name, .call = call, .known = known, .is_predicted_good = true};
+    emit(event::LaunchNew{{.attempt = attempt, .sighting = sighting}});
 }
 
 }  // namespace launchcheck::hook

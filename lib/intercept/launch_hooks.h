@@ -13,6 +13,10 @@ CUresult launched_slowly(std::string_view name, LaunchCall call, const std::func
 [[gnu::cold]] void refused_unforeseen(std::string_view name, const LaunchCall& call, const KnownKernel* known,
                                       CUresult result);
 
+// For a good launch that this thread may not have made before. Unless it gets a closer look, this takes no lock either.
+[[gnu::cold]] void launched_anew(std::string_view name, const LaunchCall& call, const KnownKernel* known,
+                                 Digest digest);
+
 // The quick path is bound by its number of instructions. So it is all inlined, and no address of its values escapes:
 // each way out of it makes its own LaunchCall with `describe`, and its own copy of `pass_on`.
 template <class Describe, class PassOn>
@@ -22,8 +26,7 @@ template <class Describe, class PassOn>
     auto* const log = this_thread.log;  // It has one only where there is a watch.
     auto& scope = this_thread.scope;
     auto call = describe();  // GCC keeps a const struct in memory.
-    const bool is_plain =
-        log && !log->is_sample_due() && !this_thread.in_driver && (scope.depth == 0 || scope.shared <= UINT32_MAX);
+    const bool is_plain = log && !this_thread.in_driver && (scope.depth == 0 || scope.shared <= UINT32_MAX);
     const auto* known = is_plain ? current->plainly_good(call) : nullptr;
     if (!known) [[unlikely]] {
         auto copy = pass_on;
@@ -33,10 +36,13 @@ template <class Describe, class PassOn>
     current->counts().add_for_thread(this_thread.number, &Totals::launches);  // With a log, it has a number.
     log->prefetch();
     const auto result = into_driver(pass_on);
-    if (result == CUDA_SUCCESS) [[likely]] {
-        record_launch(current->state(), *log, call, &known->kernel);
-    } else {
+    if (result != CUDA_SUCCESS) [[unlikely]] {
         refused_unforeseen(name, describe(), known, result);
+    } else if (!known->is_dry_run) {
+        record_launch(current->state(), *log, call, &known->kernel);
+    } else if (const auto digest = record_with_digest(current->state(), *log, call, known->kernel);
+               !log->has_seen(digest)) [[unlikely]] {
+        launched_anew(name, describe(), known, digest);
     }
     return result;
 }

@@ -34,6 +34,16 @@ void fields(Io& io, Subject<Io, RecordedBlindSpot> line) {
 }
 
 template <class Io>
+void fields(Io& io, Subject<Io, RecordedCoverage> line) {
+    io.required("coverage", line.entry);
+}
+
+template <class Io>
+void fields(Io& io, Subject<Io, RecordedProvider> line) {
+    io.required("provider", line.name);
+}
+
+template <class Io>
 void fields(Io& io, Subject<Io, RecordedEnd> line) {
     io.required("ended", line.ended);
     fields(io, line.ending);
@@ -45,6 +55,8 @@ RecordLine empty_line_for(const JsonReader& io) {
     if (io.has("finding")) return RecordedFinding{};
     if (io.has("stats")) return RecordedStats{};
     if (io.has("blind_spot")) return RecordedBlindSpot{};
+    if (io.has("coverage")) return RecordedCoverage{};
+    if (io.has("provider")) return RecordedProvider{};
     if (io.has("ended")) return RecordedEnd{};
     return RecordHeader{};
 }

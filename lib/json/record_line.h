@@ -12,7 +12,7 @@
 
 namespace launchcheck {
 
-inline constexpr unsigned record_version = 2;
+inline constexpr unsigned record_version = 3;
 
 struct RecordHeader {
     Origin origin;
@@ -39,12 +39,22 @@ struct RecordedBlindSpot {
     std::string text;
 };
 
+// A kernel has a further line whenever its result changes.
+struct RecordedCoverage {
+    KernelCoverage entry;
+};
+
+struct RecordedProvider {
+    std::string name;
+};
+
 struct RecordedEnd {
     std::optional<Ending> ending;
     std::uint64_t ended = 0;
 };
 
-using RecordLine = std::variant<RecordHeader, RecordedFinding, RecordedStats, RecordedBlindSpot, RecordedEnd>;
+using RecordLine = std::variant<RecordHeader, RecordedFinding, RecordedStats, RecordedBlindSpot, RecordedCoverage,
+                                RecordedProvider, RecordedEnd>;
 
 std::string to_json_line(const RecordLine& line);
 

@@ -30,6 +30,7 @@ void summary_fields(Io& io, Subject<Io, Report> report) {
     io.derived("notes", count_of(report, Severity::note));
     io.derived("suppressed", count_suppressed(report));
     for (const auto& [name, total] : total_fields) io.defaulted(name, report.totals.*total);
+    io.optional("providers", report.providers);
     io.defaulted("blind_spots", report.blind_spots);
     io.optional("unmet", report.unmet);
     io.optional("unused_suppressions", report.unused_suppressions);
@@ -50,6 +51,7 @@ void report_fields(Io& io, Subject<Io, Report> report, Findings& open, Findings&
     io.group("summary", [&](Io& summary) { summary_fields(summary, report); });
     io.optional("occupancy", report.usage);
     io.optional("stats", report.stats);
+    io.defaulted("coverage", report.coverage);
     io.required("findings", open);
     io.optional("suppressed", suppressed);
 }

@@ -41,6 +41,16 @@ void fields(Io& io, Subject<Io, KernelStats> stats) {
 }
 
 template <class Io>
+void fields(Io& io, Subject<Io, KernelCoverage> entry) {
+    io.required("kernel", entry.kernel);
+    io.required("checked", entry.checked);
+    io.optional("cause", entry.cause);
+    io.optional("reason", entry.reason);
+    io.optional("remedy", entry.remedy);
+    io.optional("location", entry.location);
+}
+
+template <class Io>
 void fields(Io& io, Subject<Io, std::optional<Ending>> ending) {
     auto status = ending && !ending->by_signal ? std::optional{ending->number} : std::nullopt;
     auto signal = ending && ending->by_signal ? signal_name(ending->number) : "";

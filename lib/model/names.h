@@ -10,6 +10,7 @@
 
 #include "model/finding.h"
 #include "model/inspection.h"
+#include "model/kernel_coverage.h"
 
 namespace launchcheck {
 
@@ -19,6 +20,7 @@ constexpr std::array<std::string_view, 5> names_for(Unit /*type*/) {
     return {"threads", "blocks", "clusters", "bytes", "registers"};
 }
 constexpr std::array<std::string_view, 3> names_for(Runs /*type*/) { return {"native", "jit", "no"}; }
+constexpr std::array<std::string_view, 4> names_for(Checked /*type*/) { return {"followed", "gpu", "partly", "no"}; }
 
 template <class Enum>
 std::string_view name_of(Enum value) {

@@ -4,11 +4,13 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "model/device.h"
 #include "model/finding.h"
+#include "model/kernel_coverage.h"
 #include "model/kernel_stats.h"
 #include "model/occupancy.h"
 
@@ -22,6 +24,8 @@ struct Totals {
     std::uint64_t mispredicted = 0;
     std::uint64_t kernels_dry_run = 0;
     std::uint64_t kernels_without_ptx = 0;
+    std::uint64_t other_kernels = 0;  // Those that are not the user's own.
+    std::uint64_t other_kernels_dry_run = 0;
 
     // Findings that there was no room for, and how many of those would have failed a job.
     std::uint64_t dropped = 0;
@@ -50,6 +54,8 @@ inline constexpr auto total_fields = std::to_array<TotalField>({
     {"mispredicted", &Totals::mispredicted},
     {"kernels_dry_run", &Totals::kernels_dry_run},
     {"kernels_without_ptx", &Totals::kernels_without_ptx},
+    {"other_kernels", &Totals::other_kernels},
+    {"other_kernels_dry_run", &Totals::other_kernels_dry_run},
     {"dropped", &Totals::dropped},
     {"dropped_errors", &Totals::dropped_errors},
     {"dropped_warnings", &Totals::dropped_warnings},
@@ -78,7 +84,9 @@ struct Report {
     std::optional<Ending> ending;
     std::optional<Usage> usage;
     std::vector<KernelStats> stats;
-    Ranks ranks;  // Those that left a record.
+    std::vector<KernelCoverage> coverage;
+    std::set<std::string> providers;  // Of the other kernels, such as PyTorch.
+    Ranks ranks;                      // Those that left a record.
     std::uint64_t jobs_left_out = 0;
     std::vector<std::string> unmet;  // Requirements, such as --require-launches. Each fails the job.
     std::vector<std::string> unused_suppressions;
@@ -88,6 +96,17 @@ struct Report {
 inline std::uint64_t count_of(const Report& report, Severity severity) {
     return std::ranges::count_if(
         report.findings, [&](const Finding& each) { return each.severity == severity && !each.is_suppressed(); });
+}
+
+inline std::uint64_t count_gaps(const Report& report) {
+    return std::ranges::count_if(report.coverage, &KernelCoverage::is_gap);
+}
+
+// Results that a release without coverage saved count kernels, but do not say whose they are.
+inline bool predates_coverage(const Report& report) {
+    const auto& totals = report.totals;
+    return report.coverage.empty() && totals.other_kernels == 0 &&
+           totals.kernels_dry_run + totals.kernels_without_ptx > 0;
 }
 
 inline std::uint64_t count_suppressed(const Report& report) {

@@ -31,6 +31,12 @@ void apply_requirements(Report& report, const Gate& gate) {
     if (gate.require_coverage && !report.blind_spots.empty())
         add_unmet(report,
                   text("--require-coverage: the report has {}", counted(report.blind_spots.size(), "blind spot")));
+    if (const auto gaps = gate.require_checked ? count_gaps(report) : 0) {
+        add_unmet(report, text("--require-checked: {} of your {} {} not followed to the end", gaps,
+                               counted(report.coverage.size(), "kernel"), gaps == 1 ? "was" : "were"));
+    }
+    if (gate.require_checked && predates_coverage(report))
+        add_unmet(report, "--require-checked: these results are from a release that did not record coverage");
     if (const auto missing = missing_ranks(report.ranks, gate.expect_ranks.value_or(0))) add_unmet(report, *missing);
 }
 

@@ -16,6 +16,7 @@ struct Gate {
     FailOn fail_on = FailOn::error;
     bool require_launches = false;
     bool require_coverage = false;
+    bool require_checked = false;
     std::optional<std::uint32_t> expect_ranks;
 };
 

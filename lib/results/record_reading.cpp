@@ -34,6 +34,8 @@ public:
     void operator()(RecordHeader&& header) { header_ = std::move(header); }
     void operator()(RecordedBlindSpot&& line) { add_blind_spot(report_, line.text); }
     void operator()(RecordedStats&& line) { stats_[line.slot] = std::move(line.stats); }
+    void operator()(RecordedCoverage&& line) { report_.coverage.push_back(std::move(line.entry)); }
+    void operator()(RecordedProvider&& line) { report_.providers.insert(std::move(line.name)); }
 
     void operator()(RecordedEnd&& line) {
         report_.ending = line.ending;

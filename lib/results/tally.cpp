@@ -109,12 +109,24 @@ std::optional<std::pair<std::size_t, bool>> Tally::add(const KernelStats& stats)
     return std::pair{entry->second, report_.stats[entry->second].absorb(stats)};
 }
 
+const KernelCoverage* Tally::add(KernelCoverage entry) {
+    auto& coverage = report_.coverage;
+    if (coverage.size() >= std::max(capacity_, max_coverage) && !coverage_by_kernel_.contains(entry.kernel))
+        entry.kernel = "(further kernels)";
+    const auto [place, is_new] = coverage_by_kernel_.try_emplace(entry.kernel, coverage.size());
+    if (is_new) return &coverage.emplace_back(std::move(entry));
+    auto& kept = coverage[place->second];
+    return entry.replaces(kept) ? &(kept = std::move(entry)) : nullptr;
+}
+
 void Tally::merge(Report part) {
     for (const auto& field : total_fields) report_.totals.*field.value += part.totals.*field.value;
     for (auto& finding : part.findings) add(std::move(finding));
     for (const auto& stats : part.stats) {
         if (!add(stats)) add_blind_spot(report_, std::string{too_many_kernels});
     }
+    for (auto& entry : part.coverage) add(std::move(entry));
+    report_.providers.merge(part.providers);
     for (const auto& blind_spot : part.blind_spots) add_blind_spot(report_, blind_spot);
     for (const auto& unmet : part.unmet) add_unmet(report_, unmet);
     report_.ranks.insert(part.ranks.begin(), part.ranks.end());

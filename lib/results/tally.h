@@ -15,6 +15,7 @@ namespace launchcheck {
 // Bounds what a program that is wrong in ever new ways costs in memory and output.
 inline constexpr std::size_t max_findings = 1000;
 inline constexpr std::size_t max_kernel_stats = 4096;
+inline constexpr std::size_t max_coverage = 32768;
 inline constexpr std::string_view too_many_kernels = "--stats has no room for any more kernels";
 
 // One rule, kernel and location, with either the same numbers or the same callers. So a loop that grows a bad size is
@@ -46,9 +47,12 @@ public:
     // Returns its row in the report, and whether more than the count has changed there. Nothing, if there is no room.
     std::optional<std::pair<std::size_t, bool>> add(const KernelStats& stats);
 
+    // Returns the kernel's entry if this has changed it, or else null. Kernels that there is no room for share one.
+    const KernelCoverage* add(KernelCoverage entry);
+
     void merge(Report part);
 
-    // Findings and statistics go in through `add`.
+    // Findings, statistics and coverage go in through `add`.
     Report& report() { return report_; }
     std::size_t parts() const { return parts_; }
     Report result() &&;
@@ -60,6 +64,7 @@ private:
     std::size_t parts_ = 0;
     std::unordered_multimap<std::size_t, std::size_t> by_hash_;
     std::map<std::pair<std::string, std::string>, std::size_t> stats_by_kernel_;
+    std::unordered_map<std::string, std::size_t> coverage_by_kernel_;
 };
 
 }  // namespace launchcheck

@@ -74,10 +74,25 @@ void parse_devices(Settings& settings, const Given& given) {
     settings.also_on = stored_devices(joined(given.values, ","));
 }
 
+void parse_own(Settings& settings, const Given& given) {
+    const auto list = joined(given.values, ",");
+    std::vector<std::string> patterns;
+    for (const auto part : split(list, ',')) {
+        if (patterns.emplace_back(trimmed(part)).empty())
+            throw InputError{
+                text("{} takes parts of paths, such as site-packages/mylib, and one is empty", given.name)};
+    }
+    settings.own = std::move(patterns);
+}
+
 // The program may change its directory, so each path that it is given is absolute.
 
 void as_typed(const Option& option, const Given& given, const Settings& /*settings*/) {
     setenv(option.variable, given.value().c_str(), 1);
+}
+
+void as_list(const Option& option, const Given& given, const Settings& /*settings*/) {
+    setenv(option.variable, joined(given.values, ",").c_str(), 1);
 }
 
 void as_path(const Option& option, const Given& given, const Settings& /*settings*/) {
@@ -125,6 +140,9 @@ std::vector<Option> options() {
         {gate, "--require-coverage", "LAUNCHCHECK_REQUIRE_COVERAGE", "", false,
          "Exit with 1 if the report has a blind spot",
          into<&Gate::require_coverage>},
+        {gate, "--require-checked", "LAUNCHCHECK_REQUIRE_CHECKED", "", false,
+         "Exit with 1 unless the dry run followed each of your own kernels to the end",
+         into<&Gate::require_checked>, as_typed},
         {job, "--require-launches", "LAUNCHCHECK_REQUIRE_LAUNCHES", "", false,
          "Exit with 1 if no kernel was seen to run",
          into<&Gate::require_launches>},
@@ -159,8 +177,11 @@ std::vector<Option> options() {
          "How to find the kernel behind a fault; default: suspects. With dump, the driver ends the process",
          into<&Settings::faults>, as_typed},
         {run, "--dry-run", "LAUNCHCHECK_DRY_RUN", choices<DryRuns>(), false,
-         "Which launches to try on the CPU, for mistakes that are legal; default: sampled",
+         "Which launches to try on the CPU, for mistakes that are legal; default: sampled, those with something new",
          into<&Settings::dry_runs>, as_typed},
+        {run, "--own", "LAUNCHCHECK_OWN", "PATTERN,...", true,
+         "Count installed or generated kernels as your own if their path holds PATTERN, in which * stands for any text",
+         parse_own, as_list},
         {run, "--cupti", "LAUNCHCHECK_CUPTI", choices<CuptiUse>(), false,
          "Watch a static runtime through CUPTI; by default only one older than 13",
          into<&Settings::cupti>, as_typed},

@@ -265,13 +265,12 @@ struct AttributeSet {
     CUresult result = CUDA_SUCCESS;
 };
 
-// Launches and graphs. A good launch of a settled kernel makes no event.
+// Launches and graphs. A good launch of a settled kernel makes no event, unless it is new.
 
 // A launch, a node or a replay, from before it is passed on until after.
 struct Attempt {
     std::string_view name;
     LaunchCall call;
-    bool is_sample = false;              // It is one of the few that are looked at whatever their kernel.
     const KnownKernel* known = nullptr;  // Added, as are the next two.
     bool is_predicted_good = false;      // If it is, and the driver agrees, the rules have nothing to say.
     CaptureState capture;
@@ -295,7 +294,8 @@ struct KernelAccepted {
     const Attempt& attempt;
     const KnownKernel* known =
         nullptr;  // Added, for the GPU on which it runs. Null if the driver would not describe it.
-    std::unique_ptr<FreshFacts> fresh;  // Added, unless it was predicted to be good there.
+    std::unique_ptr<FreshFacts> fresh;               // Added, unless it was predicted to be good there.
+    std::optional<SeenLaunches::Sighting> sighting;  // Added, for a launch that is new to its thread.
 
     // Null with no `known`, or if another thread has unloaded the kernel.
     std::shared_ptr<KernelRecord> record_in(const State& state) const {
@@ -306,6 +306,9 @@ struct KernelAccepted {
 struct LaunchAccepted : KernelAccepted {
     LaunchLog& log;  // The thread's.
 };
+
+// It took the quick path, and comes with its sighting. The call has not returned yet.
+struct LaunchNew : KernelAccepted {};
 
 struct NodeAccepted : KernelAccepted {
     CUgraphNode node = nullptr;        // Null if it only got an attribute.

@@ -27,6 +27,7 @@ struct KnownKernel {
     bool is_for_any_device = false;  // Its handle is a CUkernel, and `device` only the last on which it was seen.
     bool starts_dependents = false;  // Or may. It is looked for only under --faults mark.
     bool is_settled = false;         // No check needs to see each launch.
+    bool is_dry_run = true;          // Or may be. Then even the quick path looks out for its new launches.
     Kernel kernel;                   // Without its name, so that kernels with the same limits share one entry.
 
     auto operator<=>(const KnownKernel&) const = default;
@@ -58,6 +59,7 @@ struct KernelRecord {
     Notes notes;
     std::atomic<const KnownKernel*> known = nullptr;
     std::atomic<bool> is_settled = false;
+    std::atomic<bool> is_dry_run = true;
 
     // The kernel as its image has it for this GPU, if the image is at hand and can be read.
     const std::optional<Kernel>& declared() const;

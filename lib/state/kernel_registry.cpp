@@ -79,6 +79,7 @@ const KnownKernel* KernelRegistry::publish(Handle handle, KernelRecord& record, 
 void KernelRegistry::settle(Handle handle, KernelRecord& record, const KnownKernel& facts) {
     auto settled = facts;
     settled.is_settled = true;
+    settled.is_dry_run = record.is_dry_run;
     const std::scoped_lock lock{mutex_};
     if (!stands_for(handle, record) || (known_.find(handle) != &facts && record.known != &facts)) return;
     known_.set(handle, record.known = &*facts_.insert(std::move(settled)).first);

@@ -4,6 +4,14 @@
 
 namespace launchcheck {
 
+std::optional<SeenLaunches::Sighting> LaunchLog::sighting_of(const Launch& launch, Digest digest) {
+    const auto count = count_.load(std::memory_order_relaxed);
+    const auto& last = entries_[(count - 1) % capacity];
+    const auto begin = count == 1 ? 0 : entries_[(count - 2) % capacity].arguments_end;
+    return seen_.admit(digest, last.handle, launch, *last.kernel,
+                       {&bytes_[begin % byte_capacity], last.arguments_end - begin}, count);
+}
+
 LaunchLog::Contents LaunchLog::contents() const {
     // Its thread may be writing over the oldest, so those are left alone, and any that it has reached meanwhile are
     // dropped.

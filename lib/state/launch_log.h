@@ -6,6 +6,7 @@
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -14,6 +15,7 @@
 #include "model/launch.h"
 #include "model/site.h"
 #include "state/clock.h"
+#include "state/seen_launches.h"
 #include "state/streams.h"
 
 namespace launchcheck {
@@ -54,9 +56,6 @@ public:
         __builtin_prefetch(&bytes_[bytes_written_.load(std::memory_order_relaxed) % byte_capacity + 64], 1);
     }
 
-    // True before one launch in 251, a prime so that it comes to every kernel of a loop in turn.
-    [[gnu::always_inline]] bool is_sample_due() const { return count_.load(std::memory_order_relaxed) % 251 == 250; }
-
     // Where the next launch's arguments go.
     [[gnu::always_inline]] std::span<char, kept_bytes> room() {
         return std::span<char, kept_bytes>{&bytes_[bytes_written_.load(std::memory_order_relaxed) % byte_capacity],
@@ -79,6 +78,10 @@ public:
         bytes_written_.store(end, std::memory_order_relaxed);
         count_.store(count + 1, std::memory_order_release);
     }
+
+    // These two are for its thread alone, after it has appended a launch with this digest.
+    [[gnu::always_inline]] bool has_seen(Digest digest) const { return seen_.has(digest); }
+    std::optional<SeenLaunches::Sighting> sighting_of(const Launch& launch, Digest digest);
 
     struct Contents {
         std::vector<LoggedLaunch> launches;  // Oldest first.
@@ -121,6 +124,7 @@ private:
     std::unique_ptr<Entry[], Free> entries_ = uninitialised<Entry>(capacity);
     std::unique_ptr<char[], Free> bytes_ = uninitialised<char>(byte_capacity + kept_bytes);
     std::unique_ptr<Marking[], Free> markings_ = uninitialised<Marking>(capacity);
+    SeenLaunches seen_;
 };
 
 // The logs of all threads. One whose thread has ended goes on under the next new thread.

@@ -4,6 +4,15 @@
 #include <iterator>
 
 namespace launchcheck {
+namespace {
+
+std::uint64_t range_digest(const Allocation& range) {
+    Digest digest;
+    for (const auto word : {range.base, range.size, range.base}) digest.add(word);
+    return digest.value;
+}
+
+}  // namespace
 
 const Allocation* MemoryMap::Layer::holder_of(std::uint64_t address) const {
     const auto after = live.upper_bound(address);
@@ -39,6 +48,7 @@ MemoryMap::Layer::Live::iterator MemoryMap::retire(Layer& layer, Layer::Live::it
     layer.freed.push_front({range, freeing});
     if (layer.freed.size() > freed_kept) layer.freed.pop_back();
     last_freed_ = freeing.at;
+    digest_ -= range_digest(range);
     return layer.live.erase(entry);
 }
 
@@ -49,6 +59,7 @@ void MemoryMap::allocated(const Allocation& allocation) {
     // Whatever stands there was freed unseen, or by a thread that has yet to tell us.
     parts_.clear(layer.clear({allocation.base, allocation.size}));
     layer.live[allocation.base] = allocation;
+    digest_ += range_digest(allocation);
     layer.lowest = std::min(layer.lowest, allocation.base);
     layer.highest = std::max(layer.highest, allocation.base + allocation.size);
 }

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <optional>
 
+#include "model/digest.h"
 #include "model/site.h"
 #include "model/witness.h"
 #include "state/clock.h"
@@ -29,7 +30,9 @@ struct Allocation {
     Kind kind = Kind::device;
     const void* context = nullptr;
     Moment born = 0;
+    const Trace* trace = nullptr;  // Null for one in stream order, which is cheap and so never a framework's pool.
 
+    bool is_in_stream_order() const { return kind == Kind::pooled || kind == Kind::graph; }
     bool holds(std::uint64_t address) const { return address - base < size; }
     bool ends_with_context() const { return kind == Kind::device || kind == Kind::unified; }
     bool comes_back_in_other_pieces() const { return kind == Kind::mapped || kind == Kind::graph; }
@@ -56,6 +59,11 @@ public:
     void context_ended(const void* context, const Freeing& freeing);
 
     Moment last_freed() const { return last_freed_.load(std::memory_order_relaxed); }
+
+    // Of the live ranges. It is the same whenever they are, as in each round of a loop that allocates and frees.
+    std::uint64_t digest() const { return digest_.load(std::memory_order_relaxed); }
+    // It changes the digest for good, since a kernel's handle may now come back for other code.
+    void code_unloaded() { digest_ += Digest::factor; }
 
     // Null if it was not freed, or too long ago.
     const Trace* freed_at(const Allocation& allocation) const;
@@ -93,6 +101,7 @@ private:
     Layer allocations_;
     Layer parts_;
     std::atomic<Moment> last_freed_ = 0;
+    std::atomic<std::uint64_t> digest_ = 0;
 };
 
 }  // namespace launchcheck

@@ -23,6 +23,7 @@ void record(State& state, event::ImageLoaded& loaded) {
 void record(State& state, event::LoadFailed& failed) { failed.image = image_from(state, failed.source); }
 
 void record(State& state, const event::ImageUnloading& unloading) {
+    state.memory.code_unloaded();
     state.kernels.unloaded(unloading.owner, state.tracer.here());
 }
 

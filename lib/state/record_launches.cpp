@@ -37,9 +37,19 @@ void learn_kernel(State& state, event::KernelAccepted& accepted) {
     if (!kernel.first_launch) kernel.first_launch = state.tracer.here(attempt.call.handle);
 }
 
-void log_slowly(State& state, LaunchLog& log, const event::Attempt& attempt, const Kernel* kernel) {
+void log_marking(State& state, LaunchLog& log, const event::Attempt& attempt) {
     if (state.is_marking) log.mark({attempt.marker.value_or(Marker{}), state.tracer.here(attempt.call.handle)});
-    record_launch(state, log, attempt.call, kernel);
+}
+
+void log_slowly(State& state, event::LaunchAccepted& accepted) {
+    static const Kernel undescribed;
+    const auto& call = accepted.attempt.call;
+    const auto* known = accepted.known;
+    log_marking(state, accepted.log, accepted.attempt);
+    if (!known || !known->is_dry_run)
+        return record_launch(state, accepted.log, call, known ? &known->kernel : &undescribed);
+    accepted.sighting =
+        accepted.log.sighting_of(call.launch, record_with_digest(state, accepted.log, call, known->kernel));
 }
 
 void node_given(State& state, CUgraphNode node, const event::Attempt& attempt) {
@@ -75,16 +85,17 @@ void record(State& state, event::Replaying& replaying) {
 }
 
 void record(State& state, event::LaunchAccepted& accepted) {
-    static const Kernel undescribed;
     const auto& attempt = accepted.attempt;
     learn_kernel(state, accepted);
     if (attempt.capture.id != 0) {
         node_given(state, capture_state(*state.machine.driver(), attempt.call.stream).last_node, attempt);
     } else {
-        log_slowly(state, accepted.log, attempt, accepted.known ? &accepted.known->kernel : &undescribed);
+        log_slowly(state, accepted);
     }
     record(state, event::CallSucceeded{attempt.name});
 }
+
+void record(State& state, event::LaunchNew& launched) { learn_kernel(state, launched); }
 
 void record(State& state, event::NodeAccepted& accepted) {
     learn_kernel(state, accepted);
@@ -116,7 +127,10 @@ void record(State& state, event::NodeRefused& refused) {
 
 void record(State& state, event::ReplayAccepted& accepted) {
     const auto& attempt = accepted.attempt;
-    if (attempt.capture.id == 0) log_slowly(state, accepted.log, attempt, nullptr);
+    if (attempt.capture.id == 0) {
+        log_marking(state, accepted.log, attempt);
+        record_launch(state, accepted.log, attempt.call, nullptr);
+    }
     accepted.is_changed = state.executables.replayed(attempt.call.handle);
     record(state, event::CallSucceeded{attempt.name});
 }

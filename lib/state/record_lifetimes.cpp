@@ -65,6 +65,7 @@ void record(State& state, const event::ContextDestroyed& destroyed) {
     state.streams.context_ended(context, now, trace);
     state.memory.context_ended(context, {now, trace});
     state.kernels.context_ended(context, trace);
+    state.memory.code_unloaded();
 }
 
 void record(State& state, const event::PeerAccessChanged& changed) {
@@ -117,6 +118,7 @@ void record(State& state, const event::Allocated& allocated) {
     Allocation allocation{allocated.base, allocated.size, allocated.kind};
     if (is_captured(state, allocated.stream)) allocation.kind = Allocation::Kind::graph;
     if (allocation.ends_with_context()) allocation.context = record_current_context(state);
+    if (!allocation.is_in_stream_order()) allocation.trace = state.tracer.here();
     allocation.born = state.clock.tick();
     state.memory.allocated(allocation);
 }

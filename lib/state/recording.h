@@ -52,6 +52,7 @@ void record(State& state, const event::Launching& launching);
 void record(State& state, const event::NodeGiving& giving);
 void record(State& state, event::Replaying& replaying);
 void record(State& state, event::LaunchAccepted& accepted);
+void record(State& state, event::LaunchNew& launched);
 void record(State& state, event::NodeAccepted& accepted);
 void record(State& state, event::LaunchRefused& refused);
 void record(State& state, event::NodeRefused& refused);
@@ -70,9 +71,18 @@ const void* record_current_context(State& state);
 
 // All that the quick path records. `kernel` is null for a graph.
 [[gnu::always_inline]] inline void record_launch(const State& state, LaunchLog& log, const LaunchCall& call,
-                                                 const Kernel* kernel) {
-    const auto argument_bytes = kernel ? copy_arguments(call, *kernel, log.room()) : 0;
+                                                 const Kernel* kernel, Digest* digest = nullptr) {
+    const auto argument_bytes = kernel ? copy_arguments(call, *kernel, log.room(), digest) : 0;
     log.append(call.handle, kernel, state.key_of(call.stream), state.clock.now(), call.launch, argument_bytes);
+}
+
+// The same for a kernel that is dry-run. Two launches with the same digest have the same dry run: a handle or an
+// address that has come back for something else gives another.
+[[gnu::always_inline]] inline Digest record_with_digest(const State& state, LaunchLog& log, const LaunchCall& call,
+                                                        const Kernel& kernel) {
+    auto digest = shape_digest(call.handle, call.launch, state.memory.digest());
+    record_launch(state, log, call, &kernel, &digest);
+    return digest;
 }
 
 }  // namespace launchcheck

@@ -15,6 +15,9 @@
 namespace launchcheck {
 namespace {
 
+// A crash may follow. Later findings and kernels wait for the exit, or writing the output would take ever longer.
+constexpr std::size_t saved_at_once = 32;
+
 // A size that grows with every launch must not give a line for each. The last change is written at the exit.
 bool is_written_at_once(std::uint64_t change) { return change <= 64 || std::has_single_bit(change); }
 
@@ -82,6 +85,23 @@ void Journal::add_blind_spot(const std::string& blind_spot) {
     save_early();
 }
 
+void Journal::add_coverage(KernelCoverage entry) {
+    const std::scoped_lock lock{mutex_};
+    const auto* changed = tally_.add(std::move(entry));
+    if (!changed) return;
+    // Its record is all that `run` has to go by, and a kernel that is missing there would pass for checked.
+    if (!publish(RecordedCoverage{*changed}) && changed->is_gap() && !is_on_its_own() &&
+        settings_.gate.require_checked) {
+        for (const auto total : totals_for_dropped(Severity::error)) counts_->add(total);
+    }
+    if (tally_.report().coverage.size() <= saved_at_once) save_early();
+}
+
+void Journal::add_provider(const std::string& name) {
+    const std::scoped_lock lock{mutex_};
+    if (tally_.report().providers.insert(name).second) publish(RecordedProvider{name});
+}
+
 Counts::Counter* Journal::add_stats(const KernelStats& launch) {
     const std::scoped_lock lock{mutex_};
     const auto added = tally_.add(launch);
@@ -128,8 +148,6 @@ std::string Journal::rendered_output(const Report& report) const {
 }
 
 void Journal::save_early() {
-    // A crash may follow. Later findings wait for the exit, or writing would take ever longer.
-    constexpr std::size_t saved_at_once = 32;
     if (!output().path.empty() && tally_.report().findings.size() <= saved_at_once) save(current());
 }
 

@@ -24,6 +24,8 @@ public:
     // The findings of one call. If one is an error, this may stop the process, as --on-error says.
     void add(const std::vector<Finding>& findings);
     void add_blind_spot(const std::string& blind_spot);
+    void add_coverage(KernelCoverage entry);
+    void add_provider(const std::string& name);
 
     // For a launch in a shape that may be new. Returns where to count its kernel's launches, or null with no room left.
     Counts::Counter* add_stats(const KernelStats& launch);

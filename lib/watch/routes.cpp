@@ -2,6 +2,7 @@
 
 #include "watch/checks/call_check.h"
 #include "watch/checks/capture_check.h"
+#include "watch/checks/coverage_check.h"
 #include "watch/checks/dry_run_check.h"
 #include "watch/checks/fault_check.h"
 #include "watch/checks/fork_check.h"
@@ -19,16 +20,16 @@
 
 namespace launchcheck {
 
-struct Watch::Steps
-    : StepSet<CallCheck, CaptureCheck, CaptureErrors, CoreDumps, DryRunCheck, FaultCheck, ForkCheck, GraphCheck,
-              HandleCheck, ImageCheck, LimitCheck, Markers, Narrator, OtherDeviceCheck, RefusalCount, StatsCheck> {
+struct Watch::Steps : StepSet<CallCheck, CaptureCheck, CaptureErrors, CoreDumps, CoverageCheck, DryRunCheck, FaultCheck,
+                              ForkCheck, GraphCheck, HandleCheck, ImageCheck, LimitCheck, Markers, Narrator,
+                              OtherDeviceCheck, RefusalCount, StatsCheck> {
     using StepSet::StepSet;
 };
 
 Watch::Watch(const Trace* parents_start)
     : state_{parents_start, settings_.faults == Faults::mark},
       steps_{std::make_unique<Steps>(
-          Step{settings_, state_, journal_, reporter_, VerboseLog{settings_.verbose}, detours_})} {}
+          Step{settings_, state_, journal_, reporter_, VerboseLog{settings_.verbose}, detours_, allowance_})} {}
 
 Watch::~Watch() = default;
 
@@ -64,13 +65,15 @@ ROUTE(Pausing,               DryRunCheck, FaultCheck)
 ROUTE(WorkEnding,            DryRunCheck, FaultCheck, CoreDumps)
 
 ROUTE(Launching,             FirstOf<HandleCheck, Markers>)
-ROUTE(LaunchAccepted,        Markers, Narrator, LimitCheck, StatsCheck, OtherDeviceCheck, DryRunCheck, CaptureCheck)
-ROUTE(LaunchRefused,         Markers, RefusalCount, ExplainRefusal, CaptureCheck)
+ROUTE(LaunchAccepted,        Markers, Narrator, LimitCheck, StatsCheck, OtherDeviceCheck, DryRunCheck, CoverageCheck,
+                             CaptureCheck)
+ROUTE(LaunchNew,             Narrator, LimitCheck, DryRunCheck)
+ROUTE(LaunchRefused,         Markers, RefusalCount, CoverageCheck, ExplainRefusal, CaptureCheck)
 ROUTE(LastErrorRead,         CallCheck)
 
 ROUTE(NodeGiving,            HandleCheck)
-ROUTE(NodeAccepted,          Narrator, LimitCheck, StatsCheck, OtherDeviceCheck, DryRunCheck)
-ROUTE(NodeRefused,           RefusalCount, ExplainRefusal, CaptureCheck)
+ROUTE(NodeAccepted,          Narrator, LimitCheck, StatsCheck, OtherDeviceCheck, DryRunCheck, CoverageCheck)
+ROUTE(NodeRefused,           RefusalCount, CoverageCheck, ExplainRefusal, CaptureCheck)
 ROUTE(GraphBuilt,            LimitCheck)
 ROUTE(GraphRefused,          FirstOf<FaultCheck, ForkCheck, LimitCheck>)
 ROUTE(Replaying,             FirstOf<HandleCheck, Markers>, GraphCheck)

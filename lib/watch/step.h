@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "check/allowance.h"
 #include "report/verbose_log.h"
 #include "state/events.h"
 #include "watch/reporter.h"
@@ -17,6 +18,7 @@ struct Step {
     const Reporter& reporter;
     VerboseLog log;
     std::atomic<int>& detours;  // While it is not 0, no launch takes the quick path.
+    Allowance& allowance;
 };
 
 }  // namespace launchcheck

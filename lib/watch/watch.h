@@ -53,6 +53,9 @@ private:
     const Settings settings_ = Settings::from_environment();
     std::atomic<int> detours_ =
         settings_.stats || !settings_.also_on.empty() || settings_.faults == Faults::mark ? 1 : 0;
+    Allowance allowance_{settings_.dry_runs == DryRuns::all ? Allowance::Size::unlimited
+                         : settings_.gate.require_checked   ? Allowance::Size::thorough
+                                                            : Allowance::Size::usual};
     Journal journal_{settings_};
     State state_;
     const Reporter reporter_{journal_, state_.sites};

@@ -125,6 +125,7 @@ TEST_SUITE("dry_runs") {
         MESSAGE(run.err);
         CHECK(run.rules() == "");
         CHECK(run.summary()["kernels_dry_run"] > 5);
+        CHECK(run.summary()["other_kernels_dry_run"] > 5);
     }
 }
 

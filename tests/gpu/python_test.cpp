@@ -30,12 +30,15 @@ Watched check_healthy(const std::string& name, const Words& arguments, const Wor
     const auto bare = execute(python("workloads.py", name));
     REQUIRE_MESSAGE(bare.status == 0, bare.err);
     auto run = watched(python("workloads.py", name) + arguments, environment, {"--dry-run", "all"});
-    MESSAGE(name, ": ", run.summary().dump());
+    MESSAGE(name, ": ", run.summary().dump(), run.report["coverage"].dump());
     INFO(run.err);
     CHECK(run.status == 0);
     CHECK(run.out == bare.out);
     CHECK(run.rules() == "");
     CHECK(run.summary()["launches"] > 0);
+    CHECK(run.summary()["other_kernels"] > 0);
+    // These two have kernels of their own.
+    if (name != "triton" && name != "cupy") CHECK(run.report["coverage"] == Json::array());
     CHECK(run.summary()["mispredicted"] == 0);
     return run;
 }
@@ -79,6 +82,16 @@ TEST_SUITE("failures") {
             REQUIRE(run.rules() == "buffer-overrun");
             CHECK(contains(run.finding()["kernel"], "unchecked"));
             check_location(run.finding()["python"], "gpu/failures.py", name);
+        }
+    }
+
+    TEST_CASE("PyTorch's pool hides a tensor's bounds, and its kernels are not the user's") {
+        for (const std::string name : {"triton_unmasked", "extension_unchecked"}) {
+            const auto run = watched(python("failures.py", name));
+            INFO(run.err);
+            REQUIRE(run.report["coverage"].size() == 1);
+            CHECK(run.report["coverage"][0].value("cause", "") == "pool");
+            CHECK(contains(run.summary()["providers"].dump(), "PyTorch"));
         }
     }
 

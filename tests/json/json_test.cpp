@@ -27,7 +27,7 @@ TEST_CASE("a finding comes back whole from its line in a record") {
     const auto line = to_json_line(RecordedFinding{3, example()});
     CHECK(to_json_line(from_json_line(line).value()) == line);
     CHECK(!from_json_line("{\"finding\": 3}"));
-    CHECK_THROWS_AS(from_json_line("{\"record_version\": 3}"), InputError);
+    CHECK_THROWS_AS(from_json_line("{\"record_version\": 4}"), InputError);
 }
 
 TEST_CASE("a report comes back whole from its JSON") {

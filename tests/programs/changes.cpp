@@ -141,7 +141,7 @@ void kernel_on_two_gpus() {
     for (int i = 0; i < GoodLaunches; ++i) require(first.launch());
     use_device(1);
     Fill second{first.function, bad};
-    for (int i = 0; i < (GoodLaunches == 1 ? 1 : 300); ++i) require(second.launch());
+    require(second.launch());
 }
 
 void threads_start_together() {

@@ -41,7 +41,9 @@ CUfunction load_fill() {
     return function_of(module, "fill");
 }
 
-void fill(unsigned blocks, CUdeviceptr buffer, unsigned count = unchecked, unsigned step = 0) {
+// Its caller stays on the stack, even where this is the last that it does.
+[[gnu::always_inline]] inline void fill(unsigned blocks, CUdeviceptr buffer, unsigned count = unchecked,
+                                        unsigned step = 0) {
     static auto* const function = load_fill();
     std::array<void*, 3> arguments{&buffer, &count, &step};
     require(cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, 0, nullptr, arguments.data(), nullptr));

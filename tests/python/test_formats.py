@@ -71,6 +71,10 @@ def annotations(text):
     return commands
 
 
+def errors(commands):
+    return [each for each in commands if each[0] == "error"]
+
+
 def read_all(published):
     sarif = json.loads(Path("r.sarif").read_text())
     jsonschema.validate(sarif, published[0])
@@ -96,7 +100,7 @@ def test_one_run_gives_every_format_with_paths_in_the_repository(published):
     assert [sarif["tool"]["driver"]["rules"][each["ruleIndex"]]["id"] for each in sarif["results"]] == DEMO_RULES
     assert [each.get("type") for each in junit.iter("failure")] == DEMO_RULES
     assert (junit.get("tests"), junit.get("failures")) == ("4", "3")
-    assert [(at["title"].split()[1], at["file"], int(at["line"])) for _, at, _ in github] == expected
+    assert [(at["title"].split()[1], at["file"], int(at["line"])) for _, at, _ in errors(github)] == expected
 
 
 def test_the_repository_is_found_from_a_folder_in_it_and_through_a_link(tmp_path):
@@ -117,6 +121,7 @@ def test_the_repository_is_found_from_a_folder_in_it_and_through_a_link(tmp_path
         ["run", "--stats", "--also-on", "t4", program("other_devices")],
         ["run", program("stripped"), "repeated"],
         ["run", program("stress"), "execs"],
+        ["run", "--require-checked", "--dry-run", "off", program("new_launches"), "equal"],
         ["run", "--faults", "mark", program("faults"), "freed", "1", "eager"],
         ["check", "--device", "h100-sxm", "--grid", "16", "--block", "2000", "--cluster", "16", "--shared", "64K"],
         ["check", "--device", "sm_90", "--grid", "4", "--block", "256", "--binary", FILES / "images/silent.fatbin"]
@@ -129,7 +134,7 @@ def test_every_kind_of_report_is_valid(published, words):
     assert len(sarif["results"]) == len(report["findings"]) == int(junit.get("tests")) - 1
     unmet = report["summary"].get("unmet", [])
     assert sarif["invocations"][0]["executionSuccessful"] == (not unmet)
-    assert [level for level, _, _ in github].count("error") == report["summary"]["errors"] + len(unmet)
+    assert len(errors(github)) == report["summary"]["errors"] + len(unmet)
     assert int(junit.get("failures")) == report["summary"]["errors"] + bool(unmet)
     # Nothing is lost on the way back.
     assert json.loads(launchcheck("report", "--format", "json", "r.json").stdout) == report
@@ -141,7 +146,7 @@ def test_a_hostile_name_stays_plain_text(published):
     Path(script).write_bytes((REPOSITORY / "tests/programs/launch_by_ctypes.py").read_bytes())
     launchcheck("run", *EVERY_FORMAT, sys.executable, script, "main")
     _, sarif, junit, github = read_all(published)
-    assert len(github) == len(sarif["results"]) == int(junit.get("failures")) == 1
+    assert len(errors(github)) == len(sarif["results"]) == int(junit.get("failures")) == 1
     assert (
         unquote(sarif["results"][0]["locations"][0]["physicalLocation"]["artifactLocation"]["uri"])[:20] == script[:20]
     )
@@ -169,10 +174,32 @@ def test_a_hostile_name_stays_plain_text(published):
         assert "\x1b" not in path.read_text()
 
 
+def test_coverage_is_in_every_format_as_plain_text(published):
+    name = HOSTILE.replace("\udcff", "")
+    plain = PLAIN.replace("\\xff", "")
+    gap = {"kernel": "gather", "checked": "partly", "cause": name, "reason": name, "remedy": "Mend it."}
+    coverage = [gap | {"location": {"file": "src/ops.cu", "line": 41}}, {"kernel": name, "checked": "followed"}]
+    summary = {"other_kernels": 2, "providers": [name]}
+    given = {"schema_version": 1, "summary": summary, "coverage": coverage, "findings": []}
+    assert launchcheck("report", *EVERY_FORMAT, "-", input=json.dumps(given)).returncode == 0
+    report, sarif, junit, github = read_all(published)
+    sentence = (
+        f"dry run: followed 1 of your 2 kernels to the end. 2 kernels of {plain} were checked against limits only."
+    )
+    line = f"gather (src/ops.cu:41): {plain}. Mend it."
+    assert report["coverage"] == sarif["properties"]["coverage"] == coverage
+    (note,) = sarif["invocations"][0]["toolExecutionNotifications"]
+    assert note["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] == "src/ops.cu"
+    assert github == [("notice", {"file": "src/ops.cu", "line": "41", "title": "launchcheck: not followed"}, line)]
+    assert sentence in Path("r.github").read_text()
+    for text in (junit.find("testcase/system-out").text, Path("r.txt").read_text()):
+        assert text.startswith(f"{sentence}\n  {line}\n")
+
+
 def test_formats_pair_with_outputs():
     result = launchcheck("run", "--format", "sarif", "--output", "a.json", "--format", "github", "--output", "-", DEMO)
     assert json.loads(Path("a.json").read_text())["version"] == "2.1.0"
-    assert (len(annotations(result.stderr)), "error[" in result.stderr) == (3, False)
+    assert (len(errors(annotations(result.stderr))), "error[" in result.stderr) == (3, False)
     assert_refused(launchcheck("run", "--format", "json", "--format", "sarif", DEMO), "--output sarif:FILE")
     assert_refused(launchcheck("run", "--output", "a", "--output", "json:a", DEMO), "two reports would go to a")
     assert_refused(launchcheck("device", "t4", "--format", "sarif"), "text|json")

@@ -121,14 +121,14 @@ def test_a_stored_report_of_version_1_opens_whole():
 
 def stored_counts(version):
     if version > 1:
-        return gzip.decompress((STORED / f"record-{version}.counts.gz").read_bytes())
+        return gzip.decompress((STORED / "record-2.counts.gz").read_bytes())
     counts = bytearray(57408)
     for offset, value in {8: 3, 256 + 64: 10, 16640: 2, 24640: 7}.items():
         struct.pack_into("<Q", counts, offset, value)
     return counts
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_stored_record_opens_whole(version):
     Path("launchcheck-1.counts").write_bytes(stored_counts(version))
     shutil.copy(STORED / f"record-{version}.jsonl", "launchcheck-1.jsonl")
@@ -137,6 +137,9 @@ def test_a_stored_record_opens_whole(version):
     assert (summary["launches"], summary["refused"], summary["ranks"], summary["exit_status"]) == (10, 3, [5], 0)
     assert (report["findings"][0]["count"], report["stats"][0]["launches"]) == (3, 7)
     assert summary["blind_spots"] == ["a door was shut"]
+    if version > 2:
+        assert [(each["kernel"], each["checked"]) for each in report["coverage"]] == [("multiply", "partly")]
+        assert summary["providers"] == ["cuBLAS"]
 
 
 def test_run_passes_on_stdin_the_terminal_and_an_existing_preload():

@@ -48,7 +48,9 @@ def test_a_record_cut_at_any_point_gives_what_is_whole():
         record.write_bytes(whole[:length])
         report = merged("job")[1]
         at_end_of_line = b"\n" in whole[length - 1 : length + 1]
-        assert rules(report) == DEMO_RULES[: whole[: length + 1].count(b"\n") - 1]
+        lines = whole[: length + 1].split(b"\n")[:-1]
+        assert rules(report) == DEMO_RULES[: sum(b'"finding":' in line for line in lines)]
+        assert len(report["coverage"]) == sum(b'"coverage":' in line for line in lines)
         assert bool(report["summary"]["blind_spots"]) != at_end_of_line
 
 

@@ -29,7 +29,6 @@ def test_it_says_why_a_kernel_had_no_dry_run():
     log = log_of(program("launch_typed"), FILES / "images/silent_bare.cubin", "cells", "1", "32", 0, "buffer:4096,1,1")
     assert "has machine code for sm_90, and no PTX" in log
     assert "dry run: none for cells: we found no PTX of its code for sm_90" in log
-    assert "fill has had 8 launches, and later ones are only sampled" in log_of(program("changes"), "second_gpu_later")
 
 
 def test_it_names_each_runtime_and_whether_cupti_was_opened_for_it():

@@ -23,7 +23,7 @@ void check_runtime_mistakes(const std::string& path, const Words& environment) {
 
     const auto healthy = watched_unchanged({path, "healthy"}, environment);
     CHECK(healthy.status == 0);
-    CHECK(healthy.err == "dry run: 1 kernel, and 0 had no PTX to run\nlaunchcheck: no errors in 3 launches.\n");
+    CHECK(healthy.err == "dry run: followed 1 of your 1 kernel to the end.\nlaunchcheck: no errors in 3 launches.\n");
 
     const auto product = check({"product", "block-threads", multiply, 1056, 1024, bad_shape});
     CHECK(product.summary()["launches"] == 1);

@@ -52,12 +52,11 @@ void check_silent_cases_live(const Words& environment) {
     CHECK(run("silent_bare.cubin", words_of(silent_cases[2])).rules() == "unused-dimension");
     CHECK(run("silent.fatbin", words_of(silent_cases[2]), {"--dry-run", "off"}).rules() == "");
 
-    // A kernel's first launches are all looked at, and the later ones only now and then.
+    // A launch with a new argument is looked at, however many came before it.
     Words late;
     for (int i = 0; i < 20; ++i) late = late + words_of(silent_cases[12]);
     late = late + words_of(silent_cases[11]);
-    CHECK(run("silent.fatbin", Words{late.end() - 20, late.end()}).rules() == "buffer-overrun");
-    CHECK(run("silent.fatbin", late).rules() == "");
+    CHECK(run("silent.fatbin", late).rules() == "buffer-overrun");
     CHECK(run("silent.fatbin", late, {"--dry-run", "all"}).rules() == "buffer-overrun");
 
     const auto rounded_down = words_of(silent_cases[9]);

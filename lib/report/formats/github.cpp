@@ -37,7 +37,14 @@ std::string to_github(const Report& report, const Backdrop& backdrop) {
     }
     for (const auto& [severity, label, body] : remarks_on(report))
         lines += annotation(severity, nullptr, label, printable(body));
-    return lines + stats_text(report.stats, false) + text("launchcheck: {}\n", verdict_sentence(report));
+    for (auto& [body, location] : gap_lines(report)) {
+        if (location) location->file = backdrop.root.relative(location->file);
+        lines += annotation(Severity::note, location ? &*location : nullptr, "not followed", printable(body));
+    }
+    lines += stats_text(report.stats, false);
+    if (const auto sentence = coverage_sentence(report); !sentence.empty())
+        lines += text("dry run: {}\n", printable(sentence));
+    return lines + text("launchcheck: {}\n", verdict_sentence(report));
 }
 
 }  // namespace launchcheck

@@ -86,7 +86,7 @@ std::string to_junit(const Report& report, const Backdrop& backdrop) {
             suite.passed(finding.rule, case_name(finding), finding_body(finding));
         }
     }
-    const auto summary = verdict_text(report, false);
+    const auto summary = coverage_text(report, false) + verdict_text(report, false);
     if (report.unmet.empty() && !dropped_a_failure(report.totals, threshold)) {
         suite.passed("job", "launches were checked", summary);
     } else {

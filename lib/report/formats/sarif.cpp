@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "json/finding_fields.h"
+#include "json/run_fields.h"
 #include "model/names.h"
 #include "model/printable.h"
 #include "report/formats/formats.h"
@@ -90,13 +90,30 @@ Json sarif_rule(const RuleSummary& rule) {
             {"defaultConfiguration", {{"level", name_of(rule.severity)}}}};
 }
 
-Json sarif_invocation(const Report& report) {
+Json sarif_invocation(const Report& report, const SourceRoot& root) {
     Json invocation{{"executionSuccessful", report.unmet.empty()}, {"toolExecutionNotifications", Json::array()}};
     for (const auto& [severity, label, body] : remarks_on(report)) {
         invocation["toolExecutionNotifications"].push_back(
             {{"level", name_of(severity)}, {"message", sarif_message(printable(text("{}: {}", label, body)))}});
     }
+    for (auto& [body, location] : gap_lines(report)) {
+        Json notification{{"level", "note"}, {"message", sarif_message(printable("not followed: " + body))}};
+        if (location) {
+            location->file = root.relative(location->file);
+            notification["locations"].push_back(sarif_location(*location));
+        }
+        invocation["toolExecutionNotifications"].push_back(std::move(notification));
+    }
     return invocation;
+}
+
+Json sarif_properties(const Report& report, const SourceRoot& root) {
+    const auto paths = root.to_relative();
+    return JsonWriter{&paths}.object_of([&](JsonWriter& io) {
+        io.required("launches", report.totals.launches);
+        io.required("other_kernels", report.totals.other_kernels);
+        io.required("coverage", report.coverage);
+    });
 }
 
 }  // namespace
@@ -106,8 +123,8 @@ std::string to_sarif(const Report& report, const Backdrop& backdrop) {
     for (const auto& rule : backdrop.rules) driver["rules"].push_back(sarif_rule(rule));
     Json run{{"tool", {{"driver", driver}}},
              {"originalUriBaseIds", {{"SRCROOT", {{"uri", as_uri(backdrop.root.folder())}}}}},
-             {"invocations", Json::array({sarif_invocation(report)})},
-             {"properties", {{"launches", report.totals.launches}}},
+             {"invocations", Json::array({sarif_invocation(report, backdrop.root)})},
+             {"properties", sarif_properties(report, backdrop.root)},
              {"results", Json::array()}};
     for (const auto& finding : report.findings)
         run["results"].push_back(sarif_result(backdrop.root.relative(finding), backdrop));

@@ -144,14 +144,9 @@ std::string summary_text(const Report& report, bool colour) {
         page.line(style::bold, "hint: ",
                   "for the file and line of each launch, rebuild with -g (nvcc -g -lineinfo) and do not strip");
     }
-    if (totals.kernels_dry_run + totals.kernels_without_ptx > 0) {
-        page.line(style::bold, "dry run: ",
-                  text("{}, and {} had no PTX to run", counted(totals.kernels_dry_run, "kernel"),
-                       totals.kernels_without_ptx));
-    }
     if (totals.also_on_judged + totals.also_on_partly_judged + totals.also_on_skipped > 0)
         page.line(style::bold, "also on: ", also_on_sentence(totals));
-    return stats_text(report.stats, colour) + page.str() + verdict_text(report, colour);
+    return stats_text(report.stats, colour) + page.str() + coverage_text(report, colour) + verdict_text(report, colour);
 }
 
 std::string report_text(const Report& report, bool colour) {

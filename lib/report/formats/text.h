@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,6 +25,19 @@ struct Remark {
     std::string body;
 };
 std::vector<Remark> remarks_on(const Report& report);
+
+// "followed 3 of your 5 kernels to the end." Empty if there was no kernel.
+std::string coverage_sentence(const Report& report);
+
+// Each own kernel that was not followed, with its reason and remedy. Where there are many, one line for each cause.
+struct GapLine {
+    std::string body;
+    std::optional<Frame> location;
+};
+std::vector<GapLine> gap_lines(const Report& report);
+
+// That sentence and those lines.
+std::string coverage_text(const Report& report, bool colour);
 
 // A table, with the most launched kernel first.
 std::string stats_text(std::vector<KernelStats> stats, bool colour);

@@ -1,42 +1,15 @@
 #include "watch/checks/dry_run_check.h"
 
 #include <algorithm>
-#include <cstring>
 #include <iterator>
-#include <set>
 #include <utility>
 
 #include "driver/call_arguments.h"
 #include "rules/catalogue.h"
+#include "watch/checks/going_on.h"
 #include "watch/checks/snapshots.h"
 
 namespace launchcheck {
-namespace {
-
-// A host loop moves its pointer on, and a tail kernel is given where to start.
-bool goes_on(const Arguments& next, const Arguments& last, Extent buffer) {
-    const auto holds_buffer = [&](const Arguments::Word& word) { return buffer.holds(word.value); };
-    if (std::ranges::none_of(next.words(), holds_buffer)) return false;
-    const auto values_in = [&](const Arguments& arguments) {
-        std::set<std::uint64_t> values;
-        for (const auto& word : arguments.words()) {
-            if (holds_buffer(word)) values.insert(word.value);
-        }
-        for (const auto [offset, size] : arguments.layout) {
-            for (std::uint64_t at = offset; at + 4 <= std::min<std::uint64_t>(offset + size, arguments.bytes.size());
-                 at += size == 8 ? 8 : 4) {
-                std::uint64_t count = 0;
-                std::memcpy(&count, &arguments.bytes[at],
-                            std::min<std::size_t>(size == 8 ? 8 : 4, arguments.bytes.size() - at));
-                if (count <= buffer.size) values.insert(count);
-            }
-        }
-        return values;
-    };
-    return !std::ranges::includes(values_in(last), values_in(next));
-}
-
-}  // namespace
 
 // What lies between two arguments depends on how they were passed.
 bool DryRunCheck::Found::is_of(const std::string& its_symbol, const Launch& its_launch,
@@ -69,12 +42,13 @@ void DryRunCheck::count_waiting() {
     if (is_waiting_.exchange(is_waiting) != is_waiting) detours += is_waiting ? 1 : -1;
 }
 
-void DryRunCheck::settle_waiting(StreamKey stream, const Arguments& next) {
+void DryRunCheck::settle_waiting(StreamKey stream, const GivenLaunch& next) {
     std::vector<Found> due;
     std::unique_lock lock{mutex_};
     for (auto entry = waiting_.begin(); entry != waiting_.end();) {
         auto& waiting = entry->second;
-        const bool is_taken_up = goes_on(next, waiting.found.arguments, waiting.buffer);
+        const auto& last = waiting.found;
+        const bool is_taken_up = goes_on(next, {last.symbol, last.launch, last.arguments}, waiting.buffer);
         const bool is_over = entry->first == stream || is_taken_up || --waiting.patience == 0;
         if (is_over && !is_taken_up) due.push_back(std::move(waiting.found));
         entry = is_over ? waiting_.erase(entry) : std::next(entry);
@@ -89,18 +63,17 @@ void DryRunCheck::on(const event::KernelAccepted& accepted) {
     const auto& call = attempt.call;
     const auto* known = accepted.known;
     const bool is_node = call.launch.graph_node;
-    if (!known || (known->is_settled && !attempt.is_sample && (is_node || !is_waiting_))) return;
+    if (!known) return;
+    const bool may_be_new =
+        known->is_dry_run && (!known->is_settled || accepted.sighting || is_node || attempt.capture.id != 0);
+    if (!may_be_new && (is_node || !is_waiting_)) return;
     if (is_node && breaks_a_rule({call.launch, known->kernel, *known->device})) return;
     const auto record = accepted.record_in(state);
     if (!record) return;
-    if (settings.dry_runs == DryRuns::off) {
-        record->is_settled = true;
-        return;
-    }
     const auto arguments = arguments_of(call, known->kernel);
     const auto stream = state.key_of(call.stream);
-    if (is_waiting_) settle_waiting(stream, arguments);
-    auto outcome = dry_run_if_due(*this, *record, call.launch, *known, arguments);
+    if (is_waiting_) settle_waiting(stream, {record->kernel.symbol, call.launch, arguments});
+    auto outcome = may_be_new ? dry_run_if_due(*this, *record, accepted, arguments) : std::nullopt;
     if (!outcome || outcome->findings.empty()) return;
 
     // A graph that the program supplies for a capture may be the body of a condition, whose replays we cannot see.

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "watch/checks/going_on.h"
 #include "watch/step.h"
 
 namespace launchcheck {
@@ -39,7 +40,7 @@ private:
         int patience = 1000;  // In launches on other streams, each of which it slows.
     };
 
-    void settle_waiting(StreamKey stream, const Arguments& next);
+    void settle_waiting(StreamKey stream, const GivenLaunch& next);
     void count_waiting();
     void deliver(Found found);
 

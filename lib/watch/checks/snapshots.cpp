@@ -1,79 +1,71 @@
 #include "watch/checks/snapshots.h"
 
 #include <algorithm>
-#include <bit>
-#include <filesystem>
+#include <atomic>
 #include <functional>
 #include <mutex>
 #include <set>
 
-#include "callsite/ownership.h"
+#include "check/gaps.h"
 #include "driver/call_arguments.h"
 #include "model/symbol.h"
+#include "watch/checks/subjects.h"
+#include "watch/checks/tried_launches.h"
 
 namespace launchcheck {
 namespace {
 
-using SharedCode = std::shared_ptr<const KernelCode>;
-
-// Reading a framework's large modules would slow its start, for kernels that are not the user's to mend.
-std::uint64_t largest_for(const Image& image, DryRuns mode) {
-    constexpr std::uint64_t largest_of_a_framework = 256 << 10;
-    const auto name = std::filesystem::path{image.library()}.filename().string();
-    return mode == DryRuns::sampled && (is_installed(image.library()) || is_nvidia_library(name))
-               ? largest_of_a_framework
-               : largest_code_read;
-}
-
-KernelCode read_code(const Step& step, const KernelRecord& record) {
-    const auto& kernel = record.kernel;
-    const auto capability = record.device.compute_capability;
-    const auto largest = kernel.image ? largest_for(*kernel.image, step.settings.dry_runs) : 0;
-    const auto read = [&](ImageCode& image) { return image.code(kernel.symbol, capability, largest); };
-    auto code = kernel.image ? kernel.image->read(read) : std::nullopt;
-    const bool has_ptx = code && code->program;
-    step.journal.counts().add(has_ptx ? &Totals::kernels_dry_run : &Totals::kernels_without_ptx);
-    if (!has_ptx && step.log.is_on()) {
-        step.log("dry run: none for {}: {}", demangled(kernel.symbol),
-                 code ? text("we found no PTX of its code for {} that we can read within {} KiB",
-                             architecture_name(capability), largest >> 10)
-                      : "its image is not at hand");
-    }
-    return std::move(code).value_or(KernelCode{});
-}
-
-const SharedCode& code_of(const Step& step, KernelRecord& record) {
-    return record.of_architecture.get<SharedCode>(
-        [&] { return std::make_shared<const KernelCode>(read_code(step, record)); });
-}
-
 struct Visits {
     std::mutex mutex;
-    std::uint64_t count = 0;
-    std::set<std::size_t> tried;  // Hashes of shapes and arguments.
+    TriedLaunches tried;
+    std::set<std::uint64_t> exact;  // Digests of shapes, arguments and memory.
+    Allowance::Request request;     // The last one.
+    bool has_findings = false;
 };
 
-// After its first launches, only one in some hundreds of a kernel's comes here at all.
-bool is_due(const Step& step, KernelRecord& record, const Launch& launch, const std::string& arguments) {
-    constexpr std::uint64_t first_launches = 8;
-    constexpr std::size_t most_tried = 4096;
-    const auto& code = *code_of(step, record);
-    const bool is_sampled = step.settings.dry_runs == DryRuns::sampled;
-    auto& visits = record.notes.get<Visits>();
+// A refused launch does not stand for one that runs.
+struct RefusedVisits : Visits {};
+
+// Among the other kernels that were dry-run.
+struct Counted {
+    std::atomic<bool> is_done = false;
+};
+
+struct Choice {
+    Novelty novelty = Novelty::none;
+    bool nears_the_end = false;
+    std::optional<std::uint64_t> steps;  // Nothing, unless it is to be run.
+};
+
+bool differs_at_all(const Step& step, Visits& visits, const Launch& launch, const Arguments& arguments) {
+    constexpr std::size_t most_kept = 4096;
+    // The same mistake may be made from another line, or by a node that does run.
+    constexpr std::size_t most_after_a_finding = 8;
+    const bool takes_all = step.settings.dry_runs == DryRuns::all;
+    if (!takes_all && visits.has_findings && visits.exact.size() >= most_after_a_finding) return false;
+    // Until then, only the latest is kept: the one that may give the first finding.
+    if (visits.exact.size() == most_kept || (!takes_all && !visits.has_findings)) visits.exact.clear();
+    Digest digest{step.state.memory.digest()};
+    digest.add(shape_digest(nullptr, launch).value);
+    digest.add(launch.graph_node ? 1 : 0);
+    digest.add(arguments.bytes);
+    return visits.exact.insert(digest.value).second && (takes_all || visits.has_findings);
+}
+
+Choice choose(const Step& step, Visits& visits, const KernelSubject& subject, const Launch& launch,
+              const Arguments& given) {
+    static const Arguments none;
+    const auto& arguments = subject.code->program ? given : none;
     const std::scoped_lock lock{visits.mutex};
-    const auto visit = ++visits.count;
-    const bool has_code = code.program || code.axis_use;
-    if (code.program && is_sampled && visit == first_launches && step.log.is_on())
-        step.log("dry run: {} has had {} launches, and later ones are only sampled; --dry-run all takes each",
-                 demangled(record.kernel.symbol), visit);
-    if (!has_code || (is_sampled && visit >= first_launches)) record.is_settled = true;
-    if (!has_code || (is_sampled && visit > first_launches && !std::has_single_bit(visit - first_launches)))
-        return false;
-    if (visits.tried.size() == most_tried) visits.tried.clear();
-    // The same address may have come back for an allocation of another size.
-    const auto freed = !is_sampled || visit <= first_launches ? step.state.memory.last_freed() : 0;
-    const auto key = code.program ? text("{} {} {}", to_text(launch), freed, arguments) : to_text(launch);
-    return visits.tried.insert(std::hash<std::string>{}(key)).second;
+    auto verdict = visits.tried.judge(launch, arguments, step.state.memory);
+    Choice choice{verdict.novelty, verdict.nears_the_end};
+    if (differs_at_all(step, visits, launch, arguments)) choice.novelty = std::max(choice.novelty, Novelty::slight);
+    if (choice.novelty == Novelty::none) return choice;
+    visits.request.novelty = choice.novelty;
+    visits.request.is_own = subject.is_own;
+    choice.steps = step.allowance.grant(visits.request);
+    if (choice.steps) visits.tried.remember(std::move(verdict));
+    return choice;
 }
 
 // True if one of the addresses lies in a buffer that the snapshot lacked.
@@ -88,32 +80,91 @@ bool add_buffers(const State& state, Snapshot& snapshot, const std::set<std::uin
 }
 
 // A snapshot begins with the buffers that the arguments point into. An access beyond them is judged by what lies there,
-// so a run that strays into another buffer is made again with that one too.
-std::optional<Outcome> run_with_buffers(const State& state, Snapshot snapshot, const Arguments& arguments,
+// so a run that strays into another buffer is made again with that one too. Nothing, if that goes on for too long.
+std::optional<Outcome> run_with_buffers(const Step& step, Snapshot& snapshot, const Arguments& arguments,
                                         const std::function<Outcome(const Snapshot&)>& run) {
     constexpr int most_rounds = 64;
+    constexpr std::uint64_t most_budgets = 3;
     std::set<std::uint64_t> pointers;
     for (const auto& word : arguments.words()) pointers.insert(word.value);
-    if (snapshot.code->program) add_buffers(state, snapshot, pointers);
+    if (snapshot.code->program) add_buffers(step.state, snapshot, pointers);
     snapshot.arguments = arguments.bytes;
-    for (int round = 0; round < most_rounds; ++round) {
+    std::uint64_t spent = 0;
+    for (int round = 0; round < most_rounds && spent < most_budgets * snapshot.most_steps; ++round) {
         auto outcome = run(snapshot);
-        if (!add_buffers(state, snapshot, outcome.strays)) return outcome;
+        step.allowance.charge_run(outcome.steps);
+        spent += outcome.steps;
+        if (!add_buffers(step.state, snapshot, outcome.strays)) return outcome;
     }
     return std::nullopt;
 }
 
+void note_outcome(Visits& visits, const Outcome& outcome, bool has_findings) {
+    const std::scoped_lock lock{visits.mutex};
+    visits.request.last_steps = outcome.steps;
+    if (outcome.shortfall && outcome.shortfall->cause == Shortfall::Cause::out_of_steps) visits.request.ran_out = true;
+    if (has_findings) visits.has_findings = true;
+}
+
+std::optional<Pool> pool_among(const State& state, const std::vector<Extent>& buffers) {
+    for (const auto buffer : buffers) {
+        const auto allocation = state.memory.live_at(buffer.base);
+        if (!allocation || !allocation->trace) continue;
+        if (const auto pool = pool_of(caller_of(*allocation->trace), allocation->size)) return pool;
+    }
+    return std::nullopt;
+}
+
+KernelCoverage coverage_after(const Step& step, const Snapshot& snapshot, const std::optional<Outcome>& outcome) {
+    if (!outcome) return coverage_for(Gap::strayed);
+    if (const auto pool = outcome->shortfall ? std::nullopt : pool_among(step.state, snapshot.buffers))
+        return coverage_in_pool(pool->framework, pool->remedy);
+    return coverage_for(*outcome, step.allowance.is_thorough() ? Asker::thorough_run : Asker::usual_run);
+}
+
 }  // namespace
 
-std::optional<Outcome> dry_run_if_due(const Step& step, KernelRecord& record, const Launch& launch,
-                                      const KnownKernel& known, const Arguments& arguments) {
-    if (!is_due(step, record, launch, arguments.bytes)) return std::nullopt;
-    const auto& code = code_of(step, record);
-    auto outcome = run_with_buffers(step.state, {code, launch, record.as_launched(launch, known), record.device},
-                                    arguments, dry_run);
-    if (code->program && step.log.is_on()) {
+std::optional<Outcome> dry_run_if_due(const Step& step, KernelRecord& record, const event::KernelAccepted& accepted,
+                                      const Arguments& arguments) {
+    const auto& launch = accepted.attempt.call.launch;
+    const auto& sighting = accepted.sighting;
+    const auto& subject = subject_of(step, record);
+    if (subject.obstacle && !record.is_settled) add_coverage(step, subject, *subject.obstacle);
+    record.is_dry_run = subject.is_dry_run();
+    record.is_settled = !subject.is_dry_run() || step.settings.dry_runs != DryRuns::all;
+    if (sighting) step.allowance.earn(sighting->launches);
+    if (!subject.is_dry_run()) return std::nullopt;
+
+    auto& visits = record.notes.get<Visits>();
+    const auto [novelty, nears_the_end, steps] = choose(step, visits, subject, launch, arguments);
+    if (novelty == Novelty::none) return std::nullopt;
+    if (!steps) {
+        if (sighting) sighting->forget();
+        if (novelty != Novelty::slight && !subject.obstacle)
+            add_coverage(step, subject, coverage_for(Gap::passed_over));
+        return std::nullopt;
+    }
+    if (sighting && (nears_the_end || novelty == Novelty::first)) sighting->look_closer();
+
+    Snapshot snapshot{subject.code, launch, record.as_launched(launch, *accepted.known), record.device};
+    snapshot.most_steps = *steps;
+    auto outcome = run_with_buffers(step, snapshot, arguments, dry_run);
+    if (outcome && !subject.is_own) {
+        std::erase_if(outcome->findings, [](const Finding& each) { return each.severity != Severity::error; });
+        outcome->left_undone.reset();
+    }
+    if (outcome) note_outcome(visits, *outcome, !outcome->findings.empty());
+    if (subject.obstacle) return outcome;
+
+    if (subject.is_own) {
+        add_coverage(step, subject, coverage_after(step, snapshot, outcome));
+    } else if (!record.of_architecture.get<Counted>().is_done.exchange(true)) {
+        step.journal.counts().add(&Totals::other_kernels_dry_run);
+    }
+    if (step.log.is_on()) {
         step.log("dry run: {} with {} {}", demangled(record.kernel.symbol), to_text(launch),
-                 outcome ? "gave " + counted(outcome->findings.size(), "finding")
+                 outcome ? text("gave {} in {} of {} steps", counted(outcome->findings.size(), "finding"),
+                                outcome->steps, *steps)
                          : "strayed into too many buffers to be judged");
     }
     return outcome;
@@ -123,12 +174,19 @@ void try_fixes(const Step& step, std::vector<Finding>& findings, const LaunchCal
     const auto& passing = facts.passing;
     const bool has_arguments = passing && !passing->null_in_list && (passing->in_list || passing->packed_bytes);
     if (step.settings.dry_runs == DryRuns::off || !facts.record || !has_arguments || findings.empty()) return;
+    const auto& subject = subject_of(step, *facts.record);
+    if (subject.obstacle) return;
     const auto arguments = arguments_of(call, facts.kernel);
-    if (!is_due(step, *facts.record, call.launch, arguments.bytes)) return;
-    auto outcome =
-        run_with_buffers(step.state, {code_of(step, *facts.record), facts.launch, facts.kernel, *facts.device},
-                         arguments, [&](const Snapshot& snapshot) { return dry_run_fixes(snapshot, findings); });
-    if (outcome) findings = std::move(outcome->findings);
+    auto& visits = facts.record->notes.get<RefusedVisits>();
+    const auto steps = choose(step, visits, subject, call.launch, arguments).steps;
+    if (!steps) return;
+    Snapshot snapshot{subject.code, facts.launch, facts.kernel, *facts.device};
+    snapshot.most_steps = *steps;
+    auto outcome = run_with_buffers(step, snapshot, arguments,
+                                    [&](const Snapshot& each) { return dry_run_fixes(each, findings); });
+    if (!outcome) return;
+    note_outcome(visits, *outcome, true);
+    findings = std::move(outcome->findings);
 }
 
 }  // namespace launchcheck

@@ -1,4 +1,4 @@
-// Chooses the live launches to dry-run, and takes their snapshots.
+// Chooses the live launches to dry-run, takes their snapshots, and says how far they were followed.
 
 #pragma once
 
@@ -10,10 +10,10 @@
 
 namespace launchcheck {
 
-// For a launch or a node that the driver accepted. Nothing, unless it is chosen. It settles the kernel after its first
-// launches.
-std::optional<Outcome> dry_run_if_due(const Step& step, KernelRecord& record, const Launch& launch,
-                                      const KnownKernel& known, const Arguments& arguments);
+// For a launch or a node that the driver accepted. Nothing, unless it is chosen. It settles the kernel, unless each of
+// its launches is to be dry-run.
+std::optional<Outcome> dry_run_if_due(const Step& step, KernelRecord& record, const event::KernelAccepted& accepted,
+                                      const Arguments& arguments);
 
 // Looks at the launches that a refusal's fixes suggest.
 void try_fixes(const Step& step, std::vector<Finding>& findings, const LaunchCall& call, const FreshFacts& facts);

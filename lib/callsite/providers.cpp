@@ -1,0 +1,125 @@
+#include "callsite/providers.h"
+
+#include <algorithm>
+#include <array>
+
+#include "callsite/ownership.h"
+#include "model/symbol.h"
+#include "model/text.h"
+#include "process/environment.h"
+#include "process/modules.h"
+
+namespace launchcheck {
+namespace {
+
+struct Mark {
+    std::string_view sign;
+    std::string_view provider;
+};
+
+// A sign with a slash is a part of a path, and any other the start of a file's name.
+constexpr auto file_marks = std::to_array<Mark>({
+    {"/torchinductor_", "Inductor"},
+    {"libtorch_cuda", "PyTorch"},
+    {"libtorch_python", "PyTorch"},
+    {"libc10_cuda", "PyTorch"},
+    {"/jaxlib/", "JAX"},
+    {"/jax_plugins/", "JAX"},
+    {"libtensorflow", "TensorFlow"},
+    {"libcublas", "cuBLAS"},
+    {"libcudnn", "cuDNN"},
+    {"libcufft", "cuFFT"},
+    {"libcurand", "cuRAND"},
+    {"libcusolver", "cuSOLVER"},
+    {"libcusparse", "cuSPARSE"},
+    {"libnccl", "NCCL"},
+});
+
+// Templates are compiled into the user's program, and generated code may lie anywhere. Kokkos and RAJA are not here:
+// all that their kernels do is the user's.
+constexpr auto name_marks = std::to_array<Mark>({
+    {"cub::", "CUB"},
+    {"thrust::", "Thrust"},
+    {"cutlass::", "CUTLASS"},
+    {"at::", "PyTorch"},
+    {"cupy_", "CuPy"},
+    {"cupyx_", "CuPy"},
+    {"triton_poi_", "Inductor"},
+    {"triton_red_", "Inductor"},
+    {"triton_per_", "Inductor"},
+    {"triton_tem_", "Inductor"},
+    {"triton_for_", "Inductor"},
+});
+
+std::string_view file_name_of(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+std::optional<std::string> marked_provider(std::string_view path) {
+    const auto name = file_name_of(path);
+    for (const auto& [sign, provider] : file_marks) {
+        if (sign.starts_with('/') ? contains_any(path, {sign}) : name.starts_with(sign)) return std::string{provider};
+    }
+    return is_nvidia_library(name) ? std::optional<std::string>{"NVIDIA"} : std::nullopt;
+}
+
+bool is_between_caller_and_gpu(std::string_view name) {
+    return name.starts_with("libcuda.so") || name.starts_with("libcudart") || name.starts_with("libcupti");
+}
+
+}  // namespace
+
+std::string caller_of(const Trace& trace) {
+    const auto own = module_at(reinterpret_cast<const void*>(&file_name_of));
+    for (const auto address : trace.addresses) {
+        if (own && own->contains(address)) continue;
+        const auto module = module_at(address);
+        if (module && !is_between_caller_and_gpu(module->name())) return module->path();
+    }
+    return "";
+}
+
+std::optional<std::string> provider_of_file(std::string_view path) {
+    if (auto provider = marked_provider(path)) return provider;
+    if (!is_installed(path)) return std::nullopt;
+    constexpr std::string_view packages = "-packages/";
+    const auto found = path.rfind(packages);
+    if (found == std::string_view::npos) return std::string{file_name_of(path)};
+    const auto package = path.substr(found + packages.size());
+    return std::string{package.substr(0, package.find_first_of("/."))};
+}
+
+std::optional<std::string> provider_of(const KernelOrigin& origin) {
+    if (auto provider = provider_of_file(origin.library)) return provider;
+    const auto name = qualified_name(origin.name);
+    for (const auto& [sign, provider] : name_marks) {
+        if (name.starts_with(sign)) return std::string{provider};
+    }
+    if (auto provider = provider_of_file(origin.source)) return provider;
+    // Triton, CuPy and Numba are installed, but launch what the user wrote. These others launch what they generate.
+    return origin.library.empty() ? marked_provider(origin.caller) : std::nullopt;
+}
+
+bool is_claimed(const KernelOrigin& origin, const std::vector<std::string>& patterns) {
+    return std::ranges::any_of(patterns, [&](const std::string& part) {
+        const auto pattern = text("*{}*", part);
+        return matches(origin.library.empty() ? origin.caller : origin.library, pattern) ||
+               matches(origin.source, pattern);
+    });
+}
+
+std::optional<Pool> pool_of(std::string_view caller, std::uint64_t size) {
+    // Each of these pools rounds its sizes up to a multiple of this.
+    constexpr std::uint64_t granule = 256;
+    if (size % granule != 0) return std::nullopt;
+    const auto provider = marked_provider(caller);
+    if (const auto uncached = value_of("PYTORCH_NO_CUDA_MEMORY_CACHING");
+        provider == "PyTorch" && (uncached.empty() || uncached == "0"))
+        return Pool{"PyTorch", "Set PYTORCH_NO_CUDA_MEMORY_CACHING=1."};
+    if (provider == "JAX" && value_of("XLA_PYTHON_CLIENT_ALLOCATOR") != "platform")
+        return Pool{"JAX", "Set XLA_PYTHON_CLIENT_ALLOCATOR=platform."};
+    // Nothing outside CuPy tells that its pool is off, but its stream-ordered allocator is never taken for one.
+    if (contains_any(caller, {"/cupy_backends/"}))
+        return Pool{"CuPy", "Call cupy.cuda.set_allocator(cupy.cuda.malloc_async) first."};
+    return std::nullopt;
+}
+
+}  // namespace launchcheck

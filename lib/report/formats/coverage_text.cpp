@@ -1,0 +1,97 @@
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "model/symbol.h"
+#include "report/formats/text.h"
+#include "report/page.h"
+
+namespace launchcheck {
+namespace {
+
+std::string providers_text(const Report& report) {
+    constexpr std::size_t most_named = 5;
+    std::vector<std::string> names{report.providers.begin(), report.providers.end()};
+    if (names.size() > most_named) {
+        names.resize(most_named);
+        names.back() = counted(report.providers.size() - most_named + 1, "other");
+    }
+    return names.empty() ? "" : " of " + listed(names);
+}
+
+std::string others_sentence(const Report& report) {
+    const auto all = report.totals.other_kernels;
+    const auto run = report.totals.other_kernels_dry_run;
+    const auto verb = [](std::uint64_t count) { return count == 1 ? "was" : "were"; };
+    const auto kernels = counted(all, "kernel") + providers_text(report);
+    if (run == 0) return text("{} {} checked against limits only.", kernels, verb(all));
+    if (run >= all) return text("{} {} dry-run for errors only.", kernels, verb(all));
+    return text("Of {}, {} {} dry-run for errors and {} {} checked against limits only.", kernels, run, verb(run),
+                all - run, verb(all - run));
+}
+
+// A signature is shown only where the name would stand for several kernels.
+std::string label_of(const KernelCoverage& entry, const Report& report) {
+    constexpr std::size_t width = 80;
+    const auto name = qualified_name(entry.kernel);
+    const bool is_shared = std::ranges::any_of(report.coverage, [&](const KernelCoverage& other) {
+        return &other != &entry && contains_any(other.kernel, {name}) && qualified_name(other.kernel) == name;
+    });
+    return name.empty() || is_shared ? shortened(entry.kernel, width) : name;
+}
+
+}  // namespace
+
+std::string coverage_sentence(const Report& report) {
+    const auto& totals = report.totals;
+    if (predates_coverage(report))
+        return text("{}, and {} had no PTX to run", counted(totals.kernels_dry_run, "kernel"),
+                    totals.kernels_without_ptx);
+    const auto own = report.coverage.size();
+    if (own == 0) {
+        return totals.other_kernels == 0
+                   ? ""
+                   : text("no kernel was your own. {} --own PATTERN claims installed code.", others_sentence(report));
+    }
+    return text("followed {} of your {} to the end.{}", own - count_gaps(report), counted(own, "kernel"),
+                totals.other_kernels == 0 ? "" : " " + others_sentence(report));
+}
+
+std::vector<GapLine> gap_lines(const Report& report) {
+    constexpr std::size_t most_listed = 6;
+    struct Group {
+        const KernelCoverage* first;
+        std::size_t more = 0;
+    };
+    const bool is_grouped = count_gaps(report) > most_listed;
+    std::vector<Group> groups;
+    for (const auto& entry : report.coverage) {
+        if (!entry.is_gap()) continue;
+        const auto group = std::ranges::find_if(groups, [&](const Group& each) {
+            return is_grouped && each.first->cause == entry.cause && each.first->remedy == entry.remedy;
+        });
+        if (group == groups.end()) {
+            groups.push_back({&entry});
+        } else {
+            ++group->more;
+        }
+    }
+    std::vector<GapLine> lines;
+    for (const auto [entry, more] : groups) {
+        const auto where = entry->location ? text(" ({})", place_text(*entry->location)) : "";
+        const auto others = more == 0 ? "" : text(", and {} like it", counted(more, "more kernel"));
+        lines.push_back({text("{}{}{}: {}. {}", label_of(*entry, report), where, others, entry->reason, entry->remedy),
+                         entry->location});
+    }
+    return lines;
+}
+
+std::string coverage_text(const Report& report, bool colour) {
+    Page page{colour};
+    if (const auto sentence = coverage_sentence(report); !sentence.empty())
+        page.line(style::bold, "dry run: ", sentence);
+    for (const auto& line : gap_lines(report)) page.plain_line("  " + line.body);
+    return page.str();
+}
+
+}  // namespace launchcheck

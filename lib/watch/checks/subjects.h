@@ -1,0 +1,38 @@
+// A kernel as dry runs know it: its code, and whose it is.
+
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "callsite/providers.h"
+#include "check/image_code.h"
+#include "model/kernel_coverage.h"
+#include "watch/step.h"
+
+namespace launchcheck {
+
+struct KernelSubject {
+    std::string name;  // Demangled. Empty unless it is the user's own.
+    bool is_own = true;
+    std::shared_ptr<const KernelCode> code;  // Never null.
+    std::optional<KernelCoverage> obstacle;  // Why it has no program.
+
+    // What can be found without a program is only a warning.
+    bool is_dry_run() const { return code->program || (is_own && code->axis_use); }
+};
+
+// The first call reads the code, and counts the kernel.
+const KernelSubject& subject_of(const Step& step, KernelRecord& record);
+
+// For the call that this thread is in. `kernel` is null if no more than the symbol is known.
+KernelOrigin origin_of(const std::string& symbol, const LoadedKernel* kernel);
+
+// Nothing for the user's own kernel.
+std::optional<std::string> provider_of(const KernelOrigin& origin, const Settings& settings);
+
+// Does nothing for a kernel that is not the user's own.
+void add_coverage(const Step& step, const KernelSubject& subject, KernelCoverage entry);
+
+}  // namespace launchcheck

@@ -1,0 +1,44 @@
+#include "state/seen_launches.h"
+
+#include <doctest/doctest.h>
+
+#include <memory>
+#include <ostream>
+
+using namespace launchcheck;
+
+namespace {
+
+// Launches of one kernel that takes a pointer.
+struct LaunchingThread {
+    std::unique_ptr<SeenLaunches> seen = std::make_unique<SeenLaunches>();
+    std::uint64_t count = 0;
+
+    std::optional<SeenLaunches::Sighting> launch(std::uint32_t blocks, std::uint64_t offset) {
+        const Launch shape{{blocks, 1, 1}, {32, 1, 1}};
+        const std::uint64_t pointer = 0x7f0000000000 + offset;
+        auto digest = shape_digest(nullptr, shape);
+        digest.add(pointer);
+        return seen->admit(digest, nullptr, shape, {.parameters = {{{0, 8}}}},
+                           {reinterpret_cast<const char*>(&pointer), sizeof pointer}, ++count);
+    }
+};
+
+}  // namespace
+
+TEST_CASE("a launch gets one look, and another only if it was forgotten") {
+    LaunchingThread thread;
+    const auto first = thread.launch(1, 0);
+    CHECK(!thread.launch(1, 0));
+    first.value().forget();
+    CHECK(thread.launch(1, 0).value().launches == 2);
+}
+
+TEST_CASE("launches that never repeat get few looks, and do not hide a new shape") {
+    LaunchingThread thread;
+    int looks = 0;
+    for (std::uint64_t i = 0; i < 61000; ++i) looks += thread.launch(1, 16 * i) ? 1 : 0;
+    CHECK(looks > 1000);
+    CHECK(looks < 1400);
+    CHECK(thread.launch(2, 0));
+}
