@@ -18,7 +18,7 @@ target_compile_definitions(test_paths INTERFACE TEST_FILES="${test_files}" TEST_
 macro(nvcc output source)
     get_filename_component(nvcc_source ${source} ABSOLUTE)
     get_filename_component(nvcc_folder ${output} DIRECTORY)
-    add_custom_command(OUTPUT ${output} DEPENDS ${nvcc_source} scenario.h VERBATIM COMMAND_EXPAND_LISTS
+    add_custom_command(OUTPUT ${output} DEPENDS ${nvcc_source} scenario.h intrinsics.h VERBATIM COMMAND_EXPAND_LISTS
                        COMMAND ${CMAKE_COMMAND} -E make_directory ${nvcc_folder}
                        COMMAND ${NVCC} ${ARGN} ${nvcc_source} -o ${output}
                                "$<$<BOOL:${LAUNCHCHECK_WERROR}>:-Werror=all-warnings>")
@@ -41,9 +41,12 @@ target_compile_options(test_main PUBLIC -O0)  # A test takes far longer to optim
 add_library(test_dumps STATIC support/dumps.cpp)
 target_link_libraries(test_dumps PUBLIC test_commands launchcheck_binary)
 
+add_library(test_random_kernels STATIC support/random_kernels.cpp)
+target_link_libraries(test_random_kernels PUBLIC test_paths launchcheck_dryrun)
+
 # What is tested on the fake driver and on a GPU alike.
 add_library(test_scenarios STATIC support/watched.cpp support/scenarios.cpp support/state_scenarios.cpp
-            support/fault_scenarios.cpp support/silent_scenarios.cpp support/row_checks.cpp)
+            support/fault_scenarios.cpp support/dry_run_scenarios.cpp support/row_checks.cpp)
 target_link_libraries(test_scenarios PUBLIC test_main test_rows launchcheck_check launchcheck_devices
                       nlohmann_json::nlohmann_json)
 
@@ -86,7 +89,8 @@ test_folder(rules LINKS launchcheck_devices cuda_headers)
 test_folder(binary LINKS test_dumps)
 
 # The readers once more, under the address and undefined-behaviour sanitizers.
-file(GLOB reader_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/lib/binary/*.cpp ${PROJECT_SOURCE_DIR}/lib/dryrun/*.cpp)
+file(GLOB_RECURSE reader_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/lib/binary/*.cpp ${PROJECT_SOURCE_DIR}/lib/code/*.cpp
+     ${PROJECT_SOURCE_DIR}/lib/dryrun/*.cpp)
 add_library(sanitized_readers OBJECT ${reader_sources})
 set_target_properties(sanitized_readers PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 add_executable(mutations binary/mutations.cpp)
@@ -116,7 +120,8 @@ if(LAUNCHCHECK_SLOW_TESTS)
     set_target_properties(racing_library PROPERTIES EXPORT_COMPILE_COMMANDS OFF LIBRARY_OUTPUT_DIRECTORY ${test_files})
 endif()
 
-test_folder(dryrun)
+test_folder(code)
+test_folder(dryrun LINKS test_random_kernels)
 test_folder(check LINKS test_scenarios)
 test_folder(report)
 test_folder(json LINKS nlohmann_json::nlohmann_json)
@@ -128,7 +133,7 @@ test_folder(state)
 test_folder(callsite)
 test_folder(intercept LINKS test_scenarios SUITES python)
 test_folder(tool LINKS test_scenarios test_dumps cuda_headers SUITES real_listings real_error_lines)
-test_folder(gpu LINKS test_scenarios SUITES runtimes driver memory faults dumps dry_runs random_launches probes failures
+test_folder(gpu LINKS test_scenarios test_random_kernels SUITES runtimes driver memory faults dumps dry_runs random_launches probes failures
             workloads)
 
 # What is best seen from outside is tested from Python. tests/run makes an environment with what that needs.
@@ -155,5 +160,7 @@ endif()
 add_executable(driver_loop bench/driver_loop.cpp)
 target_link_libraries(driver_loop PRIVATE test_paths cuda_headers launchcheck_process fake_driver)
 set_target_properties(driver_loop PROPERTIES SKIP_BUILD_RPATH ON)
+add_executable(dry_run_speed bench/dry_run_speed.cpp)
+target_link_libraries(dry_run_speed PRIVATE test_commands launchcheck_check)
 add_executable(launch_cost bench/launch_cost.cpp)
 target_link_libraries(launch_cost PRIVATE test_commands)

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <algorithm>
-#include <cctype>
+#include <array>
 #include <string_view>
 
 namespace launchcheck {
@@ -15,7 +15,8 @@ public:
 
     std::string_view next() {
         skip_blanks();
-        std::size_t length = std::ranges::find_if_not(rest_, is_in_word) - rest_.begin();
+        std::size_t length =
+            std::ranges::find_if_not(rest_, [](unsigned char each) { return word_letters[each]; }) - rest_.begin();
         if (rest_.starts_with('"')) length = std::min(rest_.find('"', 1), rest_.size() - 1) + 1;
         const auto token = rest_.substr(0, std::max<std::size_t>(length, 1));
         rest_.remove_prefix(token.size());
@@ -23,6 +24,8 @@ public:
     }
 
     bool accept(std::string_view token) {
+        skip_blanks();
+        if (!rest_.starts_with(token)) return false;
         auto ahead = *this;
         if (ahead.next() != token) return false;
         *this = ahead;
@@ -43,16 +46,21 @@ public:
     }
 
 private:
-    static bool is_in_word(unsigned char c) { return std::isalnum(c) || c == '_' || c == '.' || c == '$' || c == '%'; }
+    static constexpr auto word_letters = [] {
+        std::array<bool, 256> letters{};
+        for (const char each : std::string_view{"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.$%"})
+            letters[each] = true;
+        return letters;
+    }();
 
     void skip_blanks() {
         while (!rest_.empty()) {
-            if (rest_.starts_with("//")) {
-                skip_past("\n");
-            } else if (rest_.starts_with("/*")) {
-                skip_past("*/");
-            } else if (std::isspace(static_cast<unsigned char>(rest_.front()))) {
+            if (const char first = rest_.front(); first == ' ' || (first >= '\t' && first <= '\r')) {
                 rest_.remove_prefix(1);
+            } else if (first == '/' && rest_.starts_with("//")) {
+                skip_past("\n");
+            } else if (first == '/' && rest_.starts_with("/*")) {
+                skip_past("*/");
             } else {
                 break;
             }

@@ -4,10 +4,10 @@
 #include <utility>
 
 #include "check/check.h"
-#include "dryrun/witnesses.h"
+#include "dryrun/dry_run.h"
 #include "rules/effective.h"
-#include "rules/silent.h"
 #include "rules/table.h"
+#include "rules/witnesses.h"
 
 namespace launchcheck {
 namespace {
@@ -16,12 +16,13 @@ Launch in_blocks(const LaunchFacts& facts) {
     auto launch = facts.launch;
     launch.grid = grid_in_blocks(facts);
     launch.block = effective_block(facts);
+    launch.cluster = effective_cluster(facts);
     return launch;
 }
 
 class Checker {
 public:
-    Checker(const Snapshot& snapshot, std::set<std::uint64_t>& strays) : snapshot_{snapshot}, strays_{strays} {}
+    Checker(const Snapshot& snapshot, Outcome& outcome) : snapshot_{snapshot}, outcome_{outcome} {}
 
     ptx::DryRun dry_run(const Launch& launch) {
         if (!code_.program) return {};
@@ -29,11 +30,14 @@ public:
             for (const auto buffer : snapshot_.buffers) {
                 if (buffer.holds(address)) return buffer;
             }
-            strays_.insert(address);
+            outcome_.strays.insert(address);
             return std::nullopt;
         };
-        return ptx::dry_run({*code_.program, in_blocks({launch, facts_.kernel, facts_.device}), snapshot_.arguments,
-                             snapshot_.unknown_arguments, find});
+        auto run = ptx::dry_run({*code_.program, in_blocks({launch, facts_.kernel, facts_.device}), snapshot_.arguments,
+                                 snapshot_.unknown_arguments, find},
+                                snapshot_.most_steps);
+        outcome_.steps += run.steps;
+        return run;
     }
 
     std::optional<Finding> unused(const Launch& launch) const {
@@ -54,8 +58,7 @@ public:
         if (launch == facts_.launch || !is_legal(launch)) return;
         const auto others = dry_run(launch).witnesses;
         const auto is_harmless = [&](const Witness& each) {
-            return each.kind > Witness::Kind::buffer_overrun_into_another &&
-                   (each.kind != witness.kind || each.axis != witness.axis);
+            return !each.is_out_of_bounds() && (each.kind != witness.kind || each.axis != witness.axis);
         };
         if (std::ranges::all_of(others, is_harmless)) finding.fix->launch = launch;
     }
@@ -72,18 +75,22 @@ private:
     const Snapshot& snapshot_;
     const LaunchFacts facts_ = snapshot_.facts();
     const KernelCode& code_ = *snapshot_.code;
-    std::set<std::uint64_t>& strays_;
+    Outcome& outcome_;
 };
 
 }  // namespace
 
 Outcome dry_run(const Snapshot& snapshot) {
     Outcome outcome;
-    Checker checker{snapshot, outcome.strays};
+    Checker checker{snapshot, outcome};
     const auto run = checker.dry_run(snapshot.launch);
-    if (auto unused = run.is_idle ? std::nullopt : checker.unused(snapshot.launch))
-        checker.offer_swap(outcome.findings.emplace_back(std::move(*unused)));
+    outcome.shortfall = run.shortfall;
+    const auto unused = run.is_idle ? std::nullopt : checker.unused(snapshot.launch);
+    if (unused) checker.offer_swap(outcome.findings.emplace_back(*unused));
     for (const auto& witness : run.witnesses) {
+        // Threads that do the same work also touch the same bytes.
+        if (unused && (witness.kind == Witness::Kind::shared_race || witness.kind == Witness::Kind::global_race))
+            continue;
         checker.offer(outcome.findings.emplace_back(witness_finding(witness, snapshot.launch)), witness);
         if (witness.kind == Witness::Kind::grid_too_small) outcome.left_undone = witness.buffer;
     }
@@ -94,7 +101,7 @@ Outcome dry_run(const Snapshot& snapshot) {
 
 Outcome dry_run_fixes(const Snapshot& snapshot, std::vector<Finding> findings) {
     Outcome outcome{std::move(findings)};
-    Checker checker{snapshot, outcome.strays};
+    Checker checker{snapshot, outcome};
     for (auto& finding : outcome.findings) {
         if (!finding.fix || !finding.fix->launch || finding.fix->launch == snapshot.launch) continue;
         for (const auto& witness : checker.dry_run(*finding.fix->launch).witnesses) {

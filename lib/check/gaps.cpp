@@ -48,6 +48,10 @@ KernelCoverage entry_for(const Shortfall& shortfall, Asker asker) {
             return partly_run("unseen-call", detail.empty()
                                                  ? "it calls a function through a pointer"
                                                  : text("it calls {}, whose PTX is not at hand", demangled(detail)));
+        case recursion:
+            return partly_run("recursion", "a function calls itself");
+        case trap:
+            return partly_run("trap", "a thread fails an assertion or traps", "Mend the launch first.");
         case out_of_steps:
             return partly_run(
                 "out-of-steps", "the dry run ran out of steps",

@@ -5,8 +5,7 @@
 
 #include "binary/cubin.h"
 #include "binary/ptx.h"
-#include "dryrun/liveness.h"
-#include "dryrun/parser.h"
+#include "code/parser.h"
 
 namespace launchcheck {
 namespace {
@@ -88,9 +87,8 @@ KernelCode ImageCode::code(const std::string& symbol, ComputeCapability device, 
             if (!running) continue;
             const auto* source = source_of_ptx(module, *running, largest);
             if (auto program = source ? program_in(*source, symbol) : std::nullopt) {
-                const auto use = ptx::axis_use(*program);
-                const auto& code = program->functions.front().code;
-                auto location = code.empty() ? std::nullopt : program->location_of(code.front());
+                const auto use = program->axis_use;
+                auto location = program->beginning;
                 return {.program = std::move(program), .axis_use = use, .location = std::move(location)};
             }
             const bool is_too_large = !source && source_of_ptx(module, *running, UINT64_MAX);

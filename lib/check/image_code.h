@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "binary/image.h"
-#include "dryrun/outline.h"
+#include "code/outline.h"
 
 namespace launchcheck {
 

@@ -1,55 +1,129 @@
+// What a register holds in each lane of a warp.
+
 #pragma once
 
+#include <array>
+#include <bit>
 #include <cstdint>
 
-#include "dryrun/program.h"
+#include "code/instruction.h"
+#include "model/device.h"
 
 namespace launchcheck::ptx {
 
-// The memory that a pointer was derived from.
-struct Region {
-    enum class Kind : std::uint8_t { none, buffer, shared, own, kernel_parameters };
+inline constexpr Lanes all_lanes = ~Lanes{0};
 
-    Kind kind = Kind::none;
-    std::uint32_t index = 0;  // Where among the arguments the buffer's pointer lies, or which shared array.
+inline Lanes only(unsigned lane) { return Lanes{1} << lane; }
+inline bool holds(Lanes lanes, unsigned lane) { return (lanes >> lane & 1) != 0; }
+inline unsigned first_of(Lanes lanes) { return std::countr_zero(lanes); }
+inline unsigned last_of(Lanes lanes) { return warp_size - 1 - std::countl_zero(lanes); }
 
-    explicit operator bool() const { return kind != Kind::none; }
-    bool operator==(const Region&) const = default;
-};
-
-// An index that has wrapped at 32 bits.
-struct Wrap {
-    std::int64_t meant = 0;
-    std::int64_t seen = 0;
-    const Instruction* at = nullptr;  // Null if there is none.
-};
-
-struct Value {
-    bool known = false;
-    bool by_thread = false;  // Whether it depends on threadIdx, and on blockIdx.
-    bool by_block = false;
-    bool is_linear = true;  // In those.
-    Region region;
-    std::uint64_t bits = 0;
-    std::int64_t exact = 0;  // For one that is linear in them: what it would be with no limit on its width.
-    Wrap wrap;
-
-    static Value number(std::uint64_t bits) { return {.known = true, .bits = bits}; }
-    bool varies() const { return by_thread || by_block; }
-};
-
-// Its low bits, as a 64-bit number of the same sign.
-inline std::uint64_t extended(std::uint64_t bits, Type type) {
-    if (type.bits >= 64) return bits;
-    const auto shift = 64 - type.bits;
-    return type.is_signed ? static_cast<std::uint64_t>(static_cast<std::int64_t>(bits << shift) >> shift)
-                          : bits << shift >> shift;
+template <class Visit>
+void for_each_lane(Lanes lanes, const Visit& visit) {
+    for (; lanes != 0; lanes &= lanes - 1) visit(first_of(lanes));
 }
 
-// The result of an instruction from mov to selp. A source that it does not have is the number 0.
-Value compute(const Instruction& instruction, const Value& a, const Value& b, const Value& c);
+template <class Test>
+Lanes lanes_where(Lanes lanes, const Test& test) {
+    Lanes found = 0;
+    for_each_lane(lanes, [&](unsigned lane) { found |= Lanes{test(lane)} << lane; });
+    return found;
+}
 
-// The wrap that shows when a value is taken for a number of this type.
-Wrap wrap_in(const Value& value, Type type, const Instruction& instruction);
+// What a value depends on.
+namespace origin {
+inline constexpr std::uint8_t thread = 1 << 0;
+inline constexpr std::uint8_t block = 1 << 1;
+inline constexpr std::uint8_t not_linear = 1 << 2;  // In those two.
+inline constexpr std::uint8_t unknown_argument = 1 << 3;
+inline constexpr std::uint8_t other_block = 1 << 4;  // It is an address in another block of the cluster.
+inline constexpr std::uint8_t workspace = 1 << 5;    // It is an address in memory of CUDA's own.
+inline constexpr std::uint8_t any_index = thread | block | not_linear;
+}  // namespace origin
+
+// A lane is in one of four states. If it is in none of the three sets, its bits are a fingerprint of the addresses and
+// indices that its value came from, of which the low 16 count.
+struct ValueState {
+    Lanes known = 0;
+    Lanes vague = all_lanes;  // Nothing at all is known.
+    Lanes marked = 0;         // It comes from a read that a check follows, and its bits are that mark's number.
+    Lanes wrapped = 0;        // It comes from an index that has wrapped at 32 bits.
+    std::uint16_t wrap = 0;   // Which one.
+    std::uint16_t area = 0;   // The memory that it points into, if it was derived from a pointer.
+    std::uint8_t origins = 0;
+    bool is_uniform = true;          // The first lane's bits stand for all.
+    mutable bool is_spread = false;  // They were copied to the others, too.
+
+    bool varies() const { return (origins & (origin::thread | origin::block)) != 0; }
+    bool is_block_index() const { return (origins & (origin::block | origin::not_linear)) == origin::block; }
+
+    void forget(Lanes lanes) {
+        known &= ~lanes;
+        marked &= ~lanes;
+        wrapped &= ~lanes;
+        vague |= lanes;
+    }
+};
+
+// Set in a mark's number once its value has been through arithmetic.
+inline constexpr Bits mark_is_calculated = 1 << 15;
+
+struct Value : ValueState {
+    alignas(16) mutable std::array<Bits, warp_size> bits;
+
+    Value() { bits[0] = 0; }
+    explicit Value(Bits number) { set(number); }
+
+    Bits at(unsigned lane) const { return bits[is_uniform ? 0 : lane]; }
+
+    const Bits* spread() const {
+        if (is_uniform && !is_spread) bits.fill(Bits{bits[0]});
+        is_spread = true;
+        return bits.data();
+    }
+
+    // So that its lanes can be changed one by one.
+    void separate() {
+        spread();
+        is_uniform = false;
+    }
+
+    void reset() { state() = {}; }
+    void set(Bits number) {
+        state() = {.known = all_lanes, .vague = 0};
+        bits[0] = number;
+    }
+    void assign(const Value& other) {
+        state() = other;
+        is_spread = false;
+        other.is_uniform ? void(bits[0] = other.bits[0]) : void(bits = other.bits);
+    }
+
+    // Takes these lanes from another.
+    void blend(const Value& other, Lanes lanes);
+
+    // Makes it uniform if these lanes are known and agree in the bits of `mask`. The others then mean nothing.
+    void unify(Lanes lanes, Bits mask = ~Bits{0});
+
+    // Of a predicate. It means something only in the known lanes.
+    Lanes truth() const;
+
+    ValueState& state() { return *this; }
+};
+
+// For each number that it has in these lanes: that, and the lanes that have it.
+template <class Visit>
+void for_each_distinct(const Value& value, Lanes lanes, const Visit& visit) {
+    while (lanes != 0) {
+        const auto bits = value.at(first_of(lanes));
+        const auto same =
+            value.is_uniform ? lanes : lanes_where(lanes, [&](unsigned lane) { return value.bits[lane] == bits; });
+        lanes &= ~same;
+        visit(bits, same);
+    }
+}
+
+// Of what a load finds at an address.
+inline Bits fingerprint_at(Bits address) { return address * 0x9e3779b97f4a7c15 >> 48; }
 
 }  // namespace launchcheck::ptx

@@ -18,6 +18,8 @@ struct Shortfall {
         unknown_buffer,       // An argument points into no buffer that we know.
         unknown_instruction,  // `detail` is its name.
         unseen_call,          // `detail` is the function's name, or empty for a call through a pointer.
+        recursion,
+        trap,  // A thread fails an assertion or traps, which ends the launch.
         out_of_steps,
         stuck,  // Threads wait for something that does not come within the blocks that were run.
     };

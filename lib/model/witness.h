@@ -36,9 +36,28 @@ struct Witness {
         shared_block_index,           // `value` is the offset, and `other` that in the first block.
         buffer_overrun,               // `value` is the offset in the allocation, and `other` its size.
         buffer_overrun_into_another,  // Likewise.
+        variable_overrun,             // Likewise.
+        misaligned_access,            // `value` is the offset, and `other` what the address must be a multiple of.
         divergent_barrier,
         exit_before_barrier,
-        grid_too_small,  // `value` is the threads that the kernel admits on `axis`, and `other` those of the grid.
+        mask_lacks_caller,   // `value` is the mask, and `other` the lane that is wrong in it.
+        mask_names_absent,   // Likewise.
+        shared_race,         // `value` is the offset.
+        global_race,         // Likewise.
+        uninitialized_read,  // Likewise.
+        grid_too_small,      // `value` is the threads that the kernel admits on `axis`, and `other` those of the grid.
+    };
+
+    // The other side: the access that should come first, a thread that waits, or the use of a value.
+    struct Partner {
+        ThreadId thread;
+        std::optional<Frame> location;
+        bool writes = false;
+        bool is_earlier_round = false;  // Of a loop.
+        bool is_same_instruction = false;
+        bool is_same_warp = false;
+        bool is_unawaited_copy = false;
+        std::string use;  // What an unwritten value comes to.
     };
 
     Kind kind{};
@@ -46,12 +65,18 @@ struct Witness {
     std::optional<Frame> location;  // In the device source.
     std::int64_t value = 0;
     std::int64_t other = 0;
-    std::string memory;  // A shared array's name, or which argument.
+    std::string memory;  // Such as "`tile`" or "the allocation of argument 0". For a mask, such as "a shuffle".
     bool writes = false;
     std::uint32_t bytes = 0;  // Of the access.
     Axis axis = Axis::x;
-    Dim3 other_thread{0, 0, 0};  // One that does wait at the barrier.
+    Partner partner;
     Extent buffer;
+
+    bool is_out_of_bounds() const {
+        return kind == Kind::index_overflow || kind == Kind::shared_overrun || kind == Kind::dynamic_shared_overrun ||
+               kind == Kind::shared_block_index || kind == Kind::buffer_overrun ||
+               kind == Kind::buffer_overrun_into_another || kind == Kind::variable_overrun;
+    }
 };
 
 }  // namespace launchcheck

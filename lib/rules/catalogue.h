@@ -58,7 +58,7 @@ inline constexpr RuleSummary shared_overrun{"shared-overrun", Severity::error,
 inline constexpr RuleSummary shared_block_index{"shared-block-index", Severity::warning,
     "The address of a write to shared memory grows with blockIdx, although each block has its own."};
 inline constexpr RuleSummary buffer_overrun{"buffer-overrun", Severity::error,
-    "A thread accesses memory outside the allocation that an argument points into.",
+    "A thread accesses memory outside the allocation that an argument points into, or outside a __device__ array.",
     "If it lands in another allocation it is a warning, and only if that argument also gave an access in bounds. A "
     "reserved virtual range is one allocation."};
 inline constexpr RuleSummary grid_too_small{"grid-too-small", Severity::warning,
@@ -72,6 +72,24 @@ inline constexpr RuleSummary index_overflow{"index-overflow", Severity::warning,
 inline constexpr RuleSummary divergent_barrier{"divergent-barrier", Severity::warning,
     "Some threads of a block skip a barrier at which the others wait.",
     "The barrier is one for the whole block. It is a note if the threads only exit."};
+inline constexpr RuleSummary misaligned_access{"misaligned-access", Severity::error,
+    "A thread accesses memory at an address that is no multiple of the access's size.",
+    "For a shared array or a __device__ variable, only the alignment that it declares is known."};
+inline constexpr RuleSummary shared_race{"shared-race", Severity::warning,
+    "Two threads touch the same bytes of shared memory with nothing that orders them, and one of them writes.",
+    "Atomic and volatile accesses are no races, nor is what follows a fence or a wait for a flag. Two writes race only "
+    "if their values differ, or come from different addresses or thread indices. A read races only if its value goes "
+    "anywhere. A cp.async writes until it is awaited."};
+inline constexpr RuleSummary global_race{"global-race", Severity::warning,
+    "Two threads touch the same bytes of global memory with nothing that orders them, and one of them writes.",
+    "They may be of one block or of two. The limits are those of shared-race."};
+inline constexpr RuleSummary uninitialized_read{"uninitialized-read", Severity::warning,
+    "A thread reads shared memory that nothing has written, and the value is used.",
+    "It is used if it reaches an address, a branch or an atomic operation, or global memory through arithmetic. A plain "
+    "copy is no use, and the result of a matrix instruction counts as written."};
+inline constexpr RuleSummary warp_mask{"warp-mask", Severity::warning,
+    "The mask of a shuffle, a vote or __syncwarp lacks the caller, or names a lane that never comes.",
+    "A lane that has exited may be named."};
 inline constexpr RuleSummary unused_dimension{"unused-dimension", Severity::warning,
     "The launch extends along an axis whose index the kernel never uses, so the same work is repeated.",
     "The kernel must store something. The finding says when grid and block look swapped. A kernel with an atomic, a "
@@ -86,12 +104,13 @@ inline constexpr RuleSummary failed_call{"failed-call", Severity::note,
 }  // namespace rule
 
 inline constexpr std::array other_rules{
-    rule::no_kernel_image,     rule::ptx_version,    rule::ptx_compile,        rule::no_context,
-    rule::wrong_context,       rule::stale_handle,   rule::forked_process,     rule::stale_error,
-    rule::capture_invalidated, rule::capture_escape, rule::graph_freed_memory, rule::kernel_fault,
-    rule::bad_pointer,         rule::shared_overrun, rule::shared_block_index, rule::buffer_overrun,
-    rule::grid_too_small,      rule::index_overflow, rule::divergent_barrier,  rule::unused_dimension,
-    rule::unexplained_refusal, rule::failed_call};
+    rule::no_kernel_image,     rule::ptx_version,         rule::ptx_compile,        rule::no_context,
+    rule::wrong_context,       rule::stale_handle,        rule::forked_process,     rule::stale_error,
+    rule::capture_invalidated, rule::capture_escape,      rule::graph_freed_memory, rule::kernel_fault,
+    rule::bad_pointer,         rule::shared_overrun,      rule::shared_block_index, rule::buffer_overrun,
+    rule::grid_too_small,      rule::index_overflow,      rule::divergent_barrier,  rule::misaligned_access,
+    rule::shared_race,         rule::global_race,         rule::uninitialized_read, rule::warp_mask,
+    rule::unused_dimension,    rule::unexplained_refusal, rule::failed_call};
 
 inline Finding finding_of(const RuleSummary& rule, std::string message) {
     return {.rule = std::string{rule.id}, .severity = rule.severity, .message = std::move(message)};

@@ -15,9 +15,10 @@
 #include "binary/cubin.h"
 #include "binary/image.h"
 #include "binary/ptx.h"
-#include "dryrun/parser.h"
-#include "dryrun/witnesses.h"
+#include "code/parser.h"
+#include "dryrun/dry_run.h"
 #include "support/command.h"
+#include "support/dry_run_cases.h"
 #include "support/dumps.h"
 
 using namespace launchcheck;
@@ -81,26 +82,30 @@ TEST_CASE("a damaged image is read or refused, and nothing worse") {
 }
 
 TEST_CASE("so is damaged PTX that is dry-run") {
-    for (const auto* name : {"silent.fatbin", "silent_debug.fatbin"}) {
+    for (const auto* name : {"wrong.fatbin", "wrong_debug.fatbin"}) {
         const auto fatbin = read_file(image(name));
         const auto module = modules_of(Bytes{fatbin}).at(0);
         std::string whole{Unpacked{*source_of_ptx(module, *code_for(module, {9, 0}), 1 << 20)}.bytes().view()};
         whole.resize(std::min(whole.find(".section"), whole.find('\0')));
-        const auto body = whole.find(".entry shared_by_block");
         std::mt19937 random{1};
         int witnessed = 0;
-        for (int i = 0; i < 1500; ++i) {
-            auto text = whole;
-            constexpr std::string_view marks = "{}[]();,:%@!-+|.0123456789 rd";
-            for (auto hits = 1 + random() % 3; hits > 0; --hits)
-                text[body + random() % 1500] = marks[random() % marks.size()];
-            try {
-                const auto program = ptx::parse_kernel(ptx::outline_of(text), "shared_by_block");
-                const auto find = [](std::uint64_t) { return Extent{0, 64}; };
-                if (program)
-                    witnessed += static_cast<int>(
-                        ptx::dry_run({*program, {{4}, {64}}, std::string(12, '@'), {}, find}).witnesses.size());
-            } catch (const InputError&) {
+        for (const auto& each : wrong_cases) {
+            const auto body = whole.find(".entry " + each.kernel + "(");
+            const auto length = whole.find("\n}", body) - body;
+            for (int i = 0; i < 40; ++i) {
+                auto text = whole;
+                constexpr std::string_view marks = "{}[]();,:%@!-+|.0123456789 rd";
+                for (auto hits = 1 + random() % 3; hits > 0; --hits)
+                    text[body + random() % length] = marks[random() % marks.size()];
+                try {
+                    const auto program = ptx::parse_kernel(ptx::outline_of(text), each.kernel);
+                    const auto find = [](std::uint64_t address) { return Extent{address, 64}; };
+                    if (program)
+                        witnessed += static_cast<int>(
+                            ptx::dry_run({*program, {{4}, {64}, 16, Dim3{2}}, std::string(24, '@'), {}, find}, 20000)
+                                .witnesses.size());
+                } catch (const InputError&) {
+                }
             }
         }
         CHECK(witnessed > 100);

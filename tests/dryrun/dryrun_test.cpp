@@ -1,76 +1,184 @@
 #include <doctest/doctest.h>
 
+#include <array>
 #include <cstdint>
+#include <ostream>
 #include <string>
 
-#include "dryrun/liveness.h"
-#include "dryrun/parser.h"
-#include "dryrun/witnesses.h"
-#include "model/input_error.h"
+#include "code/parser.h"
+#include "dryrun/dry_run.h"
+#include "support/command.h"
+#include "support/random_kernels.h"
 
 using namespace launchcheck;
 
 namespace {
 
-ptx::Program program_of(const std::string& body) {
-    return ptx::parse_kernel(
-               ptx::outline_of(
-                   ".version 8.0 .target sm_90 .entry k(.param .u64 p) { .reg .b32 %r<9>; .reg .b64 %d<9>; .reg .pred "
-                   "%p<3>;\n"
-                   ".shared .align 4 .b32 s[4]; mov.u32 %r0, s; mov.u32 %r1, %tid.x;\n" +
-                   body + " ret; }"),
-               "k")
-        .value();
+using Cause = Shortfall::Cause;
+using Kind = Witness::Kind;
+
+ptx::DryRun run_module(const std::string& source, Launch launch, std::uint64_t most_steps = 400000) {
+    constexpr Extent buffer{1ULL << 40, 4000};
+    const std::array<std::uint64_t, 2> arguments{buffer.base, 1000};
+    const auto find = [&](std::uint64_t address) {
+        return buffer.holds(address) ? std::optional{buffer} : std::nullopt;
+    };
+    const auto program = ptx::parse_kernel(ptx::outline_of(source), "k").value();
+    return ptx::dry_run(
+        {program, launch, {reinterpret_cast<const char*>(arguments.data()), sizeof arguments}, {}, find}, most_steps);
 }
 
-ptx::DryRun run(const std::string& body) {
-    return ptx::dry_run(
-        {program_of(body), {{2}, {8}}, std::string(8, '\0'), {}, [](std::uint64_t) { return std::nullopt; }});
+// %r0 is the address of an array of 16 bytes, %r1 the thread, %d0 a buffer and %r8 a value from it.
+ptx::DryRun run(const std::string& body, Launch launch = {{2}, {8}}, const std::string& head = ".target sm_90") {
+    return run_module(".version 8.0 " + head +
+                          " .entry k(.param .u64 p) { .reg .b32 %r<9>; .reg .b64 %d<9>; .reg .pred %p<3>;\n"
+                          ".shared .align 4 .b32 s[4]; mov.u32 %r0, s; mov.u32 %r1, %tid.x; ld.param.u64 %d0, [p];\n"
+                          "ld.global.u32 %r8, [%d0];" +
+                          body + " ret; }",
+                      launch);
 }
 
 const std::string overrun = "mad.lo.u32 %r2, %r1, 4, %r0; st.shared::cta.u32 [%r2], 1;";
 
+void check_missed(const std::string& body, Cause cause) {
+    INFO(body);
+    const auto result = run(body);
+    CHECK(result.witnesses.empty());
+    REQUIRE(result.shortfall);
+    CHECK(result.shortfall->cause == cause);
+}
+
+bool is_clean(const ptx::DryRun& result) { return result.witnesses.empty() && !result.shortfall; }
+
 }  // namespace
 
-TEST_CASE("a witness needs every step to its access to be known") {
+TEST_CASE("a witness needs every step to its access to be known, and the run says which was not") {
     CHECK(run(overrun).witnesses.at(0).value == 28);
-    CHECK(run("ld.shared.u32 %r1, [s];" + overrun).witnesses.empty());
-    CHECK(run("frobnicate.u32 %r1, %r1;" + overrun).witnesses.empty());
-    CHECK(run("add.sat.s32 %r1, %r1, 1;" + overrun).witnesses.empty());
-    CHECK(run("div.u32 %r1, %r1, 0;" + overrun).witnesses.empty());
-    CHECK(run("ld.shared.u32 %r3, [s]; setp.eq.u32 %p0, %r3, 0; @%p0 ret;" + overrun).witnesses.empty());
-    CHECK(run("@%p0 st.shared.u32 [s+16], 1;").witnesses.empty());
-    CHECK(run("call.uni unseen, ();" + overrun).witnesses.empty());
+    check_missed("mov.u32 %r1, %r8;" + overrun, Cause::index_from_data);
+    check_missed("frobnicate.u32 %r1, %r1;" + overrun, Cause::index_from_data);
+    check_missed("add.sat.s32 %r1, %r1, 1;" + overrun, Cause::index_from_data);
+    check_missed("div.u32 %r1, %r1, 0;" + overrun, Cause::index_from_data);
+    check_missed("setp.eq.u32 %p0, %r8, 0; @%p0 ret;" + overrun, Cause::branch_on_data);
+    check_missed("@%p0 st.shared.u32 [s+16], 1;", Cause::branch_on_data);
+    check_missed("call.uni unseen, ();" + overrun, Cause::unseen_call);
+    check_missed("ld.global.u64 %d1, [%d0]; st.u32 [%d1], 1;", Cause::pointer_from_memory);
+    check_missed("mov.u64 %d1, 64; st.global.u32 [%d1], 1;", Cause::unknown_buffer);
+    check_missed("bar.sync 1, 64;" + overrun, Cause::stuck);
+    check_missed("trap;" + overrun, Cause::trap);
+}
+
+TEST_CASE("a check of data that can only trap is taken to pass") {
+    CHECK(run("setp.eq.u32 %p0, %r8, 0; @%p0 trap;" + overrun).witnesses.size() == 1);
 }
 
 TEST_CASE("nothing is concluded from the address that we made up for an array") {
-    CHECK(run("setp.lt.u32 %p0, %r0, 1000000; @%p0 ret;" + overrun).witnesses.empty());
+    check_missed("setp.lt.u32 %p0, %r0, 1000000; @%p0 ret;" + overrun, Cause::branch_on_data);
 }
 
 TEST_CASE("an access is as wide as its vector") {
-    CHECK(run("ld.shared.v2.u32 {%r2, %r3}, [s+8];").witnesses.empty());
+    CHECK(is_clean(run("ld.shared.v2.u32 {%r2, %r3}, [s+8];")));
     CHECK(run("st.shared.v2.u32 [s+12], {%r2, %r3};").witnesses.size() == 1);
     CHECK(run("ld.shared.u32 %r2, [s+-4];").witnesses.at(0).value == -4);
 }
 
-TEST_CASE("a register of an inner scope hides the outer one only there") {
-    CHECK(run("{ .reg .b32 %r1; mov.u32 %r1, 0; }" + overrun).witnesses.size() == 1);
-    CHECK(run("{ .reg .b32 %r1; mov.u32 %r1, 0;" + overrun + "}").witnesses.empty());
+TEST_CASE("a name of an inner scope hides the outer one only there") {
+    for (const std::string inner :
+         {"{ .reg .b32 %r1; mov.u32 %r1, 0;", "{ .reg .b32 %r<2>; mov.u32 %r0, s; mov.u32 %r1, 0;"}) {
+        CHECK(run(inner + "}" + overrun).witnesses.size() == 1);
+        CHECK(is_clean(run(inner + overrun + "}")));
+    }
+    CHECK(is_clean(run("{ bra end; end: } { bra end;" + overrun + " end: }")));
 }
 
-TEST_CASE("a loop that never ends, and a kernel that is too long, cost bounded work") {
+TEST_CASE("a switch goes by its table") {
+    const auto with = [](const std::string& index) {
+        return run("cases: .branchtargets a, b; brx.idx " + index + ", cases; a: ret; b:" + overrun);
+    };
+    CHECK(is_clean(with("0")));
+    CHECK(with("1").witnesses.size() == 1);
+}
+
+TEST_CASE("what cannot be modelled makes shared memory unknown") {
+    const std::string start = "st.shared.u32 [s], 100; bar.sync 0;";
+    const std::string use = "ld.shared.u32 %r1, [s]; mad.lo.u32 %r2, %r1, 4, %r0; ld.shared.u32 %r2, [%r2];";
+    CHECK(run(start + use).witnesses.at(0).value == 400);
+    check_missed(start + "cp.async.bulk.tensor.1d.shared::cluster.global [%r0], [%d0, {%r1}], [%r0];" + use,
+                 Cause::unknown_instruction);
+    check_missed(start + "add.u32 %r3, %r0, %r8; st.shared.u32 [%r3], 0;" + use, Cause::index_from_data);
+    check_missed(start + "atom.shared.add.u32 %r3, [s], 1; bar.sync 0;" + use, Cause::index_from_data);
+    check_missed(start + "setp.eq.u32 %p0, %r8, 0; @%p0 st.shared.u32 [s], 0; bar.sync 0;" + use,
+                 Cause::index_from_data);
+}
+
+TEST_CASE("a bulk copy and a copy that reads only some bytes are held to their bounds") {
+    const std::string bulk = "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%r0], [%d0], ";
+    CHECK(is_clean(run(bulk + "16, [%r0];")));
+    CHECK(run(bulk + "32, [%r0];").witnesses.at(0).kind == Kind::shared_overrun);
+    const std::string copy = "cp.async.cg.shared.global [%r0], [%d0+4000], 16, ";
+    CHECK(is_clean(run(copy + "0;")));
+    CHECK(run(copy + "4;").witnesses.at(0).kind == Kind::buffer_overrun);
+}
+
+TEST_CASE("two writes race only if their values differ") {
+    const auto races = [](const std::string& value) {
+        return !run(value + "st.shared.u32 [s], %r3;").witnesses.empty();
+    };
+    const std::string own = "mad.wide.u32 %d1, %r1, 4, %d0; ld.global.u32 %r3, [%d1];";
+    CHECK(races("mov.u32 %r3, %r1;"));
+    CHECK(races("add.u32 %r3, %r1, %r8;"));
+    CHECK(races(own));
+    CHECK(!races("shr.u32 %r3, %r1, 3;"));
+    CHECK(!races("mul.lo.u32 %r3, %r8, %r8;"));
+    CHECK(!races(own + "shfl.sync.bfly.b32 %r4, %r3, 1, 31, 255; add.u32 %r3, %r3, %r4;"));
+}
+
+TEST_CASE("a race that depends on data is no finding, but the kernel does not count as followed") {
+    check_missed("setp.eq.u32 %p0, %r8, 0; @%p0 st.shared.u32 [s], %r1;", Cause::branch_on_data);
+}
+
+TEST_CASE("lanes run in step only in code for GPUs before Volta") {
+    const std::string swap =
+        "mad.lo.u32 %r2, %r1, 4, %r0; st.shared.u32 [%r2], %r1; xor.b32 %r2, %r2, 4; ld.shared.u32 %r3, [%r2]; "
+        "red.global.add.u32 [%d0], %r3;";
+    CHECK(run(swap, {{1}, {4}}).witnesses.at(0).kind == Kind::shared_race);
+    CHECK(is_clean(run(swap, {{1}, {4}}, ".target sm_60")));
+}
+
+TEST_CASE("a loop of a billion rounds costs no more than one of a thousand") {
+    const auto loop = [](const std::string& rounds) {
+        return run("mov.u32 %r3, 0; again: bar.sync 0; add.u32 %r3, %r3, 1; setp.lt.u32 %p0, %r3, " + rounds +
+                       "; @%p0 bra again; st.shared.u8 [%r0+16], 1;",
+                   {{2}, {96}});
+    };
+    CHECK(loop("1000000000").witnesses.size() == 1);
+    CHECK(!loop("1000000000").shortfall);
+    CHECK(loop("1000000000").steps == loop("1000").steps);
+}
+
+TEST_CASE("a long loop that cannot be skipped hides only itself") {
+    const auto result =
+        run("mov.u32 %r3, 1; again: mad.lo.u32 %r3, %r3, 69069, 1; setp.ne.u32 %p0, %r3, 1; @%p0 bra again;" + overrun);
+    CHECK(result.witnesses.size() == 1);
+    CHECK(result.shortfall->cause == Cause::out_of_steps);
+    CHECK(result.steps <= 400000);
+}
+
+TEST_CASE("a loop that never ends, and recursion, cost bounded work") {
     CHECK(!run("again: bra again;").is_idle);
-    std::string many;
-    for (std::size_t i = 0; i <= ptx::most_instructions; ++i) many += "ret;";
-    CHECK_THROWS_AS(program_of(many), InputError);
+    CHECK(run("call.uni f, ();", {}, ".target sm_90 .func f() { call.uni f, (); ret; }").shortfall->cause ==
+          Cause::recursion);
 }
 
-TEST_CASE("an index whose value goes nowhere is not used") {
-    const auto use = ptx::axis_use(
-        program_of("mov.u32 %r3, %ctaid.y; add.u32 %r3, %r3, 1; mov.u32 %r4, %ctaid.z; st.global.u32 [%d0], %r4;"));
-    CHECK(!use.reads_thread(Axis::x));
-    CHECK(!use.reads_block(Axis::y));
-    CHECK(use.reads_block(Axis::z));
-    CHECK(!use.has_other_identity);
-    CHECK(ptx::axis_use(program_of("mov.u32 %r3, %smid;")).has_other_identity);
+TEST_CASE("clang's unoptimised code, which keeps all in local memory, is followed") {
+    const auto source = testing::read_file(TEST_SOURCES "/data/clang/unoptimised.ptx");
+    CHECK(is_clean(run_module(source, {{4}, {250}})));
+    CHECK(run_module(source, {{4}, {256}}).witnesses.at(0).value == 4000);
+}
+
+TEST_CASE("what the dry run knows of random kernels is what an H100 calculated" * doctest::skip()) {
+    const auto agreement = testing::replay_answers(testing::read_file(TEST_FILES "/data/h100/random_kernels.txt"));
+    MESSAGE(agreement.known, " of ", agreement.values, " values were known");
+    CHECK(agreement.kernels == 1000);
+    CHECK(agreement.known > agreement.values / 2);
+    CHECK(agreement.differences == "");
 }

@@ -3,6 +3,7 @@
 #include <sstream>
 
 #include "devices/device_name.h"
+#include "support/random_kernels.h"
 #include "support/row_checks.h"
 #include "support/scenarios.h"
 #include "support/watched.h"
@@ -105,19 +106,16 @@ TEST_CASE("a core dump names the kernel and its line" * doctest::test_suite("dum
 TEST_SUITE("dry_runs") {
     TEST_CASE("launches that are legal but wrong are found, and correct ones are left alone") {
         require_sm_90();
-        check_silent_cases_live({});
+        check_dry_run_cases_live({});
     }
 
-    TEST_CASE("the dry run's addresses are the GPU's") {
-        const auto outcome = execute({program("random_kernels")});
-        MESSAGE(outcome.out, outcome.err);
-        std::istringstream counts{outcome.out};
-        int all = 0;
-        int known = 0;
-        int different = -1;
-        counts >> all >> known >> different;
-        CHECK(known > all / 2);
-        CHECK(different == 0);
+    TEST_CASE("what the dry run knows of random kernels is what the GPU calculates") {
+        require_sm_90();
+        const auto agreement = replay_answers(execute({program("random_kernels"), "1000", "1500"}).out);
+        MESSAGE(agreement.known, " of ", agreement.values, " values were known");
+        CHECK(agreement.kernels == 500);
+        CHECK(agreement.known > agreement.values / 2);
+        CHECK(agreement.differences == "");
     }
 
     TEST_CASE("CUB and Thrust give no finding") {

@@ -33,7 +33,7 @@ TEST_CASE("the launch that faulted is found among 200") {
 }
 
 TEST_CASE("launches that are legal but wrong are found, and correct ones are left alone") {
-    check_silent_cases_live({on_fake_driver});
+    check_dry_run_cases_live({on_fake_driver});
 }
 
 TEST_CASE("memory stays flat over launches that nothing waits for") {

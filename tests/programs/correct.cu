@@ -1,6 +1,7 @@
-// Correct kernels in the usual styles. support/silent_cases.h has their launches, none of which may give a finding.
+// Correct kernels in the usual styles. support/dry_run_cases.h has their launches, none of which may give a finding.
 
-#define GLOBAL_X (blockIdx.x * blockDim.x + threadIdx.x)
+#include "intrinsics.h"
+
 #define GLOBAL_Y (blockIdx.y * blockDim.y + threadIdx.y)
 #define GRID_X (gridDim.x * blockDim.x)
 
@@ -258,7 +259,7 @@ __global__ void gather(float* y, const int* from, int n) {
 }
 __global__ void hashed(float* y, int n) {
     const unsigned hash = GLOBAL_X * 1103515245U + 12345;
-    if (GLOBAL_X < n && hash < 0x40000000U) y[hash % n] = y[(hash >> 8) & 511];
+    if (GLOBAL_X < n && hash < 0x40000000U) y[hash % n] = 1;
 }
 __global__ void span_by_value(Span span) {
     if (GLOBAL_X < span.size) span.data[GLOBAL_X * span.step] = 1;
@@ -270,5 +271,131 @@ __global__ void local_array(float* y, int n) {
     int offsets[8];
     for (int k = 0; k < 8; ++k) offsets[(k + n) % 8] = k;
     if (GLOBAL_X < n) y[GLOBAL_X / 8 * 8 + offsets[threadIdx.x % 8]] = 1;
+}
+__global__ void box(float* y, const float* x, unsigned height, unsigned width) {
+    const size_t column = GLOBAL_X;
+    const size_t row = GLOBAL_Y;
+    if (column >= width || row >= height) return;
+    float total = 0;
+    for (size_t a = 0; a < 3; ++a) {
+        for (size_t b = 0; b < 3; ++b) {
+            const int v = row - 1 + a;
+            const int u = column - 1 + b;
+            if (v >= 0 && u >= 0 && v < int(height) && u < int(width)) total += x[v * size_t{width} + u];
+        }
+    }
+    y[row * width + column] = total;
+}
+__global__ void all_store_the_same(float* y, const float* parameters) {
+    __shared__ float scale;
+    __shared__ char flags[4];
+    scale = parameters[0];
+    flags[threadIdx.x % 4] = threadIdx.x % 4;
+    y[GLOBAL_X] *= scale + flags[threadIdx.x % 4];
+}
+__global__ void all_store_the_sum(float* y, const float* x) {
+    float sum = x[GLOBAL_X];
+    for (int step = 16; step > 0; step /= 2) sum += __shfl_xor_sync(~0U, sum, step);
+    y[GLOBAL_X / 32] = sum;
+}
+__global__ void read_for_nothing(float* y, int chosen) {
+    __shared__ float cell;
+    if (threadIdx.x == chosen) cell = y[0];
+    const float seen = cell;
+    y[1 + threadIdx.x] = threadIdx.x == chosen ? seen : 0;
+}
+__global__ void volatile_sum(float* y) {
+    __shared__ volatile float cells[64];
+    cells[threadIdx.x] = y[threadIdx.x];
+    __syncthreads();
+    for (int step = 32; step > 0 && threadIdx.x < 32; step /= 2)
+        cells[threadIdx.x] = cells[threadIdx.x] + cells[threadIdx.x + step];
+    if (threadIdx.x == 0) y[0] = cells[0];
+}
+__global__ void behind_a_flag(float* y, int* flag) {
+    if (blockIdx.x == 0) {
+        y[threadIdx.x] = threadIdx.x;
+        __threadfence();
+        __syncthreads();
+        if (threadIdx.x == 0) atomicExch(flag, 1);
+        return;
+    }
+    while (threadIdx.x == 0 && atomicAdd(flag, 0) == 0) {
+    }
+    __syncthreads();
+    y[GLOBAL_X] = y[threadIdx.x];
+}
+__global__ void junk_is_dropped(float* y, int n) {
+    __shared__ float cells[64];
+    if (threadIdx.x < n) cells[threadIdx.x] = y[threadIdx.x];
+    __syncthreads();
+    const float twice = 2 * cells[threadIdx.x];
+    const float next = __shfl_down_sync(~0U, twice, 1);
+    y[64 + threadIdx.x] = cells[threadIdx.x];
+    if (threadIdx.x + 1 < n) y[threadIdx.x] = twice + next;
+}
+__global__ void masks_of_ballots(float* y, int n) {
+    const unsigned mask = __ballot_sync(~0U, threadIdx.x < n);
+    if (threadIdx.x < n) y[threadIdx.x] = __shfl_sync(mask, y[threadIdx.x], threadIdx.x % 32 & ~1);
+    __syncthreads();
+}
+__global__ void sync_in_both_ways(float* y) {
+    __shared__ float cells[32];
+    if (threadIdx.x % 2 == 0) {
+        cells[threadIdx.x] = y[threadIdx.x];
+        __syncwarp();
+    } else {
+        __syncwarp();
+        y[threadIdx.x] = cells[threadIdx.x - 1];
+    }
+}
+__global__ void producer_and_consumer(float* y, int rounds) {
+    __shared__ float cells[32];
+    for (int round = 0; round < rounds; ++round) {
+        if (threadIdx.x < 32) {
+            if (round != 0) asm volatile("bar.sync 2, 64;" ::: "memory");
+            cells[threadIdx.x] = y[round * 32 + threadIdx.x];
+            asm volatile("bar.arrive 1, 64;" ::: "memory");
+        } else {
+            asm volatile("bar.sync 1, 64;" ::: "memory");
+            y[round * 32 + threadIdx.x - 32] = cells[63 - threadIdx.x];
+            if (round + 1 != rounds) asm volatile("bar.arrive 2, 64;" ::: "memory");
+        }
+    }
+}
+__global__ void pipelined(float* y, const float4* x, int tiles) {
+    __shared__ float4 stages[3][64];
+    float sum = 0;
+    for (int tile = -2; tile < tiles; ++tile) {
+        if (tile >= 0) {
+            AWAIT_COPIES(1);
+            __syncthreads();
+            sum += stages[tile % 3][63 - threadIdx.x].y;
+        }
+        if (tile + 2 < tiles) COPY_16(&stages[(tile + 2) % 3][threadIdx.x], x + (tile + 2) * 64 + threadIdx.x);
+        COMMIT_COPIES();
+    }
+    y[threadIdx.x] = sum;
+}
+__global__ void sorted_pairs(float* y) {
+    __shared__ float cells[128];
+    cells[threadIdx.x] = y[threadIdx.x];
+    for (int round = 0; round < 128; ++round) {
+        __syncthreads();
+        if (const int i = threadIdx.x; i % 2 == round % 2 && i < 127 && cells[i] > cells[i + 1]) {
+            const float larger = cells[i];
+            cells[i] = cells[i + 1];
+            cells[i + 1] = larger;
+        }
+    }
+    __syncthreads();
+    y[threadIdx.x] = cells[threadIdx.x];
+}
+__global__ void with_sine(float* y) { y[GLOBAL_X] = sinf(y[GLOBAL_X]); }
+__global__ void rows_and_columns(float* y, int width, int n) {
+    for (int i = 0, row = 0, column = 0; i < n; ++i) {
+        y[(row * width + column) * 32 + threadIdx.x] = 1;
+        if (++column == width) column = 0, ++row;
+    }
 }
 }

@@ -14,7 +14,7 @@ WARNS = ["scale", 3, 256, 0, "buffer:4000,1000"]
 CHECK = ["check", "--device", "h100-sxm", "--grid", 4, "--block", 256]
 
 
-def typed(*launches, image="silent.fatbin"):
+def typed(*launches, image="wrong.fatbin"):
     return [program("launch_typed"), FILES / "images" / image, *(word for each in launches for word in each)]
 
 
@@ -30,14 +30,14 @@ def copy_to(path, source=NEW):
 def test_a_followed_kernel_has_its_line_and_passes():
     status, report = watched("--require-checked", *typed(GOOD))
     assert (status, causes(report)) == (0, [("scale", "followed", None)])
-    assert report["coverage"][0]["location"]["file"].endswith("programs/silent.cu")
+    assert report["coverage"][0]["location"]["file"].endswith("programs/wrong.cu")
     assert "dry run: followed 1 of your 1 kernel to the end.\n" in launchcheck("run", *typed(GOOD)).stderr
 
 
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        (typed(GOOD, image="silent_bare.cubin"), "no-ptx"),
+        (typed(GOOD, image="wrong_bare.cubin"), "no-ptx"),
         (["--dry-run", "off", *typed(GOOD)], "dry-runs-off"),
         (typed(REFUSED), "refused"),
         ([program("changes"), "overwritten"], "no-image"),
@@ -60,7 +60,7 @@ def test_a_refusal_does_not_count_beside_a_launch_that_ran(launches):
 
 
 def test_ranks_merge_to_the_worst_result():
-    for rank, words in enumerate([typed(REFUSED), typed(GOOD), typed(GOOD, image="silent_bare.cubin"), typed(GOOD)]):
+    for rank, words in enumerate([typed(REFUSED), typed(GOOD), typed(GOOD, image="wrong_bare.cubin"), typed(GOOD)]):
         launchcheck("run", "--output-dir", "job", *words, env={"SLURM_JOB_ID": 1, "SLURM_PROCID": rank})
         status, report = merged("job", "--fail-on", "never", "--require-checked")
         assert (status, causes(report)[0][2]) == [(1, "refused"), (0, None), (1, "no-ptx"), (1, "no-ptx")][rank]
@@ -75,7 +75,7 @@ def test_it_outlasts_a_crash():
 def test_a_bare_preload_takes_the_variable():
     variables = PRELOAD | {"LAUNCHCHECK_REQUIRE_CHECKED": 1}
     assert execute(*typed(GOOD), env=variables).returncode == 0
-    assert execute(*typed(GOOD, image="silent_bare.cubin"), env=variables).returncode == 1
+    assert execute(*typed(GOOD, image="wrong_bare.cubin"), env=variables).returncode == 1
 
 
 def test_results_from_before_coverage_do_not_pass_for_checked():
@@ -103,7 +103,7 @@ def test_only_an_own_kernel_gives_warnings():
     words = [copy_to("site-packages/jaxlib/app", program("launch_typed")), *typed(WARNS)[1:]]
     report = watched(*words)[1]
     assert (rules(report), report["summary"]["providers"]) == ([], ["JAX"])
-    assert rules(watched("--own", "programs/silent.cu", *words)[1]) == ["grid-too-small"]
+    assert rules(watched("--own", "programs/wrong.cu", *words)[1]) == ["grid-too-small"]
 
 
 @pytest.mark.parametrize(
@@ -123,11 +123,11 @@ def checked(*words):
 
 
 def test_check_says_what_it_did_not_follow():
-    scale = ["--kernel", "scale", "--binary", FILES / "images/silent.fatbin"]
+    scale = ["--kernel", "scale", "--binary", FILES / "images/wrong.fatbin"]
     assert checked(*scale, "--args", "buffer:4000,1000") == (0, [("followed", None)])
     assert checked(*scale) == (1, [("partly", "no-arguments")])
     assert checked(*scale, "--args", "buffer:4000,1000", "--shared", "64K") == (1, [("no", "refused")])
-    assert checked("--kernel", "scale", "--binary", FILES / "images/silent_bare.cubin") == (1, [("no", "no-ptx")])
+    assert checked("--kernel", "scale", "--binary", FILES / "images/wrong_bare.cubin") == (1, [("no", "no-ptx")])
     assert checked() == (1, [("no", "no-binary")])
     result = launchcheck(*CHECK, *scale)
     assert (result.returncode, "its arguments were not given. Add --args" in result.stdout) == (0, True)

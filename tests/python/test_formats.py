@@ -124,7 +124,7 @@ def test_the_repository_is_found_from_a_folder_in_it_and_through_a_link(tmp_path
         ["run", "--require-checked", "--dry-run", "off", program("new_launches"), "equal"],
         ["run", "--faults", "mark", program("faults"), "freed", "1", "eager"],
         ["check", "--device", "h100-sxm", "--grid", "16", "--block", "2000", "--cluster", "16", "--shared", "64K"],
-        ["check", "--device", "sm_90", "--grid", "4", "--block", "256", "--binary", FILES / "images/silent.fatbin"]
+        ["check", "--device", "sm_90", "--grid", "4", "--block", "256", "--binary", FILES / "images/wrong.fatbin"]
         + ["--kernel", "one_too_many", "--args", "buffer:1K,256"],
     ],
 )

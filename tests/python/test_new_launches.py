@@ -79,4 +79,4 @@ def test_a_mistake_that_is_made_again_is_counted():
 )
 def test_a_grid_is_too_small_unless_the_next_launch_may_do_the_rest(following, expected):
     launches = f"scale 3 256 0 buffer:4000,1000 {following}".split()
-    assert rules(watched(program("launch_typed"), FILES / "images/silent.fatbin", *launches)[1]) == expected
+    assert rules(watched(program("launch_typed"), FILES / "images/wrong.fatbin", *launches)[1]) == expected

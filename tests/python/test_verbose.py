@@ -26,7 +26,7 @@ def test_it_names_the_driver_the_door_the_images_and_the_dry_runs():
 
 def test_it_says_why_a_kernel_had_no_dry_run():
     assert "dry run: none for fill: its image is not at hand" in log_of(program("changes"), "overwritten")
-    log = log_of(program("launch_typed"), FILES / "images/silent_bare.cubin", "cells", "1", "32", 0, "buffer:4096,1,1")
+    log = log_of(program("launch_typed"), FILES / "images/wrong_bare.cubin", "cells", "1", "32", 0, "buffer:4096,1,1")
     assert "has machine code for sm_90, and no PTX" in log
     assert "dry run: none for cells: we found no PTX of its code for sm_90" in log
 

@@ -29,9 +29,9 @@ std::string guilty_kernel(const std::string& kind);
 void check_fault_is_named(const std::string& kind, const Words& environment);
 void check_fault_endings(const Words& environment);
 
-// Those of silent_cases.h.
-void check_silent_cases_typed();
-void check_silent_cases_live(const Words& environment);
+// Those of dry_run_cases.h.
+void check_dry_run_cases_typed();
+void check_dry_run_cases_live(const Words& environment);
 
 // The probes find the limits of an H100 or H200.
 void check_probes_find_hopper(const Words& environment);

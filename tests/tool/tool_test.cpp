@@ -151,11 +151,11 @@ TEST_CASE("colour needs a terminal, and NO_COLOR turns it off") {
     CHECK(!contains(execute(run + demo, {on_fake_driver}).err, "\033"));
 }
 
-TEST_CASE("check finds launches that are legal but wrong") { check_silent_cases_typed(); }
+TEST_CASE("check finds launches that are legal but wrong") { check_dry_run_cases_typed(); }
 
 TEST_CASE("--args must suit the kernel's parameters") {
     const Words typed{tool,       "check",        "--device", "sm_90",    "--grid",
-                      "4",        "--block",      "256",      "--binary", image("silent.fatbin"),
+                      "4",        "--block",      "256",      "--binary", image("wrong.fatbin"),
                       "--kernel", "one_too_many", "--args"};
     check_refusal(typed + Words{"buffer:4000"}, 2, "--args has 1 value, and the kernel has 2 parameters");
     check_refusal(typed + Words{"buffer:4000,buffer:4"}, 2, "parameter 1 has 4 bytes");

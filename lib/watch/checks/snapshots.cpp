@@ -21,6 +21,7 @@ struct Visits {
     std::set<std::uint64_t> exact;  // Digests of shapes, arguments and memory.
     Allowance::Request request;     // The last one.
     bool has_findings = false;
+    std::atomic<bool> has_note = false;
 };
 
 // A refused launch does not stand for one that runs.
@@ -153,7 +154,13 @@ std::optional<Outcome> dry_run_if_due(const Step& step, KernelRecord& record, co
         std::erase_if(outcome->findings, [](const Finding& each) { return each.severity != Severity::error; });
         outcome->left_undone.reset();
     }
-    if (outcome) note_outcome(visits, *outcome, !outcome->findings.empty());
+    if (outcome) {
+        // A note is advice on the kernel's code, so one is enough.
+        const auto is_note = [](const Finding& each) { return each.severity == Severity::note; };
+        std::erase_if(outcome->findings,
+                      [&](const Finding& each) { return is_note(each) && visits.has_note.exchange(true); });
+        note_outcome(visits, *outcome, !std::ranges::all_of(outcome->findings, is_note));
+    }
     if (subject.obstacle) return outcome;
 
     if (subject.is_own) {

@@ -1,0 +1,40 @@
+// What a PTX module declares outside its functions. The views are of its text.
+
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "binary/ptx_tokens.h"
+#include "code/program.h"
+#include "model/target.h"
+
+namespace launchcheck::ptx {
+
+struct Declaration {
+    std::string_view name;
+    std::optional<std::uint64_t> size;   // An array of no stated length has none.
+    std::optional<std::uint64_t> range;  // The 9 of %r<9>.
+    std::uint64_t alignment = 1;
+    Type type;
+};
+
+struct Outline {
+    std::map<std::string_view, std::string_view> functions;  // Each from after .entry or .func to the end of its body.
+    std::map<std::string_view, std::pair<Space, Declaration>> variables;
+    std::map<std::uint32_t, std::string> files;
+    std::optional<Target> target;
+};
+
+// Throws InputError.
+Outline outline_of(std::string_view ptx);
+
+// The variables of one statement, from after its state space. It stops before what ends the last of them.
+std::vector<Declaration> read_declarations(PtxTokens& tokens, bool only_one = false);
+
+}  // namespace launchcheck::ptx

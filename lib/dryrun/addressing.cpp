@@ -1,0 +1,153 @@
+#include "dryrun/addressing.h"
+
+#include <algorithm>
+
+namespace launchcheck::ptx {
+namespace {
+
+constexpr std::size_t bytes_per_step = 2048;  // That are forgotten in the time of a step.
+
+// A kernel's parameters and a call's are both in .param.
+bool is_in(const Area& area, Space space) {
+    if (space == Space::generic || area.space == space) return true;
+    return (space == Space::passed || space == Space::local) && (area.is_private() || area.space == Space::parameters);
+}
+
+}  // namespace
+
+void forget_shared(Machine& machine, Block& block) { machine.steps += block.shared.forget_all() / bytes_per_step; }
+
+void forget_bytes(const Turn& turn, const Access& access) {
+    for_each_lane(access.area->space == Space::global ? 0 : access.inside(), [&](unsigned lane) {
+        const auto address = access.area->base + access.offsets[lane];
+        if (access.area->is_private()) turn.warp.memory.forget(only(lane), address, address + access.bytes);
+        if (access.area->space == Space::shared)
+            turn.machine.blocks[access.owner].shared.forget(shared_index(access, lane), access.bytes);
+    });
+}
+
+Accesses::Accesses(const Turn& turn, const Reach& reach)
+    : turn_{turn}, reach_{reach}, left_{reach.lanes & reach.base.known} {
+    const auto& base = reach.base;
+    turn.use(base, Use::Kind::address, reach.lanes);
+    if (left_ == reach.lanes || (base.origins & origin::workspace) != 0) return;
+    using enum Shortfall::Cause;
+    const bool has_base = base.area != 0 || (reach.space != Space::generic && reach.space != Space::global);
+    lose(reach.lanes & ~left_, base.area,
+         (base.origins & origin::unknown_argument) != 0 ? unknown_argument
+         : has_base                                     ? index_from_data
+                                                        : pointer_from_memory);
+}
+
+// Under a branch on data, a register may hold a pointer of another round or another way.
+void Accesses::lose(Lanes lanes, std::uint16_t number, Shortfall::Cause cause) const {
+    auto& machine = turn_.machine;
+    const auto& area = machine.areas[number];
+    const auto space = reach_.space == Space::generic ? area.space : reach_.space;
+    const bool is_private = space == Space::local || space == Space::passed;
+    const bool is_table_of_mathematics = area.variable && area.variable->name.starts_with("__cudart_");
+    if (!is_private && !is_table_of_mathematics) turn_.fall_short(cause);
+    if (!reach_.writes) return;
+    const bool is_one_area =
+        area.size && is_in(area, reach_.space) && !turn_.doubt && (reach_.base.origins & origin::other_block) == 0;
+    if (space == Space::generic || is_private)
+        machine.steps += is_one_area ? turn_.warp.memory.forget(lanes, area.base, area.base + *area.size)
+                                     : turn_.warp.memory.forget(lanes);
+    if (space == Space::shared && is_one_area) {
+        turn_.block().shared.forget(area.base - shared_base, *area.size);
+        machine.steps += *area.size / bytes_per_step;
+    } else if (space == Space::generic || space == Space::shared) {
+        for (auto& block : machine.blocks) forget_shared(machine, block);
+    }
+}
+
+// Those that go together: as sure as each other, in one block and in one area.
+std::uint16_t Accesses::take_lanes(Lanes& lanes) {
+    auto& areas = turn_.machine.areas;
+    const auto& base = reach_.base;
+    lanes = (left_ & ~turn_.unsure) != 0 ? left_ & ~turn_.unsure : left_;
+    const bool is_remote = (base.origins & origin::other_block) != 0;
+    const auto rank_in = [&](unsigned lane) {
+        return is_remote ? static_cast<std::uint32_t>(base.at(lane)) >> rank_shift : 0;
+    };
+    const auto rank = rank_in(first_of(lanes));
+    if (is_remote) lanes = lanes_where(lanes, [&](unsigned lane) { return rank_in(lane) == rank; });
+    access_.owner = rank == 0 ? turn_.block().rank : rank - 1;
+    auto number = base.area;
+    if (number == 0 || !is_in(areas[number], reach_.space)) {
+        const auto mask = is_remote                       ? (Bits{1} << rank_shift) - 1
+                          : reach_.space == Space::shared ? 0xffffffff
+                                                          : ~Bits{0};
+        const auto address = [&](unsigned lane) { return (base.at(lane) + reach_.offset) & mask; };
+        number = areas.holding(address(first_of(lanes)), reach_.space);
+        const auto& area = areas[number];
+        if (number != 0)
+            lanes = lanes_where(lanes, [&](unsigned lane) { return address(lane) - area.base < area.size; });
+    }
+    left_ &= ~lanes;
+    return access_.owner < turn_.machine.blocks.size() && is_in(areas[number], reach_.space) ? number : 0;
+}
+
+const Access* Accesses::next() {
+    auto& machine = turn_.machine;
+    const auto& base = reach_.base;
+    while (left_ != 0) {
+        Lanes lanes = 0;
+        const auto number = take_lanes(lanes);
+        const auto& area = machine.areas[number];
+        if (!area.size) {
+            lose(lanes, number, Shortfall::Cause::unknown_buffer);
+            continue;
+        }
+        auto start = area.base - reach_.offset;
+        if ((base.origins & origin::other_block) != 0) start += base.at(first_of(lanes)) & (Bits{0xff} << rank_shift);
+        // What a register of 32 bits has above those means nothing.
+        const Bits half = area.has_short_addresses() ? Bits{1} << 31 : 0;
+        const auto* addresses = base.spread();
+        // An offset is outside if it is negative, or if what it leaves of the area is.
+        const auto last = *area.size - reach_.bytes;
+        Bits signs = 0;
+        Bits any = area.base;
+        for (unsigned lane = 0; lane < warp_size; ++lane) {
+            const auto offset = ((addresses[lane] + (half - start)) & (2 * half - 1)) - half;
+            access_.offsets[lane] = static_cast<std::int64_t>(offset);
+            signs |= last - offset;
+            any |= offset;
+        }
+        access_.low_bits = static_cast<std::uint8_t>(any);
+        access_.outside = (signs | any) >> 63 == 0 ? 0 : lanes_where(lanes, [&](unsigned lane) {
+            return access_.offsets[lane] < 0 || access_.offsets[lane] > static_cast<std::int64_t>(last);
+        });
+        access_.actor = turn_.actor(lanes);
+        access_.area = &area;
+        access_.bytes = reach_.bytes;
+        if (area.is_private() || area.space == Space::parameters) {
+            if (access_.outside != 0 && reach_.writes) turn_.warp.memory.forget(access_.outside);
+            return &access_;
+        }
+
+        access_.alignment = reach_.alignment;
+        access_.reads = !reach_.writes || turn_.instruction.op == Op::atomic;
+        access_.writes = reach_.writes;
+        access_.is_strong = reach_.is_strong;
+        access_.is_copy = reach_.is_copy;
+        access_.is_ordered_unseen = turn_.block().is_order_unknown;
+        access_.is_ordered_with_grid = turn_.block().may_wait_for_grid;
+        access_.address = base;
+        access_.values = reach_.values;
+        if (area.space == Space::global) {
+            machine.may_store = machine.may_store || reach_.writes;
+            turn_.warp.accesses += lanes & 1;
+        }
+        if (const auto wrapped = area.space == Space::global ? base.wrapped & lanes : 0)
+            machine.tell(&Observer::wrapped, turn_.actor(wrapped), machine.wraps[base.wrap], true);
+        if (access_.outside != 0 && !access_.actor.is_sure())
+            machine.fall_short(Shortfall::Cause::branch_on_data, access_.actor.doubt);
+        machine.steps += 2;
+        machine.tell(&Observer::access, access_);
+        return &access_;
+    }
+    return nullptr;
+}
+
+}  // namespace launchcheck::ptx

@@ -1,0 +1,60 @@
+// The pieces of memory that a kernel's pointers point into.
+
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "dryrun/scene.h"
+
+namespace launchcheck::ptx {
+
+// A buffer's address is real. A variable's is made up, and aligned so well that rounding it up takes no room.
+struct Area {
+    Space space = Space::generic;
+    Bits base = 0;
+    std::optional<std::uint64_t> size;
+    const Variable* variable = nullptr;
+    std::optional<std::uint32_t> argument;  // Where among the arguments a buffer's pointer lies.
+
+    bool is_made_up() const { return variable != nullptr; }
+    bool is_private() const { return space == Space::local || space == Space::passed; }
+    bool has_short_addresses() const { return space == Space::shared || is_private(); }
+};
+
+inline constexpr Bits shared_base = 1 << 20;
+inline constexpr unsigned rank_shift = 24;  // Another block's shared memory has its rank there, plus one.
+
+// They are known by number, and 0 is none.
+class Areas {
+public:
+    explicit Areas(const Scene& scene);
+
+    const Area& operator[](std::uint16_t number) const { return areas_[number]; }
+
+    static std::uint16_t of_variable(std::uint32_t variable) { return static_cast<std::uint16_t>(variable + 1); }
+    std::uint16_t of_argument(std::uint32_t offset, Bits pointer);
+
+    // For an address whose origin was lost.
+    std::uint16_t holding(Bits address, Space space);
+
+    // "`tile`", or "the allocation of argument 0".
+    std::string name_of(const Area& area) const;
+
+    std::uint32_t shared_bytes() const { return shared_bytes_; }
+
+private:
+    std::uint16_t add_buffer(Bits address, std::optional<std::uint32_t> argument);
+
+    const Scene& scene_;
+    std::deque<Area> areas_{1};
+    std::map<Bits, std::uint16_t> by_base_;
+    std::map<std::uint32_t, std::uint16_t> by_argument_;
+    std::uint32_t shared_bytes_ = 0;
+    int searches_left_ = 256;
+};
+
+}  // namespace launchcheck::ptx

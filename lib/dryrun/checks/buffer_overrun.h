@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <set>
+
+#include "dryrun/checks/check.h"
+
+namespace launchcheck::ptx {
+
+class BufferOverrun : public Check {
+public:
+    using Check::Check;
+
+    void access(const Access& access) override {
+        const auto& area = *access.area;
+        if (witness || area.space == Space::shared || !access.actor.is_sure()) return;
+        if (access.inside() != 0 && &area != last_in_bounds_) used_in_bounds_.insert(last_in_bounds_ = &area);
+        for_each_lane(access.outside & ~access.address.wrapped, [&](unsigned lane) {
+            if (witness) return;
+            const auto address = area.base + access.offsets[lane];
+            if (area.is_made_up() || !is_allocated(address + access.bytes - 1) || !is_allocated(address)) {
+                witness =
+                    witness_of(area.is_made_up() ? Witness::Kind::variable_overrun : Witness::Kind::buffer_overrun,
+                               access, lane, *area.size);
+            } else if (!into_another_.contains(area.argument.value_or(nowhere))) {
+                into_another_[area.argument.value_or(nowhere)] = {
+                    &area, witness_of(Witness::Kind::buffer_overrun_into_another, access, lane, *area.size)};
+            }
+        });
+    }
+
+    // A pointer that is only a base for offsets may lie in any allocation.
+    void conclude(std::uint64_t /*most_steps*/) override {
+        for (const auto& [argument, stray] : into_another_) {
+            if (!witness && used_in_bounds_.contains(stray.area)) witness = stray.witness;
+        }
+    }
+
+private:
+    struct Stray {
+        const Area* area = nullptr;
+        Witness witness;
+    };
+
+    bool is_allocated(Bits address) {
+        if (!last_found_.holds(address)) last_found_ = scene.find_allocation(address).value_or(Extent{});
+        return last_found_.holds(address);
+    }
+
+    std::set<const Area*> used_in_bounds_;
+    const Area* last_in_bounds_ = nullptr;
+    std::map<std::uint32_t, Stray> into_another_;  // By argument.
+    Extent last_found_;
+};
+
+}  // namespace launchcheck::ptx

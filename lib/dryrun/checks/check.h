@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "dryrun/engine.h"
+
+namespace launchcheck::ptx {
+
+// Watches the chosen blocks for one rule.
+class Check : public Observer {
+public:
+    explicit Check(Machine& its_machine) : machine{its_machine} {}
+
+    // After the last block. It may run more, with these steps for each.
+    virtual void conclude(std::uint64_t /*most_steps*/) {}
+
+    std::optional<Witness> witness;
+    std::uint32_t doubt = nowhere;  // The place of a branch on data, on which it depends whether there is a witness.
+
+protected:
+    ThreadId thread_of(const Actor& actor, unsigned lane) const {
+        return {actor.block, index_in(scene.launch.block, actor.warp * warp_size + lane)};
+    }
+
+    Witness witness_of(Witness::Kind kind, const Actor& actor, unsigned lane) const {
+        return {kind, thread_of(actor, lane), scene.program.location_of(actor.place)};
+    }
+
+    Witness witness_of(Witness::Kind kind, const Access& access, unsigned lane, std::uint64_t other) const {
+        auto found = witness_of(kind, access.actor, lane);
+        found.value = access.offsets[lane];
+        found.other = static_cast<std::int64_t>(other);
+        found.memory = machine.areas.name_of(*access.area);
+        found.writes = access.writes;
+        found.bytes = access.bytes;
+        return found;
+    }
+
+    // What would be a witness is only a doubt, unless it is sure to happen.
+    bool is_sure(const Actor& actor) {
+        if (doubt == nowhere) doubt = actor.doubt;
+        return actor.is_sure();
+    }
+
+    Machine& machine;
+    const Scene& scene = machine.scene;
+};
+
+}  // namespace launchcheck::ptx

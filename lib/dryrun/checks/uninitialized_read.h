@@ -1,0 +1,36 @@
+#pragma once
+
+#include "dryrun/checks/check.h"
+
+namespace launchcheck::ptx {
+
+// Correct kernels copy junk, and calculate with it in lanes whose results they drop. So only a use counts.
+class UninitializedRead : public Check {
+public:
+    using Check::Check;
+
+    Lanes mark(const Access& /*read*/, Lanes unwritten) override { return witness ? 0 : unwritten; }
+
+    void use(const Use& use) override {
+        const auto& mark = use.mark;
+        const bool is_used = use.kind != Use::Kind::other && (use.kind != Use::Kind::global_store || use.is_calculated);
+        if (witness || !is_used || !is_sure(mark.actor) || !is_sure(use.actor)) return;
+        witness = witness_of(Witness::Kind::uninitialized_read, mark.actor, first_of(mark.actor.lanes));
+        witness->value = mark.offset;
+        witness->bytes = mark.bytes;
+        witness->memory = machine.areas.name_of(*mark.area);
+        witness->partner = {.thread = thread_of(use.actor, first_of(use.actor.lanes)),
+                            .location = scene.program.location_of(use.actor.place),
+                            .use = name_of(use.kind)};
+    }
+
+private:
+    static const char* name_of(Use::Kind kind) {
+        return kind == Use::Kind::address  ? "an address"
+               : kind == Use::Kind::branch ? "a branch"
+               : kind == Use::Kind::atomic ? "an atomic operation"
+                                           : "a result in global memory";
+    }
+};
+
+}  // namespace launchcheck::ptx

@@ -1,0 +1,101 @@
+#include "dryrun/copies.h"
+
+#include <algorithm>
+
+#include "dryrun/addressing.h"
+
+namespace launchcheck::ptx {
+namespace {
+
+// After the addresses and the size may come how many of the bytes are read, or whether none is, and a cache policy.
+constexpr unsigned size_operand = 4;
+constexpr unsigned read_size_operand = 5;
+
+template <class Choose>
+void finish_some(Machine& machine, Warp& warp, const Choose& choose) {
+    for (auto& copy : warp.copies) {
+        auto& lanes = copy.access.actor.lanes;
+        const auto before = lanes;
+        lanes &= choose(copy);
+        if (lanes != 0) machine.tell(&Observer::copy_done, copy.access);
+        lanes ^= before;
+    }
+    machine.steps += warp.copies.size() / 2;
+    std::erase_if(warp.copies, [](const PendingCopy& copy) { return copy.access.actor.lanes == 0; });
+}
+
+void touch(const Turn& turn, const Reach& reach) {
+    Accesses accesses{turn, reach};
+    while (const auto* access = accesses.next()) {
+        if (reach.writes) forget_bytes(turn, *access);
+        if (reach.is_copy) turn.warp.copies.push_back({*access, turn.warp.copy_groups});
+    }
+}
+
+void read_source(const Turn& turn, std::uint32_t size) {
+    const auto operands = turn.machine.program.sources_of(turn.instruction);
+    const auto read = [&](Bits bytes, Lanes lanes) {
+        if (bytes != 0)
+            touch(turn, {turn.source(2), turn.source(3).bits[0], Space::global, lanes,
+                         to_dimension(std::min<Bits>(bytes, size)), size});
+    };
+    if (operands.size() <= read_size_operand || operands[read_size_operand].bits == 64) return read(size, turn.lanes);
+    const auto& limit = turn.source(read_size_operand);
+    if ((turn.lanes & ~limit.known) != 0) turn.fall_short(Shortfall::Cause::index_from_data);
+    if (operands[read_size_operand].bits == 1) return read(size, turn.lanes & limit.known & ~limit.truth());
+    for_each_distinct(limit, turn.lanes & limit.known,
+                      [&](Bits bytes, Lanes lanes) { read(bytes & 0xffffffff, lanes); });
+}
+
+}  // namespace
+
+void finish_copies(Machine& machine, Warp& warp, Lanes lanes) {
+    finish_some(machine, warp, [&](const PendingCopy& /*copy*/) { return lanes; });
+}
+
+void start_copy(const Turn& turn) {
+    constexpr std::size_t most_pending = 512;
+    const auto size = std::max<std::uint32_t>(turn.instruction.bytes, 1);
+    if (turn.warp.copies.size() >= most_pending) finish_copies(turn.machine, turn.warp, all_lanes);
+    read_source(turn, size);
+    touch(turn, {.base = turn.source(0),
+                 .offset = turn.source(1).bits[0],
+                 .space = Space::shared,
+                 .lanes = turn.lanes,
+                 .bytes = size,
+                 .writes = true,
+                 .is_copy = !turn.doubt});
+}
+
+// Under a branch on data we cannot count the groups.
+void commit_copies(const Turn& turn) {
+    if (turn.doubt) return finish_copies(turn.machine, turn.warp, turn.lanes);
+    for_each_lane(turn.lanes, [&](unsigned lane) { ++turn.warp.copy_groups[lane]; });
+}
+
+void await_copies(const Turn& turn) {
+    if (turn.mode() == Mode::all || turn.doubt) return finish_copies(turn.machine, turn.warp, turn.lanes);
+    const auto left = turn.source(0).bits[0];
+    finish_some(turn.machine, turn.warp, [&](const PendingCopy& copy) {
+        return lanes_where(turn.lanes,
+                           [&](unsigned lane) { return copy.groups[lane] + left < turn.warp.copy_groups[lane]; });
+    });
+}
+
+void copy_in_bulk(const Turn& turn) {
+    const auto& size = turn.source(size_operand);
+    if ((turn.lanes & ~size.known) != 0) {
+        turn.fall_short(Shortfall::Cause::index_from_data);
+        for (auto& block : turn.machine.blocks) forget_shared(turn.machine, block);
+    }
+    for_each_distinct(size, turn.lanes & size.known, [&](Bits bytes, Lanes lanes) {
+        for (const unsigned operand : {2, 0}) {
+            const auto space = operand == 0 ? turn.instruction.space : turn.instruction.source_space;
+            if ((bytes & 0xffffffff) != 0)
+                touch(turn, {turn.source(operand), turn.source(operand + 1).bits[0], space, lanes,
+                             static_cast<std::uint32_t>(bytes), 16, operand == 0, true});
+        }
+    });
+}
+
+}  // namespace launchcheck::ptx

@@ -1,0 +1,87 @@
+#include "dryrun/dry_run.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "dryrun/block_choice.h"
+#include "dryrun/checks/buffer_overrun.h"
+#include "dryrun/checks/divergent_barrier.h"
+#include "dryrun/checks/grid_too_small.h"
+#include "dryrun/checks/index_overflow.h"
+#include "dryrun/checks/lookout.h"
+#include "dryrun/checks/misaligned_access.h"
+#include "dryrun/checks/race.h"
+#include "dryrun/checks/shared_block_index.h"
+#include "dryrun/checks/shared_overrun.h"
+#include "dryrun/checks/uninitialized_read.h"
+#include "dryrun/checks/warp_mask.h"
+
+namespace launchcheck::ptx {
+
+namespace {
+
+// Nothing, if it turns out that addresses are not enough.
+std::optional<DryRun> attempt(Machine& machine, Depth depth, std::uint64_t most_steps) {
+    const auto& scene = machine.scene;
+    Lookout lookout{machine};
+    IndexOverflow index_overflow{machine};
+    SharedOverrun shared_overrun{machine};
+    SharedBlockIndex block_index{machine};
+    BufferOverrun buffer_overrun{machine};
+    MisalignedAccess misaligned{machine};
+    DivergentBarrier barrier{machine};
+    WarpMask mask{machine};
+    Race shared_race{machine, Space::shared};
+    Race global_race{machine, Space::global};
+    UninitializedRead uninitialized{machine};
+    GridTooSmall too_small{machine};
+    std::vector<Observer*> observers{&index_overflow, &shared_overrun, &block_index, &buffer_overrun,
+                                     &misaligned,     &barrier,        &mask};
+    depth == Depth::addresses ? observers.push_back(&lookout)
+                              : void(observers.insert(observers.end(), {&shared_race, &global_race, &uninitialized}));
+
+    DryRun result{.is_idle = true};
+    const auto block_steps =
+        scene.launch.grid.volume() == cluster_size(scene.launch).volume() ? most_steps : most_steps / 2;
+    run_chosen_blocks(machine, machine.steps + most_steps / 4, [&](Dim3 block) {
+        auto run = run_block(machine, {block, observers, block_steps, depth});
+        if (!result.shortfall) result.shortfall = run.shortfall;
+        result.is_idle = result.is_idle && !run.may_store && !run.shortfall;
+        return lookout.needs_values() ? std::nullopt : std::optional{run.steps};
+    });
+    if (lookout.needs_values()) return std::nullopt;
+
+    // A check is passed over after a mistake that often leads to its own.
+    const auto add = [&](Check& check, bool may_be_caused = false) {
+        if (may_be_caused) return false;
+        check.conclude(block_steps);
+        if (check.witness) result.witnesses.push_back(*check.witness);
+        if (!check.witness && check.doubt != nowhere && !result.shortfall)
+            result.shortfall = {Shortfall::Cause::branch_on_data, scene.program.location_of(check.doubt)};
+        return check.witness && check.witness->kind != Witness::Kind::exit_before_barrier;
+    };
+    const bool overflows = add(index_overflow);
+    const bool strays_in_shared = add(shared_overrun) || add(block_index);
+    const bool strays_in_global = add(buffer_overrun) || overflows;
+    add(misaligned);
+    const bool skips_barrier = add(barrier);
+    const bool waits_wrongly = add(mask) || skips_barrier;
+    const bool races = add(shared_race, strays_in_shared || waits_wrongly);
+    add(global_race, strays_in_global || waits_wrongly);
+    add(uninitialized, strays_in_shared || waits_wrongly || races);
+    add(too_small);
+    return result;
+}
+
+}  // namespace
+
+DryRun dry_run(const Scene& scene, std::uint64_t most_steps) {
+    Machine machine{scene};
+    auto result = attempt(machine, Depth::addresses, most_steps);
+    if (!result) result = attempt(machine, Depth::values, most_steps - std::min(machine.steps, most_steps / 2));
+    result->steps = machine.steps;
+    result->thread_instructions = machine.thread_instructions;
+    return *result;
+}
+
+}  // namespace launchcheck::ptx

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "dryrun/scene.h"
+#include "model/shortfall.h"
+
+namespace launchcheck::ptx {
+
+struct DryRun {
+    std::vector<Witness> witnesses;  // At most one for each rule, and none that another may have caused.
+    std::optional<Shortfall> shortfall;
+    bool is_idle = false;  // Every thread that was run ended with no store.
+    std::uint64_t steps = 0;
+    std::uint64_t thread_instructions = 0;  // That were really run.
+};
+
+// Runs a few whole blocks of a launch. Making sure of a witness may take more than `most_steps`.
+DryRun dry_run(const Scene& scene, std::uint64_t most_steps);
+
+}  // namespace launchcheck::ptx

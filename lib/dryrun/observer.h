@@ -1,0 +1,103 @@
+// The engine says what happened, and a check judges it.
+
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+
+#include "dryrun/areas.h"
+#include "dryrun/value.h"
+
+namespace launchcheck::ptx {
+
+// Some lanes of a warp, at an instruction.
+struct Actor {
+    Dim3 block;
+    std::uint32_t warp = 0;        // In its block.
+    std::uint32_t group_warp = 0;  // Among the blocks that run together.
+    Lanes lanes = 0;
+    std::uint32_t instruction = 0;
+    std::uint32_t place = 0;         // That instruction, or the user's own call that led to it.
+    std::uint32_t kernel_block = 0;  // The kernel's basic block that it is in, or was called from.
+    std::uint32_t round = 0;         // How often a loop has gone round since the warp's last barrier.
+    std::uint32_t doubt = nowhere;   // The place of the branch on data without which it would not happen.
+
+    bool is_sure() const { return doubt == nowhere; }
+};
+
+struct Access {
+    Actor actor;
+    const Area* area = nullptr;
+    std::uint32_t owner = 0;  // The rank of the block whose shared memory it is.
+    std::uint32_t bytes = 0;
+    std::uint32_t alignment = 1;
+    Lanes outside = 0;          // Of the area.
+    std::uint8_t low_bits = 0;  // All that are set in any of its addresses, and perhaps more.
+    bool reads = false;
+    bool writes = false;
+    bool is_strong = false;
+    bool is_copy = false;               // It may be done at any time until it is awaited.
+    bool is_ordered_unseen = false;     // Flags in memory, or code that we passed over, may order it within its block.
+    bool is_ordered_with_grid = false;  // And against other blocks.
+    ValueState address;
+    std::span<const Value* const> values;         // What a store writes, if we know that.
+    std::array<std::int64_t, warp_size> offsets;  // In the area.
+
+    Lanes inside() const { return actor.lanes & ~outside; }
+};
+
+// A read whose value is followed.
+struct Mark {
+    Actor actor;  // With one lane.
+    const Area* area = nullptr;
+    std::int64_t offset = 0;
+    std::uint32_t bytes = 0;
+};
+
+struct Use {
+    enum class Kind : std::uint8_t { address, branch, atomic, global_store, other };
+
+    Actor actor;
+    Kind kind{};
+    const Mark& mark;
+    bool is_calculated = false;
+};
+
+// An index that has wrapped at 32 bits.
+struct Wrap {
+    std::uint32_t place = 0;
+    bool is_signed = false;
+    std::array<Bits, warp_size> meant;
+};
+
+// Lanes whose shuffle, vote or __syncwarp cannot be completed.
+struct BadMask {
+    Actor actor;
+    const Instruction& instruction;
+    Lanes mask = 0;
+    std::optional<Actor> absent;  // Where lanes of the mask wait instead. Nothing, if the mask lacks the caller.
+};
+
+class Observer {
+public:
+    virtual ~Observer() = default;
+
+    // A block, or those of a cluster by their rank, begin to run.
+    virtual void begin(std::span<const Dim3> /*blocks*/) {}
+    virtual void access(const Access& /*access*/) {}
+    virtual void copy_done(const Access& /*access*/) {}
+
+    // The lanes of a read whose value is to be followed. Some may have found shared memory unwritten.
+    virtual Lanes mark(const Access& /*read*/, Lanes /*unwritten*/) { return 0; }
+    virtual void use(const Use& /*use*/) {}
+
+    // A wrapped index is compared with a bound, or is part of an address.
+    virtual void wrapped(const Actor& /*actor*/, const Wrap& /*wrap*/, bool /*is_address*/) {}
+
+    // A barrier for the whole block is complete. All other threads have exited.
+    virtual void barrier(std::span<const Actor> /*waiters*/) {}
+    virtual void bad_mask(const BadMask& /*bad*/) {}
+};
+
+}  // namespace launchcheck::ptx

@@ -1,0 +1,20 @@
+// A long loop is watched for a few rounds. If its counters are sure to grow steadily, they are moved on to shortly
+// before the first round that would go another way. What else the loop changes is unknown from then on.
+
+#pragma once
+
+#include "dryrun/turn.h"
+
+namespace launchcheck::ptx {
+
+void enter_loop(const Machine& machine, Warp& warp, std::uint32_t loop);
+
+// For a strand that has come back to a header. False if it must be parked, since the loop has a barrier.
+bool begin_round(Machine& machine, Warp& warp, const Strand& strand);
+
+// Skips as many rounds in all of the block's warps, or none, and lets them go on. False if none was parked.
+bool unpark(Machine& machine, Block& block);
+
+void record_for_loops(const Turn& turn);
+
+}  // namespace launchcheck::ptx

@@ -1,0 +1,257 @@
+#include "rules/witnesses.h"
+
+#include <cstdint>
+#include <string>
+#include <utility>
+
+#include "model/text.h"
+#include "rules/catalogue.h"
+
+namespace launchcheck {
+namespace {
+
+using Kind = Witness::Kind;
+
+std::string who(const ThreadId& id) { return text("thread {} of block {}", to_text(id.thread), to_text(id.block)); }
+
+std::string deed(const Witness& witness) {
+    return text("{} {} byte {} of", who(witness.thread), witness.writes ? "writes" : "reads", witness.value);
+}
+
+Finding with(const RuleSummary& rule, std::string message, std::string note, std::string fix) {
+    auto finding = finding_of(rule, std::move(message));
+    finding.notes.push_back(std::move(note));
+    finding.fix = {std::move(fix)};
+    return finding;
+}
+
+Finding shared_overrun(const Witness& witness) {
+    const auto message = text("{} {}, which has {}", deed(witness), witness.memory, witness.other);
+    const auto needed = witness.value + witness.bytes;
+    if (witness.kind == Kind::shared_overrun || witness.value < 0) {
+        return with(rule::shared_overrun, message, "Each block has its own shared memory, from byte 0 on.",
+                    "Index it by threadIdx alone, and make it large enough for the block.");
+    }
+    const auto* why = witness.other == 0 ? "It is dynamic shared memory, and the launch gives none."
+                      : witness.other * witness.bytes >= needed
+                          ? "It is dynamic shared memory, and the launch's size looks like a count of elements."
+                          : "It is dynamic shared memory, whose size the launch gives.";
+    return with(
+        rule::shared_overrun, message, why,
+        text("Pass its size in bytes as the third value in <<<>>>. The threads that were run need {}.", needed));
+}
+
+Finding buffer_overrun(const Witness& witness) {
+    const bool is_certain = witness.kind != Kind::buffer_overrun_into_another;
+    auto finding =
+        with(rule::buffer_overrun, text("{} {}, which has {}", deed(witness), witness.memory, witness.other),
+             witness.kind == Kind::variable_overrun
+                 ? "It is a __device__ or __constant__ variable, whose size its declaration gives."
+             : is_certain ? "That address lies in no allocation. The GPU faults only if it is far enough out."
+                          : "That address lies in another allocation.",
+             "Check the index against the size before the access, or allocate for every thread of the grid.");
+    if (!is_certain) finding.severity = Severity::warning;
+    return finding;
+}
+
+Finding divergent_barrier(const Witness& witness) {
+    const bool exits = witness.kind == Kind::exit_before_barrier;
+    auto finding =
+        with(rule::divergent_barrier,
+             text("{} {} a barrier at which thread {} waits", who(witness.thread), exits ? "exits before" : "skips",
+                  to_text(witness.partner.thread.thread)),
+             exits ? "A thread that has exited counts as arrived, so this works. It is a mistake only if the thread "
+                     "was meant to go on."
+                   : "It goes on to access memory, with nothing to order that against the rest of its block.",
+             "Move __syncthreads() out of the condition, so that every thread of the block comes to it.");
+    if (exits) finding.severity = Severity::note;
+    if (exits) finding.fix.reset();
+    return finding;
+}
+
+Finding misaligned_access(const Witness& witness) {
+    return with(rule::misaligned_access,
+                text("{} {} {} at byte {} of {}, and that address is no multiple of {}", who(witness.thread),
+                     witness.writes ? "writes" : "reads", counted(witness.bytes, "byte"), witness.value, witness.memory,
+                     witness.other),
+                "The GPU faults on such an access. It often comes from a pointer that was cast to a wider type, such "
+                "as float4.",
+                text("Keep the pointer and its offsets at multiples of {} bytes, or access the elements one by one.",
+                     witness.other));
+}
+
+Finding warp_mask(const Witness& witness) {
+    const auto call = text("{} calls {} with the mask {:#010x}", who(witness.thread), witness.memory, witness.value);
+    if (witness.kind == Kind::mask_lacks_caller) {
+        return with(rule::warp_mask, text("{}, which lacks its own lane, {}", call, witness.other),
+                    "The mask must name every lane that makes the call. Otherwise the result is undefined, and the GPU "
+                    "may fault.",
+                    "Use 0xffffffff if the whole warp comes here. Otherwise get the mask from __ballot_sync before the "
+                    "branch.");
+    }
+    auto finding = with(
+        rule::warp_mask, text("{}, and lane {} never comes to it", call, witness.other),
+        "It waits for every lane of the mask that has not exited. The result is undefined, and the kernel may hang.",
+        "Move the call out of the condition, or get the mask from __ballot_sync before the branch.");
+    finding.related.push_back(
+        {text("Thread {} waits elsewhere instead.", to_text(witness.partner.thread.thread)), witness.partner.location});
+    return finding;
+}
+
+std::string bytes_of(const Witness& witness) {
+    return witness.bytes == 1
+               ? text("byte {} of {}", witness.value, witness.memory)
+               : text("bytes {} to {} of {}", witness.value, witness.value + witness.bytes - 1, witness.memory);
+}
+
+// "the read on line 12", with the file where the two accesses are in different ones.
+std::string access_at(bool writes, const std::optional<Frame>& location, const std::optional<Frame>& other) {
+    const auto* access = writes ? "the write" : "the read";
+    if (!location) return access;
+    const bool is_same_file = other && other->file == location->file;
+    return is_same_file
+               ? text("{} on line {}", access, *location->line)
+               : text("{} at {}:{}", access, location->file.substr(location->file.rfind('/') + 1), *location->line);
+}
+
+std::string race_fix(const Witness& witness) {
+    const auto& partner = witness.partner;
+    const auto first = access_at(partner.writes, partner.location, witness.location);
+    const auto second = access_at(witness.writes, witness.location, partner.location);
+    if (partner.is_unawaited_copy)
+        return text(
+            "Wait for the copy before {}, with __pipeline_wait_prior or cp.async.wait_group. Then call "
+            "__syncthreads(), if other threads read what it copied.",
+            second);
+    if (partner.is_same_instruction && !partner.is_earlier_round)
+        return "No barrier can help. Give each thread its own element, let one thread write, or use an atomic "
+               "operation.";
+    if (partner.thread.block != witness.thread.block)
+        return "No __syncthreads() orders two blocks. Write to another buffer than the one that is read, or split the "
+               "kernel into two launches.";
+    return text("Put __syncthreads() after {} and before {}{}, where every thread of the block comes to it.{}", first,
+                second, partner.is_earlier_round ? " of the loop's next round" : "",
+                partner.is_same_warp ? " __syncwarp() will do if only lanes of one warp share these bytes." : "");
+}
+
+Finding race(const Witness& witness) {
+    const auto& partner = witness.partner;
+    const bool is_same_block = partner.thread.block == witness.thread.block;
+    const auto other = is_same_block ? "thread " + to_text(partner.thread.thread) : who(partner.thread);
+    const auto* its_deed = partner.is_unawaited_copy ? "is still copying to"
+                           : !partner.writes         ? "reads"
+                           : witness.writes          ? "writes another value to"
+                                                     : "writes";
+    const auto* why = partner.is_unawaited_copy
+                          ? "An asynchronous copy is done only when the thread that started it has waited for it."
+                      : !is_same_block
+                          ? "Blocks run in any order, and many at once. The result depends on which comes first."
+                      : partner.is_same_warp
+                          ? "The lanes of a warp need not run in step, and the compiler may reorder their accesses."
+                          : "The result depends on which warp comes first.";
+    auto finding = with(witness.kind == Kind::shared_race ? rule::shared_race : rule::global_race,
+                        text("{} {} {} while {} {} {}", who(witness.thread), witness.writes ? "writes" : "reads",
+                             bytes_of(witness), other, its_deed, witness.bytes == 1 ? "it" : "them"),
+                        why, race_fix(witness));
+    finding.related.push_back({text("Nothing orders it against this {} by {}.",
+                                    partner.is_unawaited_copy ? "copy"
+                                    : partner.writes          ? "write"
+                                                              : "read",
+                                    other),
+                               partner.location});
+    return finding;
+}
+
+Finding uninitialized_read(const Witness& witness) {
+    auto finding = with(rule::uninitialized_read,
+                        text("{} reads {}, which nothing has written", who(witness.thread), bytes_of(witness)),
+                        "Shared memory starts with whatever an earlier block left in it.",
+                        "Write every element that is read, also in threads past the end of the data, and call "
+                        "__syncthreads() before the read.");
+    finding.related.push_back({text("The value comes to {}.", witness.partner.use), witness.partner.location});
+    return finding;
+}
+
+Finding explained(const Witness& witness, const Launch& launch) {
+    switch (witness.kind) {
+        case Kind::index_overflow:
+            return with(
+                rule::index_overflow,
+                text("in {}, a 32-bit index wraps: {} becomes {}", who(witness.thread), witness.value, witness.other),
+                text("The grid has {}, and the index goes on to an address or a bounds check.",
+                     counted(saturating_product(launch.grid.volume(), launch.block.volume()), "thread")),
+                "Widen it before the multiplication, as in (size_t)blockIdx.x * blockDim.x + threadIdx.x.");
+        case Kind::shared_overrun:
+        case Kind::dynamic_shared_overrun:
+            return shared_overrun(witness);
+        case Kind::shared_block_index:
+            return with(
+                rule::shared_block_index,
+                text("{} {}, where the first block has byte {}", deed(witness), witness.memory, witness.other),
+                text("The address grows with blockIdx, as if {} were one array for the whole grid. Each block has "
+                     "its own.",
+                     witness.memory),
+                "Index it by threadIdx alone. Blocks can share data only through global memory.");
+        case Kind::buffer_overrun:
+        case Kind::buffer_overrun_into_another:
+        case Kind::variable_overrun:
+            return buffer_overrun(witness);
+        case Kind::misaligned_access:
+            return misaligned_access(witness);
+        case Kind::mask_lacks_caller:
+        case Kind::mask_names_absent:
+            return warp_mask(witness);
+        case Kind::shared_race:
+        case Kind::global_race:
+            return race(witness);
+        case Kind::uninitialized_read:
+            return uninitialized_read(witness);
+        case Kind::divergent_barrier:
+        case Kind::exit_before_barrier:
+            return divergent_barrier(witness);
+        case Kind::grid_too_small:
+            break;
+    }
+    return with(rule::grid_too_small,
+                text("the grid has {} threads along {}, and the kernel's bounds check admits {}", witness.other,
+                     letter(witness.axis), witness.value),
+                text("With one more block, {} would write to {}. This assumes that all that the check admits is "
+                     "meant to be done by this launch.",
+                     who(witness.thread), witness.memory),
+                text("Round the number of blocks up, as in (n + {1} - 1) / {1}: {0}, not {2}.",
+                     launch.grid[witness.axis] + 1, launch.block[witness.axis], launch.grid[witness.axis]));
+}
+
+}  // namespace
+
+Finding witness_finding(const Witness& witness, const Launch& launch) {
+    auto finding = explained(witness, launch);
+    finding.witness = {witness.location, witness.thread.block, witness.thread.thread};
+    const auto [value, other] =
+        std::pair{static_cast<std::uint64_t>(witness.value), static_cast<std::uint64_t>(witness.other)};
+    const bool overruns = finding.rule == rule::shared_overrun.id || finding.rule == rule::buffer_overrun.id;
+    if (overruns && witness.value >= 0) finding.measure = {value + witness.bytes, other, Unit::bytes};
+    if (witness.kind == Kind::grid_too_small) finding.measure = {value, other, Unit::threads};
+    return finding;
+}
+
+std::optional<Finding> unused_dimension(const AxisUse& use, const Launch& launch) {
+    if (use.has_other_identity || !use.stores) return std::nullopt;
+    for (const bool of_grid : {true, false}) {
+        for (const auto axis : axes) {
+            const auto extent = (of_grid ? launch.grid : launch.block)[axis];
+            if (extent == 1 || (of_grid ? use.reads_block(axis) : use.reads_thread(axis))) continue;
+            const auto index = text("{}.{}", of_grid ? "blockIdx" : "threadIdx", letter(axis));
+            auto finding =
+                with(rule::unused_dimension,
+                     text("{} {} along {} do the same work", extent, of_grid ? "blocks" : "threads", letter(axis)),
+                     text("Nothing that the kernel does depends on {}.", index),
+                     text("Use {} in the kernel, or make {}.{} 1.", index, of_grid ? "grid" : "block", letter(axis)));
+            finding.measure = {extent, 1, of_grid ? Unit::blocks : Unit::threads};
+            return finding;
+        }
+    }
+    return std::nullopt;
+}
+
+}  // namespace launchcheck
