@@ -86,7 +86,7 @@ test_folder(probes)
 target_compile_definitions(probes_test PRIVATE PTXAS="${nvcc_dir}/ptxas")
 test_folder(devices)
 test_folder(rules LINKS launchcheck_devices cuda_headers)
-test_folder(binary LINKS test_dumps)
+test_folder(binary LINKS test_dumps launchcheck_code)
 
 # The readers once more, under the address and undefined-behaviour sanitizers.
 file(GLOB_RECURSE reader_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/lib/binary/*.cpp ${PROJECT_SOURCE_DIR}/lib/code/*.cpp

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <set>
 
 #include "binary/ptx_tokens.h"
 #include "binary/ptx_words.h"
@@ -95,30 +94,6 @@ std::vector<Kernel> ptx_kernels(std::string_view ptx) {
         if (auto kernel = read_entry(tokens)) kernels.push_back(std::move(*kernel));
     }
     return kernels;
-}
-
-TraitsBySymbol ptx_traits(std::string_view ptx) {
-    TraitsBySymbol all;
-    PtxTokens tokens{ptx};
-    std::set<std::string_view> dynamic_arrays;
-    CodeTraits* traits = nullptr;  // Those of the kernel that the tokens are in.
-    int depth = 0;
-    for (auto token = tokens.next(); !token.empty(); token = tokens.next()) {
-        if (token == ".entry") traits = &all[std::string{tokens.next()}];
-        if (token == "{") ++depth;
-        if (token == ".func" || (token == "}" && --depth == 0)) traits = nullptr;
-        if (token == ".extern" && tokens.accept(".shared")) {
-            for (auto word = tokens.next(); !word.empty() && word != ";"; word = tokens.next()) {
-                if (tokens.accept("[")) dynamic_arrays.insert(word);
-            }
-        }
-        if (!traits) continue;
-        if (token == "trap") traits->traps = true;
-        if (token == "__assertfail") traits->asserts = true;
-        if (token == "griddepcontrol.launch_dependents") traits->starts_dependents = true;
-        if (dynamic_arrays.contains(token)) traits->uses_dynamic_shared = true;
-    }
-    return all;
 }
 
 }  // namespace launchcheck

@@ -17,6 +17,4 @@ std::optional<PtxVersion> ptx_version(std::string_view ptx);
 // What each entry declares. Registers and shared memory are settled only when PTX is compiled, so they are unknown.
 std::vector<Kernel> ptx_kernels(std::string_view ptx);
 
-TraitsBySymbol ptx_traits(std::string_view ptx);
-
 }  // namespace launchcheck

@@ -6,6 +6,7 @@
 #include "binary/cubin.h"
 #include "binary/ptx.h"
 #include "code/parser.h"
+#include "code/traits.h"
 
 namespace launchcheck {
 namespace {

@@ -80,7 +80,7 @@ void read_argument(const Turn& turn, std::uint64_t offset, unsigned size, Value&
 Lanes read_shared(const SharedMemory& shared, const Access& read, unsigned skipped, unsigned size, Value& value) {
     const auto lanes = read.inside();
     const auto start = read.area->base - shared_base + skipped;
-    value.state() = {.vague = ~lanes, .origins = origin::any_index, .is_uniform = read.address.is_uniform};
+    value.state() = {.vague = ~lanes, .origins = origin::any_index, .is_uniform = read.is_uniform};
     Lanes unwritten = 0;
     const auto take = [&](unsigned lane, Lanes those) {
         const auto state = shared.state_of(start + read.offsets[lane], size);
@@ -100,7 +100,7 @@ Lanes read_shared(const SharedMemory& shared, const Access& read, unsigned skipp
 }
 
 void read_global(const Access& read, unsigned skipped, Value& value) {
-    value.state() = {.vague = ~read.inside(), .is_uniform = read.address.is_uniform};
+    value.state() = {.vague = ~read.inside(), .is_uniform = read.is_uniform};
     const auto start = read.area->base + skipped;
     for (unsigned lane = 0; lane < (value.is_uniform ? 1 : warp_size); ++lane)
         value.bits[lane] = fingerprint_at(start + read.offsets[lane]);
@@ -117,7 +117,7 @@ void read_private(const Turn& turn, const Access& read, unsigned skipped, unsign
         read_argument(turn, offset, size, argument);
         value.blend(argument, lanes);
     });
-    if (read.address.varies()) value.origins |= origin::any_index;
+    if (turn.source(0).varies()) value.origins |= origin::any_index;
 }
 
 // A number that fills its register keeps what it had above that.

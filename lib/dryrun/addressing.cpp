@@ -1,6 +1,7 @@
 #include "dryrun/addressing.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace launchcheck::ptx {
 namespace {
@@ -11,6 +12,22 @@ constexpr std::size_t bytes_per_step = 2048;  // That are forgotten in the time 
 bool is_in(const Area& area, Space space) {
     if (space == Space::generic || area.space == space) return true;
     return (space == Space::passed || space == Space::local) && (area.is_private() || area.space == Space::parameters);
+}
+
+// Returns the bits that any offset has, and a sign that is set if one may lie outside. What a register of 32 bits has
+// above those means nothing.
+[[gnu::noinline]] std::pair<Bits, Bits> find_offsets(std::int64_t* __restrict offsets, const Bits* __restrict addresses,
+                                                     Bits start, bool are_short, std::int64_t last) {
+    const Bits half = are_short ? Bits{1} << 31 : 0;
+    Bits any = 0;
+    Bits room = 0;
+    for (unsigned lane = 0; lane < warp_size; ++lane) {
+        const auto offset = ((addresses[lane] + (half - start)) & (2 * half - 1)) - half;
+        offsets[lane] = static_cast<std::int64_t>(offset);
+        any |= offset;
+        room |= last - offset;
+    }
+    return {any, any | room};
 }
 
 }  // namespace
@@ -40,7 +57,7 @@ Accesses::Accesses(const Turn& turn, const Reach& reach)
 }
 
 // Under a branch on data, a register may hold a pointer of another round or another way.
-void Accesses::lose(Lanes lanes, std::uint16_t number, Shortfall::Cause cause) const {
+[[gnu::noinline]] void Accesses::lose(Lanes lanes, std::uint16_t number, Shortfall::Cause cause) const {
     auto& machine = turn_.machine;
     const auto& area = machine.areas[number];
     const auto space = reach_.space == Space::generic ? area.space : reach_.space;
@@ -88,7 +105,7 @@ std::uint16_t Accesses::take_lanes(Lanes& lanes) {
     return access_.owner < turn_.machine.blocks.size() && is_in(areas[number], reach_.space) ? number : 0;
 }
 
-const Access* Accesses::next() {
+[[gnu::flatten]] const Access* Accesses::next() {
     auto& machine = turn_.machine;
     const auto& base = reach_.base;
     while (left_ != 0) {
@@ -101,26 +118,19 @@ const Access* Accesses::next() {
         }
         auto start = area.base - reach_.offset;
         if ((base.origins & origin::other_block) != 0) start += base.at(first_of(lanes)) & (Bits{0xff} << rank_shift);
-        // What a register of 32 bits has above those means nothing.
-        const Bits half = area.has_short_addresses() ? Bits{1} << 31 : 0;
-        const auto* addresses = base.spread();
-        // An offset is outside if it is negative, or if what it leaves of the area is.
-        const auto last = *area.size - reach_.bytes;
-        Bits signs = 0;
-        Bits any = area.base;
-        for (unsigned lane = 0; lane < warp_size; ++lane) {
-            const auto offset = ((addresses[lane] + (half - start)) & (2 * half - 1)) - half;
-            access_.offsets[lane] = static_cast<std::int64_t>(offset);
-            signs |= last - offset;
-            any |= offset;
-        }
-        access_.low_bits = static_cast<std::uint8_t>(any);
-        access_.outside = (signs | any) >> 63 == 0 ? 0 : lanes_where(lanes, [&](unsigned lane) {
-            return access_.offsets[lane] < 0 || access_.offsets[lane] > static_cast<std::int64_t>(last);
-        });
+        const auto last = static_cast<std::int64_t>(*area.size - reach_.bytes);
+        const auto [any, signs] =
+            find_offsets(access_.offsets.data(), base.spread(), start, area.has_short_addresses(), last);
+        const auto is_outside = [&](unsigned lane) {
+            return access_.offsets[lane] < 0 || access_.offsets[lane] > last;
+        };
+        access_.outside = signs >> 63 == 0 ? 0 : lanes_where(lanes, is_outside);
+        access_.low_bits = static_cast<std::uint8_t>(any | area.base);
         access_.actor = turn_.actor(lanes);
         access_.area = &area;
         access_.bytes = reach_.bytes;
+        access_.is_uniform = base.is_uniform;
+        access_.origins = base.origins;
         if (area.is_private() || area.space == Space::parameters) {
             if (access_.outside != 0 && reach_.writes) turn_.warp.memory.forget(access_.outside);
             return &access_;
@@ -133,7 +143,7 @@ const Access* Accesses::next() {
         access_.is_copy = reach_.is_copy;
         access_.is_ordered_unseen = turn_.block().is_order_unknown;
         access_.is_ordered_with_grid = turn_.block().may_wait_for_grid;
-        access_.address = base;
+        access_.wrapped = base.wrapped;
         access_.values = reach_.values;
         if (area.space == Space::global) {
             machine.may_store = machine.may_store || reach_.writes;

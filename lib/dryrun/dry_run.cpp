@@ -78,7 +78,7 @@ std::optional<DryRun> attempt(Machine& machine, Depth depth, std::uint64_t most_
 DryRun dry_run(const Scene& scene, std::uint64_t most_steps) {
     Machine machine{scene};
     auto result = attempt(machine, Depth::addresses, most_steps);
-    if (!result) result = attempt(machine, Depth::values, most_steps - std::min(machine.steps, most_steps / 2));
+    if (!result) result = attempt(machine, Depth::values, most_steps);
     result->steps = machine.steps;
     result->thread_instructions = machine.thread_instructions;
     return *result;

@@ -40,7 +40,9 @@ struct Access {
     bool is_copy = false;               // It may be done at any time until it is awaited.
     bool is_ordered_unseen = false;     // Flags in memory, or code that we passed over, may order it within its block.
     bool is_ordered_with_grid = false;  // And against other blocks.
-    ValueState address;
+    bool is_uniform = false;            // These three are as in the value of its address.
+    std::uint8_t origins = 0;
+    Lanes wrapped = 0;
     std::span<const Value* const> values;         // What a store writes, if we know that.
     std::array<std::int64_t, warp_size> offsets;  // In the area.
 

@@ -39,6 +39,8 @@ inline constexpr std::uint8_t unknown_argument = 1 << 3;
 inline constexpr std::uint8_t other_block = 1 << 4;  // It is an address in another block of the cluster.
 inline constexpr std::uint8_t workspace = 1 << 5;    // It is an address in memory of CUDA's own.
 inline constexpr std::uint8_t any_index = thread | block | not_linear;
+
+inline bool is_linear_in_block(std::uint8_t origins) { return (origins & (block | not_linear)) == block; }
 }  // namespace origin
 
 // A lane is in one of four states. If it is in none of the three sets, its bits are a fingerprint of the addresses and
@@ -55,7 +57,6 @@ struct ValueState {
     mutable bool is_spread = false;  // They were copied to the others, too.
 
     bool varies() const { return (origins & (origin::thread | origin::block)) != 0; }
-    bool is_block_index() const { return (origins & (origin::block | origin::not_linear)) == origin::block; }
 
     void forget(Lanes lanes) {
         known &= ~lanes;

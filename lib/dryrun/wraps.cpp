@@ -33,7 +33,8 @@ bool stays_linear(const Turn& turn, const Value& a, const Value& b, const Value&
 
 // The lanes in which the instruction reads another number than was meant.
 Lanes misread(const Turn& turn, const Value& value) {
-    if (turn.instruction.form.source.bits != 32 || !value.is_block_index() || value.area != 0) return 0;
+    if (turn.instruction.form.source.bits != 32 || !origin::is_linear_in_block(value.origins) || value.area != 0)
+        return 0;
     auto all = value.bits[0];
     if (!value.is_uniform) {
         for (const auto bits : value.bits) all |= bits;

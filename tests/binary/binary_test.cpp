@@ -8,6 +8,7 @@
 #include "binary/image.h"
 #include "binary/mapped_file.h"
 #include "binary/ptx.h"
+#include "code/traits.h"
 #include "support/command.h"
 #include "support/dumps.h"
 

@@ -16,6 +16,7 @@
 #include "binary/image.h"
 #include "binary/ptx.h"
 #include "code/parser.h"
+#include "code/traits.h"
 #include "dryrun/dry_run.h"
 #include "support/command.h"
 #include "support/dry_run_cases.h"

@@ -20,7 +20,10 @@ int main(int argc, char** argv) {
     auto out = allocate(bytes);
     for (auto seed = static_cast<unsigned>(std::stoul(argv[1])); seed < std::stoul(argv[2]); ++seed) {
         CUmodule module = nullptr;
-        require(cuModuleLoadData(&module, random_kernel(seed).c_str()));
+        // The optimiser of CUDA 13.0 gets about one of these kernels in 500 wrong, such as by dropping a shift by 70.
+        auto option = CU_JIT_OPTIMIZATION_LEVEL;
+        void* level = nullptr;
+        require(cuModuleLoadDataEx(&module, random_kernel(seed).c_str(), 1, &option, &level));
         require(cuMemsetD8(out, 0, bytes));
         std::array<void*, 2> arguments{&out, &seed};
         const auto& [grid, block] = std::pair{random_launch.grid, random_launch.block};

@@ -71,6 +71,8 @@ void check_dry_run_cases_typed() {
     CHECK(contains(race["fix"]["text"], "after the write on line " + std::to_string(read + 2) +
                                             " and before the read on line " + std::to_string(read) +
                                             " of the loop's next round"));
+    CHECK(!contains(race["fix"]["text"], "__syncwarp"));
+    CHECK(contains(finding("swap_in_warp")["fix"]["text"], "__syncwarp() will do"));
     CHECK(contains(finding("same_cell")["fix"]["text"], "No barrier can help"));
     CHECK(contains(finding("chain")["fix"]["text"], "two launches"));
 

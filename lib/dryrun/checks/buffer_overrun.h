@@ -16,7 +16,7 @@ public:
         const auto& area = *access.area;
         if (witness || area.space == Space::shared || !access.actor.is_sure()) return;
         if (access.inside() != 0 && &area != last_in_bounds_) used_in_bounds_.insert(last_in_bounds_ = &area);
-        for_each_lane(access.outside & ~access.address.wrapped, [&](unsigned lane) {
+        for_each_lane(access.outside & ~access.wrapped, [&](unsigned lane) {
             if (witness) return;
             const auto address = area.base + access.offsets[lane];
             if (area.is_made_up() || !is_allocated(address + access.bytes - 1) || !is_allocated(address)) {

@@ -55,8 +55,8 @@ private:
 
 bool is_candidate(const Stores::Store& store) {
     const auto& access = store.of_first_thread;
-    return access && access->actor.is_sure() && (access->address.origins & origin::block) != 0 &&
-           !holds(access->outside | access->address.wrapped, 0);
+    return access && access->actor.is_sure() && (access->origins & origin::block) != 0 &&
+           !holds(access->outside | access->wrapped, 0);
 }
 
 }  // namespace

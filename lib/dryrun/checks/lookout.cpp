@@ -51,7 +51,7 @@ void Lookout::for_each_entry(const Access& access, const Visit& visit) {
     const auto start =
         access.area->base + (is_shared ? Bits{access.owner} * machine_.areas.shared_bytes() - shared_base : 0);
     const auto inside = access.inside();
-    const auto lanes = access.address.is_uniform ? only(first_of(inside)) | only(last_of(inside)) : inside;
+    const auto lanes = access.is_uniform ? only(first_of(inside)) | only(last_of(inside)) : inside;
     const auto sectors = global_.sectors();
     for (Bits skipped = 0; skipped < access.bytes; skipped += Bits{1} << shift, ++machine_.steps) {
         const auto unit = [&, first = start + skipped](unsigned lane) {

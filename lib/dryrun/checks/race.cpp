@@ -69,9 +69,14 @@ public:
 
     void use(const Use& use) override {
         const auto& mark = use.mark;
-        if (!confirmed)
-            confirmed = find(mark.actor, first_of(mark.actor.lanes), mark.area->base + mark.offset, mark.bytes);
-        if (confirmed) machine_.last_step = 0;
+        const auto* suspect = find(mark.actor, first_of(mark.actor.lanes), mark.area->base + mark.offset, mark.bytes);
+        if (!suspect) return;
+        // A race between warps shows that __syncwarp would not do.
+        const auto is_between_warps = [](const Race::Suspect& each) { return !each.witness.partner.is_same_warp; };
+        if (!confirmed ||
+            (suspect->place == confirmed->place && is_between_warps(*suspect) && !is_between_warps(*confirmed)))
+            confirmed = suspect;
+        if (is_between_warps(*confirmed) || std::ranges::none_of(suspects_, is_between_warps)) machine_.last_step = 0;
     }
 
     const Race::Suspect* confirmed = nullptr;
@@ -159,16 +164,18 @@ bool Race::comes_first(const Stamp& one, const Stamp& other, bool one_writes) co
 }
 
 void Race::found(const Access& access, Bits word, const Stamp& earlier, bool earlier_writes, const Stamp& now) {
-    constexpr std::size_t most_suspects = 64;
-    constexpr int most_for_two_places = 8;
+    constexpr std::size_t most_suspects = 256;
+    constexpr int most_for_two_places = 6;
     if (!earlier.is_sure || !now.is_sure) {
         if (doubt == nowhere) doubt = now.is_sure ? earlier.place : access.actor.doubt;
         return;
     }
     const bool both_write = earlier_writes && access.writes;
     if (two_writes_) return;
-    if (!both_write &&
-        (suspects_.size() == most_suspects || ++suspects_by_places_[{earlier.place, now.place}] > most_for_two_places))
+    const bool is_same_warp =
+        earlier.time >= machine.order.beginning() && earlier.thread / warp_size == now.thread / warp_size;
+    if (!both_write && (suspects_.size() == most_suspects ||
+                        ++suspects_by_places_[{earlier.place, now.place, is_same_warp}] > most_for_two_places))
         return;
 
     const bool is_now_second = earlier.is_unawaited_copy || comes_first(earlier, now, earlier_writes);
@@ -186,7 +193,7 @@ void Race::found(const Access& access, Bits word, const Stamp& earlier, bool ear
                              .writes = is_now_second ? earlier_writes : access.writes,
                              .is_earlier_round = first.round < second.round && first.place >= second.place,
                              .is_same_instruction = first.place == second.place,
-                             .is_same_warp = first.thread / warp_size == second.thread / warp_size,
+                             .is_same_warp = is_same_warp,
                              .is_unawaited_copy = earlier.is_unawaited_copy}};
     const auto& reader = access.writes ? earlier : now;
     both_write ? void(two_writes_ = std::move(race))
@@ -246,7 +253,7 @@ void Race::access(const Access& access) {
             write(access, lane, word, cell, stamp);
         });
     // Two lanes stand for all that read the same.
-    const auto readers = access.address.is_uniform ? only(first_of(lanes)) | only(last_of(lanes)) : lanes;
+    const auto readers = access.is_uniform ? only(first_of(lanes)) | only(last_of(lanes)) : lanes;
     for_each_cell(access, readers, [&](unsigned /*lane*/, Bits word, Cell& cell, const Stamp& stamp) {
         read(access, word, cell, stamp);
     });

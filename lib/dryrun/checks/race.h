@@ -5,7 +5,7 @@
 #include <map>
 #include <set>
 #include <span>
-#include <utility>
+#include <tuple>
 #include <vector>
 
 #include "dryrun/checks/check.h"
@@ -78,7 +78,7 @@ private:
     std::map<Time, std::vector<Dim3>> groups_;  // The blocks that ran from then on.
     std::set<Bits> written_buffers_;
     std::size_t early_reads_left_ = early_reads;
-    std::map<std::pair<std::uint32_t, std::uint32_t>, int> suspects_by_places_;
+    std::map<std::tuple<std::uint32_t, std::uint32_t, bool>, int> suspects_by_places_;  // And whether of one warp.
     std::vector<Suspect> suspects_;
     std::optional<Witness> two_writes_;  // The suspects came before it, so one of them may be its cause.
 };

@@ -15,7 +15,7 @@ public:
 
     void access(const Access& access) override {
         const auto& actor = access.actor;
-        if (!access.address.is_block_index() || access.area->space != Space::shared || !access.writes ||
+        if (!origin::is_linear_in_block(access.origins) || access.area->space != Space::shared || !access.writes ||
             actor.warp != 0 || !holds(actor.lanes, 0) || !actor.is_sure())
             return;
         if (actor.block == Dim3{0, 0, 0}) in_first_.try_emplace(actor.instruction, access.offsets[0]);

@@ -9,7 +9,10 @@ class UninitializedRead : public Check {
 public:
     using Check::Check;
 
-    Lanes mark(const Access& /*read*/, Lanes unwritten) override { return witness ? 0 : unwritten; }
+    // Where the order is not known, the write may come first although we run it later.
+    Lanes mark(const Access& read, Lanes unwritten) override {
+        return witness || read.is_ordered_unseen ? 0 : unwritten;
+    }
 
     void use(const Use& use) override {
         const auto& mark = use.mark;

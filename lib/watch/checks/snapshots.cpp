@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <functional>
 #include <mutex>
 #include <set>
@@ -127,6 +128,7 @@ KernelCoverage coverage_after(const Step& step, const Snapshot& snapshot, const 
 
 std::optional<Outcome> dry_run_if_due(const Step& step, KernelRecord& record, const event::KernelAccepted& accepted,
                                       const Arguments& arguments) {
+    const auto start = step.log.is_on() ? std::chrono::steady_clock::now() : std::chrono::steady_clock::time_point{};
     const auto& launch = accepted.attempt.call.launch;
     const auto& sighting = accepted.sighting;
     const auto& subject = subject_of(step, record);
@@ -169,10 +171,12 @@ std::optional<Outcome> dry_run_if_due(const Step& step, KernelRecord& record, co
         step.journal.counts().add(&Totals::other_kernels_dry_run);
     }
     if (step.log.is_on()) {
-        step.log("dry run: {} with {} {}", demangled(record.kernel.symbol), to_text(launch),
+        const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
+        step.log("dry run: {} with {} {}, and took {:.2f} ms", demangled(record.kernel.symbol), to_text(launch),
                  outcome ? text("gave {} in {} of {} steps", counted(outcome->findings.size(), "finding"),
                                 outcome->steps, *steps)
-                         : "strayed into too many buffers to be judged");
+                         : "strayed into too many buffers to be judged",
+                 time.count());
     }
     return outcome;
 }
