@@ -1,4 +1,4 @@
-// Finds launches that are legal but wrong, by running a few of their threads on the CPU.
+// Finds launches that are legal but wrong, by running a few of their blocks on the CPU.
 
 #pragma once
 
