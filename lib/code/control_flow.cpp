@@ -143,11 +143,11 @@ struct Nest {
 class Layout {
 public:
     Layout(Program& program, std::vector<BasicBlock> blocks) : program_{program}, blocks_{std::move(blocks)} {
-        for (auto node = walk_.postorder.rbegin(); node != walk_.postorder.rend(); ++node) {
-            if (*node == graph_.end()) continue;
-            nest_.outermost(*node);
-            members_[std::min(nest_.header_of[*node], graph_.end())].push_back(*node);
-        }
+        std::for_each(walk_.postorder.rbegin(), walk_.postorder.rend(), [&](auto node) {
+            if (node == graph_.end()) return;
+            nest_.outermost(node);
+            members_[std::min(nest_.header_of[node], graph_.end())].push_back(node);
+        });
     }
 
     // Adds the blocks to the program, and their instructions to `code`.

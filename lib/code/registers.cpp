@@ -35,16 +35,16 @@ void classify_registers(Program& program) {
         for (auto i = program.blocks[block].first; i < program.blocks[block].end; ++i) {
             auto& instruction = program.code[i];
             const bool may_wait = instruction.has(trait::ends_block) && instruction.op != Op::branch;
-            for_each_register(program, instruction, [&](const Operand& operand, bool writes) {
+            for_each_register(program, instruction, [&](const Operand& operand, bool is_written) {
                 auto& life = lives[operand.index];
-                if (life.block == nowhere) life = {block, 0, writes && !instruction.guard};
+                if (life.block == nowhere) life = {block, 0, is_written && !instruction.guard};
                 if (life.block != block || may_wait) life.is_temporary = false;
-                if (writes) ++life.writes;
+                if (is_written) ++life.writes;
             });
         }
     }
     for (auto& instruction : program.code) {
-        for_each_register(program, instruction, [&](Operand& operand, bool /*writes*/) {
+        for_each_register(program, instruction, [&](Operand& operand, bool /*is_written*/) {
             const auto& life = lives[operand.index];
             using enum Operand::Kind;
             operand.kind = life.is_temporary ? temporary : life.writes <= 1 ? written_once : rewritten;
@@ -55,7 +55,7 @@ void classify_registers(Program& program) {
 void assign_registers(Program& program) {
     std::vector<std::uint32_t> last_use(program.registers);
     for (auto& instruction : program.code)
-        for_each_register(program, instruction, [&](const Operand& operand, bool /*writes*/) {
+        for_each_register(program, instruction, [&](const Operand& operand, bool /*is_written*/) {
             last_use[operand.index] = program.index_of(instruction);
         });
 
@@ -68,7 +68,7 @@ void assign_registers(Program& program) {
     std::vector<std::uint32_t> free;
     std::vector<std::uint32_t> ending;
     for (auto& instruction : program.code) {
-        for_each_register(program, instruction, [&](Operand& operand, bool /*writes*/) {
+        for_each_register(program, instruction, [&](Operand& operand, bool /*is_written*/) {
             const auto old = operand.index;
             const bool is_temporary = operand.kind == Operand::Kind::temporary;
             if (is_temporary && numbers[old] == nowhere && !free.empty()) {

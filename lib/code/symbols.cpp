@@ -108,8 +108,10 @@ std::optional<Operand> Symbols::in_scope(std::string_view name) const {
     while (!stem.empty() && stem.back() >= '0' && stem.back() <= '9') stem.remove_suffix(1);
     const auto index = whole_number<std::uint32_t>(name.substr(stem.size()));
     if (const auto ranges = index ? ranges_.find(stem) : ranges_.end(); ranges != ranges_.end()) {
-        for (auto range = ranges->second.rbegin(); range != ranges->second.rend(); ++range) {
-            if (*index >= range->count || (exact && exact->depth >= range->depth)) continue;
+        const auto range = std::find_if(ranges->second.rbegin(), ranges->second.rend(), [&](const auto& each) {
+            return *index < each.count && (!exact || exact->depth < each.depth);
+        });
+        if (range != ranges->second.rend()) {
             auto operand = range->operand;
             operand.index += *index;
             return operand;

@@ -28,9 +28,9 @@ struct LaunchingThread {
 
 TEST_CASE("a launch gets one look, and another only if it was forgotten") {
     LaunchingThread thread;
-    const auto first = thread.launch(1, 0);
+    const auto look = thread.launch(1, 0);
     CHECK(!thread.launch(1, 0));
-    first.value().forget();
+    look.value().forget();
     CHECK(thread.launch(1, 0).value().launches == 2);
 }
 

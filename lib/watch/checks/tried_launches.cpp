@@ -21,9 +21,8 @@ bool is_as_hard(const Tried& one, const Tried& other) {
 // Whether one of its pointers has less room than it ever had: with a `factor` of 2, at most half.
 bool has_least_room(const Tried& launch, const std::vector<Tried>& earlier, std::uint64_t factor) {
     for (std::size_t i = 0; i < launch.rooms.size(); ++i) {
-        if (std::ranges::all_of(
-                earlier, [&](const Tried& each) { return (launch.rooms[i] - 1) * factor + 1 < each.rooms.at(i); }))
-            return true;
+        const auto room = (launch.rooms[i] - 1) * factor + 1;
+        if (std::ranges::all_of(earlier, [room, i](const Tried& each) { return room < each.rooms.at(i); })) return true;
     }
     return false;
 }
