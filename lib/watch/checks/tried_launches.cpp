@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 #include <functional>
+#include <limits>
 #include <utility>
 
 #include "model/digest.h"
@@ -21,8 +22,9 @@ bool is_as_hard(const Tried& one, const Tried& other) {
 // Whether one of its pointers has less room than it ever had: with a `factor` of 2, at most half.
 bool has_least_room(const Tried& launch, const std::vector<Tried>& earlier, std::uint64_t factor) {
     for (std::size_t i = 0; i < launch.rooms.size(); ++i) {
-        const auto room = (launch.rooms[i] - 1) * factor + 1;
-        if (std::ranges::all_of(earlier, [room, i](const Tried& each) { return room < each.rooms.at(i); })) return true;
+        auto least = std::numeric_limits<std::uint64_t>::max();
+        for (const auto& each : earlier) least = std::min(least, each.rooms.at(i));
+        if ((launch.rooms[i] - 1) * factor + 1 < least) return true;
     }
     return false;
 }
