@@ -84,8 +84,10 @@ TEST_CASE("an access is as wide as its vector") {
 TEST_CASE("a name of an inner scope hides the outer one only there") {
     for (const std::string inner :
          {"{ .reg .b32 %r1; mov.u32 %r1, 0;", "{ .reg .b32 %r<2>; mov.u32 %r0, s; mov.u32 %r1, 0;"}) {
-        CHECK(run(inner + "}" + overrun).witnesses.size() == 1);
-        CHECK(is_clean(run(inner + overrun + "}")));
+        const auto closed = inner + "}";
+        const auto open = inner + overrun;
+        CHECK(run(closed + overrun).witnesses.size() == 1);
+        CHECK(is_clean(run(open + "}")));
     }
     CHECK(is_clean(run("{ bra end; end: } { bra end;" + overrun + " end: }")));
 }
@@ -175,7 +177,7 @@ TEST_CASE("clang's unoptimised code, which keeps all in local memory, is followe
     CHECK(run_module(source, {{4}, {256}}).witnesses.at(0).value == 4000);
 }
 
-TEST_CASE("what the dry run knows of random kernels is what an H100 calculated" * doctest::skip()) {
+TEST_CASE("what the dry run knows of random kernels is what an H100 calculated") {
     const auto agreement = testing::replay_answers(testing::read_file(TEST_FILES "/data/h100/random_kernels.txt"));
     MESSAGE(agreement.known, " of ", agreement.values, " values were known");
     CHECK(agreement.kernels == 1000);

@@ -27,17 +27,41 @@ def cupy():
     kernel((1,), (33, 32), (1,))  # @cupy
 
 
-def numba():
+def numba_cuda():
     import numpy
 
     numpy.row_stack = numpy.vstack  # numba-cuda still asks for it.
     from numba import cuda
+
+    return cuda
+
+
+def numba():
+    cuda = numba_cuda()
 
     @cuda.jit
     def fill(n):
         pass
 
     fill[1, (33, 32)](1)  # @numba
+
+
+def numba_race():
+    import numpy
+
+    cuda = numba_cuda()
+
+    @cuda.jit(lineinfo=True)
+    def reverse(data, waits):
+        cell = cuda.shared.array(128, numpy.float32)
+        cell[cuda.threadIdx.x] = data[cuda.grid(1)]
+        if waits:
+            cuda.syncthreads()
+        data[cuda.grid(1)] = cell[127 - cuda.threadIdx.x]
+
+    data = cuda.to_device(numpy.zeros(512, numpy.float32))
+    reverse[4, 128](data, True)
+    reverse[4, 128](data, False)  # @numba_race
 
 
 def index_out_of_range():

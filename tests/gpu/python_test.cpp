@@ -61,6 +61,14 @@ TEST_SUITE("failures") {
     TEST_CASE("CuPy: a block of (33, 32)") { check_failure("cupy", "block-threads", "fill", 1056); }
     TEST_CASE("Numba: a block of (33, 32)") { check_failure("numba", "block-threads", "fill", 1056); }
 
+    TEST_CASE("Numba: a race is found in the launch that skips its barrier, and not in the one before") {
+        const auto run = watched_unchanged(python("failures.py", "numba_race"));
+        MESSAGE(run.out, run.err);
+        REQUIRE(run.rules() == "shared-race");
+        check_location(run.finding()["location"], "gpu/failures.py", "numba_race");
+        CHECK(run.report["coverage"][0]["checked"] == "followed");
+    }
+
     TEST_CASE("PyTorch: an index out of range") {
         const auto command = python("failures.py", "index_out_of_range");
         const auto suspected = watched_unchanged(command);
@@ -89,8 +97,8 @@ TEST_SUITE("failures") {
         for (const std::string name : {"triton_unmasked", "extension_unchecked"}) {
             const auto run = watched(python("failures.py", name));
             INFO(run.err);
-            REQUIRE(run.report["coverage"].size() == 1);
-            CHECK(run.report["coverage"][0].value("cause", "") == "pool");
+            CHECK(run.report["coverage"].size() == 2);
+            for (const auto& kernel : run.report["coverage"]) CHECK(kernel.value("cause", "") == "pool");
             CHECK(contains(run.summary()["providers"].dump(), "PyTorch"));
         }
     }
