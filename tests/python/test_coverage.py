@@ -59,6 +59,31 @@ def test_a_refusal_does_not_count_beside_a_launch_that_ran(launches):
     assert causes(watched(*typed(*launches))[1]) == [("scale", "followed", None)]
 
 
+def test_a_kernel_that_runs_out_of_steps_is_followed_with_its_remedy():
+    # The loop has 131,072 rounds, and no steady counter by which to skip them.
+    Path("long.ptx").write_text(""".version 7.0
+        .target sm_75
+        .address_size 64
+        .visible .entry wander(.param .u64 p) {
+            .reg .b32 %x; .reg .b64 %d; .reg .pred %more;
+            mov.u32 %x, 0;
+        again:
+            mad.lo.u32 %x, %x, 5, 1;
+            and.b32 %x, %x, 131071;
+            setp.ne.u32 %more, %x, 0;
+            @%more bra again;
+            ld.param.u64 %d, [p];
+            st.global.u32 [%d], %x;
+            ret;
+        }""")
+    command = typed(["wander", 1, 1, 0, "buffer:4"], image=Path("long.ptx").absolute())
+    report = watched(*command)[1]
+    assert causes(report) == [("wander", "partly", "out-of-steps")]
+    assert "--dry-run all" in report["coverage"][0]["remedy"]
+    for remedy in (["--dry-run", "all"], ["--require-checked"]):
+        assert causes(watched(*remedy, *command)[1]) == [("wander", "followed", None)]
+
+
 def test_ranks_merge_to_the_worst_result():
     for rank, words in enumerate([typed(REFUSED), typed(GOOD), typed(GOOD, image="wrong_bare.cubin"), typed(GOOD)]):
         launchcheck("run", "--output-dir", "job", *words, env={"SLURM_JOB_ID": 1, "SLURM_PROCID": rank})
