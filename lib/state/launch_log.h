@@ -80,7 +80,9 @@ public:
     }
 
     // These two are for its thread alone, after it has appended a launch with this digest.
-    [[gnu::always_inline]] bool has_seen(Digest digest) const { return seen_.has(digest); }
+    [[gnu::always_inline]] bool has_seen(Digest digest) const {
+        return seen_.has(digest, count_.load(std::memory_order_relaxed));
+    }
     std::optional<SeenLaunches::Sighting> sighting_of(const Launch& launch, Digest digest);
 
     struct Contents {

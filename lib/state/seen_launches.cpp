@@ -25,12 +25,26 @@ Digest with_counts(Digest digest, const Kernel& kernel, std::string_view argumen
 
 }  // namespace
 
-// What stood there moves to the other slot of its pair, so that two launches of a loop do not keep driving each other
-// out.
+std::uint32_t* SeenLaunches::find(Digest digest) {
+    for (std::size_t other = 0; other < 1 << group_bits; ++other) {
+        auto& tag = tags_[slot_of(digest) ^ other];
+        if (tag == tag_of(digest) || tag == ~tag_of(digest)) return &tag;
+    }
+    return nullptr;
+}
+
+// What stood there moves to a free slot of its group, or else to a random one. With a fixed order, the launches of a
+// loop could keep driving each other out.
 void SeenLaunches::insert(Digest digest) {
-    if (has_in_pair(digest)) return;
+    if (find(digest)) return;
     const auto slot = slot_of(digest);
-    if (const auto before = std::exchange(tags_[slot], tag_of(digest))) tags_[slot ^ 1] = before;
+    chance_.add(1);
+    auto refuge = slot ^ chance_.value >> (64 - group_bits);
+    for (std::size_t other = 1 << group_bits; other-- > 0;) {
+        if (tags_[slot ^ other] == 0) refuge = slot ^ other;
+    }
+    tags_[refuge] = tags_[slot];
+    tags_[slot] = tag_of(digest);
 }
 
 std::uint8_t& SeenLaunches::looks_for(const void* handle, Change change) {
@@ -50,19 +64,28 @@ bool SeenLaunches::takes_shared_look(std::uint64_t count) {
 std::optional<SeenLaunches::Sighting> SeenLaunches::admit(Digest digest, const void* handle, const Launch& launch,
                                                           const Kernel& kernel, std::string_view arguments,
                                                           std::uint64_t count) {
-    if (has_in_pair(digest)) return std::nullopt;
+    constexpr std::uint64_t retry_interval = 1009;  // A prime near the least that a dry run costs.
+    const auto sighting = [&] { return Sighting{this, handle, digest, count - std::exchange(last_look_, count)}; };
+    if (auto* const tag = find(digest)) {
+        if (*tag == tag_of(digest) || count < next_retry_) return std::nullopt;
+        next_retry_ = count + retry_interval;
+        *tag = tag_of(digest);
+        return sighting();
+    }
     const auto shape = shape_digest(handle, launch);
     const auto counts = with_counts(shape, kernel, arguments);
-    auto& looks = looks_for(handle, !has_in_pair(shape)    ? Change::shape
-                                    : !has_in_pair(counts) ? Change::counts
-                                                           : Change::rest);
+    auto& looks = looks_for(handle, !find(shape) ? Change::shape : !find(counts) ? Change::counts : Change::rest);
     if (looks < UINT8_MAX) {
         ++looks;
     } else if (!takes_shared_look(count)) {
         return std::nullopt;
     }
     for (const auto each : {shape, counts, digest}) insert(each);
-    return Sighting{this, handle, digest, count - std::exchange(last_look_, count)};
+    return sighting();
+}
+
+void SeenLaunches::Sighting::put_off() const {
+    if (auto* const tag = seen->find(digest)) *tag = ~tag_of(digest);
 }
 
 void SeenLaunches::Sighting::look_closer() const {

@@ -33,16 +33,19 @@ public:
         Digest digest;
         std::uint64_t launches;  // The thread's, since its last look.
 
-        // The same launch will be new again.
-        void forget() const { seen->tags_[slot_of(digest)] = 0; }
+        // The same launch will get another look, once the thread has earned some steps.
+        void put_off() const;
         // The kernel's next few hundred new launches all get a look.
         void look_closer() const;
     };
 
-    // `digest` is of all that a launch consists of. A launch may be taken for new although it is not.
-    [[gnu::always_inline]] bool has(Digest digest) const { return tags_[slot_of(digest)] == tag_of(digest); }
+    // `digest` is of all that a launch consists of, and `count` is the number of the thread's launches so far. A launch
+    // may be taken for new although it is not.
+    [[gnu::always_inline]] bool has(Digest digest, std::uint64_t count) const {
+        const auto tag = tags_[slot_of(digest)];
+        return tag == tag_of(digest) || (tag == ~tag_of(digest) && count < next_retry_);
+    }
 
-    // `count` is the number of the thread's launches so far.
     std::optional<Sighting> admit(Digest digest, const void* handle, const Launch& launch, const Kernel& kernel,
                                   std::string_view arguments, std::uint64_t count);
 
@@ -51,17 +54,21 @@ private:
     enum class Change : std::uint8_t { shape, counts, rest };
 
     static constexpr unsigned slot_bits = 13;
+    static constexpr unsigned group_bits = 2;
     static std::size_t slot_of(Digest digest) { return digest.value >> (64 - slot_bits); }
     static std::uint32_t tag_of(Digest digest) { return static_cast<std::uint32_t>(digest.value >> (32 - slot_bits)); }
 
-    bool has_in_pair(Digest digest) const { return has(digest) || tags_[slot_of(digest) ^ 1] == tag_of(digest); }
+    // In any slot of its group. The tag of a launch that was put off is inverted.
+    std::uint32_t* find(Digest digest);
     void insert(Digest digest);
     std::uint8_t& looks_for(const void* handle, Change change);
     bool takes_shared_look(std::uint64_t count);
 
     std::array<std::uint32_t, 1 << slot_bits> tags_{};
     std::array<std::uint8_t, 1 << slot_bits> looks_{};
+    Digest chance_;
     std::uint64_t shared_until_ = 0;  // The count at which the shared looks so far are paid for.
+    std::uint64_t next_retry_ = 0;    // The count from which a launch that was put off may get a look.
     std::uint64_t last_look_ = 0;
 };
 

@@ -24,7 +24,7 @@ def compare(tool, program, case, rounds):
     command = [program, case, "bug"]
     pairs = [(seconds(command, "RESULT"), seconds([tool, "run", *command], "shared-race")) for _ in range(rounds)]
     bare, watched = (statistics.median(times) for times in zip(*pairs))
-    racecheck = seconds(["compute-sanitizer", "--tool", "racecheck", "--print-limit", "1", *command], "Race reported")
+    racecheck = seconds(["compute-sanitizer", "--tool", "racecheck", *command], "Race reported")
     ours, theirs = watched - bare, racecheck - bare
     print(f"{case}: {bare:.3f} s bare. We add {ours:.3f} s, racecheck {theirs:.1f} s: {ours / theirs:.4f}", flush=True)
 

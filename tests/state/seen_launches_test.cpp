@@ -26,12 +26,36 @@ struct LaunchingThread {
 
 }  // namespace
 
-TEST_CASE("a launch gets one look, and another only if it was forgotten") {
+TEST_CASE("a launch gets one look, and another only if it was put off") {
     LaunchingThread thread;
     const auto look = thread.launch(1, 0);
     CHECK(!thread.launch(1, 0));
-    look.value().forget();
+    look.value().put_off();
     CHECK(thread.launch(1, 0).value().launches == 2);
+}
+
+TEST_CASE("launches that are put off again and again get few looks, and leave their kernel's own to the others") {
+    LaunchingThread thread;
+    int looks = 0;
+    for (std::uint32_t i = 0; i < 10000; ++i) {
+        const auto look = thread.launch(1 + i % 200, 0);
+        if (look) look->put_off();
+        looks += look ? 1 : 0;
+    }
+    CHECK(looks >= 210);
+    CHECK(looks < 220);
+    for (std::uint32_t blocks = 1000; blocks < 1030; ++blocks) CHECK(thread.launch(blocks, 0));
+}
+
+TEST_CASE("the launches of a loop soon get no more looks, also in a table that is full of earlier ones") {
+    LaunchingThread thread;
+    for (std::uint64_t i = 0; i < 1000000; ++i) thread.launch(1, 16 * i);
+    int looks = 0;
+    for (int round = 0; round < 300; ++round) {
+        looks = 0;
+        for (std::uint32_t blocks = 2; blocks < 502; ++blocks) looks += thread.launch(blocks, 0) ? 1 : 0;
+    }
+    CHECK(looks == 0);
 }
 
 TEST_CASE("launches that never repeat get few looks, and do not hide a new shape") {

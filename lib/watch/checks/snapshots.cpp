@@ -142,7 +142,7 @@ std::optional<Outcome> dry_run_if_due(const Step& step, KernelRecord& record, co
     const auto [novelty, nears_the_end, steps] = choose(step, visits, subject, launch, arguments);
     if (novelty == Novelty::none) return std::nullopt;
     if (!steps) {
-        if (sighting) sighting->forget();
+        if (sighting) sighting->put_off();
         if (novelty != Novelty::slight && !subject.obstacle)
             add_coverage(step, subject, coverage_for(Gap::passed_over));
         return std::nullopt;
