@@ -26,24 +26,28 @@ Digest with_counts(Digest digest, const Kernel& kernel, std::string_view argumen
 }  // namespace
 
 std::uint32_t* SeenLaunches::find(Digest digest) {
-    for (std::size_t other = 0; other < 1 << group_bits; ++other) {
+    for (std::size_t other = 0; other < group_size; ++other) {
         auto& tag = tags_[slot_of(digest) ^ other];
         if (tag == tag_of(digest) || tag == ~tag_of(digest)) return &tag;
     }
     return nullptr;
 }
 
-// What stood there moves to a free slot of its group, or else to a random one. With a fixed order, the launches of a
-// loop could keep driving each other out.
+// The first free slot of its group, or else a random one. With a fixed order, the launches of a loop could keep driving
+// each other out.
+std::size_t SeenLaunches::refuge_from(std::size_t slot) const {
+    for (std::size_t other = 0; other < group_size; ++other) {
+        if (tags_[slot ^ other] == 0) return slot ^ other;
+    }
+    return slot ^ (chance_.value >> (64 - group_bits));
+}
+
+// A new tag takes its own slot, the only one that `has` reads.
 void SeenLaunches::insert(Digest digest) {
     if (find(digest)) return;
     const auto slot = slot_of(digest);
     chance_.add(1);
-    auto refuge = slot ^ chance_.value >> (64 - group_bits);
-    for (std::size_t other = 1 << group_bits; other-- > 0;) {
-        if (tags_[slot ^ other] == 0) refuge = slot ^ other;
-    }
-    tags_[refuge] = tags_[slot];
+    tags_[refuge_from(slot)] = tags_[slot];
     tags_[slot] = tag_of(digest);
 }
 

@@ -55,11 +55,13 @@ private:
 
     static constexpr unsigned slot_bits = 13;
     static constexpr unsigned group_bits = 2;
+    static constexpr std::size_t group_size = 1 << group_bits;
     static std::size_t slot_of(Digest digest) { return digest.value >> (64 - slot_bits); }
     static std::uint32_t tag_of(Digest digest) { return static_cast<std::uint32_t>(digest.value >> (32 - slot_bits)); }
 
     // In any slot of its group. The tag of a launch that was put off is inverted.
     std::uint32_t* find(Digest digest);
+    std::size_t refuge_from(std::size_t slot) const;
     void insert(Digest digest);
     std::uint8_t& looks_for(const void* handle, Change change);
     bool takes_shared_look(std::uint64_t count);
