@@ -127,6 +127,8 @@ endif()
 
 test_folder(code)
 test_folder(dryrun LINKS test_random_kernels)
+test_folder(twin LINKS launchcheck_dryrun)
+target_compile_definitions(twin_test PRIVATE PTXAS="${nvcc_dir}/ptxas")
 test_folder(check LINKS test_scenarios)
 test_folder(report)
 test_folder(json LINKS nlohmann_json::nlohmann_json)

@@ -11,7 +11,9 @@ namespace launchcheck {
 namespace {
 
 constexpr std::string_view by_sanitizer = "compute-sanitizer would check it on the GPU.";
-constexpr std::string_view by_more_steps = "--dry-run all or --require-checked allows more steps.";
+constexpr std::string_view by_twin = "--gpu-checks would check it.";
+constexpr std::string_view by_more_steps =
+    "--dry-run all or --require-checked allows more steps. --gpu-checks needs none.";
 
 KernelCoverage gap_entry(Checked checked, std::string_view cause, std::string reason, std::string_view remedy) {
     return {"", checked, std::string{cause}, std::move(reason), std::string{remedy}};
@@ -30,13 +32,14 @@ KernelCoverage entry_for(const Shortfall& shortfall, Asker asker) {
     const auto& detail = shortfall.detail;
     const auto by_arguments =
         asker == Asker::check ? "Give its value in --args: a number, or buffer:BYTES for a pointer." : by_sanitizer;
+    const auto on_gpu = asker == Asker::check ? "launchcheck run --gpu-checks would check it." : by_twin;
     switch (shortfall.cause) {
         case index_from_data:
-            return partly_run("index-from-data", "an index comes from memory or from floating point");
+            return partly_run("index-from-data", "an index comes from memory or from floating point", on_gpu);
         case pointer_from_memory:
             return partly_run("pointer-from-memory", "a pointer comes from memory");
         case branch_on_data:
-            return partly_run("branch-on-data", "a branch depends on data");
+            return partly_run("branch-on-data", "a branch depends on data", on_gpu);
         case unknown_argument:
             return partly_run("unknown-argument", "an address or a branch depends on an argument that is not known",
                               by_arguments);
@@ -53,13 +56,12 @@ KernelCoverage entry_for(const Shortfall& shortfall, Asker asker) {
         case trap:
             return partly_run("trap", "a thread fails an assertion or traps", "Mend the launch first.");
         case out_of_steps:
-            return partly_run(
-                "out-of-steps", "the dry run ran out of steps",
-                asker == Asker::usual_run ? by_more_steps : "Try a smaller input, or compute-sanitizer on the GPU.");
+            return partly_run("out-of-steps", "the dry run ran out of steps",
+                              asker == Asker::usual_run ? by_more_steps : on_gpu);
         case stuck:
             break;
     }
-    return partly_run("stuck", "its threads wait for something outside the blocks that were run");
+    return partly_run("stuck", "its threads wait for something outside the blocks that were run", on_gpu);
 }
 
 }  // namespace
@@ -75,10 +77,12 @@ KernelCoverage coverage_for(Gap gap) {
         case Gap::refused:
             return not_run(refused_cause, "all of its launches were refused", "Mend the launch first.");
         case Gap::strayed:
-            return partly_run("strayed", "a launch reached into too many other buffers to be judged");
+            return partly_run("strayed", "a launch reached into too many other buffers to be judged", by_twin);
         case Gap::passed_over:
             return partly_run("passed-over", "a new launch was not dry-run, since the process had used up its steps",
                               "--dry-run all takes every launch.");
+        case Gap::unchecked_node:
+            return partly_run("gpu-graph-node", "a graph's node may run without its twin");
         case Gap::no_binary:
             return not_run("no-binary", "its code was not given", "Add --binary, --kernel and --args.");
         case Gap::no_arguments:
@@ -112,6 +116,24 @@ KernelCoverage coverage_for(const Outcome& outcome, Asker asker) {
 
 KernelCoverage coverage_in_pool(std::string_view framework, std::string_view remedy) {
     return partly_run("pool", text("a buffer lies in {}'s pool, which hides its bounds", framework), remedy);
+}
+
+KernelCoverage coverage_by_twin(const Shortfall& shortfall) {
+    using enum Shortfall::Cause;
+    auto entry =
+        shortfall.cause == pointer_from_memory
+            ? partly_run("gpu-pointer-from-memory", "an access is not checked, since its pointer comes from memory")
+        : shortfall.cause == unknown_buffer
+            ? partly_run("gpu-unknown-buffer",
+                         "an access is not checked, since its argument points into no known buffer")
+            : partly_run("gpu-instruction", text("the instruction {} is not checked", shortfall.detail));
+    entry.location = shortfall.location;
+    return entry;
+}
+
+KernelCoverage coverage_without_twin(std::string_view why, bool is_dry_run) {
+    return gap_entry(is_dry_run ? Checked::partly : Checked::no, "gpu-no-twin", text("it ran without a twin: {}", why),
+                     by_sanitizer);
 }
 
 }  // namespace launchcheck

@@ -18,6 +18,7 @@ enum class Gap : std::uint8_t {
     refused,
     strayed,
     passed_over,
+    unchecked_node,
     no_binary,
     no_arguments,
 };
@@ -29,5 +30,9 @@ KernelCoverage coverage_for(Gap gap);
 KernelCoverage coverage_for(KernelCode::Lack lack);
 KernelCoverage coverage_for(const Outcome& outcome, Asker asker);
 KernelCoverage coverage_in_pool(std::string_view framework, std::string_view remedy);
+
+// Under --gpu-checks, for an access that a twin leaves unchecked, and for a launch that had none.
+KernelCoverage coverage_by_twin(const Shortfall& shortfall);
+KernelCoverage coverage_without_twin(std::string_view why, bool is_dry_run);
 
 }  // namespace launchcheck

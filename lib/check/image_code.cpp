@@ -27,13 +27,13 @@ ImageCode::Piece& ImageCode::unpacked(const Code& code) {
     if (piece.ptx) return piece;
     const Unpacked unpacked{code};
     if (code.target.is_ptx()) {
-        piece.ptx = unpacked.bytes().view();
+        piece.ptx = std::make_shared<const std::string>(unpacked.bytes().view());
         return piece;
     }
     const Elf cubin{unpacked.bytes()};
     piece.kernels = by_symbol(cubin_kernels(cubin));
     piece.traits = cubin_traits(cubin);
-    piece.ptx = code.size() <= largest_code_read ? cubin_ptx(cubin) : "";
+    piece.ptx = std::make_shared<const std::string>(code.size() <= largest_code_read ? cubin_ptx(cubin) : "");
     return piece;
 }
 
@@ -67,8 +67,9 @@ std::optional<ptx::Program> ImageCode::program_in(const Code& source, const std:
     auto& piece = unpacked(source);
     if (!piece.outline) {
         const auto version = ptx_version(*piece.ptx);
-        piece.outline =
-            version && version->major <= newest_major_version ? ptx::outline_of(*piece.ptx) : ptx::Outline{};
+        piece.outline = std::make_shared<ptx::Outline>(
+            version && version->major <= newest_major_version ? ptx::outline_of(*piece.ptx) : ptx::Outline{});
+        piece.outline->owner = piece.ptx;
     }
     return ptx::parse_kernel(*piece.outline, symbol);
 }
@@ -90,7 +91,10 @@ KernelCode ImageCode::code(const std::string& symbol, ComputeCapability device, 
             if (auto program = source ? program_in(*source, symbol) : std::nullopt) {
                 const auto use = program->axis_use;
                 auto location = program->beginning;
-                return {.program = std::move(program), .axis_use = use, .location = std::move(location)};
+                return {.program = std::move(program),
+                        .axis_use = use,
+                        .location = std::move(location),
+                        .outline = unpacked(*source).outline};
             }
             const bool is_too_large = !source && source_of_ptx(module, *running, UINT64_MAX);
             const auto here = source         ? lack_in(*source, symbol)

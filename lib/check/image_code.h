@@ -19,8 +19,9 @@ struct KernelCode {
 
     std::optional<ptx::Program> program;
     std::optional<AxisUse> axis_use;
-    Lack lack = Lack::no_ptx;       // Why there is no program.
-    std::optional<Frame> location;  // The kernel's own first line, never one that was inlined into it.
+    Lack lack = Lack::no_ptx;                     // Why there is no program.
+    std::optional<Frame> location;                // The kernel's own first line, never one that was inlined into it.
+    std::shared_ptr<const ptx::Outline> outline;  // Of the program's module.
 };
 
 inline constexpr std::uint64_t largest_code_read = std::uint64_t{64} << 20;
@@ -43,8 +44,8 @@ public:
 
 private:
     struct Piece {
-        std::optional<std::string> ptx;  // Its text, or for a cubin that of the PTX that it holds.
-        std::optional<ptx::Outline> outline;
+        std::shared_ptr<const std::string> ptx;  // Its text, or for a cubin that of the PTX that it holds.
+        std::shared_ptr<ptx::Outline> outline;
         std::optional<std::unordered_map<std::string, Kernel>> kernels;
         std::optional<TraitsBySymbol> traits;
     };

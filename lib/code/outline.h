@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -29,6 +30,8 @@ struct Outline {
     std::map<std::string_view, std::pair<Space, Declaration>> variables;
     std::map<std::uint32_t, std::string> files;
     std::optional<Target> target;
+    std::string_view text;
+    std::shared_ptr<const std::string> owner;  // Of the text, if the outline is to keep that.
 };
 
 // Throws InputError.

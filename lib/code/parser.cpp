@@ -61,6 +61,7 @@ public:
     Symbols symbols{outline, program};
     SourceLines lines{outline.files};
     std::vector<std::string_view> needed;  // The functions, by their index.
+    std::vector<Listing::Statement> statements;
 
 private:
     std::map<std::string_view, std::uint32_t> indices_;
@@ -83,6 +84,7 @@ public:
         while (scope_ != nowhere) read_statement(next());
         labels_[{0, ""}] = here();
         emit(linker_.decoded("ret"), {}, {});
+        linker_.statements.emplace_back();
         function_.end = here();
         for (const auto& jump : jumps_) program_.code[jump.instruction].target = target_of(jump);
         return std::move(function_);
@@ -140,8 +142,12 @@ private:
             for (const auto& each : read_declarations(tokens_)) symbols_.declare_variable(space, each);
         } else if (token.starts_with('.')) {
             tokens_.skip_past_token(";");
+        } else if (token != ";" && !tokens_.rest().starts_with("::") && tokens_.accept(":")) {
+            read_label(token);
         } else if (token != ";") {
-            !tokens_.rest().starts_with("::") && tokens_.accept(":") ? read_label(token) : read_instruction(token);
+            read_instruction(token);
+            tokens_.accept(";");
+            linker_.statements.resize(here(), {{token.begin(), tokens_.rest().begin()}, depth_ > 1});
         }
     }
 
@@ -353,7 +359,7 @@ private:
 
 }  // namespace
 
-std::optional<Program> parse_kernel(const Outline& outline, const std::string& symbol) {
+std::optional<Listing> list_kernel(const Outline& outline, const std::string& symbol) {
     Program program{.variables = {{Space::parameters}}, .files = outline.files};
     Linker linker{outline, program};
     if (!linker.function_named(symbol)) return std::nullopt;
@@ -368,7 +374,13 @@ std::optional<Program> parse_kernel(const Outline& outline, const std::string& s
     // Numba, too, compiles Python, but it mangles its names.
     program.is_triton = program.beginning && program.beginning->file.ends_with(".py") && !symbol.starts_with("_Z");
     program.has_lanes_in_step = outline.target && outline.target->capability.major < 7;
+    return Listing{std::move(program), std::move(linker.statements), std::move(linker.needed)};
+}
 
+std::optional<Program> parse_kernel(const Outline& outline, const std::string& symbol) {
+    auto listing = list_kernel(outline, symbol);
+    if (!listing) return std::nullopt;
+    auto program = std::move(listing->program);
     const auto steering = find_dependences(program);
     find_number_kinds(program);
     lay_out(program);

@@ -20,6 +20,7 @@ struct Variable {
     std::string name;
     std::optional<std::uint64_t> size;  // Dynamic shared memory has none, and all of its arrays are one variable.
     std::uint64_t alignment = 1;
+    std::string symbol;
 };
 
 struct Constant {
@@ -132,8 +133,9 @@ struct Program {
         return static_cast<std::uint32_t>(&instruction - code.data());
     }
 
-    std::optional<Frame> location_of(std::uint32_t instruction) const {
-        const auto& location = locations[code[instruction].location];
+    std::optional<Frame> location_of(std::uint32_t instruction) const { return frame_at(code[instruction].location); }
+    std::optional<Frame> frame_at(std::uint32_t index) const {
+        const auto& location = locations[index];
         const auto file = files.find(location.file);
         if (file == files.end() || location.line == 0) return std::nullopt;
         return Frame{file->second, location.line};

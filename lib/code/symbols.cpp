@@ -95,7 +95,8 @@ Operand Symbols::add_variable(Space space, const Declaration& declaration) {
     if (is_dynamic && dynamic_shared_) return *dynamic_shared_;
     if (program_.variables.size() == most_variables) throw InputError{"the kernel's PTX has too many variables"};
     const auto name = space == Space::passed ? "" : demangled(std::string{declaration.name});
-    program_.variables.push_back({space, name.substr(name.rfind(':') + 1), declaration.size, declaration.alignment});
+    program_.variables.push_back({space, name.substr(name.rfind(':') + 1), declaration.size, declaration.alignment,
+                                  std::string{declaration.name}});
     const auto operand = address(to_dimension(program_.variables.size() - 1));
     if (is_dynamic) dynamic_shared_ = operand;
     return operand;

@@ -65,6 +65,7 @@ struct Driver {
     LAUNCHCHECK_FUNCTION(memory_info, cuMemGetInfo_v2);
     LAUNCHCHECK_FUNCTION(pointer_attributes, cuPointerGetAttributes);
     LAUNCHCHECK_FUNCTION(register_host, cuMemHostRegister_v2);
+    LAUNCHCHECK_FUNCTION(unregister_host, cuMemHostUnregister);
     LAUNCHCHECK_FUNCTION(device_address, cuMemHostGetDevicePointer_v2);
     LAUNCHCHECK_FUNCTION(write_value, cuStreamWriteValue32_v2);
     LAUNCHCHECK_FUNCTION(stream_query, cuStreamQuery);
@@ -72,6 +73,8 @@ struct Driver {
     LAUNCHCHECK_FUNCTION(loading_mode, cuModuleGetLoadingMode);
     LAUNCHCHECK_FUNCTION(load_module, cuModuleLoadDataEx);
     LAUNCHCHECK_FUNCTION(unload_module, cuModuleUnload);
+    LAUNCHCHECK_FUNCTION(module_function, cuModuleGetFunction);
+    LAUNCHCHECK_FUNCTION(module_variable, cuModuleGetGlobal_v2);
     LAUNCHCHECK_FUNCTION(load_library, cuLibraryLoadData);
     LAUNCHCHECK_FUNCTION(library_kernel, cuLibraryGetKernel);
     LAUNCHCHECK_FUNCTION(unload_library, cuLibraryUnload);
@@ -79,6 +82,7 @@ struct Driver {
     LAUNCHCHECK_FUNCTION(stream_context, cuStreamGetCtx);
     LAUNCHCHECK_FUNCTION(stream_is_capturing, cuStreamIsCapturing);
     LAUNCHCHECK_FUNCTION(function_attribute, cuFuncGetAttribute);
+    LAUNCHCHECK_FUNCTION(set_function_attribute, cuFuncSetAttribute);
     LAUNCHCHECK_FUNCTION(function_name, cuFuncGetName);
     LAUNCHCHECK_FUNCTION(function_module, cuFuncGetModule);
     LAUNCHCHECK_FUNCTION(kernel_attribute, cuKernelGetAttribute);
@@ -92,6 +96,8 @@ struct Driver {
     LAUNCHCHECK_FUNCTION(node_graph, cuGraphChildGraphNodeGetGraph);
     LAUNCHCHECK_FUNCTION(node_attribute, cuGraphKernelNodeGetAttribute);
     LAUNCHCHECK_FUNCTION(node_parameters, cuGraphKernelNodeGetParams_v2);
+    LAUNCHCHECK_FUNCTION(executable_flags, cuGraphExecGetFlags);
+    LAUNCHCHECK_FUNCTION(set_executable_node, cuGraphExecKernelNodeSetParams_v2);
 #undef LAUNCHCHECK_FUNCTION
     // Newer than the oldest headers that we build with.
     DriverFunction<CUresult(CUlibrary*, CUkernel)> kernel_library{module, "cuKernelGetLibrary"};

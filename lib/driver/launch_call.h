@@ -36,6 +36,8 @@ inline bool is_created_stream(CUstream stream) {
 // The headers that we build with may be older than these. The value of each is an int.
 inline constexpr unsigned cluster_mode_attribute = 17;  // CU_LAUNCH_ATTRIBUTE_PORTABLE_CLUSTER_SIZE_MODE
 inline constexpr unsigned shared_mode_attribute = 18;   // CU_LAUNCH_ATTRIBUTE_SHARED_MEMORY_MODE
+inline constexpr auto shared_mode_setting =
+    static_cast<CUfunction_attribute>(17);  // CU_FUNC_ATTRIBUTE_SHARED_MEMORY_MODE
 
 struct JudgedAttribute {
     unsigned id;

@@ -78,10 +78,8 @@ std::optional<KernelAttributes> query_kernel(const Driver& driver, CUfunction fu
         .non_portable_cluster = get(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED) > 0U,
     };
     constexpr int has_shared_mode = 13040;
-    constexpr int shared_mode = 17;  // CU_FUNC_ATTRIBUTE_SHARED_MEMORY_MODE
     if (driver.version.ask<int>() >= has_shared_mode)
-        kernel.shared_mode = limit_mode(
-            driver.function_attribute.ask<int>(static_cast<CUfunction_attribute>(shared_mode), function).value_or(0));
+        kernel.shared_mode = limit_mode(driver.function_attribute.ask<int>(shared_mode_setting, function).value_or(0));
     const Dim3 cluster{get(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH).value_or(0),
                        get(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT).value_or(0),
                        get(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH).value_or(0)};

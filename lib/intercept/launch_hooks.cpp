@@ -2,9 +2,9 @@
 
 namespace launchcheck::hook {
 
-CUresult launched_slowly(std::string_view name, LaunchCall call, const std::function<CUresult()>& pass_on) {
+CUresult launched_slowly(std::string_view name, LaunchCall call, const PassOnLaunch& pass_on) {
     auto* const current = this_thread.in_driver ? nullptr : watch();
-    if (!current) return pass_on();
+    if (!current) return pass_on(nullptr);
     if (auto& scope = this_thread.scope; scope.depth > 0) {
         scope.reached_driver = true;
         if (static_cast<std::uint32_t>(scope.shared) == call.launch.shared) call.launch.shared = scope.shared;
@@ -12,7 +12,9 @@ CUresult launched_slowly(std::string_view name, LaunchCall call, const std::func
     count(*current, &Totals::launches);
     event::Attempt attempt{name, call};
     const bool is_explained = emit(event::Launching{attempt});
-    const auto result = into_driver(pass_on);
+    auto& stand_in = attempt.stand_in;
+    if (stand_in && into_driver([&] { return pass_on(&*stand_in); }) != CUDA_SUCCESS) stand_in.reset();
+    const auto result = stand_in ? CUDA_SUCCESS : into_driver([&] { return pass_on(nullptr); });
     if (result == CUDA_SUCCESS) {
         guarded([&](Watch& watching) {
             event::LaunchAccepted accepted{{attempt}, log_of_this_thread(watching)};

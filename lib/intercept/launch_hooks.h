@@ -8,8 +8,11 @@
 
 namespace launchcheck::hook {
 
+// `pass_on` makes the program's launch, or the same with a stand-in.
+using PassOnLaunch = std::function<CUresult(StandIn*)>;
+
 // These two are for all but a good launch of a known kernel.
-CUresult launched_slowly(std::string_view name, LaunchCall call, const std::function<CUresult()>& pass_on);
+CUresult launched_slowly(std::string_view name, LaunchCall call, const PassOnLaunch& pass_on);
 [[gnu::cold]] void refused_unforeseen(std::string_view name, const LaunchCall& call, const KnownKernel* known,
                                       CUresult result);
 
@@ -63,8 +66,9 @@ using Size = unsigned;
                           extra};
     };
     return launched(
-        call.name, describe, [ =, next = call.next ]() __attribute__((always_inline)) {
-            return next(function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared, stream, parameters, extra);
+        call.name, describe, [ =, next = call.next ](StandIn * other = nullptr) __attribute__((always_inline)) {
+            return next(other ? other->function : function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared,
+                        stream, other ? other->values.data() : parameters, other ? nullptr : extra);
         });
 }
 
@@ -79,8 +83,9 @@ using Size = unsigned;
                           parameters};
     };
     return launched(
-        call.name, describe, [ =, next = call.next ]() __attribute__((always_inline)) {
-            return next(function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared, stream, parameters);
+        call.name, describe, [ =, next = call.next ](StandIn * other = nullptr) __attribute__((always_inline)) {
+            return next(other ? other->function : function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared,
+                        stream, other ? other->values.data() : parameters);
         });
 }
 
@@ -100,8 +105,10 @@ using Size = unsigned;
         return seen;
     };
     return launched(
-        call.name, describe,
-        [ =, next = call.next ]() __attribute__((always_inline)) { return next(config, function, parameters, extra); });
+        call.name, describe, [ =, next = call.next ](StandIn * other = nullptr) __attribute__((always_inline)) {
+            return other ? next(config, other->function, other->values.data(), nullptr)
+                         : next(config, function, parameters, extra);
+        });
 }
 
 template <class... Arguments>

@@ -22,6 +22,7 @@ struct PastLaunch {
     std::string symbol;
     std::string source;    // The file of its kernel's code.
     std::string foreseen;  // What a dry run of its kernel in this shape has found.
+    bool twin_would_help = false;
 };
 
 struct FaultFacts {

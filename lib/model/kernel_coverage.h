@@ -25,6 +25,8 @@ struct KernelCoverage {
 
     bool is_gap() const { return checked == Checked::partly || checked == Checked::no; }
 
+    bool is_of_gpu_checks() const { return checked == Checked::gpu || cause.starts_with("gpu-"); }
+
     // A kernel has the worst of its results. A refused launch counts only as long as there is no other.
     bool replaces(const KernelCoverage& earlier) const {
         return cause != refused_cause && (earlier.cause == refused_cause || checked > earlier.checked);

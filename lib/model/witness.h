@@ -32,7 +32,7 @@ struct Extent {
 // The allocation that holds an address.
 using FindAllocation = std::function<std::optional<Extent>(std::uint64_t)>;
 
-// What one thread was seen to do in a dry run.
+// What one thread was seen to do, in a dry run or in a twin on the GPU.
 struct Witness {
     enum class Kind : std::uint8_t {
         index_overflow,               // `value` is what the index should be, and `other` what it is.
@@ -85,6 +85,7 @@ struct Witness {
     std::optional<GivenArray> other_array;
     std::optional<std::int64_t> excess;  // How far a tensor is overrun, in bytes. It is negative before its start.
     bool is_masked = false;              // The access has a mask, or may have.
+    bool is_from_data = false;           // Its address depends on something in memory.
     NumberType element;
 
     bool leaves_work_undone() const { return kind == Kind::grid_too_small || kind == Kind::too_few_programs; }

@@ -143,6 +143,10 @@ std::vector<Finding> fault_findings(const FaultFacts& facts, CudaError error, co
         facts.unfinished.size() > 1 && !std::ranges::all_of(facts.unfinished, &PastLaunch::is_marked)
             ? "Run again with --faults mark for the exact launch, or with --faults dump for the line and the thread."
             : "Run again with --faults dump for the kernel's line and the thread."};
+    const bool is_access = error.code == error::illegal_address || error.code == error::misaligned_address ||
+                           error.code == error::illegal_instruction;
+    if (is_access && std::ranges::any_of(facts.unfinished, &PastLaunch::twin_would_help))
+        fault.fix->text += " --gpu-checks names a bad index in your own kernels, and keeps the program running.";
 
     std::vector findings{fault};
     const auto* first =

@@ -13,18 +13,6 @@
 namespace launchcheck {
 namespace {
 
-std::string overrun_fix(const Witness& witness, const Witnessed& seen) {
-    if (!seen.is_triton)
-        return "Check the index against the size before the access. If there is such a check, look at the sizes, "
-               "strides and types that the kernel is given.";
-    const auto* call = witness.writes ? "tl.store" : "tl.load";
-    if (!witness.is_masked) return text("Give this {} a mask.", call);
-    return text(
-        "Give this {} a mask for each dimension. If it has them, look at the sizes and strides that the kernel is "
-        "given.",
-        call);
-}
-
 std::string with_type(const GivenArray& array) { return text("{}, {}", array.label, array.type_and_shape()); }
 
 // A parameter's bytes, as each kind of number.
@@ -43,6 +31,18 @@ struct Reading {
 };
 
 }  // namespace
+
+std::string overrun_fix(const Witness& witness, const Witnessed& seen) {
+    if (!seen.is_triton)
+        return "Check the index against the size before the access. If there is such a check, look at the sizes, "
+               "strides and types that the kernel is given.";
+    const auto* call = witness.writes ? "tl.store" : "tl.load";
+    if (!witness.is_masked) return text("Give this {} a mask.", call);
+    return text(
+        "Give this {} a mask for each dimension. If it has them, look at the sizes and strides that the kernel is "
+        "given.",
+        call);
+}
 
 Finding tensor_overrun(const Witness& witness, const Witnessed& seen) {
     using Kind = Witness::Kind;

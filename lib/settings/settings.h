@@ -20,6 +20,7 @@ struct Settings {
     OnError on_error = OnError::carry_on;
     Faults faults = Faults::suspects;
     DryRuns dry_runs = DryRuns::sampled;
+    bool gpu_checks = false;
     std::vector<std::string> own;  // Patterns for paths.
     CuptiUse cupti = CuptiUse::automatic;
     std::string cupti_path;

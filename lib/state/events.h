@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "driver/queries.h"
+#include "driver/stand_in.h"
 #include "errors/errors.h"
 #include "state/kernel_facts.h"
 
@@ -322,7 +323,8 @@ struct Attempt {
     const KnownKernel* known = nullptr;  // Added, as are the next two.
     bool is_predicted_good = false;      // If it is, and the driver agrees, the rules have nothing to say.
     CaptureState capture;
-    std::optional<Marker> marker;  // Under --faults mark.
+    std::optional<Marker> marker;     // Under --faults mark.
+    std::optional<StandIn> stand_in;  // Under --gpu-checks. It is taken away if the driver refuses it.
 };
 
 struct Launching {
@@ -344,6 +346,7 @@ struct KernelAccepted {
         nullptr;  // Added, for the GPU on which it runs. Null if the driver would not describe it.
     std::unique_ptr<FreshFacts> fresh;               // Added, unless it was predicted to be good there.
     std::optional<SeenLaunches::Sighting> sighting;  // Added, for a launch that is new to its thread.
+    bool has_bad_access = false;                     // Its dry run has reported an access that a twin would report too.
 
     // Null with no `known`, or if another thread has unloaded the kernel.
     std::shared_ptr<KernelRecord> record_in(const State& state) const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "check/check.h"
 #include "check/image_kernel.h"
 #include "driver/call_arguments.h"
 #include "driver/queries.h"
@@ -88,6 +89,21 @@ const KnownKernel* known_where_it_runs(const State& state, const LaunchCall& cal
     if (device == known->device) return known;
     const auto record = device ? state.kernels.record_of(call.handle, *device) : nullptr;
     return record ? record->known.load() : nullptr;
+}
+
+bool is_good_for(const LaunchCall& call, const KnownKernel* known) {
+    return known && gives_all_arguments(call, known->kernel) &&
+           (known->envelope.holds(call.launch) || !breaks_a_rule({call.launch, known->kernel, *known->device}));
+}
+
+CUfunction function_that_runs(const State& state, const LaunchCall& call) {
+    const auto* known = state.kernels.known(call.handle);
+    const auto is_kernel = known ? known->is_for_any_device
+                                 : identify(state, call.handle).value_or(Registration{}).kind == HandleKind::kernel;
+    if (!is_kernel) return as_handle<CUfunction>(call.handle);
+    const auto driver = state.machine.driver();
+    const LaunchContext context{*driver, call};
+    return function_of(*driver, call.handle, HandleKind::kernel);
 }
 
 History opt_in_history(const State& state, const FreshFacts& facts) {

@@ -40,6 +40,12 @@ std::optional<FreshFacts> gather(const State& state, const LaunchCall& call, Dep
 // `known` is what is known of the call's handle. Returns the same for the GPU on which the call runs, or null.
 const KnownKernel* known_where_it_runs(const State& state, const LaunchCall& call, const KnownKernel* known);
 
+// Whether no rule speaks against the launch of a known kernel.
+bool is_good_for(const LaunchCall& call, const KnownKernel* known);
+
+// Null if the driver will not tell. The call's handle is one that it accepts.
+CUfunction function_that_runs(const State& state, const LaunchCall& call);
+
 // What has happened to the kernel's limit on dynamic shared memory.
 History opt_in_history(const State& state, const FreshFacts& facts);
 

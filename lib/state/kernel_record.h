@@ -54,6 +54,7 @@ struct Forebodings {
     std::mutex mutex;
     std::string source;
     std::map<std::pair<Dim3, Dim3>, std::string> by_shape;  // A finding's message, by grid and block.
+    std::atomic<bool> twin_would_help = false;              // It can have one, and --gpu-checks is off.
 };
 
 class LoadedKernel;

@@ -19,12 +19,13 @@ namespace launchcheck {
 
 struct Allocation {
     enum class Kind : std::uint8_t {
-        device,   // Other GPUs need peer access to it.
-        unified,  // Managed, or pinned on the host.
-        pooled,   // Allocated in stream order. Its pool has its own rules of access, and outlives the context.
-        mapped,   // A piece of a reserved range, or imported memory. It may be mapped again in other pieces.
-        graph,    // A graph's, which each replay allocates and frees anew.
-        tensor,   // Within another, as a graph's node knows it.
+        device,      // Other GPUs need peer access to it.
+        unified,     // Managed, or pinned on the host.
+        registered,  // The program's own host memory.
+        pooled,      // Allocated in stream order. Its pool has its own rules of access, and outlives the context.
+        mapped,      // A piece of a reserved range, or imported memory. It may be mapped again in other pieces.
+        graph,       // A graph's, which each replay allocates and frees anew.
+        tensor,      // Within another, as a graph's node knows it.
     };
 
     std::uint64_t base = 0;
@@ -36,7 +37,8 @@ struct Allocation {
 
     bool is_in_stream_order() const { return kind == Kind::pooled || kind == Kind::graph; }
     bool holds(std::uint64_t address) const { return address - base < size; }
-    bool ends_with_context() const { return kind == Kind::device || kind == Kind::unified; }
+    bool ends_with_context() const { return kind == Kind::device || kind == Kind::unified || kind == Kind::registered; }
+    bool may_be_a_piece() const { return kind == Kind::mapped || kind == Kind::registered; }
     bool comes_back_in_other_pieces() const { return kind == Kind::mapped || kind == Kind::graph; }
 };
 

@@ -13,9 +13,10 @@ namespace {
 
 void add_code(PastLaunch& past, KernelRecord& record) {
     past.traits = record.traits().value_or(CodeTraits{});
-    auto& [mutex, source, by_shape] = record.of_architecture.get<Forebodings>();
+    auto& [mutex, source, by_shape, twin_would_help] = record.of_architecture.get<Forebodings>();
     const std::scoped_lock lock{mutex};
     past.source = source;
+    past.twin_would_help = twin_would_help;
     if (const auto found = by_shape.find({past.launch.grid, past.launch.block}); found != by_shape.end())
         past.foreseen = found->second;
 }

@@ -2,16 +2,10 @@
 
 #include <utility>
 
-#include "check/check.h"
 #include "state/recording.h"
 
 namespace launchcheck {
 namespace {
-
-bool is_good_for(const LaunchCall& call, const KnownKernel* known) {
-    return known && gives_all_arguments(call, known->kernel) &&
-           (known->envelope.holds(call.launch) || !breaks_a_rule({call.launch, known->kernel, *known->device}));
-}
 
 void predict(const State& state, event::Attempt& attempt) {
     attempt.known = state.kernels.known(attempt.call.handle);

@@ -2,6 +2,7 @@
 
 #include "driver/queries.h"
 #include "state/recording.h"
+#include "state/rest.h"
 
 namespace launchcheck {
 namespace {
@@ -155,5 +156,16 @@ void record_loss_to_graph(State& state, Tensor tensor) {
     const auto* trace = state.tracer.here();
     if (trace && !trace->is_within_library) state.memory.graph_lost(tensor, {state.clock.tick(), trace});
 }
+
+// A fault in the work that still runs would be lost, or laid on the next test.
+void record(State& state, event::Pausing& pausing) {
+    const auto began = state.clock.tick();
+    const auto rest = wait_for_rest(state, pausing.context, std::chrono::seconds{1});
+    for (const auto stream : rest.finished) state.streams.finished(stream, began);
+    pausing.fault = rest.fault;
+    pausing.is_still_running = rest.is_still_running;
+}
+
+void record(State& state, event::WorkEnding& ending) { record(state, static_cast<event::Pausing&>(ending)); }
 
 }  // namespace launchcheck

@@ -24,6 +24,20 @@ std::optional<Extent> State::buffer_at(std::uint64_t address) const {
     return Extent{captured->base, captured->size};
 }
 
+std::optional<Extent> State::array_at(std::uint64_t address) const {
+    const auto piece_at = [&](std::uint64_t place) {
+        const auto allocation = memory.live_at(place);
+        return allocation && allocation->may_be_a_piece() ? allocation : std::nullopt;
+    };
+    auto array = buffer_at(address);
+    if (!array || array->is_tensor || !piece_at(address)) return array;
+    while (const auto before = piece_at(array->base - 1))
+        *array = {before->base, array->base + array->size - before->base};
+    while (const auto after = piece_at(array->base + array->size))
+        array->size = after->base + after->size - array->base;
+    return array;
+}
+
 std::string State::symbol_of_stub(const void* stub) const {
     const auto known = kernels.symbol_of_stub(stub);
     return known ? *known : sites.symbol_at(stub);

@@ -63,6 +63,10 @@ struct State {
     // The bounds for a pointer: its tensor, or else its allocation.
     std::optional<Extent> buffer_at(std::uint64_t address) const;
 
+    // The same, with the pieces that were mapped or registered right beside it, since a program may use all as one
+    // array.
+    std::optional<Extent> array_at(std::uint64_t address) const;
+
     // That of the kernel which a runtime knows by this host function or handle. Empty if it is not known.
     std::string symbol_of_stub(const void* stub) const;
 };

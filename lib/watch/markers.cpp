@@ -1,26 +1,16 @@
 #include "watch/markers.h"
 
-#include <sys/mman.h>
-
+#include "driver/mapped_memory.h"
 #include "driver/queries.h"
 #include "errors/errors.h"
 
 namespace launchcheck {
 
 Markers::Slots Markers::new_slots(const LaunchCall& call) {
-    constexpr auto size = slots_per_context * sizeof(std::uint32_t);
-    void* const memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (memory == MAP_FAILED) throw std::bad_alloc{};
     driver_ = state.machine.driver();
     const LaunchContext context{*driver_, call};
-    const RelaxedCapture relaxed{*driver_};
-    Slots slots{static_cast<std::uint32_t*>(memory)};
-    if (driver_->register_host(memory, size, CU_MEMHOSTREGISTER_DEVICEMAP) != CUDA_SUCCESS ||
-        driver_->device_address(&slots.device, memory, 0) != CUDA_SUCCESS) {
-        munmap(memory, size);
-        return {.used = slots_per_context};
-    }
-    return slots;
+    const auto memory = map_for_gpu(*driver_, slots_per_context * sizeof(std::uint32_t));
+    return memory ? Slots{static_cast<std::uint32_t*>(memory->host), memory->device} : Slots{.used = slots_per_context};
 }
 
 Markers::Lane Markers::new_lane(LaneKey key, const LaunchCall& call) {

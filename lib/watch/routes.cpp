@@ -12,6 +12,7 @@
 #include "watch/checks/limit_check.h"
 #include "watch/checks/other_device_check.h"
 #include "watch/checks/stats_check.h"
+#include "watch/checks/twin_check.h"
 #include "watch/core_dumps.h"
 #include "watch/markers.h"
 #include "watch/narrator.h"
@@ -22,7 +23,7 @@ namespace launchcheck {
 
 struct Watch::Steps : StepSet<CallCheck, CaptureCheck, CaptureErrors, CoreDumps, CoverageCheck, DryRunCheck, FaultCheck,
                               ForkCheck, GraphCheck, HandleCheck, ImageCheck, LimitCheck, Markers, Narrator,
-                              OtherDeviceCheck, RefusalCount, StatsCheck> {
+                              OtherDeviceCheck, RefusalCount, StatsCheck, TwinCheck> {
     using StepSet::StepSet;
 };
 
@@ -62,20 +63,20 @@ ROUTE(StartFailed,           Narrator, FirstOf<ForkCheck, CallCheck>)
 ROUTE(LibrariesUnloaded)
 ROUTE(Unwatched,             CallCheck)
 ROUTE(AssertPrinted,         FaultCheck)
-ROUTE(Pausing,               DryRunCheck, FaultCheck)
-ROUTE(WorkEnding,            DryRunCheck, FaultCheck, CoreDumps)
+ROUTE(Pausing,               DryRunCheck, TwinCheck, FaultCheck)
+ROUTE(WorkEnding,            DryRunCheck, TwinCheck, FaultCheck, CoreDumps)
 
-ROUTE(Launching,             FirstOf<HandleCheck, Markers>)
-ROUTE(LaunchAccepted,        Markers, Narrator, LimitCheck, StatsCheck, OtherDeviceCheck, DryRunCheck, CoverageCheck,
-                             CaptureCheck)
+ROUTE(Launching,             FirstOf<HandleCheck, EachOf<TwinCheck, Markers>>)
+ROUTE(LaunchAccepted,        Markers, Narrator, LimitCheck, StatsCheck, OtherDeviceCheck, DryRunCheck, TwinCheck,
+                             CoverageCheck, CaptureCheck)
 ROUTE(LaunchNew,             Narrator, LimitCheck, DryRunCheck)
 ROUTE(LaunchRefused,         Markers, RefusalCount, CoverageCheck, ExplainRefusal, CaptureCheck)
 ROUTE(LastErrorRead,         CallCheck)
 
 ROUTE(NodeGiving,            HandleCheck)
-ROUTE(NodeAccepted,          Narrator, LimitCheck, StatsCheck, OtherDeviceCheck, DryRunCheck, CoverageCheck)
+ROUTE(NodeAccepted,          Narrator, LimitCheck, StatsCheck, OtherDeviceCheck, DryRunCheck, TwinCheck, CoverageCheck)
 ROUTE(NodeRefused,           RefusalCount, CoverageCheck, ExplainRefusal, CaptureCheck)
-ROUTE(GraphBuilt,            LimitCheck)
+ROUTE(GraphBuilt,            LimitCheck, TwinCheck)
 ROUTE(GraphRefused,          FirstOf<FaultCheck, ForkCheck, LimitCheck>)
 ROUTE(Replaying,             FirstOf<HandleCheck, Markers>, GraphCheck)
 ROUTE(ReplayAccepted,        Markers, DryRunCheck)
@@ -94,16 +95,16 @@ ROUTE(PrimaryRetained)
 ROUTE(PrimariesAsked)
 ROUTE(PrimaryReleasing)
 ROUTE(PrimaryReleased)
-ROUTE(ContextDestroyed,      Markers)
+ROUTE(ContextDestroyed,      Markers, TwinCheck)
 ROUTE(PeerAccessChanged)
 
 ROUTE(StreamCreated)
 ROUTE(UsingStream,           HandleCheck)
 ROUTE(StreamEnding,          Markers)
-ROUTE(StreamAwaited)
-ROUTE(ContextAwaited)
+ROUTE(StreamAwaited,         TwinCheck)
+ROUTE(ContextAwaited,        TwinCheck)
 ROUTE(EventRecorded)
-ROUTE(EventAwaited)
+ROUTE(EventAwaited,          TwinCheck)
 ROUTE(EventEnding)
 ROUTE(CaptureBegun)
 ROUTE(CaptureEnding)
@@ -119,7 +120,7 @@ ROUTE(PtxLinking)
 ROUTE(LinkEnding)
 ROUTE(ImageLoaded,           Narrator)
 ROUTE(LoadFailed,            ImageCheck)
-ROUTE(ImageUnloading)
+ROUTE(ImageUnloading,        TwinCheck)
 ROUTE(KernelFetched)
 ROUTE(LibraryModuleFetched)
 ROUTE(KernelFunctionFetched)

@@ -1,4 +1,5 @@
-// launch_cost [ROUNDS]: what launchcheck adds to a good launch, on the fake driver and on the GPU if there is one.
+// launch_cost [ROUNDS [twins]]: what launchcheck adds to a good launch, on the fake driver and on the GPU if there is
+// one. With "twins", only what --gpu-checks adds.
 
 #include <sched.h>
 #include <sys/stat.h>
@@ -66,9 +67,7 @@ private:
     std::FILE* turns_;
 };
 
-// A machine's speed drifts by more than we add, so all set-ups are alive at once and take turns of a few milliseconds.
-// Processes also differ by their luck in memory, so each round has new ones.
-void compare_processes(const std::string& loop, int rounds) {
+std::vector<Setup> setups_for(const std::string& loop) {
     std::vector<Setup> setups{{"bare again", {}}, {"launchcheck run", {tool, "run"}}};
     if (contains(loop, "_static_13")) {
         setups.push_back({"launchcheck run --faults mark", {tool, "run", "--faults", "mark"}});
@@ -82,6 +81,12 @@ void compare_processes(const std::string& loop, int rounds) {
             setups.push_back({"compute-sanitizer", {"compute-sanitizer", "--quiet"}});
         }
     }
+    return setups;
+}
+
+// A machine's speed drifts by more than we add, so all set-ups are alive at once and take turns of a few milliseconds.
+// Processes also differ by their luck in memory, so each round has new ones.
+void compare_processes(const std::string& loop, std::vector<Setup> setups, int rounds) {
     std::vector<double> bare_times;
     for (int round = 0; round < rounds; ++round) {
         Runner bare{{loop}};
@@ -103,6 +108,13 @@ void compare_processes(const std::string& loop, int rounds) {
     std::fflush(stdout);
 }
 
+void compare_twins(int rounds) {
+    std::puts("With three buffers");
+    setenv("WITH_BUFFERS", "1", 1);
+    for (const auto& loop : built_on_runtimes("loop_static"))
+        compare_processes(loop, {{"launchcheck run --gpu-checks", {tool, "run", "--gpu-checks"}}}, rounds);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -112,10 +124,15 @@ int main(int argc, char** argv) {
     CPU_SET(sched_getcpu(), &core);
     sched_setaffinity(0, sizeof core, &core);
 
+    const auto rounds = argc > 1 ? std::max(1, std::atoi(argv[1])) : 9;
+    if (argc > 2 && std::string{argv[2]} == "twins") {
+        compare_twins(rounds);
+        return 0;
+    }
     const Words driver_loop{tool, "run", TEST_FILES "/driver_loop"};
     std::printf("fake driver\n%s", output_of(driver_loop, {on_fake_driver}).c_str());
     if (!has_gpu()) return std::puts("There is no GPU to measure.") < 0;
     std::printf("GPU, driver API\n%s", output_of(driver_loop).c_str());
-    for (const auto& loop : built_on_runtimes("loop_"))
-        compare_processes(loop, argc > 1 ? std::max(1, std::atoi(argv[1])) : 9);
+    for (const auto& loop : built_on_runtimes("loop_")) compare_processes(loop, setups_for(loop), rounds);
+    compare_twins(rounds);
 }

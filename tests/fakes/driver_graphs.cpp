@@ -83,9 +83,15 @@ CUresult cuGraphKernelNodeSetParams_v2(CUgraphNode node, const CUDA_KERNEL_NODE_
     return replace(node, with_attributes_of(node, node_from(*parameters)));
 }
 
-CUresult cuGraphExecKernelNodeSetParams_v2(CUgraphExec /*executable*/, CUgraphNode node,
+CUresult cuGraphExecKernelNodeSetParams_v2(CUgraphExec executable, CUgraphNode node,
                                            const CUDA_KERNEL_NODE_PARAMS_v2* parameters) {
-    return verdict(with_attributes_of(node, node_from(*parameters)), Moment::instantiation);
+    auto changed = with_attributes_of(node, node_from(*parameters));
+    changed.copy_of = node;
+    const auto result = verdict(changed, Moment::instantiation);
+    for (auto& each : executable->graph.nodes) {
+        if (result == CUDA_SUCCESS && each.copy_of == node) each = changed;
+    }
+    return result;
 }
 
 CUresult cuGraphKernelNodeSetAttribute(CUgraphNode node, CUlaunchAttributeID id, const CUlaunchAttributeValue* value) {
@@ -128,6 +134,7 @@ CUresult cuGraphChildGraphNodeGetGraph(CUgraphNode node, CUgraph* graph) { retur
 
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph, unsigned long long /*flags*/) {
     const auto result = verdict(graph);
+    for (auto& node : graph->nodes) node.copy_of = &node;
     return result == CUDA_SUCCESS ? give(executable, new CUgraphExec_st{*graph}) : result;
 }
 

@@ -115,6 +115,7 @@ CUresult cuPointerGetAttributes(unsigned /*count*/, CUpointer_attribute* /*attri
 CUresult cuMemHostRegister_v2(void* /*memory*/, size_t /*size*/, unsigned /*flags*/) {
     return fake::check_unsafe_call();
 }
+CUresult cuMemHostUnregister(void* /*memory*/) { return fake::check_unsafe_call(); }
 CUresult cuMemHostGetDevicePointer_v2(CUdeviceptr* address, void* memory, unsigned /*flags*/) {
     return give(address, std::bit_cast<CUdeviceptr>(memory));
 }

@@ -18,6 +18,7 @@
 #include <vector>
 
 #include "h100.h"
+#include "twin.h"
 
 namespace fake {
 inline constexpr int devices = 2;
@@ -37,6 +38,7 @@ struct CUfunc_st {
     bool set_directly = false;  // cuFuncSetAttribute overrides cuKernelSetAttribute.
     bool is_probe = false;
     bool can_fault = false;
+    fake::TwinAccess twin;
     int local = 0;
     std::vector<std::pair<std::size_t, std::size_t>> parameters;  // The offset and the size of each.
 };
@@ -68,6 +70,7 @@ struct CUgraphNode_st {
     unsigned value = 0;
     std::size_t argument_bytes = 0;  // These two are for cuGraphKernelNodeGetParams.
     std::array<void*, 5> extra{};
+    CUgraphNode copy_of = nullptr;  // In an executable.
 };
 
 struct CUgraph_st {

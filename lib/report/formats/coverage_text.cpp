@@ -40,7 +40,15 @@ std::string label_of(const KernelCoverage& entry, const Report& report) {
     return name.empty() || is_shared ? shortened(entry.kernel, width) : name;
 }
 
+bool has_gpu_checks(const Report& report) {
+    return std::ranges::any_of(report.coverage, &KernelCoverage::is_of_gpu_checks);
+}
+
 }  // namespace
+
+std::string_view coverage_heading(const Report& report) {
+    return has_gpu_checks(report) ? "GPU checks: " : "dry run: ";
+}
 
 std::string coverage_sentence(const Report& report) {
     const auto& totals = report.totals;
@@ -53,8 +61,10 @@ std::string coverage_sentence(const Report& report) {
                    ? ""
                    : text("no kernel was your own. {} --own PATTERN claims installed code.", others_sentence(report));
     }
-    return text("followed {} of your {} to the end.{}", own - count_gaps(report), counted(own, "kernel"),
-                totals.other_kernels == 0 ? "" : " " + others_sentence(report));
+    const auto share = text("{} of your {}", own - count_gaps(report), counted(own, "kernel"));
+    return (has_gpu_checks(report) ? text("checked every global access in {}.", share)
+                                   : text("followed {} to the end.", share)) +
+           (totals.other_kernels == 0 ? "" : " " + others_sentence(report));
 }
 
 std::vector<GapLine> gap_lines(const Report& report) {
@@ -89,7 +99,7 @@ std::vector<GapLine> gap_lines(const Report& report) {
 std::string coverage_text(const Report& report, bool colour) {
     Page page{colour};
     if (const auto sentence = coverage_sentence(report); !sentence.empty())
-        page.line(style::bold, "dry run: ", sentence);
+        page.line(style::bold, coverage_heading(report), sentence);
     for (const auto& line : gap_lines(report)) page.plain_line("  " + line.body);
     return page.str();
 }

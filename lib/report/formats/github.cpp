@@ -43,7 +43,7 @@ std::string to_github(const Report& report, const Backdrop& backdrop) {
     }
     lines += stats_text(report.stats, false);
     if (const auto sentence = coverage_sentence(report); !sentence.empty())
-        lines += text("dry run: {}\n", printable(sentence));
+        lines += text("{}{}\n", coverage_heading(report), printable(sentence));
     return lines + text("launchcheck: {}\n", verdict_sentence(report));
 }
 

@@ -28,6 +28,7 @@ std::vector<Remark> remarks_on(const Report& report);
 
 // "followed 3 of your 5 kernels to the end." Empty if there was no kernel.
 std::string coverage_sentence(const Report& report);
+std::string_view coverage_heading(const Report& report);
 
 // Each own kernel that was not followed, with its reason and remedy. Where there are many, one line for each cause.
 struct GapLine {

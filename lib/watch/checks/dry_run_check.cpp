@@ -58,7 +58,7 @@ void DryRunCheck::settle_waiting(StreamKey stream, const GivenLaunch& next) {
     for (auto& found : due) deliver(std::move(found));
 }
 
-void DryRunCheck::on(const event::KernelAccepted& accepted) {
+void DryRunCheck::on(event::KernelAccepted& accepted) {
     const auto& attempt = accepted.attempt;
     const auto& call = attempt.call;
     const auto* known = accepted.known;
@@ -75,6 +75,8 @@ void DryRunCheck::on(const event::KernelAccepted& accepted) {
     if (is_waiting_) settle_waiting(stream, {record->kernel.symbol, call.launch, arguments});
     auto outcome = may_be_new ? dry_run_if_due(*this, *record, accepted, arguments) : std::nullopt;
     if (!outcome || outcome->findings.empty()) return;
+    accepted.has_bad_access =
+        std::ranges::any_of(outcome->findings, [](const Finding& each) { return each.severity == Severity::error; });
 
     // A graph that the program supplies for a capture may be the body of a condition, whose replays we cannot see.
     const bool awaits_replay =

@@ -18,7 +18,7 @@ class DryRunCheck : public Step {
 public:
     explicit DryRunCheck(const Step& step) : Step{step} {}
 
-    void on(const event::KernelAccepted& accepted);
+    void on(event::KernelAccepted& accepted);
     void on(const event::ReplayAccepted& accepted);
     void on(const event::Pausing& pausing);
 

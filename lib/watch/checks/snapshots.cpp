@@ -82,7 +82,7 @@ GivenValues ask_python(const KernelSubject& subject, Visits& visits, const Argum
 
 void forebode(KernelRecord& record, const Launch& launch, const std::string& message) {
     constexpr std::size_t most_shapes = 64;
-    auto& [mutex, source, by_shape] = record.of_architecture.get<Forebodings>();
+    auto& [mutex, source, by_shape, twin_would_help] = record.of_architecture.get<Forebodings>();
     const std::scoped_lock lock{mutex};
     if (by_shape.size() == most_shapes) by_shape.clear();
     by_shape[{launch.grid, launch.block}] = message;
@@ -126,19 +126,10 @@ void note_outcome(Visits& visits, const Outcome& outcome, bool has_findings) {
     if (has_findings) visits.has_findings = true;
 }
 
-std::optional<Pool> pool_among(const State& state, const std::vector<Extent>& buffers) {
-    for (const auto buffer : buffers) {
-        const auto allocation = buffer.is_tensor ? std::nullopt : state.memory.live_at(buffer.base);
-        if (!allocation || !allocation->trace) continue;
-        if (const auto pool = pool_of(caller_of(*allocation->trace), allocation->size)) return pool;
-    }
-    return std::nullopt;
-}
-
 KernelCoverage coverage_after(const Step& step, const Snapshot& snapshot, const std::optional<Outcome>& outcome) {
     if (!outcome) return coverage_for(Gap::strayed);
-    if (const auto pool = outcome->shortfall ? std::nullopt : pool_among(step.state, snapshot.buffers))
-        return coverage_in_pool(pool->framework, pool->remedy);
+    if (auto gap = outcome->shortfall ? std::nullopt : gap_for_pool(step.state, snapshot.buffers))
+        return std::move(*gap);
     return coverage_for(*outcome, step.allowance.is_thorough() ? Asker::thorough_run : Asker::usual_run);
 }
 
@@ -151,10 +142,12 @@ std::optional<Outcome> dry_run_if_due(const Step& step, KernelRecord& record, co
     const auto& sighting = accepted.sighting;
     const auto& subject = subject_of(step, record);
     if (subject.obstacle && !record.is_settled) add_coverage(step, subject, *subject.obstacle);
-    record.is_dry_run = subject.is_dry_run();
-    record.is_settled = !subject.is_dry_run() || step.settings.dry_runs != DryRuns::all;
+    record.is_dry_run = subject.is_dry_run() && step.settings.dry_runs != DryRuns::off;
+    record.is_settled = !record.is_dry_run || step.settings.dry_runs != DryRuns::all;
     if (sighting) step.allowance.earn(sighting->launches);
-    if (!subject.is_dry_run()) return std::nullopt;
+    if (!record.is_dry_run) return std::nullopt;
+    // Otherwise its twin says how far it was checked.
+    const bool gives_coverage = !subject.obstacle && !step.settings.gpu_checks;
 
     auto& visits = record.notes.get<Visits>();
     // Another type or layout makes a launch new, but asking takes many times as long as the launch.
@@ -167,8 +160,7 @@ std::optional<Outcome> dry_run_if_due(const Step& step, KernelRecord& record, co
     if (novelty == Novelty::none) return std::nullopt;
     if (!steps) {
         if (sighting) sighting->put_off();
-        if (novelty != Novelty::slight && !subject.obstacle)
-            add_coverage(step, subject, coverage_for(Gap::passed_over));
+        if (novelty != Novelty::slight && gives_coverage) add_coverage(step, subject, coverage_for(Gap::passed_over));
         return std::nullopt;
     }
     if (sighting && (nears_the_end || novelty == Novelty::first)) sighting->look_closer();
@@ -192,7 +184,7 @@ std::optional<Outcome> dry_run_if_due(const Step& step, KernelRecord& record, co
     if (subject.obstacle) return outcome;
 
     if (subject.is_own) {
-        add_coverage(step, subject, coverage_after(step, snapshot, outcome));
+        if (gives_coverage) add_coverage(step, subject, coverage_after(step, snapshot, outcome));
     } else if (!record.of_architecture.get<Counted>().is_done.exchange(true)) {
         step.journal.counts().add(&Totals::other_kernels_dry_run);
     }

@@ -13,17 +13,18 @@ namespace {
 // Reading a framework's large modules would slow its start, for kernels that are not the user's to mend.
 std::uint64_t largest_for(const KernelOrigin& origin, const Settings& settings) {
     constexpr std::uint64_t largest_of_a_framework = 256 << 10;
-    return settings.dry_runs == DryRuns::sampled && provider_of_file(origin.library) &&
-                   !is_claimed(origin, settings.own)
+    return settings.dry_runs != DryRuns::all && provider_of_file(origin.library) && !is_claimed(origin, settings.own)
                ? largest_of_a_framework
                : largest_code_read;
 }
+
+bool needs_code(const Settings& settings) { return settings.dry_runs != DryRuns::off || settings.gpu_checks; }
 
 // What is read of a kernel before any lock is taken, since it may need the GIL.
 struct Reading {
     KernelOrigin origin;
     std::optional<PythonLaunch> python;
-    std::optional<KernelCode> code;  // Nothing if its image is not at hand, or dry runs are off.
+    std::optional<KernelCode> code;  // Nothing if its image is not at hand, or nothing needs its code.
     std::string compiled_from;       // The file that a failed assert would name.
 };
 
@@ -52,7 +53,7 @@ Reading read_kernel(const Step& step, const KernelRecord& record) {
     const auto& kernel = record.kernel;
     Reading reading{origin_of(kernel.symbol, &kernel), python_launch({})};
     if (reading.python) reading.origin.source = reading.python->source;
-    if (step.settings.dry_runs == DryRuns::off || !kernel.image) return reading;
+    if (!needs_code(step.settings) || !kernel.image) return reading;
     const auto largest = largest_for(reading.origin, step.settings);
     const auto read = [&](ImageCode& image) {
         return image.code(kernel.symbol, record.device.compute_capability, largest);
@@ -97,15 +98,15 @@ KernelCoverage coverage_without_program(const Reading& reading) {
 
 KernelSubject new_subject(const Step& step, KernelRecord& record, Reading& reading) {
     auto& [origin, python, code, compiled_from] = reading;
-    const bool is_off = step.settings.dry_runs == DryRuns::off;
-    if (!is_off) count_code(step, record, reading);
+    if (step.settings.dry_runs != DryRuns::off) count_code(step, record, reading);
     if (code && code->location && origin.source.empty()) origin.source = code->location->file;
     const auto provider = provider_of(origin, step.settings);
     auto& forebodings = record.of_architecture.get<Forebodings>();
     if (const std::scoped_lock lock{forebodings.mutex}; !compiled_from.empty()) forebodings.source = compiled_from;
+    forebodings.twin_would_help = !provider && code && code->program && !step.settings.gpu_checks;
     KernelSubject subject{.is_own = !provider, .is_from_python = python.has_value()};
     if (!code) {
-        subject.obstacle = coverage_for(is_off                         ? Gap::dry_runs_off
+        subject.obstacle = coverage_for(!needs_code(step.settings)     ? Gap::dry_runs_off
                                         : record.kernel.symbol.empty() ? Gap::undescribed
                                                                        : Gap::no_image);
     } else if (!code->program) {
@@ -148,6 +149,16 @@ KernelOrigin origin_of(const std::string& symbol, const LoadedKernel* kernel) {
 
 std::optional<std::string> provider_of(const KernelOrigin& origin, const Settings& settings) {
     return is_claimed(origin, settings.own) ? std::nullopt : provider_of(origin);
+}
+
+std::optional<KernelCoverage> gap_for_pool(const State& state, const std::vector<Extent>& buffers) {
+    for (const auto buffer : buffers) {
+        const auto allocation = buffer.is_tensor ? std::nullopt : state.memory.live_at(buffer.base);
+        if (!allocation || !allocation->trace) continue;
+        if (const auto pool = pool_of(caller_of(*allocation->trace), allocation->size))
+            return coverage_in_pool(pool->framework, pool->remedy);
+    }
+    return std::nullopt;
 }
 
 void add_coverage(const Step& step, const KernelSubject& subject, KernelCoverage entry) {

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "check/image_code.h"
 #include "frameworks/providers.h"
@@ -32,6 +33,9 @@ KernelOrigin origin_of(const std::string& symbol, const LoadedKernel* kernel);
 
 // Nothing for the user's own kernel.
 std::optional<std::string> provider_of(const KernelOrigin& origin, const Settings& settings);
+
+// Nothing, unless a buffer is a block of a pool whose tensors we do not know.
+std::optional<KernelCoverage> gap_for_pool(const State& state, const std::vector<Extent>& buffers);
 
 // Does nothing for a kernel that is not the user's own.
 void add_coverage(const Step& step, const KernelSubject& subject, KernelCoverage entry);

@@ -1,11 +1,10 @@
-// Waits for the work that still runs, after which a fault in it would be lost or laid on the next test.
+#include "state/rest.h"
 
-#include <chrono>
 #include <set>
 #include <thread>
 #include <utility>
 
-#include "state/recording.h"
+#include "driver/queries.h"
 #include "state/standing.h"
 
 namespace launchcheck {
@@ -24,31 +23,24 @@ CUresult query_stream(const State& state, StreamKey stream) {
 
 }  // namespace
 
-void record(State& state, event::Pausing& pausing) {
+Rest wait_for_rest(const State& state, const void* context, std::chrono::milliseconds patience) {
     using namespace std::chrono_literals;
-    if (state.captures.any()) return;
+    Rest rest;
+    if (state.captures.any()) return rest;
     std::set<StreamKey> busy;
     for (const auto& entry : standing_of(state.logs.contents(), state.streams).unfinished) {
-        if (!pausing.context || state.streams.context_of(entry.stream) == pausing.context) busy.insert(entry.stream);
+        if (!context || state.streams.context_of(entry.stream) == context) busy.insert(entry.stream);
     }
-    const auto deadline = std::chrono::steady_clock::now() + 1s;
-    while (!busy.empty() && std::chrono::steady_clock::now() < deadline) {
-        const auto began = state.clock.tick();
+    for (const auto deadline = std::chrono::steady_clock::now() + patience;; std::this_thread::sleep_for(1ms)) {
         for (const auto stream : std::exchange(busy, {})) {
             const CudaError result{query_stream(state, stream)};
-            if (is_fatal(result)) {
-                pausing.fault = result;
-                return;
-            }
+            if (is_fatal(result)) return {rest.finished, result};
             if (result.code == error::not_ready) busy.insert(stream);
-            if (result.code == CUDA_SUCCESS && !state.streams.gone(stream.stream))
-                state.streams.finished(stream, began);
+            if (result.code == CUDA_SUCCESS && !state.streams.gone(stream.stream)) rest.finished.push_back(stream);
         }
-        if (!busy.empty()) std::this_thread::sleep_for(1ms);
+        rest.is_still_running = !busy.empty();
+        if (busy.empty() || std::chrono::steady_clock::now() >= deadline) return rest;
     }
-    pausing.is_still_running = !busy.empty();
 }
-
-void record(State& state, event::WorkEnding& ending) { record(state, static_cast<event::Pausing&>(ending)); }
 
 }  // namespace launchcheck

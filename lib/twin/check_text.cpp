@@ -1,0 +1,131 @@
+#include "twin/check_text.h"
+
+#include <algorithm>
+
+#include "model/text.h"
+
+namespace launchcheck::ptx {
+namespace {
+
+std::string test_shared(const Plan& plan, const AccessCheck& check, unsigned width) {
+    return load_shared(plan, check, width) + text(R"(
+sub.s{0} %lc_offset{0}, %lc_address{0}, %lc_base{0};
+sub.s{0} %lc_size{0}, %lc_size{0}, {1};
+max.s{0} %lc_size{0}, %lc_size{0}, 0;
+setp.lt.u{0} %lc_good, %lc_offset{0}, %lc_size{0};)",
+                                                  width, check.shared_bytes - 1);
+}
+
+std::string test_bounds(const Plan& plan, const AccessCheck& check, unsigned width) {
+    if (check.shared) return test_shared(plan, check, width);
+    std::string ptx;
+    for (const auto range : check.ranges)
+        ptx += test_range(plan, range, "%lc_address64", "%lc_good", ptx.empty() ? "" : "or");
+    if (check.allows_non_global)
+        ptx += "\nisspacep.global %lc_if, %lc_address64;\nor.pred %lc_good, %lc_good, !%lc_if;";
+    return ptx;
+}
+
+// Accesses with one base share this test, unless an offset is odd.
+std::string test_alignment(std::string_view address, unsigned width, std::uint32_t bytes) {
+    if (bytes == 1) return "";
+    return text(
+        "\ncvt.u32.u{} %lc_bits, {};\nand.b32 %lc_bits, %lc_bits, {};\nsetp.eq.and.u32 %lc_good, %lc_bits, 0, "
+        "%lc_good;",
+        width, address, bytes - 1);
+}
+
+std::string zero(std::string_view guard, std::string_view name, unsigned bits) {
+    return bits == 128 ? text("\n{}mov.b128 {}, {{%lc_zero64, %lc_zero64}};", guard, name)
+                       : text("\n{}mov.b{} {}, 0;", guard, bits, name);
+}
+
+// With no guard where that is right: a register that only guarded instructions write seems to live from the start.
+std::string zero_results(const Program& program, const Instruction& instruction, const StatementText& statement) {
+    const auto results = program.results_of(instruction);
+    const auto sources = program.sources_of(instruction);
+    std::string ptx;
+    for (std::size_t i = 0; i < results.size(); ++i) {
+        if (!results[i]) continue;
+        const bool is_source = std::ranges::any_of(
+            sources, [&](Operand each) { return each.is_register() && each.index == results[i].index; });
+        ptx += zero(instruction.guard || is_source ? "@%lc_bad " : "", statement.names_in(0).at(i), results[i].bits);
+    }
+    return ptx;
+}
+
+// It fills what it does not read with zeros.
+std::string copy_nothing_if_bad(Operand size, StatementText copy) {
+    const auto ptx = size.bits == 1 ? text("\nor.pred %lc_if, %lc_bad, {};\n", copy.operand(3))
+                                    : text("\nselp.b32 %lc_bits, 0, {}, %lc_bad;\n", copy.operand(size ? 3 : 2));
+    if (!size) copy.operands.emplace(copy.operands.begin() + 3);
+    copy.operands[3] = {size.bits == 1 ? "%lc_if" : "%lc_bits"};
+    return ptx + copy.whole();
+}
+
+// A copy that reads nothing may have any address.
+std::string allow_empty_copy(Operand size, const StatementText& statement) {
+    if (!size.is_register()) return "";
+    const auto name = statement.operand(3);
+    return size.bits == 1 ? text("\nor.pred %lc_good, %lc_good, {};", name)
+                          : text("\nsetp.eq.or.u32 %lc_good, {}, 0, %lc_good;", name);
+}
+
+}  // namespace
+
+std::string check_registers() {
+    return R"(
+.reg .pred %lc_good, %lc_bad, %lc_if;
+.reg .b32 %lc_access, %lc_bits, %lc_address32, %lc_base32, %lc_offset32, %lc_size32;
+.reg .b64 %lc_kept, %lc_zero64, %lc_address64, %lc_base64, %lc_offset64, %lc_size64;
+mov.b32 %lc_access, 0;
+mov.b64 %lc_kept, 0;
+mov.b64 %lc_zero64, 0;)";
+}
+
+std::string table_word(std::size_t word) { return text("[{}+{}]", table_name, 8 * word); }
+
+std::string load_shared(const Plan& plan, const AccessCheck& check, unsigned width) {
+    const auto& variable = *plan.origins[*check.shared].variable;
+    return text("\n{0}.u{1} %lc_base{1}, {2};\nmov.u32 %lc_size32, {3};\ncvt.u64.u32 %lc_size64, %lc_size32;",
+                check.is_generic ? "cvta.shared" : "mov", width, variable.symbol,
+                variable.size ? std::to_string(*variable.size) : "%dynamic_smem_size");
+}
+
+std::string test_range(const Plan& plan, std::uint32_t range, std::string_view address, std::string_view result,
+                       std::string_view combine) {
+    const auto word = plan.place_of_range(range);
+    return text("\nld.param.u64 %lc_base64, {};\nld.param.u64 %lc_size64, {};\nsub.s64 %lc_offset64, {}, %lc_base64;\n",
+                table_word(word), table_word(word + 1), address) +
+           (combine.empty() ? text("setp.lt.u64 {}, %lc_offset64, %lc_size64;", result)
+                            : text("setp.lt.{0}.u64 {1}, %lc_offset64, %lc_size64, {1};", combine, result));
+}
+
+std::string checked_statement(const Program& program, const Plan& plan, std::uint32_t instruction,
+                              const StatementText& statement) {
+    const auto& code = program.code[instruction];
+    const auto& access = plan.accesses.at(instruction);
+    const bool is_copy = code.op == Op::copy;
+    const auto operands = program.sources_of(code).subspan(is_copy ? 2 : 0);
+    const unsigned width = operands[0].bits == 32 ? 32 : 64;
+    const auto base = statement.base_of_address(is_copy ? 1 : 0);
+    const auto address = text("%lc_address{}", width);
+    const bool is_even = access.offset % access.bytes == 0;
+
+    auto ptx = text("add.s{} {}, {}, {};", width, address, base, access.offset);
+    ptx += test_bounds(plan, plan.checks[access.check], width);
+    ptx += test_alignment(is_even ? base : address, width, access.bytes);
+    if (is_copy) ptx += allow_empty_copy(copied_size(program, code), statement);
+    ptx += "\nnot.pred %lc_bad, %lc_good;";
+    if (code.guard)
+        ptx += text("\nand.pred %lc_bad, %lc_bad, {0};\nand.pred %lc_good, %lc_good, {0};", statement.guard);
+    ptx += text(
+        "\nsetp.lt.and.u32 %lc_if, %lc_access, {}, %lc_bad;\n@%lc_if mov.b32 %lc_access, {};\n@%lc_if cvt.s64.s{} "
+        "%lc_kept, {};",
+        access.writes ? write_bit : 1,
+        (access.writes ? write_bit : 0) | access.check << check_shift | (instruction + 1), width, address);
+    if (is_copy) return ptx + copy_nothing_if_bad(copied_size(program, code), statement);
+    return ptx + zero_results(program, code, statement) + "\n@%lc_good " + statement.action();
+}
+
+}  // namespace launchcheck::ptx

@@ -1,0 +1,60 @@
+#include "twin/statement.h"
+
+#include <algorithm>
+
+#include "binary/ptx_tokens.h"
+#include "model/input_error.h"
+
+namespace launchcheck::ptx {
+
+StatementText::StatementText(std::string_view statement) {
+    PtxTokens tokens{statement};
+    if (tokens.accept("@")) {
+        if (tokens.accept("!")) guard = "!";
+        guard += tokens.next();
+    }
+    opcode = tokens.next();
+    while (tokens.rest().starts_with("::")) {
+        tokens.skip(2);
+        opcode.append("::").append(tokens.next());
+    }
+    int depth = 0;
+    for (auto token = tokens.next(); !token.empty() && token != ";"; token = tokens.next()) {
+        const bool separates = token == "," && depth == 0;
+        if (operands.empty() || separates) operands.emplace_back();
+        if (!separates) operands.back().push_back(token);
+        if (token == "{" || token == "[" || token == "(") ++depth;
+        if (token == "}" || token == "]" || token == ")") --depth;
+    }
+}
+
+std::vector<std::string_view> StatementText::names_in(std::size_t operand) const {
+    auto names = operands.at(operand);
+    std::erase_if(names, [](auto token) { return token == "{" || token == "}" || token == "," || token == "|"; });
+    return names;
+}
+
+std::string_view StatementText::base_of_address(std::size_t skipped) const {
+    for (const auto& tokens : operands) {
+        if (tokens.size() >= 3 && tokens.front() == "[" && skipped-- == 0) return tokens[1];
+    }
+    throw InputError{"its PTX has an access with no address"};
+}
+
+std::string StatementText::operand(std::size_t index) const {
+    std::string result;
+    for (const auto token : operands.at(index)) result += token;
+    return result;
+}
+
+std::string StatementText::action() const {
+    auto result = opcode;
+    for (std::size_t i = 0; i < operands.size(); ++i) result += (i == 0 ? " " : ", ") + operand(i);
+    return result + ";";
+}
+
+std::string opposite(std::string_view predicate) {
+    return predicate.starts_with('!') ? std::string{predicate.substr(1)} : "!" + std::string{predicate};
+}
+
+}  // namespace launchcheck::ptx

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace launchcheck::ptx {
+
+// The text of one instruction, in its parts.
+struct StatementText {
+    explicit StatementText(std::string_view statement);
+
+    // The names in one operand, such as those of a vector.
+    std::vector<std::string_view> names_in(std::size_t operand) const;
+
+    // What follows the "[" of the first operand that has one, or of a later one.
+    std::string_view base_of_address(std::size_t skipped = 0) const;
+
+    std::string operand(std::size_t index) const;
+
+    // Without its guard, and with it.
+    std::string action() const;
+    std::string whole() const { return guard.empty() ? action() : "@" + guard + " " + action(); }
+
+    std::string guard;  // "%p1" or "!%p1". Empty if there is none.
+    std::string opcode;
+    std::vector<std::vector<std::string_view>> operands;  // The tokens of each.
+};
+
+// "!%p1" for "%p1", and the reverse.
+std::string opposite(std::string_view predicate);
+
+}  // namespace launchcheck::ptx

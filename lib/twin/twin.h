@@ -1,0 +1,26 @@
+// A twin is a kernel's PTX with a check before each access. It has one more argument, a table of bounds, and lives in a
+// module of its own. A bad write is dropped, and a bad read gives 0.
+
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "code/outline.h"
+#include "twin/plan.h"
+
+namespace launchcheck::ptx {
+
+struct Twin {
+    std::string ptx;  // Its kernel has the same name.
+    Plan plan;
+    bool is_debug = false;        // Its kernel was not optimised, and so rounds each product before a sum.
+    bool sets_registers = false;  // Its warps trade registers, so it must start with as many as its kernel.
+};
+
+// `most_registers` holds unless the kernel states its own limit. Throws InputError, whose text says why the kernel can
+// have no twin.
+Twin make_twin(const Outline& outline, const std::string& symbol, std::optional<std::uint32_t> most_registers = {});
+
+}  // namespace launchcheck::ptx

@@ -1,0 +1,127 @@
+#include "watch/checks/twin_check.h"
+
+#include <utility>
+
+#include "check/gaps.h"
+
+namespace launchcheck {
+namespace {
+
+std::string node_key(const LaunchCall& call, const Kernel& kernel, std::span<void* const> arguments) {
+    auto key = text("{} {} {} ", to_text(call.launch.grid), to_text(call.launch.block), call.launch.granted_shared());
+    for (std::size_t i = 0; i < arguments.size(); ++i)
+        key.append(static_cast<const char*>(arguments[i]), (*kernel.parameters)[i].size);
+    return key;
+}
+
+}  // namespace
+
+// The driver must refuse what it would refuse of the kernel itself, so a bad launch gets no twin.
+std::optional<TwinCheck::Twinned> TwinCheck::twinned(const LaunchCall& call, const KnownKernel& known) {
+    auto arguments = is_good_for(call, &known) ? argument_places(call, known.kernel) : std::nullopt;
+    auto entry = arguments ? twins_.entry_for(call, known) : nullptr;
+    auto twin = entry ? twins_.twin_of(*entry, {call.launch, known.kernel, *known.device}) : nullptr;
+    if (!twin) return std::nullopt;
+    Twinned launch{std::move(entry), std::move(twin), std::move(*arguments)};
+    launch.launching = launch.twin->prepare(launch.arguments);
+    account_for(launch);
+    return launch;
+}
+
+void TwinCheck::add_gap(TwinEntry& entry, KernelCoverage gap) {
+    if (!entry.has_gap.exchange(true)) add_coverage(*this, entry.original.subject, std::move(gap));
+}
+
+void TwinCheck::account_for(const Twinned& launch) {
+    auto& entry = *launch.entry;
+    if (!entry.has_run && !entry.has_run.exchange(true)) {
+        add_coverage(*this, entry.original.subject, launch.twin->coverage());
+        if (auto gap = gap_for_pool(state, launch.twin->buffers_of(launch.arguments))) add_gap(entry, std::move(*gap));
+    }
+    if (launch.launching.table.has_unknown_buffer && !entry.has_gap)
+        add_gap(entry, coverage_by_twin({Shortfall::Cause::unknown_buffer}));
+}
+
+void TwinCheck::ran_unchecked(const LaunchCall& call, const KnownKernel& known) {
+    const auto entry = twins_.entry_for(call, known);
+    if (!entry || entry->has_gap) return;
+    std::unique_lock lock{entry->mutex};
+    const auto why = !entry->obstacle.empty() ? entry->obstacle
+                     : entry->twin || entry->tries == 0
+                         ? "a launch would not fit its twin"
+                         : "other kernels kept running, and loading it would wait for them";
+    lock.unlock();
+    add_gap(*entry, coverage_without_twin(why, settings.dry_runs != DryRuns::off));
+}
+
+void TwinCheck::on(const event::Launching& launching) {
+    auto& attempt = launching.attempt;
+    const auto& call = attempt.call;
+    if (!settings.gpu_checks || attempt.capture.status != CU_STREAM_CAPTURE_STATUS_NONE) return;
+    const auto* known = known_where_it_runs(state, call, attempt.known);
+    // A handle that we saw handed out is safe to ask about before its launch.
+    if (!known && state.kernels.find(call.handle))
+        known = gather(state, call, Depth::attributes).value_or(FreshFacts{}).known;
+    if (auto launch = known ? twinned(call, *known) : std::nullopt)
+        attempt.stand_in = launch->twin->stand_in(std::move(launch->launching), std::move(launch->arguments), known);
+}
+
+void TwinCheck::on(const event::LaunchAccepted& accepted) {
+    const auto& attempt = accepted.attempt;
+    if (!settings.gpu_checks || !accepted.known) return;
+    if (attempt.stand_in) {
+        if (accepted.has_bad_access)
+            static_cast<LoadedTwin*>(attempt.stand_in->owner.get())->pass_over(*attempt.stand_in);
+    } else if (attempt.capture.id == 0) {
+        ran_unchecked(attempt.call, *accepted.known);
+    } else if (state.captures.is_into_own_graph(attempt.capture.id)) {
+        remember_node(attempt.call, *accepted.known);
+    } else if (const auto entry = twins_.entry_for(attempt.call, *accepted.known)) {
+        // It may be the body of a condition, which its executable does not show.
+        remember_node(attempt.call, *accepted.known);
+        add_gap(*entry, coverage_for(Gap::unchecked_node));
+    }
+}
+
+void TwinCheck::remember_node(const LaunchCall& call, const KnownKernel& known) {
+    constexpr std::size_t most_nodes = 16384;
+    auto launch = twinned(call, known);
+    if (!launch) return ran_unchecked(call, known);
+    auto& entry = *launch->entry;
+    const std::scoped_lock lock{entry.mutex};
+    if (entry.nodes.size() == most_nodes) entry.nodes.clear();
+    const auto [node, is_new] =
+        entry.nodes.try_emplace(node_key(call, known.kernel, launch->arguments), launch->launching);
+    if (is_new) return;
+    // A pool may have given the same address to tensors of two sizes.
+    launch->twin->widen(launch->launching, node->second);
+    node->second = std::move(launch->launching);
+}
+
+void TwinCheck::replace(CUgraphExec executable, const LaunchCall& call) {
+    const auto entry = twins_.known_entry(call);
+    const auto* known = entry ? entry->original.record->known.load() : nullptr;
+    if (entry && !known) known = gather(state, call, Depth::attributes).value_or(FreshFacts{}).known;
+    auto arguments = known ? argument_places(call, known->kernel) : std::nullopt;
+    if (!entry) return;
+    std::unique_lock lock{entry->mutex};
+    const auto node = arguments ? entry->nodes.find(node_key(call, known->kernel, *arguments)) : entry->nodes.end();
+    auto stand_in =
+        node == entry->nodes.end() ? StandIn{} : entry->twin->stand_in(node->second, std::move(*arguments), known);
+    lock.unlock();
+    if (!stand_in.function || !replace_node(*state.machine.driver(), executable, call, stand_in))
+        add_gap(*entry, coverage_for(Gap::unchecked_node));
+}
+
+void TwinCheck::on(const event::NodeAccepted& accepted) {
+    if (!settings.gpu_checks || !accepted.known || !accepted.node) return;
+    remember_node(accepted.attempt.call, *accepted.known);
+    if (accepted.executable) replace(accepted.executable, accepted.attempt.call);
+}
+
+void TwinCheck::on(const event::GraphBuilt& built) {
+    if (!settings.gpu_checks) return;
+    for (const auto& call : read_kernel_nodes(*state.machine.driver(), built.graph)) replace(built.executable, call);
+}
+
+}  // namespace launchcheck

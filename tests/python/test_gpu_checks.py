@@ -1,0 +1,74 @@
+"""--gpu-checks on the fake driver, which acts out one access of a twin."""
+
+import pytest
+from running import FILES, PRELOAD, REPOSITORY, execute, launchcheck, marked_line, program, rules, watched
+
+SCATTERS = program("scatters")
+PROGRAMS = REPOSITORY / "tests/programs"
+
+
+def typed(kernel, arguments, block=32):
+    return [program("launch_typed"), FILES / "images/twins.ptx", kernel, 1, block, 0, arguments]
+
+
+def causes(report):
+    return [(each["checked"], each.get("cause")) for each in report["coverage"]]
+
+
+@pytest.mark.parametrize("dry_runs", ["sampled", "off"])
+@pytest.mark.parametrize("how", ["launch", "graph"])
+def test_the_last_element_is_good_and_the_next_is_an_overrun(how, dry_runs):
+    words = ["--gpu-checks", "--require-checked", "--dry-run", dry_runs, SCATTERS, how]
+    status, report = watched(*words, env={"FAKE_CUDA_OFFSET": 252})
+    assert (status, causes(report), report["summary"]["launches"]) == (0, [("gpu", None)], 1)
+
+    status, report = watched(*words, env={"FAKE_CUDA_OFFSET": 256})
+    (finding,) = report["findings"]
+    assert (status, finding["rule"], finding["kernel"], finding["count"]) == (1, "buffer-overrun", "scatter", 1)
+    assert finding["message"] == (
+        "thread (31, 0, 0) of block (0, 0, 0) writes byte 256 of the allocation of argument 0, which has 256"
+    )
+    assert finding["launch"]["grid"] == [2, 1, 1]
+    assert finding["location"]["line"] == marked_line(PROGRAMS / "scatters.cpp", "launch")
+    assert finding["witness"]["location"]["line"] == marked_line(PROGRAMS / "twins.cu", "scatter")
+
+
+@pytest.mark.parametrize("how", ["launch", "graph", "unload", "reset", "unawaited"])
+def test_a_record_is_read_at_the_programs_next_wait_or_at_its_end(how):
+    output = execute(SCATTERS, how, "aloud", env=PRELOAD | {"LAUNCHCHECK_GPU_CHECKS": 1, "FAKE_CUDA_OFFSET": -4}).stderr
+    before, after = output.split("error[buffer-overrun]")
+    assert (before, "waited\n" in after) == ("launched\n", how != "unawaited")
+    assert "GPU checks: checked every global access in 1 of your 1 kernel." in after
+
+
+def test_without_the_option_the_kernel_itself_runs_and_the_coverage_suggests_it():
+    status, report = watched(SCATTERS, "launch", env={"FAKE_CUDA_OFFSET": 256})
+    assert (status, causes(report)) == (0, [("partly", "index-from-data")])
+    assert report["coverage"][0]["remedy"] == "--gpu-checks would check it."
+
+
+@pytest.mark.parametrize(
+    ("kernel", "arguments", "cause", "reason"),
+    [
+        ("recurses", "buffer:256", "gpu-no-twin", "it ran without a twin: a function calls itself"),
+        ("in_variable", "buffer:256", "gpu-no-twin", "the driver does not tell where `counters` lies"),
+        ("by_table", "buffer:256,0,0", "gpu-pointer-from-memory", "its pointer comes from memory"),
+        ("signals", "4096,4096", "gpu-unknown-buffer", "its argument points into no known buffer"),
+    ],
+)
+def test_the_coverage_says_what_was_not_checked(kernel, arguments, cause, reason):
+    status, report = watched("--gpu-checks", *typed(kernel, arguments))
+    assert (status, causes(report)) == (0, [("partly", cause)])
+    assert reason in report["coverage"][0]["reason"]
+
+
+def test_a_bad_launch_gets_its_own_kernels_error():
+    words = typed("bounded", "buffer:4096", block=65)
+    assert launchcheck("run", "--gpu-checks", *words).stdout == execute(*words).stdout
+    report = watched("--gpu-checks", *words)[1]
+    assert (rules(report), causes(report)) == (["launch-bounds"], [("no", "refused")])
+
+
+def test_what_the_dry_run_has_reported_of_a_launch_is_not_counted_again():
+    report = watched("--gpu-checks", *typed("bounded", "buffer:64"), env={"FAKE_CUDA_OFFSET": 64})[1]
+    assert [(each["rule"], each["count"]) for each in report["findings"]] == [("buffer-overrun", 1)]

@@ -1,0 +1,158 @@
+"""--gpu-checks on a real GPU of compute capability 9.0."""
+
+import importlib.util
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+from running import (
+    ON_GPU,
+    PRELOAD,
+    REPOSITORY,
+    SAMPLES,
+    execute,
+    has_gpu,
+    launchcheck,
+    marked_line,
+    program,
+    rules,
+    run_suite,
+)
+
+pytestmark = pytest.mark.skipif(not has_gpu(), reason="there is no GPU")
+needs_triton = pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="there is no Triton")
+SOURCE = REPOSITORY / "tests/programs/twins.cu"
+BUILDS = ["twins", "twins_debug"]
+
+
+def checked(name, build="twins", *options):
+    """What the program prints, and the report."""
+    result = launchcheck("run", "--gpu-checks", *options, "--output", "r.json", program(build), name, env=ON_GPU)
+    report = json.loads(Path("r.json").read_text())
+    assert report["summary"]["exit_status"] == 0, result.stdout + result.stderr
+    return result.stdout, report
+
+
+def causes(report):
+    return {each["kernel"]: each.get("cause", each["checked"]) for each in report["coverage"]}
+
+
+def test_ids_that_are_padded_by_a_count_in_memory():
+    output, report = checked("ids_padded_to_tiles")
+    (finding,) = report["findings"]
+    assert (output, finding["rule"], finding["count"]) == ("out 129\n", "buffer-overrun", 1)
+    assert finding["message"] == (
+        "thread (1, 0, 0) of block (2, 0, 0) reads byte 516 of the allocation of argument 0, which has 516"
+    )
+    assert "In elements of 4 bytes, that is element 129 of 129." in finding["notes"]
+    assert finding["location"]["line"] == marked_line(SOURCE, "padded_launch")
+    assert finding["witness"]["location"]["line"] == marked_line(SOURCE, "padded_ids")
+    assert causes(report) == {"padded_ids": "gpu"}
+
+
+@pytest.mark.parametrize(
+    ("name", "total", "message"),
+    [
+        ("stale_id", 63, "thread (5, 0, 0) of block (1, 0, 0) reads byte 2800 of"),
+        ("one_in_many", 2**26 - 1, "thread (78, 0, 0) of block (48225, 0, 0) reads byte 268435456 of"),
+        ("updated_node", 63 * 7, "thread (9, 0, 0) of block (0, 0, 0) writes byte 256 of"),
+    ],
+)
+def test_one_bad_index(name, total, message):
+    output, report = checked(name)
+    assert (output, rules(report)) == (f"out {total}\n", ["buffer-overrun"])
+    assert report["findings"][0]["message"].startswith(message)
+
+
+def test_an_index_that_is_bad_in_one_replay_is_reported_at_the_next_wait():
+    environment = {name: str(value) for name, value in {**PRELOAD, **ON_GPU, "LAUNCHCHECK_GPU_CHECKS": 1}.items()}
+    output = subprocess.run(
+        [program("twins"), "late_replay"], env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ).stdout
+    assert output.index("replay 70\n") < output.index("error[buffer-overrun]") < output.index("replay 71\n")
+    assert f"twins.cu:{marked_line(SOURCE, 'captured')}" in output
+    assert "neighbour 0\n" in output
+
+
+def test_one_run_finds_each_kind_of_access():
+    output, report = checked("each_kind", "twins", "--dry-run", "off")
+    far = f"byte {4 << 28} of"
+    expected = {
+        "scatter": (441, "buffer-overrun", "writes byte -8 of the allocation of argument 0"),
+        "count_ids": (63, "buffer-overrun", f"writes {far} the allocation of argument 0"),
+        "copy_async": (63, "buffer-overrun", f"reads {far} the allocation of argument 0"),
+        "in_function": (63, "buffer-overrun", f"reads {far} the allocation of argument 0"),
+        "in_struct": (63, "buffer-overrun", f"reads {far} the allocation of byte 8 of argument 1"),
+        "swapped": (252, "buffer-overrun", "writes byte"),
+        "in_shared": (63, "shared-overrun", "writes byte -4 of `bins`, which has 256"),
+        "in_dynamic_shared": (2013, "shared-overrun", "reads byte 256 of `values`, which has 256"),
+        "misaligned": (0, "misaligned-access", "writes 8 bytes at byte 260 of the allocation of argument 2"),
+        "in_constant": (0, "buffer-overrun", f"reads {far} `weights`"),
+        "row_sums": (100, "buffer-overrun", "thread (1, 0, 0) of block (0, 0, 0) reads byte 400 of"),
+        "leaves_early": (63, "buffer-overrun", f"writes {far}"),
+        "copy_misaligned": (4, "misaligned-access", "reads 16 bytes at byte"),
+        "in_variable": (None, "buffer-overrun", "writes byte 256 of `counters`, which has 256"),
+    }
+    sums = {name: int(total) for name, total in map(str.split, output.splitlines())}
+    findings = {each["kernel"]: each for each in report["findings"]}
+    for name, (total, rule, words) in expected.items():
+        assert (name, sums.get(name), findings[name]["rule"]) == (name, total, rule)
+        assert words in findings[name]["message"]
+    assert findings["in_function"]["witness"]["location"]["line"] == marked_line(SOURCE, "element_of")
+    assert causes(report) == dict.fromkeys(expected, "gpu")
+
+
+def test_a_debug_build_is_checked_too():
+    output, report = checked("stale_id", "twins_debug")
+    assert (output, rules(report)) == ("out 63\n", ["buffer-overrun"])
+    assert report["findings"][0]["witness"]["location"]["line"] == marked_line(SOURCE, "look_up")
+
+
+def test_twins_end_with_their_context():
+    report = checked("after_reset")[1]
+    assert [(each["rule"], each["count"]) for each in report["findings"]] == [("buffer-overrun", 1)]
+
+
+@pytest.mark.parametrize("build", BUILDS)
+@pytest.mark.parametrize(
+    "name",
+    [
+        "variables",
+        "failed_assert",
+        "limits",
+        "launch_kinds",
+        "graph_updates",
+        "odd_pointers",
+        "waiting_pair",
+        "many_threads",
+    ],
+)
+def test_a_program_does_the_same_with_twins(name, build):
+    bare = execute(program(build), name, env=ON_GPU)
+    output, report = checked(name, build, "--dry-run", "off")
+    print(causes(report))
+    assert (bare.returncode, bare.stdout) == (0, output)
+    expected = {"failed_assert": {"kernel-fault"}, "limits": {"launch-bounds", "shared-opt-in"}}.get(name, set())
+    assert set(rules(report)) == expected
+    without_twin = {kernel for kernel, cause in causes(report).items() if cause == "gpu-no-twin"}
+    assert without_twin == {"odd_pointers": {"recurses"}, "waiting_pair": {"signals"}}.get(name, set())
+
+
+def test_a_fault_suggests_the_option():
+    result = launchcheck("run", program("twins"), "each_kind", env=ON_GPU)
+    assert "--gpu-checks names a bad index" in result.stderr
+    assert "--gpu-checks would check it." in result.stderr
+
+
+@needs_triton
+def test_under_pytest_only_the_tests_with_a_bad_index_fail():
+    environment = ON_GPU | {"LAUNCHCHECK_GPU_CHECKS": 1}
+    result, outcomes = run_suite("--launchcheck", SAMPLES / "token_kernels.py", env=environment)
+    print(result.stdout)
+    failed = {name: text for name, (kind, text) in outcomes.items() if kind != "passed"}
+    assert sorted(failed) == ["test_stale_token", "test_stale_token_in_a_replay"]
+    assert len(outcomes) == 4
+    for text in failed.values():
+        assert "reads byte 25600 of the storage of `table`, which has 16384" in text
+        assert f"token_kernels.py:{marked_line(SAMPLES / 'token_kernels.py', 'load')}" in text

@@ -1,0 +1,149 @@
+// Twins in the dry run's engine.
+
+#include <doctest/doctest.h>
+
+#include <array>
+#include <ostream>
+#include <random>
+#include <set>
+
+#include "dryrun/engine.h"
+#include "model/text.h"
+#include "twin/bounds.h"
+#include "twin/kernels.h"
+
+using namespace launchcheck;
+using namespace launchcheck::testing;
+
+namespace {
+
+struct Deeds : ptx::Observer {
+    void access(const ptx::Access& access) override {
+        const auto& area = *access.area;
+        if (area.variable && area.variable->name == "launchcheck_keys") reporters |= access.actor.lanes;
+        if (area.base != far_buffer.base) return;
+        ptx::for_each_lane(access.actor.lanes, [&](unsigned lane) {
+            const auto offset = access.offsets[lane];
+            const bool is_good = !ptx::holds(access.outside, lane) && offset % access.bytes == 0;
+            is_good ? void(good.emplace(lane, offset)) : void(culprits |= ptx::only(lane));
+        });
+    }
+
+    std::multiset<std::pair<unsigned, std::int64_t>> good;
+    ptx::Lanes culprits = 0;
+    ptx::Lanes reporters = 0;
+    std::uint64_t steps = 0;
+};
+
+Deeds run(const std::string& source, const std::vector<std::uint64_t>& arguments) {
+    const auto program = ptx::parse_kernel(ptx::outline_of(source), "k").value();
+    auto without_skipping = program;
+    for (auto& loop : without_skipping.loops) loop.can_skip = false;
+    const ptx::Scene scene{without_skipping,
+                           {{1}, {32}},
+                           {reinterpret_cast<const char*>(arguments.data()), 8 * arguments.size()},
+                           {},
+                           find_buffer};
+    ptx::Machine machine{scene};
+    Deeds deeds;
+    const std::array<ptx::Observer*, 1> observers{&deeds};
+    deeds.steps = ptx::run_block(machine, {{0, 0, 0}, observers, 100000}).steps;
+    return deeds;
+}
+
+struct Pair {
+    Deeds kernel;
+    Deeds twin;
+};
+
+Pair run_both(const std::string& body, const std::string& before = "") {
+    std::vector<std::uint64_t> arguments{far_buffer.base, 0, 0};
+    const auto kernel = run(module_with(body, before), arguments);
+    const auto twin = twin_with(body, before);
+    const auto table = ptx::table_for(twin.plan, values_for(twin.plan, arguments), find_buffer);
+    arguments.insert(arguments.end(), table.words.begin(), table.words.end());
+    return {kernel, run(twin.ptx, arguments)};
+}
+
+void check_twin_of(const Pair& both) {
+    CHECK(both.twin.culprits == 0);
+    CHECK((both.twin.good == both.kernel.good));
+    CHECK(both.twin.reporters == both.kernel.culprits);
+}
+
+// It runs 1 to 13 rounds. Its index may leave the buffer at either end, or wrap at 32 bits and come back.
+std::string random_loop(std::mt19937& random) {
+    const auto pick = [&](auto... choices) { return std::array{choices...}.at(random() % sizeof...(choices)); };
+    const auto number = [&](int lowest, int highest) {
+        return lowest + static_cast<int>(random() % (highest - lowest + 1));
+    };
+    const auto step = pick(1, 3, -1, -2);
+    const std::string goes_on =
+        step > 0 ? pick("lt", "le", "ne", "!ge", "!gt", "!eq") : pick("gt", "ge", "ne", "!le", "!lt", "!eq");
+    const bool is_negated = goes_on[0] == '!';
+    const auto* address =
+        pick("mad.wide.s32 %d3, %r4, 4, %d0;", "cvt.u64.u32 %d4, %r4; shl.b64 %d4, %d4, 2; add.s64 %d3, %d0, %d4;",
+             "mov.b64 %d3, %d5;", "and.b32 %r6, %r4, 1023; mad.wide.u32 %d3, %r6, 4, %d0;");
+    return text(R"(
+        and.b32 %r3, %r1, {}; add.s32 %r3, %r3, {}; mul.lo.s32 %r3, %r3, {}; mov.u32 %r2, 0;
+        mad.lo.s32 %r4, %r1, {}, {}; mad.wide.s32 %d5, %r4, 4, %d0; setp.ne.u32 %p1, %r1, 31;
+        again: {}
+        st.global.u32 [%d3+{}], 1; @%p1 st.global.u32 [%d3+{}], 1;
+        add.s32 %r4, %r4, {}; add.s64 %d5, %d5, {}; add.s32 %r2, %r2, {};
+        setp.{}.s32 %p0, %r2, %r3; @{}%p0 bra again;)",
+                pick(0, 3), number(1, 9), step, number(0, 8), pick(number(-5, 20), 300, number(700, 1000)), address,
+                pick(0, 0, -8, 40), pick(0, 4, 4, 4, 400, 2), pick(1, 17, -9, 0, 1 << 30, INT32_MIN),
+                pick(4, 64, -36, 6), step, goes_on.substr(is_negated ? 1 : 0), is_negated ? "!" : "");
+}
+
+}  // namespace
+
+TEST_CASE("a twin makes its kernel's good accesses and no other, and just the threads with a bad one report") {
+    const std::string address = "mad.wide.u32 %d3, %r1, 130, %d0;";
+    for (const std::string access :
+         {"st.global.u16 [%d3], 1;", "st.u32 [%d3+-2], 1;", "atom.global.add.u64 %d4, [%d3], 1;",
+          "setp.lt.u32 %p0, %r1, 7; @!%p0 red.global.add.u32 [%d3], 1;",
+          "ld.global.v2.u32 {%r2, %r3}, [%d3]; setp.eq.u32 %p0, %r1, 1; @%p0 ret;"}) {
+        INFO(access);
+        const auto both = run_both(address + access);
+        CHECK(both.kernel.culprits != 0);
+        CHECK(!both.kernel.good.empty());
+        check_twin_of(both);
+    }
+}
+
+TEST_CASE("a bad read gives 0") {
+    const auto both = run_both(
+        "mov.u32 %r2, 5; ld.global.u32 %r2, [%d0+4000]; mad.wide.u32 %d3, %r2, 4, %d0; st.global.u32 [%d3+8], 1;");
+    CHECK(both.twin.good.count({0, 8}) == 1);
+}
+
+TEST_CASE("a twin of a random loop makes its good accesses and no other") {
+    std::mt19937 random{1};
+    int with_mistakes = 0;
+    for (int i = 0; i < 300; ++i) {
+        const auto loop = random_loop(random);
+        INFO(loop);
+        const auto both = run_both(loop);
+        check_twin_of(both);
+        with_mistakes += both.kernel.culprits != 0 ? 1 : 0;
+    }
+    CHECK(with_mistakes > 50);
+    CHECK(with_mistakes < 250);
+}
+
+TEST_CASE("a round of a loop with good linear addresses takes no more steps in a twin") {
+    for (const std::string end :
+         {"setp.lt.s32 %p0, %r2, %r3; @%p0", "setp.le.u32 %p0, %r2, %r3; @%p0", "setp.gt.s32 %p0, %r3, %r2; @%p0",
+          "setp.eq.s32 %p0, %r2, %r3; @!%p0", "setp.gt.s32 %p0, %r2, %r3; @!%p0"}) {
+        const auto added_steps = [&](int rounds) {
+            const auto both =
+                run_both(text("mov.u32 %r2, %r1; add.u32 %r3, %r1, {}; again: mad.wide.s32 %d3, %r2, 4, %d0;"
+                              "st.global.u32 [%d3], 1; add.s32 %r2, %r2, 3; {} bra again;",
+                              3 * rounds, end));
+            return both.twin.steps - both.kernel.steps;
+        };
+        INFO(end);
+        CHECK(added_steps(10) == added_steps(100));
+    }
+}
