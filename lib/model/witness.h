@@ -86,6 +86,7 @@ struct Witness {
     std::optional<std::int64_t> excess;  // How far a tensor is overrun, in bytes. It is negative before its start.
     bool is_masked = false;              // The access has a mask, or may have.
     bool is_from_data = false;           // Its address depends on something in memory.
+    bool may_mean_another = false;       // Its pointer may derive from another buffer, and `memory` is the nearest.
     NumberType element;
 
     bool leaves_work_undone() const { return kind == Kind::grid_too_small || kind == Kind::too_few_programs; }

@@ -144,7 +144,7 @@ std::vector<Finding> fault_findings(const FaultFacts& facts, CudaError error, co
             ? "Run again with --faults mark for the exact launch, or with --faults dump for the line and the thread."
             : "Run again with --faults dump for the kernel's line and the thread."};
     const bool is_access = error.code == error::illegal_address || error.code == error::misaligned_address ||
-                           error.code == error::illegal_instruction;
+                           error.code == error::illegal_instruction || error.code == error::invalid_address_space;
     if (is_access && std::ranges::any_of(facts.unfinished, &PastLaunch::twin_would_help))
         fault.fix->text += " --gpu-checks names a bad index in your own kernels, and keeps the program running.";
 

@@ -18,6 +18,10 @@ Finding twin_finding(const Witness& witness, const Witnessed& seen) {
             finding.notes.push_back(text("In elements of {} bytes, that is element {} of {}.", element,
                                          witness.value / element, witness.other / element));
         }
+        if (witness.may_mean_another)
+            finding.notes.emplace_back(
+                "The pointer may be one of several. The address lies in none of their buffers, and this is the "
+                "nearest.");
         finding.fix = {witness.is_from_data
                            ? "The address depends on a value from memory. Check that value against the "
                              "size before the access, or mend the code that wrote it."

@@ -35,21 +35,34 @@ std::string test_alignment(std::string_view address, unsigned width, std::uint32
         width, address, bytes - 1);
 }
 
-std::string zero(std::string_view guard, std::string_view name, unsigned bits) {
-    return bits == 128 ? text("\n{}mov.b128 {}, {{%lc_zero64, %lc_zero64}};", guard, name)
-                       : text("\n{}mov.b{} {}, 0;", guard, bits, name);
+std::string keep_if_first(const CheckedAccess& access, std::uint32_t instruction, unsigned width) {
+    return text(R"(
+setp.lt.and.u32 %lc_if, %lc_access, {0}, %lc_bad;
+selp.b32 %lc_access, {1}, %lc_access, %lc_if;
+cvt.s64.s{2} %lc_offset64, %lc_address{2};
+selp.b64 %lc_kept, %lc_offset64, %lc_kept, %lc_if;)",
+                access.writes ? write_bit : 1,
+                (access.writes ? write_bit : 0) | access.check << check_shift | (instruction + 1), width);
 }
 
-// With no guard where that is right: a register that only guarded instructions write seems to live from the start.
-std::string zero_results(const Program& program, const Instruction& instruction, const StatementText& statement) {
-    const auto results = program.results_of(instruction);
-    const auto sources = program.sources_of(instruction);
+// A guard would do, but the compiler takes it for a branch. It then fuses other multiplications and additions than in
+// the kernel, and the results differ in their last bits. Only shared memory has no place that is harmless to write.
+std::string turn_away_if_bad(const CheckedAccess& access, bool is_shared, unsigned width, StatementText statement) {
+    if (is_shared && access.writes) {
+        const auto guarded = statement.guard.empty() ? "" : text("\nand.pred %lc_good, %lc_good, {};", statement.guard);
+        return guarded + "\n@%lc_good " + statement.action();
+    }
+    const auto address = text("%lc_address{}", width);
+    const auto harmless = is_shared ? text("%lc_base{}", width) : access.writes ? "%lc_sink" : "%lc_zeros";
+    statement.address() = {"[", address, "]"};
+    return text("\nselp.b{0} {1}, {2}, {1}, %lc_bad;\n{3}", width, address, harmless, statement.whole());
+}
+
+std::string zero_results_if_bad(std::span<const Operand> results, const StatementText& statement) {
     std::string ptx;
     for (std::size_t i = 0; i < results.size(); ++i) {
-        if (!results[i]) continue;
-        const bool is_source = std::ranges::any_of(
-            sources, [&](Operand each) { return each.is_register() && each.index == results[i].index; });
-        ptx += zero(instruction.guard || is_source ? "@%lc_bad " : "", statement.names_in(0).at(i), results[i].bits);
+        if (results[i] && results[i].bits <= 64)
+            ptx += text("\nselp.b{0} {1}, 0, {1}, %lc_bad;", results[i].bits, statement.names_in(0).at(i));
     }
     return ptx;
 }
@@ -73,14 +86,19 @@ std::string allow_empty_copy(Operand size, const StatementText& statement) {
 
 }  // namespace
 
+std::string check_variables() {
+    return ".global .align 32 .b8 launchcheck_zeros[32];\n.global .align 32 .b8 launchcheck_sink[32];\n";
+}
+
 std::string check_registers() {
     return R"(
 .reg .pred %lc_good, %lc_bad, %lc_if;
 .reg .b32 %lc_access, %lc_bits, %lc_address32, %lc_base32, %lc_offset32, %lc_size32;
-.reg .b64 %lc_kept, %lc_zero64, %lc_address64, %lc_base64, %lc_offset64, %lc_size64;
+.reg .b64 %lc_kept, %lc_zeros, %lc_sink, %lc_address64, %lc_base64, %lc_offset64, %lc_size64;
 mov.b32 %lc_access, 0;
 mov.b64 %lc_kept, 0;
-mov.b64 %lc_zero64, 0;)";
+mov.u64 %lc_zeros, launchcheck_zeros;
+mov.u64 %lc_sink, launchcheck_sink;)";
 }
 
 std::string table_word(std::size_t word) { return text("[{}+{}]", table_name, 8 * word); }
@@ -102,30 +120,31 @@ std::string test_range(const Plan& plan, std::uint32_t range, std::string_view a
 }
 
 std::string checked_statement(const Program& program, const Plan& plan, std::uint32_t instruction,
-                              const StatementText& statement) {
+                              StatementText statement) {
     const auto& code = program.code[instruction];
     const auto& access = plan.accesses.at(instruction);
     const bool is_copy = code.op == Op::copy;
     const auto operands = program.sources_of(code).subspan(is_copy ? 2 : 0);
     const unsigned width = operands[0].bits == 32 ? 32 : 64;
-    const auto base = statement.base_of_address(is_copy ? 1 : 0);
+    const auto base = statement.address(is_copy ? 1 : 0)[1];
     const auto address = text("%lc_address{}", width);
     const bool is_even = access.offset % access.bytes == 0;
+    const auto& check = plan.checks[access.check];
 
     auto ptx = text("add.s{} {}, {}, {};", width, address, base, access.offset);
-    ptx += test_bounds(plan, plan.checks[access.check], width);
+    ptx += test_bounds(plan, check, width);
     ptx += test_alignment(is_even ? base : address, width, access.bytes);
     if (is_copy) ptx += allow_empty_copy(copied_size(program, code), statement);
     ptx += "\nnot.pred %lc_bad, %lc_good;";
-    if (code.guard)
-        ptx += text("\nand.pred %lc_bad, %lc_bad, {0};\nand.pred %lc_good, %lc_good, {0};", statement.guard);
-    ptx += text(
-        "\nsetp.lt.and.u32 %lc_if, %lc_access, {}, %lc_bad;\n@%lc_if mov.b32 %lc_access, {};\n@%lc_if cvt.s64.s{} "
-        "%lc_kept, {};",
-        access.writes ? write_bit : 1,
-        (access.writes ? write_bit : 0) | access.check << check_shift | (instruction + 1), width, address);
+    if (code.guard) ptx += text("\nand.pred %lc_bad, %lc_bad, {};", statement.guard);
+    ptx += keep_if_first(access, instruction, width);
     if (is_copy) return ptx + copy_nothing_if_bad(copied_size(program, code), statement);
-    return ptx + zero_results(program, code, statement) + "\n@%lc_good " + statement.action();
+    ptx += turn_away_if_bad(access, check.shared.has_value(), width, statement);
+    return check.shared || access.writes
+               ? ptx + zero_results_if_bad(
+                           program.results_of(code).first(statement.opcode.starts_with("red") ? 0 : code.results),
+                           statement)
+               : ptx;
 }
 
 }  // namespace launchcheck::ptx

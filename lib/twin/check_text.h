@@ -14,6 +14,9 @@ namespace launchcheck::ptx {
 
 inline constexpr std::string_view table_name = "launchcheck_table";
 
+// What the twin's module declares for them: where bad reads and writes go.
+std::string check_variables();
+
 // For the start of each function that has the table.
 std::string check_registers();
 
@@ -29,6 +32,6 @@ std::string test_range(const Plan& plan, std::uint32_t range, std::string_view a
 
 // What takes the place of the statement.
 std::string checked_statement(const Program& program, const Plan& plan, std::uint32_t instruction,
-                              const StatementText& statement);
+                              StatementText statement);
 
 }  // namespace launchcheck::ptx

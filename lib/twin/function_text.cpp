@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <unordered_set>
 
 #include "model/input_error.h"
 #include "model/text.h"
@@ -59,6 +60,9 @@ public:
     BodyWriter(const Rewriting& rewriting, std::uint32_t function) : rewriting_{rewriting}, index_{function} {
         for (auto i = function_.first; i < function_.end; ++i) {
             if (program_.code[i].op == Op::branch) targets_.insert(program_.code[i].target);
+            for (const auto& source : program_.sources_of(program_.code[i])) {
+                if (source.is_register()) read_.insert(source.index);
+            }
             if (const auto access = plan_.accesses.find(i); access != plan_.accesses.end())
                 checks_.insert(access->second.check);
         }
@@ -171,6 +175,16 @@ private:
         opcode = replaced(opcode, ".const", opcode.starts_with("ld.const") ? ".global.nc" : ".global");
     }
 
+    // The compiler does this by itself only in a kernel with no fence, and a twin has those of its report.
+    void drop_unused_result(const Instruction& code, StatementText& statement) const {
+        if (!statement.opcode.starts_with("atom") || has_fence_ || code.results != 1 ||
+            contains_any(statement.opcode, {".cas", ".exch", ".acq"}) ||
+            read_.contains(program_.results_of(code)[0].index))
+            return;
+        statement.opcode.replace(0, 4, "red");
+        statement.operands.erase(statement.operands.begin());
+    }
+
     void refuse_function_addresses(const StatementText& statement) const {
         if (statement.opcode.starts_with("mov") &&
             rewriting_.outline.functions.contains(statement.operands.back().back()))
@@ -182,6 +196,7 @@ private:
         StatementText statement{text_of(first)};
         const auto& opcode = statement.opcode;
         leave_constant_memory(statement);
+        drop_unused_result(code, statement);
         refuse_function_addresses(statement);
         if (is_checked && plan_.accesses.contains(first)) return checked_statement(program_, plan_, first, statement);
         if (code.op == Op::call && rewriting_.has_table[code.target]) return call_with_table(statement);
@@ -201,6 +216,8 @@ private:
     const Plan& plan_ = rewriting_.plan;
     const std::uint32_t index_;
     const Function& function_ = program_.functions[index_];
+    const bool has_fence_ = std::ranges::count(program_.code, Op::fence, &Instruction::op) > 0;
+    std::unordered_set<std::uint32_t> read_;  // Registers.
     std::set<std::uint32_t> targets_;
     std::set<std::uint32_t> checks_;
     std::map<std::uint32_t, std::uint32_t> loops_;  // The last instruction of each, by its first.

@@ -204,7 +204,7 @@ private:
             for (const auto& [key, group] : groups_) {
                 if (group.instruction != i) continue;
                 ptx += text("\n.reg .b64 %lc_{0}{1};\nmov.b64 %lc_{0}{1}, {2};", round, i,
-                            renamed(i).base_of_address(address_place(program_.code[i])));
+                            renamed(i).address(address_place(program_.code[i]))[1]);
             }
             if (!slice_.contains(i)) continue;
             const auto statement = renamed(i);

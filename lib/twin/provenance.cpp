@@ -249,7 +249,7 @@ private:
         }
         switch (algebra) {
             case Algebra::bit_xor:
-                return constant == -1 ? negated(first) : added(sources);
+                return constant < 0 && constant ? negated(first) : added(sources);
             case Algebra::sum:
             case Algebra::bit_or:
                 return added(sources);

@@ -76,6 +76,7 @@ Witness witness_of(const BadLaunch& bad, const Plan& plan, const Program& progra
                     .bytes = access.bytes,
                     .is_masked = access.is_masked,
                     .is_from_data = access.is_from_data,
+                    .may_mean_another = plan.checks[access.check].ranges.size() > 1,
                     .element = {.bytes = access.element}};
     if (!record.note.has_buffer()) return witness;
     const auto& origin = plan.origins.at(record.note.origin());

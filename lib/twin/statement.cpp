@@ -34,9 +34,9 @@ std::vector<std::string_view> StatementText::names_in(std::size_t operand) const
     return names;
 }
 
-std::string_view StatementText::base_of_address(std::size_t skipped) const {
-    for (const auto& tokens : operands) {
-        if (tokens.size() >= 3 && tokens.front() == "[" && skipped-- == 0) return tokens[1];
+std::vector<std::string_view>& StatementText::address(std::size_t skipped) {
+    for (auto& tokens : operands) {
+        if (tokens.size() >= 3 && tokens.front() == "[" && skipped-- == 0) return tokens;
     }
     throw InputError{"its PTX has an access with no address"};
 }

@@ -13,8 +13,8 @@ struct StatementText {
     // The names in one operand, such as those of a vector.
     std::vector<std::string_view> names_in(std::size_t operand) const;
 
-    // What follows the "[" of the first operand that has one, or of a later one.
-    std::string_view base_of_address(std::size_t skipped = 0) const;
+    // The first operand in square brackets, or a later one. Its second token is its base.
+    std::vector<std::string_view>& address(std::size_t skipped = 0);
 
     std::string operand(std::size_t index) const;
 

@@ -6,6 +6,7 @@
 
 #include "model/input_error.h"
 #include "model/text.h"
+#include "twin/check_text.h"
 #include "twin/function_text.h"
 #include "twin/report_text.h"
 
@@ -94,7 +95,7 @@ std::string declarations(const Outline& outline, const Program& program, std::st
         if (space == Space::shared && !declared.size && contains_any(code, {name}))
             ptx += text(".extern .shared .align {} .b8 {}[];\n", declared.alignment, name);
     }
-    return ptx + report_variables();
+    return ptx + check_variables() + report_variables();
 }
 
 }  // namespace

@@ -14,7 +14,7 @@ TwinAccess last_access_of(std::string_view ptx) {
         const auto at = ptx.rfind(words, before);
         return at == std::string_view::npos ? 0 : std::strtoul(ptx.data() + at + words.size(), nullptr, 10);
     };
-    constexpr std::string_view keeps = "@%lc_if mov.b32 %lc_access, ";
+    constexpr std::string_view keeps = "selp.b32 %lc_access, ";
     return {static_cast<unsigned>(number_after(keeps, ptx.size())),
             number_after("ld.param.u64 %lc_base64, [launchcheck_table+", ptx.rfind(keeps)) / 8};
 }

@@ -292,7 +292,7 @@ void each_kind() {
     show("scatter", [&](int* out) { scatter<<<1, 64>>>(out, ids_with(64, 3, -2)); });
     show("count_ids", [&](int* out) { count_ids<<<1, 64>>>(filled(64, 1), ids, out); });
     show("copy_async", [&](int* out) { copy_async<<<1, 64>>>(table, ids, out); });
-    show("in_function", [&](int* out) { in_function<<<1, 64>>>(table, ids, out); });
+    show("in_function", [&](int* out) { in_function<<<1, 64>>>(table, ids_with(64, 3, 70), out); });
     show("in_struct", [&](int* out) { in_struct<<<1, 64>>>(out, {64, table, ids}); });
     show("swapped", [&](int* out) { swapped<<<1, 64>>>(out, filled(64), ids, 4); });
     show("in_shared", [&](int* out) { in_shared<<<1, 64>>>(ids_with(64, 3, -1), out); });

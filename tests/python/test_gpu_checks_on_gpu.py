@@ -82,7 +82,7 @@ def test_one_run_finds_each_kind_of_access():
         "scatter": (441, "buffer-overrun", "writes byte -8 of the allocation of argument 0"),
         "count_ids": (63, "buffer-overrun", f"writes {far} the allocation of argument 0"),
         "copy_async": (63, "buffer-overrun", f"reads {far} the allocation of argument 0"),
-        "in_function": (63, "buffer-overrun", f"reads {far} the allocation of argument 0"),
+        "in_function": (63, "buffer-overrun", "reads byte 280 of the allocation of argument 0"),
         "in_struct": (63, "buffer-overrun", f"reads {far} the allocation of byte 8 of argument 1"),
         "swapped": (252, "buffer-overrun", "writes byte"),
         "in_shared": (63, "shared-overrun", "writes byte -4 of `bins`, which has 256"),

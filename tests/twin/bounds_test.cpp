@@ -57,6 +57,7 @@ TEST_CASE("a pointer may stand at its buffer's end, or an element before its sta
     CHECK(!lets_through(indexed, {far + 4000}, far + 4000));
     CHECK(lets_through(indexed, {second - 4}, second + 96));
     CHECK(lets_through("not.b32 %r2, %r1; mad.wide.s32 %d3, %r2, 4, %d0;", {second}, first));
+    CHECK(lets_through("mul.wide.s32 %d4, %r1, 4; xor.b64 %d4, %d4, -4; add.s64 %d3, %d0, %d4;", {second}, first));
 }
 
 TEST_CASE("an offset may be the distance to another buffer") {

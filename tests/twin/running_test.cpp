@@ -20,6 +20,7 @@ namespace {
 struct Deeds : ptx::Observer {
     void access(const ptx::Access& access) override {
         const auto& area = *access.area;
+        if (area.variable) variables.insert(area.variable->name);
         if (area.variable && area.variable->name == "launchcheck_keys") reporters |= access.actor.lanes;
         if (area.base != far_buffer.base) return;
         ptx::for_each_lane(access.actor.lanes, [&](unsigned lane) {
@@ -30,6 +31,7 @@ struct Deeds : ptx::Observer {
     }
 
     std::multiset<std::pair<unsigned, std::int64_t>> good;
+    std::set<std::string> variables;
     ptx::Lanes culprits = 0;
     ptx::Lanes reporters = 0;
     std::uint64_t steps = 0;
@@ -112,9 +114,11 @@ TEST_CASE("a twin makes its kernel's good accesses and no other, and just the th
     }
 }
 
-TEST_CASE("a bad read gives 0") {
-    const auto both = run_both(
-        "mov.u32 %r2, 5; ld.global.u32 %r2, [%d0+4000]; mad.wide.u32 %d3, %r2, 4, %d0; st.global.u32 [%d3+8], 1;");
+TEST_CASE("a bad read goes to memory that holds zeros, and a bad atomic gives 0") {
+    CHECK(run_both("ld.global.u32 %r2, [%d0+4000];").twin.variables.contains("launchcheck_zeros"));
+    CHECK(run_both("st.global.u32 [%d0+4000], 1;").twin.variables.contains("launchcheck_sink"));
+    const auto both =
+        run_both("atom.global.add.u32 %r2, [%d0+4000], 1; mad.wide.u32 %d3, %r2, 4, %d0; st.global.u32 [%d3+8], 1;");
     CHECK(both.twin.good.count({0, 8}) == 1);
 }
 

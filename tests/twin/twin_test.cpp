@@ -3,6 +3,7 @@
 #include <fstream>
 #include <ostream>
 
+#include "binary/cubin.h"
 #include "binary/image.h"
 #include "binary/ptx.h"
 #include "model/input_error.h"
@@ -21,8 +22,10 @@ Words write_twins(const std::string& path) {
     Words files;
     const auto modules = modules_of(Bytes{image});
     for (const auto& code : modules.at(0)) {
-        if (!code.target.is_ptx()) continue;
-        const std::string source{Unpacked{code}.bytes().view()};
+        const Unpacked unpacked{code};
+        if (!code.target.is_ptx() && modules[0].size() > 1) continue;
+        const auto source =
+            code.target.is_ptx() ? std::string{unpacked.bytes().view()} : cubin_ptx(Elf{unpacked.bytes()});
         const auto outline = ptx::outline_of(source);
         for (const auto& kernel : ptx_kernels(source)) {
             if (kernel.symbol != "recurses")
@@ -41,16 +44,15 @@ void check_assembles(const std::string& file) {
 }  // namespace
 
 TEST_CASE("ptxas takes the twin of every kernel of the tests") {
-    for (const std::string name : {"twins.ptx", "correct.fatbin", "wrong.fatbin", "correct_debug.fatbin",
-                                   "wrong_debug.fatbin", "tensors.ptx", "faults.fatbin", "limits.fatbin"}) {
+    for (const std::string name :
+         {"twins.ptx", "correct.fatbin", "wrong.fatbin", "correct_debug.fatbin", "wrong_debug.fatbin", "tensors.cubin",
+          "as_triton.cubin", "faults.fatbin", "limits.fatbin"}) {
         INFO(name);
         const auto files = write_twins(TEST_FILES "/images/" + name);
         CHECK(!files.empty());
         for (const auto& file : files) check_assembles(file);
     }
-    for (const auto* name : {"as_triton.ptx", "declared.ptx"}) {
-        for (const auto& file : write_twins(std::string{TEST_SOURCES "/programs/"} + name)) check_assembles(file);
-    }
+    for (const auto& file : write_twins(TEST_SOURCES "/programs/declared.ptx")) check_assembles(file);
 }
 
 TEST_CASE("ptxas takes the twin of each form of access and call") {
@@ -100,6 +102,15 @@ TEST_CASE("a shared access is checked only if its index comes from data") {
     };
     CHECK(checked("%r8") == 1);
     CHECK(checked("%r1") == 0);
+}
+
+TEST_CASE("an atomic whose result nothing reads becomes a reduction, unless a fence may depend on it") {
+    const auto reduces = [](const std::string& rest) {
+        return contains(twin_with("atom.global.add.u32 %r2, [%d0], 1;" + rest).ptx, "red.global.add.u32");
+    };
+    CHECK(reduces(""));
+    CHECK(!reduces("st.global.u32 [%d1], %r2;"));
+    CHECK(!reduces("membar.gl;"));
 }
 
 TEST_CASE("a bulk copy is not checked, and the plan names it") {
