@@ -142,7 +142,7 @@ set_source_files_properties(callsite/tail_call_test.cpp PROPERTIES COMPILE_OPTIO
 test_folder(frameworks)
 test_folder(intercept LINKS test_scenarios SUITES python)
 test_folder(tool LINKS test_scenarios test_dumps cuda_headers SUITES real_listings real_error_lines)
-test_folder(gpu LINKS test_scenarios test_random_kernels SUITES runtimes driver memory faults dumps dry_runs random_launches probes failures
+test_folder(gpu LINKS test_scenarios test_random_kernels SUITES runtimes driver memory faults dumps dry_runs twins random_launches probes failures
             workloads)
 
 # What is best seen from outside is tested from Python. tests/run makes an environment with what that needs.

@@ -100,6 +100,15 @@ Provenance times(const Provenance& value, std::int64_t factor) {
     return result;
 }
 
+// A mask rounds an address down, or else takes some of its bits. A few bits are no distance between two buffers.
+Provenance masked(const Provenance& value, std::int64_t mask) {
+    constexpr std::int64_t largest_alignment = 256;
+    if (mask < 0) return value;
+    auto result = mixed(value);
+    if (mask < largest_alignment) result.subtracted.clear();
+    return result;
+}
+
 // Lets the values flow until none grows.
 class Flow {
 public:
@@ -255,8 +264,8 @@ private:
                 return added(sources);
             case Algebra::difference:
                 return constant ? added(sources) : sum(first, negated(known_.of(sources[1])));
-            case Algebra::bit_and:  // It rounds an address down, or else takes some bits of it.
-                return constant < 0 && constant ? std::optional{first} : std::nullopt;
+            case Algebra::bit_and:
+                return constant ? std::optional{masked(first, *constant)} : std::nullopt;
             case Algebra::product:
             case Algebra::shift:
                 return product(instruction, sources);

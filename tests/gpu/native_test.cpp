@@ -3,6 +3,7 @@
 #include <sstream>
 
 #include "devices/device_name.h"
+#include "support/dry_run_cases.h"
 #include "support/random_kernels.h"
 #include "support/row_checks.h"
 #include "support/scenarios.h"
@@ -124,6 +125,21 @@ TEST_SUITE("dry_runs") {
         CHECK(run.rules() == "");
         CHECK(run.summary()["kernels_dry_run"] > 5);
         CHECK(run.summary()["other_kernels_dry_run"] > 5);
+    }
+}
+
+TEST_CASE("correct kernels, CUB and Thrust give no finding as twins" * doctest::test_suite("twins")) {
+    require_sm_90();
+    Words launches;
+    for (const auto& each : correct_cases) launches = launches + words_of(each);
+    const Words typed{program("launch_typed")};
+    for (const auto& command : {typed + Words{image("correct.fatbin")} + launches,
+                                typed + Words{image("correct_debug.fatbin")} + launches, Words{program("libraries")}}) {
+        const auto run = watched_unchanged(command, {}, {"--gpu-checks", "--own", "/"});
+        MESSAGE(run.err);
+        CHECK(run.rules() == "");
+        CHECK(contains(run.err, "GPU checks: "));
+        CHECK(!contains(run.report["coverage"].dump(), "gpu-no-twin"));
     }
 }
 

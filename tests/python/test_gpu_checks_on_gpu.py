@@ -1,8 +1,10 @@
 """--gpu-checks on a real GPU of compute capability 9.0."""
 
+import collections
 import importlib.util
 import json
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -156,3 +158,17 @@ def test_under_pytest_only_the_tests_with_a_bad_index_fail():
     for text in failed.values():
         assert "reads byte 25600 of the storage of `table`, which has 16384" in text
         assert f"token_kernels.py:{marked_line(SAMPLES / 'token_kernels.py', 'load')}" in text
+
+
+@pytest.mark.skipif(
+    not all(map(importlib.util.find_spec, ["torch", "triton", "cupy", "jax"])), reason="it needs them all"
+)
+@pytest.mark.parametrize("name", ["training", "jax", "triton", "cupy", "loaders", "graphs", "profiler"])
+def test_a_healthy_workload_gives_the_same_results_with_all_its_kernels_claimed(name):
+    command = [sys.executable, "-B", REPOSITORY / "tests/gpu/workloads.py", name]
+    bare = execute(*command, env=ON_GPU)
+    options = ["--gpu-checks", "--own", "/", "--dry-run", "off", "--output", "r.json"]
+    result = launchcheck("run", *options, *command, env=ON_GPU)
+    report = json.loads(Path("r.json").read_text())
+    print(collections.Counter(causes(report).values()))
+    assert (result.returncode, result.stdout, report["findings"]) == (0, bare.stdout, [])

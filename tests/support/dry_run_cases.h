@@ -19,6 +19,10 @@ struct DryRunCase {
     bool may_hang = false;
 };
 
+inline std::vector<std::string> words_of(const DryRunCase& each) {
+    return {each.kernel, each.grid, each.block, each.shared, each.arguments};
+}
+
 // clang-format off
 inline const std::vector<DryRunCase> wrong_cases{
     {"unchecked_product", "2,1", "32,32", "buffer:6300,63,25", "buffer-overrun", "of the allocation of argument 0, which has 6300"},

@@ -10,8 +10,6 @@
 namespace launchcheck::testing {
 namespace {
 
-Words words_of(const DryRunCase& each) { return {each.kernel, each.grid, each.block, each.shared, each.arguments}; }
-
 // The GPU may well fault at it, too.
 void check_findings(Json findings, const DryRunCase& each, const std::string& build) {
     INFO(build, " ", each.kernel, " ", each.grid, " ", each.arguments, "\n", findings.dump(1));

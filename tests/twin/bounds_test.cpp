@@ -71,6 +71,10 @@ TEST_CASE("an offset may be the distance to another buffer") {
     CHECK(lets_through("sub.s64 %d4, %d8, %d0; shr.s64 %d4, %d4, 2; mad.lo.s64 %d3, %d4, 4, %d0;", {first}, far));
 }
 
+TEST_CASE("the bytes up to another pointer's alignment are no such distance") {
+    CHECK(!lets_through("neg.s64 %d4, %d1; and.b64 %d5, %d4, 15; add.s64 %d3, %d0, %d5;", {first, far}, second));
+}
+
 TEST_CASE("a pointer from memory is not checked, and the plan says so") {
     for (const std::string body : {"mov.b64 %d3, %d8;", "add.s64 %d3, %d0, %d8;", "mov.b64 %d3, {%r8, %r8};",
                                    "setp.eq.u32 %p0, %r8, 0; selp.b64 %d3, %d0, %d8, %p0;"}) {
