@@ -95,7 +95,7 @@ test_folder(binary LINKS test_dumps launchcheck_code)
 
 # The readers once more, under the address and undefined-behaviour sanitizers.
 file(GLOB_RECURSE reader_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/lib/binary/*.cpp ${PROJECT_SOURCE_DIR}/lib/code/*.cpp
-     ${PROJECT_SOURCE_DIR}/lib/dryrun/*.cpp)
+     ${PROJECT_SOURCE_DIR}/lib/dryrun/*.cpp ${PROJECT_SOURCE_DIR}/lib/twin/*.cpp)
 add_library(sanitized_readers OBJECT ${reader_sources})
 set_target_properties(sanitized_readers PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 add_executable(mutations binary/mutations.cpp)

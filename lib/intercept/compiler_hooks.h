@@ -23,7 +23,7 @@ inline int get_cubin(Call<int, void*, char*> call, void* program, char* cubin) {
             return ask && ask(program, &size) == 0 ? size : 0;
         };
         auto* const get_ptx = reinterpret_cast<int (*)(void*, char*)>(nvrtc.symbol("nvrtcGetPTX"));
-        if (watching.settings().dry_runs == DryRuns::off || !get_ptx) return;
+        if (!watching.settings().needs_code() || !get_ptx) return;
         std::string ptx(size_from("nvrtcGetPTXSize"), '\0');
         event::CodeCompiled compiled{{cubin, size_from("nvrtcGetCUBINSize")}};
         if (ptx.empty() || compiled.cubin.empty() || get_ptx(program, ptx.data()) != 0) return;

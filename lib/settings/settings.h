@@ -40,6 +40,9 @@ struct Settings {
     std::string records;  // The folder for this process's record, if it keeps one.
     std::string run;      // Under `launchcheck run`, the stem of that one's record. It is then the one to report.
 
+    // Whether anything will use a kernel's PTX.
+    bool needs_code() const { return dry_runs != DryRuns::off || gpu_checks; }
+
     Backdrop backdrop() const;
 
     // A value that makes no sense gets a line on stderr and its default: the program has to run all the same.

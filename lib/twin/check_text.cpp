@@ -62,7 +62,7 @@ std::string zero_results_if_bad(std::span<const Operand> results, const Statemen
     std::string ptx;
     for (std::size_t i = 0; i < results.size(); ++i) {
         if (results[i] && results[i].bits <= 64)
-            ptx += text("\nselp.b{0} {1}, 0, {1}, %lc_bad;", results[i].bits, statement.names_in(0).at(i));
+            ptx += text("\nselp.b{0} {1}, 0, {1}, %lc_bad;", results[i].bits, statement.result(i));
     }
     return ptx;
 }

@@ -186,8 +186,7 @@ private:
     }
 
     void refuse_function_addresses(const StatementText& statement) const {
-        if (statement.opcode.starts_with("mov") &&
-            rewriting_.outline.functions.contains(statement.operands.back().back()))
+        if (statement.opcode.starts_with("mov") && rewriting_.outline.functions.contains(statement.operand(1)))
             throw InputError{"it takes the address of a function"};
     }
 

@@ -182,8 +182,8 @@ private:
         }
         for (const auto index : slice_) {
             const auto result = program_.results_of(program_.code[index])[0];
-            copies_[StatementText{text_of(index)}.names_in(0).at(0)] = {text("%lc_r{}", result.index), result.bits,
-                                                                        needed.contains(result.index)};
+            copies_[StatementText{text_of(index)}.result()] = {text("%lc_r{}", result.index), result.bits,
+                                                               needed.contains(result.index)};
         }
     }
 

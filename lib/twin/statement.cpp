@@ -1,11 +1,17 @@
 #include "twin/statement.h"
 
 #include <algorithm>
+#include <span>
 
 #include "binary/ptx_tokens.h"
 #include "model/input_error.h"
 
 namespace launchcheck::ptx {
+namespace {
+
+InputError damaged() { return InputError{"damaged PTX: an instruction lacks an operand"}; }
+
+}  // namespace
 
 StatementText::StatementText(std::string_view statement) {
     PtxTokens tokens{statement};
@@ -26,24 +32,27 @@ StatementText::StatementText(std::string_view statement) {
         if (token == "{" || token == "[" || token == "(") ++depth;
         if (token == "}" || token == "]" || token == ")") --depth;
     }
+    if (std::ranges::any_of(operands, [](const auto& each) { return each.empty(); })) throw damaged();
 }
 
-std::vector<std::string_view> StatementText::names_in(std::size_t operand) const {
-    auto names = operands.at(operand);
-    std::erase_if(names, [](auto token) { return token == "{" || token == "}" || token == "," || token == "|"; });
-    return names;
+std::string_view StatementText::result(std::size_t index) const {
+    for (const auto token : operands.empty() ? std::span<const std::string_view>{} : operands.front()) {
+        if (token != "{" && token != "}" && token != "," && token != "|" && index-- == 0) return token;
+    }
+    throw damaged();
 }
 
 std::vector<std::string_view>& StatementText::address(std::size_t skipped) {
     for (auto& tokens : operands) {
         if (tokens.size() >= 3 && tokens.front() == "[" && skipped-- == 0) return tokens;
     }
-    throw InputError{"its PTX has an access with no address"};
+    throw damaged();
 }
 
 std::string StatementText::operand(std::size_t index) const {
+    if (index >= operands.size()) throw damaged();
     std::string result;
-    for (const auto token : operands.at(index)) result += token;
+    for (const auto token : operands[index]) result += token;
     return result;
 }
 

@@ -6,12 +6,12 @@
 
 namespace launchcheck::ptx {
 
-// The text of one instruction, in its parts.
+// The text of one instruction, in its parts. Asking for a part that it lacks throws InputError.
 struct StatementText {
     explicit StatementText(std::string_view statement);
 
-    // The names in one operand, such as those of a vector.
-    std::vector<std::string_view> names_in(std::size_t operand) const;
+    // A name in the first operand, which may be a vector.
+    std::string_view result(std::size_t index = 0) const;
 
     // The first operand in square brackets, or a later one. Its second token is its base.
     std::vector<std::string_view>& address(std::size_t skipped = 0);

@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "binary/ptx.h"
 #include "model/input_error.h"
 #include "model/text.h"
 #include "twin/check_text.h"
@@ -66,10 +67,11 @@ std::vector<bool> functions_with_table(const Program& program, const Plan& plan)
     return has_table;
 }
 
-std::string first_lines(std::string_view module, bool& is_debug) {
+std::string first_lines(std::string_view module, std::optional<PtxVersion> newest, bool& is_debug) {
+    const auto own = ptx_version(module).value_or(PtxVersion{});
+    const auto [major, minor] = std::min(own, newest.value_or(own));
+    auto ptx = text(".version {}.{}\n.target ", major, minor);
     PtxTokens tokens{module};
-    tokens.skip_past_token(".version");
-    auto ptx = text(".version {}\n.target ", tokens.next());
     tokens.skip_past_token(".target");
     ptx += tokens.next();
     while (tokens.accept(",")) {
@@ -100,7 +102,7 @@ std::string declarations(const Outline& outline, const Program& program, std::st
 
 }  // namespace
 
-Twin make_twin(const Outline& outline, const std::string& symbol, std::optional<std::uint32_t> most_registers) {
+Twin make_twin(const Outline& outline, const std::string& symbol, const TwinLimits& limits) {
     const auto listing = list_kernel(outline, symbol);
     if (!listing) throw InputError{"it has no PTX"};
     const auto& program = listing->program;
@@ -118,10 +120,11 @@ Twin make_twin(const Outline& outline, const std::string& symbol, std::optional<
         bodies += head + body_text(rewriting, function);
     }
     auto head = ".visible .entry " + head_text(rewriting, 0);
-    if (most_registers && !twin.sets_registers && !contains_any(head, {".maxnreg"}))
-        head += text("\n.maxnreg {}\n", *most_registers);
+    if (limits.registers && !twin.sets_registers && !contains_any(head, {".maxnreg"}))
+        head += text("\n.maxnreg {}\n", *limits.registers);
     bodies += head + body_text(rewriting, 0);
-    twin.ptx = first_lines(outline.text, twin.is_debug) + declarations(outline, program, bodies) + heads + bodies;
+    twin.ptx = first_lines(outline.text, limits.version, twin.is_debug) + declarations(outline, program, bodies) +
+               heads + bodies;
     return twin;
 }
 

@@ -19,8 +19,12 @@ struct Twin {
     bool sets_registers = false;  // Its warps trade registers, so it must start with as many as its kernel.
 };
 
-// `most_registers` holds unless the kernel states its own limit. Throws InputError, whose text says why the kernel can
-// have no twin.
-Twin make_twin(const Outline& outline, const std::string& symbol, std::optional<std::uint32_t> most_registers = {});
+struct TwinLimits {
+    std::optional<std::uint32_t> registers;  // Unless the kernel states its own limit.
+    std::optional<PtxVersion> version;       // The driver's. Most kernels use nothing of a newer one that they name.
+};
+
+// Throws InputError, whose text says why the kernel can have no twin.
+Twin make_twin(const Outline& outline, const std::string& symbol, const TwinLimits& limits = {});
 
 }  // namespace launchcheck::ptx

@@ -21,6 +21,7 @@
 #include "support/command.h"
 #include "support/dry_run_cases.h"
 #include "support/dumps.h"
+#include "twin/twin.h"
 
 using namespace launchcheck;
 using namespace launchcheck::testing;
@@ -105,6 +106,7 @@ TEST_CASE("so is damaged PTX that is dry-run") {
                         witnessed += static_cast<int>(
                             ptx::dry_run({*program, {{4}, {64}, 16, Dim3{2}}, std::string(24, '@'), {}, find}, 20000)
                                 .witnesses.size());
+                    ptx::make_twin(ptx::outline_of(text), each.kernel);
                 } catch (const InputError&) {
                 }
             }

@@ -288,6 +288,13 @@ def test_a_raw_kernel_is_compiled_once_and_knows_its_first_array(is_cached):
     assert (report["out"], report["findings"][0]["location"]["line"]) == ("1\n", line_of("launch"))
 
 
+@pytest.mark.parametrize("is_cached", [False, True])
+def test_a_raw_kernel_has_a_twin_with_dry_runs_off(is_cached):
+    code = f"RawKernel(SOURCE, 'scale', is_cached={is_cached})((4,), (256,), (ndarray(1000), ndarray(1000), TWO, 1000))"
+    report = run(code, CUPY, env={"LAUNCHCHECK_GPU_CHECKS": 1, "LAUNCHCHECK_DRY_RUN": "off"})
+    assert [each["checked"] for each in report["coverage"]] == ["gpu"]
+
+
 def test_source_that_no_longer_gives_the_cached_code_is_not_used():
     code = "RawKernel(SOURCE, 'scale', ('changed',), True)((4,), (256,), (ndarray(10), ndarray(10), TWO, 1000))"
     report = run(code, CUPY)

@@ -1,6 +1,5 @@
 """--gpu-checks on a real GPU of compute capability 9.0."""
 
-import collections
 import importlib.util
 import json
 import subprocess
@@ -147,6 +146,18 @@ def test_a_fault_suggests_the_option():
     assert "--gpu-checks would check it." in result.stderr
 
 
+@pytest.mark.parametrize("framework", ["cupy", "numba"])
+def test_a_kernel_that_is_compiled_at_run_time(framework):
+    if not importlib.util.find_spec(framework):
+        pytest.skip(f"there is no {framework}")
+    script, case = SAMPLES / "tensors.py", f"{framework}_gather"
+    result = launchcheck("run", "--gpu-checks", "--output", "r.json", sys.executable, script, case, env=ON_GPU)
+    print(result.stderr)
+    (finding,) = json.loads(Path("r.json").read_text())["findings"]
+    assert "thread (1, 0, 0) of block (0, 0, 0) reads byte 2800 of the storage of `table`" in finding["message"]
+    assert finding["location"]["line"] == marked_line(script, case)
+
+
 @needs_triton
 def test_under_pytest_only_the_tests_with_a_bad_index_fail():
     environment = ON_GPU | {"LAUNCHCHECK_GPU_CHECKS": 1}
@@ -170,5 +181,5 @@ def test_a_healthy_workload_gives_the_same_results_with_all_its_kernels_claimed(
     options = ["--gpu-checks", "--own", "/", "--dry-run", "off", "--output", "r.json"]
     result = launchcheck("run", *options, *command, env=ON_GPU)
     report = json.loads(Path("r.json").read_text())
-    print(collections.Counter(causes(report).values()))
+    print(*(each for each in report["coverage"] if each.get("cause") != "no-ptx"), sep="\n")
     assert (result.returncode, result.stdout, report["findings"]) == (0, bare.stdout, [])

@@ -29,7 +29,7 @@ Words write_twins(const std::string& path) {
         const auto outline = ptx::outline_of(source);
         for (const auto& kernel : ptx_kernels(source)) {
             if (kernel.symbol != "recurses")
-                std::ofstream{files.emplace_back(scratch_path())} << ptx::make_twin(outline, kernel.symbol, 128).ptx;
+                std::ofstream{files.emplace_back(scratch_path())} << ptx::make_twin(outline, kernel.symbol, {128}).ptx;
         }
     }
     return files;
@@ -52,7 +52,9 @@ TEST_CASE("ptxas takes the twin of every kernel of the tests") {
         CHECK(!files.empty());
         for (const auto& file : files) check_assembles(file);
     }
-    for (const auto& file : write_twins(TEST_SOURCES "/programs/declared.ptx")) check_assembles(file);
+    for (const auto* path : {TEST_SOURCES "/programs/declared.ptx", TEST_SOURCES "/data/clang/unoptimised.ptx"}) {
+        for (const auto& file : write_twins(path)) check_assembles(file);
+    }
 }
 
 TEST_CASE("ptxas takes the twin of each form of access and call") {
@@ -111,6 +113,15 @@ TEST_CASE("an atomic whose result nothing reads becomes a reduction, unless a fe
     CHECK(reduces(""));
     CHECK(!reduces("st.global.u32 [%d1], %r2;"));
     CHECK(!reduces("membar.gl;"));
+}
+
+TEST_CASE("a twin names no newer version of PTX than the driver knows") {
+    const auto source = module_with("");
+    const auto version_for = [&](PtxVersion newest) {
+        return ptx::make_twin(ptx::outline_of(source), "k", {.version = newest}).ptx.substr(0, 12);
+    };
+    CHECK(version_for({7, 8}) == ".version 7.8");
+    CHECK(version_for({9, 0}) == ".version 8.0");
 }
 
 TEST_CASE("a bulk copy is not checked, and the plan names it") {

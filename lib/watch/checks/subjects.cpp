@@ -18,8 +18,6 @@ std::uint64_t largest_for(const KernelOrigin& origin, const Settings& settings) 
                : largest_code_read;
 }
 
-bool needs_code(const Settings& settings) { return settings.dry_runs != DryRuns::off || settings.gpu_checks; }
-
 // What is read of a kernel before any lock is taken, since it may need the GIL.
 struct Reading {
     KernelOrigin origin;
@@ -53,7 +51,7 @@ Reading read_kernel(const Step& step, const KernelRecord& record) {
     const auto& kernel = record.kernel;
     Reading reading{origin_of(kernel.symbol, &kernel), python_launch({})};
     if (reading.python) reading.origin.source = reading.python->source;
-    if (!needs_code(step.settings) || !kernel.image) return reading;
+    if (!step.settings.needs_code() || !kernel.image) return reading;
     const auto largest = largest_for(reading.origin, step.settings);
     const auto read = [&](ImageCode& image) {
         return image.code(kernel.symbol, record.device.compute_capability, largest);
@@ -106,7 +104,7 @@ KernelSubject new_subject(const Step& step, KernelRecord& record, Reading& readi
     forebodings.twin_would_help = !provider && code && code->program && !step.settings.gpu_checks;
     KernelSubject subject{.is_own = !provider, .is_from_python = python.has_value()};
     if (!code) {
-        subject.obstacle = coverage_for(!needs_code(step.settings)     ? Gap::dry_runs_off
+        subject.obstacle = coverage_for(!step.settings.needs_code()    ? Gap::dry_runs_off
                                         : record.kernel.symbol.empty() ? Gap::undescribed
                                                                        : Gap::no_image);
     } else if (!code->program) {

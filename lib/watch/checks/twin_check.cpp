@@ -114,7 +114,7 @@ void TwinCheck::replace(CUgraphExec executable, const LaunchCall& call) {
 }
 
 void TwinCheck::on(const event::NodeAccepted& accepted) {
-    if (!settings.gpu_checks || !accepted.known || !accepted.node) return;
+    if (!settings.gpu_checks || !accepted.node || !is_good_for(accepted.attempt.call, accepted.known)) return;
     remember_node(accepted.attempt.call, *accepted.known);
     if (accepted.executable) replace(accepted.executable, accepted.attempt.call);
 }

@@ -15,7 +15,7 @@ LoadedTwin::LoadedTwin(const Step& step, Original original, const LaunchFacts& f
       original_{std::move(original)},
       flag_{flag},
       twin_{ptx::make_twin(*original_.subject.code->outline, original_.record->kernel.symbol,
-                           registers_for_twin(first))} {
+                           {registers_for_twin(first), newest_ptx(*driver_)})} {
     const RelaxedCapture relaxed{*driver_};
     find_variables();
     module_ = load_ptx(*driver_, std::exchange(twin_.ptx, {}), !twin_.is_debug);

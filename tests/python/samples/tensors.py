@@ -144,6 +144,33 @@ def numba():
     scale[4, 256](0, numpy.ones(1002, "float32"), out)  # @numba
 
 
+def numba_gather():
+    numpy, cuda = numba_cuda()
+
+    @cuda.jit
+    def gather(table, ids, out):
+        out[cuda.grid(1)] = table[ids[cuda.grid(1)]]
+
+    table, out = numpy.ones(64, "float32"), numpy.zeros(2, "float32")
+    gather[1, 2](table, numpy.array([-1, 63]), out)
+    assert out.sum() == 2
+    gather[1, 2](table, numpy.array([1, 700]), out)  # @numba_gather
+
+
+def cupy_gather():
+    import cupy
+
+    gather = cupy.RawKernel(
+        'extern "C" __global__ void gather(const float* table, const long* ids, float* out) {'
+        "out[threadIdx.x] = table[ids[threadIdx.x]]; }",
+        "gather",
+    )
+    table, out = cupy.ones(64, "float32"), cupy.zeros(2, "float32")
+    gather((1,), (2,), (table, cupy.array([0, 63]), out))
+    assert out.sum() == 2
+    gather((1,), (2,), (table, cupy.array([1, 700]), out))  # @cupy_gather
+
+
 def numba_overflow():
     numpy, cuda = numba_cuda()
 
