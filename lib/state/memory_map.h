@@ -37,7 +37,8 @@ struct Allocation {
 
     bool is_in_stream_order() const { return kind == Kind::pooled || kind == Kind::graph; }
     bool holds(std::uint64_t address) const { return address - base < size; }
-    bool ends_with_context() const { return kind == Kind::device || kind == Kind::unified || kind == Kind::registered; }
+    bool ends_with_context() const { return is_plain() || kind == Kind::registered; }
+    bool is_plain() const { return kind == Kind::device || kind == Kind::unified; }
     bool may_be_a_piece() const { return kind == Kind::mapped || kind == Kind::registered; }
     bool comes_back_in_other_pieces() const { return kind == Kind::mapped || kind == Kind::graph; }
 };

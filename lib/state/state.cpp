@@ -24,13 +24,20 @@ std::optional<Extent> State::buffer_at(std::uint64_t address) const {
     return Extent{captured->base, captured->size};
 }
 
+// This is for every launch, so it spares the driver's word on the plain allocations, which only a hook's call can end.
 std::optional<Extent> State::array_at(std::uint64_t address) const {
+    if (const auto tensor = memory.tensor_at(address)) return tensor;
+    const auto holder = memory.live_at(address);
+    if (holder && holder->is_plain()) {
+        const Extent whole{holder->base, holder->size};
+        return memory.holds_tensors(whole) ? std::nullopt : std::optional{whole};
+    }
     const auto piece_at = [&](std::uint64_t place) {
         const auto allocation = memory.live_at(place);
         return allocation && allocation->may_be_a_piece() ? allocation : std::nullopt;
     };
     auto array = buffer_at(address);
-    if (!array || array->is_tensor || !piece_at(address)) return array;
+    if (!array || !holder || !holder->may_be_a_piece()) return array;
     while (const auto before = piece_at(array->base - 1))
         *array = {before->base, array->base + array->size - before->base};
     while (const auto after = piece_at(array->base + array->size))

@@ -47,9 +47,9 @@ void TwinCheck::ran_unchecked(const LaunchCall& call, const KnownKernel& known) 
     if (!entry || entry->has_gap) return;
     std::unique_lock lock{entry->mutex};
     const auto why = !entry->obstacle.empty() ? entry->obstacle
-                     : entry->twin || entry->tries == 0
-                         ? "a launch would not fit its twin"
-                         : "other kernels kept running, and loading it would wait for them";
+                     : entry->twin            ? "a launch would not fit its twin"
+                     : entry->tries == 0      ? "we learnt of its handle only from its first launch"
+                                              : "other kernels kept running, and loading it would wait for them";
     lock.unlock();
     add_gap(*entry, coverage_without_twin(why, settings.dry_runs != DryRuns::off));
 }
