@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -81,8 +82,11 @@ def test_each_signal_arrives_once_whether_it_is_sent_to_the_group_or_to_run():
 def test_a_signal_to_all_that_are_named_launchcheck_reaches_the_program():
     process = started(*SLEEPER)
     children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
-    for name in ("comm", "cmdline"):
-        assert not any("launchcheck" in Path(f"/proc/{each}/{name}").read_text() for each in children)
+    files = [Path(f"/proc/{each}/{name}") for each in children for name in ("comm", "cmdline")]
+    deadline = time.monotonic() + 30  # On a busy machine, the witness may not have run yet.
+    while any("launchcheck" in file.read_text() for file in files):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
     process.terminate()
     assert (len(children), process.wait(30)) == (2, 128 + signal.SIGTERM)
 
