@@ -85,8 +85,9 @@ public:
                 ptx += statement(i);
                 continue;
             }
-            ptx += hoisted->test + copy_of_loop(i, label, hoisted->accesses, "") + text("bra {}_end;\n", label) +
-                   copy_of_loop(i, label + "_checked", {}, ".pragma \"nounroll\";\n") + label + "_end:\n";
+            const auto unchecked = copy_of_loop(i, label, hoisted->accesses, "");
+            const auto checked = copy_of_loop(i, label + "_checked", {}, ".pragma \"nounroll\";\n");
+            ptx += text("{0}{1}bra {3}_end;\n{2}{3}_end:\n", hoisted->test, unchecked, checked, label);
             i = loop->second;
         }
         const auto last_gap = gap_before(end);

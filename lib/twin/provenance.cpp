@@ -54,7 +54,7 @@ bool join(Provenance& to, const Provenance& from) {
 }
 
 Provenance sum(Provenance one, const Provenance& other) {
-    const auto ways = one.roots.empty() ? with_no_root : std::move(one.ways);
+    const auto ways = one.roots.empty() ? with_no_root : one.ways;
     one.ways.clear();
     for (const auto& first : ways) {
         for (auto way : other.roots.empty() ? with_no_root : other.ways) {
