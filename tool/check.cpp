@@ -7,7 +7,9 @@
 #include "commands.h"
 #include "device_choice.h"
 #include "model/symbol.h"
+#include "progress.h"
 #include "reporting.h"
+#include "results/source.h"
 #include "rules/effective.h"
 #include "settings/values.h"
 #include "typed_arguments.h"
@@ -53,9 +55,15 @@ History opt_in(Kernel& kernel, const Device& device, std::uint32_t bytes) {
     return {};
 }
 
-void add_dry_run(Report& report, const CheckOptions& options, const LaunchFacts& facts) {
-    const MappedFile file{*options.binary};
-    auto code = ImageCode{file.bytes()}.code(facts.kernel.symbol, facts.device.compute_capability);
+KernelCode code_of(const std::string& binary, const Kernel& kernel, const Device& device) {
+    const MappedFile file{binary};
+    auto code = ImageCode{file.bytes()}.code(kernel.symbol, device.compute_capability);
+    if (code.program) code.program->built_at = file.modified_at();
+    return code;
+}
+
+void add_dry_run(Report& report, const CheckOptions& options, const LaunchFacts& facts, KernelCode code) {
+    const Progress progress{"running the kernel on the CPU"};
     ++(code.program ? report.totals.kernels_dry_run : report.totals.kernels_without_ptx);
     Snapshot snapshot{std::make_shared<KernelCode>(std::move(code)), facts.launch, facts.kernel, facts.device};
     if (options.arguments) add_typed_arguments(snapshot, *options.arguments);
@@ -90,9 +98,11 @@ int check_command(const CheckOptions& options) {
         history = opt_in(kernel, device, to_dimension(parse_bytes("--max-dynamic-shared", *bytes, largest_int)));
     }
 
-    auto report = predict({launch, kernel, device, {}, &history});
+    auto code = options.binary ? code_of(*options.binary, kernel, device) : KernelCode{};
+    const auto writing = code.writing();
+    auto report = predict({launch, kernel, device, {}, &history, {}, &writing});
     if (options.binary) {
-        add_dry_run(report, options, {launch, kernel, device});
+        add_dry_run(report, options, {launch, kernel, device}, std::move(code));
     } else if (settings.gate.require_checked) {
         report.coverage.emplace_back(coverage_for(Gap::no_binary)).kernel = "kernel";
     }
@@ -101,6 +111,7 @@ int check_command(const CheckOptions& options) {
                                           history.failed_opt_in->requested));
     }
     for (auto& finding : report.findings) {
+        quote_source(finding);
         if (settings.suppressions) finding.suppressed_for = settings.suppressions->reason_for(finding);
     }
     if (settings.suppressions) report.unused_suppressions = settings.suppressions->unused();

@@ -14,6 +14,7 @@
 #include "errors/lookup.h"
 #include "json/documents.h"
 #include "log_reading.h"
+#include "progress.h"
 #include "report/pages/explained_text.h"
 #include "reporting.h"
 
@@ -41,6 +42,7 @@ bool is_log(const std::string& path) {
 
 Explained explain_file(const std::string& path, const std::optional<Device>& device) {
     try {
+        const Progress progress{"reading " + path};
         std::ifstream file{path};
         if (!file) throw InputError{std::strerror(errno)};
         return read_log(file, device);

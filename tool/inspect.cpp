@@ -7,9 +7,10 @@
 #include "file_search.h"
 #include "json/documents.h"
 #include "kernel_listing.h"
-#include "process/output.h"
+#include "progress.h"
 #include "report/pages/inspection_text.h"
 #include "reporting.h"
+#include "results/source.h"
 #include "rules/dumps.h"
 #include "rules/images.h"
 
@@ -33,7 +34,7 @@ void judge_on(const DeviceSheet& sheet, const std::vector<Module>& modules, Insp
 void inspect_file(const std::string& path, const MappedFile& mapped, const InspectOptions& options,
                   const std::vector<DeviceSheet>& sheets, Inspection& inspection) {
     if (is_core_dump(mapped.bytes()))
-        return inspection.findings.push_back(dump_finding(read_core_dump(mapped.bytes())));
+        return quote_source(inspection.findings.emplace_back(dump_finding(read_core_dump(mapped.bytes()))));
     const auto modules = modules_of(mapped.bytes());
     const auto with_kernels = modules_with_kernels(modules);
     if (with_kernels.empty() && !sheets.empty())
@@ -67,8 +68,10 @@ int inspect_command(const InspectOptions& options) {
     std::size_t answered = 0;
     std::size_t refused = 0;
     std::string nothing_to_judge = "no file there holds CUDA code";
+    std::optional<Progress> progress{"looking for files"};
     FileSearch search;
     search.on_file = [&](const std::string& name, const MappedFile& file, bool is_named) {
+        progress->set(text("{} with CUDA code so far, reading {}", counted(answered, "file"), name));
         try {
             inspect_file(name, file, options, sheets, inspection);
             ++answered;
@@ -79,10 +82,11 @@ int inspect_command(const InspectOptions& options) {
     };
     // One bad file does not cost the answers for the others.
     search.on_error = [&](const std::string& name, const InputError& error) {
-        complain(text("{}: {}", name, error.what()));
+        progress->complain(text("{}: {}", name, error.what()));
         ++refused;
     };
     for (const auto& path : options.files) search.visit(path);
+    progress.reset();
     // A gate must not pass for want of anything to judge.
     if (answered + refused == 0) throw InputError{text("{}: {}", listed(options.files), nothing_to_judge)};
     if (answered > 0) {

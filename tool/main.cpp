@@ -3,7 +3,9 @@
 #include <CLI/CLI.hpp>
 
 #include "commands.h"
+#include "errors/lookup.h"
 #include "manual.h"
+#include "preload.h"
 #include "probes/worker.h"
 #include "process/output.h"
 #include "process/start.h"
@@ -166,6 +168,25 @@ CommandHelp help_on(const CLI::App& command) {
     return help;
 }
 
+std::string for_shell(const std::string& word) {
+    const bool is_plain = !word.empty() && word.find_first_of(" \t\n\"'\\$`&|;<>()[]{}*?!#~") == std::string::npos;
+    return is_plain ? word : text("'{}'", replaced(word, "'", R"('\'')"));
+}
+
+// Someone who types `launchcheck python train.py` has left out `run`.
+void refuse_unknown_command(const CommandHelp& tool, const std::vector<std::string>& words) {
+    std::vector<std::string_view> names(tool.commands.size());
+    std::ranges::transform(tool.commands, names.begin(), &CommandHelp::name);
+    const auto& typed = words.front();
+    if (std::ranges::count(names, typed) != 0) return;
+    const auto nearest = is_program(typed) ? std::nullopt : nearest_name(typed, names);
+    if (nearest) throw InputError{text("'{}' is no command; the nearest is '{}' (see --help)", typed, *nearest)};
+    std::vector<std::string> quoted(words.size());
+    std::ranges::transform(words, quoted.begin(), for_shell);
+    throw InputError{text("'{}' is no command (see --help). To check a program, type: launchcheck run {}", typed,
+                          joined(quoted, " "))};
+}
+
 int dispatch(std::vector<std::string> words) {
     if (words.size() == 2 && words[0] == worker_argument) return serve_trials(std::stoi(words[1]));
 
@@ -191,6 +212,7 @@ int dispatch(std::vector<std::string> words) {
     if (words.empty() || words.front().starts_with("--format") || words.front().starts_with("--output")) {
         words.insert(words.begin(), "device");
     }
+    if (!words.front().starts_with('-')) refuse_unknown_command(help_on(app), words);
     if (words.front() == "run") run_options.command = take_program(*run, words);
     std::ranges::reverse(words);  // As CLI11 wants them.
     try {

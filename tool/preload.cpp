@@ -59,6 +59,8 @@ Preload::Preload() {
     put_first("ASAN_OPTIONS", "verify_asan_link_order=0");
 }
 
+bool is_program(const std::string& name) { return access(found_in_path(name).c_str(), X_OK) == 0; }
+
 std::optional<std::string> preload_obstacle(const std::string& program) {
     const auto path = found_in_path(program);
     struct stat status {};

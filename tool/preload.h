@@ -16,6 +16,9 @@ private:
     std::optional<TemporaryFolder> for_link_;
 };
 
+// The name is looked up in PATH.
+bool is_program(const std::string& name);
+
 // Why the loader will not preload anything into a program, if it will not. The name is looked up in PATH.
 std::optional<std::string> preload_obstacle(const std::string& program);
 

@@ -4,35 +4,19 @@
 #include "device_choice.h"
 #include "json/documents.h"
 #include "probes/probes.h"
-#include "process/output.h"
+#include "progress.h"
 #include "report/pages/device_text.h"
 #include "reporting.h"
 
 namespace launchcheck {
 namespace {
 
-// One line on a terminal, written over and over and gone at the end.
-class Progress {
-public:
-    explicit Progress(std::size_t total) : total_{total} {}
-    Progress(const Progress&) = delete;
-    Progress& operator=(const Progress&) = delete;
-    ~Progress() { show(""); }
-
-    void step(std::string_view label) { show(text("probing {} of {}: {}", ++done_, total_, label)); }
-
-private:
-    static void show(const std::string& line) {
-        if (isatty(STDERR_FILENO) != 0) write_all(STDERR_FILENO, "\r\033[K" + line);
-    }
-
-    std::size_t total_;
-    std::size_t done_ = 0;
-};
-
 DeviceSheet probed(const DeviceSheet& claims, const std::vector<std::string>& names) {
-    Progress progress{names.size()};
-    return probe_device(claims, names, [&](std::string_view label) { progress.step(label); });
+    Progress progress{"starting the GPU"};
+    std::size_t begun = 0;
+    return probe_device(claims, names, [&](std::string_view label) {
+        progress.set(text("probing {} of {}: {}", ++begun, names.size(), label));
+    });
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "check/check.h"
 #include "commands.h"
 #include "process/output.h"
+#include "progress.h"
 #include "reporting.h"
 #include "results/merging.h"
 #include "results/suppression_file.h"
@@ -52,14 +53,22 @@ Settings settings_for(const MergeCommandOptions& options) {
     return settings;
 }
 
+std::vector<std::string> merge_all(const MergeCommandOptions& options, const Settings& settings, Tally& tally) {
+    Progress progress{"looking for results"};
+    MergeOptions merging{settings.root, options.all_jobs};
+    for (const auto& destination : settings.destinations) merging.outputs.push_back(destination.path);
+    merging.on_progress = [&](std::size_t merged, std::size_t files) {
+        progress.set(text("merging file {} of {}", merged + 1, files));
+    };
+    return merge_saved(options.paths, merging, tally);
+}
+
 }  // namespace
 
 int report_command(const MergeCommandOptions& options) {
     const auto settings = settings_for(options);
-    MergeOptions merging{settings.root, options.all_jobs};
-    for (const auto& destination : settings.destinations) merging.outputs.push_back(destination.path);
     Tally tally{settings.suppressions, most_merged};
-    const auto problems = merge_saved(options.paths, merging, tally);
+    const auto problems = merge_all(options, settings, tally);
     for (const auto& problem : problems) {
         complain(problem);
         add_blind_spot(tally.report(), problem);

@@ -54,6 +54,7 @@ struct Header {
     struct File {
         std::string_view name;
         std::uint64_t folder;
+        std::time_t modified_at;  // When ptxas saw it, or 0.
     };
 
     std::uint8_t instruction_size;
@@ -66,7 +67,7 @@ struct Header {
 
     std::string path(std::uint64_t index) const {
         if (index >= files.size()) throw InputError{"damaged: its line table names a file that it does not list"};
-        const auto [name, folder] = files[index];
+        const auto [name, folder, modified_at] = files[index];
         const bool alone = folder == 0 || folder >= folders.size() || name.starts_with('/');
         return alone ? std::string{name} : text("{}/{}", folders[folder], name);
     }
@@ -82,9 +83,8 @@ Header read_header(Cursor cursor) {
     header.operand_counts = cursor.take(header.first_special - 1);
     for (auto name = cursor.string(); !name.empty(); name = cursor.string()) header.folders.push_back(name);
     for (auto name = cursor.string(); !name.empty(); name = cursor.string()) {
-        header.files.push_back({name, cursor.number()});
-        cursor.number();  // Its time and size.
-        cursor.number();
+        header.files.push_back({name, cursor.number(), static_cast<std::time_t>(cursor.number())});
+        cursor.number();  // Its size.
     }
     return header;
 }
@@ -195,8 +195,11 @@ private:
 
 std::optional<Frame> source_line(const Elf& cubin, std::uint64_t address) {
     for (const auto& sequence : sequences_in(cubin, ".debug_line")) {
-        if (const auto* row = sequence.row_at(address))
-            return Frame{sequence.header->path(row->file), to_dimension(row->line)};
+        const auto* row = sequence.row_at(address);
+        if (!row) continue;
+        Frame frame{sequence.header->path(row->file), to_dimension(row->line)};
+        frame.built_at = sequence.header->files[row->file].modified_at;
+        return frame;
     }
     return std::nullopt;
 }

@@ -17,6 +17,7 @@ MappedFile::MappedFile(const std::string& path) {
     struct stat status {};
     const bool regular = fstat(file, &status) == 0 && S_ISREG(status.st_mode);
     size_ = regular ? status.st_size : 0;
+    modified_at_ = status.st_mtime;
     if (size_ > 0) data_ = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file, 0);
     const int reason = errno;
     close(file);

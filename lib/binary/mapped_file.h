@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <ctime>
 #include <string>
 
 #include "binary/bytes.h"
@@ -16,6 +17,7 @@ public:
     ~MappedFile();
 
     Bytes bytes() const { return Bytes{{static_cast<const char*>(data_), size_}}; }
+    std::time_t modified_at() const { return modified_at_; }
 
     // Lets the pages of a part that has been read leave this process's memory. They come back if they are read again.
     void release(Bytes part) const;
@@ -23,6 +25,7 @@ public:
 private:
     void* data_ = nullptr;
     std::size_t size_ = 0;
+    std::time_t modified_at_ = 0;
 };
 
 }  // namespace launchcheck

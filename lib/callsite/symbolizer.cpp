@@ -30,7 +30,7 @@ void Symbolizer::refresh() {
     const auto loads = load_counts().loads;
     if (state_ && loads == loads_) return;
     loads_ = loads;
-    has_own_file_.clear();
+    file_times_.clear();
     state_ = backtrace_create_state(nullptr, 0, ignore_error, nullptr);
     if (!state_) return;
     // That first use reads each module's file, for seconds. Under the loader's lock it would hang the child of a fork.
@@ -39,12 +39,12 @@ void Symbolizer::refresh() {
     lists_copy_of_modules = false;
 }
 
-// libbacktrace reads a module's file by its name, under which a build may have put another.
-bool Symbolizer::can_read(const LoadedModule& module) {
+// libbacktrace reads a module's file by its name, under which a build may have put another. Then this is nothing.
+std::optional<std::time_t> Symbolizer::time_of_own_file(const LoadedModule& module) {
     refresh();
-    const auto [entry, is_new] = has_own_file_.try_emplace(module.begin());
-    if (is_new) entry->second = ModuleFile::of(module) != nullptr;
-    return state_ && entry->second;
+    const auto [entry, is_new] = file_times_.try_emplace(module.begin());
+    if (const auto file = is_new ? ModuleFile::of(module) : nullptr) entry->second = file->modified_at();
+    return state_ ? entry->second : std::nullopt;
 }
 
 Symbolizer::Symbol Symbolizer::look_up(std::uintptr_t address) {
@@ -65,7 +65,8 @@ std::vector<Frame> Symbolizer::frames_at(std::uintptr_t address, const LoadedMod
     auto& frames = frames_[address];
     if (!frames.empty()) return frames;
 
-    const bool is_readable = can_read(module);
+    const auto built_at = time_of_own_file(module);
+    const bool is_readable = built_at.has_value();
     if (is_readable) backtrace_pcinfo(state_, address, add_frame, ignore_error, &frames);
     if (frames.empty()) frames.emplace_back();
     if (auto& outermost = frames.back(); is_readable && outermost.function.empty()) {
@@ -74,6 +75,7 @@ std::vector<Frame> Symbolizer::frames_at(std::uintptr_t address, const LoadedMod
         outermost.function = demangled(name.substr(0, name.find('.')));
     }
     for (auto& frame : frames) {
+        frame.built_at = built_at;
         if (frame.line) continue;
         frame.module = module.path();
         frame.offset = address - module.base();
@@ -84,7 +86,7 @@ std::vector<Frame> Symbolizer::frames_at(std::uintptr_t address, const LoadedMod
 Symbolizer::Symbol Symbolizer::symbol_around(std::uintptr_t address) {
     const auto module = module_at(address);
     const std::scoped_lock lock{mutex_};
-    return module && can_read(*module) ? look_up(address) : Symbol{};
+    return module && time_of_own_file(*module) ? look_up(address) : Symbol{};
 }
 
 }  // namespace launchcheck

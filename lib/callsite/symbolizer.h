@@ -29,14 +29,14 @@ public:
 private:
     Symbol look_up(std::uintptr_t address);
     void refresh();
-    bool can_read(const LoadedModule& module);
+    std::optional<std::time_t> time_of_own_file(const LoadedModule& module);
 
     std::mutex mutex_;
     backtrace_state* state_ = nullptr;
     std::uint64_t loads_ = 0;
     std::uint64_t unloads_ = 0;
     std::unordered_map<std::uintptr_t, std::vector<Frame>> frames_;
-    std::unordered_map<std::uintptr_t, bool> has_own_file_;  // By where each module begins.
+    std::unordered_map<std::uintptr_t, std::optional<std::time_t>> file_times_;  // By where each module begins.
 };
 
 }  // namespace launchcheck

@@ -75,6 +75,7 @@ Report predict(const LaunchFacts& facts) {
         const auto dynamic = facts.launch.granted_shared();
         report.usage = Usage{facts.device, occupancy(facts.kernel, facts.device, threads, dynamic),
                              std::uint64_t{dynamic} + facts.kernel.static_shared.value_or(0)};
+        report.usage->occupancy.warps_by_block_size = warps_by_block_size(facts.kernel, facts.device, dynamic);
     }
     return report;
 }

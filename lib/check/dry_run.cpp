@@ -4,8 +4,11 @@
 #include <utility>
 
 #include "check/check.h"
+#include "check/witnessed.h"
+#include "code/bounds_check.h"
 #include "dryrun/dry_run.h"
 #include "model/symbol.h"
+#include "rules/catalogue.h"
 #include "rules/effective.h"
 #include "rules/table.h"
 #include "rules/tensors.h"
@@ -45,11 +48,12 @@ public:
         // In a cluster, a block can tell itself from the others by its rank, which machine code reads for shared memory
         // too.
         if (!code_.axis_use || effective_cluster({launch, facts_.kernel, facts_.device})) return std::nullopt;
-        return unused_dimension(*code_.axis_use, launch);
+        return unused_dimension(*code_.axis_use, launch, code_.writing().language);
     }
 
     Finding finding_for(const Witness& witness, const Launch& launch) const {
-        return witness_finding(witness, {launch, name(), code_.program->is_triton});
+        return witness_finding(
+            witness, witnessed(witness, code_, demangled(snapshot_.kernel.symbol), launch, snapshot_.arguments));
     }
 
     // The first stands for all.
@@ -119,6 +123,8 @@ Outcome dry_run(const Snapshot& snapshot) {
         checker.offer(outcome.findings.emplace_back(checker.finding_for(witness, snapshot.launch)), witness);
         if (witness.leaves_work_undone()) outcome.left_undone = witness.buffer;
         const auto& finding = outcome.findings.back();
+        if (finding.rule == rule::buffer_overrun.id && witness.pointer && !witness.excess)
+            outcome.overrun = witness.buffer;
         if (outcome.cause_of_fault.empty() &&
             (finding.severity == Severity::error || witness.kind == Witness::Kind::index_overflow))
             outcome.cause_of_fault = finding.message;
@@ -137,8 +143,11 @@ Outcome dry_run_fixes(const Snapshot& snapshot, std::vector<Finding> findings) {
             if (witness.kind != Witness::Kind::buffer_overrun &&
                 witness.kind != Witness::Kind::buffer_overrun_into_another)
                 continue;
-            finding.fix->text += text(" First add a bounds check: with this launch, {}.",
-                                      checker.finding_for(witness, *finding.fix->launch).message);
+            const auto check = ptx::bounds_check_of(*snapshot.code->program, witness.instruction);
+            finding.fix->text += text(
+                " First {}: with this launch, {}.",
+                check && check->exists ? "mend the kernel's bounds check or its buffer's size" : "add a bounds check",
+                checker.finding_for(witness, *finding.fix->launch).message);
         }
     }
     return outcome;

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "model/text.h"
+#include "rules/cooperative.h"
 #include "rules/table.h"
+#include "rules/terms.h"
 
 namespace launchcheck {
 namespace {
@@ -18,7 +20,7 @@ public:
         auto regridded = launch_;
         regridded.grid = original_.launch.grid;
         const auto live = regridded == original_.launch && !opts_in() ? original_.live : LiveAnswers{};
-        return {launch_, kernel_, original_.device, live, original_.history, passing_};
+        return {launch_, kernel_, original_.device, live, original_.history, passing_, original_.writing};
     }
 
     const Rule* first_broken() const {
@@ -31,7 +33,10 @@ public:
 
     // False if the rule has no repair that changes anything.
     bool repair(const Rule& rule) {
-        const auto repair = rule.repair(facts(), rule.judge(facts()).measure.value_or(Measure{}));
+        return apply(rule.repair(facts(), rule.judge(facts()).measure.value_or(Measure{})));
+    }
+
+    bool apply(const Repair& repair) {
         if (!repair.advice.empty() && std::ranges::find(advice_, repair.advice) == advice_.end()) {
             advice_.push_back(repair.advice);
         }
@@ -49,11 +54,12 @@ public:
         std::vector<std::string> calls;
         if (raises_shared_limit()) {
             fix.max_dynamic_shared = kernel_.max_dynamic_shared;
-            calls.push_back(opt_in_call("MaxDynamicSharedMemorySize", *kernel_.max_dynamic_shared));
+            calls.push_back(with_number(terms_of(original_).opt_in, *kernel_.max_dynamic_shared));
         }
-        if (fix.non_portable_cluster) calls.push_back(opt_in_call("NonPortableClusterSizeAllowed", 1));
+        if (fix.non_portable_cluster)
+            calls.emplace_back("call cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1)");
         std::vector<std::string> sentences;
-        if (!calls.empty()) sentences.push_back(text("First call {}.", listed(calls)));
+        if (!calls.empty()) sentences.push_back(text("First {}.", listed(calls)));
         if (to_text(launch_) != to_text(original_.launch))
             sentences.push_back(text("Launch with {}.", to_text(launch_)));
         sentences.insert(sentences.end(), advice_.begin(), advice_.end());
@@ -68,10 +74,6 @@ public:
     }
 
 private:
-    static std::string opt_in_call(std::string_view attribute, std::uint32_t value) {
-        return text("cudaFuncSetAttribute(kernel, cudaFuncAttribute{}, {})", attribute, value);
-    }
-
     bool raises_shared_limit() const { return kernel_.max_dynamic_shared != original_.kernel.max_dynamic_shared; }
     bool allows_large_cluster() const { return kernel_.non_portable_cluster != original_.kernel.non_portable_cluster; }
     bool opts_in() const { return raises_shared_limit() || allows_large_cluster(); }
@@ -93,7 +95,9 @@ Fix checked_fix(const Rule& rule, const LaunchFacts& facts) {
         const auto* next = trial.first_broken();
         if (!next || !trial.repair(*next)) break;
     }
-    return trial.first_broken() ? trial.as_advice() : trial.as_fix();
+    if (trial.first_broken()) return trial.as_advice();
+    if (const auto fewer = fit_clusters_surely(trial.facts())) trial.apply(*fewer);
+    return trial.as_fix();
 }
 
 }  // namespace launchcheck

@@ -10,6 +10,7 @@
 
 #include "binary/image.h"
 #include "code/outline.h"
+#include "model/facts.h"
 
 namespace launchcheck {
 
@@ -22,6 +23,10 @@ struct KernelCode {
     Lack lack = Lack::no_ptx;                     // Why there is no program.
     std::optional<Frame> location;                // The kernel's own first line, never one that was inlined into it.
     std::shared_ptr<const ptx::Outline> outline;  // Of the program's module.
+    Language launched_from = Language::cuda;
+
+    // Triton's code shows what it is, whoever launches it.
+    Writing writing() const { return {program && program->is_triton ? Language::triton : launched_from, axis_use}; }
 };
 
 inline constexpr std::uint64_t largest_code_read = std::uint64_t{64} << 20;

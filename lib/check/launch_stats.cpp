@@ -19,6 +19,7 @@ KernelStats launch_stats(const LaunchFacts& facts) {
                       .shapes = {launch},
                       .occupancy = occupancy_after_opt_in(kernel, device, threads, launch.granted_shared())};
     stats.shapes.front().graph_node = false;
+    stats.occupancy.warps_by_block_size = warps_by_block_size(kernel, device, launch.granted_shared());
 
     // A kernel is built for its launch bounds and opts in to just what it needs, so those would read 100% and tell
     // nothing.

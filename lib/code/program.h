@@ -114,8 +114,9 @@ struct Program {
     std::vector<std::string> names;  // Of unseen functions, and of instructions that are not modelled.
     std::vector<Location> locations;
     std::map<std::uint32_t, std::string> files;
-    std::optional<Frame> beginning;  // The kernel's first line.
-    bool has_lanes_in_step = false;  // It is for a GPU before Volta.
+    std::optional<Frame> beginning;       // The kernel's first line.
+    std::optional<std::time_t> built_at;  // The time of the file that holds the code.
+    bool has_lanes_in_step = false;       // It is for a GPU before Volta.
     bool is_triton = false;
     AxisUse axis_use;
     std::uint32_t grid_size_read = 0;  // A bit for each axis.
@@ -138,7 +139,7 @@ struct Program {
         const auto& location = locations[index];
         const auto file = files.find(location.file);
         if (file == files.end() || location.line == 0) return std::nullopt;
-        return Frame{file->second, location.line};
+        return Frame{.file = file->second, .line = location.line, .built_at = built_at};
     }
 };
 

@@ -20,29 +20,30 @@ enum class Launcher : std::uint8_t { none, script, torch_operator };
 struct LaunchingFrame {
     std::string_view file;
     std::string_view function;
-    Launcher launcher;
+    Launcher launcher = Launcher::none;
+    Language language = Language::cuda;
 };
 
 // Where a script is run, the framework has let go of the GIL for the driver's call alone, and takes it again right
 // after. So for us to take it a moment earlier cannot deadlock.
 constexpr auto launching_frames = std::to_array<LaunchingFrame>({
-    {"triton/runtime/jit.py", "run", Launcher::script},
-    {"triton/backends/nvidia/driver.py", "__call__", Launcher::script},
-    {"triton/backends/nvidia/driver.py", "inner", Launcher::script},
-    {"numba/cuda/dispatcher.py", "launch", Launcher::script},
-    {"numba/cuda/cudadrv/driver.py", "safe_cuda_api_call", Launcher::script},
+    {"triton/runtime/jit.py", "run", Launcher::script, Language::triton},
+    {"triton/backends/nvidia/driver.py", "__call__", Launcher::script, Language::triton},
+    {"triton/backends/nvidia/driver.py", "inner", Launcher::script, Language::triton},
+    {"numba/cuda/dispatcher.py", "launch", Launcher::script, Language::numba},
+    {"numba/cuda/cudadrv/driver.py", "safe_cuda_api_call", Launcher::script, Language::numba},
     {"torch/_ops.py", "__call__", Launcher::torch_operator},
 });
 
-Launcher launcher_here() {
-    if (raw_kernel_call().front()) return Launcher::script;
+LaunchingFrame launching_frame() {
+    if (raw_kernel_call().front()) return {.launcher = Launcher::script, .language = Language::cupy};
     const auto* python = Python::lasting();
     for (const auto& frame : python ? python->stack(1) : std::vector<Frame>{}) {
-        for (const auto& [file, function, launcher] : launching_frames) {
-            if (frame.function == function && frame.file.ends_with(file)) return launcher;
+        for (const auto& known : launching_frames) {
+            if (frame.function == known.function && frame.file.ends_with(known.file)) return known;
         }
     }
-    return Launcher::none;
+    return {};
 }
 
 template <class Number>
@@ -106,7 +107,7 @@ std::vector<GivenArray> placed(const std::vector<GivenArray>& arrays, const Argu
 }  // namespace
 
 std::optional<PythonLaunch> python_launch(const Arguments& arguments) {
-    const auto launcher = launcher_here();
+    const auto launcher = launching_frame().launcher;
     if (launcher == Launcher::torch_operator) return PythonLaunch{{placed(operator_tensors(), arguments, false)}};
     const auto answer =
         launcher == Launcher::script ? Interpreter::find()->ask("describe", raw_kernel_call()) : std::nullopt;
@@ -116,8 +117,12 @@ std::optional<PythonLaunch> python_launch(const Arguments& arguments) {
     return launch;
 }
 
+Language language_of_launch() { return launching_frame().language; }
+
 std::string ptx_from_python() {
-    return launcher_here() == Launcher::script ? Interpreter::find()->ask("ptx", raw_kernel_call()).value_or("") : "";
+    return launching_frame().launcher == Launcher::script
+               ? Interpreter::find()->ask("ptx", raw_kernel_call()).value_or("")
+               : "";
 }
 
 }  // namespace launchcheck

@@ -1,4 +1,5 @@
-// What Python knows of the launch that this thread is in. Both functions may take the GIL, so the caller holds no lock.
+// What Python knows of the launch that this thread is in. Two of the functions may take the GIL, so the caller holds no
+// lock.
 
 #pragma once
 
@@ -7,6 +8,7 @@
 
 #include "model/arguments.h"
 #include "model/given.h"
+#include "model/language.h"
 
 namespace launchcheck {
 
@@ -18,6 +20,9 @@ struct PythonLaunch {
 
 // Nothing, unless Triton, Numba, a RawKernel or torch.ops makes the launch.
 std::optional<PythonLaunch> python_launch(const Arguments& arguments);
+
+// This one takes no lock, and runs nothing in the interpreter.
+Language language_of_launch();
 
 // Has the framework compile the kernel again, and changes nothing that runs. It may be empty although NVRTC has given
 // the PTX.

@@ -26,6 +26,7 @@ void fields(Io& io, Subject<Io, Frame> frame) {
     io.optional("function", frame.function);
     io.path("module", frame.module);
     io.optional("offset", frame.offset);
+    io.optional("source", frame.source);
 }
 
 // All but its stack, which only a finding's own site has.

@@ -19,6 +19,7 @@ void fields(Io& io, Subject<Io, Occupancy> occupancy) {
     io.required("warps_per_sm", occupancy.warps_per_sm);
     io.required("max_warps_per_sm", occupancy.max_warps_per_sm);
     io.defaulted("limited_by", limited_by);
+    io.optional("warps_by_block_size", occupancy.warps_by_block_size);
     if constexpr (Io::reads) {
         if (occupancy.max_warps_per_sm == 0) throw InputError{"max_warps_per_sm is 0"};
         for (const auto resource : resources) {

@@ -6,6 +6,7 @@
 
 #include "model/device.h"
 #include "model/kernel.h"
+#include "model/language.h"
 #include "model/launch.h"
 #include "model/site.h"
 
@@ -48,6 +49,12 @@ struct LiveAnswers {
     std::optional<LocalRoom> local_room;  // Only after the driver has run out of memory.
 };
 
+// What a fix must fit, beside the kernel's limits. No verdict depends on it.
+struct Writing {
+    Language language = Language::cuda;
+    std::optional<AxisUse> axis_use;
+};
+
 // All that a rule may know of a launch. It refers to its parts, so it costs nothing to build for every launch.
 struct LaunchFacts {
     const Launch& launch;
@@ -56,6 +63,7 @@ struct LaunchFacts {
     LiveAnswers live;
     const History* history = nullptr;
     std::optional<Passing> passing;
+    const Writing* writing = nullptr;
 };
 
 }  // namespace launchcheck

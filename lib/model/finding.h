@@ -50,6 +50,8 @@ struct Suspect {
     bool site_is_exact = false;  // Otherwise it is that of the kernel's first launch.
 };
 
+inline constexpr std::size_t suspects_shown = 3;  // To people. JSON lists all.
+
 // A thread, and a place in device code.
 struct DevicePlace {
     std::optional<Frame> location;

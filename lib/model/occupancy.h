@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 namespace launchcheck {
 
@@ -17,6 +18,8 @@ struct Occupancy {
     std::uint32_t max_warps_per_sm = 0;
     // The blocks that each resource alone would allow, by Resource. Absent: not used, or not known.
     std::array<std::optional<std::uint32_t>, resources.size()> allowed;
+    // `warps_per_sm` for blocks of 1, 2, 3... warps, with the same shared memory. Only a report has it.
+    std::vector<std::uint32_t> warps_by_block_size;
 
     std::optional<std::uint32_t> allowed_by(Resource resource) const { return allowed[static_cast<int>(resource)]; }
     bool limited_by(Resource resource) const { return allowed_by(resource) == blocks_per_sm; }

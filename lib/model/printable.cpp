@@ -1,5 +1,6 @@
 #include "model/printable.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 
@@ -38,6 +39,18 @@ std::string printable(std::string_view text) {
     }
     // GitHub's runner takes this for a command, wherever it stands in a line.
     return replaced(result, "##[", "##\\x5b");
+}
+
+std::size_t count_characters(std::string_view text) {
+    std::size_t count = 0;
+    for (; !text.empty(); ++count) text.remove_prefix(first_characters(text, 1).size());
+    return count;
+}
+
+std::string_view first_characters(std::string_view text, std::size_t count) {
+    std::size_t end = 0;
+    for (; count > 0 && end < text.size(); --count) end += std::max<std::size_t>(printable_length(text.substr(end)), 1);
+    return text.substr(0, end);
 }
 
 }  // namespace launchcheck

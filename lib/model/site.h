@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <ctime>
 #include <functional>
 #include <optional>
 #include <string>
@@ -16,8 +17,14 @@ struct Frame {
     std::string function;
     std::string module;
     std::optional<std::uint64_t> offset;
+    std::string source;                   // The line's text, where a finding shows it.
+    std::optional<std::time_t> built_at;  // The file had this line if it has not changed since.
 
-    bool operator==(const Frame&) const = default;
+    // The same place, whatever is known of its text.
+    bool operator==(const Frame& other) const {
+        return line == other.line && offset == other.offset && file == other.file && function == other.function &&
+               module == other.module;
+    }
 };
 
 inline constexpr std::size_t short_stack = 8;  // The frames that a site keeps.

@@ -5,7 +5,11 @@
 #include <algorithm>
 #include <cstdlib>
 #include <memory>
+#include <optional>
 #include <vector>
+
+#include "model/printable.h"
+#include "model/text.h"
 
 namespace launchcheck {
 namespace {
@@ -27,18 +31,6 @@ std::vector<int> depths(std::string_view name, std::string_view opening, std::st
     return result;
 }
 
-std::string elided_below(std::string_view name, const std::vector<int>& depth, int deepest) {
-    std::string result;
-    for (std::size_t i = 0; i < name.size(); ++i) {
-        if (depth[i] <= deepest) {
-            result += name[i];
-        } else if (depth[i - 1] <= deepest) {
-            result += "...";
-        }
-    }
-    return result;
-}
-
 // Numba gives every kernel an ABI tag of a hundred characters.
 std::string without_clutter(std::string_view name) {
     std::string result{name};
@@ -49,6 +41,82 @@ std::string without_clutter(std::string_view name) {
         result.erase(at, anonymous.size() + std::string_view{"::"}.size());
     }
     return result;
+}
+
+// What is kept of the scope before a "::". A namespace tells little, and so does a lambda around another. A function or
+// a class template says whose lambda or member follows.
+std::string_view telling_part(std::string_view scope) {
+    if (scope.starts_with('{')) return "";
+    if (!scope.ends_with(')')) return scope.ends_with('>') ? scope : "";
+    const auto depth = depths(scope, "(", ")");
+    auto opening = scope.size() - 1;
+    while (opening > 0 && depth[--opening] > 0) continue;
+    return scope.substr(0, opening);
+}
+
+// The kernel's own scopes stay.
+std::string without_inner_scopes(std::string_view whole) {
+    const auto name = replaced(replaced(replaced(whole, "::operator()", "::{call}"), ") const::", ")::"), " >", ">");
+    const auto depth = depths(name, "<({", ">)}");
+    std::string result;
+    std::vector<std::size_t> starts{0};  // Of the word that is being written at each depth.
+    for (std::size_t i = 0; i < name.size(); ++i) {
+        starts.resize(depth[i] + 1, result.size());
+        if (depth[i] > 0 && name.compare(i, 2, "::") == 0) {
+            const auto kept = telling_part(std::string_view{result}.substr(starts.back())).size();
+            result.resize(starts.back() + kept);
+            result += kept == 0 ? "" : "::";
+            starts.back() = result.size();
+            ++i;
+            continue;
+        }
+        result += name[i];
+        if (name[i] == ' ') starts.back() = result.size();
+    }
+    return replaced(result, "::{call}", "::operator()");
+}
+
+// "Add<float x3>" for "Add<float, float, float>".
+std::string with_repeats_counted(std::string_view name) {
+    std::string result;
+    for (std::size_t end = 0; (end = name.find_first_of("<,>")) != std::string_view::npos;) {
+        const auto argument = trimmed(name.substr(0, end));
+        const auto again = text(", {}", argument);
+        result += name.substr(0, end);
+        name.remove_prefix(end);
+        int count = 1;
+        for (; name.starts_with(again + ',') || name.starts_with(again + '>'); ++count)
+            name.remove_prefix(again.size());
+        result += text("{}{}", count == 1 ? "" : text(" x{}", count), name.front());
+        name.remove_prefix(1);
+    }
+    return result.append(name);
+}
+
+std::string without_parameters(std::string_view name) {
+    if (!name.ends_with(')') || name.ends_with("()")) return std::string{name};
+    return text("{}(...)", telling_part(name));
+}
+
+// "run<Outer<float, ...>>", with as many of the first arguments as fit. Nothing, if not even "run<...>" does.
+std::optional<std::string> first_arguments(std::string_view name, std::size_t width) {
+    const auto depth = depths(name, "<", ">");
+    const auto other_depth = depths(name, "({", ")}");
+    std::optional<std::string> result;
+    for (std::size_t i = 1; i < std::min(name.size(), width); ++i) {
+        const auto kept = name.substr(0, i);
+        const bool is_at_word = kept.ends_with('<') || kept.ends_with(", ") || kept.ends_with("::");
+        if (is_at_word && depth[i] > 0 && other_depth[i] == 0 && i + 3 + depth[i] <= width)
+            result = text("{}...{}", kept, std::string(depth[i], '>'));
+    }
+    return result;
+}
+
+// Generated names differ in their last characters.
+std::string without_middle(std::string_view name, std::size_t width) {
+    const auto head = first_characters(name, (width - 3) * 2 / 3);
+    const auto tail = width - 3 - count_characters(head);
+    return text("{}...{}", head, name.substr(first_characters(name, count_characters(name) - tail).size()));
 }
 
 }  // namespace
@@ -97,14 +165,19 @@ std::vector<std::string> parameter_types(std::string_view demangled_name) {
 }
 
 std::string shortened(std::string_view demangled_name, std::size_t width) {
-    if (demangled_name.size() <= width) return std::string{demangled_name};
-    const auto name = without_clutter(demangled_name);
-    const auto depth = depths(name, "<", ">");
-    auto result = name;
-    for (int deepest = name.empty() ? 0 : std::ranges::max(depth); deepest > 0 && result.size() > width;) {
-        result = elided_below(name, depth, --deepest);
-    }
-    return result.size() <= width ? result : elided_below(result, depths(result, "(", ")"), 0);
+    const auto fits = [&](std::string_view each) { return count_characters(each) <= width; };
+    if (fits(demangled_name)) return std::string{demangled_name};
+    auto name =
+        without_inner_scopes(without_clutter(demangled_name.substr(demangled_name.starts_with("void ") ? 5 : 0)));
+    if (!fits(name)) name = without_parameters(name);
+    if (fits(name)) return name;
+    if (const auto scope = name.rfind("::", name.find_first_of("<(")); scope != std::string::npos)
+        name.erase(0, scope + 2);
+    if (name.ends_with(">(...)")) name.erase(name.size() - 5);
+    if (!fits(name)) name = with_repeats_counted(name);
+    if (fits(name)) return name;
+    const auto cut = first_arguments(name, width);
+    return cut ? *cut : without_middle(name, width);
 }
 
 }  // namespace launchcheck

@@ -18,8 +18,9 @@ std::string base_name(std::string_view demangled_name);
 // "float*" for the same. Empty for a name with no signature.
 std::vector<std::string> parameter_types(std::string_view demangled_name);
 
-// Replaces template arguments, the deepest first, and then parameters with "...", until the name has at most `width`
-// characters or none are left.
+// At most `width` characters, which is 10 or more. It gives up what tells kernels apart least: the return type and the
+// scopes of types first, then the parameters, its own scope, and its last template arguments. The last resort is the
+// middle.
 std::string shortened(std::string_view demangled_name, std::size_t width);
 
 }  // namespace launchcheck

@@ -7,6 +7,7 @@
 
 #include "model/dim3.h"
 #include "model/given.h"
+#include "model/kernel.h"
 #include "model/site.h"
 
 namespace launchcheck {
@@ -31,6 +32,12 @@ struct Extent {
 
 // The allocation that holds an address.
 using FindAllocation = std::function<std::optional<Extent>(std::uint64_t)>;
+
+// The conditions under which an access is made, as far as they compare its indices with something.
+struct BoundsCheck {
+    bool exists = false;
+    AxisUse unchecked;  // The indices that its address depends on, and none of the conditions does.
+};
 
 // What one thread was seen to do, in a dry run or in a twin on the GPU.
 struct Witness {
@@ -83,10 +90,11 @@ struct Witness {
     Extent buffer;
     std::optional<GivenArray> array;  // What `memory` was in Python.
     std::optional<GivenArray> other_array;
-    std::optional<std::int64_t> excess;  // How far a tensor is overrun, in bytes. It is negative before its start.
-    bool is_masked = false;              // The access has a mask, or may have.
-    bool is_from_data = false;           // Its address depends on something in memory.
-    bool may_mean_another = false;       // Its pointer may derive from another buffer, and `memory` is the nearest.
+    std::optional<std::int64_t> excess;    // How far a tensor is overrun, in bytes. It is negative before its start.
+    std::uint32_t instruction = 0;         // The access, in the kernel's program.
+    std::optional<std::uint32_t> pointer;  // Where the buffer's pointer lies among the arguments, in bytes.
+    bool is_from_data = false;             // Its address depends on something in memory.
+    bool may_mean_another = false;         // Its pointer may derive from another buffer, and `memory` is the nearest.
     NumberType element;
 
     bool leaves_work_undone() const { return kind == Kind::grid_too_small || kind == Kind::too_few_programs; }

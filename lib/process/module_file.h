@@ -20,6 +20,7 @@ public:
     explicit ModuleFile(std::string path);
 
     Bytes bytes() const { return file_.bytes(); }
+    std::time_t modified_at() const { return file_.modified_at(); }
 
     // Whether the file itself has been written to since. Reading its bytes could then raise SIGBUS.
     bool is_overwritten() const;

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <new>
 #include <string>
 #include <vector>
@@ -13,6 +14,7 @@ namespace {
 struct Start {
     std::vector<std::string> variables;  // Each as NAME=value.
     struct stat error_stream {};
+    std::time_t time = std::chrono::system_clock::to_time_t(std::chrono::system_clock::now());
 };
 
 // Never freed: an exit handler may still call CUDA.
@@ -39,6 +41,8 @@ std::string_view value_at_start(std::string_view variable) {
     }
     return {};
 }
+
+std::optional<std::time_t> time_of_start() { return process_start ? std::optional{process_start->time} : std::nullopt; }
 
 bool has_stderr() {
     struct stat now {};

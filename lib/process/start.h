@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include <ctime>
+#include <optional>
 #include <string_view>
 
 namespace launchcheck {
@@ -11,6 +13,9 @@ void remember_start() noexcept;
 
 // The value that one of launchcheck's own variables had then. It is empty for any other variable.
 std::string_view value_at_start(std::string_view variable);
+
+// Nothing, if the start was not remembered.
+std::optional<std::time_t> time_of_start();
 
 // False once descriptor 2 is another file or socket than it was: a program that closes stderr gets that number for the
 // next file that it opens. A pipe counts as stderr, since the end of one that gets the number by chance is the

@@ -38,6 +38,10 @@ public:
         add(painted(look, label) + wrapped(printable(body), label.size()));
     }
 
+    void underline(std::string_view margin, std::string_view look, std::size_t length) {
+        add(painted(style::margin, margin) + painted(look, std::string(length, '^')));
+    }
+
     // In columns. The first row is the heading, if `has_heading`.
     void table(const std::vector<std::vector<std::string>>& rows, bool has_heading);
 

@@ -111,6 +111,7 @@ std::vector<std::string> merge_saved(const std::vector<std::string>& paths, cons
         return report;
     };
     in_order_ahead(saved.files.size(), read, [&](std::size_t i, std::future<Report>& part) {
+        if (options.on_progress) options.on_progress(i, saved.files.size());
         try {
             tally.merge(part.get());
         } catch (const InputError& error) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,7 @@ struct MergeOptions {
     SourceRoot root;
     bool all_jobs = false;
     std::vector<std::string> outputs;  // A folder may hold these from last time.
+    std::function<void(std::size_t merged, std::size_t files)> on_progress;
 };
 
 // Adds saved results to a tally: JSON reports, records, and folders of either. From a folder of records it takes the

@@ -3,6 +3,7 @@
 #include "rules/cooperative.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "model/text.h"
 #include "rules/architecture.h"
@@ -97,7 +98,7 @@ Repair repair_cooperative(const LaunchFacts& facts, Measure measure) {
 // Until a kernel opts in to more, the driver adds up its shared memory in a signed 32-bit number. A size such as
 // 2^32 - 1 then passes for a small one.
 std::uint32_t drivers_blocks_per_sm(const LaunchFacts& facts) {
-    const auto& [launch, kernel, device, live, history, passing] = facts;
+    const auto& [launch, kernel, device] = std::tie(facts.launch, facts.kernel, facts.device);
     const auto dynamic = static_cast<std::int32_t>(launch.granted_shared());
     if (shared_mode_of(facts) >= LimitMode::non_portable) return table_occupancy(facts).blocks_per_sm;
     if (dynamic >= 0 || current_dynamic_shared(kernel, device) > default_dynamic_shared(kernel, device)) {
@@ -110,6 +111,20 @@ std::uint32_t drivers_blocks_per_sm(const LaunchFacts& facts) {
 }
 
 }  // namespace
+
+// A multiprocessor runs at most 8 blocks of clusters. A cluster lies within one group of multiprocessors, so some of
+// each group may stay idle, but never half of a group that holds a cluster at all.
+std::optional<Repair> fit_clusters_surely(const LaunchFacts& facts) {
+    const auto cluster = effective_cluster(facts);
+    if (!facts.launch.cooperative || !cluster || cluster->volume() < 2 || !facts.device.multiprocessors ||
+        facts.live.max_active_clusters.value_or(0) > 0)
+        return std::nullopt;
+    const auto sure = std::uint64_t{std::min(blocks_per_sm(facts), 8U)} * *facts.device.multiprocessors / 2;
+    if (blocks_of(facts) <= std::max(sure, cluster->volume())) return std::nullopt;
+    auto repair = repair_cooperative(facts, {blocks_of(facts), sure, Unit::blocks});
+    repair.advice += " More clusters may fit at once: cudaOccupancyMaxActiveClusters tells how many.";
+    return repair;
+}
 
 bool fails_as_cooperative_grid(const LaunchFacts& facts, Stage later) {
     if (!facts.launch.cooperative || (facts.launch.graph_node && later == Stage::shared_memory)) return false;

@@ -86,6 +86,19 @@ Occupancy occupancy_after_opt_in(const Kernel& kernel, const Device& device, std
     return occupancy_for_footprint(kernel, device, threads, fixed + dynamic_shared);
 }
 
+std::vector<std::uint32_t> warps_by_block_size(const Kernel& kernel, const Device& device,
+                                               std::uint32_t dynamic_shared) {
+    constexpr std::uint32_t most_warps = 64;  // A typed device may claim any size.
+    std::vector<std::uint32_t> warps(std::min(device.max_threads_per_block / warp_size, most_warps));
+    for (std::uint32_t i = 0; i < warps.size(); ++i) {
+        const auto threads = (i + 1) * warp_size;
+        const bool is_allowed = kernel.required_block ? round_up(kernel.required_block->volume(), warp_size) == threads
+                                                      : threads - warp_size < largest_block(kernel, device);
+        if (is_allowed) warps[i] = occupancy_after_opt_in(kernel, device, threads, dynamic_shared).warps_per_sm;
+    }
+    return warps;
+}
+
 Occupancy occupancy(const Kernel& kernel, const Device& device, std::uint32_t threads, std::uint32_t dynamic_shared) {
     if (dynamic_shared > std::max(current_dynamic_shared(kernel, device), default_dynamic_shared(kernel, device))) {
         return occupancy_for_footprint(kernel, device, threads, uncountable);

@@ -38,6 +38,10 @@ Occupancy occupancy(const Kernel& kernel, const Device& device, std::uint32_t th
 Occupancy occupancy_after_opt_in(const Kernel& kernel, const Device& device, std::uint32_t threads,
                                  std::uint32_t dynamic_shared);
 
+// For `Occupancy::warps_by_block_size`, after an opt-in. It is 0 for a block that the kernel cannot have.
+std::vector<std::uint32_t> warps_by_block_size(const Kernel& kernel, const Device& device,
+                                               std::uint32_t dynamic_shared);
+
 // Occupancy by the bytes that a block takes of the multiprocessor's shared memory, reserved ones included.
 Occupancy occupancy_for_footprint(const Kernel& kernel, const Device& device, std::uint32_t threads,
                                   std::uint64_t shared_footprint);

@@ -7,6 +7,7 @@
 #include "model/text.h"
 #include "rules/effective.h"
 #include "rules/occupancy.h"
+#include "rules/terms.h"
 
 namespace launchcheck {
 namespace {
@@ -25,6 +26,11 @@ Dim3 nearest_block(const LaunchFacts& facts) {
     auto block = facts.launch.block;
     for (const auto axis : axes) block[axis] = std::clamp(block[axis], 1U, facts.device.max_block[axis]);
     return shrunk(block, largest_block(facts.kernel, facts.device), warp_size);
+}
+
+bool ignores_block_index(const LaunchFacts& facts, Axis axis) {
+    const auto use = facts.writing ? facts.writing->axis_use : std::nullopt;
+    return use && use->stores && !use->has_other_identity && !use->reads_block(axis);
 }
 
 // The grid's limits in the launch's own steps, each a whole number of clusters.
@@ -59,11 +65,18 @@ Dim3 shrunk(Dim3 size, std::uint64_t volume, std::uint32_t unit) {
 Repair fit_block(const LaunchFacts& facts, Measure measure) {
     auto launch = facts.launch;
     launch.block = nearest_block(facts);
+    std::string advice = "The new block does the same work if the kernel indexes with blockIdx and checks its bounds.";
     for (const auto axis : axes) {
+        if (launch.block[axis] < facts.launch.block[axis] && ignores_block_index(facts, axis)) {
+            advice = text(
+                "The kernel never reads {}, so more blocks would only repeat its work. Let each thread loop "
+                "over its share of the data, in strides of blockDim.{}.",
+                terms_of(facts).block_index(axis), letter(axis));
+            continue;
+        }
         const auto threads = std::uint64_t{launch.grid[axis]} * std::max(1U, facts.launch.block[axis]);
         launch.grid[axis] = to_dimension(divide_up(threads, std::max(1U, launch.block[axis])));
     }
-    std::string advice = "The new block does the same work if the kernel indexes with blockIdx and checks its bounds.";
     const auto largest = largest_block(facts.kernel, facts.device);
     if (largest < measure.limit && largest < facts.launch.block.volume()) {
         advice += text(" This kernel takes at most {} in a block.", counted(largest, "thread"));
@@ -78,21 +91,21 @@ Repair fit_grid(const LaunchFacts& facts, Measure /*measure*/) {
     const auto* found = std::ranges::find_if(axes, [&](Axis axis) { return grid[axis] > limit[axis]; });
     if (found == axes.end()) return {launch};
     const auto axis = *found;
+    const auto& terms = terms_of(facts);
 
     if (axis != Axis::x && grid[axis] <= limit.x && grid.x <= limit[axis]) {
         std::swap(grid.x, grid[axis]);
-        return {launch, text("The kernel must then exchange its uses of blockIdx.x and blockIdx.{0}, and of gridDim.x "
-                             "and gridDim.{0}.",
-                             letter(axis))};
+        return {launch, text("The kernel must then exchange its uses of {} and {}, and of {} and {}.",
+                             terms.block_index(Axis::x), terms.block_index(axis), terms.grid_size(Axis::x),
+                             terms.grid_size(axis))};
     }
     const auto parts = divide_up(grid[axis], limit[axis]);
     grid[axis] = to_dimension(divide_up(grid[axis], parts));
     for (const auto other : axes) {
         if (other == axis || grid[other] * parts > limit[other]) continue;
         grid[other] = to_dimension(grid[other] * parts);
-        return {launch, text("The kernel must then work out its place along {} from blockIdx.{} too, and check its "
-                             "bounds.",
-                             letter(axis), letter(other))};
+        return {launch, text("The kernel must then work out its place along {} from {} too, and check its bounds.",
+                             letter(axis), terms.block_index(other))};
     }
     return {launch,
             text("It takes {} such launches, each with its offset along {}, to cover the grid.", parts, letter(axis))};

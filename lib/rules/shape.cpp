@@ -8,6 +8,7 @@
 #include "rules/effective.h"
 #include "rules/reshape.h"
 #include "rules/table.h"
+#include "rules/terms.h"
 
 namespace launchcheck {
 namespace {
@@ -71,8 +72,9 @@ Repair repair_zero_dimension(const LaunchFacts& facts, Measure /*measure*/) {
     }
     if (!facts.launch.grid.has_zero()) return {launch, "A dimension that is not used has the size 1."};
     return {launch,
-            "That assumes there is some work, and a kernel that checks its bounds. Round the grid up with "
-            "(n + block - 1) / block, and skip the launch when n is 0."};
+            text("That assumes there is some work, and a kernel that checks its bounds. Round the grid up with {}, and "
+                 "skip the launch when n is 0.",
+                 replaced(terms_of(facts).rounded_up, "{}", "block"))};
 }
 
 // grid-dimension
@@ -146,9 +148,17 @@ Launch exchanged(Launch launch) {
     return launch;
 }
 
+// A sizing loop that went a step too far, or a size that was doubled once too often.
+bool is_just_too_large(const LaunchFacts& facts) {
+    const auto threads = facts.launch.block.volume();
+    const std::uint64_t limit = facts.device.max_threads_per_block;
+    return threads > limit && (threads <= limit + limit / 8 || threads == 2 * limit);
+}
+
 // People choose blocks of whole warps, while a grid is whatever the data's size makes it.
 Verdict judge_swapped(const LaunchFacts& facts) {
-    if (device_allows_block(facts) || facts.launch.grid.volume() % warp_size != 0) return pass;
+    if (device_allows_block(facts) || facts.launch.grid.volume() % warp_size != 0 || is_just_too_large(facts))
+        return pass;
     const auto launch = exchanged(facts.launch);
     const LaunchFacts other{launch, facts.kernel, facts.device};
     return device_allows_block(other) && !breaks_a_rule(other) ? broken(Stage::block) : pass;
@@ -163,7 +173,7 @@ Explanation explain_swapped(const LaunchFacts& facts, Measure /*measure*/) {
 }
 
 Repair repair_swapped(const LaunchFacts& facts, Measure /*measure*/) {
-    return {exchanged(facts.launch), "The grid comes first: kernel<<<grid, block>>>."};
+    return {exchanged(facts.launch), text("The grid comes first: {}.", terms_of(facts).launch)};
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "model/number.h"
 #include "model/text.h"
 #include "rules/catalogue.h"
+#include "rules/overrun_fix.h"
 
 namespace launchcheck {
 namespace {
@@ -31,18 +32,6 @@ struct Reading {
 };
 
 }  // namespace
-
-std::string overrun_fix(const Witness& witness, const Witnessed& seen) {
-    if (!seen.is_triton)
-        return "Check the index against the size before the access. If there is such a check, look at the sizes, "
-               "strides and types that the kernel is given.";
-    const auto* call = witness.writes ? "tl.store" : "tl.load";
-    if (!witness.is_masked) return text("Give this {} a mask.", call);
-    return text(
-        "Give this {} a mask for each dimension. If it has them, look at the sizes and strides that the kernel is "
-        "given.",
-        call);
-}
 
 Finding tensor_overrun(const Witness& witness, const Witnessed& seen) {
     using Kind = Witness::Kind;

@@ -10,8 +10,6 @@
 
 namespace launchcheck {
 
-std::string overrun_fix(const Witness& witness, const Witnessed& seen);
-
 Finding tensor_overrun(const Witness& witness, const Witnessed& seen);
 Finding wrong_element_type(const Witness& witness, const Witnessed& seen);
 Finding wrong_layout(const Witness& witness, const Witnessed& seen);

@@ -3,7 +3,7 @@
 #include "model/text.h"
 #include "rules/effective.h"
 #include "rules/occupancy.h"
-#include "rules/tensors.h"
+#include "rules/overrun_fix.h"
 
 namespace launchcheck {
 

@@ -6,7 +6,9 @@
 
 #include "model/text.h"
 #include "rules/catalogue.h"
+#include "rules/overrun_fix.h"
 #include "rules/tensors.h"
+#include "rules/terms.h"
 
 namespace launchcheck {
 namespace {
@@ -17,7 +19,7 @@ std::string deed(const Witness& witness) {
     return text("{} {} byte {} of", to_text(witness.thread), witness.writes ? "writes" : "reads", witness.value);
 }
 
-Finding shared_overrun(const Witness& witness) {
+Finding shared_overrun(const Witness& witness, const Terms& terms) {
     const auto message = text("{} {}, which has {}", deed(witness), witness.memory, witness.other);
     const auto needed = witness.value + witness.bytes;
     if (witness.kind == Kind::shared_overrun || witness.value < 0) {
@@ -28,12 +30,11 @@ Finding shared_overrun(const Witness& witness) {
                       : witness.other * witness.bytes >= needed
                           ? "It is dynamic shared memory, and the launch's size looks like a count of elements."
                           : "It is dynamic shared memory, whose size the launch gives.";
-    return advised(
-        rule::shared_overrun, message, why,
-        text("Pass its size in bytes as the third value in <<<>>>. The threads that were run need {}.", needed));
+    return advised(rule::shared_overrun, message, why,
+                   text("Pass its size in bytes as {}. The threads that were run need {}.", terms.shared_size, needed));
 }
 
-Finding buffer_overrun(const Witness& witness) {
+Finding buffer_overrun(const Witness& witness, const Witnessed& seen) {
     const bool is_certain = witness.kind != Kind::buffer_overrun_into_another;
     auto finding =
         advised(rule::buffer_overrun, text("{} {}, which has {}", deed(witness), witness.memory, witness.other),
@@ -41,12 +42,12 @@ Finding buffer_overrun(const Witness& witness) {
                     ? "It is a __device__ or __constant__ variable, whose size its declaration gives."
                 : is_certain ? "That address lies in no allocation. The GPU faults only if it is far enough out."
                              : "That address lies in another allocation.",
-                "Check the index against the size before the access, or allocate for every thread of the grid.");
+                overrun_fix(witness, seen));
     if (!is_certain) finding.severity = Severity::warning;
     return finding;
 }
 
-Finding divergent_barrier(const Witness& witness) {
+Finding divergent_barrier(const Witness& witness, const Terms& terms) {
     const bool exits = witness.kind == Kind::exit_before_barrier;
     auto finding =
         advised(rule::divergent_barrier,
@@ -55,7 +56,7 @@ Finding divergent_barrier(const Witness& witness) {
                 exits ? "A thread that has exited counts as arrived, so this works. It is a mistake only if the thread "
                         "was meant to go on."
                       : "It goes on to access memory, with nothing to order that against the rest of its block.",
-                "Move __syncthreads() out of the condition, so that every thread of the block comes to it.");
+                text("Move {} out of the condition, so that every thread of the block comes to it.", terms.barrier));
     if (exits) finding.severity = Severity::note;
     if (exits) finding.fix.reset();
     return finding;
@@ -73,7 +74,7 @@ Finding misaligned_access(const Witness& witness) {
              witness.other));
 }
 
-Finding warp_mask(const Witness& witness) {
+Finding warp_mask(const Witness& witness, const Terms& terms) {
     const auto call =
         text("{} calls {} with the mask {:#010x}", to_text(witness.thread), witness.memory, witness.value);
     if (witness.kind == Kind::mask_lacks_caller) {
@@ -81,13 +82,13 @@ Finding warp_mask(const Witness& witness) {
             rule::warp_mask, text("{}, which lacks its own lane, {}", call, witness.other),
             "The mask must name every lane that makes the call. Otherwise the result is undefined, and the GPU "
             "may fault.",
-            "Use 0xffffffff if the whole warp comes here. Otherwise get the mask from __ballot_sync before the "
-            "branch.");
+            text("Use 0xffffffff if the whole warp comes here. Otherwise get the mask from {} before the branch.",
+                 terms.ballot));
     }
     auto finding = advised(
         rule::warp_mask, text("{}, and lane {} never comes to it", call, witness.other),
         "It waits for every lane of the mask that has not exited. The result is undefined, and the kernel may hang.",
-        "Move the call out of the condition, or get the mask from __ballot_sync before the branch.");
+        text("Move the call out of the condition, or get the mask from {} before the branch.", terms.ballot));
     finding.related.push_back(
         {text("Thread {} waits elsewhere instead.", to_text(witness.partner.thread.thread)), witness.partner.location});
     return finding;
@@ -109,27 +110,31 @@ std::string access_at(bool writes, const std::optional<Frame>& location, const s
                : text("{} at {}:{}", access, location->file.substr(location->file.rfind('/') + 1), *location->line);
 }
 
-std::string race_fix(const Witness& witness) {
+std::string race_fix(const Witness& witness, const Terms& terms) {
     const auto& partner = witness.partner;
     const auto first = access_at(partner.writes, partner.location, witness.location);
     const auto second = access_at(witness.writes, witness.location, partner.location);
     if (partner.is_unawaited_copy)
         return text(
             "Wait for the copy before {}, with __pipeline_wait_prior or cp.async.wait_group. Then call "
-            "__syncthreads(), if other threads read what it copied.",
-            second);
+            "{}, if other threads read what it copied.",
+            second, terms.barrier);
     if (partner.is_same_instruction && !partner.is_earlier_round)
         return "No barrier can help. Give each thread its own element, let one thread write, or use an atomic "
                "operation.";
     if (partner.thread.block != witness.thread.block)
-        return "No __syncthreads() orders two blocks. Write to another buffer than the one that is read, or split the "
-               "kernel into two launches.";
-    return text("Put __syncthreads() after {} and before {}{}, where every thread of the block comes to it.{}", first,
+        return text(
+            "No {} orders two blocks. Write to another buffer than the one that is read, or split the "
+            "kernel into two launches.",
+            terms.barrier);
+    return text("Put {} after {} and before {}{}, where every thread of the block comes to it.{}", terms.barrier, first,
                 second, partner.is_earlier_round ? " of the loop's next round" : "",
-                partner.is_same_warp ? " __syncwarp() will do if only lanes of one warp share these bytes." : "");
+                partner.is_same_warp && !terms.warp_barrier.empty()
+                    ? text(" {} will do if only lanes of one warp share these bytes.", terms.warp_barrier)
+                    : "");
 }
 
-Finding race(const Witness& witness) {
+Finding race(const Witness& witness, const Terms& terms) {
     const auto& partner = witness.partner;
     const bool is_same_block = partner.thread.block == witness.thread.block;
     const auto other = is_same_block ? "thread " + to_text(partner.thread.thread) : to_text(partner.thread);
@@ -147,7 +152,7 @@ Finding race(const Witness& witness) {
     auto finding = advised(witness.kind == Kind::shared_race ? rule::shared_race : rule::global_race,
                            text("{} {} {} while {} {} {}", to_text(witness.thread), witness.writes ? "writes" : "reads",
                                 bytes_of(witness), other, its_deed, witness.bytes == 1 ? "it" : "them"),
-                           why, race_fix(witness));
+                           why, race_fix(witness, terms));
     finding.related.push_back({text("Nothing orders it against this {} by {}.",
                                     partner.is_unawaited_copy ? "copy"
                                     : partner.writes          ? "write"
@@ -157,12 +162,13 @@ Finding race(const Witness& witness) {
     return finding;
 }
 
-Finding uninitialized_read(const Witness& witness) {
+Finding uninitialized_read(const Witness& witness, const Terms& terms) {
     auto finding = advised(rule::uninitialized_read,
                            text("{} reads {}, which nothing has written", to_text(witness.thread), bytes_of(witness)),
                            "Shared memory starts with whatever an earlier block left in it.",
-                           "Write every element that is read, also in threads past the end of the data, and call "
-                           "__syncthreads() before the read.");
+                           text("Write every element that is read, also in threads past the end of the data, and call "
+                                "{} before the read.",
+                                terms.barrier));
     finding.related.push_back({text("The value comes to {}.", witness.partner.use), witness.partner.location});
     return finding;
 }
@@ -179,20 +185,18 @@ Finding too_few_programs(const Witness& witness) {
 
 Finding explained(const Witness& witness, const Witnessed& seen) {
     const auto& launch = seen.launch;
+    const auto& terms = terms_of(seen.language);
     switch (witness.kind) {
         case Kind::index_overflow:
-            return advised(
-                rule::index_overflow,
-                text("in {}, a 32-bit index wraps: {} becomes {}", to_text(witness.thread), witness.value,
-                     witness.other),
-                text("The grid has {}, and the index goes on to an address or a bounds check.",
-                     counted(saturating_product(launch.grid.volume(), launch.block.volume()), "thread")),
-                seen.is_triton
-                    ? "Widen it before the multiplication, as in tl.program_id(0).to(tl.int64) * stride."
-                    : "Widen it before the multiplication, as in (size_t)blockIdx.x * blockDim.x + threadIdx.x.");
+            return advised(rule::index_overflow,
+                           text("in {}, a 32-bit index wraps: {} becomes {}", to_text(witness.thread), witness.value,
+                                witness.other),
+                           text("The grid has {}, and the index goes on to an address or a bounds check.",
+                                counted(saturating_product(launch.grid.volume(), launch.block.volume()), "thread")),
+                           text("Widen it before the multiplication, as in {}.", terms.wide_index));
         case Kind::shared_overrun:
         case Kind::dynamic_shared_overrun:
-            return shared_overrun(witness);
+            return shared_overrun(witness, terms);
         case Kind::shared_block_index:
             return advised(
                 rule::shared_block_index,
@@ -205,7 +209,7 @@ Finding explained(const Witness& witness, const Witnessed& seen) {
         case Kind::buffer_overrun_into_another:
         case Kind::variable_overrun:
         case Kind::padding_read:
-            return witness.excess ? tensor_overrun(witness, seen) : buffer_overrun(witness);
+            return witness.excess ? tensor_overrun(witness, seen) : buffer_overrun(witness, seen);
         case Kind::element_type:
             return wrong_element_type(witness, seen);
         case Kind::dense_walk:
@@ -217,15 +221,15 @@ Finding explained(const Witness& witness, const Witnessed& seen) {
             return misaligned_access(witness);
         case Kind::mask_lacks_caller:
         case Kind::mask_names_absent:
-            return warp_mask(witness);
+            return warp_mask(witness, terms);
         case Kind::shared_race:
         case Kind::global_race:
-            return race(witness);
+            return race(witness, terms);
         case Kind::uninitialized_read:
-            return uninitialized_read(witness);
+            return uninitialized_read(witness, terms);
         case Kind::divergent_barrier:
         case Kind::exit_before_barrier:
-            return divergent_barrier(witness);
+            return divergent_barrier(witness, terms);
         case Kind::grid_too_small:
             break;
     }
@@ -235,16 +239,15 @@ Finding explained(const Witness& witness, const Witnessed& seen) {
                    text("With one more block, {} would write to {}. This assumes that all that the check admits is "
                         "meant to be done by this launch.",
                         to_text(witness.thread), witness.memory),
-                   text("Round the number of blocks up, as in (n + {1} - 1) / {1}: {0}, not {2}.",
-                        launch.grid[witness.axis] + 1, launch.block[witness.axis], launch.grid[witness.axis]));
+                   text("Round the number of blocks up, as in {}: {}, not {}.",
+                        with_number(terms.rounded_up, launch.block[witness.axis]), launch.grid[witness.axis] + 1,
+                        launch.grid[witness.axis]));
 }
 
 }  // namespace
 
 Finding witness_finding(const Witness& witness, const Witnessed& seen) {
     auto finding = explained(witness, seen);
-    if (seen.is_triton && finding.fix)
-        finding.fix->text = replaced(finding.fix->text, "__syncthreads()", "tl.debug_barrier()");
     if (const auto& array = witness.array; array && !contains_any(finding.message, {array->type_and_shape()}))
         finding.notes.push_back(text("The type of {} is {}.", array->label, array->type_and_shape()));
     finding.witness = {witness.location, witness.thread.block, witness.thread.thread};
@@ -253,17 +256,18 @@ Finding witness_finding(const Witness& witness, const Witnessed& seen) {
     const bool overruns = finding.rule == rule::shared_overrun.id || finding.rule == rule::buffer_overrun.id;
     if (overruns && witness.value >= 0)
         finding.measure = {witness.excess ? other + *witness.excess : value + witness.bytes, other, Unit::bytes};
-    if (witness.leaves_work_undone()) finding.measure = {value, other, seen.is_triton ? Unit::blocks : Unit::threads};
+    if (witness.leaves_work_undone()) finding.measure = {value, other, seen.is_triton() ? Unit::blocks : Unit::threads};
     return finding;
 }
 
-std::optional<Finding> unused_dimension(const AxisUse& use, const Launch& launch) {
+std::optional<Finding> unused_dimension(const AxisUse& use, const Launch& launch, Language language) {
     if (use.has_other_identity || !use.stores) return std::nullopt;
     for (const bool of_grid : {true, false}) {
         for (const auto axis : axes) {
             const auto extent = (of_grid ? launch.grid : launch.block)[axis];
             if (extent == 1 || (of_grid ? use.reads_block(axis) : use.reads_thread(axis))) continue;
-            const auto index = text("{}.{}", of_grid ? "blockIdx" : "threadIdx", letter(axis));
+            const auto index =
+                of_grid ? std::string{terms_of(language).block_index(axis)} : text("threadIdx.{}", letter(axis));
             auto finding = advised(
                 rule::unused_dimension,
                 text("{} {} along {} do the same work", extent, of_grid ? "blocks" : "threads", letter(axis)),

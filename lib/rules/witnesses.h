@@ -7,6 +7,7 @@
 
 #include "model/finding.h"
 #include "model/kernel.h"
+#include "model/language.h"
 #include "model/witness.h"
 
 namespace launchcheck {
@@ -15,13 +16,18 @@ namespace launchcheck {
 struct Witnessed {
     Launch launch;
     std::string kernel;  // Its short name.
-    bool is_triton = false;
+    Language language = Language::cuda;
+    std::optional<BoundsCheck> bounds_check;  // Of an access that overruns a buffer.
+    std::string element_type;                 // What that buffer's pointer points to, if the kernel's symbol tells.
+    bool size_is_count = false;               // The kernel is given the buffer's bytes as a count of elements.
+
+    bool is_triton() const { return language == Language::triton; }
 };
 
 // Its fix has no launch yet.
 Finding witness_finding(const Witness& witness, const Witnessed& seen);
 
 // Nothing, unless the launch extends along an axis whose index the kernel never uses.
-std::optional<Finding> unused_dimension(const AxisUse& use, const Launch& launch);
+std::optional<Finding> unused_dimension(const AxisUse& use, const Launch& launch, Language language);
 
 }  // namespace launchcheck

@@ -2,9 +2,10 @@
 
 namespace launchcheck {
 
-std::shared_ptr<const Image> Images::copy(std::string_view bytes, const std::string& library) {
+std::shared_ptr<const Image> Images::copy(std::string_view bytes, const std::string& library,
+                                          std::optional<std::time_t> built_at) {
     if (bytes.size() > largest_copy || copied_ + bytes.size() > all_copies) return nullptr;
-    auto image = std::make_unique<Image>(library, bytes);
+    auto image = std::make_unique<Image>(library, bytes, built_at);
     copied_ += bytes.size();
     return {image.release(), [this](const Image* done) {
                 copied_ -= done->size();
@@ -31,7 +32,8 @@ std::shared_ptr<const Image> Images::keep(const void* image) {
 // Such a file is often a temporary one.
 std::shared_ptr<const Image> Images::keep_file(const std::string& path) {
     try {
-        return copy(MappedFile{path}.bytes().view(), path);
+        const MappedFile file{path};
+        return copy(file.bytes().view(), path, file.modified_at());
     } catch (const InputError&) {
         return nullptr;
     }

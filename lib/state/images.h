@@ -18,12 +18,14 @@ namespace launchcheck {
 // A module's or a library's image: a part of a loaded file, or a copy.
 class Image {
 public:
-    Image(std::string library, std::string_view copied) : library_{std::move(library)}, copy_{copied}, bytes_{copy_} {}
+    Image(std::string library, std::string_view copied, std::optional<std::time_t> built_at = {})
+        : library_{std::move(library)}, built_at_{built_at}, copy_{copied}, bytes_{copy_} {}
     Image(std::string library, std::shared_ptr<const ModuleFile> file, Bytes part)
         : library_{std::move(library)}, file_{std::move(file)}, bytes_{part} {}
 
     // The file that it came from, if that is known.
     const std::string& library() const { return library_; }
+    std::optional<std::time_t> built_at() const { return file_ ? file_->modified_at() : built_at_; }
     std::uint64_t size() const { return bytes_.size(); }
 
     // Calls `use` with its code. Nothing, if that cannot be read: the rules that need it then say that they lacked it.
@@ -40,6 +42,7 @@ public:
 
 private:
     std::string library_;
+    std::optional<std::time_t> built_at_;  // Of a copy's file.
     std::shared_ptr<const ModuleFile> file_;
     std::string copy_;
     Bytes bytes_;
@@ -64,7 +67,8 @@ public:
 
 private:
     std::shared_ptr<const ModuleFile> file_of(const LoadedModule& module);
-    std::shared_ptr<const Image> copy(std::string_view bytes, const std::string& library);
+    std::shared_ptr<const Image> copy(std::string_view bytes, const std::string& library,
+                                      std::optional<std::time_t> built_at = {});
 
     std::atomic<std::uint64_t> copied_ = 0;
     std::mutex mutex_;

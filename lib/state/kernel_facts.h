@@ -19,10 +19,11 @@ struct FreshFacts {
     LiveAnswers live;
     History history;
     std::optional<Passing> passing;
+    Writing writing;
     std::shared_ptr<KernelRecord> record;
     const KnownKernel* known = nullptr;  // Null if the driver would not describe the kernel.
 
-    LaunchFacts view() const { return {launch, kernel, *device, live, &history, passing}; }
+    LaunchFacts view() const { return {launch, kernel, *device, live, &history, passing, &writing}; }
 };
 
 enum class Depth : std::uint8_t {

@@ -142,12 +142,12 @@ private:
         if (!offset) throw InputError{"its PTX has an address that we cannot read"};
         const auto address = provenances_.of_address(sources[0], sources[1]);
         CheckedAccess access{.location = instruction.location,
+                             .first_operand = instruction.first_operand,
                              .offset = *offset,
                              .bytes = instruction.bytes,
                              .needed = bytes_needed(instruction),
                              .element = is_copy ? 0U : instruction.bytes / instruction.elements,
                              .writes = instruction.op == Op::store || instruction.op == Op::atomic,
-                             .is_masked = instruction.guard || is_copy,
                              .is_from_data = address.is_data};
         const auto check = access.needed == 0 ? std::nullopt : check_for(instruction, address, space, access);
         if (!check || statement_of(instruction).opcode.find("::cluster") != std::string::npos) return;

@@ -49,13 +49,13 @@ struct AccessCheck {
 
 struct CheckedAccess {
     std::uint32_t check = 0;
-    std::uint32_t location = 0;  // In the program's list.
-    std::int64_t offset = 0;     // From its base.
-    std::uint32_t bytes = 0;     // Its address must be a multiple of these.
-    std::uint32_t needed = 0;    // Those that must lie in the buffer.
-    std::uint32_t element = 0;   // The bytes of one, if it is a vector.
+    std::uint32_t location = 0;       // In the program's list.
+    std::uint32_t first_operand = 0;  // Finds its instruction in a program that was laid out anew.
+    std::int64_t offset = 0;          // From its base.
+    std::uint32_t bytes = 0;          // Its address must be a multiple of these.
+    std::uint32_t needed = 0;         // Those that must lie in the buffer.
+    std::uint32_t element = 0;        // The bytes of one, if it is a vector.
     bool writes = false;
-    bool is_masked = false;
     bool is_from_data = false;
 };
 

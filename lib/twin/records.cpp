@@ -65,6 +65,9 @@ Witness witness_of(const BadLaunch& bad, const Plan& plan, const Program& progra
                    const std::vector<GivenArray>& arrays) {
     const auto& record = bad.record;
     const auto& access = plan.accesses.at((record.access & ((1U << check_shift) - 1)) - 1);
+    const auto instruction = std::ranges::find_if(program.code, [&](const Instruction& each) {
+        return each.first_operand == access.first_operand && each.sources > 0;
+    });
     Witness witness{.kind = Witness::Kind::misaligned_access,
                     .thread = {each_of(record.block, &AccessRecord::Place::index),
                                each_of(record.thread, &AccessRecord::Place::index)},
@@ -74,7 +77,7 @@ Witness witness_of(const BadLaunch& bad, const Plan& plan, const Program& progra
                     .memory = "the address space",
                     .writes = access.writes,
                     .bytes = access.bytes,
-                    .is_masked = access.is_masked,
+                    .instruction = to_dimension(instruction - program.code.begin()),
                     .is_from_data = access.is_from_data,
                     .may_mean_another = plan.checks[access.check].ranges.size() > 1,
                     .element = {.bytes = access.element}};

@@ -12,6 +12,7 @@
 #include "report/formats/text.h"
 #include "results/alarm.h"
 #include "results/launcher.h"
+#include "results/source.h"
 
 namespace launchcheck {
 namespace {
@@ -78,6 +79,7 @@ Severity Journal::add_one(const Finding& finding) {
     const auto [index, is_new, weight] = tally_.add(finding);
     if (is_new) {
         auto& kept = tally_.report().findings[*index];
+        quote_source(kept);
         look_for_rank();
         kept.origin = header_.origin;
         if (kept.origin.rank) kept.ranks = {*kept.origin.rank};

@@ -53,6 +53,52 @@ TEST_CASE("a fix mends everything that is broken, and names the opt-ins that it 
     CHECK(fix.non_portable_cluster);
 }
 
+TEST_CASE("a fix is in the words of the launch's language") {
+    const auto fix_in = [](Language language, const Launch& launch) {
+        const Writing writing{language};
+        return judge({launch, {}, h100, {}, nullptr, {}, &writing}).findings.at(0).fix->text;
+    };
+    CHECK(fix_in(Language::cuda, {.shared = 60000}) ==
+          "First call cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, 60000).");
+    CHECK(fix_in(Language::cupy, {.shared = 60000}) == "First set kernel.max_dynamic_shared_size_bytes = 60000.");
+    CHECK(contains(fix_in(Language::triton, {.grid = {1, 65536}}), "of tl.program_id(0) and tl.program_id(1), and"));
+    CHECK(contains(fix_in(Language::numba, {{256}, {4096}}), "The grid comes first: kernel[grid, block]."));
+    CHECK(contains(fix_in(Language::numba, {.grid = {0}}), "(n + block - 1) // block"));
+}
+
+TEST_CASE("a cooperative fix has no more clusters than an H100 was seen to run at once") {
+    const auto kernels = kernels_in(recorded_images);
+    int compared = 0;
+    for (auto row : recorded_rows()) {
+        if (!row.launch.cluster || row.max_active_clusters.value_or(0) == 0 || row.launch.cluster->volume() < 2)
+            continue;
+        const auto cluster = *row.launch.cluster;
+        row.launch.cooperative = true;
+        row.launch.grid = {cluster.x * 5000, cluster.y, cluster.z};
+        const auto fix = first_finding(row.launch, kernel_for(row, kernels)).fix.value();
+        if (!fix.launch || fix.launch->block != row.launch.block || fix.launch->cluster != cluster ||
+            fix.launch->shared != row.launch.shared)
+            continue;
+        INFO(print_rows({row}));
+        CHECK(fix.launch->grid.volume() / cluster.volume() <= *row.max_active_clusters);
+        ++compared;
+    }
+    CHECK(compared > 50);
+    CHECK(fixed({{128}, {256}, 229376, Dim3{16}, true}) ==
+          "grid (64, 1, 1), block (256, 1, 1), cluster (16, 1, 1), 229376 bytes shared, cooperative");
+}
+
+TEST_CASE("the curve of occupancy has a value for each size of block that the kernel can have") {
+    const auto curve = [](const Kernel& kernel) {
+        return predict({{}, kernel, h100}).usage->occupancy.warps_by_block_size;
+    };
+    const auto plain = curve({.registers = 80});
+    CHECK(plain.size() == 32);
+    CHECK(std::vector{plain[0], plain[4], plain[23], plain[24]} == std::vector<std::uint32_t>{24, 20, 24, 0});
+    CHECK(std::ranges::count(curve({.launch_bounds = 100}), 0) == 28);
+    CHECK(std::ranges::count(curve({.required_block = Dim3{128}}), 0) == 31);
+}
+
 TEST_CASE("where only a rebuild helps, the fix offers no launch") {
     CHECK(fixed({.grid = {32}}, {.required_cluster = Dim3{32}}) == "none");
     CHECK(fixed({}, {.registers = 300}) == "none");

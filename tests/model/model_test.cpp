@@ -1,5 +1,9 @@
 #include <doctest/doctest.h>
 
+#include <array>
+#include <random>
+
+#include "model/printable.h"
 #include "model/symbol.h"
 #include "model/text.h"
 
@@ -32,15 +36,39 @@ TEST_CASE("a name without its return type, template arguments and parameters") {
     CHECK(base_name("") == "");
 }
 
-TEST_CASE("a long name loses its deepest template arguments first, and then its parameters") {
-    const auto* name = "void run<Outer<Inner<float, 128>, int>, true>(Parameters, long)";
-    CHECK(shortened(name, 100) == name);
-    CHECK(shortened(name, 60) == "void run<Outer<Inner<...>, int>, true>(Parameters, long)");
-    CHECK(shortened(name, 45) == "void run<Outer<...>, true>(Parameters, long)");
-    CHECK(shortened(name, 10) == "void run<...>(...)");
-    CHECK(shortened("bool operator< <Some<Long>>(A, B)", 30) == "bool operator< <...>(A, B)");
+TEST_CASE("a long name loses what tells least first") {
+    const auto* name = "void ns::run<ns::Outer<std::Inner<float, 128>, int>, true>(ns::Parameters, long)";
+    CHECK(shortened(name, 80) == name);
+    CHECK(shortened(name, 79) == "ns::run<Outer<Inner<float, 128>, int>, true>(Parameters, long)");
+    CHECK(shortened(name, 50) == "ns::run<Outer<Inner<float, 128>, int>, true>(...)");
+    CHECK(shortened(name, 40) == "run<Outer<Inner<float, 128>, int>, true>");
+    CHECK(shortened(name, 38) == "run<Outer<Inner<float, 128>, ...>>");
+    CHECK(shortened(name, 10) == "run<...>");
     CHECK(shortened("fill[abi:v1][abi:cw51cXTLSUwv1sDUaKthqa](long)", 20) == "fill(long)");
-    CHECK(shortened(">>>((<", 1) == ">>>(...");
+    CHECK(shortened("triton_poi_fused_add_mul_native_layer_norm_17", 24) == "triton_poi_fus...norm_17");
+    CHECK(shortened("größengrößengrößengrößen", 12) == "größen...ßen");
+}
+
+TEST_CASE("a short name keeps the functor or the lambda that makes the kernel what it is") {
+    CHECK(shortened("void at::each<4, at::(anonymous namespace)::silu(at::Iterator&)::{lambda()#1}::operator()() "
+                    "const::{lambda(c10::Half)#1}, std::array<char*, 2ul> >(int, std::array<char*, 2ul>)",
+                    60) == "at::each<4, silu::{lambda(Half)#1}, array<char*, 2ul>>(...)");
+    CHECK(shortened("void each<Binary<unsigned long, unsigned long, unsigned long, at::Mul<float> >, Offsets>(int)",
+                    50) == "each<Binary<unsigned long x3, Mul<float>>, ...>");
+}
+
+TEST_CASE("any text is shortened to its width") {
+    const std::array pieces{"<",          ">",      "(",     ")",  "{",     "}",
+                            "::",         ", ",     " ",     "a",  "ö",     "operator",
+                            "operator()", " const", "void ", "->", "[abi:", "(anonymous namespace)"};
+    std::mt19937 random{1};
+    for (int round = 0; round < 5000; ++round) {
+        std::string name;
+        for (auto count = random() % 40; count > 0; --count) name += pieces.at(random() % pieces.size());
+        const auto width = 10 + random() % 40;
+        INFO(name, " in ", width);
+        REQUIRE(count_characters(shortened(name, width)) <= width);
+    }
 }
 
 TEST_CASE("a signature gives its parameters' types") {

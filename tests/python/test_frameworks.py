@@ -318,6 +318,18 @@ def test_an_array_that_is_freed_under_a_graph():
     assert rules(run(code, CUPY)) == ["graph-freed-memory"]
 
 
+def test_a_refused_launch_is_mended_in_the_frameworks_own_words():
+    swapped = run("RawKernel(SOURCE, 'fill_at')((256,), (4096,), (ndarray(4096), 0))", CUPY)
+    assert "The grid comes first: kernel(grid, block, arguments)." in swapped["findings"][0]["fix"]["text"]
+    assert "tl.program_id(1)" in run("scale[(1, 70000)](empty(1), empty(1), 2.0, 1)")["findings"][0]["fix"]["text"]
+    code = """
+        from numba.cuda.dispatcher import Kernel
+        def fill_array(value, out): pass
+        Kernel(fill_array).launch(0, 0, 1000)
+    """
+    assert "(n + block - 1) // block" in run(code, "")["findings"][0]["fix"]["text"]
+
+
 def test_numba_gives_its_ptx_and_its_names():
     code = """
         from numba.cuda.dispatcher import Kernel
@@ -404,7 +416,7 @@ def call(launch, words): launcher(launch, words)
     """)
     finding = report["findings"][0]
     assert (finding["location"]["line"], causes(report)) == (line_of("call"), ["followed"])
-    assert finding["witness"]["location"] == {"file": "kernels.py", "line": 5}
+    assert [finding["witness"]["location"][key] for key in ("file", "line")] == ["kernels.py", 5]
 
 
 # Faults

@@ -27,6 +27,25 @@ TEST_CASE("a report as text") {
           "launchcheck: 1 error in 4 launches. The program exited with 0, although 1 launch never ran.\n");
 }
 
+TEST_CASE("each place shows its line, with a mark under the launch or else under the code") {
+    auto finding = example();
+    finding.site.stack[0].source = "größe<<<1, dim3(33, 32)>>>(x);";
+    finding.site.python->source = "f(\033x)  # Why?";
+    finding.related[0].location->source = "a = b >> 1; // <<<no>>>";
+    const auto shown = finding_text(finding, false);
+    CHECK(contains(shown,
+                   "  --> matmul.cu:31 in main\n"
+                   "      31 | größe<<<1, dim3(33, 32)>>>(x);\n"
+                   "         |      ^^^^^^^^^^^^^^^^^^^^^\n"
+                   "  --> from Python, train.py:5 in step\n"
+                   "      5 | f(\\x1bx)  # Why?\n"
+                   "        | ^^^^^^^^\n"));
+    CHECK(contains(shown,
+                   "     --> setup.cu:7\n"
+                   "         7 | a = b >> 1; // <<<no>>>\n"
+                   "           | ^^^^^^^^^^^\n"));
+}
+
 TEST_CASE("a hostile name stays text") {
     auto finding = example();
     finding.kernel = "a\033[2J\n\"{}\xff größe \xc2\x9b";

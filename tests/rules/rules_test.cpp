@@ -68,6 +68,14 @@ TEST_CASE("swapped-grid-block: it needs a grid of whole warps, and an exchanged 
           "swapped-grid-block block-dimension block-threads");
 }
 
+TEST_CASE("swapped-grid-block: a block that is a little or twice too large is only that") {
+    CHECK(rules_broken({{16, 16}, {33, 32}}) == "block-threads");
+    CHECK(rules_broken({{256}, {1152}}) == "block-threads");
+    CHECK(rules_broken({{256}, {1153}}) == "swapped-grid-block block-threads");
+    CHECK(rules_broken({{16, 16}, {64, 32}}) == "block-threads");
+    CHECK(rules_broken({{256}, {4096}}) == "swapped-grid-block block-threads");
+}
+
 TEST_CASE("launch-bounds: only the product counts") {
     CHECK(rules_broken({.block = {10, 10}}, {.launch_bounds = 100}) == "");
     CHECK(rules_broken({.block = {101}}, {.launch_bounds = 100}) == "launch-bounds");

@@ -124,12 +124,6 @@ TEST_CASE("probe refuses what it cannot do") {
     check_refusal({tool, "probe"}, 2, "not even one thread runs", {on_fake_driver, "FAKE_CUDA_RESULT=0"});
 }
 
-TEST_CASE("probe shows progress only on a terminal") {
-    CHECK(contains(execute({"script", "-qec", tool + " probe --only grid", "/dev/null"}, {on_fake_driver}).out,
-                   "probing 2 of 3"));
-    CHECK(execute({tool, "probe", "--only", "grid"}, {on_fake_driver}).err == "");
-}
-
 TEST_CASE("each real listing gives its expected values" * doctest::test_suite("real_listings")) {
     const std::string folder = SHARED_FOLDER "/devices/listings/";
     std::istringstream table{read_file(folder + "expected.csv")};

@@ -64,13 +64,16 @@ TEST_CASE("check: a GPU of this machine") {
 
 TEST_CASE("bad usage gets one line and exits with 2") {
     const auto launch = check + Words{"--grid", "1", "--block", "1"};
-    check_refusal({tool, "frobnicate"}, 2, "frobnicate");
+    check_refusal({tool, "python", "my train.py", "--lr=0.1", "it's"}, 2,
+                  R"(type: launchcheck run python 'my train.py' --lr=0.1 'it'\''s')");
+    check_refusal({tool, "rm"}, 2, "type: launchcheck run rm");
+    check_refusal({tool, "inpsect", "app"}, 2, "'inpsect' is no command; the nearest is 'inspect'");
     check_refusal(check + Words{"--grid", "1"}, 2, "--block is required");
     for (const auto* block : {"", "-1", "a", "1,", "1,2,3,4", "1.5", "1,024"}) {
         check_refusal(check + Words{"--grid", "1", "--block", block}, 2, "--block");
     }
     check_refusal(check + Words{"--grid", "4294967296", "--block", "1"}, 2, "a program would pass 0");
-    check_refusal(launch + Words{"--format", "xml"}, 2, "--format takes text|json|sarif|junit|github, not 'xml'");
+    check_refusal(launch + Words{"--format", "xml"}, 2, "--format takes text|json|sarif|junit|github|html, not 'xml'");
     check_refusal(launch + Words{"--shared", "lots\n"}, 2, "not 'lots\\x0a'");
     check_refusal(launch + Words{"--kernel", "plain"}, 2, "--binary");
     check_refusal({tool, "check", "--device", "sm_91", "--grid", "1", "--block", "1"}, 2,

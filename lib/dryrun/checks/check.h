@@ -33,6 +33,9 @@ protected:
         found.other = static_cast<std::int64_t>(other);
         found.memory = machine.areas.name_of(*access.area);
         if (access.area->array) found.array = *access.area->array;
+        found.buffer = {access.area->base, access.area->size.value_or(0), access.area->is_tensor};
+        found.pointer = access.area->argument;
+        found.instruction = access.actor.instruction;
         found.writes = access.writes;
         found.bytes = access.bytes;
         return found;

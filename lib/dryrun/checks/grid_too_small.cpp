@@ -103,7 +103,6 @@ void GridTooSmall::look_past(Axis axis, std::uint64_t most_steps) {
         witness_of(is_triton ? Witness::Kind::too_few_programs : Witness::Kind::grid_too_small, access, 0, covered);
     witness->value = static_cast<std::int64_t>(covered + admitted);
     witness->axis = axis;
-    witness->buffer = {access.area->base, *access.area->size};
 }
 
 // A kernel that reads gridDim may loop over the grid.

@@ -45,8 +45,6 @@ TensorOverrun::Stray& TensorOverrun::stray_for(const Access& access, unsigned la
     });
     if (found != strays_.end()) return *found;
     auto first = witness_of(Witness::Kind::buffer_overrun, access, lane, *access.area->size);
-    const auto& instruction = scene.program.code[access.actor.instruction];
-    first.is_masked = instruction.guard || instruction.op == Op::copy;
     first.excess = 0;
     return strays_.emplace_back(
         Stray{.area = access.area, .place = access.actor.place, .witness = first, .is_harmless = !access.writes});

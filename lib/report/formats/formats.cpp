@@ -9,6 +9,7 @@ namespace launchcheck {
 Format::Render to_sarif;
 Format::Render to_junit;
 Format::Render to_github;
+Format::Render to_html;
 
 namespace {
 
@@ -27,6 +28,7 @@ std::span<const Format> formats() {
         {"sarif",  {".sarif", ".sarif.json"}, to_sarif},
         {"junit",  {".xml"},                  to_junit},
         {"github", {},                        to_github},
+        {"html",   {".html", ".htm"},         to_html},
     });
     // clang-format on
     return all;

@@ -7,16 +7,12 @@
 #include "model/printable.h"
 #include "model/symbol.h"
 #include "report/formats/formats.h"
+#include "report/formats/markup.h"
 #include "report/formats/text.h"
 #include "results/gate.h"
 
 namespace launchcheck {
 namespace {
-
-// `plain` is printable, but for line ends.
-std::string as_xml(std::string_view plain) {
-    return replaced(replaced(replaced(replaced(plain, "&", "&amp;"), "<", "&lt;"), ">", "&gt;"), "\"", "&quot;");
-}
 
 class JunitSuite {
 public:
@@ -65,7 +61,7 @@ private:
 };
 
 std::string case_name(const Finding& finding) {
-    auto name = finding.kernel.empty() ? finding.rule : shortened(finding.kernel, 100);
+    auto name = finding.kernel.empty() ? finding.rule : shortened(finding.kernel, kernel_name_width);
     if (const auto* anchor = anchor_of(finding)) name += " at " + place_text(*anchor);
     return finding.on_other_device ? text("{} on {}", name, finding.device) : name;
 }

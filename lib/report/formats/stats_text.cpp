@@ -38,24 +38,30 @@ std::string nearest_cell(const KernelStats& stats) {
 
 }  // namespace
 
-std::string stats_text(std::vector<KernelStats> stats, bool colour) {
-    if (stats.empty()) return "";
+std::vector<KernelStats> by_launches(std::vector<KernelStats> stats) {
     std::ranges::stable_sort(stats, std::greater{}, &KernelStats::launches);
+    return stats;
+}
+
+std::vector<std::vector<std::string>> stats_rows(const std::vector<KernelStats>& stats) {
     constexpr std::size_t kernel_width = 48;
     const bool mixed =
         std::ranges::any_of(stats, [&](const auto& each) { return each.architecture != stats.front().architecture; });
     std::vector<std::vector<std::string>> rows{
         {"kernel", "launches", "shapes", "occupancy", "limited by", "nearest limit"}};
     for (const auto& each : stats) {
-        auto name = shortened(each.kernel, kernel_width);
-        if (name.size() > kernel_width) name = base_name(each.kernel);
-        if (name.size() > kernel_width) name = name.substr(0, kernel_width - 3) + "...";
+        const auto name = shortened(each.kernel, kernel_width);
         rows.push_back({mixed ? text("{} on {}", name, each.architecture) : name, text("{:8}", each.launches),
                         shapes_cell(each), text("{:8}%", occupancy_percent(each.occupancy)),
                         joined(limiting_resources(each.occupancy), ", "), nearest_cell(each)});
     }
+    return rows;
+}
+
+std::string stats_text(const std::vector<KernelStats>& stats, bool colour) {
+    if (stats.empty()) return "";
     Page page{colour};
-    page.table(rows, true);
+    page.table(stats_rows(by_launches(stats)), true);
     page.blank_line();
     return page.str();
 }

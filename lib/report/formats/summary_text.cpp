@@ -13,33 +13,6 @@
 namespace launchcheck {
 namespace {
 
-void add_usage(Page& page, const Usage& usage) {
-    const auto& [device, occupancy, shared] = usage;
-    std::vector<std::string> allowances;
-    for (const auto resource : resources) {
-        if (const auto blocks = occupancy.allowed_by(resource))
-            allowances.push_back(text("{} {}", to_text(resource), *blocks));
-    }
-    page.headline(style::bold, "occupancy",
-                  text("{} per SM, {} of {} warps ({}%), limited by {}", counted(occupancy.blocks_per_sm, "block"),
-                       occupancy.warps_per_sm, occupancy.max_warps_per_sm, occupancy_percent(occupancy),
-                       listed(limiting_resources(occupancy))));
-    if (device.shared_per_sm == 0) return;  // A saved report holds no more.
-    page.paragraph(style::margin, "   = ", text("Blocks per SM that each limit allows: {}.", joined(allowances, ", ")));
-    if (device.multiprocessors) {
-        page.paragraph(style::margin, "   = ",
-                       text("{} can run at once on {}.",
-                            counted(std::uint64_t{occupancy.blocks_per_sm} * *device.multiprocessors, "block"),
-                            counted(*device.multiprocessors, "SM")));
-    }
-    const auto opt_in = device.shared_per_block_opt_in > device.shared_per_block
-                            ? text(", or {} after an opt-in", device.shared_per_block_opt_in)
-                            : "";
-    page.paragraph(style::margin, "   = ",
-                   text("Each block has its own {} bytes of shared memory, and may have {}{}. An SM has {}.", shared,
-                        device.shared_per_block, opt_in, device.shared_per_sm));
-}
-
 std::string count_sentence(const Report& report) {
     std::vector<std::string> found;
     for (const auto severity : {Severity::error, Severity::warning, Severity::note}) {
@@ -92,6 +65,34 @@ std::string also_on_sentence(const Totals& totals) {
 
 }  // namespace
 
+std::string occupancy_sentence(const Occupancy& occupancy) {
+    return text("{} per SM, {} of {} warps ({}%), limited by {}", counted(occupancy.blocks_per_sm, "block"),
+                occupancy.warps_per_sm, occupancy.max_warps_per_sm, occupancy_percent(occupancy),
+                listed(limiting_resources(occupancy)));
+}
+
+std::vector<std::string> usage_notes(const Usage& usage) {
+    const auto& [device, occupancy, shared] = usage;
+    if (device.shared_per_sm == 0) return {};  // A saved report holds no more.
+    std::vector<std::string> allowances;
+    for (const auto resource : resources) {
+        if (const auto blocks = occupancy.allowed_by(resource))
+            allowances.push_back(text("{} {}", to_text(resource), *blocks));
+    }
+    std::vector notes{text("Blocks per SM that each limit allows: {}.", joined(allowances, ", "))};
+    if (device.multiprocessors) {
+        notes.push_back(text("{} can run at once on {}.",
+                             counted(std::uint64_t{occupancy.blocks_per_sm} * *device.multiprocessors, "block"),
+                             counted(*device.multiprocessors, "SM")));
+    }
+    const auto opt_in = device.shared_per_block_opt_in > device.shared_per_block
+                            ? text(", or {} after an opt-in", device.shared_per_block_opt_in)
+                            : "";
+    notes.push_back(text("Each block has its own {} bytes of shared memory, and may have {}{}. An SM has {}.", shared,
+                         device.shared_per_block, opt_in, device.shared_per_sm));
+    return notes;
+}
+
 std::vector<Remark> remarks_on(const Report& report) {
     const auto& totals = report.totals;
     std::vector<Remark> remarks;
@@ -132,7 +133,10 @@ std::string verdict_text(const Report& report, bool colour) {
 std::string summary_text(const Report& report, bool colour) {
     const auto& totals = report.totals;
     Page page{colour};
-    if (report.usage) add_usage(page, *report.usage);
+    if (report.usage) {
+        page.headline(style::bold, "occupancy", occupancy_sentence(report.usage->occupancy));
+        for (const auto& note : usage_notes(*report.usage)) page.paragraph(style::margin, "   = ", note);
+    }
     for (const auto& finding : report.findings) {
         if (finding.count == 1 || finding.is_suppressed()) continue;
         const auto where = finding.site.stack.empty() ? "" : " at " + place_text(finding.site.stack.front());

@@ -9,13 +9,15 @@
 
 namespace launchcheck {
 
+inline constexpr std::size_t kernel_name_width = 100;
+
 // "matmul.cu:31 in main".
 std::string place_text(const Frame& frame);
 
 // A finding as it first happens; the summary tells of its repeats.
 std::string finding_text(const Finding& finding, bool colour);
 
-// For formats that show its rule and severity by themselves. It has its count, and no end of line.
+// For formats that show its rule, severity and source by themselves. It has its count, and no end of line.
 std::string finding_body(const Finding& finding);
 
 // What is to be said of a report beside its findings.
@@ -40,8 +42,15 @@ std::vector<GapLine> gap_lines(const Report& report);
 // That sentence and those lines.
 std::string coverage_text(const Report& report, bool colour);
 
-// A table, with the most launched kernel first.
-std::string stats_text(std::vector<KernelStats> stats, bool colour);
+// "2 blocks per SM, 64 of 64 warps (100%), limited by warps".
+std::string occupancy_sentence(const Occupancy& occupancy);
+std::vector<std::string> usage_notes(const Usage& usage);
+
+// The most launched kernel is first.
+std::vector<KernelStats> by_launches(std::vector<KernelStats> stats);
+// A heading, and a row for each kernel.
+std::vector<std::vector<std::string>> stats_rows(const std::vector<KernelStats>& stats);
+std::string stats_text(const std::vector<KernelStats>& stats, bool colour);
 
 // "1 error in 4 launches."
 std::string verdict_sentence(const Report& report);

@@ -4,6 +4,7 @@
 
 #include "model/symbol.h"
 #include "watch/checks/snapshots.h"
+#include "watch/checks/subjects.h"
 
 namespace launchcheck {
 namespace {
@@ -59,6 +60,7 @@ void LimitCheck::on(const event::LaunchRefused& refused) const {
     if (facts) {
         facts->kernel.symbol = refused.symbol;
         if (error.from_runtime) facts->passing.reset();
+        if (facts->record) facts->writing = subject_of(*this, *facts->record).code->writing();
         judgement = judge_with_history(*facts);
         const bool foreseen = attempt.known && !attempt.is_predicted_good && attempt.known->device == facts->device;
         if (!explains(judgement, error) && foreseen) {

@@ -11,6 +11,7 @@
 #include "driver/call_arguments.h"
 #include "frameworks/python_launch.h"
 #include "model/symbol.h"
+#include "rules/catalogue.h"
 #include "watch/checks/subjects.h"
 #include "watch/checks/tried_launches.h"
 
@@ -119,6 +120,13 @@ std::optional<Outcome> run_with_buffers(const Step& step, Snapshot& snapshot, co
     return std::nullopt;
 }
 
+void show_allocation(const Step& step, Outcome& outcome) {
+    const auto allocation = step.state.memory.live_at(outcome.overrun->base);
+    const auto site = allocation && allocation->trace ? step.state.sites.site_of(*allocation->trace, "") : Site{};
+    auto& finding = *std::ranges::find(outcome.findings, rule::buffer_overrun.id, &Finding::rule);
+    if (site.location()) finding.related.push_back({"The buffer was allocated here.", site.location()});
+}
+
 void note_outcome(Visits& visits, const Outcome& outcome, bool has_findings) {
     const std::scoped_lock lock{visits.mutex};
     visits.request.last_steps = outcome.steps;
@@ -170,6 +178,7 @@ std::optional<Outcome> dry_run_if_due(const Step& step, KernelRecord& record, co
     snapshot.given = asks_first ? std::move(given) : ask_python(subject, visits, arguments);
     auto outcome = run_with_buffers(step, snapshot, arguments, dry_run);
     if (outcome && !outcome->cause_of_fault.empty()) forebode(record, launch, outcome->cause_of_fault);
+    if (outcome && outcome->overrun) show_allocation(step, *outcome);
     if (outcome && !subject.is_own) {
         std::erase_if(outcome->findings, [](const Finding& each) { return each.severity != Severity::error; });
         outcome->left_undone.reset();

@@ -57,6 +57,7 @@ Reading read_kernel(const Step& step, const KernelRecord& record) {
         return image.code(kernel.symbol, record.device.compute_capability, largest);
     };
     auto& code = reading.code = kernel.image->read(read);
+    if (code && code->program) code->program->built_at = kernel.image->built_at();
     if (code && code->location) reading.compiled_from = code->location->file;
     if (const auto original = code && code->location ? original_of(kernel.symbol, *code->location) : std::nullopt) {
         restore_lines(*code, *original);
@@ -110,7 +111,9 @@ KernelSubject new_subject(const Step& step, KernelRecord& record, Reading& readi
     } else if (!code->program) {
         subject.obstacle = provider ? coverage_for(code->lack) : coverage_without_program(reading);
     }
-    subject.code = std::make_shared<const KernelCode>(std::move(code).value_or(KernelCode{}));
+    if (!code) code.emplace();
+    code->launched_from = language_of_launch();
+    subject.code = std::make_shared<const KernelCode>(std::move(*code));
 
     if (subject.is_own) {
         subject.name = std::move(origin.name);

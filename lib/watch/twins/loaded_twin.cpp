@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "check/gaps.h"
-#include "model/symbol.h"
+#include "check/witnessed.h"
 #include "rules/twins.h"
 
 namespace launchcheck {
@@ -128,7 +128,7 @@ void LoadedTwin::report() {
         const auto launch = ptx::launch_in(bad.record);
         const auto witness = ptx::witness_of(bad, twin_.plan, program, arrays);
         const auto* trace = std::bit_cast<const Trace*>(bad.record.caller);
-        step_.reporter.report({twin_finding(witness, {launch, base_name(subject.name), program.is_triton})},
+        step_.reporter.report({twin_finding(witness, witnessed(witness, *subject.code, subject.name, launch, ""))},
                               {record->kernel.symbol, launch, &record->device}, trace ? trace : &unknown);
     }
 }

@@ -1,0 +1,52 @@
+// Kernels whose right fix depends on what their code has already.
+
+#define ID (blockIdx.x * blockDim.x + threadIdx.x)
+#define ROW (blockIdx.y * blockDim.y + threadIdx.y)
+
+__global__ void unchecked(float* x, int /*n*/) { x[ID] = 1; }
+
+__global__ void checks_only_its_data(float* x, const float* y) {
+    if (y[threadIdx.x] > 0) x[0] = 2;
+    x[ID] = 1;
+}
+
+__global__ void loops_within_a_row(float* x, int width) {
+    for (int k = 0; k < width; ++k) x[ID * width + k] = 1;
+}
+
+__global__ void one_too_many(float* x, int n) {
+    if (ID <= n) x[ID] = 1;
+}
+
+__global__ void returns_early(float* x, int n) {
+    if (ID >= n) return;
+    x[ID + 1] = 1;
+}
+
+__global__ void strides(float* x, int n) {
+    for (int i = ID; i <= n; i += gridDim.x * blockDim.x) x[i] = 1;
+}
+
+__global__ void looks_back(float* x, const float* y, int n) {
+    if (const int i = ID; i < n) x[i] = y[i - 1];
+}
+
+__global__ void checks_columns(float* x, int width) {
+    if (ID < width) x[ROW * width + ID] = 1;
+}
+
+__global__ void doubles(double* x, int n) {
+    if (ID < n) x[ID] = 1;
+}
+
+__global__ void matrix(float* x, int width, int height) {
+    if (ID < width && ROW < height) x[ROW * width + ID] = 1;
+}
+
+__noinline__ __device__ void put(float* x, int i) { x[i] = 1; }
+
+__global__ void checks_before_a_call(float* x, int n) {
+    if (ID <= n) put(x, ID);
+}
+
+__global__ void within_one_block(float* x) { x[threadIdx.x] = 1; }

@@ -1,0 +1,71 @@
+"""A fix fits the kernel's code."""
+
+import json
+
+import pytest
+from running import FILES, launchcheck, program, watched
+
+IMAGE = FILES / "images/fixes.fatbin"
+ADD_A_CHECK = "Check the index against the size before the access, or allocate"
+HAS_A_CHECK = "The kernel has a bounds check, but it lets this access through. Look for <= in place of <"
+
+
+def checked(kernel, grid, block, arguments):
+    launch = ["--device", "h100-sxm", "--grid", grid, "--block", block, "--args", arguments]
+    return json.loads(launchcheck("check", *launch, "--binary", IMAGE, "--kernel", kernel, "--format", "json").stdout)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "grid", "block", "arguments", "expected"),
+    [
+        ("unchecked", "4", "256", "buffer:4000,1000", ADD_A_CHECK),
+        ("unchecked", "4", "256", "buffer:1000,1000", ADD_A_CHECK),
+        ("checks_only_its_data", "4", "256", "buffer:4000,buffer:4096", ADD_A_CHECK),
+        ("loops_within_a_row", "4", "256", "buffer:28000,7", ADD_A_CHECK),
+        ("one_too_many", "4", "256", "buffer:4000,1000", HAS_A_CHECK),
+        ("returns_early", "4", "256", "buffer:4000,1000", HAS_A_CHECK),
+        ("strides", "1", "256", "buffer:4000,1000", HAS_A_CHECK),
+        ("looks_back", "4", "256", "buffer:4000,buffer:4000,1000", "Look for an index that falls below 0"),
+        ("checks_columns", "4,4", "16,16", "buffer:12000,60", "depends on blockIdx.y, and the kernel's bounds check"),
+        ("checks_columns", "4,1", "16,16", "buffer:2400,60", "depends on threadIdx.y, and the kernel's bounds check"),
+        ("doubles", "4", "256", "buffer:1000,1000", "told of as many elements. Multiply by sizeof(double) where"),
+        ("doubles", "4", "256", "buffer:4000,1000", HAS_A_CHECK),
+        ("matrix", "4,4", "16,16", "buffer:3000,60,50", "Multiply by sizeof(float)"),
+        ("checks_before_a_call", "4", "256", "buffer:4000,1000", "If there is such a check"),
+    ],
+)
+def test_an_overrun(kernel, grid, block, arguments, expected):
+    (finding,) = [each for each in checked(kernel, grid, block, arguments)["findings"] if each["severity"] == "error"]
+    assert finding["rule"] == "buffer-overrun"
+    assert expected in finding["fix"]["text"]
+
+
+def test_more_blocks_are_advised_only_for_a_kernel_that_tells_them_apart():
+    alone = checked("within_one_block", "1", "2048", "buffer:8192")["findings"][0]["fix"]
+    assert (alone["launch"]["grid"], alone["launch"]["block"]) == ([1, 1, 1], [1024, 1, 1])
+    assert "never reads blockIdx.x" in alone["text"]
+    assert checked("unchecked", "1", "2048", "buffer:8192,2048")["findings"][0]["fix"]["launch"]["grid"] == [2, 1, 1]
+
+
+def test_the_fix_of_a_refused_launch_asks_for_no_check_that_is_there():
+    assert (
+        "First add a bounds check"
+        in checked("unchecked", "1", "2000", "buffer:8000,2000")["findings"][0]["fix"]["text"]
+    )
+    assert "First mend the" in checked("one_too_many", "1", "2000", "buffer:8000,2000")["findings"][0]["fix"]["text"]
+
+
+def test_a_live_launch_gets_the_same_fix_and_the_line_of_its_allocation():
+    _, report = watched(program("launch_typed"), IMAGE, "_Z7doublesPdi", "4", "256", "0", "buffer:1000,1000")
+    (finding,) = report["findings"]
+    assert "sizeof(double)" in finding["fix"]["text"]
+    assert "cuMemAlloc" in finding["related"][0]["location"]["source"]
+    _, report = watched(program("launch_typed"), IMAGE, "_Z16within_one_blockPf", "1", "2048", "0", "buffer:8192")
+    assert "never reads blockIdx.x" in report["findings"][0]["fix"]["text"]
+
+
+@pytest.mark.parametrize(("kernel", "expected"), [("_Z9uncheckedPfi", ADD_A_CHECK), ("_Z7stridesPfi", HAS_A_CHECK)])
+def test_so_does_a_twin(kernel, expected):
+    launch = [program("launch_typed"), IMAGE, kernel, "1", "32", "0", "buffer:128,32"]
+    _, report = watched("--gpu-checks", *launch, env={"FAKE_CUDA_OFFSET": 128})
+    assert expected in report["findings"][0]["fix"]["text"]
