@@ -79,7 +79,8 @@ CLI::App* add_check(CLI::App& app, CheckOptions& options) {
     check.add_option("--grid", options.grid, "Blocks in the grid")->type_name("X[,Y[,Z]]")->required();
     check.add_option("--block", options.block, "Threads in a block")->type_name("X[,Y[,Z]]")->required();
     add(check, "--shared", "BYTES", options.shared, "Dynamic shared memory for a block");
-    add(check, "--max-dynamic-shared", "BYTES", options.max_dynamic_shared, "The kernel's opt-in");
+    add(check, "--max-dynamic-shared", "BYTES", options.max_dynamic_shared,
+        "The dynamic shared memory that the kernel has opted in to");
     add(check, "--cluster", "X[,Y[,Z]]", options.cluster, "Blocks in a cluster");
     check.add_flag("--non-portable-cluster", options.non_portable_cluster,
                    "The kernel allows clusters of over 8 blocks");
@@ -88,9 +89,9 @@ CLI::App* add_check(CLI::App& app, CheckOptions& options) {
     auto* binary = add(check, "--binary", "FILE", options.binary, "A cubin, fatbin, PTX file, program or library");
     add(check, "--kernel", "NAME", options.kernel, "The kernel in that file, if it holds several")->needs(binary);
     add(check, "--args", "LIST", options.arguments,
-        "Its arguments, as in buffer:4000,1000: a buffer of so many bytes, a number, or ?")
+        "The kernel's arguments: buffer:BYTES, a number, or ? if unknown, as in buffer:4000,1000")
         ->needs(binary);
-    add(check, "--registers", "N", options.registers, "Registers a thread, in place of the binary's");
+    add(check, "--registers", "N", options.registers, "Registers for each thread, in place of the binary's");
     add(check, "--static-shared", "BYTES", options.static_shared, "Static shared memory, in place of the binary's");
     add_common(check, Scope::gate, options.common);
     return &check;
@@ -108,8 +109,9 @@ CLI::App* add_probe(CLI::App& app, ProbeOptions& options) {
     auto& probe = *app.add_subcommand("probe", "Find a GPU's real limits by launching kernels");
     probe.add_option("--device", options.device, "The GPU's index; default: 0")->type_name("N");
     probe
-        .add_option("--only", options.only,
-                    "Some of threads, block, grid, shared, registers, parameters, cluster, cooperative and local")
+        .add_option(
+            "--only", options.only,
+            "Probe only some of: threads, block, grid, shared, registers, parameters, cluster, cooperative and local")
         ->delimiter(',')
         ->type_name("NAME,...");
     add_plain_output(probe, options.common);

@@ -95,14 +95,6 @@ bool rules_can_cause(CudaError result) {
     return std::ranges::find(codes, result.code) != codes.end();
 }
 
-std::vector<RuleSummary> rule_summaries() {
-    std::vector<RuleSummary> all;
-    all.reserve(launch_rules.size() + other_rules.size());
-    for (const auto* rule : launch_rules) all.push_back({rule->id, rule->severity, rule->summary, rule->details});
-    all.insert(all.end(), other_rules.begin(), other_rules.end());
-    return all;
-}
-
 Finding unexplained_refusal(CudaError result) {
     auto finding =
         finding_of(rule::unexplained_refusal, text("CUDA returned {}, and no rule explains why", error_name(result)));

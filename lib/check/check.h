@@ -46,8 +46,8 @@ void add_result(std::vector<Finding>& findings, CudaError result);
 // Whether a broken launch rule can be why CUDA returned this.
 bool rules_can_cause(CudaError result);
 
-// Every rule, the fallback included.
-std::vector<RuleSummary> rule_summaries();
+// Every rule, with what the manual says of it.
+const std::vector<RuleSummary>& rule_summaries();
 
 // The finding for a refusal that no rule explains.
 Finding unexplained_refusal(CudaError result);

@@ -45,7 +45,8 @@ static void fields(JsonWriter& io, const RuleSummary& rule) {
     io.required("id", rule.id);
     io.required("severity", rule.severity);
     io.required("summary", rule.summary);
-    io.optional("details", rule.details);
+    io.optional("details", joined(rule.details, " "));
+    io.optional("example", joined(rule.example, "\n"));
 }
 
 std::string to_json(const Explained& explained) {

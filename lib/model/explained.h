@@ -56,8 +56,9 @@ struct ExplainedMessage {
 struct RuleSummary {
     std::string_view id;
     Severity severity = Severity::error;
-    std::string_view summary;
-    std::string_view details;
+    std::string summary;
+    std::vector<std::string> example;  // Its lines. Each begins with "-" if it is wrong, "+" if it mends, or a space.
+    std::vector<std::string> details;  // Paragraphs.
 };
 
 struct Explained {

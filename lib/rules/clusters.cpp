@@ -167,32 +167,10 @@ Repair repair_grid(const LaunchFacts& facts, Measure /*measure*/) {
 }  // namespace
 
 namespace rule {
-const Rule cluster_missing{"cluster-missing",
-                           "The kernel must be launched with a cluster size, and was given none.",
-                           "The driver lets a graph node pass.",
-                           judge_missing,
-                           explain_missing,
-                           use_required_cluster};
-const Rule cluster_mismatch{"cluster-mismatch",
-                            "The launch gives another cluster size than the one that the kernel requires.",
-                            "",
-                            judge_mismatch,
-                            explain_mismatch,
-                            use_required_cluster};
-const Rule cluster_size{
-    "cluster-size",
-    "The cluster has more blocks than the kernel or the GPU allows. More than 8 need an opt-in.",
-    "The limits are the kernel's own, 8 without the non-portable opt-in, and what the GPU can place. A launch's "
-    "cluster size mode replaces the opt-in.",
-    judge_size,
-    explain_size,
-    repair_size};
-const Rule cluster_grid{"cluster-grid",
-                        "The grid is not a whole number of clusters on every axis.",
-                        "The grid of a kernel with __block_size__ counts clusters, so it always passes.",
-                        judge_grid,
-                        explain_grid,
-                        repair_grid};
+const Rule cluster_missing{"cluster-missing", judge_missing, explain_missing, use_required_cluster};
+const Rule cluster_mismatch{"cluster-mismatch", judge_mismatch, explain_mismatch, use_required_cluster};
+const Rule cluster_size{"cluster-size", judge_size, explain_size, repair_size};
+const Rule cluster_grid{"cluster-grid", judge_grid, explain_grid, repair_grid};
 }  // namespace rule
 
 }  // namespace launchcheck

@@ -139,12 +139,7 @@ bool fails_as_cooperative_grid(const LaunchFacts& facts, Stage later) {
 }
 
 namespace rule {
-const Rule cooperative_grid{"cooperative-grid",
-                            "A cooperative launch has more blocks, or clusters, than the GPU can run at once.",
-                            "",
-                            judge_cooperative,
-                            explain_cooperative,
-                            repair_cooperative};
+const Rule cooperative_grid{"cooperative-grid", judge_cooperative, explain_cooperative, repair_cooperative};
 }  // namespace rule
 
 }  // namespace launchcheck

@@ -87,26 +87,9 @@ Repair repair_registers(const LaunchFacts& facts, Measure measure) {
 }  // namespace
 
 namespace rule {
-const Rule required_block{
-    "required-block",
-    "The kernel was compiled for one block, by __block_size__ or .reqntid, and was given another.",
-    "A block of (1, 1, 1) also passes, and runs as the required one.",
-    judge_required_block,
-    explain_required_block,
-    fit_block};
-const Rule launch_bounds{"launch-bounds",
-                         "The block has more threads than the kernel's __launch_bounds__ or .maxntid allows.",
-                         "",
-                         judge_launch_bounds,
-                         explain_launch_bounds,
-                         fit_block};
-const Rule registers{"registers",
-                     "The block needs more registers than a block can have, once they are rounded up to the units in "
-                     "which the GPU hands them out.",
-                     "They are rounded up to 256 a warp, and warps to a multiple of 4.",
-                     judge_registers,
-                     explain_registers,
-                     repair_registers};
+const Rule required_block{"required-block", judge_required_block, explain_required_block, fit_block};
+const Rule launch_bounds{"launch-bounds", judge_launch_bounds, explain_launch_bounds, fit_block};
+const Rule registers{"registers", judge_registers, explain_registers, repair_registers};
 }  // namespace rule
 
 }  // namespace launchcheck

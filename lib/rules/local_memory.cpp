@@ -66,14 +66,7 @@ Repair repair_kernel(const LaunchFacts& facts, Measure /*measure*/) {
 
 }  // namespace
 
-const Rule rule::local_memory{"local-memory",
-                              "The kernel's local memory, or the stack limit, is over what a thread can have, or does "
-                              "not fit in free memory once "
-                              "it is reserved for every thread that the GPU can hold.",
-                              "A thread can have 523360 bytes, and the driver adds up to 928 of its own.",
-                              judge_kernel,
-                              explain_kernel,
-                              repair_kernel};
+const Rule rule::local_memory{"local-memory", judge_kernel, explain_kernel, repair_kernel};
 
 std::optional<Finding> stack_limit_finding(std::uint64_t bytes, const Device& device,
                                            const std::optional<LocalRoom>& room) {

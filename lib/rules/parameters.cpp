@@ -63,12 +63,6 @@ Repair repair_parameters(const LaunchFacts& facts, Measure measure) {
 
 }  // namespace
 
-const Rule rule::parameters{
-    "parameters",
-    "The arguments are missing or given twice, or their packed buffer is not the size of the kernel's parameters.",
-    "Twice means in both kernelParams and extra. A buffer that is too short is a warning, since the driver accepts it.",
-    judge_parameters,
-    explain_parameters,
-    repair_parameters};
+const Rule rule::parameters{"parameters", judge_parameters, explain_parameters, repair_parameters};
 
 }  // namespace launchcheck

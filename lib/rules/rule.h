@@ -69,9 +69,7 @@ struct Repair {
 };
 
 struct Rule {
-    std::string_view id;
-    std::string_view summary;
-    std::string_view details;  // For `explain` and the manual. It may be empty.
+    std::string_view id;  // What it means is in its section of docs/rules.md.
     // Runs on every launch, so it allocates nothing. It passes a limit that is broken only because another one is.
     Verdict (*judge)(const LaunchFacts&);
     // These two are called only with a broken verdict, and get its measure if it has one.

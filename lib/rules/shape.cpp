@@ -1,6 +1,7 @@
 // The rules on a launch's shape that hold for every kernel.
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "model/text.h"
@@ -148,11 +149,13 @@ Launch exchanged(Launch launch) {
     return launch;
 }
 
-// A sizing loop that went a step too far, or a size that was doubled once too often.
+// A sizing loop that went a step too far, a size that was doubled once too often, or a tile such as 64 x 64.
 bool is_just_too_large(const LaunchFacts& facts) {
-    const auto threads = facts.launch.block.volume();
+    const auto block = facts.launch.block;
+    const auto threads = block.volume();
     const std::uint64_t limit = facts.device.max_threads_per_block;
-    return threads > limit && (threads <= limit + limit / 8 || threads == 2 * limit);
+    const bool is_tile = block.x == block.y && block.x > 1 && std::has_single_bit(block.x);
+    return threads > limit && (threads <= limit + limit / 8 || threads == 2 * limit || is_tile);
 }
 
 // People choose blocks of whole warps, while a grid is whatever the data's size makes it.
@@ -179,38 +182,11 @@ Repair repair_swapped(const LaunchFacts& facts, Measure /*measure*/) {
 }  // namespace
 
 namespace rule {
-const Rule zero_dimension{"zero-dimension",
-                          "A dimension of the grid, block or cluster is 0. That usually comes from an empty input, or "
-                          "from a division that rounds down.",
-                          "A cluster of all zeros means no cluster.",
-                          judge_zero_dimension,
-                          explain_zero_dimension,
-                          repair_zero_dimension};
-const Rule grid_dimension{"grid-dimension",
-                          "The grid is too long on one axis. x can reach 2^31 - 1, but y and z end at 65535.",
-                          "Before compute capability 3.0, x ends at 65535 too.",
-                          judge_grid_dimension,
-                          explain_grid_dimension,
-                          fit_grid};
-const Rule block_dimension{"block-dimension",
-                           "A side of the block is too long: z ends at 64.",
-                           "",
-                           judge_block_dimension,
-                           explain_block_dimension,
-                           fit_block};
-const Rule block_threads{"block-threads",
-                         "The block has more threads in all than the GPU allows, which is 1024 on any current one.",
-                         "It is 512 on compute capability 1.x. This includes a block such as (2048, 1, 1).",
-                         judge_block_threads,
-                         explain_block_threads,
-                         fit_block};
-const Rule swapped_grid_block{
-    "swapped-grid-block",
-    "The block is too large, the grid looks like a block, and the launch is legal with the two exchanged.",
-    "A grid looks like a block if it would be one of whole warps. The finding stands beside the broken limit.",
-    judge_swapped,
-    explain_swapped,
-    repair_swapped};
+const Rule zero_dimension{"zero-dimension", judge_zero_dimension, explain_zero_dimension, repair_zero_dimension};
+const Rule grid_dimension{"grid-dimension", judge_grid_dimension, explain_grid_dimension, fit_grid};
+const Rule block_dimension{"block-dimension", judge_block_dimension, explain_block_dimension, fit_block};
+const Rule block_threads{"block-threads", judge_block_threads, explain_block_threads, fit_block};
+const Rule swapped_grid_block{"swapped-grid-block", judge_swapped, explain_swapped, repair_swapped};
 }  // namespace rule
 
 }  // namespace launchcheck

@@ -149,30 +149,10 @@ Repair repair_opt_in(const LaunchFacts& facts, Measure measure) {
 }  // namespace
 
 namespace rule {
-const Rule shared_truncated{
-    "shared-truncated",
-    "The size of dynamic shared memory needs more than 32 bits. The runtime drops the rest and reports nothing.",
-    "",
-    judge_truncated,
-    explain_truncated,
-    repair_truncated,
-    Severity::warning};
-const Rule shared_limit{
-    "shared-limit",
-    "The launch asks for more shared memory than a block can have on this GPU, whatever the kernel opts in to.",
-    "",
-    judge_limit,
-    explain_limit,
-    repair_limit};
-const Rule shared_opt_in{"shared-opt-in",
-                         "Dynamic shared memory is over the kernel's current limit, 48 KiB by default, but an opt-in "
-                         "by cudaFuncSetAttribute would allow it.",
-                         "The kernel's static size counts against the default. The finding shows a call that lowered "
-                         "the limit, an opt-in that failed, or one made on another GPU. A shared memory mode, of "
-                         "the launch or the kernel, replaces the opt-in.",
-                         judge_opt_in,
-                         explain_opt_in,
-                         repair_opt_in};
+const Rule shared_truncated{"shared-truncated", judge_truncated, explain_truncated, repair_truncated,
+                            Severity::warning};
+const Rule shared_limit{"shared-limit", judge_limit, explain_limit, repair_limit};
+const Rule shared_opt_in{"shared-opt-in", judge_opt_in, explain_opt_in, repair_opt_in};
 }  // namespace rule
 
 }  // namespace launchcheck

@@ -40,7 +40,13 @@ struct Driver {
     FUNCTION(cuKernelSetAttribute);
     FUNCTION(cuModuleGetLoadingMode);
     FUNCTION(cuMemAlloc);
+    FUNCTION(cuMemFree);
     FUNCTION(cuMemcpyHtoD);
+    FUNCTION(cuCtxSynchronize);
+    FUNCTION(cuStreamBeginCapture);
+    FUNCTION(cuStreamEndCapture);
+    FUNCTION(cuGraphInstantiateWithFlags);
+    FUNCTION(cuGraphLaunch);
     FUNCTION(cuLaunchKernel);
     FUNCTION(cuLaunchKernelEx);
     FUNCTION(cuLaunchCooperativeKernel);
@@ -258,6 +264,23 @@ cudaError_t cudaMemcpy(void* to, const void* from, size_t size, cudaMemcpyKind k
 
 cudaError_t cudaPeekAtLastError() { return last_error; }
 cudaError_t cudaGetLastError() { return std::exchange(last_error, cudaSuccess); }
-cudaError_t cudaDeviceSynchronize() { return cudaSuccess; }
+cudaError_t cudaDeviceSynchronize() { return remembered(enter() == CUDA_SUCCESS ? driver().cuCtxSynchronize() : 0); }
+cudaError_t cudaFree(void* memory) { return remembered(driver().cuMemFree(reinterpret_cast<CUdeviceptr>(memory))); }
+
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode) {
+    return remembered(driver().cuStreamBeginCapture(stream, static_cast<CUstreamCaptureMode>(mode)));
+}
+
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
+    return remembered(driver().cuStreamEndCapture(stream, graph));
+}
+
+cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph, unsigned long long flags) {
+    return remembered(driver().cuGraphInstantiateWithFlags(executable, graph, flags));
+}
+
+cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
+    return remembered(driver().cuGraphLaunch(executable, stream));
+}
 
 }  // extern "C"

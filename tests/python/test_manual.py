@@ -1,4 +1,4 @@
-"""The manual: its commands run, its links lead somewhere, and its tables are the code's."""
+"""The manual: its commands run, and its links lead somewhere."""
 
 import json
 import os
@@ -79,23 +79,6 @@ def test_every_option_and_variable_of_run_and_report_is_described():
         r"--[a-z][a-z-]+|LAUNCHCHECK_\w+", succeed(TOOL, "run", "--help") + succeed(TOOL, "report", "--help")
     )
     assert [each for each in named if each not in page and each != "--help"] == []
-
-
-def test_the_tables_of_rules_are_the_codes():
-    """The page says only which rules stand in which table."""
-    rules = {each["id"]: each for each in json.loads(succeed(TOOL, "explain", "rules", "--format", "json"))["rules"]}
-
-    def row(match):
-        rule = rules.pop(match[1])
-        text = re.sub(r"__\w+__", r"`\g<0>`", f"{rule['summary']} {rule.get('details', '')}".strip())
-        return f"| `{rule['id']}` | {rule['severity']} | {text} |"
-
-    page = REPOSITORY / "docs/rules.md"
-    generated = re.sub(r"^\| `([a-z-]+)` \|.*", row, page.read_text(), flags=re.MULTILINE)
-    assert list(rules) == [], "each of these needs a row"
-    if os.environ.get("UPDATE_MANUAL"):
-        page.write_text(generated)
-    assert page.read_text() == generated
 
 
 def test_the_recipe_for_code_scanning_opens_no_alert_for_a_suppressed_finding(project):

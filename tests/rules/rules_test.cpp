@@ -76,6 +76,13 @@ TEST_CASE("swapped-grid-block: a block that is a little or twice too large is on
     CHECK(rules_broken({{256}, {4096}}) == "swapped-grid-block block-threads");
 }
 
+TEST_CASE("swapped-grid-block: a square tile whose side is a power of two is only too large") {
+    CHECK(rules_broken({{8, 8}, {64, 64}}) == "block-threads");
+    CHECK(rules_broken({{4, 4, 4}, {16, 16, 16}}) == "block-threads");
+    CHECK(rules_broken({{16, 16}, {63, 63}}) == "swapped-grid-block block-threads");
+    CHECK(rules_broken({{16, 16}, {120, 68}}) == "swapped-grid-block block-threads");
+}
+
 TEST_CASE("launch-bounds: only the product counts") {
     CHECK(rules_broken({.block = {10, 10}}, {.launch_bounds = 100}) == "");
     CHECK(rules_broken({.block = {101}}, {.launch_bounds = 100}) == "launch-bounds");

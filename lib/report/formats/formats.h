@@ -18,7 +18,7 @@ namespace launchcheck {
 // What a format may need beside the report.
 struct Backdrop {
     SourceRoot root;
-    std::vector<RuleSummary> rules;
+    std::span<const RuleSummary> rules;
     FailOn fail_on = FailOn::error;
     bool colour = false;
 };

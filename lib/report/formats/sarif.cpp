@@ -83,7 +83,7 @@ Json sarif_result(const Finding& finding, const Backdrop& backdrop) {
 }
 
 Json sarif_rule(const RuleSummary& rule) {
-    const auto whole = sarif_message(trimmed(text("{} {}", rule.summary, rule.details)));
+    const auto whole = sarif_message(trimmed(text("{} {}", rule.summary, joined(rule.details, " "))));
     return {{"id", rule.id},
             {"shortDescription", sarif_message(rule.summary)},
             {"fullDescription", whole},

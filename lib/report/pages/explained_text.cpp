@@ -55,6 +55,20 @@ void add_error(Page& page, const ExplainedError& error) {
     page.blank_line();
 }
 
+void add_example(Page& page, const std::vector<std::string>& lines) {
+    if (lines.empty()) return;
+    page.blank_line();
+    for (const auto& line : lines) {
+        if (line.empty()) {
+            page.blank_line();
+        } else {
+            page.line(line.front() == '+' ? style::good : style::by_severity.back(), text("   {} ", line.front()),
+                      line.substr(1));
+        }
+    }
+    page.blank_line();
+}
+
 }  // namespace
 
 std::string explained_text(const Explained& explained, bool colour) {
@@ -65,7 +79,8 @@ std::string explained_text(const Explained& explained, bool colour) {
         page.paragraph(style::by_severity.at(static_cast<std::size_t>(rule.severity)),
                        text("{}[{}]: ", name_of(rule.severity), rule.id), rule.summary);
         if (explained.rules.size() > 1) continue;
-        if (!rule.details.empty()) page.paragraph(style::margin, "   = ", rule.details);
+        add_example(page, rule.example);
+        for (const auto& paragraph : rule.details) page.paragraph(style::margin, "   = ", paragraph);
         page.line(style::good, "next: ", "launchcheck run PROGRAM");
         page.blank_line();
     }

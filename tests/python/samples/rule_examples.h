@@ -1,0 +1,54 @@
+// What the examples of docs/rules.md take for granted.
+
+#pragma once
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <map>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "programs/driver_setup.h"
+
+// The fake driver knows by its name which kernel can fault.
+#define store fault_by_pointer
+
+__global__ void kernel(float* /*x*/, int /*n*/) {}
+
+inline CUfunction load_ptx(const std::string& entry, const char* name) {
+    CUmodule module = nullptr;
+    require(cuModuleLoadData(&module, (".version 8.0 .target sm_75 .address_size 64 " + entry).c_str()));
+    return function_of(module, name);
+}
+
+struct Surroundings {
+    Surroundings() {
+        context_of_gpu_1 = (require(cuInit(0)), new_context());
+        cudaMalloc(&x, n * sizeof(float));
+        cudaMalloc(&y, n * sizeof(float));
+        require(cuCtxGetCurrent(&context));
+        stream = new_stream(CU_STREAM_NON_BLOCKING);
+        module = load_module(path);
+        function = function_of(module, name);
+        uses_80_registers = function_of(module, "registers80");
+    }
+    ~Surroundings() { wait(nullptr); }
+
+    int n = 1000;
+    float* x = nullptr;
+    float* y = nullptr;
+    CUcontext context = nullptr;
+    CUcontext context_of_gpu_1 = nullptr;
+    cudaStream_t stream = nullptr;
+    cudaGraph_t graph = nullptr;
+    cudaGraphExec_t executable = nullptr;
+    const char* path = TEST_FILES "/images/limits.fatbin";
+    const char* name = "plain";
+    CUmodule module = nullptr;
+    CUfunction function = nullptr;
+    CUfunction uses_80_registers = nullptr;
+    void** arguments = null_argument();
+    const char* worker = "/bin/true";
+};

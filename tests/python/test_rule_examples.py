@@ -1,0 +1,104 @@
+"""Each example of docs/rules.md, as `explain` prints it: the wrong form breaks its rule, and the mended form breaks none."""
+
+import json
+import os
+import re
+import sys
+from pathlib import Path
+
+import pytest
+from running import FILES, REPOSITORY, SAMPLES, TOOL, launchcheck, rules, succeed
+from test_frameworks import CUPY, FAKES, TORCH
+
+RULES = {each["id"]: each for each in json.loads(succeed(TOOL, "explain", "rules", "--format", "json"))["rules"]}
+EXAMPLES = {name: each["example"] for name, each in RULES.items() if "example" in each}
+NVCC = os.environ.get("LAUNCHCHECK_TEST_NVCC", "nvcc")
+IN_PYTHON = {
+    "argument-type": CUPY + "source, n, x, y = SOURCE, 1000, ndarray(1000), ndarray(1000)\n",
+    "tensor-layout": TORCH,
+}
+# The one mistake of these examples breaks a second rule.
+ALSO = {"swapped-grid-block": {"block-threads"}, "bad-pointer": {"kernel-fault"}}
+FORMS = {"wrong": "-", "mended": "+"}
+
+
+def lines_of(name, form):
+    return "".join(line[1:] + "\n" for line in EXAMPLES[name].splitlines() if line[:1] in ("", " ", FORMS[form]))
+
+
+def is_command(name):
+    return lines_of(name, "wrong").startswith("nvcc ")
+
+
+def built(folder, source, *flags):
+    """On the fake runtime."""
+    (folder / "app.cu").write_text(source)
+    succeed(NVCC, "-c", "-std=c++17", "-g", "-lineinfo", *flags, cwd=folder)
+    libraries = [FILES / "fake/runtime/libcudart.so.13", FILES / "fake/driver/libcuda.so.1"]
+    succeed("g++", "app.o", *libraries, "-o", "app", cwd=folder)
+    return folder / "app"
+
+
+@pytest.fixture(scope="module")
+def all_in_one(tmp_path_factory):
+    """Takes a rule and a form. An example's kernel stands before its empty line."""
+    source, cases = '#include "rule_examples.h"\n', ""
+    for name in EXAMPLES:
+        for form in FORMS if name not in IN_PYTHON and not is_command(name) else ():
+            kernel, _, host = lines_of(name, form).rpartition("\n\n")
+            space = f"{name.replace('-', '_')}_{form}"
+            source += (
+                f"namespace {space} {{\n{kernel}\nstruct Example : Surroundings {{ void run() {{\n{host}}} }}; }}\n"
+            )
+            cases += f'if (argv[1] == std::string{{"{name} {form}"}}) return {space}::Example{{}}.run(), 0;\n'
+    source += f"int main(int, char** argv) {{\n{cases}return 1; }}\n"
+    flags = ["-arch=sm_90", f"-I{SAMPLES}", f"-I{REPOSITORY}/tests", f'-DTEST_FILES="{FILES}"', "app.cu"]
+    return built(tmp_path_factory.mktemp("examples"), source, *flags)
+
+
+def report_on(name, form, all_in_one):
+    words, variables = [all_in_one, f"{name} {form}"], {}
+    if name in IN_PYTHON:
+        Path("example.py").write_text(IN_PYTHON[name] + lines_of(name, form))
+        words, variables = [sys.executable, "-B", "example.py"], FAKES
+    elif is_command(name):
+        source = "__global__ void kernel() {}\nint main() { kernel<<<1, 1>>>(); }\n"
+        words = [built(Path.cwd(), source, *lines_of(name, form).split()[1:])]
+    result = launchcheck("run", "--output", "r.json", *words, env=variables)
+    print(result.stderr)
+    report = json.loads(Path("r.json").read_text())
+    assert report["summary"]["exit_status"] == 0
+    return report
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_the_wrong_form_breaks_the_rule_on_one_of_its_lines(name, all_in_one):
+    report = report_on(name, "wrong", all_in_one)
+    assert set(rules(report)) == {name} | ALSO.get(name, set())
+    finding = report["findings"][rules(report).index(name)]
+    assert finding["severity"] == RULES[name]["severity"]
+    place = finding.get("witness", {}).get("location", finding["location"])
+    if name not in IN_PYTHON and not is_command(name):
+        assert place["source"].removesuffix("...") in lines_of(name, "wrong")
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_the_mended_form_breaks_none(name, all_in_one):
+    assert rules(report_on(name, "mended", all_in_one)) == []
+
+
+def test_the_page_has_a_section_for_each_rule_with_its_severity():
+    sections = re.findall(r"^### (.*)\n\n\*\*(\w+)\.\*\* ", (REPOSITORY / "docs/rules.md").read_text(), re.MULTILINE)
+    assert sorted(sections) == sorted((name, each["severity"].capitalize()) for name, each in RULES.items())
+    assert set(RULES) - set(EXAMPLES) == {"unexplained-refusal"}
+
+
+def test_explain_prints_the_section():
+    assert succeed(TOOL, "explain", "cluster-grid") == (
+        "error[cluster-grid]: The grid is not a whole number of clusters on every axis.\n\n"
+        "     __global__ void __cluster_dims__(4, 1, 1) grouped() {}\n\n"
+        "   - grouped<<<10, 256>>>();\n"
+        "   + grouped<<<12, 256>>>();\n\n"
+        "   = It stays silent for a kernel with `__block_size__`, whose grid counts clusters and not blocks.\n"
+        "next: launchcheck run PROGRAM\n"
+    )
