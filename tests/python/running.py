@@ -45,6 +45,15 @@ def succeed(*words, **options):
     return result.stdout
 
 
+def built_app(folder, source, *flags):
+    """Saves the source as app.cu, compiles it with those flags, and links it to the fake runtime."""
+    (folder / "app.cu").write_text(source)
+    succeed(os.environ.get("LAUNCHCHECK_TEST_NVCC", "nvcc"), "-c", "-std=c++17", "-g", "-lineinfo", *flags, cwd=folder)
+    libraries = [FILES / "fake/runtime/libcudart.so.13", FILES / "fake/driver/libcuda.so.1"]
+    succeed("g++", "app.o", *libraries, "-o", "app", cwd=folder)
+    return folder / "app"
+
+
 def launchcheck(*words, **options):
     return execute(TOOL, *words, **options)
 

@@ -8,9 +8,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from running import BUILD, DEMO, FROM_SOURCE, REPOSITORY, TOOL, execute, program, succeed
+from running import BUILD, DEMO, FROM_SOURCE, REPOSITORY, TOOL, built_app, execute, launchcheck, program, succeed
 
-PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+DOCS = REPOSITORY / "docs"
+PAGES = [REPOSITORY / "README.md", *sorted(DOCS.glob("*.md"))]
 
 # Slurm's and the debugger's parts are played by scripts, and Open MPI is told that the tests mean it.
 STAND_INS = {
@@ -27,6 +28,8 @@ def blocks(page, language):
 
 def commands(page):
     lines = [line for block in blocks(page, "sh") for line in block.splitlines()]
+    if page.name == "README.md":
+        lines += re.findall(r"\| `([^`]*)` \|$", page.read_text(), re.MULTILINE)
     return lines + [line for block in blocks(page, "yaml") for line in re.findall(r"run: (.*)", block)]
 
 
@@ -45,11 +48,10 @@ def project(tmp_path):
     Path("ipykernel_launcher.py").symlink_to("train.py")
     Path("train.log").write_text("RuntimeError: CUDA error: invalid configuration argument\n")
     Path("build/CTestTestfile.cmake").write_text(f"add_test(app {DEMO})\n")
-    recipes = REPOSITORY / "docs/recipes.md"
-    Path("test_it.py").write_text("import pytest\nfrom kernels import launch\n" + blocks(recipes, "python")[0])
+    Path("test_it.py").write_text("import pytest\nfrom kernels import launch\n" + blocks(DOCS / "ci.md", "python")[0])
     path = f"{tmp_path}/bin:{Path(sys.executable).parent}:{BUILD}:{os.environ['PATH']}"
     variables = FROM_SOURCE | {"PATH": path, "PYTEST_PLUGINS": "pytest_launchcheck.plugin"}
-    execute(*json.loads(blocks(recipes, "json")[0])["argv"], env=variables)
+    execute(*json.loads(blocks(DOCS / "pytorch.md", "json")[0])["argv"], env=variables)
     return variables
 
 
@@ -73,8 +75,17 @@ def test_its_links_lead_somewhere(page):
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
 
 
+def test_the_first_example_prints_what_its_page_and_the_readme_show():
+    app = built_app(Path.cwd(), blocks(DOCS / "cuda.md", "cuda")[0], "-arch=sm_90", "app.cu")
+    printed = launchcheck("run", app).stderr.replace("Fake H100", "NVIDIA H100")
+    shown = re.findall(r"^```(\w*)\n(.*?)^```", (DOCS / "cuda.md").read_text(), re.MULTILINE | re.DOTALL)
+    assert "\n".join(block for language, block in shown if not language) == printed
+    _command, *excerpt = blocks(REPOSITORY / "README.md", "")[0].splitlines()
+    assert [line for line in excerpt if line not in printed.splitlines()] == []
+
+
 def test_every_option_and_variable_of_run_and_report_is_described():
-    page = (REPOSITORY / "docs/commands.md").read_text()
+    page = (DOCS / "commands.md").read_text()
     named = re.findall(
         r"--[a-z][a-z-]+|LAUNCHCHECK_\w+", succeed(TOOL, "run", "--help") + succeed(TOOL, "report", "--help")
     )
@@ -83,7 +94,7 @@ def test_every_option_and_variable_of_run_and_report_is_described():
 
 def test_the_recipe_for_code_scanning_opens_no_alert_for_a_suppressed_finding(project):
     Path("known").write_text("[suppress]\nrule = block-threads\nreason = Known.")
-    for command in commands(REPOSITORY / "docs/recipes.md"):
+    for command in commands(DOCS / "ci.md"):
         if ".sarif" in command:
             execute("bash", "-c", command, env=project | {"LAUNCHCHECK_SUPPRESSIONS": "known"})
     alerts = json.loads(Path("alerts.sarif").read_text())["runs"][0]["results"]

@@ -1,18 +1,16 @@
 """Each example of docs/rules.md, as `explain` prints it: the wrong form breaks its rule, and the mended form breaks none."""
 
 import json
-import os
 import re
 import sys
 from pathlib import Path
 
 import pytest
-from running import FILES, REPOSITORY, SAMPLES, TOOL, launchcheck, rules, succeed
+from running import FILES, REPOSITORY, SAMPLES, TOOL, built_app, launchcheck, rules, succeed
 from test_frameworks import CUPY, FAKES, TORCH
 
 RULES = {each["id"]: each for each in json.loads(succeed(TOOL, "explain", "rules", "--format", "json"))["rules"]}
 EXAMPLES = {name: each["example"] for name, each in RULES.items() if "example" in each}
-NVCC = os.environ.get("LAUNCHCHECK_TEST_NVCC", "nvcc")
 IN_PYTHON = {
     "argument-type": CUPY + "source, n, x, y = SOURCE, 1000, ndarray(1000), ndarray(1000)\n",
     "tensor-layout": TORCH,
@@ -30,15 +28,6 @@ def is_command(name):
     return lines_of(name, "wrong").startswith("nvcc ")
 
 
-def built(folder, source, *flags):
-    """On the fake runtime."""
-    (folder / "app.cu").write_text(source)
-    succeed(NVCC, "-c", "-std=c++17", "-g", "-lineinfo", *flags, cwd=folder)
-    libraries = [FILES / "fake/runtime/libcudart.so.13", FILES / "fake/driver/libcuda.so.1"]
-    succeed("g++", "app.o", *libraries, "-o", "app", cwd=folder)
-    return folder / "app"
-
-
 @pytest.fixture(scope="module")
 def all_in_one(tmp_path_factory):
     """Takes a rule and a form. An example's kernel stands before its empty line."""
@@ -53,7 +42,7 @@ def all_in_one(tmp_path_factory):
             cases += f'if (argv[1] == std::string{{"{name} {form}"}}) return {space}::Example{{}}.run(), 0;\n'
     source += f"int main(int, char** argv) {{\n{cases}return 1; }}\n"
     flags = ["-arch=sm_90", f"-I{SAMPLES}", f"-I{REPOSITORY}/tests", f'-DTEST_FILES="{FILES}"', "app.cu"]
-    return built(tmp_path_factory.mktemp("examples"), source, *flags)
+    return built_app(tmp_path_factory.mktemp("examples"), source, *flags)
 
 
 def report_on(name, form, all_in_one):
@@ -63,7 +52,7 @@ def report_on(name, form, all_in_one):
         words, variables = [sys.executable, "-B", "example.py"], FAKES
     elif is_command(name):
         source = "__global__ void kernel() {}\nint main() { kernel<<<1, 1>>>(); }\n"
-        words = [built(Path.cwd(), source, *lines_of(name, form).split()[1:])]
+        words = [built_app(Path.cwd(), source, *lines_of(name, form).split()[1:])]
     result = launchcheck("run", "--output", "r.json", *words, env=variables)
     print(result.stderr)
     report = json.loads(Path("r.json").read_text())
