@@ -1,4 +1,4 @@
-"""Each example of docs/rules.md, as `explain` prints it: the wrong form breaks its rule, and the mended form breaks none."""
+"""Each example of docs/rules.md: the wrong form breaks its rule, and the mended form breaks none."""
 
 import json
 import re
