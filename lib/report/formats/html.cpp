@@ -1,6 +1,7 @@
 // One page that needs no network and no script.
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <string>
 #include <string_view>
@@ -135,10 +136,10 @@ std::string findings_html(const Report& report, const Backdrop& backdrop) {
 std::string coverage_html(const Report& report, const SourceRoot& root) {
     const auto sentence = coverage_sentence(report);
     if (sentence.empty()) return "";
-    const auto html = paragraph("", text("{}{}", coverage_heading(report), sentence));
+    auto html = paragraph("", text("{}{}", coverage_heading(report), sentence));
     if (report.coverage.empty()) return html;
     auto entries = report.coverage;
-    std::ranges::stable_partition(entries, &KernelCoverage::is_gap);
+    std::stable_partition(entries.begin(), entries.end(), std::mem_fn(&KernelCoverage::is_gap));
     std::vector<std::vector<std::string>> rows{{"kernel", "checked", "reason and remedy"}};
     for (auto& entry : entries) {
         if (entry.location) entry.location->file = root.relative(entry.location->file);
