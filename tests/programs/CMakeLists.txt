@@ -149,6 +149,8 @@ if(builds_for_gpu)
     nvcc(${test_files}/programs/through_thrust through_thrust.cu ${for_any_gpu} -g -O2 -L${nvcc_dir}/../lib)
     nvcc(${test_files}/programs/libraries libraries.cu -std=c++17 -arch=sm_90 -L${nvcc_dir}/../lib)
     nvcc(${test_files}/programs/twins twins.cu -std=c++17 -arch=sm_90 -g -lineinfo -L${nvcc_dir}/../lib)
-    nvcc(${test_files}/programs/twins_debug twins.cu -std=c++17 -arch=sm_90 -g -G -L${nvcc_dir}/../lib)
+    # One kernel recurses on purpose, and with -G ptxas warns that it cannot size the stack.
+    nvcc(${test_files}/programs/twins_debug twins.cu -std=c++17 -arch=sm_90 -g -G -L${nvcc_dir}/../lib
+         -Xptxas=--suppress-stack-size-warning)
 endif()
 add_custom_target(nvcc_outputs ALL DEPENDS ${nvcc_outputs})
