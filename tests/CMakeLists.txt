@@ -158,7 +158,7 @@ foreach(file ${python_tests})
         set_tests_properties(${name} PROPERTIES DISABLED ON)
     endif()
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77
-                         ENVIRONMENT "LAUNCHCHECK_TEST_BUILD=${PROJECT_BINARY_DIR};LAUNCHCHECK_TEST_NVCC=${NVCC};PYTHONDONTWRITEBYTECODE=1")
+                         ENVIRONMENT "LAUNCHCHECK_TEST_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
 endforeach()
 # The longest start first.
 set_tests_properties(intercept PROPERTIES COST 50)

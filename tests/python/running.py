@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -17,6 +18,11 @@ ON_GPU = {"LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", "")}
 SAMPLES = REPOSITORY / "tests/python/samples"
 FROM_SOURCE = {"PYTHONPATH": f"{REPOSITORY}/tool:{SAMPLES}", "PATH": f"{BUILD}:{os.environ['PATH']}"}
 PLUGIN = ["-p", "pytest_launchcheck.plugin", "-p", "no:cacheprovider", "-c", os.devnull]
+
+
+def configured(name):
+    """A variable of the build's CMake cache."""
+    return re.search(rf"^{name}:\w+=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.M)[1]
 
 
 def program(name):
@@ -48,7 +54,7 @@ def succeed(*words, **options):
 def built_app(folder, source, *flags):
     """Saves the source as app.cu, compiles it with those flags, and links it to the fake runtime."""
     (folder / "app.cu").write_text(source)
-    succeed(os.environ.get("LAUNCHCHECK_TEST_NVCC", "nvcc"), "-c", "-std=c++17", "-g", "-lineinfo", *flags, cwd=folder)
+    succeed(configured("NVCC"), "-c", "-std=c++17", "-g", "-lineinfo", *flags, cwd=folder)
     libraries = [FILES / "fake/runtime/libcudart.so.13", FILES / "fake/driver/libcuda.so.1"]
     succeed("g++", "app.o", *libraries, "-o", "app", cwd=folder)
     return folder / "app"

@@ -23,7 +23,8 @@ STAND_INS = {
 
 
 def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    fenced = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    return [block for named, block in fenced if named == language]
 
 
 def commands(page):
@@ -78,8 +79,7 @@ def test_its_links_lead_somewhere(page):
 def test_the_first_example_prints_what_its_page_and_the_readme_show():
     app = built_app(Path.cwd(), blocks(DOCS / "cuda.md", "cuda")[0], "-arch=sm_90", "app.cu")
     printed = launchcheck("run", app).stderr.replace("Fake H100", "NVIDIA H100")
-    shown = re.findall(r"^```(\w*)\n(.*?)^```", (DOCS / "cuda.md").read_text(), re.MULTILINE | re.DOTALL)
-    assert "\n".join(block for language, block in shown if not language) == printed
+    assert "\n".join(blocks(DOCS / "cuda.md", "")) == printed
     _command, *excerpt = blocks(REPOSITORY / "README.md", "")[0].splitlines()
     assert [line for line in excerpt if line not in printed.splitlines()] == []
 

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from running import FILES, REPOSITORY, SAMPLES, TOOL, built_app, launchcheck, rules, succeed
+from running import FILES, REPOSITORY, SAMPLES, TOOL, built_app, rules, succeed, watched
 from test_frameworks import CUPY, FAKES, TORCH
 
 RULES = {each["id"]: each for each in json.loads(succeed(TOOL, "explain", "rules", "--format", "json"))["rules"]}
@@ -24,16 +24,16 @@ def lines_of(name, form):
     return "".join(line[1:] + "\n" for line in EXAMPLES[name].splitlines() if line[:1] in ("", " ", FORMS[form]))
 
 
-def is_command(name):
-    return lines_of(name, "wrong").startswith("nvcc ")
+COMMANDS = [name for name in EXAMPLES if lines_of(name, "wrong").startswith("nvcc ")]
+IN_CUDA = [name for name in EXAMPLES if name not in IN_PYTHON and name not in COMMANDS]
 
 
 @pytest.fixture(scope="module")
 def all_in_one(tmp_path_factory):
     """Takes a rule and a form. An example's kernel stands before its empty line."""
     source, cases = '#include "rule_examples.h"\n', ""
-    for name in EXAMPLES:
-        for form in FORMS if name not in IN_PYTHON and not is_command(name) else ():
+    for name in IN_CUDA:
+        for form in FORMS:
             kernel, _, host = lines_of(name, form).rpartition("\n\n")
             space = f"{name.replace('-', '_')}_{form}"
             source += (
@@ -50,12 +50,10 @@ def report_on(name, form, all_in_one):
     if name in IN_PYTHON:
         Path("example.py").write_text(IN_PYTHON[name] + lines_of(name, form))
         words, variables = [sys.executable, "-B", "example.py"], FAKES
-    elif is_command(name):
+    elif name in COMMANDS:
         source = "__global__ void kernel() {}\nint main() { kernel<<<1, 1>>>(); }\n"
         words = [built_app(Path.cwd(), source, *lines_of(name, form).split()[1:])]
-    result = launchcheck("run", "--output", "r.json", *words, env=variables)
-    print(result.stderr)
-    report = json.loads(Path("r.json").read_text())
+    _, report = watched(*words, env=variables)
     assert report["summary"]["exit_status"] == 0
     return report
 
@@ -67,7 +65,7 @@ def test_the_wrong_form_breaks_the_rule_on_one_of_its_lines(name, all_in_one):
     finding = report["findings"][rules(report).index(name)]
     assert finding["severity"] == RULES[name]["severity"]
     place = finding.get("witness", {}).get("location", finding["location"])
-    if name not in IN_PYTHON and not is_command(name):
+    if name in IN_CUDA:
         assert place["source"].removesuffix("...") in lines_of(name, "wrong")
 
 

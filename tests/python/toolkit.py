@@ -4,9 +4,9 @@ import re
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from running import BUILD, REPOSITORY
+from running import REPOSITORY, configured
 
-INCLUDE = Path(re.search(r"^CUDA_INCLUDE_DIR:PATH=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.M)[1])
+INCLUDE = Path(configured("CUDA_INCLUDE_DIR"))
 CALLS = re.compile(r"Launch|Mem|Cpy|Graph|Capture|Ipc|Multicast|Endpoint|WriteValue|GreenCtx")
 FIRST_PER_THREAD = 7000
 

@@ -25,7 +25,8 @@ inline CUfunction load_ptx(const std::string& entry, const char* name) {
 
 struct Surroundings {
     Surroundings() {
-        context_of_gpu_1 = (require(cuInit(0)), new_context());
+        require(cuInit(0));
+        context_of_gpu_1 = new_context();
         cudaMalloc(&x, n * sizeof(float));
         cudaMalloc(&y, n * sizeof(float));
         require(cuCtxGetCurrent(&context));
