@@ -28,18 +28,25 @@ class Checker {
 public:
     Checker(const Snapshot& snapshot, Outcome& outcome) : snapshot_{snapshot}, outcome_{outcome} {}
 
-    ptx::DryRun dry_run(const Launch& launch) {
-        if (!code_.program) return {};
-        const auto find = [&](std::uint64_t address) -> std::optional<Extent> {
+    ptx::Scene scene_for(const Launch& launch) const {
+        const auto find = [this](std::uint64_t address) -> std::optional<Extent> {
             for (const auto buffer : snapshot_.buffers) {
                 if (buffer.holds(address)) return buffer;
             }
             outcome_.strays.insert(address);
             return std::nullopt;
         };
-        auto run = ptx::dry_run({*code_.program, in_blocks({launch, facts_.kernel, facts_.device}), snapshot_.arguments,
-                                 snapshot_.unknown_arguments, find, snapshot_.given.arrays},
-                                snapshot_.most_steps);
+        return {*code_.program,
+                in_blocks({launch, facts_.kernel, facts_.device}),
+                snapshot_.arguments,
+                snapshot_.unknown_arguments,
+                find,
+                snapshot_.given.arrays};
+    }
+
+    ptx::DryRun dry_run(const Launch& launch) {
+        if (!code_.program) return {};
+        auto run = ptx::dry_run(scene_for(launch), snapshot_.most_steps);
         outcome_.steps += run.steps;
         return run;
     }
@@ -51,9 +58,12 @@ public:
         return unused_dimension(*code_.axis_use, launch, code_.writing().language);
     }
 
+    Witnessed seen(const Witness& witness, const Launch& launch) const {
+        return witnessed(witness, code_, demangled(snapshot_.kernel.symbol), launch, snapshot_.arguments);
+    }
+
     Finding finding_for(const Witness& witness, const Launch& launch) const {
-        return witness_finding(
-            witness, witnessed(witness, code_, demangled(snapshot_.kernel.symbol), launch, snapshot_.arguments));
+        return witness_finding(witness, seen(witness, launch));
     }
 
     // The first stands for all.
@@ -89,6 +99,15 @@ public:
         if (std::ranges::all_of(others, is_harmless)) finding.fix->launch = launch;
     }
 
+    // Whether it is legal, stays within its buffers, and leaves nothing undone.
+    bool does_all(const Launch& launch) {
+        if (!is_legal(launch)) return false;
+        const auto run = dry_run(launch);
+        return !run.footprint.undone && std::ranges::none_of(run.witnesses, [](const Witness& each) {
+            return each.is_out_of_bounds() || each.leaves_work_undone();
+        });
+    }
+
     void offer_swap(Finding& finding) const {
         auto swapped = facts_.launch;
         std::swap(swapped.grid, swapped.block);
@@ -111,8 +130,9 @@ private:
 Outcome dry_run(const Snapshot& snapshot) {
     Outcome outcome;
     Checker checker{snapshot, outcome};
-    const auto run = checker.dry_run(snapshot.launch);
+    auto run = checker.dry_run(snapshot.launch);
     outcome.shortfall = run.shortfall;
+    outcome.footprint = std::move(run.footprint);
     if (auto wrong = checker.wrong_scalars()) outcome.findings.push_back(std::move(*wrong));
     const auto unused = run.is_idle ? std::nullopt : checker.unused(snapshot.launch);
     if (unused) checker.offer_swap(outcome.findings.emplace_back(*unused));
@@ -150,6 +170,34 @@ Outcome dry_run_fixes(const Snapshot& snapshot, std::vector<Finding> findings) {
                 checker.finding_for(witness, *finding.fix->launch).message);
         }
     }
+    return outcome;
+}
+
+Outcome find_unwritten_read(const Snapshot& snapshot, const Unwritten& unwritten) {
+    Outcome outcome;
+    const Checker checker{snapshot, outcome};
+    const auto run = ptx::find_use(checker.scene_for(snapshot.launch), unwritten.ranges, snapshot.most_steps);
+    outcome.steps = run.steps;
+    for (auto witness : run.witnesses) {
+        witness.other = static_cast<std::int64_t>(unwritten.filled.value_or(0));
+        attribute(outcome.findings.emplace_back(checker.finding_for(witness, snapshot.launch)),
+                  {snapshot.kernel.symbol, snapshot.launch, &snapshot.device});
+    }
+    return outcome;
+}
+
+Outcome explain_undone(const Snapshot& snapshot, const Undone& undone) {
+    Outcome outcome;
+    Checker checker{snapshot, outcome};
+    auto exchanged = snapshot.launch;
+    std::swap(exchanged.grid.x, exchanged.grid.y);
+    auto larger = snapshot.launch;
+    larger.grid[undone.witness.axis] = undone.blocks;
+    const bool is_exchanged = exchanged.grid[undone.witness.axis] == undone.blocks && checker.does_all(exchanged);
+    auto finding = undone_finding(undone, checker.seen(undone.witness, snapshot.launch), is_exchanged);
+    if (is_exchanged || checker.does_all(larger)) finding.fix->launch = is_exchanged ? exchanged : larger;
+    attribute(outcome.findings.emplace_back(std::move(finding)),
+              {snapshot.kernel.symbol, snapshot.launch, &snapshot.device});
     return outcome;
 }
 

@@ -12,6 +12,7 @@
 #include "check/image_code.h"
 #include "model/facts.h"
 #include "model/finding.h"
+#include "model/footprint.h"
 #include "model/shortfall.h"
 #include "model/witness.h"
 
@@ -42,6 +43,7 @@ struct Outcome {
     std::string cause_of_fault;          // The message of a finding for which the GPU may fault.
     std::set<std::uint64_t> strays;      // The addresses that it took to lie in no buffer.
     std::optional<Shortfall> shortfall;  // Nothing, if every thread of the chosen blocks was followed to its end.
+    Footprint footprint;
     std::uint64_t steps = 0;
 };
 
@@ -50,5 +52,11 @@ Outcome dry_run(const Snapshot& snapshot);
 
 // For one that it refuses. Each fix whose launch would overrun a buffer then says that a bounds check must come first.
 Outcome dry_run_fixes(const Snapshot& snapshot, std::vector<Finding> findings);
+
+// Has a finding if the launch uses bytes that nothing had written before it.
+Outcome find_unwritten_read(const Snapshot& snapshot, const Unwritten& unwritten);
+
+// The finding for a launch that has left that undone, once it is known to be needed.
+Outcome explain_undone(const Snapshot& snapshot, const Undone& undone);
 
 }  // namespace launchcheck

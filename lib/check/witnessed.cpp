@@ -44,6 +44,11 @@ Witnessed witnessed(const Witness& witness, const KernelCode& code, std::string_
                     std::string_view arguments) {
     const auto& program = *code.program;
     Witnessed seen{launch, base_name(kernel), code.writing().language};
+    if (const auto filled = static_cast<std::uint64_t>(witness.other);
+        witness.kind == Witness::Kind::unwritten_buffer_read && witness.bytes > 1 && filled > 1)
+        seen.size_is_count = filled * witness.bytes <= witness.buffer.size &&
+                             (filled * witness.bytes == witness.buffer.size ||
+                              is_given_as_count(filled, integer_arguments(program, arguments)));
     if (!witness.is_out_of_bounds()) return seen;
     seen.bounds_check = ptx::bounds_check_of(program, witness.instruction);
     if (!witness.pointer) return seen;

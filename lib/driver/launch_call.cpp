@@ -21,8 +21,8 @@ std::optional<LaunchCall> read_kernel_node(const Driver& driver, CUgraphNode nod
     return call;
 }
 
-std::vector<LaunchCall> read_kernel_nodes(const Driver& driver, CUgraph graph) {
-    std::vector<LaunchCall> calls;
+GraphNodes read_nodes(const Driver& driver, CUgraph graph) {
+    GraphNodes all;
     std::vector<CUgraph> pending{graph};
     while (!pending.empty()) {
         auto* const next = pending.back();
@@ -35,13 +35,19 @@ std::vector<LaunchCall> read_kernel_nodes(const Driver& driver, CUgraph graph) {
             auto type = CU_GRAPH_NODE_TYPE_EMPTY;
             driver.node_type(node, &type);
             CUgraph child = nullptr;
-            if (type == CU_GRAPH_NODE_TYPE_GRAPH && driver.node_graph(node, &child) == CUDA_SUCCESS)
+            const auto call = type == CU_GRAPH_NODE_TYPE_KERNEL ? read_kernel_node(driver, node) : std::nullopt;
+            if (call) {
+                all.kernels.push_back(*call);
+            } else if (type == CU_GRAPH_NODE_TYPE_GRAPH && driver.node_graph(node, &child) == CUDA_SUCCESS) {
                 pending.push_back(child);
-            if (type != CU_GRAPH_NODE_TYPE_KERNEL) continue;
-            if (const auto call = read_kernel_node(driver, node)) calls.push_back(*call);
+            } else if (type == CU_GRAPH_NODE_TYPE_MEMCPY || type == CU_GRAPH_NODE_TYPE_MEMSET) {
+                all.others.write = true;
+            } else if (type != CU_GRAPH_NODE_TYPE_EMPTY) {
+                all.others = OtherNodes::of_any_kind();
+            }
         }
     }
-    return calls;
+    return all;
 }
 
 }  // namespace launchcheck

@@ -89,7 +89,20 @@ void add_node_attributes(const Driver& driver, CUgraphNode node, Launch& launch)
 
 std::optional<LaunchCall> read_kernel_node(const Driver& driver, CUgraphNode node);
 
+// What a graph's nodes other than kernels may do.
+struct OtherNodes {
+    bool write = false;   // To memory.
+    bool signal = false;  // To work outside the graph, or wait for that.
+
+    static OtherNodes of_any_kind() { return {true, true}; }
+};
+
+struct GraphNodes {
+    std::vector<LaunchCall> kernels;
+    OtherNodes others;
+};
+
 // Those of its child graphs too.
-std::vector<LaunchCall> read_kernel_nodes(const Driver& driver, CUgraph graph);
+GraphNodes read_nodes(const Driver& driver, CUgraph graph);
 
 }  // namespace launchcheck

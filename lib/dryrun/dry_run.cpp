@@ -1,6 +1,7 @@
 #include "dryrun/dry_run.h"
 
 #include <algorithm>
+#include <array>
 #include <vector>
 
 #include "dryrun/block_choice.h"
@@ -12,11 +13,13 @@
 #include "dryrun/checks/lookout.h"
 #include "dryrun/checks/misaligned_access.h"
 #include "dryrun/checks/race.h"
+#include "dryrun/checks/sampler.h"
 #include "dryrun/checks/shared_block_index.h"
 #include "dryrun/checks/shared_overrun.h"
 #include "dryrun/checks/tensor_layout.h"
 #include "dryrun/checks/tensor_overrun.h"
 #include "dryrun/checks/uninitialized_read.h"
+#include "dryrun/checks/unwritten_buffer_read.h"
 #include "dryrun/checks/warp_mask.h"
 
 namespace launchcheck::ptx {
@@ -41,8 +44,9 @@ std::optional<DryRun> attempt(Machine& machine, Depth depth, std::uint64_t most_
     Race global_race{machine, Space::global};
     UninitializedRead uninitialized{machine};
     GridTooSmall too_small{machine};
-    std::vector<Observer*> observers{&index_overflow, &shared_overrun, &block_index, &buffer_overrun,
-                                     &tensor_overrun, &misaligned,     &barrier,     &mask};
+    Sampler sampler{machine};
+    std::vector<Observer*> observers{&index_overflow, &shared_overrun, &block_index, &buffer_overrun, &tensor_overrun,
+                                     &misaligned,     &barrier,        &mask,        &sampler};
     if (!scene.arrays.empty()) observers.insert(observers.end(), {&element_type, &layout});
     depth == Depth::addresses ? observers.push_back(&lookout)
                               : void(observers.insert(observers.end(), {&shared_race, &global_race, &uninitialized}));
@@ -78,6 +82,7 @@ std::optional<DryRun> attempt(Machine& machine, Depth depth, std::uint64_t most_
     add(global_race, strays_in_global || waits_wrongly);
     add(uninitialized, strays_in_shared || waits_wrongly || races);
     add(too_small);
+    result.footprint = {sampler.stretches(), too_small.undone};
     return result;
 }
 
@@ -90,6 +95,18 @@ DryRun dry_run(const Scene& scene, std::uint64_t most_steps) {
     result->steps = machine.steps;
     result->thread_instructions = machine.thread_instructions;
     return *result;
+}
+
+DryRun find_use(const Scene& scene, std::span<const Extent> unwritten, std::uint64_t most_steps) {
+    Machine machine{scene};
+    UnwrittenBufferRead check{machine, unwritten};
+    const std::array<Observer*, 1> observers{&check};
+    run_chosen_blocks(machine, most_steps / 4, [&](Dim3 block) {
+        return std::optional{run_block(machine, {block, observers, most_steps / 2, Depth::marks}).steps};
+    });
+    DryRun result{.steps = machine.steps};
+    if (check.witness) result.witnesses.push_back(*check.witness);
+    return result;
 }
 
 }  // namespace launchcheck::ptx

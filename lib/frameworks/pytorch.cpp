@@ -38,14 +38,15 @@ struct Allocating {
 };
 [[gnu::tls_model("initial-exec")]] constinit thread_local Allocating allocating;
 
-// It is called for each block, under the allocator's lock. One from raw_alloc is known only by its rounded size.
+// It is called for each block, under the allocator's lock. One from raw_alloc is known only by its rounded size. So
+// is one that torch.compile restores for a graph's output.
 [[gnu::hot]] void report_block(Word block, std::int64_t change, Word allocated, Word reserved, Word device) {
     if (change < 0) {
         pytorch_listener.freed(block);
     } else if (allocating.is_under_way) {
         allocating.block = {block, static_cast<Word>(change)};
     } else {
-        pytorch_listener.allocated(block, change);
+        pytorch_listener.allocated(block, change, false);
     }
     real_report(block, change, allocated, reserved, device);
 }
@@ -53,7 +54,7 @@ struct Allocating {
 // With caching turned off no block is reported, and the driver knows the bounds.
 void note_request(Word size) {
     const auto block = std::exchange(allocating, {}).block;
-    if (size != 0 && size <= block.size) pytorch_listener.allocated(block.base, size);
+    if (size != 0 && size <= block.size) pytorch_listener.allocated(block.base, size, true);
 }
 
 [[gnu::hot]] Returned allocate_tensor(void* allocator, Word size) {
@@ -124,6 +125,16 @@ void watch_pytorch(const PoolListener& listener) {
     pytorch_listener = listener;
     watch_allocator(*module, **variable);
     watch_backward_passes();
+}
+
+bool is_pytorch_watched() { return pytorch_listener.allocated != nullptr; }
+
+const void* pytorch_stream(int device) {
+    const auto found = definitions_of("aoti_torch_get_current_cuda_stream");
+    void* stream = nullptr;
+    if (found.empty() || reinterpret_cast<std::int32_t (*)(std::int32_t, void**)>(found.front())(device, &stream) != 0)
+        return nullptr;
+    return stream;
 }
 
 }  // namespace launchcheck

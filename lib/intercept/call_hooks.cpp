@@ -3,6 +3,20 @@
 #include <bit>
 
 namespace launchcheck::hook {
+namespace {
+
+event::Transferred transfer_in(const Shape& shape, const event::Call& call, const std::array<Word, 6>& words) {
+    event::Transferred given{call.name, call.stream, shape.stream == default_stream};
+    if (shape.to == none) return given;
+    given.to = Extent{words.at(shape.to), *call.bytes};
+    if (shape.from != none) given.from = words.at(shape.from);
+    // A set's value follows its destination. It is repeated here, so that sets of any width compare.
+    for (int byte = 0; shape.from == none && byte < 4; ++byte)
+        given.value = given.value << 8 | (words.at(shape.to + 1) >> 8 * (byte % shape.unit) & 0xff);
+    return given;
+}
+
+}  // namespace
 
 CUresult not_initialised(std::string_view call) {
     if (was_forked()) emit(failure_of({call}, CUDA_ERROR_NOT_INITIALIZED));
@@ -19,9 +33,27 @@ CUresult shaped_call(const Shape& shape, WordCall call, const std::array<Word, 6
     if (shape.from != none) seen.operands[1] = {"source", words.at(shape.from), shape.from_device};
     const auto pass_on = [&] { return std::apply(call, words); };
     // A copy of nothing returns at once.
-    if (!shape.waits || seen.bytes == 0U) return watched(seen, pass_on);
-    const auto began = call_begins();
-    return watched(seen, pass_on, [&] { return event::StreamAwaited{seen.stream, began}; });
+    const bool waits = shape.waits && seen.bytes != 0U;
+    const auto began = waits ? call_begins() : 0;
+    const auto result = watched(seen, pass_on);
+    if (result != CUDA_SUCCESS || this_thread.in_driver) return result;
+    if (shape.task == Task::transfer) transferred(transfer_in(shape, seen, words));
+    if (shape.task == Task::signal || shape.task == Task::signal_or_wait)
+        emit(event::StreamSignals{seen.stream, shape.task == Task::signal_or_wait});
+    if (waits) emit(event::StreamAwaited{seen.stream, began});
+    return result;
+}
+
+// The checks must see the transfer before its end orders anything.
+void transferred(event::Transferred transfer) {
+    emit(transfer);
+    if (transfer.may_tell_host) emit(event::StreamSignals{transfer.stream});
+}
+
+CUresult operate_on_memory(WordCall call, Word stream, Word b, Word c, Word d, Word e, Word f) {
+    const auto result = quiet<0, Task::transfer>(call, stream, b, c, d, e, f);
+    if (result == CUDA_SUCCESS) emit(event::StreamSignals{call.resolve(std::bit_cast<CUstream>(stream)), true});
+    return result;
 }
 
 }  // namespace launchcheck::hook

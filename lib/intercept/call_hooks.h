@@ -35,6 +35,10 @@ CUresult watched(const event::Call& call, const PassOn& pass_on, const OnSuccess
     return result;
 }
 
+// What a call gives its stream to do. To signal is to let the host or another process see that the stream has come so
+// far.
+enum class Task : std::uint8_t { nothing, transfer, signal, signal_or_wait };
+
 // The positions of a call's arguments, and what it does with them.
 struct Shape {
     int stream = none;
@@ -45,7 +49,8 @@ struct Shape {
     bool to_device = false;
     bool from_device = false;
     bool is_noted = true;
-    bool waits = false;  // For its stream.
+    bool waits = false;          // For its stream.
+    Task task = Task::transfer;  // With no `to`, it may write anywhere.
 };
 
 CUresult shaped_call(const Shape& shape, WordCall call, const std::array<Word, 6>& words);
@@ -68,16 +73,26 @@ inline constexpr auto copy_between_peers = shaped<Shape{Stream, 0, 2, 4, 1, true
 template <int Unit, int Stream = default_stream>
 inline constexpr auto set = shaped<Shape{Stream, 0, none, 2, Unit, true}>;
 template <int Stream = default_stream>
-inline constexpr auto noted = shaped<Shape{Stream}>;
-template <int Stream = none>
-inline constexpr auto quiet = shaped<Shape{.stream = Stream, .is_noted = false}>;
-inline constexpr auto wait_for_stream = shaped<Shape{.stream = 0, .is_noted = false, .waits = true}>;
+inline constexpr auto transfer = shaped<Shape{Stream}>;
+inline constexpr auto noted = shaped<Shape{.task = Task::nothing}>;
+template <int Stream, Task TheTask = Task::nothing>
+inline constexpr auto quiet = shaped<Shape{.stream = Stream, .is_noted = false, .task = TheTask}>;
+inline constexpr auto wait_for_stream =
+    shaped<Shape{.stream = 0, .is_noted = false, .waits = true, .task = Task::nothing}>;
+
+// After the call has succeeded.
+void transferred(event::Transferred transfer);
+
+// It may write values, and wait for some.
+CUresult operate_on_memory(WordCall call, Word stream, Word b, Word c, Word d, Word e, Word f);
 
 // It has too many arguments for `shaped`.
 template <class... Arguments>
 CUresult copy_batch(DriverCall<Arguments...> call, Arguments... arguments) {
     const auto stream = call.resolve(std::get<CUstream>(std::tuple{arguments...}));
-    return watched({call.name, stream, true}, [&] { return call(arguments...); });
+    const auto result = watched({call.name, stream, true}, [&] { return call(arguments...); });
+    if (result == CUDA_SUCCESS) transferred({call.name, stream});
+    return result;
 }
 
 [[gnu::cold]] CUresult not_initialised(std::string_view call);
@@ -108,6 +123,30 @@ inline CUresult wait_for_event(DriverCall<CUevent> call, CUevent handle) {
     const event::EventAwaited awaited{handle, call_begins()};
     return watched(
         {call.name}, [&] { return call(handle); }, [&] { return awaited; });
+}
+
+// It has an answer only once both events are done.
+inline CUresult time_events(DriverCall<float*, CUevent, CUevent> call, float* time, CUevent start, CUevent end) {
+    const auto began = call_begins();
+    const auto result = watched({call.name}, [&] { return call(time, start, end); });
+    for (auto* const handle : {start, end}) {
+        if (result == CUDA_SUCCESS) emit(event::EventAwaited{handle, began});
+    }
+    return result;
+}
+
+inline CUresult stream_waits(DriverCall<CUstream, CUevent, unsigned> call, CUstream stream, CUevent handle,
+                             unsigned flags) {
+    const event::StreamWaits waits{handle, call.resolve(stream)};
+    return watched(
+        {call.name, *waits.stream}, [&] { return call(stream, handle, flags); }, [&] { return waits; });
+}
+
+// A whole context records an event, or waits for one.
+template <class Event>
+CUresult context_event(DriverCall<Word, CUevent> call, Word context, CUevent handle) {
+    return watched(
+        {call.name}, [&] { return call(context, handle); }, [&] { return Event{handle}; });
 }
 
 inline CUresult destroy_event(DriverCall<CUevent> call, CUevent handle) {

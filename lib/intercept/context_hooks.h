@@ -94,7 +94,8 @@ CUresult create_stream(DriverCall<CUstream*, Options...> call, CUstream* stream,
     return watched(
         {call.name}, [&] { return call(stream, options...); },
         [&] {
-            return event::StreamCreated{*stream, is_green};
+            return event::StreamCreated{*stream, is_green,
+                                        (std::get<unsigned>(std::tuple{options...}) & CU_STREAM_NON_BLOCKING) == 0};
         });
 }
 

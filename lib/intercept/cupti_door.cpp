@@ -65,7 +65,8 @@ decltype(cuptiUnsubscribe)* unsubscribe;
 
 void note_shut(std::string_view reason) {
     verbose_log()("door: CUPTI is shut, since {}", reason);
-    note_unwatched("a static runtime older than 13 refuses a bad grid or block unseen, since {}", reason);
+    emit(event::Unwatched{text("a static runtime older than 13 refuses a bad grid or block unseen, since {}", reason),
+                          false});
 }
 
 void open_door(const Watch& watching) {

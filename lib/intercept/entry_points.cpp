@@ -66,7 +66,7 @@ struct Entries<Row, Handler, Result (*)(Call<Result, Arguments...>, Arguments...
 
 }  // namespace
 
-using hook::Kind, hook::none, hook::Way, hook::Word;
+using hook::default_stream, hook::Kind, hook::Task, hook::Way, hook::Word;
 
 // cuda.h defines many of these names as macros for their newest version, so a name is only ever pasted or quoted.
 #define ENTRIES(id, name_text, symbol_text, version_text, export_version, stream_flavour, ...)      \

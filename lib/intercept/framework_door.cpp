@@ -22,8 +22,8 @@ template <class Event>
     }
 }
 
-[[gnu::hot]] void tensor_allocated(std::uint64_t base, std::uint64_t size) noexcept {
-    tell_watch(event::TensorAllocated{base, size});
+[[gnu::hot]] void tensor_allocated(std::uint64_t base, std::uint64_t size, bool is_new) noexcept {
+    tell_watch(event::TensorAllocated{base, size, is_new});
 }
 [[gnu::hot]] void tensor_freed(std::uint64_t base) noexcept { tell_watch(event::TensorFreed{base}); }
 constexpr PoolListener to_watch{tensor_allocated, tensor_freed};

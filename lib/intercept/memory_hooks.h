@@ -68,6 +68,16 @@ CUresult import_memory(DriverCall<CUdeviceptr*, Rest...> call, CUdeviceptr* addr
     return watched({call.name}, pass_on, [&] { return event::Imported{address ? *address : 0}; });
 }
 
+// The address is the argument at that position.
+template <int Position>
+CUresult export_memory(WordCall call, Word a, Word b, Word c, Word d, Word e, Word f) {
+    return watched(
+        {call.name}, [&] { return call(a, b, c, d, e, f); },
+        [&] {
+            return event::Exported{std::array{a, b, c}[Position]};
+        });
+}
+
 inline CUresult close_import(DriverCall<Word> call, Word address) {
     const event::ImportClosed closed{{call.name, address, 1, {}, call_begins()}};
     return watched(

@@ -19,6 +19,20 @@ std::vector<Arguments::Word> Arguments::words() const {
     return result;
 }
 
+std::optional<std::uint64_t> Arguments::word_at(std::uint64_t offset) const {
+    std::uint64_t word = 0;
+    if (offset + sizeof word > bytes.size()) return std::nullopt;
+    std::memcpy(&word, &bytes[offset], sizeof word);
+    return word;
+}
+
+bool Arguments::has_same_values(const std::string& other_bytes) const {
+    return bytes.size() == other_bytes.size() && std::ranges::all_of(layout, [&](const Parameter& each) {
+               return each.offset >= bytes.size() ||
+                      bytes.compare(each.offset, each.size, other_bytes, each.offset, each.size) == 0;
+           });
+}
+
 std::string Arguments::listing() const {
     std::vector<std::string> parts;
     for (const auto [offset, size] : layout) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,12 @@ struct Arguments {
     };
 
     std::vector<Word> words() const;
+
+    // Of the eight bytes at an offset. Nothing if they are not held.
+    std::optional<std::uint64_t> word_at(std::uint64_t offset) const;
+
+    // What lies between two arguments depends on how they were passed, and does not count.
+    bool has_same_values(const std::string& other_bytes) const;
 
     // "0x7f3a10000000, 1000, {24 bytes}". A number's type is not known, so a float shows as its bits.
     std::string listing() const;

@@ -28,6 +28,8 @@ struct Extent {
     bool is_tensor = false;  // The bytes that were asked of a framework's pool, which pads them.
 
     bool holds(std::uint64_t address) const { return address - base < size; }
+    std::uint64_t end() const { return base + size; }
+    bool overlaps(Extent other) const { return base < other.end() && other.base < end(); }
 };
 
 // The allocation that holds an address.
@@ -53,16 +55,17 @@ struct Witness {
         misaligned_access,            // `value` is the offset, and `other` what the address must be a multiple of.
         divergent_barrier,
         exit_before_barrier,
-        mask_lacks_caller,   // `value` is the mask, and `other` the lane that is wrong in it.
-        mask_names_absent,   // Likewise.
-        shared_race,         // `value` is the offset.
-        global_race,         // Likewise.
-        uninitialized_read,  // Likewise.
-        grid_too_small,      // `value` is the threads that the kernel admits on `axis`, and `other` those of the grid.
-        too_few_programs,    // The same in Triton, with programs for threads.
-        element_type,        // The kernel takes `array` for one of `element`.
-        dense_walk,          // `value` is the offset in `array` of bytes that are none of its elements.
-        walked_alike,        // As `other_array` is.
+        mask_lacks_caller,      // `value` is the mask, and `other` the lane that is wrong in it.
+        mask_names_absent,      // Likewise.
+        shared_race,            // `value` is the offset.
+        global_race,            // Likewise.
+        uninitialized_read,     // Likewise.
+        unwritten_buffer_read,  // Likewise. `other` is the bytes that a copy has filled, and an atomic also `writes`.
+        grid_too_small,    // `value` is the threads that the kernel admits on `axis`, and `other` those of the grid.
+        too_few_programs,  // The same in Triton, with programs for threads.
+        element_type,      // The kernel takes `array` for one of `element`.
+        dense_walk,        // `value` is the offset in `array` of bytes that are none of its elements.
+        walked_alike,      // As `other_array` is.
     };
 
     // The other side: the access that should come first, a thread that waits, or the use of a value.

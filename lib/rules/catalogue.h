@@ -42,6 +42,7 @@ inline constexpr RuleName divergent_barrier{"divergent-barrier", Severity::warni
 inline constexpr RuleName misaligned_access{"misaligned-access", Severity::error};
 inline constexpr RuleName shared_race{"shared-race", Severity::warning};
 inline constexpr RuleName global_race{"global-race", Severity::warning};
+inline constexpr RuleName stream_race{"stream-race", Severity::warning};
 inline constexpr RuleName uninitialized_read{"uninitialized-read", Severity::warning};
 inline constexpr RuleName warp_mask{"warp-mask", Severity::warning};
 inline constexpr RuleName unused_dimension{"unused-dimension", Severity::warning};
@@ -50,14 +51,14 @@ inline constexpr RuleName failed_call{"failed-call", Severity::note};
 }  // namespace rule
 
 inline constexpr std::array other_rules{
-    rule::no_kernel_image,     rule::ptx_version,       rule::ptx_compile,        rule::no_context,
-    rule::wrong_context,       rule::stale_handle,      rule::forked_process,     rule::stale_error,
-    rule::capture_invalidated, rule::capture_escape,    rule::graph_freed_memory, rule::kernel_fault,
-    rule::bad_pointer,         rule::shared_overrun,    rule::shared_block_index, rule::buffer_overrun,
-    rule::argument_type,       rule::tensor_layout,     rule::grid_too_small,     rule::index_overflow,
-    rule::divergent_barrier,   rule::misaligned_access, rule::shared_race,        rule::global_race,
-    rule::uninitialized_read,  rule::warp_mask,         rule::unused_dimension,   rule::unexplained_refusal,
-    rule::failed_call};
+    rule::no_kernel_image,     rule::ptx_version,        rule::ptx_compile,        rule::no_context,
+    rule::wrong_context,       rule::stale_handle,       rule::forked_process,     rule::stale_error,
+    rule::capture_invalidated, rule::capture_escape,     rule::graph_freed_memory, rule::kernel_fault,
+    rule::bad_pointer,         rule::shared_overrun,     rule::shared_block_index, rule::buffer_overrun,
+    rule::argument_type,       rule::tensor_layout,      rule::grid_too_small,     rule::index_overflow,
+    rule::divergent_barrier,   rule::misaligned_access,  rule::shared_race,        rule::global_race,
+    rule::stream_race,         rule::uninitialized_read, rule::warp_mask,          rule::unused_dimension,
+    rule::unexplained_refusal, rule::failed_call};
 
 inline Finding finding_of(const RuleName& rule, std::string message) {
     return {.rule = std::string{rule.id}, .severity = rule.severity, .message = std::move(message)};

@@ -173,6 +173,28 @@ Finding uninitialized_read(const Witness& witness, const Terms& terms) {
     return finding;
 }
 
+Finding unwritten_buffer_read(const Witness& witness, const Witnessed& seen) {
+    auto finding =
+        advised(rule::uninitialized_read,
+                text("{} {} {}, which nothing has written", to_text(witness.thread),
+                     witness.writes ? "atomically updates" : "reads", bytes_of(witness)),
+                "A new buffer holds whatever was there before. That is often 0 in a small test, and not in a long run.",
+                witness.other != 0         ? "Fill all that the kernel reads, or let it read only what was filled."
+                : witness.buffer.is_tensor ? "Create it with zeros in place of empty, or write it before this launch."
+                                           : "Write it before this launch, for example with cudaMemset or cudaMemcpy.");
+    if (seen.size_is_count) {
+        finding.notes.push_back(
+            text("The bytes that were filled are as many as the elements, {}, and each has {} bytes. "
+                 "So a sizeof seems to be missing.",
+                 witness.other, witness.bytes));
+        finding.fix = {
+            text("Give the size in bytes, with sizeof: {}, not {}.", witness.other * witness.bytes, witness.other)};
+    }
+    if (!witness.writes)
+        finding.related.push_back({text("The value comes to {}.", witness.partner.use), witness.partner.location});
+    return finding;
+}
+
 Finding too_few_programs(const Witness& witness) {
     return advised(rule::grid_too_small,
                    text("the grid has {} along axis {}, and the kernel's masks admit a part of one more",
@@ -227,6 +249,8 @@ Finding explained(const Witness& witness, const Witnessed& seen) {
             return race(witness, terms);
         case Kind::uninitialized_read:
             return uninitialized_read(witness, terms);
+        case Kind::unwritten_buffer_read:
+            return unwritten_buffer_read(witness, seen);
         case Kind::divergent_barrier:
         case Kind::exit_before_barrier:
             return divergent_barrier(witness, terms);
@@ -257,6 +281,25 @@ Finding witness_finding(const Witness& witness, const Witnessed& seen) {
     if (overruns && witness.value >= 0)
         finding.measure = {witness.excess ? other + *witness.excess : value + witness.bytes, other, Unit::bytes};
     if (witness.leaves_work_undone()) finding.measure = {value, other, seen.is_triton() ? Unit::blocks : Unit::threads};
+    return finding;
+}
+
+Finding undone_finding(const Undone& undone, const Witnessed& seen, bool is_exchanged) {
+    const auto& witness = undone.witness;
+    const auto given = seen.launch.grid;
+    const bool is_triton = witness.kind == Kind::too_few_programs;
+    auto finding = witness_finding(witness, seen);
+    if (is_triton)
+        finding.message = text("the grid has {} along axis {}, and the kernel's masks admit {}",
+                               counted(witness.other, "program"), static_cast<int>(witness.axis), witness.value);
+    finding.notes.front() =
+        text("The missing {} would have written to {}. Nothing else wrote those bytes before they were read.",
+             is_triton ? "programs" : "threads", witness.memory);
+    finding.fix = {text("Launch {} along {}, not {}.", counted(undone.blocks, is_triton ? "program" : "block"),
+                        letter(witness.axis), given[witness.axis])};
+    if (is_exchanged)
+        finding.fix = {
+            text("Exchange the grid's x and y: {}, not {}.", to_text(Dim3{given.y, given.x, given.z}), to_text(given))};
     return finding;
 }
 

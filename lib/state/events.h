@@ -28,6 +28,7 @@ struct LibrariesUnloaded {};
 // Something goes past the hooks.
 struct Unwatched {
     std::string why;
+    bool may_hide_work = true;
 };
 
 // No launch is about to come: a test has ended. The state waits up to a second for work that still runs, since a fault
@@ -137,6 +138,7 @@ struct PeerAccessChanged {
 struct StreamCreated {
     CUstream stream = nullptr;
     bool is_green = false;  // Then it is not of the current context.
+    bool is_blocking = true;
 };
 
 // It may have been destroyed. A frequent call makes this event only if it was.
@@ -169,8 +171,32 @@ struct EventAwaited {
     Moment began = 0;
 };
 
+// Or it is recorded in a way that we do not follow.
 struct EventEnding {
     CUevent event = nullptr;
+};
+
+struct StreamWaits {
+    CUevent event = nullptr;
+    std::optional<CUstream> stream;  // Nothing for all of a context's.
+};
+
+// The host or another process may learn that the stream has come this far.
+struct StreamSignals {
+    CUstream stream = nullptr;
+    bool may_wait = false;  // And it may hold the stream up.
+};
+
+// A copy or a set has been given to a stream.
+struct Transferred {
+    std::string_view name;
+    CUstream stream = nullptr;
+    bool is_synchronous = false;
+    std::optional<Extent> to;           // Nothing, if it may write anywhere.
+    std::optional<std::uint64_t> from;  // For a copy.
+    std::uint64_t value = 0;            // For a set.
+    std::vector<Touch> touches;         // Added, as is the next.
+    bool may_tell_host = false;
 };
 
 struct CaptureBegun {
@@ -205,6 +231,11 @@ struct Freed {
     Moment began = 0;
 };
 
+// Another process or a device such as a network card may write to it from now on.
+struct Exported {
+    std::uint64_t address = 0;
+};
+
 // The driver knows its size.
 struct Imported {
     std::uint64_t address = 0;
@@ -220,6 +251,7 @@ struct ImportClosed {
 struct TensorAllocated {
     std::uint64_t base = 0;
     std::uint64_t size = 0;
+    bool is_new = true;  // As in Tensor.
 };
 
 struct TensorFreed {
@@ -346,6 +378,7 @@ struct KernelAccepted {
         nullptr;  // Added, for the GPU on which it runs. Null if the driver would not describe it.
     std::unique_ptr<FreshFacts> fresh;               // Added, unless it was predicted to be good there.
     std::optional<SeenLaunches::Sighting> sighting;  // Added, for a launch that is new to its thread.
+    std::optional<Position> at;                      // Added, unless it goes into a graph.
     bool has_bad_access = false;                     // Its dry run has reported an access that a twin would report too.
 
     // Null with no `known`, or if another thread has unloaded the kernel.
@@ -380,7 +413,8 @@ struct NodeRefused : LaunchRefused {
 struct ReplayAccepted {
     const Attempt& attempt;
     LaunchLog& log;
-    bool is_changed = false;  // Added: the graph has not run since it was built or changed.
+    bool is_changed = false;     // Added: the graph has not run since it was built or changed.
+    std::optional<Position> at;  // Added, unless it goes into another graph.
 };
 
 struct ReplayRefused : CallFailed {

@@ -49,8 +49,8 @@ std::map<std::uint64_t, Executables::Use> Executables::uses_in(const Executable&
     return uses;
 }
 
-void Executables::built(Handle executable, std::vector<GraphKernel> kernels) {
-    Executable fresh{.kernels = std::move(kernels)};
+void Executables::built(Handle executable, std::vector<GraphKernel> kernels, OtherNodes others) {
+    Executable fresh{std::move(kernels), others};
     for (std::size_t i = 0; i < fresh.kernels.size(); ++i) fresh.by_node[fresh.kernels[i].node] = i;
     fresh.tensors = uses_in(fresh, [&](auto address, Moment moment) { return memory_.give_to_graph(address, moment); });
     const std::scoped_lock lock{mutex_};
@@ -124,6 +124,12 @@ std::vector<GraphKernel> Executables::kernels_of(Handle executable) const {
     const std::scoped_lock lock{mutex_};
     const auto found = executables_.find(executable);
     return found == executables_.end() ? std::vector<GraphKernel>{} : found->second.kernels;
+}
+
+OtherNodes Executables::other_nodes_of(Handle executable) const {
+    const std::scoped_lock lock{mutex_};
+    const auto found = executables_.find(executable);
+    return found != executables_.end() && found->second.is_current ? found->second.others : OtherNodes::of_any_kind();
 }
 
 std::vector<Executables::Dangling> Executables::newly_dangling(Handle executable) {

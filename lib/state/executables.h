@@ -11,6 +11,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "driver/launch_call.h"
 #include "model/arguments.h"
 #include "state/kernel_record.h"
 #include "state/launch_log.h"
@@ -46,7 +47,7 @@ public:
     // A destroyed node's handle may come back unseen, in a clone, so the symbol must agree too.
     std::optional<NodeOrigin> origin_of(Handle node, const std::string& symbol) const;
 
-    void built(Handle executable, std::vector<GraphKernel> kernels);
+    void built(Handle executable, std::vector<GraphKernel> kernels, OtherNodes others = {});
     void node_changed(Handle executable, GraphKernel kernel);
     void node_enabled(Handle executable, Handle node, bool enabled);
 
@@ -60,6 +61,9 @@ public:
     bool replayed(Handle executable);
 
     std::vector<GraphKernel> kernels_of(Handle executable) const;
+
+    // Of any kind, unless we know all that it runs.
+    OtherNodes other_nodes_of(Handle executable) const;
 
     // Whether it is known to run a kernel that `fits`.
     bool runs(Handle executable, const std::function<bool(const GraphKernel&)>& fits) const;
@@ -81,6 +85,7 @@ private:
     };
     struct Executable {
         std::vector<GraphKernel> kernels;
+        OtherNodes others;
         std::unordered_map<Handle, std::size_t> by_node;
         std::optional<std::map<std::uint64_t, Use>> uses;  // Of allocations. Worked out after the first free.
         std::map<std::uint64_t, Use> tensors;              // As it was built.

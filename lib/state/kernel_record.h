@@ -68,6 +68,7 @@ struct KernelRecord {
     std::atomic<const KnownKernel*> known = nullptr;
     std::atomic<bool> is_settled = false;
     std::atomic<bool> is_dry_run = true;
+    std::atomic<int> launches_to_compare = 0;  // With the work before them. Until then it stays off the quick path.
 
     // The kernel as its image has it for this GPU, if the image is at hand and can be read.
     const std::optional<Kernel>& declared() const;

@@ -12,31 +12,37 @@ std::optional<SeenLaunches::Sighting> LaunchLog::sighting_of(const Launch& launc
                        {&bytes_[begin % byte_capacity], last.arguments_end - begin}, count);
 }
 
-LaunchLog::Contents LaunchLog::contents() const {
-    // Its thread may be writing over the oldest, so those are left alone, and any that it has reached meanwhile are
-    // dropped.
+bool LaunchLog::newest_first(const Visit& visit) const {
+    // Its thread may be writing over the oldest, so those are left alone, as is one that it has reached meanwhile.
     constexpr std::size_t margin = 16;
-    const auto oldest_kept = [](std::uint64_t count) { return count + margin - std::min(count + margin, capacity); };
-    const auto count = count_.load(std::memory_order_acquire);
-    const auto first = oldest_kept(count);
-    Contents result;
-    for (auto i = first; i < count; ++i) {
+    const auto is_kept = [&](std::uint64_t index) { return count_ - index <= capacity - margin; };
+    for (auto i = count_.load(std::memory_order_acquire); i-- > 0;) {
+        if (!is_kept(i)) return false;
         const auto [handle, kernel, stream, moment, grid, block, shared, end] = entries_[i % capacity];
         constexpr std::uint32_t side = (1 << side_bits) - 1;
         const Launch launch{grid, {block & side, block >> side_bits & side, block >> 2 * side_bits}, shared};
         const auto begin = i == 0 ? 0 : entries_[(i - 1) % capacity].arguments_end;
         const bool intact = bytes_written_ - begin <= byte_capacity - margin * kept_bytes && end - begin <= kept_bytes;
-        result.launches.push_back({handle,
-                                   kernel,
-                                   stream,
-                                   moment,
-                                   launch,
-                                   is_marked_ ? markings_[i % capacity] : Marking{},
-                                   {&bytes_[begin % byte_capacity], intact ? end - begin : 0}});
+        const LoggedLaunch logged{handle,
+                                  kernel,
+                                  stream,
+                                  moment,
+                                  launch,
+                                  is_marked_ ? markings_[i % capacity] : Marking{},
+                                  {&bytes_[begin % byte_capacity], intact ? end - begin : 0}};
+        if (!is_kept(i)) return false;
+        if (!visit(logged)) break;
     }
-    const auto lost = std::min(oldest_kept(count_), count);
-    result.launches.erase(result.launches.begin(), result.launches.begin() + static_cast<std::ptrdiff_t>(lost - first));
-    result.is_complete = lost == 0;
+    return true;
+}
+
+LaunchLog::Contents LaunchLog::contents() const {
+    Contents result;
+    result.is_complete = newest_first([&](const LoggedLaunch& launch) {
+        result.launches.push_back(launch);
+        return true;
+    });
+    std::ranges::reverse(result.launches);
     return result;
 }
 
@@ -65,6 +71,16 @@ std::vector<LaunchLog::Contents> LaunchLogs::contents() const {
     all.reserve(logs_.size());
     for (const auto& log : logs_) all.push_back(log.contents());
     return all;
+}
+
+bool LaunchLogs::newest_first(const LaunchLog::Visit& visit) const {
+    std::vector<const LaunchLog*> all;
+    std::unique_lock lock{mutex_};
+    for (const auto& log : logs_) all.push_back(&log);
+    lock.unlock();
+    bool is_complete = true;
+    for (const auto* log : all) is_complete = log->newest_first(visit) && is_complete;
+    return is_complete;
 }
 
 }  // namespace launchcheck

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <deque>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -91,6 +92,10 @@ public:
     };
     Contents contents() const;
 
+    // `visit` returns whether to go on. False if it asked for a launch that is no longer kept.
+    using Visit = std::function<bool(const LoggedLaunch&)>;
+    bool newest_first(const Visit& visit) const;
+
 private:
     static constexpr std::size_t byte_capacity = 1 << 20;
     static constexpr unsigned side_bits = 12;
@@ -136,6 +141,8 @@ public:
     void give_back(LaunchLog& log);
     bool any() const;
     std::vector<LaunchLog::Contents> contents() const;
+    // One thread's log after the other. `visit` returns whether to go on in that thread.
+    bool newest_first(const LaunchLog::Visit& visit) const;
 
 private:
     mutable std::mutex mutex_;

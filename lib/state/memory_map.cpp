@@ -67,6 +67,11 @@ void MemoryMap::context_ended(const void* context, const Freeing& freeing) {
     }
 }
 
+void MemoryMap::exported(std::uint64_t address) {
+    const std::scoped_lock lock{mutex_};
+    if (const auto* holder = holder_of(address)) live_.at(holder->base).is_exported = true;
+}
+
 void MemoryMap::code_unloaded() {
     const std::scoped_lock lock{mutex_};
     add_to_digest(Digest::factor);
@@ -114,6 +119,16 @@ std::optional<Extent> MemoryMap::innermost_at(std::uint64_t address) const {
     const auto allocation = live_at(address);
     if (!allocation) return std::nullopt;
     return tensor_at(address).value_or(Extent{allocation->base, allocation->size});
+}
+
+std::optional<Allocation> MemoryMap::private_at(std::uint64_t address) const {
+    using enum Allocation::Kind;
+    const std::scoped_lock lock{mutex_};
+    const auto* holder = holder_of(address);
+    if (!holder || holder->is_exported || (holder->kind != device && holder->kind != pooled)) return std::nullopt;
+    if (!tensors_.has_any_in({holder->base, holder->size})) return *holder;
+    const auto* inner = tensors_.holder_of(address);
+    return inner && inner->is_new ? std::optional{as_allocation(*inner)} : std::nullopt;
 }
 
 bool MemoryMap::holds_tensors(Extent range) const {

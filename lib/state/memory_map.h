@@ -34,7 +34,9 @@ struct Allocation {
     const void* context = nullptr;
     Moment born = 0;
     const Trace* trace = nullptr;  // Null for one in stream order, which is cheap and so never a framework's pool.
+    bool is_exported = false;
 
+    bool is_in_reach_of_host() const { return kind == Kind::unified || kind == Kind::registered; }
     bool is_in_stream_order() const { return kind == Kind::pooled || kind == Kind::graph; }
     bool holds(std::uint64_t address) const { return address - base < size; }
     bool ends_with_context() const { return is_plain() || kind == Kind::registered; }
@@ -61,6 +63,8 @@ public:
     // address.
     void freed(std::uint64_t base, std::uint64_t size, Moment began, const Freeing& freeing);
     void context_ended(const void* context, const Freeing& freeing);
+
+    void exported(std::uint64_t address);
 
     Moment last_freed() const { return last_freed_.load(std::memory_order_relaxed); }
 
@@ -102,6 +106,8 @@ public:
     std::optional<Extent> tensor_at(std::uint64_t address) const;
     // The tensor that holds an address, or else the allocation.
     std::optional<Extent> innermost_at(std::uint64_t address) const;
+    // The same, if it began unwritten, and nothing but this process's work on streams can write it.
+    std::optional<Allocation> private_at(std::uint64_t address) const;
     // Whether we are told of the tensors in this range.
     bool holds_tensors(Extent range) const;
 

@@ -32,6 +32,7 @@ void record(State& state, event::LoadFailed& failed) { failed.image = image_from
 
 void record(State& state, const event::ImageUnloading& unloading) {
     state.memory.code_unloaded();
+    state.transfers.add_unknown(state.clock.tick());  // The logs no longer tell what its kernels have written.
     state.kernels.unloaded(unloading.owner, state.tracer.here());
 }
 

@@ -85,11 +85,15 @@ void record(State& state, event::LaunchAccepted& accepted) {
         node_given(state, capture_state(*state.machine.driver(), attempt.call.stream).last_node, attempt);
     } else {
         log_slowly(state, accepted);
+        accepted.at = state.order.work_on(state.key_of(attempt.call.stream));
     }
     record(state, event::CallSucceeded{attempt.name});
 }
 
-void record(State& state, event::LaunchNew& launched) { learn_kernel(state, launched); }
+void record(State& state, event::LaunchNew& launched) {
+    learn_kernel(state, launched);
+    launched.at = state.order.work_on(state.key_of(launched.attempt.call.stream));
+}
 
 void record(State& state, event::NodeAccepted& accepted) {
     learn_kernel(state, accepted);
@@ -124,20 +128,27 @@ void record(State& state, event::ReplayAccepted& accepted) {
     if (attempt.capture.id == 0) {
         log_marking(state, accepted.log, attempt);
         record_launch(state, accepted.log, attempt.call, nullptr);
+        accepted.at = state.order.work_on(state.key_of(attempt.call.stream));
+        if (state.executables.other_nodes_of(attempt.call.handle).signal) {
+            record(state, event::StreamSignals{attempt.call.stream, true});
+            state.order.events_forgotten();
+        }
     }
     accepted.is_changed = state.executables.replayed(attempt.call.handle);
     record(state, event::CallSucceeded{attempt.name});
 }
 
 void record(State& state, const event::GraphBuilt& built) {
+    auto [calls, others] = read_nodes(*state.machine.driver(), built.graph);
     std::vector<GraphKernel> kernels;
-    for (const auto& call : read_kernel_nodes(*state.machine.driver(), built.graph)) {
+    for (const auto& call : calls) {
         auto kernel = graph_kernel_of(state, call);
+        if (!kernel) others = OtherNodes::of_any_kind();
         if (!kernel) continue;
         kernel->origin = state.executables.origin_of(call.node, kernel->origin.kernel->symbol).value_or(kernel->origin);
         kernels.push_back(std::move(*kernel));
     }
-    state.executables.built(built.executable, std::move(kernels));
+    state.executables.built(built.executable, std::move(kernels), others);
 }
 
 void record(State& state, const event::ExecutableChanged& changed) {

@@ -1,17 +1,10 @@
-// The lives of contexts, streams, captures and memory.
+// The lives of contexts, captures and memory.
 
 #include "driver/queries.h"
 #include "state/recording.h"
 #include "state/rest.h"
 
 namespace launchcheck {
-namespace {
-
-bool is_captured(const State& state, CUstream stream) {
-    return state.captures.any() && is_capturing(*state.machine.driver(), stream);
-}
-
-}  // namespace
 
 const void* record_current_context(State& state) {
     const auto driver = state.machine.driver();
@@ -30,6 +23,10 @@ void record(State& state, const event::LibrariesUnloaded& /*unloaded*/) {
     state.machine.libraries_unloaded();
     state.images.libraries_unloaded();
     state.tracer.libraries_unloaded();
+}
+
+void record(State& state, const event::Unwatched& unwatched) {
+    if (unwatched.may_hide_work) state.has_unseen_work = true;
 }
 
 void record(State& state, const event::CallSucceeded& call) {
@@ -71,6 +68,8 @@ void record(State& state, const event::ContextDestroyed& destroyed) {
     const auto* trace = state.tracer.here();
     const auto now = state.clock.tick();
     state.contexts.ended(context, trace);
+    state.order.all_reached(now, false);
+    state.transfers.add_unknown(now);  // The logs no longer tell what its kernels have written.
     state.streams.context_ended(context, now, trace);
     state.memory.context_ended(context, {now, trace});
     state.kernels.context_ended(context, trace);
@@ -80,35 +79,6 @@ void record(State& state, const event::ContextDestroyed& destroyed) {
 void record(State& state, const event::PeerAccessChanged& changed) {
     state.contexts.peer_access_changed(record_current_context(state), changed.peer, changed.enabled);
 }
-
-void record(State& state, const event::StreamCreated& created) {
-    state.streams.created(created.stream, created.is_green ? nullptr : record_current_context(state),
-                          state.clock.tick());
-}
-
-void record(State& state, const event::StreamEnding& ending) {
-    state.captures.forget(ending.stream);
-    state.streams.destroyed(ending.stream, state.tracer.here());
-}
-
-void record(State& state, const event::StreamAwaited& awaited) {
-    state.streams.finished(state.key_of(awaited.stream), awaited.began);
-}
-
-void record(State& state, const event::ContextAwaited& awaited) {
-    state.streams.context_finished(awaited.context ? awaited.context : state.key_of(nullptr).context, awaited.began);
-}
-
-void record(State& state, const event::EventRecorded& recorded) {
-    if (is_captured(state, recorded.stream)) return state.streams.event_forgotten(recorded.event);
-    state.streams.event_recorded(recorded.event, state.key_of(recorded.stream), recorded.began);
-}
-
-void record(State& state, const event::EventAwaited& awaited) {
-    state.streams.event_finished(awaited.event, awaited.began);
-}
-
-void record(State& state, const event::EventEnding& ending) { state.streams.event_forgotten(ending.event); }
 
 void record(State& state, const event::CaptureBegun& begun) {
     const auto* here = state.tracer.here();
@@ -125,7 +95,8 @@ void record(State& state, event::CaptureEnding& ending) { ending.capture = state
 
 void record(State& state, const event::Allocated& allocated) {
     Allocation allocation{allocated.base, allocated.size, allocated.kind};
-    if (is_captured(state, allocated.stream)) allocation.kind = Allocation::Kind::graph;
+    if (state.is_captured(allocated.stream)) allocation.kind = Allocation::Kind::graph;
+    if (allocation.kind == Allocation::Kind::pooled) state.order.work_on(state.key_of(allocated.stream));
     if (allocation.ends_with_context()) allocation.context = record_current_context(state);
     if (!allocation.is_in_stream_order()) allocation.trace = state.tracer.here();
     allocation.born = state.clock.tick();
@@ -133,11 +104,15 @@ void record(State& state, const event::Allocated& allocated) {
 }
 
 void record(State& state, const event::Freed& freed) {
-    if (freed.base == 0 || (freed.stream && is_captured(state, *freed.stream))) return;
+    if (freed.base == 0 || (freed.stream && state.is_captured(*freed.stream))) return;
     Freeing freeing{state.clock.tick(), state.tracer.here(freed.name.data())};
-    if (freed.stream) freeing.stream = state.key_of(*freed.stream);
+    if (freed.stream) freeing.stream = state.order.work_on(state.key_of(*freed.stream)).stream;
+    // A free that is not in stream order waits for the whole GPU.
+    if (!freed.stream) state.order.all_reached(freed.began, false);
     state.memory.freed(freed.base, freed.size, freed.began, freeing);
 }
+
+void record(State& state, const event::Exported& exported) { state.memory.exported(exported.address); }
 
 // A renderer maps the same buffer again for each frame.
 void record(State& state, const event::Imported& imported) {

@@ -15,6 +15,7 @@ void record(State& /*state*/, const Event& /*event*/) {}
 // In record_lifetimes.cpp.
 void record(State& state, const event::DriverStarted& started);
 void record(State& state, const event::LibrariesUnloaded& unloaded);
+void record(State& state, const event::Unwatched& unwatched);
 void record(State& state, const event::CallSucceeded& call);
 void record(State& state, const event::ErrorLeft& left);
 void record(State& state, const event::ContextCreated& created);
@@ -24,6 +25,18 @@ void record(State& state, event::PrimaryReleasing& releasing);
 void record(State& state, event::PrimaryReleased& released);
 void record(State& state, const event::ContextDestroyed& destroyed);
 void record(State& state, const event::PeerAccessChanged& changed);
+void record(State& state, const event::CaptureBegun& begun);
+void record(State& state, event::CaptureEnding& ending);
+void record(State& state, const event::Allocated& allocated);
+void record(State& state, const event::Freed& freed);
+void record(State& state, const event::Exported& exported);
+void record(State& state, const event::Imported& imported);
+void record(State& state, const event::ImportClosed& closed);
+void record(State& state, event::Pausing& pausing);
+void record(State& state, event::WorkEnding& ending);
+[[gnu::cold]] void record_loss_to_graph(State& state, Tensor tensor);
+
+// In record_streams.cpp.
 void record(State& state, const event::StreamCreated& created);
 void record(State& state, const event::StreamEnding& ending);
 void record(State& state, const event::StreamAwaited& awaited);
@@ -31,13 +44,9 @@ void record(State& state, const event::ContextAwaited& awaited);
 void record(State& state, const event::EventRecorded& recorded);
 void record(State& state, const event::EventAwaited& awaited);
 void record(State& state, const event::EventEnding& ending);
-void record(State& state, const event::CaptureBegun& begun);
-void record(State& state, event::CaptureEnding& ending);
-void record(State& state, const event::Allocated& allocated);
-void record(State& state, const event::Freed& freed);
-void record(State& state, const event::Imported& imported);
-void record(State& state, const event::ImportClosed& closed);
-[[gnu::cold]] void record_loss_to_graph(State& state, Tensor tensor);
+void record(State& state, const event::StreamWaits& waits);
+void record(State& state, const event::StreamSignals& signals);
+void record(State& state, event::Transferred& transfer);
 
 // In record_kernels.cpp.
 void record(State& state, const event::CodeCompiled& compiled);
@@ -69,16 +78,13 @@ void record(State& state, const event::ExecutableChanged& changed);
 void record(State& state, const event::NodeEnabled& enabled);
 void record(State& state, const event::ExecutableEnding& ending);
 
-// In record_pauses.cpp.
-void record(State& state, event::Pausing& pausing);
-void record(State& state, event::WorkEnding& ending);
-
 // Returns the thread's context, or null, having noted its GPU.
 const void* record_current_context(State& state);
 
 // These two come as often as launches do.
 [[gnu::always_inline]] inline void record(State& state, const event::TensorAllocated& allocated) {
-    state.memory.tensor_allocated({allocated.base, allocated.size, state.clock.now(), state.captures.any()});
+    state.memory.tensor_allocated(
+        {allocated.base, allocated.size, state.clock.tick(), state.captures.any(), allocated.is_new});
 }
 
 [[gnu::always_inline]] inline void record(State& state, const event::TensorFreed& freed) {
@@ -90,7 +96,9 @@ const void* record_current_context(State& state);
 [[gnu::always_inline]] inline void record_launch(const State& state, LaunchLog& log, const LaunchCall& call,
                                                  const Kernel* kernel, Digest* digest = nullptr) {
     const auto argument_bytes = kernel ? copy_arguments(call, *kernel, log.room(), digest) : 0;
-    log.append(call.handle, kernel, state.key_of(call.stream), state.clock.now(), call.launch, argument_bytes);
+    const auto stream = state.key_of(call.stream);
+    log.append(call.handle, kernel, stream, state.clock.now(), call.launch, argument_bytes);
+    if (stream.is_legacy()) state.clock.note_legacy_launch();
 }
 
 // The same for a kernel that is dry-run. Two launches with the same digest have the same dry run: a handle or an

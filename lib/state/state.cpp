@@ -4,6 +4,8 @@
 
 namespace launchcheck {
 
+bool State::is_captured(CUstream stream) const { return captures.any() && is_capturing(*machine.driver(), stream); }
+
 std::optional<ContextFacts> State::current_context() const {
     const auto driver = machine.driver();
     auto facts = contexts.facts(driver->current_context.ask<CUcontext>().value_or(nullptr));

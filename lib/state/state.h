@@ -18,6 +18,8 @@
 #include "state/launch_log.h"
 #include "state/machine.h"
 #include "state/memory_map.h"
+#include "state/stream_order.h"
+#include "state/touches.h"
 
 namespace launchcheck {
 
@@ -30,10 +32,13 @@ struct State {
     const bool is_marking = false;
 
     std::atomic<const Trace*> start = parents_start;  // Where CUDA was initialised.
+    std::atomic<bool> has_unseen_work = false;        // Some has gone past the hooks.
     Clock clock;
     Machine machine;
     Contexts contexts;
     Streams streams;
+    StreamOrder order{clock};
+    Touches transfers;  // Copies and sets.
     Captures captures;
     MemoryMap memory;
     Images images;
@@ -56,6 +61,9 @@ struct State {
         if (auto* const ask = context ? nullptr : machine.context_getter()) ask(&context);
         return {context, stream == CU_STREAM_PER_THREAD ? std::bit_cast<const void*>(pthread_self()) : nullptr};
     }
+
+    // Whether work that is given to it goes into a graph.
+    bool is_captured(CUstream stream) const;
 
     // The thread's, with its GPU.
     std::optional<ContextFacts> current_context() const;

@@ -21,6 +21,7 @@ struct StreamKey {
     const void* stream = nullptr;
 
     bool is_created() const { return !context && stream; }
+    bool is_legacy() const { return !stream; }
     auto operator<=>(const StreamKey&) const = default;
 };
 

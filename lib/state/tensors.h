@@ -16,6 +16,7 @@ struct Tensor {
     std::uint64_t size = 0;  // 0 once it is freed.
     Moment born = 0;
     bool is_of_capture = false;  // Its memory stays with the graph's pool, also once it is freed.
+    bool is_new = false;         // It cannot be one that a pool has only put back into its books, with its contents.
     bool is_in_graph = false;    // A graph's node points into it.
 
     Extent extent() const { return {base, size, true}; }

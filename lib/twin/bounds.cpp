@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <optional>
+#include <set>
 
 namespace launchcheck::ptx {
 namespace {
@@ -107,6 +108,24 @@ Table table_for(const Plan& plan, std::span<const std::uint64_t> values, const F
         if (!bounds) table.has_unknown_buffer = true;
     }
     return table;
+}
+
+std::optional<std::vector<Extent>> stored_to(const Plan& plan, std::span<const std::uint64_t> values,
+                                             const FindAllocation& find) {
+    if (plan.has_unchecked_store) return std::nullopt;
+    std::set<std::uint32_t> ranges;
+    for (const auto& [instruction, access] : plan.accesses) {
+        const auto& its_ranges = plan.checks[access.check].ranges;
+        if (access.writes) ranges.insert(its_ranges.begin(), its_ranges.end());
+    }
+    const Launched launched{plan, values, find};
+    std::vector<Extent> buffers;
+    for (const auto range : ranges) {
+        const auto bounds = launched.bounds_of(plan.ranges[range]);
+        if (!bounds) return std::nullopt;
+        if (bounds->note.has_buffer()) buffers.push_back({bounds->base, bounds->note.size()});
+    }
+    return buffers;
 }
 
 void widen(const Plan& plan, Table& table, const Table& other) {

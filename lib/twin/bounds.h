@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -21,6 +22,10 @@ struct Table {
 
 // `values` has the bytes of each origin that is an argument, and the address of each of the module's variables.
 Table table_for(const Plan& plan, std::span<const std::uint64_t> values, const FindAllocation& find);
+
+// The buffers that such a launch may store to. Nothing, if it may store anywhere.
+std::optional<std::vector<Extent>> stored_to(const Plan& plan, std::span<const std::uint64_t> values,
+                                             const FindAllocation& find);
 
 // Gives the table bounds that also let through what the other's do.
 void widen(const Plan& plan, Table& table, const Table& other);

@@ -80,7 +80,13 @@ private:
         return number_for(range, ranges_, plan_.ranges);
     }
 
+    void note_store(const Instruction& unchecked) {
+        if (unchecked.op == Op::unseen_call || (unchecked.has(trait::writes) && unchecked.space != Space::shared))
+            plan_.has_unchecked_store = true;
+    }
+
     void leave_unchecked(const Instruction& instruction, Shortfall::Cause cause) {
+        note_store(instruction);
         if (plan_.unchecked) return;
         plan_.unchecked = {cause, instruction.location, statement_of(instruction).opcode};
     }
@@ -164,6 +170,7 @@ private:
     void look_at(const Instruction& instruction) {
         const auto op = instruction.op;
         if (op == Op::load || op == Op::store || op == Op::atomic || op == Op::copy) return look_at_access(instruction);
+        if (op == Op::unseen_call || op == Op::unmodelled) note_store(instruction);
         if ((op == Op::matrix_tile || op == Op::bulk_copy || op == Op::unmodelled) && may_be_global(instruction))
             leave_unchecked(instruction, Shortfall::Cause::unknown_instruction);
     }

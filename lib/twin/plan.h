@@ -72,6 +72,7 @@ struct Plan {
     std::vector<AccessCheck> checks;
     std::map<std::uint32_t, CheckedAccess> accesses;  // By instruction.
     std::optional<UncheckedAccess> unchecked;         // The first that may be to global memory.
+    bool has_unchecked_store = false;
 
     // In the table, in words.
     static std::size_t place_of_variable(std::size_t index) { return sizeof(TableHead) / 8 + index; }

@@ -1,5 +1,6 @@
 // Which steps see an event, and in which order.
 
+#include "watch/checks/between_launches.h"
 #include "watch/checks/call_check.h"
 #include "watch/checks/capture_check.h"
 #include "watch/checks/coverage_check.h"
@@ -21,9 +22,9 @@
 
 namespace launchcheck {
 
-struct Watch::Steps : StepSet<CallCheck, CaptureCheck, CaptureErrors, CoreDumps, CoverageCheck, DryRunCheck, FaultCheck,
-                              ForkCheck, GraphCheck, HandleCheck, ImageCheck, LimitCheck, Markers, Narrator,
-                              OtherDeviceCheck, RefusalCount, StatsCheck, TwinCheck> {
+struct Watch::Steps : StepSet<BetweenLaunches, CallCheck, CaptureCheck, CaptureErrors, CoreDumps, CoverageCheck,
+                              DryRunCheck, FaultCheck, ForkCheck, GraphCheck, HandleCheck, ImageCheck, LimitCheck,
+                              Markers, Narrator, OtherDeviceCheck, RefusalCount, StatsCheck, TwinCheck> {
     using StepSet::StepSet;
 };
 
@@ -68,8 +69,8 @@ ROUTE(WorkEnding,            DryRunCheck, TwinCheck, FaultCheck, CoreDumps)
 
 ROUTE(Launching,             FirstOf<HandleCheck, EachOf<TwinCheck, Markers>>)
 ROUTE(LaunchAccepted,        Markers, Narrator, LimitCheck, StatsCheck, OtherDeviceCheck, DryRunCheck, TwinCheck,
-                             CoverageCheck, CaptureCheck)
-ROUTE(LaunchNew,             Narrator, LimitCheck, DryRunCheck)
+                             BetweenLaunches, CoverageCheck, CaptureCheck)
+ROUTE(LaunchNew,             Narrator, LimitCheck, DryRunCheck, BetweenLaunches)
 ROUTE(LaunchRefused,         Markers, RefusalCount, CoverageCheck, ExplainRefusal, CaptureCheck)
 ROUTE(LastErrorRead,         CallCheck)
 
@@ -79,7 +80,7 @@ ROUTE(NodeRefused,           RefusalCount, CoverageCheck, ExplainRefusal, Captur
 ROUTE(GraphBuilt,            LimitCheck, TwinCheck)
 ROUTE(GraphRefused,          FirstOf<FaultCheck, ForkCheck, LimitCheck>)
 ROUTE(Replaying,             FirstOf<HandleCheck, Markers>, GraphCheck)
-ROUTE(ReplayAccepted,        Markers, DryRunCheck)
+ROUTE(ReplayAccepted,        Markers, DryRunCheck, BetweenLaunches)
 ROUTE(ReplayRefused,         Markers, CaptureCheck, ExplainCall)
 ROUTE(ExecutableChanged)
 ROUTE(NodeEnabled)
@@ -106,12 +107,16 @@ ROUTE(ContextAwaited,        TwinCheck)
 ROUTE(EventRecorded)
 ROUTE(EventAwaited,          TwinCheck)
 ROUTE(EventEnding)
+ROUTE(StreamWaits)
+ROUTE(StreamSignals)
+ROUTE(Transferred,           BetweenLaunches)
 ROUTE(CaptureBegun)
 ROUTE(CaptureEnding)
 ROUTE(CaptureEndFailed,      CaptureCheck, ExplainCall)
 
 ROUTE(Allocated)
 ROUTE(Freed)
+ROUTE(Exported)
 ROUTE(Imported)
 ROUTE(ImportClosed)
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstdlib>
 #include <cstring>
 #include <map>
 #include <string>
@@ -50,6 +51,12 @@ CUresult access(CUdeviceptr address, std::size_t size, Access with) {
     contents.resize(std::max<std::size_t>(contents.size(), address - holder->first + size));
     with(&contents[address - holder->first]);
     return CUDA_SUCCESS;
+}
+
+// It moves no bytes.
+CUresult give_to(CUstream stream, CUdeviceptr address, std::size_t size) {
+    if (const auto result = fake::check_stream(stream); result != CUDA_SUCCESS) return result;
+    return holder_of(address, size) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
 }  // namespace
@@ -132,5 +139,33 @@ CUresult cuMemcpyDtoH_v2(void* to, CUdeviceptr from, size_t size) {
 CUresult cuMemsetD8_v2(CUdeviceptr to, unsigned char value, size_t size) {
     return access(to, size, [&](char* bytes) { std::memset(bytes, value, size); });
 }
+
+CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void* /*from*/, size_t size, CUstream stream) {
+    return give_to(stream, to, size);
+}
+
+CUresult cuMemcpyDtoHAsync_v2(void* /*to*/, CUdeviceptr from, size_t size, CUstream stream) {
+    return give_to(stream, from, size);
+}
+
+CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr /*from*/, size_t size, CUstream stream) {
+    return give_to(stream, to, size);
+}
+
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char /*value*/, size_t size, CUstream stream) {
+    return give_to(stream, to, size);
+}
+
+CUresult cuMemsetD2D8_v2(CUdeviceptr to, size_t pitch, unsigned char /*value*/, size_t /*width*/, size_t rows) {
+    return give_to(nullptr, to, pitch * rows);
+}
+
+CUresult cuMemAllocHost_v2(void** memory, size_t size) { return give(memory, std::calloc(size, 1)); }
+
+CUresult cuMemAllocManaged(CUdeviceptr* address, size_t size, unsigned /*flags*/) {
+    return cuMemAlloc_v2(address, size);
+}
+
+CUresult cuIpcGetMemHandle(CUipcMemHandle* /*handle*/, CUdeviceptr address) { return give_to(nullptr, address, 1); }
 
 }  // extern "C"

@@ -72,6 +72,15 @@ CUresult cuStreamAddCallback(CUstream stream, CUstreamCallback /*callback*/, voi
     return cuStreamSynchronize(stream);
 }
 
+CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void* data) {
+    function(data);
+    return fake::check_stream(stream);
+}
+
+CUresult cuStreamWaitValue32_v2(CUstream stream, CUdeviceptr /*address*/, cuuint32_t /*value*/, unsigned /*flags*/) {
+    return fake::check_stream(stream);
+}
+
 CUresult cuStreamWriteValue32_v2(CUstream stream, CUdeviceptr address, cuuint32_t value, unsigned /*flags*/) {
     const auto result = fake::check_stream(stream);
     return result == CUDA_SUCCESS ? fake::submit(stream, {.written = std::bit_cast<unsigned*>(address), .value = value})
@@ -118,6 +127,7 @@ CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) { return give(event, 
 
 // A stream that waits for a captured event joins the capture.
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned /*flags*/) {
+    if (!fake::is_own_stream(event->stream) || !event->stream->capture) return fake::check_stream(stream);
     stream->capture_id = event->stream->capture_id;
     return give(&stream->capture, event->stream->capture);
 }
@@ -129,5 +139,10 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
 }
 
 CUresult cuEventSynchronize(CUevent event) { return event->reached != 0 ? fake::sticky_error : fake::wait_for_gpu(); }
+CUresult cuEventQuery(CUevent event) { return cuEventSynchronize(event); }
+
+CUresult cuEventElapsedTime_v2(float* time, CUevent /*start*/, CUevent end) {
+    return *time = 0, cuEventSynchronize(end);
+}
 
 }  // extern "C"

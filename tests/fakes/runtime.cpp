@@ -42,7 +42,10 @@ struct Driver {
     FUNCTION(cuMemAlloc);
     FUNCTION(cuMemFree);
     FUNCTION(cuMemcpyHtoD);
+    FUNCTION(cuMemsetD8Async);
     FUNCTION(cuCtxSynchronize);
+    FUNCTION(cuEventRecord);
+    FUNCTION(cuStreamWaitEvent);
     FUNCTION(cuStreamBeginCapture);
     FUNCTION(cuStreamEndCapture);
     FUNCTION(cuGraphInstantiateWithFlags);
@@ -262,9 +265,27 @@ cudaError_t cudaMemcpy(void* to, const void* from, size_t size, cudaMemcpyKind k
     return remembered(driver().cuMemcpyHtoD(reinterpret_cast<CUdeviceptr>(to), from, size));
 }
 
+cudaError_t cudaMemsetAsync(void* to, int value, size_t size, cudaStream_t stream) {
+    return remembered(
+        driver().cuMemsetD8Async(reinterpret_cast<CUdeviceptr>(to), static_cast<unsigned char>(value), size, stream));
+}
+
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+    return remembered(driver().cuEventRecord(event, stream));
+}
+
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags) {
+    return remembered(driver().cuStreamWaitEvent(stream, event, flags));
+}
+
 cudaError_t cudaPeekAtLastError() { return last_error; }
 cudaError_t cudaGetLastError() { return std::exchange(last_error, cudaSuccess); }
-cudaError_t cudaDeviceSynchronize() { return remembered(enter() == CUDA_SUCCESS ? driver().cuCtxSynchronize() : 0); }
+
+cudaError_t cudaDeviceSynchronize() {
+    const auto result = enter();
+    return remembered(result == CUDA_SUCCESS ? driver().cuCtxSynchronize() : result);
+}
+
 cudaError_t cudaFree(void* memory) { return remembered(driver().cuMemFree(reinterpret_cast<CUdeviceptr>(memory))); }
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode) {

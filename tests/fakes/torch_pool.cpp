@@ -81,6 +81,14 @@ CUdeviceptr fake_allocate(std::size_t size) {
     }
 }
 
+static thread_local void* current_stream = nullptr;
+void fake_set_stream(void* stream) { current_stream = stream; }
+
+std::int32_t aoti_torch_get_current_cuda_stream(std::int32_t /*device*/, void** stream) {
+    *stream = current_stream;
+    return 0;
+}
+
 CUdeviceptr fake_raw_alloc(std::size_t size) { return Native::native.take(size); }
 void fake_free(CUdeviceptr address) { Native::native.give_back(address); }
 

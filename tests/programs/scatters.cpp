@@ -14,6 +14,7 @@ int main(int argc, char** argv) {
     auto* const scatter = function_of(module, "scatter");
     auto* const stream = new_stream();
     std::array buffers{allocate(256), allocate(256)};
+    for (const auto buffer : buffers) require(cuMemsetD8(buffer, 0, 256));
     std::array<void*, 2> values{buffers.data(), &buffers[1]};
 
     if (how == "graph") require(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));

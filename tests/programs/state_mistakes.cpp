@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "driver_setup.h"
+#include "process/modules.h"
 #include "scenario.h"
 
 namespace {
@@ -260,7 +261,8 @@ void legacy_in_capture() {
 
 void unwatched_in_capture() {
     capture_around(0, [](CUfunction, CUstream stream) {
-        show(cuStreamAddCallback(
+        void* const past_hooks = launchcheck::module_named("libcuda.so").value().symbol("cuStreamAddCallback");
+        show(reinterpret_cast<decltype(&cuStreamAddCallback)>(past_hooks)(
             stream, [](CUstream, CUresult, void*) {}, nullptr, 0));
     });
 }

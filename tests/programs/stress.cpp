@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <chrono>
 #include <csignal>
 #include <functional>
 #include <string>
@@ -135,10 +136,38 @@ void ever_new_mistakes() {
     }
 }
 
+// 10,000 streams pass a buffer round, each waiting for the one before, with 100 launches for each turn. Prints the peak
+// memory in KiB and the milliseconds after each tenth.
+int many_streams(long launches) {
+    constexpr std::size_t count = 10'000;
+    auto* const kernel = empty_kernels(1).front();
+    const auto buffer = allocate(1024);
+    std::vector<std::pair<CUstream, CUevent>> streams(count);
+    for (std::size_t i = 0; i < count; ++i) {
+        streams[i].first = new_stream(i % 2 == 0 ? CU_STREAM_NON_BLOCKING : 0);
+        require(cuEventCreate(&streams[i].second, 0));
+    }
+    const auto start = std::chrono::steady_clock::now();
+    const auto turns = launches / 100;
+    for (long turn = 1; turn <= turns; ++turn) {
+        const auto [stream, event] = streams[turn % count];
+        require(cuStreamWaitEvent(stream, streams[(turn - 1) % count].second, 0));
+        require(cuMemsetD8Async(buffer, static_cast<unsigned char>(turn), 1024, stream));
+        for (int i = 0; i < 100; ++i) require(cuLaunchKernel(kernel, 1, 1, 1, 32, 1, 1, 0, stream, nullptr, nullptr));
+        require(cuEventRecord(event, stream));
+        rusage usage{};
+        if (turn % (turns / 10) == 0 && getrusage(RUSAGE_SELF, &usage) == 0)
+            std::printf("%ld %ld\n", usage.ru_maxrss,
+                        (std::chrono::steady_clock::now() - start) / std::chrono::milliseconds{1});
+    }
+    return 0;
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
     if (argc == 3 && argv[1] == std::string{"many_kernels"}) return many_kernels(std::atoi(argv[2]));
+    if (argc == 3 && argv[1] == std::string{"many_streams"}) return many_streams(std::atol(argv[2]));
     return run_scenario(argc, argv,
                         {{"threads", threads},
                          {"forks", forks},

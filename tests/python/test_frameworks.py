@@ -17,7 +17,7 @@ FAKES = {
 TORCH = """
 import ctypes, functools, os, sys, threading
 import fake_driver, torch
-from torch import empty
+from torch import empty, zeros
 from torch._ops import Operator
 from triton.runtime.jit import JITFunction
 
@@ -63,7 +63,7 @@ def line_of(mark):
 
 def test_one_element_too_many_is_named_with_both_of_its_lines():
     report = run("""
-        x, y = empty(2000), empty(7, 143)
+        x, y = zeros(2000), zeros(7, 143)
         scale[(4,)](x, y, 2.0, 1001)
         scale[(4,)](x, y, 2.0, 1002)  # @launch
     """)
@@ -79,32 +79,32 @@ def test_one_element_too_many_is_named_with_both_of_its_lines():
     [
         # Straight into a neighbour, with no padding between.
         (
-            "y, x = empty(1024), empty(2000); scale[(5,)](x, y, 2.0, 1030)",
+            "y, x = zeros(1024), zeros(2000); scale[(5,)](x, y, 2.0, 1030)",
             "error[buffer-overrun]: scale writes 24 bytes past the end of `y`, float32[1024]",
         ),
         (
-            "x = empty(2000); y = empty(1000).as_strided([500], [1], 500); scale[(4,)](x, y, 2.0, 501)",
+            "x = zeros(2000); y = zeros(1000).as_strided([500], [1], 500); scale[(4,)](x, y, 2.0, 501)",
             "error[buffer-overrun]: scale writes 4 bytes past the end of the storage of `y`, float32[500]",
         ),
         (
-            "x, y = empty(1000), empty(256); kernel('fill_at', 'base, offset')[(1,)](y, -2)",
+            "x, y = zeros(1000), zeros(256); kernel('fill_at', 'base, offset')[(1,)](y, -2)",
             "error[buffer-overrun]: fill_at writes 8 bytes before the start of `base`, float32[256]",
         ),
         (
-            "x, y = empty(1000), empty(2000); kernel('read_ahead', 'x, y, n, read')[(4,)](x, y, 1000, 1024)",
+            "x, y = zeros(1000), zeros(2000); kernel('read_ahead', 'x, y, n, read')[(4,)](x, y, 1000, 1024)",
             "warning[buffer-overrun]: read_ahead reads 96 bytes past the end of `x`, float32[1000]",
         ),
         (
-            "x, y = empty(1000), empty(2000); kernel('read_ahead', 'x, y, n, read')[(4,)](x, y, 1001, 1024)",
+            "x, y = zeros(1000), zeros(2000); kernel('read_ahead', 'x, y, n, read')[(4,)](x, y, 1001, 1024)",
             "error[buffer-overrun]: read_ahead reads 96 bytes past the end of `x`, float32[1000]",
         ),
         (
-            "x, y = empty(1000), empty(2000); kernel('read_ahead', 'x, y, n, read')[(5,)](x, y, 1000, 1025)",
+            "x, y = zeros(1000), zeros(2000); kernel('read_ahead', 'x, y, n, read')[(5,)](x, y, 1000, 1025)",
             "error[buffer-overrun]: read_ahead reads 100 bytes past the end of `x`, float32[1000]",
         ),
         # A smaller tensor has taken the place of the one that was right.
         (
-            "x = empty(2000); scale[(4,)](x, empty(1001), 2.0, 1001); scale[(4,)](x, empty(1000), 2.0, 1001)",
+            "x = zeros(2000); scale[(4,)](x, zeros(1001), 2.0, 1001); scale[(4,)](x, zeros(1000), 2.0, 1001)",
             "error[buffer-overrun]: scale writes 4 bytes past the end of `y`, float32[1000]",
         ),
     ],
@@ -116,12 +116,12 @@ def test_overruns(code, expected):
 @pytest.mark.parametrize(
     "code",
     [
-        "x = empty(1000); scale[(4,)](x, empty(1000).as_strided([10], [1]), 2.0, 1000)",
-        "x, y = empty(128), empty(256); kernel('fill_at', 'base, offset')[(1,)](x, 128)",
-        "x, y = empty(256), empty(256); kernel('fill_at', 'base, offset')[(1,)](x.as_strided([0], [1], 256), -256)",
+        "x = zeros(1000); scale[(4,)](x, zeros(1000).as_strided([10], [1]), 2.0, 1000)",
+        "x, y = zeros(128), zeros(256); kernel('fill_at', 'base, offset')[(1,)](x, 128)",
+        "x, y = zeros(256), zeros(256); kernel('fill_at', 'base, offset')[(1,)](x.as_strided([0], [1], 256), -256)",
         # A block from raw_alloc lies where a small tensor was, also after an allocation has thrown.
-        "empty(10); torch.pool.fake_allocate(1 << 30); raw = torch.pool.fake_raw_alloc(4000); "
-        "scale[(4,)](empty(1000), raw, 2.0, 1000)",
+        "zeros(10); torch.pool.fake_allocate(1 << 30); raw = torch.pool.fake_raw_alloc(4000); "
+        "scale[(4,)](zeros(1000), raw, 2.0, 1000)",
     ],
     ids=["past a view", "a base for offsets", "from the end", "raw_alloc"],
 )
@@ -130,24 +130,24 @@ def test_what_is_no_overrun(code):
 
 
 def test_a_pool_that_is_not_as_expected_is_left_alone_and_named():
-    report = run("scale[(4,)](empty(2000), empty(1001), 2.0, 1002)", env={"FAKE_POOL": "other_torch"})
+    report = run("scale[(4,)](zeros(2000), zeros(1001), 2.0, 1002)", env={"FAKE_POOL": "other_torch"})
     assert (said(report), causes(report)) == ([], ["pool"])
 
 
 def test_a_freed_tensor_is_no_known_buffer():
-    report = run("x = empty(1000); scale[(4,)](x, empty(1000).data_ptr(), 2.0, 1000)")
+    report = run("x = zeros(1000); scale[(4,)](x, zeros(1000).data_ptr(), 2.0, 1000)")
     assert (said(report), causes(report)) == ([], ["unknown-buffer"])
 
 
 def test_a_graph_loses_only_what_the_user_frees_of_what_it_was_given():
     report = run("""
-        x, managed, again = empty(1000), [empty(1000)], empty(1000)
+        x, managed, again = zeros(1000), [zeros(1000)], zeros(1000)
         with fake_driver.capture() as replays:
-            temporary = empty(1000)
+            temporary = zeros(1000)
             for source in (x, managed[0], again):
                 scale[(4,)](source, temporary, 2.0, 1000)
         del source, again
-        again = empty(1000)
+        again = zeros(1000)
         del temporary
         torch.drop(managed)
         replays[0]()
@@ -167,7 +167,7 @@ def test_a_graph_loses_only_what_the_user_frees_of_what_it_was_given():
 
 
 def test_an_unmasked_store_is_told_in_tritons_terms():
-    report = run("as_triton('unmasked', 'out')[(4,)](empty(1000))")
+    report = run("as_triton('unmasked', 'out')[(4,)](zeros(1000))")
     assert said(report) == ["error[buffer-overrun]: unmasked writes 96 bytes past the end of `out`, float32[1000]"]
     assert report["findings"][0]["fix"]["text"] == "Give this tl.store a mask."
     assert report["findings"][0]["witness"]["location"] == {"file": "/project/kernels.py", "line": 9}
@@ -175,23 +175,23 @@ def test_an_unmasked_store_is_told_in_tritons_terms():
 
 @pytest.mark.parametrize(("count", "is_short"), [(768, False), (769, True), (896, True), (1023, True)])
 def test_a_grid_of_programs_that_was_rounded_down(count, is_short):
-    report = run(f"as_triton('masked', 'out, n')[(3,)](empty({count}), {count})")
+    report = run(f"as_triton('masked', 'out, n')[(3,)](zeros({count}), {count})")
     fixes = [each["fix"]["text"] for each in report["findings"]]
     assert fixes == ["Round the grid up, with triton.cdiv: 4, not 3."] * is_short
 
 
 def test_a_masked_load_has_the_line_at_which_its_block_of_assembly_begins():
-    finding = run('as_triton("masked_load", "x, out")[(1,)](empty(198), empty(256))')["findings"][0]
+    finding = run('as_triton("masked_load", "x, out")[(1,)](zeros(198), zeros(256))')["findings"][0]
     assert finding["witness"]["location"]["line"] == 21
 
 
 def test_a_scalar_for_each_program_says_nothing_of_the_grid():
-    assert said(run("as_triton('with_sums', 'out, sums, n')[(4,)](empty(512), empty(8), 512)")) == []
+    assert said(run("as_triton('with_sums', 'out, sums, n')[(4,)](zeros(512), zeros(8), 512)")) == []
 
 
 @pytest.mark.parametrize(("writers", "expected"), [(32, []), (64, ["global-race"])])
 def test_spare_warps_race_only_if_they_store_what_they_read(writers, expected):
-    report = run(f"as_triton('in_place', 'x, copies, writers')[(1,)](empty(32), empty(128), {writers})")
+    report = run(f"as_triton('in_place', 'x, copies, writers')[(1,)](zeros(32), zeros(128), {writers})")
     assert rules(report) == expected
     assert all("tl.debug_barrier()" in each["fix"]["text"] for each in report["findings"])
 
@@ -199,32 +199,32 @@ def test_spare_warps_race_only_if_they_store_what_they_read(writers, expected):
 # Layouts and types
 
 ROWS = "kernel('copy_rows', 'x, y, columns, row_stride, column_stride')"
-SLICED = "empty(64, 300).as_strided([64, 100], [300, 1], 100)"
-PERMUTED = "empty(6400).as_strided([64, 100], [1, 64])"
-SQUARE = "empty({0}, {0}).as_strided([{0}, {0}], [1, {0}]), empty({0}, {0}), {0}"
+SLICED = "zeros(64, 300).as_strided([64, 100], [300, 1], 100)"
+PERMUTED = "zeros(6400).as_strided([64, 100], [1, 64])"
+SQUARE = "zeros({0}, {0}).as_strided([{0}, {0}], [1, {0}]), zeros({0}, {0}), {0}"
 
 
 @pytest.mark.parametrize(
     ("code", "expected"),
     [
         (
-            f"for x in empty(64, 300), {SLICED}: scale[(25,)](x, empty(64, 100), 2.0, 6400)",
+            f"for x in zeros(64, 300), {SLICED}: scale[(25,)](x, zeros(64, 100), 2.0, 6400)",
             "scale walks `x`, float32[64, 100], as if it were dense, but its strides are (300, 1)",
         ),
         (
-            f"scale[(25,)](empty(64, 100), {PERMUTED}, 2.0, 6400)",
+            f"scale[(25,)](zeros(64, 100), {PERMUTED}, 2.0, 6400)",
             "scale walks `y`, float32[64, 100], just as it walks `x`, but their strides are (1, 64) and (100, 1)",
         ),
         (
-            f"Operator('scale', (25,), (256,))({SLICED}, empty(64, 100), 2.0, 6400)",
+            f"Operator('scale', (25,), (256,))({SLICED}, zeros(64, 100), 2.0, 6400)",
             "scale walks the operator's argument 0, float32[64, 100], as if it were dense, "
             "but its strides are (300, 1)",
         ),
         (f"scale[(25,)]({PERMUTED}, {PERMUTED}, 2.0, 6400)", None),
-        (f"{ROWS}[(64,)]({SLICED}, empty(64, 100), 100, 300, 1)", None),
-        (f"{ROWS}[(64,)]({SLICED}, empty(64, 128), 128, 300, 1)", None),
-        (f"{ROWS}[(64,)]({PERMUTED}, empty(64, 100), 100, 1, 64)", None),
-        (f"{ROWS}[(64,)](empty(100).as_strided([64, 100], [0, 1]), empty(64, 100), 100, 0, 1)", None),
+        (f"{ROWS}[(64,)]({SLICED}, zeros(64, 100), 100, 300, 1)", None),
+        (f"{ROWS}[(64,)]({SLICED}, zeros(64, 128), 128, 300, 1)", None),
+        (f"{ROWS}[(64,)]({PERMUTED}, zeros(64, 100), 100, 1, 64)", None),
+        (f"{ROWS}[(64,)](zeros(100).as_strided([64, 100], [0, 1]), zeros(64, 100), 100, 0, 1)", None),
         (f"kernel('transpose', 'x, y, side')[(1, 1)]({SQUARE.format(16)})", None),
         (f"kernel('transpose', 'x, y, side')[(4, 4)]({SQUARE.format(64)})", None),
     ],
@@ -234,7 +234,7 @@ def test_layouts(code, expected):
 
 
 def test_an_operators_type_is_judged_and_tritons_cast_is_not():
-    arguments = "(empty(1000, dtype='int32'), empty(1000), 2.0, 1000)"
+    arguments = "(zeros(1000, dtype='int32'), zeros(1000), 2.0, 1000)"
     assert said(run(f"scale[(4,)]{arguments}")) == []
     assert said(run(f"Operator('scale', (4,), (256,)){arguments}")) == [
         "warning[argument-type]: scale takes the operator's argument 0, int32[1000], for an array of float32"
@@ -321,7 +321,7 @@ def test_an_array_that_is_freed_under_a_graph():
 def test_a_refused_launch_is_mended_in_the_frameworks_own_words():
     swapped = run("RawKernel(SOURCE, 'fill_at')((256,), (4096,), (ndarray(4096), 0))", CUPY)
     assert "The grid comes first: kernel(grid, block, arguments)." in swapped["findings"][0]["fix"]["text"]
-    assert "tl.program_id(1)" in run("scale[(1, 70000)](empty(1), empty(1), 2.0, 1)")["findings"][0]["fix"]["text"]
+    assert "tl.program_id(1)" in run("scale[(1, 70000)](zeros(1), zeros(1), 2.0, 1)")["findings"][0]["fix"]["text"]
     code = """
         from numba.cuda.dispatcher import Kernel
         def fill_array(value, out): pass
@@ -351,7 +351,7 @@ def test_ptx_that_went_into_a_link(is_given_up, cause):
         cuda.cuLinkAddData_v2(link, 0, pieces[1], len(pieces[1]), None, 0, None, None)
         cuda.cuLinkComplete(link, ctypes.byref(cubin), None)
         scale.function = fake_driver.load(cubin, "scale")
-        scale[(4,)](empty(1000), empty(1000), 2.0, 1000)
+        scale[(4,)](zeros(1000), zeros(1000), 2.0, 1000)
     """)
     assert causes(report) == [cause]
 
@@ -375,9 +375,9 @@ def test_a_library_that_cmake_has_built_is_told_cmakes_flag():
 
 def test_a_backward_pass_is_at_its_call():
     report = run("""
-        x = empty(1000)
-        torch.backward(scale[(4,)], x, empty(1000), 2.0, 1000)
-        torch.backward(scale[(4,)], x, empty(999), 2.0, 1000)  # @backward
+        x = zeros(1000)
+        torch.backward(scale[(4,)], x, zeros(1000), 2.0, 1000)
+        torch.backward(scale[(4,)], x, zeros(999), 2.0, 1000)  # @backward
     """)
     assert [each["location"]["line"] for each in report["findings"]] == [line_of("backward")]
 
@@ -385,7 +385,7 @@ def test_a_backward_pass_is_at_its_call():
 def test_an_installed_kernel_gets_no_warning_unless_it_is_claimed():
     code = f"""
         scale.fn.__code__ = scale.fn.__code__.replace(co_filename="/venv/site-packages/fast/ops.py")
-        scale[(25,)]({SLICED}, empty(64, 100), 2.0, 6400)
+        scale[(25,)]({SLICED}, zeros(64, 100), 2.0, 6400)
     """
     assert rules(run(code)) == []
     assert rules(run(code, TORCH, "--own", "fast/")) == ["tensor-layout"]
@@ -410,7 +410,7 @@ def call(launch, words): launcher(launch, words)
         import module
         ptx = open({str(KERNELS.with_name("as_triton.ptx"))!r}).read()
         copy = fake_driver.load(ptx.replace("/project/kernels.py", "{generated}/copy.py").encode(), "unmasked")
-        out = empty(1000)
+        out = zeros(1000)
         words, kept = fake_driver.launch_words(copy, (4,), (128,), [out.data_ptr()])
         module.call(torch.launch_compiled, words)  # @call
     """)
@@ -424,10 +424,10 @@ def call(launch, words): launcher(launch, words)
 
 def test_the_suspect_is_the_kernel_that_the_assert_names_and_three_are_shown():
     code = """
-        x = empty(1000)
+        x = zeros(1000)
         kernel("fault_by_assert", "x, fails")[(1,)](x, 1)
         for name in ("copy", "narrow", "transpose"):
-            kernel(name, "x, y, n")[(1,)](x, empty(1000), 16)
+            kernel(name, "x, y, n")[(1,)](x, zeros(1000), 16)
         scale[(1,)](x, x, 2.0, 1)
         fake_driver.cuda.cuCtxSynchronize()
     """
@@ -447,9 +447,9 @@ def test_the_suspect_is_the_kernel_that_the_assert_names_and_three_are_shown():
 def test_nothing_is_imported_and_an_error_in_a_reader_is_no_error_of_the_programs():
     report = run("""
         before = set(sys.modules)
-        scale[(4,)](empty(1000), empty(1000), 2.0, 1000)
+        scale[(4,)](zeros(1000), zeros(1000), 2.0, 1000)
         del torch.Tensor.stride
-        scale[(4,)](empty(1000), empty(999), 2.0, 1000)
+        scale[(4,)](zeros(1000), zeros(999), 2.0, 1000)
         print(set(sys.modules) - before)
     """)
     assert report["out"] == "set()\n"
@@ -467,7 +467,7 @@ def test_a_signals_exception_in_our_script_reaches_the_program(signal, exception
         signal.signal(signal.SIGINT, signal.default_int_handler)
         torch.Tensor.stride = lambda self: signal.raise_signal(signal.{signal})
         try:
-            scale[(4,)](empty(1000), empty(1000), 2.0, 1000)
+            scale[(4,)](zeros(1000), zeros(1000), 2.0, 1000)
             for _ in range(100): time.sleep(0.01)
         except {exception}:
             print("caught")
@@ -480,14 +480,14 @@ def test_threads_and_forks_while_tensors_come_and_go():
         import warnings; warnings.simplefilter("ignore")
         def work():
             for count in range(1, 300):
-                scale[(2,)](empty(count), empty(count), 2.0, min(count, 256))
+                scale[(2,)](zeros(count), zeros(count), 2.0, min(count, 256))
         threads = [threading.Thread(target=work) for _ in range(4)]
         for thread in threads: thread.start()
         for _ in range(5):
             if os.fork() == 0: os._exit(0)
             os.wait()
         for thread in threads: thread.join()
-        kept = empty(10)
+        kept = zeros(10)
         if os.fork() == 0:
             del kept
             os._exit(0)
@@ -507,6 +507,44 @@ def test_the_interpreter_ends_while_a_daemon_thread_is_in_our_script():
             def __del__(self, sleep=time.sleep): sleep(0.1)
         sys.modules["slow"] = Slow()
         torch.Tensor.stride = dawdle
-        threading.Thread(target=scale[(4,)], args=(empty(1000), empty(1000), 2.0, 1000), daemon=True).start()
+        threading.Thread(target=scale[(4,)], args=(zeros(1000), zeros(1000), 2.0, 1000), daemon=True).start()
         inside.wait()
     """)
+
+
+# Between launches
+
+
+def test_a_tensor_is_unwritten_although_its_block_was_written_before():
+    report = run("""
+        y = zeros(1000)
+        scale[(4,)](zeros(1000), y, 2.0, 1000)
+        scale[(4,)](empty(1000), y, 2.0, 1000)  # @launch
+    """)
+    (finding,) = report["findings"]
+    assert finding["message"].endswith("reads bytes 3072 to 3075 of `x`, which nothing has written")
+    assert (finding["location"]["line"], "zeros in place of empty" in finding["fix"]["text"]) == (
+        line_of("launch"),
+        True,
+    )
+
+
+@pytest.mark.parametrize("is_current", [True, False])
+def test_a_launch_on_the_default_stream_races_only_while_pytorch_works_on_another(is_current):
+    report = run(f"""
+        x, y, side = zeros(1000), zeros(1000), ctypes.c_void_p()
+        fake_driver.cuda.cuCtxSynchronize()
+        fake_driver.cuda.cuStreamCreate(ctypes.byref(side), 1)
+        fake_driver.stream = side
+        function = fake_driver.load(fake_driver.image("tensors_bare.cubin"), "flip_sign")
+        words, kept = fake_driver.launch_words(function, (4,), (256,), [x.data_ptr(), 1000])
+        torch.launch_compiled([each.value for each in words])  # @operator
+        fake_driver.stream = ctypes.c_void_p()
+        torch.set_stream(side if {is_current} else None)
+        scale[(4,)](x, y, 2.0, 1000)  # @launch
+    """)
+    assert rules(report) == ["stream-race"] * is_current
+    for finding in report["findings"]:
+        lines = [finding["location"]["line"], finding["related"][0]["location"]["line"]]
+        assert lines == [line_of("launch"), line_of("operator")]
+        assert finding["fix"]["text"].startswith("Launch on PyTorch's current stream.")

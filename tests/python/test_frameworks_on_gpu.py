@@ -94,3 +94,33 @@ def test_a_kernel_authors_tests_fail_by_our_findings():
     for name, code in [("test_add[True]", "tl.load(y + i))"), ("test_layernorm[True]", "tl.load(w + c)")]:
         line = next(number for number, each in enumerate(source, 1) if each.endswith(code))
         assert "error[buffer-overrun]" in failed[name] and f"kernels.py:{line}\n" in failed[name]
+
+
+def between_launches(*words):
+    result = launchcheck("run", "--output", "r.json", sys.executable, SAMPLES / "streams.py", *words, env=ON_GPU)
+    print(result.stderr)
+    report = json.loads(Path("r.json").read_text())
+    assert report["summary"]["exit_status"] == 0
+    return report
+
+
+@pytest.mark.parametrize(
+    ("case", "rule"),
+    [
+        ("prefetch", "stream-race"),
+        ("record_stream", "stream-race"),
+        ("result_copied", "stream-race"),
+        ("cupy_streams", "stream-race"),
+        ("sum_into_empty", "uninitialized-read"),
+        ("half_the_programs", "grid-too-small"),
+    ],
+)
+def test_a_mistake_between_launches_is_found_at_its_line_and_its_mended_form_is_quiet(case, rule):
+    first = between_launches(case, "wrong")["findings"][0]
+    assert (first["rule"], first["location"]["line"]) == (rule, marked_line(SAMPLES / "streams.py", case))
+    assert rules(between_launches(case, "mended")) == []
+
+
+@pytest.mark.parametrize("case", ["ddp", "graph_trees", "jax_transfers"])
+def test_right_work_on_many_streams_has_no_finding(case):
+    assert rules(between_launches(case, "mended")) == []

@@ -40,3 +40,11 @@ def test_a_million_distinct_bad_launches_stay_bounded_and_say_what_was_dropped()
     assert (len(report["findings"]), report["summary"]["dropped_errors"]) == (1000, 500000)
     assert sum(each["count"] for each in report["findings"]) == 500000
     assert "dropped: 500000 findings" in result.stderr
+
+
+def test_ten_thousand_streams_and_a_hundred_million_launches_stay_bounded():
+    result = launchcheck("run", "--output", "r.json", STRESS, "many_streams", 10**8)
+    peaks = [int(line.split()[0]) for line in result.stdout.splitlines()]
+    assert (len(peaks), json.loads(Path("r.json").read_text())["findings"]) == (10, [])
+    assert peaks[-1] - peaks[0] < 1024
+    assert peaks[-1] < 100 << 10

@@ -7,7 +7,9 @@ from pathlib import Path
 from running import REPOSITORY, configured
 
 INCLUDE = Path(configured("CUDA_INCLUDE_DIR"))
-CALLS = re.compile(r"Launch|Mem|Cpy|Graph|Capture|Ipc|Multicast|Endpoint|WriteValue|GreenCtx")
+CALLS = re.compile(
+    r"Launch|Mem|Cpy|Graph|Capture|Ipc|Multicast|Endpoint|WriteValue|GreenCtx|Wait|Signal|Synchronize|Record|StreamAdd"
+)
 FIRST_PER_THREAD = 7000
 
 

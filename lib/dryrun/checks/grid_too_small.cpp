@@ -1,10 +1,13 @@
 #include "dryrun/checks/grid_too_small.h"
 
 #include <algorithm>
-#include <array>
 #include <bitset>
 #include <map>
 #include <vector>
+
+#include "code/bounds_check.h"
+#include "dryrun/checks/sampler.h"
+#include "model/arguments.h"
 
 namespace launchcheck::ptx {
 namespace {
@@ -17,9 +20,11 @@ public:
         std::optional<Access> of_first_thread;
     };
 
-    Stores(Machine& machine, Dim3 block, std::uint64_t most_steps, bool is_probe, Bits sought = 0)
-        : block_{block}, sought_{sought} {
-        const std::array<Observer*, 1> observers{this};
+    Stores(Machine& machine, Dim3 block, std::uint64_t most_steps, bool is_probe, std::vector<Bits> sought = {},
+           Observer* other = nullptr)
+        : block_{block}, sought_{std::move(sought)} {
+        std::vector<Observer*> observers{this};
+        if (other) observers.push_back(other);
         const auto shortfall = run_block(machine, {block, observers, most_steps, Depth::addresses, is_probe}).shortfall;
         is_whole = !shortfall || shortfall->cause == Shortfall::Cause::index_from_data ||
                    shortfall->cause == Shortfall::Cause::pointer_from_memory;
@@ -29,9 +34,12 @@ public:
         const auto& actor = access.actor;
         overruns = overruns || access.outside != 0;
         if (!access.writes || !access.area->argument) return;
-        has_sought = has_sought || lanes_where(actor.lanes, [&](unsigned lane) {
-                                       return sought_ - access.area->base - access.offsets[lane] < access.bytes;
-                                   }) != 0;
+        for (const auto address : sought_) {
+            const auto is_there = [&](unsigned lane) {
+                return address - access.area->base - access.offsets[lane] < access.bytes;
+            };
+            has_sought = has_sought || lanes_where(actor.lanes, is_there) != 0;
+        }
         if (actor.block != block_) return;
         auto& store = by_instruction[actor.instruction];
         for_each_lane(actor.lanes, [&](unsigned lane) { store.threads.set(actor.warp * warp_size + lane); });
@@ -56,7 +64,7 @@ public:
 
 private:
     Dim3 block_;
-    Bits sought_;
+    std::vector<Bits> sought_;
 };
 
 bool is_candidate(const Stores::Store& store) {
@@ -65,20 +73,82 @@ bool is_candidate(const Stores::Store& store) {
            !holds(access->outside | access->wrapped, 0);
 }
 
+Dim3 block_along(Axis axis, std::uint32_t index) {
+    Dim3 block{0, 0, 0};
+    block[axis] = index;
+    return block;
+}
+
+// From one thread's number to that of the next along the axis.
+std::uint32_t thread_stride(Dim3 block, Axis axis) {
+    return axis == Axis::x ? 1 : axis == Axis::y ? block.x : block.x * block.y;
+}
+
 }  // namespace
+
+// Nothing, unless the kernel's checks stop the store before its buffer ends.
+std::optional<std::uint32_t> GridTooSmall::blocks_admitted(Axis axis, std::uint32_t instruction,
+                                                           std::uint64_t most_steps) {
+    constexpr std::uint32_t most_blocks = 1U << 30;
+    const auto last_step = machine.steps + most_steps / 2;
+    auto admitted = scene.launch.grid[axis];
+    std::optional<std::uint32_t> refused;
+    while (!refused || *refused - admitted > 1) {
+        if (admitted >= most_blocks || machine.steps >= last_step) return std::nullopt;
+        const auto index = refused ? admitted + (*refused - admitted) / 2 : 2 * admitted;
+        const Stores probe{machine, block_along(axis, index), most_steps, true};
+        if (probe.overruns) return std::nullopt;
+        probe.makes(instruction, 0) ? void(admitted = index) : void(refused = index);
+    }
+    return refused;
+}
+
+void GridTooSmall::look_further(Axis axis, const Access& first_store, std::uint64_t most_steps) {
+    const auto& launch = scene.launch;
+    const auto instruction = first_store.actor.instruction;
+    const auto check = bounds_check_of(scene.program, instruction);
+    if (undone || first_store.reads || !check || !check->exists || check->unchecked.reads_block(axis)) return;
+    const auto blocks = blocks_admitted(axis, instruction, most_steps);
+    if (!blocks) return;
+    Sampler sampler{machine};
+    const Stores first{machine, block_along(axis, launch.grid[axis]), most_steps, false, {}, &sampler};
+    const Stores last{machine, block_along(axis, *blocks - 1), most_steps, false, {}, &sampler};
+    const auto stretches = sampler.stretches();
+    const auto stretch = std::ranges::find_if(stretches, [&](const Stretch& each) {
+        return each.deed == Deed::writes && each.pointer == first_store.area->argument;
+    });
+    if (first.overruns || last.overruns || !last.makes(instruction, 0) || stretch == stretches.end()) return;
+
+    const auto pointer = *Arguments{{}, scene.arguments}.word_at(stretch->pointer);
+    const std::vector<Bits> ends{pointer + stretch->lowest.distance, pointer + stretch->highest.distance};
+    for (const auto block : {block_along(axis, launch.grid[axis] - 1), Dim3{0, 0, 0}, last_index(launch.grid)}) {
+        const Stores real{machine, block, most_steps, false, ends};
+        if (!real.is_whole || real.has_sought) return;
+    }
+    const bool is_triton = scene.program.is_triton;
+    const std::uint64_t side = is_triton ? 1 : launch.block[axis];
+    std::uint32_t in_last = 1;
+    while (in_last < side && last.makes(instruction, in_last * thread_stride(launch.block, axis))) ++in_last;
+    undone = {witness_of(is_triton ? Witness::Kind::too_few_programs : Witness::Kind::grid_too_small, first_store, 0,
+                         launch.grid[axis] * side),
+              *blocks, *stretch};
+    undone->witness.value = static_cast<std::int64_t>((*blocks - 1) * side + in_last);
+    undone->witness.axis = axis;
+}
 
 void GridTooSmall::look_past(Axis axis, std::uint64_t most_steps) {
     const auto& launch = scene.launch;
-    Dim3 past{0, 0, 0};
-    past[axis] = launch.grid[axis];
-    auto last = past;
-    --last[axis];
-    if (std::ranges::none_of(Stores{machine, past, most_steps, true}.by_instruction,
-                             [](const auto& each) { return is_candidate(each.second); }))
-        return;
+    const auto past = block_along(axis, launch.grid[axis]);
+    const auto last = block_along(axis, launch.grid[axis] - 1);
+    const Stores probe{machine, past, most_steps, true};
+    const auto first =
+        std::ranges::find_if(probe.by_instruction, [](const auto& each) { return is_candidate(each.second); });
+    if (first == probe.by_instruction.end()) return;
+    look_further(axis, *first->second.of_first_thread, most_steps);
+    if (launch.block[axis] == 1 && !scene.program.is_triton) return;
 
     const Stores beyond{machine, past, most_steps, false};
-    const auto stride = axis == Axis::x ? 1 : axis == Axis::y ? launch.block.x : launch.block.x * launch.block.y;
+    const auto stride = thread_stride(launch.block, axis);
     // Triton gives each thread several elements, so there a mask may admit fewer of those, and not fewer threads. A
     // scalar that each program stores has no such mask.
     const bool is_triton = scene.program.is_triton;
@@ -91,7 +161,7 @@ void GridTooSmall::look_past(Axis axis, std::uint64_t most_steps) {
     const auto& [instruction, store] = *found;
     const auto& access = *store.of_first_thread;
     for (const auto block : {last, Dim3{0, 0, 0}, last_index(launch.grid)}) {
-        const Stores real{machine, block, most_steps, false, access.area->base + access.offsets[0]};
+        const Stores real{machine, block, most_steps, false, {access.area->base + access.offsets[0]}};
         if (!real.is_whole || real.has_sought || (is_triton && block == last && real.count() <= beyond.count()) ||
             (block == last && !(real.makes(instruction, 0) && real.makes(instruction, last_thread))))
             return;
@@ -108,8 +178,7 @@ void GridTooSmall::look_past(Axis axis, std::uint64_t most_steps) {
 // A kernel that reads gridDim may loop over the grid.
 void GridTooSmall::conclude(std::uint64_t most_steps) {
     for (const auto axis : axes) {
-        if (!witness && (scene.launch.block[axis] > 1 || scene.program.is_triton) &&
-            scene.program.axis_use.reads_block(axis) &&
+        if (!witness && scene.program.axis_use.reads_block(axis) &&
             !holds(scene.program.grid_size_read, static_cast<unsigned>(axis)))
             look_past(axis, most_steps);
     }

@@ -7,7 +7,8 @@ namespace launchcheck::ptx {
 // Correct kernels copy junk, and calculate with it in lanes whose results they drop. So only a use counts.
 class UninitializedRead : public Check {
 public:
-    using Check::Check;
+    explicit UninitializedRead(Machine& its_machine, Witness::Kind kind = Witness::Kind::uninitialized_read)
+        : Check{its_machine}, kind_{kind} {}
 
     // Where the order is not known, the write may come first although we run it later.
     Lanes mark(const Access& read, Lanes unwritten) override {
@@ -19,10 +20,11 @@ public:
         const bool is_used = use.kind != Use::Kind::other && use.kind != Use::Kind::lost &&
                              (use.kind != Use::Kind::global_store || use.is_calculated);
         if (witness || !is_used || !is_sure(mark.actor) || !is_sure(use.actor)) return;
-        witness = witness_of(Witness::Kind::uninitialized_read, mark.actor, first_of(mark.actor.lanes));
+        witness = witness_of(kind_, mark.actor, first_of(mark.actor.lanes));
         witness->value = mark.offset;
         witness->bytes = mark.bytes;
         witness->memory = machine.areas.name_of(*mark.area);
+        witness->buffer = {mark.area->base, mark.area->size.value_or(0), mark.area->is_tensor};
         witness->partner = {.thread = thread_of(use.actor, first_of(use.actor.lanes)),
                             .location = scene.program.location_of(use.actor.place),
                             .use = name_of(use.kind)};
@@ -35,6 +37,8 @@ private:
                : kind == Use::Kind::atomic ? "an atomic operation"
                                            : "a result in global memory";
     }
+
+    Witness::Kind kind_;
 };
 
 }  // namespace launchcheck::ptx

@@ -11,17 +11,11 @@
 
 namespace launchcheck {
 
-// What lies between two arguments depends on how they were passed.
 bool DryRunCheck::Found::is_of(const std::string& its_symbol, const Launch& its_launch,
                                const Arguments& its_arguments) const {
-    const auto is_same = [&](const Parameter& parameter) {
-        return parameter.offset >= arguments.bytes.size() ||
-               arguments.bytes.compare(parameter.offset, parameter.size, its_arguments.bytes, parameter.offset,
-                                       parameter.size) == 0;
-    };
     return launch.grid == its_launch.grid && launch.block == its_launch.block &&
            launch.granted_shared() == its_launch.granted_shared() && symbol == its_symbol &&
-           arguments.bytes.size() == its_arguments.bytes.size() && std::ranges::all_of(arguments.layout, is_same);
+           arguments.has_same_values(its_arguments.bytes);
 }
 
 void DryRunCheck::deliver(Found found) {
@@ -64,12 +58,12 @@ void DryRunCheck::on(event::KernelAccepted& accepted) {
     const auto* known = accepted.known;
     const bool is_node = call.launch.graph_node;
     if (!known) return;
-    const bool may_be_new =
-        known->is_dry_run && (!known->is_settled || accepted.sighting || is_node || attempt.capture.id != 0);
-    if (!may_be_new && (is_node || !is_waiting_)) return;
+    const bool is_unseen = accepted.sighting || is_node || attempt.capture.id != 0;
+    if (known->is_settled && !(known->is_dry_run && is_unseen) && (is_node || !is_waiting_)) return;
     if (is_node && breaks_a_rule({call.launch, known->kernel, *known->device})) return;
     const auto record = accepted.record_in(state);
     if (!record) return;
+    const bool may_be_new = known->is_dry_run && (!record->is_settled || is_unseen);
     const auto arguments = arguments_of(call, known->kernel);
     const auto stream = state.key_of(call.stream);
     if (is_waiting_) settle_waiting(stream, {record->kernel.symbol, call.launch, arguments});

@@ -86,7 +86,7 @@ bool LimitCheck::judge_graph(CUgraph graph, CudaError result) const {
     const bool accepted = result.code == CUDA_SUCCESS;
     const bool suspect = !doomed_nodes_.empty() || (!accepted && rules_can_cause(result));
     bool explained = false;
-    for (const auto& node : suspect ? read_kernel_nodes(*driver, graph) : std::vector<LaunchCall>{}) {
+    for (const auto& node : suspect ? read_nodes(*driver, graph).kernels : std::vector<LaunchCall>{}) {
         // Reading every kernel's image would be slow for a large graph.
         auto facts = gather(state, node, Depth::attributes);
         if (!facts) continue;

@@ -12,6 +12,7 @@
 #include "frameworks/python_launch.h"
 #include "model/symbol.h"
 #include "rules/catalogue.h"
+#include "watch/checks/precedents.h"
 #include "watch/checks/subjects.h"
 #include "watch/checks/tried_launches.h"
 
@@ -188,7 +189,10 @@ std::optional<Outcome> dry_run_if_due(const Step& step, KernelRecord& record, co
         const auto is_note = [](const Finding& each) { return each.severity == Severity::note; };
         std::erase_if(outcome->findings,
                       [&](const Finding& each) { return is_note(each) && visits.has_note.exchange(true); });
-        note_outcome(visits, *outcome, !std::ranges::all_of(outcome->findings, is_note));
+        const bool has_findings = !std::ranges::all_of(outcome->findings, is_note);
+        note_outcome(visits, *outcome, has_findings);
+        // The mistake within a launch comes first.
+        if (subject.is_own && !has_findings) add_precedent(record, snapshot, arguments, std::move(outcome->footprint));
     }
     if (subject.obstacle) return outcome;
 
@@ -206,6 +210,13 @@ std::optional<Outcome> dry_run_if_due(const Step& step, KernelRecord& record, co
                  time.count());
     }
     return outcome;
+}
+
+std::optional<Outcome> dry_run_again(const Step& step, Snapshot snapshot, const Arguments& arguments,
+                                     const std::function<Outcome(const Snapshot&)>& run) {
+    snapshot.buffers.clear();
+    for (auto& array : snapshot.given.arrays) array.address = arguments.word_at(array.parameter).value_or(0);
+    return run_with_buffers(step, snapshot, arguments, run);
 }
 
 void try_fixes(const Step& step, std::vector<Finding>& findings, const LaunchCall& call, const FreshFacts& facts) {

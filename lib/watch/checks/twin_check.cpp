@@ -121,7 +121,7 @@ void TwinCheck::on(const event::NodeAccepted& accepted) {
 
 void TwinCheck::on(const event::GraphBuilt& built) {
     if (!settings.gpu_checks) return;
-    for (const auto& call : read_kernel_nodes(*state.machine.driver(), built.graph)) replace(built.executable, call);
+    for (const auto& call : read_nodes(*state.machine.driver(), built.graph).kernels) replace(built.executable, call);
 }
 
 }  // namespace launchcheck

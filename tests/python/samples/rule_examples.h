@@ -29,8 +29,12 @@ struct Surroundings {
         context_of_gpu_1 = new_context();
         cudaMalloc(&x, n * sizeof(float));
         cudaMalloc(&y, n * sizeof(float));
+        for (auto* buffer : {x, y}) cudaMemsetAsync(buffer, 0, n * sizeof(float));
+        cudaDeviceSynchronize();
         require(cuCtxGetCurrent(&context));
         stream = new_stream(CU_STREAM_NON_BLOCKING);
+        other_stream = new_stream();
+        require(cuEventCreate(&event, 0));
         module = load_module(path);
         function = function_of(module, name);
         uses_80_registers = function_of(module, "registers80");
@@ -43,6 +47,8 @@ struct Surroundings {
     CUcontext context = nullptr;
     CUcontext context_of_gpu_1 = nullptr;
     cudaStream_t stream = nullptr;
+    cudaStream_t other_stream = nullptr;
+    cudaEvent_t event = nullptr;
     cudaGraph_t graph = nullptr;
     cudaGraphExec_t executable = nullptr;
     const char* path = TEST_FILES "/images/limits.fatbin";

@@ -1,0 +1,101 @@
+// The work on streams other than launches, and what orders it.
+
+#include "state/recording.h"
+
+namespace launchcheck {
+namespace {
+
+// Nothing for memory that CUDA does not know, which the driver has staged by the time that the call returns.
+std::optional<Touch> touch_of(const State& state, Extent bytes, Deed deed, const Touch& common) {
+    const auto buffer = state.memory.innermost_at(bytes.base);
+    if (!buffer) return std::nullopt;
+    auto touch = common;
+    touch.bytes = touch.reach = bytes;
+    touch.buffer = *buffer;
+    touch.deed = deed;
+    return touch;
+}
+
+// A synchronous call waits unless it stays on the GPU. Any copy to pageable memory waits. And the host may poll a few
+// bytes of its pinned memory, as a flag.
+bool may_tell_host(const State& state, const event::Transferred& transfer) {
+    const auto is_on_gpu = [&](std::uint64_t address) {
+        const auto allocation = state.memory.live_at(address);
+        return allocation && !allocation->is_in_reach_of_host();
+    };
+    const auto [to, size, is_tensor] = *transfer.to;
+    if (is_on_gpu(to)) return transfer.is_synchronous && transfer.from && !is_on_gpu(*transfer.from);
+    return transfer.is_synchronous || size <= sizeof(std::uint64_t) || !state.memory.live_at(to);
+}
+
+}  // namespace
+
+void record(State& state, const event::StreamCreated& created) {
+    state.streams.created(created.stream, created.is_green ? nullptr : record_current_context(state),
+                          state.clock.tick());
+    state.order.created(state.key_of(created.stream), created.is_blocking);
+}
+
+void record(State& state, const event::StreamEnding& ending) {
+    state.captures.forget(ending.stream);
+    state.streams.destroyed(ending.stream, state.tracer.here());
+}
+
+void record(State& state, const event::StreamAwaited& awaited) {
+    const auto stream = state.key_of(awaited.stream);
+    state.streams.finished(stream, awaited.began);
+    state.order.stream_reached(stream, awaited.began);
+}
+
+void record(State& state, const event::ContextAwaited& awaited) {
+    state.streams.context_finished(awaited.context ? awaited.context : state.key_of(nullptr).context, awaited.began);
+    state.order.all_reached(awaited.began, state.contexts.only() != nullptr);
+}
+
+void record(State& state, const event::EventRecorded& recorded) {
+    if (state.is_captured(recorded.stream)) return record(state, event::EventEnding{recorded.event});
+    const auto stream = state.key_of(recorded.stream);
+    state.streams.event_recorded(recorded.event, stream, recorded.began);
+    state.order.event_recorded(recorded.event, stream);
+}
+
+void record(State& state, const event::EventAwaited& awaited) {
+    state.streams.event_finished(awaited.event, awaited.began);
+    state.order.event_reached(awaited.event, awaited.began);
+}
+
+void record(State& state, const event::EventEnding& ending) {
+    state.streams.event_forgotten(ending.event);
+    state.order.event_forgotten(ending.event);
+}
+
+void record(State& state, const event::StreamWaits& waits) {
+    if (!waits.stream) return state.order.all_reached(state.clock.tick(), false);
+    if (!state.is_captured(*waits.stream)) state.order.waits_for(state.key_of(*waits.stream), waits.event);
+}
+
+void record(State& state, const event::StreamSignals& signals) {
+    if (state.is_captured(signals.stream)) return;
+    const auto stream = state.key_of(signals.stream);
+    state.order.stream_signals(stream);
+    if (signals.may_wait) state.order.waits_unseen(stream);
+}
+
+void record(State& state, event::Transferred& transfer) {
+    if (state.is_captured(transfer.stream) || (transfer.to && transfer.to->size == 0)) return;
+    const auto at = state.order.work_on(state.key_of(transfer.stream));
+    transfer.may_tell_host = !transfer.to || may_tell_host(state, transfer);
+    if (!transfer.to) return state.transfers.add_unknown(at.moment);
+
+    const Touch common{.value = transfer.from ? *transfer.from - transfer.to->base : transfer.value,
+                       .at = at,
+                       .trace = state.tracer.here(transfer.name.data()),
+                       .kind = transfer.from ? "copy" : "set"};
+    for (const auto& touch :
+         {transfer.from ? touch_of(state, {*transfer.from, transfer.to->size}, Deed::reads, common) : std::nullopt,
+          touch_of(state, *transfer.to, Deed::writes, common)}) {
+        if (touch) state.transfers.add(transfer.touches.emplace_back(*touch));
+    }
+}
+
+}  // namespace launchcheck

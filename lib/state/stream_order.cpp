@@ -1,0 +1,168 @@
+#include "state/stream_order.h"
+
+#include <algorithm>
+
+namespace launchcheck {
+namespace {
+
+void raise_to(Moment& bound, Moment moment) { bound = std::max(bound, moment); }
+
+}  // namespace
+
+void StreamOrder::Past::add(Lane& lane, Moment until) {
+    using Entry = decltype(of_lanes)::value_type;
+    if (until <= std::max(of_all, lane.reached)) return;
+    if (const auto known = std::ranges::find(of_lanes, &lane, &Entry::first); known != of_lanes.end())
+        return raise_to(known->second, until);
+    of_lanes.emplace_back(&lane, until);
+    if (of_lanes.size() <= most_streams_named) return;
+    const auto oldest = std::ranges::min_element(of_lanes, {}, &Entry::second);
+    if (oldest->second > oldest->first->reached) raise_to(of_all, oldest->second);
+    of_lanes.erase(oldest);
+}
+
+void StreamOrder::Past::add(const Past& other) {
+    raise_to(of_all, other.of_all);
+    raise_to(of_blocking, other.of_blocking);
+    raise_to(unseen_wait, other.unseen_wait);
+    for (const auto& [lane, until] : other.of_lanes) add(*lane, until);
+}
+
+bool StreamOrder::Past::holds(const Lane& lane, Moment moment) const {
+    return moment < of_all || (lane.is_blocking && moment < of_blocking) ||
+           std::ranges::any_of(of_lanes, [&](const auto& each) { return each.first == &lane && moment < each.second; });
+}
+
+// Work on the legacy stream waits for all blocking streams, and they wait for it. A launch on the quick path only
+// leaves word of that with the clock.
+StreamOrder::Lane& StreamOrder::enter(StreamKey stream, Moment now) {
+    if (clock_.take_legacy_launch() || stream.is_legacy()) {
+        legacy_.past.add(blocking_waits_);
+        legacy_.past.of_blocking = now;
+    }
+    if (stream.is_legacy()) return legacy_;
+    has_several_.store(true, std::memory_order_relaxed);
+    auto& lane = lanes_[stream];
+    if (lane.is_blocking) {
+        lane.past.add(legacy_.past);
+        lane.past.add(legacy_, now);
+    }
+    return lane;
+}
+
+const StreamOrder::Lane* StreamOrder::find(StreamKey stream) const {
+    if (stream.is_legacy()) return &legacy_;
+    const auto found = lanes_.find(stream);
+    return found == lanes_.end() ? nullptr : &found->second;
+}
+
+// Null for one that a graph, a launch or another process has recorded, or another thread since the wait began.
+const StreamOrder::Past* StreamOrder::past_of(Handle event, Moment began) const {
+    const auto found = events_.find(event);
+    return found == events_.end() || found->second.at > began ? nullptr : &found->second.past;
+}
+
+void StreamOrder::add_wait(Lane& lane, const Past& awaited) {
+    lane.past.add(awaited);
+    if (lane.is_blocking) blocking_waits_.add(awaited);
+}
+
+// A wait that we did not follow may have been for any work.
+void StreamOrder::learn(const Past& done) {
+    raise_to(host_.of_all, done.unseen_wait > idle_ ? clock_.tick() : done.of_all);
+    raise_to(host_.of_blocking, done.of_blocking);
+    for (const auto& [lane, until] : done.of_lanes) raise_to(lane->reached, until);
+}
+
+void StreamOrder::created(StreamKey stream, bool is_blocking) {
+    const std::scoped_lock lock{mutex_};
+    has_several_.store(true, std::memory_order_relaxed);
+    lanes_[stream] = {is_blocking, clock_.tick()};
+}
+
+Position StreamOrder::work_on(StreamKey stream) {
+    const std::scoped_lock lock{mutex_};
+    const auto now = clock_.tick();
+    enter(stream, now);
+    return {stream, now};
+}
+
+void StreamOrder::event_recorded(Handle event, StreamKey stream) {
+    const std::scoped_lock lock{mutex_};
+    auto& [at, past] = events_[event];
+    at = clock_.tick();
+    auto& lane = enter(stream, at);
+    past = lane.past;
+    past.add(lane, at);
+}
+
+void StreamOrder::event_forgotten(Handle event) {
+    const std::scoped_lock lock{mutex_};
+    events_.erase(event);
+}
+
+void StreamOrder::events_forgotten() {
+    const std::scoped_lock lock{mutex_};
+    events_ = {};
+}
+
+void StreamOrder::waits_for(StreamKey stream, Handle event) {
+    const std::scoped_lock lock{mutex_};
+    const auto now = clock_.tick();
+    auto& lane = enter(stream, now);
+    const Past anything{.of_all = now};
+    const auto* awaited = past_of(event, now);
+    add_wait(lane, awaited ? *awaited : anything);
+}
+
+void StreamOrder::waits_unseen(StreamKey stream) {
+    const std::scoped_lock lock{mutex_};
+    const auto now = clock_.tick();
+    add_wait(enter(stream, now), {.unseen_wait = now});
+}
+
+void StreamOrder::stream_reached(StreamKey stream, Moment began) {
+    const std::scoped_lock lock{mutex_};
+    auto& lane = enter(stream, clock_.tick());
+    learn(lane.past);
+    raise_to(lane.reached, began);
+    if (lane.past.unseen_wait < began) lane.past.unseen_wait = 0;
+}
+
+void StreamOrder::event_reached(Handle event, Moment began) {
+    const std::scoped_lock lock{mutex_};
+    const auto* done = past_of(event, began);
+    done ? learn(*done) : raise_to(host_.of_all, clock_.tick());
+}
+
+void StreamOrder::all_reached(Moment began, bool is_every_context) {
+    const std::scoped_lock lock{mutex_};
+    raise_to(host_.of_all, began);
+    if (is_every_context) raise_to(idle_, began);
+}
+
+void StreamOrder::stream_signals(StreamKey stream) {
+    const std::scoped_lock lock{mutex_};
+    const auto now = clock_.tick();
+    auto& lane = enter(stream, now);
+    learn(lane.past);
+    lane.reached = now;
+}
+
+bool StreamOrder::is_followed(StreamKey stream) const {
+    const std::scoped_lock lock{mutex_};
+    const auto* lane = find(stream);
+    return lane && lane->past.unseen_wait <= idle_;
+}
+
+bool StreamOrder::is_before(Position earlier, StreamKey later) const {
+    const std::scoped_lock lock{mutex_};
+    const auto* first = find(earlier.stream);
+    const auto* second = find(later);
+    if (!first || !second || first == second) return true;
+    return earlier.moment < first->reached || host_.holds(*first, earlier.moment) ||
+           second->past.holds(*first, earlier.moment) ||
+           std::max(first->past.unseen_wait, second->past.unseen_wait) > idle_;
+}
+
+}  // namespace launchcheck

@@ -1,0 +1,146 @@
+"""streams.py CASE wrong|mended: work on several streams, and memory that was never written."""
+
+import os
+import sys
+
+import torch
+import triton
+import triton.language as tl
+
+COUNT = 1 << 20
+is_mended = sys.argv[2] == "mended"
+
+
+@triton.jit
+def double(x, out, count, block: tl.constexpr):
+    index = tl.program_id(0) * block + tl.arange(0, block)
+    tl.store(out + index, 2 * tl.load(x + index, index < count), index < count)
+
+
+@triton.jit
+def add_up(x, total, block: tl.constexpr):
+    tl.atomic_add(total, tl.sum(tl.load(x + tl.program_id(0) * block + tl.arange(0, block))))
+
+
+def doubled(x):
+    out = torch.empty_like(x)
+    double[(triton.cdiv(x.numel(), 1024),)](x, out, x.numel(), 1024)
+    return out
+
+
+def prefetch():
+    side, main, batches = torch.cuda.Stream(), torch.cuda.current_stream(), torch.ones(20, COUNT).pin_memory()
+    for batch in batches:
+        with torch.cuda.stream(side):
+            x = batch.cuda(non_blocking=True)
+        if is_mended:
+            main.wait_stream(side)
+        x.record_stream(main)
+        y = x.relu()  # @prefetch
+        doubled(y)
+
+
+def record_stream():
+    side, main, batches = torch.cuda.Stream(), torch.cuda.current_stream(), torch.ones(20, COUNT).pin_memory()
+    for batch in batches:
+        with torch.cuda.stream(side):
+            x = batch.cuda(non_blocking=True)  # @record_stream
+        main.wait_stream(side)
+        if is_mended:
+            x.record_stream(main)
+        doubled(x)
+        del x
+
+
+def result_copied():
+    side, x = torch.cuda.Stream(), torch.ones(COUNT, device="cuda")
+    torch.cuda.synchronize()
+    with torch.cuda.stream(side):
+        y = x.sin()
+    if is_mended:
+        side.synchronize()
+    y.cpu()  # @result_copied
+
+
+def cupy_streams():
+    import cupy
+
+    source = 'extern "C" __global__ void fill(float* x) { x[blockIdx.x * blockDim.x + threadIdx.x] = 1; }'
+    first, second = cupy.cuda.Stream(non_blocking=True), cupy.cuda.Stream(non_blocking=True)
+    x = cupy.empty(COUNT, cupy.float32)
+    cupy.RawKernel(source, "fill")((COUNT // 256,), (256,), (x,), stream=first)
+    if is_mended:
+        second.wait_event(first.record())
+    x.get(stream=second)  # @cupy_streams
+
+
+def sum_into_empty():
+    x = torch.ones(COUNT, device="cuda")
+    total = (torch.zeros if is_mended else torch.empty)(1, device="cuda")
+    add_up[(COUNT // 1024,)](x, total, 1024)  # @sum_into_empty
+
+
+def half_the_programs():
+    x = torch.ones(COUNT, device="cuda")
+    out = torch.empty_like(x)
+    double[(COUNT // (1024 if is_mended else 2048),)](x, out, COUNT, 1024)  # @half_the_programs
+    out.cpu()
+
+
+class Doubling(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        return doubled(x)
+
+    @staticmethod
+    def backward(ctx, gradient):
+        return doubled(gradient.contiguous())
+
+
+def train_on_rank(rank, store):
+    # NCCL refuses two ranks on one GPU, unless it takes them for two hosts.
+    os.environ.update(NCCL_HOSTID=f"host{rank}", NCCL_SOCKET_IFNAME="lo", NCCL_IB_DISABLE="1")
+    torch.distributed.init_process_group("nccl", f"file://{store}", rank=rank, world_size=2)
+    layers = torch.nn.Sequential(*[torch.nn.Linear(512, 512) for _ in range(4)]).cuda()
+    model = torch.nn.parallel.DistributedDataParallel(layers, bucket_cap_mb=1, gradient_as_bucket_view=rank == 0)
+    optimiser = torch.optim.Adam(model.parameters())
+    for batch in torch.ones(5, 64, 512).pin_memory():
+        optimiser.zero_grad()
+        Doubling.apply(model(Doubling.apply(batch.cuda(non_blocking=True)))).sum().backward()
+        doubled(layers[0].weight.grad).cpu()
+        optimiser.step()
+    torch.distributed.destroy_process_group()
+
+
+def ddp():
+    torch.multiprocessing.spawn(train_on_rank, (os.path.abspath("store"),), nprocs=2)
+
+
+def graph_trees():
+    """Each way through the two graphs makes the allocator restore the first one's outputs."""
+    first = torch.compile(lambda x: (x.sin(), x.cos()), mode="reduce-overhead")
+    second = torch.compile(lambda x: doubled(x + 1), mode="reduce-overhead", dynamic=False)
+    x = torch.ones(COUNT, device="cuda")
+    for step in range(12):
+        torch.compiler.cudagraph_mark_step_begin()
+        sine, cosine = first(x)
+        for result in second(sine[: COUNT >> step // 4]), cosine:
+            doubled(result).cpu()
+
+
+def jax_transfers():
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    import jax
+    import numpy
+
+    step = jax.jit(lambda weights, x: weights - 1e-3 * jax.grad(lambda w: jax.nn.relu(x @ w).mean())(weights))
+    weights = jax.numpy.ones((512, 512))
+    for batch in numpy.ones((50, 256, 512), numpy.float32):
+        weights = step(weights, jax.device_put(batch))
+        weights.copy_to_host_async()
+    jax.device_get(weights)
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]]()
+    torch.cuda.synchronize()
