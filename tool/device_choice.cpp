@@ -25,7 +25,7 @@ Driver driver_or_advice() {
     try {
         return start_driver();
     } catch (const InputError& error) {
-        throw InputError{text("{}; 'explain', and 'check' and 'device' with a DEVICE such as sm_86, work without one",
+        throw InputError{text("{} 'explain', and 'check' and 'device' with a DEVICE such as sm_86, work without a GPU",
                               error.what())};
     }
 }

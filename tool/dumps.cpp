@@ -11,6 +11,18 @@
 #include "rules/dumps.h"
 
 namespace launchcheck {
+namespace {
+
+std::vector<Finding> findings_in(const std::string& path) {
+    try {
+        return dump_findings(read_core_dump(MappedFile{path}.bytes()));
+    } catch (const InputError& damage) {
+        return {finding_of(rule::kernel_fault,
+                           text("a kernel faulted, but its core dump cannot be read: {}", damage.what()))};
+    }
+}
+
+}  // namespace
 
 std::vector<Finding> collect_dumps(const std::string& folder, const Origin& origin) {
     std::vector<Finding> findings;
@@ -20,18 +32,14 @@ std::vector<Finding> collect_dumps(const std::string& folder, const Origin& orig
         const auto name = file.path().filename().string();
         std::filesystem::copy_file(file, name, std::filesystem::copy_options::overwrite_existing, error);
         const auto kept = error ? text("could not be kept as {}: {}", name, error.message()) : "is in " + name;
-        Finding finding;
-        try {
-            finding = dump_finding(read_core_dump(MappedFile{file.path()}.bytes()));
-        } catch (const InputError& damage) {
-            finding = finding_of(rule::kernel_fault,
-                                 text("a kernel faulted, but its core dump cannot be read: {}", damage.what()));
+        for (auto& finding : findings_in(file.path())) {
+            finding.notes.push_back(
+                text("The driver ends a process once it has written its core dump, which {}.", kept));
+            finding.origin = {origin.host, std::nullopt, origin.rank};
+            if (origin.rank) finding.ranks = {*origin.rank};
+            quote_source(finding);
+            findings.push_back(std::move(finding));
         }
-        finding.notes.push_back(text("The driver ends a process once it has written its core dump, which {}.", kept));
-        finding.origin = {origin.host, std::nullopt, origin.rank};
-        if (origin.rank) finding.ranks = {*origin.rank};
-        quote_source(finding);
-        findings.push_back(std::move(finding));
     }
     return findings;
 }

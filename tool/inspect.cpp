@@ -33,8 +33,11 @@ void judge_on(const DeviceSheet& sheet, const std::vector<Module>& modules, Insp
 
 void inspect_file(const std::string& path, const MappedFile& mapped, const InspectOptions& options,
                   const std::vector<DeviceSheet>& sheets, Inspection& inspection) {
-    if (is_core_dump(mapped.bytes()))
-        return quote_source(inspection.findings.emplace_back(dump_finding(read_core_dump(mapped.bytes()))));
+    if (is_core_dump(mapped.bytes())) {
+        for (const auto& finding : dump_findings(read_core_dump(mapped.bytes())))
+            quote_source(inspection.findings.emplace_back(finding));
+        return;
+    }
     const auto modules = modules_of(mapped.bytes());
     const auto with_kernels = modules_with_kernels(modules);
     if (with_kernels.empty() && !sheets.empty())

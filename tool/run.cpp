@@ -11,6 +11,7 @@
 #include "commands.h"
 #include "driver/core_dumps.h"
 #include "driver/driver.h"
+#include "driver/start_facts.h"
 #include "dumps.h"
 #include "preload.h"
 #include "process/environment.h"
@@ -21,6 +22,7 @@
 #include "results/launcher.h"
 #include "results/merging.h"
 #include "results/record_reading.h"
+#include "rules/calls.h"
 #include "run_folder.h"
 
 namespace launchcheck {
@@ -43,6 +45,15 @@ public:
         }
     }
 
+    void print_last_words(const std::string& folder, const std::optional<Suppressions>& suppressions) {
+        Tally last{suppressions};
+        std::error_code ignored;  // The last reading tells of it.
+        for (const auto& path : records_in(folder, ignored)) {
+            if (auto finding = last_words_of(path)) last.add(std::move(*finding));
+        }
+        print(last.report().findings);
+    }
+
     void poll() {
         if (is_on_) print(records_.new_findings());
     }
@@ -61,7 +72,7 @@ Report watch_program(const RunOptions& options, const Settings& settings, RunFol
     setenv(alarm_variable, alarms.variables_value().c_str(), 1);
     setenv(records_variable, folder.path().c_str(), 1);
     setenv(run_variable, folder.own_stem().c_str(), 1);
-    if (settings.faults == Faults::dump) arm_core_dump(folder.path());
+    if (settings.faults == Faults::dump) arm_core_dump(folder.path(), settings.hang_timeout.has_value());
     const auto obstacle = preload_obstacle(options.command.front());
     VerboseLog{settings.verbose}("starting {} with LD_PRELOAD={}, and its records in {}", options.command.front(),
                                  std::getenv("LD_PRELOAD"), folder.path());
@@ -74,7 +85,10 @@ Report watch_program(const RunOptions& options, const Settings& settings, RunFol
         live.poll();
     }
     for (auto& finding : collect_dumps(folder.path(), folder.origin())) own.add(std::move(finding));
+    if (!obstacle && folder.is_unused() && !Driver::is_installed())
+        own.add(start_finding(gather_start_facts(nullptr, {})));
     live.print(own.report().findings);
+    live.print_last_words(folder.path(), settings.suppressions);
     if (!alarms.is_open())
         add_blind_spot(own.report(),
                        "no socket could be opened, so a process that cannot reach its record is not heard");

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <tuple>
 #include <vector>
 
@@ -203,27 +204,85 @@ std::optional<GridRow> grid_of(const std::vector<Row>& grids, const Stop& stop,
     return std::nullopt;
 }
 
-DumpedFault fault_of(const Dump& dump, const Row& row, const Stop& stop) {
+Device dumped_device(const Dump& dump, const Row& row) {
     const auto device = row.as<DeviceRow>();
     const auto* names = dump.elf().find_section(".strtab");
+    return {names ? std::string{dump.elf().contents(*names).string_at(device.name)} : "",
+            static_cast<int>(device.index), device.capability};
+}
+
+Frame place_in(const Function& function, std::uint64_t address) {
+    auto place = source_line(Elf{function.cubin}, address).value_or(Frame{.offset = address - function.entry});
+    place.function = demangled(function.symbol);
+    return place;
+}
+
+DumpedFault fault_of(const Dump& dump, const Row& row, const Stop& stop) {
     DumpedFault fault{.exception = stop.exception,
-                      .device = {names ? std::string{dump.elf().contents(*names).string_at(device.name)} : "",
-                                 static_cast<int>(device.index), device.capability},
+                      .device = dumped_device(dump, row),
                       .place_is_exact = stop.address_is_exact,
                       .thread_index = stop.thread};
     if (stop.block) fault.block_index = stop.block->index;
     auto function = stop.address ? function_at(dump, *stop.address) : std::nullopt;
-    if (function) {
-        fault.place =
-            source_line(Elf{function->cubin}, *stop.address).value_or(Frame{.offset = *stop.address - function->entry});
-        fault.place->function = demangled(function->symbol);
-    }
+    if (function) fault.place = place_in(*function, *stop.address);
     if (const auto grid = grid_of(dump.rows(Table::grids, row), stop, function)) {
         fault.launch = {grid->grid, grid->block};
         if (const auto kernel = function_at(dump, grid->entry)) function = kernel;
     }
     if (function) fault.symbol = function->symbol;
     return fault;
+}
+
+struct Census {
+    std::uint64_t blocks = 0;
+    std::map<std::set<std::uint64_t>, std::uint64_t> warps;  // By the addresses at which their threads stand.
+};
+
+std::vector<DumpedKernel::Stand> stands_of(const Dump& dump, const Census& census) {
+    constexpr std::size_t most_addresses = 256;  // Each takes a search, and warps that hang stand at few.
+    std::vector<DumpedKernel::Stand> stands;
+    std::map<std::uint64_t, std::size_t> stand_at;
+    for (const auto& [addresses, warps] : census.warps) {
+        std::set<std::size_t> reached;
+        for (const auto address : addresses) {
+            if (!stand_at.contains(address)) {
+                if (stand_at.size() == most_addresses) continue;
+                const auto function = function_at(dump, address);
+                const auto place = function ? place_in(*function, address) : Frame{.offset = address};
+                stand_at[address] = std::ranges::find(stands, place, &DumpedKernel::Stand::place) - stands.begin();
+                if (stand_at[address] == stands.size()) stands.push_back({place});
+            }
+            if (reached.insert(stand_at[address]).second) stands[stand_at[address]].warps += warps;
+        }
+    }
+    std::ranges::stable_sort(stands, std::greater{}, &DumpedKernel::Stand::warps);
+    return stands;
+}
+
+void add_running(const Dump& dump, const Row& device, std::vector<DumpedKernel>& running) {
+    std::map<std::uint64_t, Census> by_grid;
+    for (const auto& multiprocessor : dump.rows(Table::multiprocessors, device)) {
+        for (const auto& block : dump.rows(Table::blocks, multiprocessor)) {
+            auto& census = by_grid[block.as<BlockRow>().grid];
+            ++census.blocks;
+            for (const auto& warp : dump.rows(Table::warps, block)) {
+                std::set<std::uint64_t> addresses;
+                for (const auto& thread : dump.rows(Table::threads, warp))
+                    addresses.insert(thread.as<ThreadRow>().address);
+                ++census.warps[addresses];
+            }
+        }
+    }
+    for (const auto& row : dump.rows(Table::grids, device)) {
+        const auto grid = row.as<GridRow>();
+        const auto census = by_grid.extract(grid.id);
+        if (!census) continue;
+        running.push_back({dumped_device(dump, device),
+                           function_at(dump, grid.entry).value_or(Function{}).symbol,
+                           {grid.grid, grid.block},
+                           census.mapped().blocks,
+                           stands_of(dump, census.mapped())});
+    }
 }
 
 }  // namespace
@@ -234,15 +293,18 @@ bool is_core_dump(Bytes bytes) {
     return header.e_type == ET_CORE && header.e_machine == EM_CUDA;
 }
 
-DumpedFault read_core_dump(Bytes bytes) {
+CoreDump read_core_dump(Bytes bytes) {
     if (!is_core_dump(bytes)) throw InputError{"not a GPU core dump"};
     const Dump dump{bytes};
     const auto devices = dump.rows(Table::devices, {});
     if (devices.empty()) throw InputError{"damaged or cut short: the core dump has no table of devices"};
     for (const auto& device : devices) {
-        if (const auto stop = stop_in_device(dump, device); stop.rank > 0) return fault_of(dump, device, stop);
+        if (const auto stop = stop_in_device(dump, device); stop.rank > 0) return {fault_of(dump, device, stop)};
     }
-    throw InputError{"the core dump records no fault"};
+    CoreDump healthy;
+    for (const auto& device : devices) add_running(dump, device, healthy.running);
+    if (healthy.running.empty()) throw InputError{"the core dump records no fault and no running kernel"};
+    return healthy;
 }
 
 }  // namespace launchcheck

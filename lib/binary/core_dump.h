@@ -8,6 +8,6 @@ namespace launchcheck {
 bool is_core_dump(Bytes bytes);
 
 // The first fault in a GPU core dump. Throws InputError if it is damaged, or records none.
-DumpedFault read_core_dump(Bytes bytes);
+CoreDump read_core_dump(Bytes bytes);
 
 }  // namespace launchcheck

@@ -19,9 +19,10 @@ bool starts_with_any(std::string_view text, Words prefixes) {
 bool is_runtime_entry(const Frame& frame) {
     // A function of the user's with such a name has a line, or else a signature.
     const bool is_bare = !frame.line && frame.function.find('(') == std::string::npos;
-    if (is_bare && starts_with_any(frame.function, {"cudaMem", "cudaMalloc", "cudaFree", "cudaHost", "cudaStream",
-                                                    "cudaEvent", "cudaDevice", "cudaGraph", "cudaGet", "cudaSetDevice",
-                                                    "cudaFunc", "cudaOccupancy", "cudaLibrary"}))
+    if (is_bare &&
+        starts_with_any(frame.function, {"cudaMem", "cudaMalloc", "cudaFree", "cudaHost", "cudaStream", "cudaEvent",
+                                         "cudaDevice", "cudaGraph", "cudaGet", "cudaSetDevice", "cudaFunc", "cudaPeek",
+                                         "cudaPointer", "cudaOccupancy", "cudaLibrary"}))
         return true;
     return starts_with_any(
         base_name(frame.function),
@@ -47,6 +48,8 @@ bool is_twin_of_a_stub(const Frame& frame, std::span<const Frame> callees) {
     });
 }
 
+}  // namespace
+
 // Libraries of templates are compiled into the user's program, so only a name or a header gives them away.
 bool is_template_library(const Frame& frame) {
     return starts_with_any(qualified_name(frame.function),
@@ -58,8 +61,6 @@ bool is_template_library(const Frame& frame) {
                          "/include/cuda_runtime", "/Kokkos_", "/include/cutlass/", "/include/c++/"}) ||
            frame.file.starts_with("/usr/include/") || is_installed(frame.file);
 }
-
-}  // namespace
 
 bool is_nvidia_library(std::string_view name) {
     // Wheels rename the copies that they bring along, as in libcudart-d0da41ae.so.11.0.

@@ -18,6 +18,9 @@ bool is_installed(std::string_view path);
 // What nvcc generates behind <<<>>>.
 bool is_stub(const Frame& frame);
 
+// Such as Thrust, CUB or Kokkos.
+bool is_template_library(const Frame& frame);
+
 // In a Python stack, innermost first. Its size if there is none.
 std::size_t first_users_python(std::span<const Frame> frames);
 

@@ -55,6 +55,12 @@ std::vector<Frame> SiteFinder::native_frames(const Trace& trace, bool with_insta
     return frames;
 }
 
+Frame SiteFinder::caller_in(const Trace& trace) {
+    const auto frames = native_frames(trace, true);
+    const auto first = first_frame_past_cuda(frames, "");
+    return first < frames.size() ? frames[first] : Frame{};
+}
+
 Site SiteFinder::site_of(const Trace& trace, std::string_view kernel) {
     Site site;
     if (!trace.python.empty()) site.python = trace.python.front();

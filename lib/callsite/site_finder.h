@@ -13,6 +13,9 @@ public:
     // The user's own line in a trace, for a call about the kernel with this demangled name.
     Site site_of(const Trace& trace, std::string_view kernel);
 
+    // The frame that called CUDA, whoever's it is.
+    Frame caller_in(const Trace& trace);
+
     // The symbol that starts at an address, still mangled, or nothing.
     std::string symbol_at(const void* address);
 

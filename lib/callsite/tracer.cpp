@@ -28,7 +28,9 @@ struct Unwound {
 
 _Unwind_Reason_Code add_step(_Unwind_Context* context, void* data) {
     auto& unwound = *static_cast<Unwound*>(data);
-    const auto address = _Unwind_GetIP(context);
+    // A signal interrupts an instruction, where a call returns to the next.
+    int was_interrupted = 0;
+    const auto address = _Unwind_GetIPInfo(context, &was_interrupted) + was_interrupted;
     if (address == 0 || (unwound.python && unwound.python->module().contains(address))) return _URC_END_OF_STACK;
     unwound.steps.at(unwound.count++) = {address, _Unwind_GetCFA(context), processor::return_slot(context)};
     return unwound.count == unwound.steps.size() ? _URC_END_OF_STACK : _URC_NO_REASON;

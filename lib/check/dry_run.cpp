@@ -145,9 +145,11 @@ Outcome dry_run(const Snapshot& snapshot) {
         const auto& finding = outcome.findings.back();
         if (finding.rule == rule::buffer_overrun.id && witness.pointer && !witness.excess)
             outcome.overrun = witness.buffer;
-        if (outcome.cause_of_fault.empty() &&
+        const bool may_hang = finding.rule == rule::warp_mask.id || finding.rule == rule::divergent_barrier.id;
+        if (outcome.foreseen.hang.empty() && may_hang) outcome.foreseen.hang = finding.message;
+        if (outcome.foreseen.fault.empty() &&
             (finding.severity == Severity::error || witness.kind == Witness::Kind::index_overflow))
-            outcome.cause_of_fault = finding.message;
+            outcome.foreseen.fault = finding.message;
     }
     for (auto& finding : outcome.findings)
         attribute(finding, {snapshot.kernel.symbol, snapshot.launch, &snapshot.device});

@@ -11,6 +11,7 @@
 
 #include "check/image_code.h"
 #include "model/facts.h"
+#include "model/fault_facts.h"
 #include "model/finding.h"
 #include "model/footprint.h"
 #include "model/shortfall.h"
@@ -38,9 +39,9 @@ struct Snapshot {
 
 struct Outcome {
     std::vector<Finding> findings;
-    std::optional<Extent> left_undone;   // With grid-too-small, the buffer that a next launch may go on in.
-    std::optional<Extent> overrun;       // With buffer-overrun, the allocation, unless it is a framework's.
-    std::string cause_of_fault;          // The message of a finding for which the GPU may fault.
+    std::optional<Extent> left_undone;  // With grid-too-small, the buffer that a next launch may go on in.
+    std::optional<Extent> overrun;      // With buffer-overrun, the allocation, unless it is a framework's.
+    Foreseen foreseen;
     std::set<std::uint64_t> strays;      // The addresses that it took to lie in no buffer.
     std::optional<Shortfall> shortfall;  // Nothing, if every thread of the chosen blocks was followed to its end.
     Footprint footprint;

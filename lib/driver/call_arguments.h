@@ -39,7 +39,7 @@ inline std::optional<PackedArguments> packed_arguments(void* const* extra) {
 [[gnu::always_inline]] inline bool gives_all_arguments(const LaunchCall& call, const Kernel& kernel) {
     if (!call.extra || !kernel.parameters) return true;
     const auto packed = packed_arguments(call.extra);
-    return !packed || packed->size == parameter_bytes(*kernel.parameters);
+    return !packed || is_whole_buffer(packed->size, *kernel.parameters);
 }
 
 inline Passing passing_of(const LaunchCall& call, const Kernel& kernel) {

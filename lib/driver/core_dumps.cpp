@@ -1,23 +1,37 @@
 #include "driver/core_dumps.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <chrono>
 #include <cstdlib>
+#include <filesystem>
 #include <thread>
 
 #include "model/text.h"
+#include "process/descriptor.h"
+#include "process/output.h"
 
 namespace launchcheck {
 namespace {
+
+constexpr std::chrono::seconds longest_dump{60};
 
 std::string dump_path(const std::string& folder, std::string_view process) {
     return text("{}/launchcheck-{}{}", folder, process, dump_suffix);
 }
 
+std::string pipe_path(std::string_view process) {
+    return text("{}/launchcheck-{}.pipe", std::filesystem::temp_directory_path().string(), process);
+}
+
 }  // namespace
 
-void arm_core_dump(const std::string& folder) {
+void arm_core_dump(const std::string& folder, bool on_request) {
+    if (on_request) {
+        setenv("CUDA_ENABLE_USER_TRIGGERED_COREDUMP", "1", 1);
+        setenv("CUDA_COREDUMP_PIPE", pipe_path("%p").c_str(), 1);
+    }
     setenv("CUDA_ENABLE_COREDUMP_ON_EXCEPTION", "1", 1);
     setenv("CUDA_COREDUMP_FILE", dump_path(folder, "%p").c_str(), 1);
     // Never skip_abort: with it, later calls succeed and the program learns nothing of the fault.
@@ -29,7 +43,15 @@ void arm_core_dump(const std::string& folder) {
 void await_core_dump(const std::string& folder) {
     using namespace std::chrono_literals;
     std::this_thread::sleep_for(500ms);
-    if (access(dump_path(folder, std::to_string(getpid())).c_str(), F_OK) == 0) std::this_thread::sleep_for(60s);
+    if (access(dump_path(folder, std::to_string(getpid())).c_str(), F_OK) == 0)
+        std::this_thread::sleep_for(longest_dump);
+}
+
+void request_core_dump() {
+    const auto path = pipe_path(std::to_string(getpid()));
+    const Descriptor pipe{open(path.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC)};
+    unlink(path.c_str());
+    if (write_all(pipe.get(), "1")) std::this_thread::sleep_for(longest_dump);
 }
 
 }  // namespace launchcheck

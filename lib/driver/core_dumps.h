@@ -9,8 +9,12 @@ namespace launchcheck {
 
 inline constexpr std::string_view dump_suffix = ".nvcudmp";
 
-// Through the environment, which the driver reads when it starts.
-void arm_core_dump(const std::string& folder);
+// Through the environment, which the driver reads when it starts. With `on_request`, it also listens for the next
+// function.
+void arm_core_dump(const std::string& folder, bool on_request);
+
+// Of the kernels that are running. It returns only if the driver does not end the process.
+void request_core_dump();
 
 // The driver writes a dump on a thread of its own, and then aborts the process. A kernel whose warps exit right after a
 // bad store even seems to succeed meanwhile, so the process must not end first.

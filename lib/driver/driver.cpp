@@ -2,9 +2,6 @@
 
 #include <dlfcn.h>
 
-#include "model/input_error.h"
-#include "model/text.h"
-
 namespace launchcheck {
 
 std::optional<Driver> Driver::loaded() {
@@ -13,10 +10,5 @@ std::optional<Driver> Driver::loaded() {
 }
 
 bool Driver::is_installed() { return dlopen("libcuda.so.1", RTLD_LAZY) != nullptr; }
-
-Driver Driver::load() {
-    if (!is_installed()) throw InputError{text("no CUDA driver: {}", dlerror())};
-    return loaded().value();
-}
 
 }  // namespace launchcheck

@@ -42,8 +42,7 @@ private:
 struct Driver {
     // The driver that this process has loaded, if any.
     static std::optional<Driver> loaded();
-    // Loads it if need be. Throws InputError.
-    static Driver load();
+    // Loads it if need be.
     static bool is_installed();
 
     LoadedModule module;

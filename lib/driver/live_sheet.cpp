@@ -1,10 +1,9 @@
 #include "driver/live_sheet.h"
 
 #include <array>
-#include <cstdlib>
 
 #include "driver/queries.h"
-#include "errors/errors.h"
+#include "driver/start_facts.h"
 #include "model/input_error.h"
 #include "model/text.h"
 
@@ -19,15 +18,12 @@ std::string compute_mode(std::optional<int> mode) {
 }  // namespace
 
 Driver start_driver() {
-    const auto driver = Driver::load();
-    const auto result = driver.init(0);
-    if (result == CUDA_SUCCESS && driver.device_count.ask<int>() > 0) return driver;
-    if (result != CUDA_SUCCESS && result != CUDA_ERROR_NO_DEVICE) {
-        throw InputError{text("the CUDA driver does not start: cuInit returned {}", error_name_and_text({result}))};
-    }
-    const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
-    throw InputError{text("no GPU: the CUDA driver is installed, but returns CUDA_ERROR_NO_DEVICE{}",
-                          visible ? text(" under CUDA_VISIBLE_DEVICES='{}'", visible) : "")};
+    const auto driver = Driver::is_installed() ? Driver::loaded() : std::nullopt;
+    const auto result = driver ? driver->init(0) : CUDA_SUCCESS;
+    if (driver && result == CUDA_SUCCESS && driver->device_count.ask<int>() > 0) return *driver;
+    const CudaError error{result == CUDA_SUCCESS ? CUDA_ERROR_NO_DEVICE : result};
+    const auto [cause, fix, is_as_meant] = diagnose_start(gather_start_facts(driver ? &*driver : nullptr, error));
+    throw InputError{text("{}.{}{}", cause, fix.empty() ? "" : " ", fix)};
 }
 
 DeviceSheet live_sheet(const Driver& driver, int index) {

@@ -33,6 +33,16 @@ template <class PassOn>
     return result;
 }
 
+// Makes a call that may wait for the GPU. A load does so too.
+template <class PassOn>
+CUresult patiently(const PassOn& pass_on) {
+    auto* const current = watch();
+    if (current) current->state().activity.call_begins();
+    const auto result = pass_on();
+    if (current && current->state().activity.call_ends(result == CUDA_ERROR_NOT_READY)) emit(event::StallEnded{});
+    return result;
+}
+
 inline event::CallFailed failure_of(const event::Call& call, CUresult result) {
     ++this_thread.driver_failures;
     return {{call.name, {result}}, call};

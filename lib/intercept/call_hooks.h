@@ -25,7 +25,7 @@ CUresult watched(const event::Call& call, const PassOn& pass_on, const OnSuccess
     auto* const current = this_thread.in_driver ? nullptr : watch();
     if (!current) return pass_on();
     if (current->state().is_destroyed(call.stream)) emit(event::UsingStream{call.stream});
-    const auto result = pass_on();
+    const auto result = patiently(pass_on);
     if (result != CUDA_SUCCESS) {
         if (result != CUDA_ERROR_NOT_READY) emit(failure_of(call, result));
         return result;

@@ -25,6 +25,18 @@ inline CUresult init(DriverCall<unsigned> call, unsigned flags) {
     return result;
 }
 
+// A runtime that finds the driver too old never calls cuInit.
+inline CUresult driver_version(DriverCall<int*> call, int* version) {
+    const auto result = call(version);
+    if (result != CUDA_SUCCESS || this_thread.lookups.highest_version / 1000 <= *version / 1000) return result;
+    guarded([&](Watch&) {
+        if (runtime_at(call.caller, this_thread.lookups))
+            emit(event::StartFailed{{"the runtime", {error::insufficient_driver, true}},
+                                    this_thread.lookups.highest_version});
+    });
+    return result;
+}
+
 inline CUresult retain_primary(DriverCall<CUcontext*, CUdevice> call, CUcontext* context, CUdevice device) {
     return watched(
         {call.name}, [&] { return call(context, device); },

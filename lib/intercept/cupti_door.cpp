@@ -8,7 +8,7 @@
 
 #include "callsite/ownership.h"
 #include "intercept/cupti_search.h"
-#include "intercept/runtime_scope.h"
+#include "intercept/runtime_hooks.h"
 
 namespace launchcheck {
 namespace {
@@ -39,11 +39,68 @@ constexpr auto callbacks = std::to_array<std::pair<CUpti_CallbackId, Form>>({
     {CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernelExC_ptsz_v11060, Form::config},
 });
 
+// Calls that a program may let fail, which leaves an error behind.
+constexpr auto error_sources = std::to_array<CUpti_CallbackId>({
+    CUPTI_RUNTIME_TRACE_CBID_cudaGetDeviceProperties_v3020,
+    440 /* Its _v2, which only CUDA 12 names. */,
+    468 /* cudaGetDriverEntryPointByVersion, since 12.5. */,
+    CUPTI_RUNTIME_TRACE_CBID_cudaDeviceGetAttribute_v5000,
+    CUPTI_RUNTIME_TRACE_CBID_cudaSetDevice_v3020,
+    CUPTI_RUNTIME_TRACE_CBID_cudaSetDeviceFlags_v3020,
+    CUPTI_RUNTIME_TRACE_CBID_cudaDeviceSetLimit_v3020,
+    CUPTI_RUNTIME_TRACE_CBID_cudaDeviceEnablePeerAccess_v4000,
+    CUPTI_RUNTIME_TRACE_CBID_cudaDeviceCanAccessPeer_v4000,
+    CUPTI_RUNTIME_TRACE_CBID_cudaGetDriverEntryPoint_v11030,
+    CUPTI_RUNTIME_TRACE_CBID_cudaFuncSetAttribute_v9000,
+    CUPTI_RUNTIME_TRACE_CBID_cudaFuncGetAttributes_v3020,
+    CUPTI_RUNTIME_TRACE_CBID_cudaGetSymbolAddress_v3020,
+    CUPTI_RUNTIME_TRACE_CBID_cudaPointerGetAttributes_v4000,
+    CUPTI_RUNTIME_TRACE_CBID_cudaHostRegister_v4000,
+    CUPTI_RUNTIME_TRACE_CBID_cudaHostUnregister_v4000,
+    CUPTI_RUNTIME_TRACE_CBID_cudaHostGetDevicePointer_v3020,
+    CUPTI_RUNTIME_TRACE_CBID_cudaFreeHost_v3020,
+    CUPTI_RUNTIME_TRACE_CBID_cudaEventElapsedTime_v3020,
+    CUPTI_RUNTIME_TRACE_CBID_cudaMalloc_v3020,
+    CUPTI_RUNTIME_TRACE_CBID_cudaMallocManaged_v6000,
+    CUPTI_RUNTIME_TRACE_CBID_cudaFree_v3020,
+    CUPTI_RUNTIME_TRACE_CBID_cudaMemset_v3020,
+    CUPTI_RUNTIME_TRACE_CBID_cudaMemcpy_v3020,
+    CUPTI_RUNTIME_TRACE_CBID_cudaMemcpyAsync_v3020,
+    CUPTI_RUNTIME_TRACE_CBID_cudaMemcpy2D_v3020,
+    CUPTI_RUNTIME_TRACE_CBID_cudaMemcpyToSymbol_v3020,
+    CUPTI_RUNTIME_TRACE_CBID_cudaMemcpyFromSymbol_v3020,
+});
+
+// They come with most launches, so CUPTI tells of them only once an error has been left.
+constexpr CUpti_CallbackId takes_error = CUPTI_RUNTIME_TRACE_CBID_cudaGetLastError_v3020;
+constexpr CUpti_CallbackId peeks_at_error = CUPTI_RUNTIME_TRACE_CBID_cudaPeekAtLastError_v3020;
+
+enum class Door : std::uint8_t { untried, tried, open, yielded };
+
+constinit std::atomic<Door> door;
+CUpti_SubscriberHandle subscriber;  // These three are set before the door is open.
+decltype(cuptiEnableCallback)* enable;
+decltype(cuptiUnsubscribe)* unsubscribe;
+
+void on_return(CUpti_CallbackId id, const CUpti_CallbackData& data, bool is_launch) {
+    const auto result = *static_cast<const cudaError_t*>(data.functionReturnValue);
+    if (id == takes_error || id == peeks_at_error) return hook::last_error_read(result, id == takes_error);
+    const std::string_view name = data.functionName ? data.functionName : "";
+    if (is_launch) hook::launch_returned(this_thread.scope.stub, result);
+    if (!is_launch)
+        hook::call_returned(name, result,
+                            name.starts_with("cudaMemcpy") && *data.correlationData == this_thread.driver_failures);
+    if (result == cudaSuccess) return;
+    for (const auto reader : {takes_error, peeks_at_error}) enable(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API, reader);
+}
+
 // It leaves symbolName unread: for a pointer that is no kernel, reading it can crash.
 void on_runtime_call(void* /*user*/, CUpti_CallbackDomain /*domain*/, CUpti_CallbackId id, const void* information) {
     const auto& data = *static_cast<const CUpti_CallbackData*>(information);
     const auto* row = std::ranges::find(callbacks, id, &std::pair<CUpti_CallbackId, Form>::first);
-    if (row == callbacks.end()) return;
+    const bool is_launch = row != callbacks.end();
+    if (data.callbackSite == CUPTI_API_EXIT) on_return(id, data, is_launch);
+    if (!is_launch) return void(*data.correlationData = this_thread.driver_failures);
     const auto see = [&](const void* stub, std::size_t shared, const auto& describe) {
         if (data.callbackSite == CUPTI_API_ENTER) return open_scope(stub, shared);
         close_scope(*static_cast<const cudaError_t*>(data.functionReturnValue), describe);
@@ -56,12 +113,6 @@ void on_runtime_call(void* /*user*/, CUpti_CallbackDomain /*domain*/, CUpti_Call
     see(call.stub, call.shared,
         [&] { return described(call.grid, call.block, call.shared, row->second == Form::cooperative, call.stream); });
 }
-
-enum class Door : std::uint8_t { untried, tried, open, yielded };
-
-constinit std::atomic<Door> door;
-CUpti_SubscriberHandle subscriber;  // These two are set before the door is open.
-decltype(cuptiUnsubscribe)* unsubscribe;
 
 void note_shut(std::string_view reason) {
     verbose_log()("door: CUPTI is shut, since {}", reason);
@@ -78,7 +129,7 @@ void open_door(const Watch& watching) {
                                       : text("libcupti could not be loaded from {}", path));
     }
     auto* const subscribe = reinterpret_cast<decltype(cuptiSubscribe)*>(cupti->symbol("cuptiSubscribe"));
-    auto* const enable = reinterpret_cast<decltype(cuptiEnableCallback)*>(cupti->symbol("cuptiEnableCallback"));
+    enable = reinterpret_cast<decltype(enable)>(cupti->symbol("cuptiEnableCallback"));
     unsubscribe = reinterpret_cast<decltype(unsubscribe)>(cupti->symbol("cuptiUnsubscribe"));
     if (!subscribe || !enable || !unsubscribe) return note_shut(text("{} is not CUPTI", cupti->path()));
     if (const int result = subscribe(&subscriber, on_runtime_call, nullptr); result != CUPTI_SUCCESS) {
@@ -89,16 +140,15 @@ void open_door(const Watch& watching) {
             note_shut(text("CUPTI refused a callback with its error {}", result));
         }
     }
+    for (const auto id : error_sources) enable(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API, id);
     door = Door::open;
     verbose_log()("door: CUPTI is open, through {}", cupti->path());
 }
 
-// Before its cuInit, a runtime looks up hundreds of functions, none in a version later than its own.
 bool is_old_static_runtime(const Lookups& lookups, const void* caller) {
-    constexpr int lookups_of_a_runtime = 200;
     constexpr int passes_launches_on = 13000;
-    const auto module = lookups.count < lookups_of_a_runtime ? std::nullopt : module_at(caller);
-    if (!module || module->begin() != lookups.begin) return false;
+    const auto module = runtime_at(caller, lookups);
+    if (!module) return false;
     const bool is_old = lookups.highest_version < passes_launches_on;
     const bool is_nvidias = is_nvidia_library(module->name());
     verbose_log()("runtime: one for CUDA {} in {}, which {}", lookups.highest_version / 1000, module->path(),
@@ -121,6 +171,15 @@ void note_lookup(const void* caller, int version) {
     }
     ++lookups.count;
     lookups.highest_version = std::max(lookups.highest_version, version);
+}
+
+std::optional<LoadedModule> runtime_at(const void* caller, const Lookups& lookups) {
+    constexpr int lookups_of_a_runtime = 200;
+    auto module = lookups.count < lookups_of_a_runtime ? std::nullopt : module_at(caller);
+    // NVIDIA's Python bindings for the driver look up as many, and work with an older one.
+    if (!module || module->begin() != lookups.begin || matches(module->name(), "*driver.cpython-*"))
+        return std::nullopt;
+    return module;
 }
 
 void consider_opening_cupti(const Watch& watching, const void* caller_of_init) {

@@ -24,4 +24,8 @@ int subscribe(Call<int, Arguments...> call, Arguments... arguments) {
 }
 
 }  // namespace hook
+// The caller's module, if it holds a runtime. Before its cuInit, a runtime looks up hundreds of functions, none in a
+// version later than its own.
+std::optional<LoadedModule> runtime_at(const void* caller, const Lookups& lookups);
+
 }  // namespace launchcheck

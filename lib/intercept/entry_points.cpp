@@ -10,6 +10,7 @@
 #include "intercept/memory_hooks.h"
 #include "intercept/routes.h"
 #include "intercept/runtime_hooks.h"
+#include "intercept/tensor_map_hooks.h"
 #include "process/processor.h"
 
 namespace launchcheck {
@@ -21,6 +22,8 @@ CUresult get_proc_address(DriverCall<const char*, void**, int, cuuint64_t, Statu
     const auto result = call(name, function, version, flags, status...);
     guarded([&](Watch&) {
         note_lookup(call.caller, version);
+        // A runtime gives up here, and never calls cuInit.
+        if (result == CUDA_ERROR_STUB_LIBRARY) emit(event::StartFailed{{call.name, {result}}});
         if (result != CUDA_SUCCESS || !*function) return;
         const bool per_thread = (flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) != 0;
         *function = hooked_procedure(name, version, per_thread ? Flavour::per_thread : Flavour::legacy, *function);

@@ -24,7 +24,7 @@ CUresult replay_graph(DriverCall<CUgraphExec, CUstream> call, CUgraphExec execut
     count(*current, &Totals::graph_replays);
     event::Attempt attempt{call.name, {executable, {}, call.resolve(stream)}};
     emit(event::Replaying{attempt});
-    const auto result = into_driver([&] { return call(executable, stream); });
+    const auto result = patiently([&] { return into_driver([&] { return call(executable, stream); }); });
     if (result == CUDA_SUCCESS) {
         guarded([&](Watch& watching) {
             event::ReplayAccepted accepted{attempt, log_of_this_thread(watching)};

@@ -14,7 +14,8 @@ CUresult launched_slowly(std::string_view name, LaunchCall call, const PassOnLau
     const bool is_explained = emit(event::Launching{attempt});
     auto& stand_in = attempt.stand_in;
     if (stand_in && into_driver([&] { return pass_on(&*stand_in); }) != CUDA_SUCCESS) stand_in.reset();
-    const auto result = stand_in ? CUDA_SUCCESS : into_driver([&] { return pass_on(nullptr); });
+    const auto result =
+        stand_in ? CUDA_SUCCESS : patiently([&] { return into_driver([&] { return pass_on(nullptr); }); });
     if (result == CUDA_SUCCESS) {
         guarded([&](Watch& watching) {
             event::LaunchAccepted accepted{{attempt}, log_of_this_thread(watching)};

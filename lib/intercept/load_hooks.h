@@ -26,7 +26,7 @@ template <class Owner, class Source, class... Options>
 CUresult load(DriverCall<Owner*, const Source*, Options...> call, Owner* owner, const Source* source,
               Options... options) {
     constexpr bool is_module = std::is_same_v<Owner, CUmodule>;
-    const auto result = call(owner, source, options...);
+    const auto result = patiently([&] { return call(owner, source, options...); });
     if (result == CUDA_SUCCESS) {
         emit(event::ImageLoaded{*owner, source_of(source), is_module});
     } else {
@@ -61,7 +61,7 @@ CUresult fetched(std::string_view name, CUresult result, const void* owner, cons
 template <class Handle, class Owner>
 CUresult get_by_name(DriverCall<Handle*, Owner, const char*> call, Handle* handle, Owner owner, const char* name) {
     constexpr auto kind = std::is_same_v<Handle, CUkernel> ? HandleKind::kernel : HandleKind::function;
-    return fetched(call.name, call(handle, owner, name), owner, name, [&] {
+    return fetched(call.name, patiently([&] { return call(handle, owner, name); }), owner, name, [&] {
         ++this_thread.scope.fetches;
         this_thread.scope.fetched = *handle;
         return event::KernelFetched{*handle, kind, owner, name};
@@ -69,13 +69,13 @@ CUresult get_by_name(DriverCall<Handle*, Owner, const char*> call, Handle* handl
 }
 
 inline CUresult get_library_module(DriverCall<CUmodule*, CUlibrary> call, CUmodule* module, CUlibrary library) {
-    return fetched(call.name, call(module, library), library, nullptr, [&] {
+    return fetched(call.name, patiently([&] { return call(module, library); }), library, nullptr, [&] {
         return event::LibraryModuleFetched{*module, library};
     });
 }
 
 inline CUresult get_kernel_function(DriverCall<CUfunction*, CUkernel> call, CUfunction* function, CUkernel kernel) {
-    return fetched(call.name, call(function, kernel), kernel, nullptr, [&] {
+    return fetched(call.name, patiently([&] { return call(function, kernel); }), kernel, nullptr, [&] {
         return event::KernelFunctionFetched{*function, kernel};
     });
 }

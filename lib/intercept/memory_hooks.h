@@ -10,6 +10,7 @@
 
 #include "intercept/call_hooks.h"
 #include "intercept/framework_door.h"
+#include "intercept/host_faults.h"
 
 namespace launchcheck::hook {
 
@@ -20,6 +21,7 @@ template <Kind TheKind, class Address, class... Flags>
 CUresult allocate(DriverCall<Address*, std::size_t, Flags...> call, Address* address, std::size_t size,
                   Flags... flags) {
     look_for_frameworks();
+    listen_for_host_faults();
     const auto wanted = TheKind == Kind::device ? std::optional{size} : std::nullopt;
     return watched(
         {call.name, nullptr, true, wanted}, [&] { return call(address, size, flags...); },
@@ -31,6 +33,7 @@ CUresult allocate(DriverCall<Address*, std::size_t, Flags...> call, Address* add
 inline CUresult allocate_pitched(DriverCall<CUdeviceptr*, std::size_t*, std::size_t, std::size_t, unsigned> call,
                                  CUdeviceptr* address, std::size_t* pitch, std::size_t width, std::size_t height,
                                  unsigned element) {
+    listen_for_host_faults();
     return watched(
         {call.name, nullptr, true, saturating_product(width, height)},
         [&] { return call(address, pitch, width, height, element); },
@@ -43,6 +46,7 @@ inline CUresult allocate_pitched(DriverCall<CUdeviceptr*, std::size_t*, std::siz
 template <class... Rest>
 CUresult allocate_in_order(DriverCall<CUdeviceptr*, std::size_t, Rest...> call, CUdeviceptr* address, std::size_t size,
                            Rest... rest) {
+    listen_for_host_faults();
     const auto stream = call.resolve(std::get<CUstream>(std::tuple{rest...}));
     return watched(
         {call.name, stream, true, size}, [&] { return call(address, size, rest...); },
@@ -54,6 +58,7 @@ CUresult allocate_in_order(DriverCall<CUdeviceptr*, std::size_t, Rest...> call, 
 template <Kind TheKind, class... Rest>
 CUresult adopt(DriverCall<Word, std::size_t, Rest...> call, Word address, std::size_t size, Rest... rest) {
     look_for_frameworks();
+    listen_for_host_faults();
     return watched(
         {call.name, nullptr, true}, [&] { return call(address, size, rest...); },
         [&] {

@@ -41,14 +41,28 @@ template <bool Cooperative>
     return launch_returned(stub, result);
 }
 
+inline void last_error_read(cudaError_t result, bool clears) {
+    auto& last = this_thread.last_error;
+    if (result != cudaSuccess && (last.launched_since || last.code == result))
+        emit(event::LastErrorRead{last, {result, true}});
+    last.launched_since = nullptr;
+    if (clears) last.code = 0;
+}
+
 template <bool Clears>
 cudaError_t read_last_error(Call<cudaError_t> call) {
     const auto result = call();
-    auto& last = this_thread.last_error;
-    if (result != cudaSuccess && last.launched_since) emit(event::LastErrorRead{last, {result, true}});
-    last.launched_since = nullptr;
-    if (Clears) last.code = 0;
+    last_error_read(result, Clears);
     return result;
+}
+
+// With `is_noted`, a failure gets a finding here, since the driver door has not seen it.
+inline void call_returned(std::string_view name, cudaError_t result, bool is_noted) {
+    if (result == cudaSuccess || result == cudaErrorNotReady || result == cudaErrorCudartUnloading) return;
+    left_error(name, result);
+    if (!is_noted) return;
+    ++this_thread.driver_failures;  // The other runtime door may see the same call.
+    emit(event::CallFailed{{name, {result, true}}, {name, nullptr, true}});
 }
 
 // For any function with at most eight arguments, none of them a struct or a floating-point number. One that is noted
@@ -58,11 +72,7 @@ cudaError_t runtime_call(Call<cudaError_t, Word, Word, Word, Word, Word, Word, W
                          Word d, Word e, Word f, Word g, Word h) {
     const auto failures = this_thread.driver_failures;
     const auto result = call(a, b, c, d, e, f, g, h);
-    if (result == cudaSuccess || result == cudaErrorNotReady || result == cudaErrorCudartUnloading) return result;
-    left_error(call.name, result);
-    if (IsNoted && this_thread.driver_failures == failures) {
-        emit(event::CallFailed{{call.name, {result, true}}, {call.name, nullptr, true}});
-    }
+    call_returned(call.name, result, IsNoted && this_thread.driver_failures == failures);
     return result;
 }
 

@@ -3,9 +3,11 @@
 #include <pthread.h>
 
 #include <cerrno>
+#include <csignal>
 #include <cstdlib>
 #include <memory>
 #include <mutex>
+#include <thread>
 
 #include "intercept/loader_gate.h"
 #include "process/start.h"
@@ -20,7 +22,9 @@ namespace {
 constinit std::atomic<std::uint32_t> threads_seen;
 constinit const Trace* parents_start = nullptr;
 constinit std::mutex starting;
+constinit std::mutex ticking;
 constinit std::atomic<bool> has_exit_handler;
+constinit std::atomic<bool> has_ticker;
 pthread_key_t log_key;
 
 class Undisturbed {
@@ -70,16 +74,40 @@ void at_exit(int status, void* /*argument*/) {
 void in_child() {
     open_loader_gate_in_child();
     std::construct_at(&starting);
+    std::construct_at(&ticking);
     if (auto* parents = the_watch.exchange(nullptr)) parents_start = parents->state().start;
     this_thread.log = nullptr;
+    has_ticker = false;
 }
 
 void at_thread_exit(void* /*value*/) {
     if (auto* log = std::exchange(this_thread.log, nullptr)) guarded([&](Watch& current) { current.take_back(*log); });
 }
 
+// It takes none of the program's signals, and ends when the exit begins.
+void start_ticker() {
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    const auto tick = [](void* /*argument*/) -> void* {
+        pthread_setname_np(pthread_self(), "launchcheck");
+        for (;;) {
+            std::this_thread::sleep_for(std::chrono::milliseconds{250});
+            const std::scoped_lock lock{ticking};
+            if (!has_ticker) return nullptr;
+            emit(event::TimePassed{});
+        }
+    };
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    if (pthread_t thread{}; pthread_create(&thread, nullptr, tick, nullptr) == 0) pthread_detach(thread);
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
 void before_driver_ends() {
-    if (the_watch.load()) emit(event::WorkEnding{});
+    if (!the_watch.load()) return;
+    emit(event::WorkEnding{});
+    const std::scoped_lock lock{ticking};
+    has_ticker = false;
 }
 
 // Registered before the program's own, so that the summary comes after its last launch.
@@ -127,6 +155,8 @@ LaunchLog& log_of_this_thread(Watch& watching) {
     if (this_thread.log) return *this_thread.log;
     this_thread.log = &watching.lend_log();
     pthread_setspecific(log_key, this_thread.log);
+    const auto& settings = watching.settings();
+    if ((settings.hang_timeout || !settings.records.empty()) && !has_ticker.exchange(true)) start_ticker();
     return *this_thread.log;
 }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "model/device.h"
 #include "model/launch.h"
@@ -20,6 +21,25 @@ struct DumpedFault {
     bool place_is_exact = false;  // Otherwise the warp may have gone on a little.
     std::optional<Dim3> block_index;
     std::optional<Dim3> thread_index;
+};
+
+// A kernel that was running when a dump was taken with no fault.
+struct DumpedKernel {
+    struct Stand {
+        Frame place;
+        std::uint64_t warps = 0;  // That have a thread there.
+    };
+
+    Device device;
+    std::string symbol;
+    Launch launch;
+    std::uint64_t blocks = 0;   // On the GPU at that time.
+    std::vector<Stand> stands;  // The most crowded first.
+};
+
+struct CoreDump {
+    std::optional<DumpedFault> fault;
+    std::vector<DumpedKernel> running;  // Only with no fault.
 };
 
 }  // namespace launchcheck

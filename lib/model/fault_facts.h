@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -8,6 +10,12 @@
 #include "model/memory_facts.h"
 
 namespace launchcheck {
+
+// The messages of a dry run's findings that could lead to each.
+struct Foreseen {
+    std::string fault;
+    std::string hang;
+};
 
 struct PastLaunch {
     std::string kernel;  // Demangled.
@@ -20,9 +28,12 @@ struct PastLaunch {
     bool trace_is_exact = false;  // Otherwise it is that of the kernel's first launch.
     bool is_marked = false;       // Markers show that its stream had come to it.
     std::string symbol;
-    std::string source;    // The file of its kernel's code.
-    std::string foreseen;  // What a dry run of its kernel in this shape has found.
+    std::string source;  // The file of its kernel's code.
+    Foreseen foreseen;   // For its kernel in this shape.
     bool twin_would_help = false;
+    FlowTraits flow;
+    std::optional<std::uint64_t> resident_blocks;  // How many the GPU can hold at once.
+    std::uint64_t moment = 0;
 };
 
 struct FaultFacts {

@@ -35,12 +35,28 @@ struct AxisUse {
 };
 
 // What a kernel's own instructions do.
+// Whether packed arguments of so many bytes are all that the kernel needs. A large last parameter may be room for a
+// list, of which the caller passes only the part in use, as NCCL does.
+inline bool is_whole_buffer(std::uint64_t bytes, const std::vector<Parameter>& parameters) {
+    constexpr std::uint32_t largest_record = 256;
+    const auto needed = parameter_bytes(parameters);
+    return bytes == needed ||
+           (bytes < needed && parameters.back().size > largest_record && bytes > parameters.back().offset);
+}
+
 struct CodeTraits {
     bool asserts = false;
     bool traps = false;
     bool uses_dynamic_shared = false;  // Machine code shows it only for a kernel with no static shared memory.
     bool starts_dependents = false;    // It lets a programmatic dependent launch begin before it ends.
     std::optional<AxisUse> axis_use;   // From machine code of the architectures that we know.
+};
+
+// What only a kernel's whole program shows.
+struct FlowTraits {
+    bool recurses = false;
+    bool polls = false;         // A loop acts on global memory that other threads may write meanwhile.
+    bool awaits_bytes = false;  // An mbarrier is told how many bytes to expect.
 };
 
 using TraitsBySymbol = std::map<std::string, CodeTraits>;

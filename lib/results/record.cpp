@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdio>
 #include <cstring>
 #include <filesystem>
 #include <utility>
@@ -51,6 +52,17 @@ void Record::append(const RecordLine& line) {
     const auto* lead = std::exchange(is_line_open_, true) ? "\n" : "";
     append_to_file(text("{}{}", stem_, lines_suffix), lead + to_json_line(line));
     is_line_open_ = false;
+}
+
+void Record::set_last_words(const std::optional<Finding>& finding) const {
+    const auto path = text("{}{}", stem_, last_words_suffix);
+    if (!finding) return void(unlink(path.c_str()));
+    try {
+        const auto draft = path + "~";
+        replace_file(draft, to_json_line(RecordedFinding{0, *finding}));
+        std::rename(draft.c_str(), path.c_str());
+    } catch (const InputError&) {  // It is only a note, and the next line that is lost tells of the cause.
+    }
 }
 
 Counts& map_counts(const std::string& stem) {

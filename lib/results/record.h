@@ -1,5 +1,6 @@
 // What a watched process leaves behind: NAME.counts, which it keeps mapped, and NAME.jsonl, to which it appends each
-// finding as it first happens. Neither needs an orderly exit, so a crash or `kill -9` loses nothing.
+// finding as it first happens. Neither needs an orderly exit, so a crash or `kill -9` loses nothing. NAME.last is
+// there only while the process waits long for the GPU, and holds one more line.
 
 #pragma once
 
@@ -14,6 +15,7 @@ namespace launchcheck {
 inline constexpr std::string_view record_prefix = "launchcheck-";
 inline constexpr std::string_view counts_suffix = ".counts";
 inline constexpr std::string_view lines_suffix = ".jsonl";
+inline constexpr std::string_view last_words_suffix = ".last";
 
 // The process id is not enough: it survives exec, and repeats among containers.
 std::string record_name(const RecordHeader& header);
@@ -27,6 +29,7 @@ public:
     const std::string& stem() const { return stem_; }
     Counts& counts() const { return *counts_; }
     void append(const RecordLine& line);
+    void set_last_words(const std::optional<Finding>& finding) const;  // It never throws for a file.
 
 private:
     std::string stem_;

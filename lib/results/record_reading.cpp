@@ -112,6 +112,14 @@ std::optional<RecordLabel> read_label(const std::string& path) {
     return label;
 }
 
+std::optional<Finding> last_words_of(const std::string& path) {
+    std::ifstream file{std::filesystem::path{path}.replace_extension(last_words_suffix)};
+    std::string content;
+    auto line = std::getline(file, content) ? from_json_line(content) : std::nullopt;
+    auto* recorded = line ? std::get_if<RecordedFinding>(&*line) : nullptr;
+    return recorded ? std::optional{std::move(recorded->finding)} : std::nullopt;
+}
+
 Report read_record(const std::string& path) {
     const auto content = read_whole_file(path, largest_record);
     RecordReader reader{path};
@@ -123,7 +131,9 @@ Report read_record(const std::string& path) {
             reader.note_damage();
         }
     }
-    return std::move(reader).report();
+    auto report = std::move(reader).report();
+    if (auto last = last_words_of(path)) report.findings.push_back(std::move(*last));
+    return report;
 }
 
 std::vector<Finding> RecordTail::new_findings() {

@@ -26,6 +26,9 @@ struct RecordLabel {
 // These throw InputError. There is no label if the process ended before it wrote its first line.
 std::optional<RecordLabel> read_label(const std::string& path);
 
+// What a process had to say if it ended now.
+std::optional<Finding> last_words_of(const std::string& path);
+
 // What is damaged in it becomes a blind spot.
 Report read_record(const std::string& path);
 

@@ -28,6 +28,13 @@ void explain_operand(Finding& finding, const MemoryOperand& operand, std::uint64
     }
 }
 
+// No program expects these, as it may expect to run out of memory.
+bool is_lost_copy(std::string_view call, CudaError error) {
+    return contains_any(call, {"Memcpy"}) &&
+           (error.code == error::invalid_value || error.code == error::invalid_pitch ||
+            error.code == error::invalid_direction);
+}
+
 }  // namespace
 
 Finding failed_call(const CallFacts& facts, CudaError error, const Locate& locate) {
@@ -43,6 +50,34 @@ Finding failed_call(const CallFacts& facts, CudaError error, const Locate& locat
     }
     if (finding.notes.empty() && finding.related.empty() && !error_meaning(error).empty())
         finding.notes.emplace_back(error_meaning(error));
+    if (is_lost_copy(facts.name, error)) {
+        finding.severity = Severity::warning;
+        finding.message += ", so nothing was copied";
+        finding.fix = {
+            "The destination comes first, the size counts bytes and must fit both buffers, and the direction "
+            "must fit both pointers. cudaMemcpyDefault finds it out by itself."};
+    }
+    return finding;
+}
+
+Finding start_finding(const StartFacts& facts) {
+    const auto [cause, fix, is_as_meant] = diagnose_start(facts);
+    auto finding = finding_of(rule::cuda_start, cause);
+    if (is_as_meant) finding.severity = Severity::note;
+    if (!facts.library.empty()) finding.cuda_error = error_name(facts.error);
+    if (!fix.empty()) finding.fix = {fix};
+    return finding;
+}
+
+Finding host_access(std::uint64_t address, const Pointee& pointee, const Trace* allocated_at, const Locate& locate) {
+    auto finding = advised(
+        rule::host_access, "the host touched GPU memory, and dies of it",
+        text("{:#x} is byte {} of {} of {}.", address, address - pointee.base,
+             pointee.is_tensor ? "a tensor" : "an allocation", counted(pointee.size, "byte")),
+        "Only kernels can follow this pointer. Copy the data with cudaMemcpy, or allocate it with cudaMallocManaged. "
+        "The host also reads a launch's arguments: pass the pointer, and not *pointer or pointer->member.");
+    if (allocated_at && !pointee.is_tensor)
+        finding.related.push_back({"It was allocated here.", locate(allocated_at, "").location()});
     return finding;
 }
 

@@ -46,6 +46,10 @@ inline constexpr RuleName stream_race{"stream-race", Severity::warning};
 inline constexpr RuleName uninitialized_read{"uninitialized-read", Severity::warning};
 inline constexpr RuleName warp_mask{"warp-mask", Severity::warning};
 inline constexpr RuleName unused_dimension{"unused-dimension", Severity::warning};
+inline constexpr RuleName kernel_hang{"kernel-hang", Severity::error};
+inline constexpr RuleName tensor_map{"tensor-map", Severity::error};
+inline constexpr RuleName host_access{"host-access", Severity::error};
+inline constexpr RuleName cuda_start{"cuda-start", Severity::warning};
 inline constexpr RuleName unexplained_refusal{"unexplained-refusal", Severity::error};
 inline constexpr RuleName failed_call{"failed-call", Severity::note};
 }  // namespace rule
@@ -58,7 +62,8 @@ inline constexpr std::array other_rules{
     rule::argument_type,       rule::tensor_layout,      rule::grid_too_small,     rule::index_overflow,
     rule::divergent_barrier,   rule::misaligned_access,  rule::shared_race,        rule::global_race,
     rule::stream_race,         rule::uninitialized_read, rule::warp_mask,          rule::unused_dimension,
-    rule::unexplained_refusal, rule::failed_call};
+    rule::unexplained_refusal, rule::failed_call,        rule::kernel_hang,        rule::tensor_map,
+    rule::host_access,         rule::cuda_start};
 
 inline Finding finding_of(const RuleName& rule, std::string message) {
     return {.rule = std::string{rule.id}, .severity = rule.severity, .message = std::move(message)};

@@ -40,7 +40,7 @@ constexpr auto exceptions = std::to_array<Exception>({
     {35, "stack overflow", error::stack_error},
 });
 
-}  // namespace
+constexpr const char* lines_advice = "For its source line, build with nvcc -lineinfo.";
 
 Finding dump_finding(const DumpedFault& fault) {
     const auto* known = std::ranges::find(exceptions, fault.exception, &Exception::number);
@@ -58,9 +58,35 @@ Finding dump_finding(const DumpedFault& fault) {
                                 : "Its warp had exited by then, so the dump has no block and thread.");
     if (fault.place && !fault.place_is_exact)
         finding.notes.emplace_back("The place is where the thread stopped, which may be a little past the fault.");
-    if (fault.place && !fault.place->line)
-        finding.notes.emplace_back("For its source line, build with nvcc -lineinfo.");
+    if (fault.place && !fault.place->line) finding.notes.emplace_back(lines_advice);
     return finding;
+}
+
+Finding dump_finding(const DumpedKernel& kernel) {
+    constexpr std::size_t stands_shown = 4;
+    const auto& stands = kernel.stands;
+    auto finding = finding_of(rule::kernel_hang, "this kernel was running when the core dump was taken");
+    finding.severity = Severity::note;
+    finding.kernel = demangled(kernel.symbol);
+    finding.launch = kernel.launch;
+    finding.device = to_text(kernel.device);
+    finding.notes.push_back(
+        text("The GPU held {} of its {}.", kernel.blocks, counted(kernel.launch.grid.volume(), "block")));
+    if (!stands.empty() && !stands.front().place.line) finding.notes.emplace_back(lines_advice);
+    for (std::size_t i = 0; i < std::min(stands.size(), stands_shown); ++i)
+        finding.related.push_back({text("{} stood here.", counted(stands[i].warps, "warp")), stands[i].place});
+    if (stands.size() > stands_shown)
+        finding.related.push_back({text("Others stood at {}.", counted(stands.size() - stands_shown, "more place"))});
+    return finding;
+}
+
+}  // namespace
+
+std::vector<Finding> dump_findings(const CoreDump& dump) {
+    std::vector<Finding> findings;
+    if (dump.fault) findings.push_back(dump_finding(*dump.fault));
+    for (const auto& kernel : dump.running) findings.push_back(dump_finding(kernel));
+    return findings;
 }
 
 }  // namespace launchcheck

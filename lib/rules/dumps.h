@@ -1,11 +1,13 @@
 #pragma once
 
+#include <vector>
+
 #include "model/core_dump.h"
 #include "model/finding.h"
 
 namespace launchcheck {
 
-// kernel-fault, as a core dump tells of it.
-Finding dump_finding(const DumpedFault& fault);
+// kernel-fault, or else kernel-hang for each kernel that was running.
+std::vector<Finding> dump_findings(const CoreDump& dump);
 
 }  // namespace launchcheck

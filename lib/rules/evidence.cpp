@@ -179,6 +179,12 @@ Evidence against_code(const PastLaunch& launch, CudaError error) {
 
 }  // namespace
 
+// An H100 reports that as an illegal address.
+bool may_overflow_stack(const PastLaunch& launch, CudaError error) {
+    return launch.flow.recurses && (error.code == error::illegal_address || error.code == error::stack_error ||
+                                    error.code == error::invalid_address_space || error.code == error::invalid_pc);
+}
+
 std::vector<std::vector<Evidence>> weigh_evidence(const FaultFacts& facts, CudaError error) {
     std::map<std::string, Habits> by_kernel;
     const auto habits_of = [&](const PastLaunch& launch) -> Habits& {
@@ -196,8 +202,10 @@ std::vector<std::vector<Evidence>> weigh_evidence(const FaultFacts& facts, CudaE
         const bool asserted = error.code == error::assertion;
         auto& evidence = result.emplace_back(1, asserted ? by_assert(launch, failed) : against_code(launch, error));
         // Most overruns do not reach far enough for a fault, so a pointer that is sure to be bad weighs more.
-        if (!asserted && !launch.foreseen.empty())
-            evidence.push_back({72, "the dry run found that " + launch.foreseen});
+        if (!asserted && !launch.foreseen.fault.empty())
+            evidence.push_back({72, "the dry run found that " + launch.foreseen.fault});
+        if (may_overflow_stack(launch, error))
+            evidence.push_back({58, "it recurses, so it may have overflowed its stack"});
         const auto& habits = habits_of(launch);
         const auto words = launch.arguments.words();
         for (std::size_t i = 0; against && i < words.size(); ++i) {

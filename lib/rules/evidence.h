@@ -25,4 +25,6 @@ struct Evidence {
 // For each unfinished launch, the weightiest first.
 std::vector<std::vector<Evidence>> weigh_evidence(const FaultFacts& facts, CudaError error);
 
+bool may_overflow_stack(const PastLaunch& launch, CudaError error);
+
 }  // namespace launchcheck

@@ -101,13 +101,15 @@ Finding forked_process(std::string_view call, const Trace* initialised_at, const
     return finding;
 }
 
-Finding stale_error(CudaError error, const std::optional<PastCall>& source, const Locate& locate) {
-    auto finding =
-        finding_of(rule::stale_error, text("{} was read after a launch that succeeded", error_name_and_text(error)));
+Finding stale_error(CudaError error, const std::optional<PastCall>& source, bool by_cub, const Locate& locate) {
+    auto finding = finding_of(rule::stale_error, text("{} was read {}", error_name_and_text(error),
+                                                      by_cub ? "by Thrust or CUB, which takes it for its own"
+                                                             : "after a launch that succeeded"));
     finding.cuda_error = error_name(error);
-    finding.notes.emplace_back(
-        "This kernel is not at fault. The runtime keeps a thread's last error until it is read, whatever succeeds "
-        "meanwhile.");
+    finding.notes.push_back(
+        text("This {} is not at fault. The runtime keeps a thread's last error until it is read, whatever succeeds "
+             "meanwhile.",
+             by_cub ? "call" : "kernel"));
     if (source) {
         finding.related.push_back(
             {text("It was left by this earlier {}.", source->name), locate(source->trace, "").location()});

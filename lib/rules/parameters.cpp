@@ -16,7 +16,7 @@ Verdict judge_parameters(const LaunchFacts& facts) {
     if (!facts.kernel.parameters) return lacks("the kernel's parameters");
     const auto needed = parameter_bytes(*facts.kernel.parameters);
     const auto given = packed_bytes.value_or(0);
-    if (given == needed) return pass;
+    if (is_whole_buffer(given, *facts.kernel.parameters)) return pass;
     auto verdict = broken(given == 0 || given > needed ? Stage::arguments : Stage::never, given, needed, Unit::bytes);
     if (verdict.stage == Stage::never) verdict.severity = Severity::warning;
     return verdict;

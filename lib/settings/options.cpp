@@ -71,6 +71,11 @@ void parse_ranks(Settings& settings, const Given& given) {
     settings.gate.expect_ranks = to_dimension(parse_number(given.name, given.value(), 1, most_ranks));
 }
 
+void parse_hang_timeout(Settings& settings, const Given& given) {
+    constexpr std::uint64_t longest = 1'000'000;
+    settings.hang_timeout = std::chrono::seconds{parse_number(given.name, given.value(), 1, longest)};
+}
+
 void parse_devices(Settings& settings, const Given& given) {
     if (!given.value().starts_with('{')) {
         settings.also_on = stored_devices(joined(given.values, ","));
@@ -177,6 +182,9 @@ std::vector<Option> options() {
         {run, "--faults", "LAUNCHCHECK_FAULTS", choices<Faults>(), false,
          "How to find the kernel behind a fault; default: suspects. With dump, the driver ends the process",
          into<&Settings::faults>, as_typed},
+        {run, "--hang-timeout", "LAUNCHCHECK_HANG_TIMEOUT", "SECONDS", false,
+         "Stop the program, and name the kernel, when no work on the GPU has advanced for so long",
+         parse_hang_timeout, as_typed},
         {run, "--dry-run", "LAUNCHCHECK_DRY_RUN", choices<DryRuns>(), false,
          "Which launches to try on the CPU, for overruns and races; default: sampled, which skips those like earlier ones",
          into<&Settings::dry_runs>, as_typed},

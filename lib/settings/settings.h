@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <optional>
 #include <string>
 #include <vector>
@@ -19,6 +20,7 @@ inline constexpr const char* run_variable = "LAUNCHCHECK_INTERNAL_RUN";
 struct Settings {
     OnError on_error = OnError::carry_on;
     Faults faults = Faults::suspects;
+    std::optional<std::chrono::seconds> hang_timeout;
     DryRuns dry_runs = DryRuns::sampled;
     bool gpu_checks = false;
     std::vector<std::string> own;  // Patterns for paths.
@@ -42,6 +44,8 @@ struct Settings {
 
     // Whether anything will use a kernel's PTX.
     bool needs_code() const { return dry_runs != DryRuns::off || gpu_checks; }
+
+    bool needs_markers() const { return faults == Faults::mark || hang_timeout; }
 
     Backdrop backdrop() const;
 

@@ -15,6 +15,7 @@
 #include "driver/queries.h"
 #include "driver/stand_in.h"
 #include "errors/errors.h"
+#include "model/tensor_map.h"
 #include "state/kernel_facts.h"
 
 namespace launchcheck::event {
@@ -45,6 +46,19 @@ struct WorkEnding : Pausing {};
 // The driver has printed this line for a failed assert.
 struct AssertPrinted {
     std::string_view line;
+};
+
+// From a thread of our own, a few times a second once a kernel has been launched.
+struct TimePassed {
+    Moment moment = 0;  // Added.
+};
+
+// A call has returned, for which the host had long waited.
+struct StallEnded {};
+
+// The host has touched this address, and is about to die of it.
+struct HostFaulted {
+    std::uint64_t address = 0;
 };
 
 // Calls other than launches
@@ -78,7 +92,13 @@ struct CallFailed : Failure {
     Call call;
 };
 
-struct StartFailed : Failure {};
+struct StartFailed : Failure {
+    std::optional<int> runtime_version;  // If that is why.
+};
+
+struct TensorMapRefused : Failure {
+    const TensorMapCall& call;
+};
 
 struct StackLimitRefused {
     std::uint64_t bytes = 0;

@@ -12,6 +12,7 @@
 
 #include "model/device.h"
 #include "model/envelope.h"
+#include "model/fault_facts.h"
 #include "model/kernel.h"
 #include "model/site.h"
 #include "state/images.h"
@@ -49,12 +50,13 @@ struct OptInLog {
     std::optional<OptInCall> failed;
 };
 
-// What dry runs have learnt of a kernel that may tell against it after a fault.
+// What dry runs have learnt of a kernel that may tell against it after a fault or a hang.
 struct Forebodings {
     std::mutex mutex;
     std::string source;
-    std::map<std::pair<Dim3, Dim3>, std::string> by_shape;  // A finding's message, by grid and block.
-    std::atomic<bool> twin_would_help = false;              // It can have one, and --gpu-checks is off.
+    FlowTraits flow;
+    std::map<std::pair<Dim3, Dim3>, Foreseen> by_shape;  // By grid and block.
+    std::atomic<bool> twin_would_help = false;           // It can have one, and --gpu-checks is off.
 };
 
 class LoadedKernel;

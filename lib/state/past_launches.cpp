@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "model/symbol.h"
+#include "rules/occupancy.h"
 #include "state/pointees.h"
 
 namespace launchcheck {
@@ -13,9 +14,15 @@ namespace {
 
 void add_code(PastLaunch& past, KernelRecord& record) {
     past.traits = record.traits().value_or(CodeTraits{});
-    auto& [mutex, source, by_shape, twin_would_help] = record.of_architecture.get<Forebodings>();
+    if (const auto* known = record.known.load(); known && record.device.multiprocessors) {
+        const auto threads = static_cast<std::uint32_t>(past.launch.block.volume());
+        const auto fit = occupancy_after_opt_in(known->kernel, record.device, threads, past.launch.granted_shared());
+        past.resident_blocks = std::uint64_t{fit.blocks_per_sm} * *record.device.multiprocessors;
+    }
+    auto& [mutex, source, flow, by_shape, twin_would_help] = record.of_architecture.get<Forebodings>();
     const std::scoped_lock lock{mutex};
     past.source = source;
+    past.flow = flow;
     past.twin_would_help = twin_would_help;
     if (const auto found = by_shape.find({past.launch.grid, past.launch.block}); found != by_shape.end())
         past.foreseen = found->second;
@@ -62,6 +69,7 @@ private:
         for (const auto& word : past.arguments.words())
             past.pointees.push_back(pointees_.for_launch(word.value, entry.moment, entry.stream));
         past.symbol = kernel.symbol;
+        past.moment = entry.moment;
         if (const auto* device = device_of(entry)) add_code(past, *kernel.on(*device));
         past.trace = trace ? trace : kernel.first_launch.load();
         past.trace_is_exact = trace != nullptr;

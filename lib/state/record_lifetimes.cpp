@@ -33,6 +33,8 @@ void record(State& state, const event::CallSucceeded& call) {
     if (state.captures.any()) state.captures.call_succeeded(call.name, *state.machine.driver(), state.tracer);
 }
 
+void record(State& state, event::TimePassed& passed) { passed.moment = state.clock.tick(); }
+
 void record(State& state, const event::ErrorLeft& left) {
     left.of_thread = {nullptr, left.error.code, {left.name, state.tracer.here()}};
 }

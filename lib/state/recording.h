@@ -16,6 +16,7 @@ void record(State& /*state*/, const Event& /*event*/) {}
 void record(State& state, const event::DriverStarted& started);
 void record(State& state, const event::LibrariesUnloaded& unloaded);
 void record(State& state, const event::Unwatched& unwatched);
+void record(State& state, event::TimePassed& passed);
 void record(State& state, const event::CallSucceeded& call);
 void record(State& state, const event::ErrorLeft& left);
 void record(State& state, const event::ContextCreated& created);

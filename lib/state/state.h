@@ -9,6 +9,7 @@
 #include "callsite/site_finder.h"
 #include "callsite/tracer.h"
 #include "driver/launch_call.h"
+#include "state/activity.h"
 #include "state/captures.h"
 #include "state/compilations.h"
 #include "state/contexts.h"
@@ -34,6 +35,7 @@ struct State {
     std::atomic<const Trace*> start = parents_start;  // Where CUDA was initialised.
     std::atomic<bool> has_unseen_work = false;        // Some has gone past the hooks.
     Clock clock;
+    mutable Activity activity;
     Machine machine;
     Contexts contexts;
     Streams streams;

@@ -11,7 +11,8 @@ namespace launchcheck {
 struct CoreDumps : Step {
     // `run` has armed it already, before the program had threads.
     void on(const event::DriverStarting& /*starting*/) const {
-        if (settings.faults == Faults::dump && settings.run.empty() && !state.start) arm_core_dump(".");
+        if (settings.faults == Faults::dump && settings.run.empty() && !state.start)
+            arm_core_dump(".", settings.hang_timeout.has_value());
     }
 
     void on(const event::WorkEnding& /*ending*/) const {

@@ -74,15 +74,19 @@ void Journal::add(const std::vector<Finding>& findings) {
     }
 }
 
+void Journal::claim(Finding& finding) {
+    quote_source(finding);
+    look_for_rank();
+    finding.origin = header_.origin;
+    if (finding.origin.rank) finding.ranks = {*finding.origin.rank};
+}
+
 Severity Journal::add_one(const Finding& finding) {
     const std::scoped_lock lock{mutex_};
     const auto [index, is_new, weight] = tally_.add(finding);
     if (is_new) {
         auto& kept = tally_.report().findings[*index];
-        quote_source(kept);
-        look_for_rank();
-        kept.origin = header_.origin;
-        if (kept.origin.rank) kept.ranks = {*kept.origin.rank};
+        claim(kept);
         const bool is_recorded = publish(RecordedFinding{*index, kept});
         unrecorded_[*index] = !is_recorded && (record_ || !is_on_its_own());
         if (!is_recorded || is_on_its_own()) print(kept);
@@ -96,6 +100,13 @@ Severity Journal::add_one(const Finding& finding) {
     ++counts_->findings;
     raise_alarm(weight);
     return weight;
+}
+
+void Journal::set_last_words(std::optional<Finding> finding) {
+    const std::scoped_lock lock{mutex_};
+    if (!record_ || has_finished_) return;
+    if (finding) claim(*finding);
+    record_->set_last_words(finding);
 }
 
 void Journal::add_blind_spot(const std::string& blind_spot) {
@@ -184,7 +195,9 @@ void Journal::save(const Report& report) {
 }
 
 bool Journal::finish(Ending ending) {
+    set_last_words(std::nullopt);
     const std::scoped_lock lock{mutex_};
+    has_finished_ = true;
     for (std::size_t slot = 0; slot < stats_changes_.size(); ++slot) {
         if (!is_written_at_once(stats_changes_[slot])) publish(RecordedStats{slot, tally_.report().stats[slot]});
     }

@@ -23,6 +23,8 @@ public:
 
     // The findings of one call. If one is an error, this may stop the process, as --on-error says.
     void add(const std::vector<Finding>& findings);
+    // A finding that counts only if the process ends abruptly before the next call of this.
+    void set_last_words(std::optional<Finding> finding);
     void add_blind_spot(const std::string& blind_spot);
     void add_coverage(KernelCoverage entry);
     void add_provider(const std::string& name);
@@ -40,6 +42,7 @@ private:
     void look_for_rank();
     void raise_alarm(Severity weight);
     const Destination& output() const { return settings_.destinations.front(); }
+    void claim(Finding& finding);
     Severity add_one(const Finding& finding);
     bool publish(const RecordLine& line);
     void note_record_failure(const InputError& error);
@@ -61,6 +64,7 @@ private:
     std::vector<std::uint64_t> stats_changes_;
     std::string unprinted_;
     Severity alarmed_ = Severity::note;  // The worst that `run` has been told of.
+    bool has_finished_ = false;
     bool record_failed_ = false;
     bool output_failed_ = false;
 };

@@ -43,7 +43,7 @@ void Narrator::on(const event::DriverStarted& /*started*/) {
 void Narrator::on(const event::StartFailed& failed) {
     if (!log.is_on()) return;
     tell_of_libraries();
-    log("driver: cuInit returned {}", error_name_and_text(failed.error));
+    log("driver: {} returned {}", failed.name, error_name_and_text(failed.error));
 }
 
 void Narrator::on(const event::ImageLoaded& loaded) const {

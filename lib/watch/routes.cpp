@@ -9,6 +9,7 @@
 #include "watch/checks/fork_check.h"
 #include "watch/checks/graph_check.h"
 #include "watch/checks/handle_check.h"
+#include "watch/checks/hang_check.h"
 #include "watch/checks/image_check.h"
 #include "watch/checks/limit_check.h"
 #include "watch/checks/other_device_check.h"
@@ -23,13 +24,13 @@
 namespace launchcheck {
 
 struct Watch::Steps : StepSet<BetweenLaunches, CallCheck, CaptureCheck, CaptureErrors, CoreDumps, CoverageCheck,
-                              DryRunCheck, FaultCheck, ForkCheck, GraphCheck, HandleCheck, ImageCheck, LimitCheck,
-                              Markers, Narrator, OtherDeviceCheck, RefusalCount, StatsCheck, TwinCheck> {
+                              DryRunCheck, FaultCheck, ForkCheck, GraphCheck, HandleCheck, HangCheck, ImageCheck,
+                              LimitCheck, Markers, Narrator, OtherDeviceCheck, RefusalCount, StatsCheck, TwinCheck> {
     using StepSet::StepSet;
 };
 
 Watch::Watch(const Trace* parents_start)
-    : state_{parents_start, settings_.faults == Faults::mark},
+    : state_{parents_start, settings_.needs_markers()},
       steps_{std::make_unique<Steps>(
           Step{settings_, state_, journal_, reporter_, VerboseLog{settings_.verbose}, detours_, allowance_})} {}
 
@@ -64,12 +65,15 @@ ROUTE(StartFailed,           Narrator, FirstOf<ForkCheck, CallCheck>)
 ROUTE(LibrariesUnloaded)
 ROUTE(Unwatched,             CallCheck)
 ROUTE(AssertPrinted,         FaultCheck)
+ROUTE(TimePassed,            HangCheck)
+ROUTE(StallEnded,            HangCheck)
+ROUTE(HostFaulted,           CallCheck)
 ROUTE(Pausing,               DryRunCheck, TwinCheck, FaultCheck)
 ROUTE(WorkEnding,            DryRunCheck, TwinCheck, FaultCheck, CoreDumps)
 
 ROUTE(Launching,             FirstOf<HandleCheck, EachOf<TwinCheck, Markers>>)
 ROUTE(LaunchAccepted,        Markers, Narrator, LimitCheck, StatsCheck, OtherDeviceCheck, DryRunCheck, TwinCheck,
-                             BetweenLaunches, CoverageCheck, CaptureCheck)
+                             BetweenLaunches, CoverageCheck, CaptureCheck, HangCheck)
 ROUTE(LaunchNew,             Narrator, LimitCheck, DryRunCheck, BetweenLaunches)
 ROUTE(LaunchRefused,         Markers, RefusalCount, CoverageCheck, ExplainRefusal, CaptureCheck)
 ROUTE(LastErrorRead,         CallCheck)
@@ -80,7 +84,7 @@ ROUTE(NodeRefused,           RefusalCount, CoverageCheck, ExplainRefusal, Captur
 ROUTE(GraphBuilt,            LimitCheck, TwinCheck)
 ROUTE(GraphRefused,          FirstOf<FaultCheck, ForkCheck, LimitCheck>)
 ROUTE(Replaying,             FirstOf<HandleCheck, Markers>, GraphCheck)
-ROUTE(ReplayAccepted,        Markers, DryRunCheck, BetweenLaunches)
+ROUTE(ReplayAccepted,        Markers, DryRunCheck, BetweenLaunches, HangCheck)
 ROUTE(ReplayRefused,         Markers, CaptureCheck, ExplainCall)
 ROUTE(ExecutableChanged)
 ROUTE(NodeEnabled)
@@ -88,6 +92,7 @@ ROUTE(ExecutableEnding)
 
 ROUTE(CallSucceeded)
 ROUTE(CallFailed,            CaptureCheck, ExplainCall)
+ROUTE(TensorMapRefused,      FirstOf<FaultCheck, ForkCheck, CallCheck>)
 ROUTE(StackLimitRefused,     CallCheck)
 ROUTE(ErrorLeft)
 

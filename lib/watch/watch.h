@@ -58,8 +58,7 @@ private:
 
     const Settings settings_ = Settings::from_environment();
     std::atomic<int> detours_ =
-        settings_.stats || settings_.gpu_checks || !settings_.also_on.empty() || settings_.faults == Faults::mark ? 1
-                                                                                                                  : 0;
+        settings_.stats || settings_.gpu_checks || !settings_.also_on.empty() || settings_.needs_markers() ? 1 : 0;
     Allowance allowance_{settings_.dry_runs == DryRuns::all ? Allowance::Size::unlimited
                          : settings_.gate.require_checked   ? Allowance::Size::thorough
                                                             : Allowance::Size::usual};

@@ -159,7 +159,7 @@ TEST_CASE("a size that packed code claims is held against a limit") {
 }
 
 TEST_CASE("a core dump gives the kernel, its line, and the thread where there is one") {
-    const auto stopped = read_core_dump(Bytes{testing::core_dump(testing::Warp::stopped_at_trap)});
+    const auto stopped = read_core_dump(Bytes{testing::core_dump(testing::Warp::stopped_at_trap)}).fault.value();
     CHECK(stopped.exception == 0);
     CHECK(stopped.symbol == "fault_by_trap");
     CHECK(stopped.device.name == "Dumped GPU");
@@ -169,14 +169,18 @@ TEST_CASE("a core dump gives the kernel, its line, and the thread where there is
     const auto source = read_file(stopped.place.value().file);
     CHECK(stopped.place->line == 1 + testing::occurrences(source.substr(0, source.find("@by_trap")), "\n"));
 
-    const auto exited = read_core_dump(Bytes{testing::core_dump(testing::Warp::exited)});
+    const auto exited = read_core_dump(Bytes{testing::core_dump(testing::Warp::exited)}).fault.value();
     CHECK(exited.exception == 14);
     CHECK(exited.symbol == "fault_by_trap");
     CHECK(exited.place == stopped.place);
     CHECK(!exited.thread_index);
 
-    CHECK_THROWS_WITH(read_core_dump(Bytes{testing::core_dump(testing::Warp::healthy)}),
-                      "the core dump records no fault");
+    const auto healthy = read_core_dump(Bytes{testing::core_dump(testing::Warp::healthy)});
+    CHECK(!healthy.fault);
+    REQUIRE(healthy.running.size() == 1);
+    CHECK(healthy.running[0].symbol == stopped.symbol);
+    CHECK(healthy.running[0].blocks == 1);
+    CHECK(healthy.running[0].stands.at(0).place == stopped.place);
 }
 
 TEST_CASE("only a regular file is mapped") {

@@ -49,6 +49,7 @@ fake::RuntimeTracing fake_runtime_tracing;
 
 CUresult cuInit(unsigned /*flags*/) {
     if (std::getenv("FAKE_CUDA_NO_GPU")) return CUDA_ERROR_NO_DEVICE;
+    if (std::getenv("FAKE_CUDA_STUB")) return CUDA_ERROR_STUB_LIBRARY;
     [[maybe_unused]] static const bool first = fake::usable =
         pthread_atfork(nullptr, nullptr, [] { fake::usable = false; }) == 0;
     return fake::check_process();

@@ -67,6 +67,8 @@ bool fake::is_reachable(CUdeviceptr address, std::size_t size) {
     return owner && (owner->device == current_context->device || current_context->reaches_peers);
 }
 
+std::size_t fake::stack_limit() { return stack_bytes; }
+
 CUresult fake::reserve_stack(std::size_t bytes) {
     if (bytes > 523360) return CUDA_ERROR_INVALID_VALUE;
     if (bytes <= stack_bytes) return CUDA_SUCCESS;

@@ -49,7 +49,7 @@ CUresult fill(CUmod_st& module, const void* image) {
         for (const auto& kernel : kernels_of(*code)) {
             auto& function = module.functions.emplace_back(CUfunc_st{Kind::function, function_from(kernel), &module});
             module.by_name.emplace(function.facts.name, &function);
-            function.can_fault = contains_any(kernel.symbol, {"fault_by_"});
+            function.can_fault = contains_any(kernel.symbol, {"fault_by_", "hang_by_"});
             if (is_text) function.twin = fake::last_access_of(code->stored.view());
             function.local = static_cast<int>(kernel.local.value_or(0));
             for (const auto [offset, size] : *kernel.parameters) function.parameters.emplace_back(offset, size);

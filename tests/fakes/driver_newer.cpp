@@ -1,4 +1,4 @@
-// The fake driver's calls for imported memory and green contexts, and those of CUDA 13.1 and later.
+// The fake driver's calls for imported memory, tensor maps and green contexts, and those of CUDA 13.1 and later.
 
 #include <cstdlib>
 #include <cstring>
@@ -52,6 +52,15 @@ CUresult cuGreenCtxDestroy(CUgreenCtx context) {
 
 CUresult cuDevicePrimaryCtxGetState(CUdevice /*device*/, unsigned* /*flags*/, int* active) {
     return give(active, fake::current_context && !fake::current_context->destroyed);
+}
+
+// It knows only one of the conditions. A real driver's answers are in data/tensor_maps.txt.gz.
+CUresult cuTensorMapEncodeTiled(CUtensorMap* /*map*/, CUtensorMapDataType /*type*/, cuuint32_t rank, void* /*address*/,
+                                const cuuint64_t* /*sizes*/, const cuuint64_t* strides, const cuuint32_t* /*box*/,
+                                const cuuint32_t* /*steps*/, CUtensorMapInterleave /*interleave*/,
+                                CUtensorMapSwizzle /*swizzle*/, CUtensorMapL2promotion /*promotion*/,
+                                CUtensorMapFloatOOBfill /*fill*/) {
+    return rank < 2 || strides[0] % 16 == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
 // These fail unless their last arguments have come through.

@@ -66,7 +66,7 @@ CUresult cuStreamSynchronize(CUstream stream) {
                : fake::wait_for_gpu();
 }
 
-CUresult cuStreamQuery(CUstream stream) { return cuStreamSynchronize(stream); }
+CUresult cuStreamQuery(CUstream stream) { return fake::is_busy() ? CUDA_ERROR_NOT_READY : cuStreamSynchronize(stream); }
 
 CUresult cuStreamAddCallback(CUstream stream, CUstreamCallback /*callback*/, void* /*data*/, unsigned /*flags*/) {
     return cuStreamSynchronize(stream);

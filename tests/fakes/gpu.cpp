@@ -1,16 +1,20 @@
 #include "gpu.h"
 
+#include <atomic>
+#include <chrono>
 #include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <string>
 #include <string_view>
+#include <thread>
 
 namespace fake {
 namespace {
 
 CUresult pending_fault = CUDA_SUCCESS;
+std::atomic<std::chrono::steady_clock::time_point> busy_until;
 
 template <class Value>
 Value argument(const CUgraphNode_st& work, std::size_t index) {
@@ -36,6 +40,12 @@ CUresult act_out(const CUgraphNode_st& work) {
                : address % 4 != 0        ? CUDA_ERROR_MISALIGNED_ADDRESS
                                          : CUDA_SUCCESS;
     }
+    if (is("hang_by")) {
+        const bool hangs = !is("grid") || work.request.grid[0] > 2 * multiprocessors;
+        if (hangs) busy_until = std::chrono::steady_clock::now() + std::chrono::milliseconds{argument<int>(work, 1)};
+        return CUDA_SUCCESS;
+    }
+    if (is("recursion") && argument<int>(work, 1) * std::size_t{8} < stack_limit()) return CUDA_SUCCESS;
     if (argument<int>(work, 1) == 0) return CUDA_SUCCESS;
     if (const char* function = is("by_assert") ? std::getenv("FAKE_CUDA_ASSERTS_IN") : nullptr) {
         print("%s:%u: %s", "/src/kernels.cu", 5, function);
@@ -51,10 +61,18 @@ void fault(CUresult error) {
     if (pending_fault == CUDA_SUCCESS && error != CUDA_SUCCESS) pending_fault = error;
 }
 
-CUresult wait_for_gpu() { return pending_fault == CUDA_SUCCESS ? CUDA_SUCCESS : sticky_error = pending_fault; }
+bool is_busy() {
+    const auto end = busy_until.load();
+    return end.time_since_epoch().count() != 0 && std::chrono::steady_clock::now() < end;
+}
+
+CUresult wait_for_gpu() {
+    if (is_busy()) std::this_thread::sleep_until(busy_until.load());
+    return pending_fault == CUDA_SUCCESS ? CUDA_SUCCESS : sticky_error = pending_fault;
+}
 
 void run(const CUgraphNode_st& work) {
-    if (pending_fault != CUDA_SUCCESS) return;
+    if (pending_fault != CUDA_SUCCESS || is_busy()) return;
     if (work.written) *work.written = work.value;
     if (work.function && work.function->can_fault) fault(act_out(work));
     if (const auto* function = work.function; function && function->twin.code != 0)

@@ -11,6 +11,7 @@ namespace fake {
 inline CUresult sticky_error = CUDA_SUCCESS;
 
 void fault(CUresult error);
+bool is_busy();  // While a kernel hangs. Work that comes meanwhile is dropped.
 CUresult wait_for_gpu();
 
 // Adds the work to the stream's capture, or else does it.
@@ -26,6 +27,7 @@ CUresult invalidate(CUstream stream, CUresult error);
 CUresult take_arguments(CUgraphNode_st& work, void** values, void** extra, Moment moment);
 
 bool is_reachable(CUdeviceptr address, std::size_t size);
+std::size_t stack_limit();
 CUresult reserve_stack(std::size_t bytes);
 
 }  // namespace fake

@@ -30,6 +30,7 @@ struct Driver {
 
 #define FUNCTION(name) decltype(::name)* name = find<decltype(::name)>(#name)
     FUNCTION(cuInit);
+    FUNCTION(cuDriverGetVersion);
     FUNCTION(cuDevicePrimaryCtxRetain);
     FUNCTION(cuCtxSetCurrent);
     FUNCTION(cuLibraryLoadData);
@@ -57,6 +58,9 @@ struct Driver {
 
     Driver() {
         for (int i = 0; i < 400; ++i) find<void()>("cuCtxSynchronize");  // A real runtime looks up about so many.
+        int version = 0;
+        cuDriverGetVersion(&version);
+        if (version / 1000 < FAKE_RUNTIME_VERSION / 1000) return;
         cuInit(0);
         cuDevicePrimaryCtxRetain(&context, 0);
     }
@@ -67,7 +71,10 @@ const Driver& driver() {
     return instance;
 }
 
-CUresult enter() { return driver().cuCtxSetCurrent(driver().context); }
+CUresult enter() {
+    return driver().context ? driver().cuCtxSetCurrent(driver().context)
+                            : static_cast<CUresult>(cudaErrorInsufficientDriver);
+}
 
 struct Image {
     const void* wrapper;
@@ -127,22 +134,35 @@ bool shape_is_legal(dim3 grid, dim3 block) {
            grid.z - 1 < 65535;
 }
 
-template <class Launch>
-cudaError_t traced(CUpti_CallbackId id, const void* arguments, const void* stub, dim3 grid, dim3 block, Launch launch) {
+template <class Work>
+cudaError_t traced(CUpti_CallbackId id, const char* name, const void* arguments, Work work) {
     const auto& tracing = *driver().tracing;
     cudaError_t result = cudaSuccess;
+    std::uint64_t correlation = 0;
     const auto tell = [&](CUpti_ApiCallbackSite site) {
-        const CUpti_CallbackData data{
-            .callbackSite = site, .functionParams = arguments, .functionReturnValue = &result};
+        const CUpti_CallbackData data{.callbackSite = site,
+                                      .functionName = name,
+                                      .functionParams = arguments,
+                                      .functionReturnValue = &result,
+                                      .correlationData = &correlation};
         if (tracing.enabled[id]) tracing.callback(tracing.user, CUPTI_CB_DOMAIN_RUNTIME_API, id, &data);
     };
     tell(CUPTI_API_ENTER);
-    auto* const handle = handle_of(stub);
-    result = !handle || enter() != CUDA_SUCCESS       ? why_no_handle(stub)
-             : is_old && !shape_is_legal(grid, block) ? cudaErrorInvalidConfiguration
-                                                      : static_cast<cudaError_t>(launch(handle));
+    result = work();
     tell(CUPTI_API_EXIT);
-    return remembered(result);
+    return result;
+}
+
+#define TRACED(name, result) traced(CUPTI_RUNTIME_TRACE_CBID_##name##_v3020, #name, nullptr, [&] { return result; })
+
+template <class Launch>
+cudaError_t traced(CUpti_CallbackId id, const void* arguments, const void* stub, dim3 grid, dim3 block, Launch launch) {
+    return traced(id, "cudaLaunchKernel", arguments, [&] {
+        auto* const handle = handle_of(stub);
+        return remembered(!handle || enter() != CUDA_SUCCESS       ? why_no_handle(stub)
+                          : is_old && !shape_is_legal(grid, block) ? cudaErrorInvalidConfiguration
+                                                                   : static_cast<cudaError_t>(launch(handle)));
+    });
 }
 
 struct Arguments {
@@ -240,7 +260,7 @@ cudaError_t cudaGetDeviceCount(int* count) {
 }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* /*properties*/, int device) {
-    return remembered(device < 2 ? cudaSuccess : cudaErrorInvalidDevice);
+    return TRACED(cudaGetDeviceProperties, remembered(device < 2 ? cudaSuccess : cudaErrorInvalidDevice));
 }
 
 #if CUDART_VERSION >= 12050
@@ -251,7 +271,8 @@ cudaError_t cudaGetDriverEntryPointByVersion(const char* /*symbol*/, void** /*fu
 cudaError_t cudaGetDriverEntryPoint(const char* /*symbol*/, void** /*function*/, unsigned long long /*flags*/,
                                     cudaDriverEntryPointQueryResult* /*status*/) {
 #endif
-    return remembered(cudaErrorInvalidValue);
+    return traced(CUPTI_RUNTIME_TRACE_CBID_cudaGetDriverEntryPoint_v11030, __func__, nullptr,
+                  [] { return remembered(cudaErrorInvalidValue); });
 }
 
 cudaError_t cudaMalloc(void** memory, size_t size) {
@@ -261,7 +282,7 @@ cudaError_t cudaMalloc(void** memory, size_t size) {
 }
 
 cudaError_t cudaMemcpy(void* to, const void* from, size_t size, cudaMemcpyKind kind) {
-    if (kind != cudaMemcpyHostToDevice) return remembered(cudaErrorInvalidMemcpyDirection);
+    if (kind != cudaMemcpyHostToDevice) return TRACED(cudaMemcpy, remembered(cudaErrorInvalidMemcpyDirection));
     return remembered(driver().cuMemcpyHtoD(reinterpret_cast<CUdeviceptr>(to), from, size));
 }
 
@@ -278,8 +299,8 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
     return remembered(driver().cuStreamWaitEvent(stream, event, flags));
 }
 
-cudaError_t cudaPeekAtLastError() { return last_error; }
-cudaError_t cudaGetLastError() { return std::exchange(last_error, cudaSuccess); }
+cudaError_t cudaPeekAtLastError() { return TRACED(cudaPeekAtLastError, last_error); }
+cudaError_t cudaGetLastError() { return TRACED(cudaGetLastError, std::exchange(last_error, cudaSuccess)); }
 
 cudaError_t cudaDeviceSynchronize() {
     const auto result = enter();

@@ -2,11 +2,13 @@
 #include <filesystem>
 #include <sstream>
 
+#include "devices/built_in.h"
 #include "devices/device_name.h"
 #include "support/dry_run_cases.h"
 #include "support/random_kernels.h"
 #include "support/row_checks.h"
 #include "support/scenarios.h"
+#include "support/tensor_map_checks.h"
 #include "support/watched.h"
 
 using namespace launchcheck::testing;
@@ -55,6 +57,13 @@ TEST_CASE("failures of images, handles and graphs are explained" * doctest::test
     check_image_mistakes({});
     check_handle_mistakes({});
     check_graph_mistakes({});
+}
+
+TEST_CASE("a tensor map has a flaw just if the driver refuses it" * doctest::test_suite("driver")) {
+    require_sm_90();
+    for (const std::uint64_t seed : {2, 3, 4})
+        check_tensor_maps(execute({program("tensor_maps"), std::to_string(seed)}).out, seed,
+                          launchcheck::built_in_device({9, 0}).value());
 }
 
 // It takes nearly all of the GPU's memory.

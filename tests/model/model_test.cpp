@@ -3,6 +3,7 @@
 #include <array>
 #include <random>
 
+#include "model/kernel.h"
 #include "model/printable.h"
 #include "model/symbol.h"
 #include "model/text.h"
@@ -78,4 +79,13 @@ TEST_CASE("a signature gives its parameters' types") {
           Types{"float const*", "pair<int, int>", "void (*)(int, int)"});
     CHECK(parameter_types("f()").empty());
     CHECK(parameter_types("plain").empty());
+}
+
+TEST_CASE("packed arguments may end early only within a large last parameter") {
+    CHECK(is_whole_buffer(144, {{0, 4096}}));
+    CHECK(!is_whole_buffer(0, {{0, 4096}}));
+    CHECK(!is_whole_buffer(4100, {{0, 4096}}));
+    CHECK(!is_whole_buffer(8, {{0, 8}, {8, 4096}}));
+    CHECK(!is_whole_buffer(16, {{0, 8}, {8, 64}}));
+    CHECK(is_whole_buffer(0, {}));
 }

@@ -93,8 +93,9 @@ class Bench:
         answer = json.loads(report.read_text())
         said = re.search(r"RESULT (\w+)", output)
         ended_well = answer["summary"].get("exit_status") == 0
-        result = "hang" if status is None else said[1] if said else "right" if ended_well else "error"
         rules = sorted({each["rule"] for each in answer["findings"] if each["severity"] != "note"})
+        hung = status is None or "kernel-hang" in rules
+        result = "hang" if hung else said[1] if said else "right" if ended_well else "error"
         suspects = [each["suspects"][0]["kernel"] for each in answer["findings"] if "suspects" in each]
         return Run(rules, result, seconds, "".join(suspects[:1]))
 
@@ -112,8 +113,9 @@ class Bench:
             case.mended = self.watch(case.name, [sys.executable, "-B", str(HERE / "models.py"), case.name], 600)
             return case
         command = [*self.programs[case.language], case.name]
-        case.bug = self.watch(f"{case.name}.bug", [*command, "bug"], 5 if hangs(case) else 300)
-        case.mended = self.watch(f"{case.name}.ok", [*command, "ok"], 300)
+        timeout = ["--hang-timeout", "3"] if hangs(case) else []
+        case.bug = self.watch(f"{case.name}.bug", [*timeout, *command, "bug"], 300)
+        case.mended = self.watch(f"{case.name}.ok", [*timeout, *command, "ok"], 300)
         if self.options.sanitizer and not hangs(case):
             case.sanitizer = self.sanitize(case.name, [*command, "bug"], case.language)
         return case

@@ -8,12 +8,13 @@ link_libraries(test_paths cuda_headers ${CMAKE_DL_LIBS})
 
 foreach(name demo driver_mistakes state_mistakes faults overlap process_habits launch_rows launch_typed
              random_kernels stress other_devices changes new_launches slow_symbols scatters between_launches
-             random_streams tensor_maps)
+             random_streams tensor_maps endings)
     add_executable(${name} ${name}.cpp)
     target_link_libraries(${name} PRIVATE fake_driver)
 endforeach()
 # Equal launches must keep their own lines.
 target_compile_options(between_launches PRIVATE -O0)
+target_compile_options(endings PRIVATE -O0)
 set_target_properties(slow_symbols PROPERTIES ENABLE_EXPORTS ON)
 target_link_libraries(state_mistakes PRIVATE launchcheck_process)
 target_link_libraries(tensor_maps PRIVATE launchcheck_model)
@@ -65,6 +66,7 @@ nvcc(${images}/other_devices.fatbin other_devices.cu -fatbin -gencode=arch=compu
      -gencode=arch=compute_90,code=sm_90)
 nvcc(${images}/faults.fatbin faults.cu -fatbin -lineinfo -gencode=arch=compute_75,code=compute_75
      -gencode=arch=compute_90,code=sm_90)
+nvcc(${images}/endings.fatbin endings.cu -fatbin -lineinfo -arch=sm_90 -Xptxas=--suppress-stack-size-warning)
 foreach(name wrong correct)
     nvcc(${images}/${name}.fatbin ${name}.cu -fatbin -std=c++17 -arch=sm_90 -lineinfo)
     nvcc(${images}/${name}_debug.fatbin ${name}.cu -fatbin -std=c++17 -arch=sm_90 -G)
@@ -154,6 +156,8 @@ else()
 endif()
 if(builds_for_gpu)
     nvcc(${test_files}/programs/through_thrust through_thrust.cu ${for_any_gpu} -g -O2 -L${nvcc_dir}/../lib)
+    nvcc(${test_files}/programs/through_thrust_shared through_thrust.cu ${for_any_gpu} -O2 -cudart=shared
+         -L${nvcc_dir}/../lib -Xlinker=-rpath=${nvcc_dir}/../lib64:${nvcc_dir}/../lib)
     nvcc(${test_files}/programs/libraries libraries.cu -std=c++17 -arch=sm_90 -L${nvcc_dir}/../lib)
     nvcc(${test_files}/programs/twins twins.cu -std=c++17 -arch=sm_90 -g -lineinfo -L${nvcc_dir}/../lib)
     # One kernel recurses on purpose, and with -G ptxas warns that it cannot size the stack.

@@ -1,4 +1,4 @@
-// tensor_maps COUNT: makes so many random calls, and prints the result of each on a line.
+// tensor_maps SEED: makes 20,000 random calls, and prints the result of each on a line.
 // tensor_maps rows_of HALVES: describes a matrix whose rows have so many.
 
 #include <algorithm>
@@ -47,7 +47,12 @@ CUresult make(const TensorMapCall& call, CUdeviceptr buffer) {
                           steps.data(), call.interleave, 0U, call.swizzle, call.promotion, call.fill);
         default:
             room = {};
-            make({.map = call.map, .rank = 1, .address = RandomTensorMaps::buffer_address, .sizes = {16}, .box = {16}, .element_strides = {1}},
+            make({.map = call.map,
+                  .rank = 1,
+                  .address = RandomTensorMaps::buffer_address,
+                  .sizes = {16},
+                  .box = {16},
+                  .element_strides = {1}},
                  buffer);
             return procedure<CUresult(char*, Word)>("cuTensorMapReplaceAddress", 12000)(map, address);
     }
@@ -70,6 +75,6 @@ int main(int argc, char** argv) {
                     &stride, box.data(), steps.data(), {}, {}, {}, {}));
         return 0;
     }
-    RandomTensorMaps calls;
-    for (int count = argc == 2 ? std::atoi(argv[1]) : 0; count > 0; --count) std::printf("%d\n", make(calls.next(), buffer));
+    RandomTensorMaps calls{argc == 2 ? std::stoul(argv[1]) : 1};
+    for (int i = 0; i < RandomTensorMaps::count; ++i) std::printf("%d\n", make(calls.next(), buffer));
 }

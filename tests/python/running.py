@@ -102,5 +102,9 @@ def run_suite(*words, env=()):
     return result, outcomes
 
 
+def has_sm_90():
+    return has_gpu() and "(sm_90)" in launchcheck("device", "0", env=ON_GPU).stdout
+
+
 def has_gpu():
     return subprocess.run([DEMO], capture_output=True).returncode == 0

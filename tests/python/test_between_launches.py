@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from running import ON_GPU, REPOSITORY, has_gpu, launchcheck, marked_line, program, rules, watched
+from running import ON_GPU, REPOSITORY, has_sm_90, launchcheck, marked_line, program, rules, watched
 
 SOURCE = REPOSITORY / "tests/programs/between_launches.cpp"
 KERNELS = REPOSITORY / "tests/programs/steps.cu"
@@ -43,7 +43,7 @@ WRONG = {
 
 @pytest.fixture(scope="module", params=["fake", "gpu"])
 def findings_of(request):
-    if request.param == "gpu" and not (has_gpu() and "(sm_90)" in launchcheck("device", "0", env=ON_GPU).stdout):
+    if request.param == "gpu" and not has_sm_90():
         pytest.skip("it needs an sm_90 GPU")
 
     def run(*words):

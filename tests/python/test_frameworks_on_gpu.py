@@ -124,3 +124,11 @@ def test_a_mistake_between_launches_is_found_at_its_line_and_its_mended_form_is_
 @pytest.mark.parametrize("case", ["ddp", "graph_trees", "jax_transfers"])
 def test_right_work_on_many_streams_has_no_finding(case):
     assert rules(between_launches(case, "mended")) == []
+
+
+def test_a_hung_collective_names_the_rank_that_waits():
+    words = ["--hang-timeout", 10, "--output", "r.json", sys.executable, SAMPLES / "streams.py", "late_rank"]
+    print(launchcheck("run", *words, env=ON_GPU).stderr)
+    [finding] = json.loads(Path("r.json").read_text())["findings"]
+    assert (finding["rule"], finding["ranks"], finding["kernel"].startswith("nccl")) == ("kernel-hang", [0], True)
+    assert finding["python"]["line"] == marked_line(SAMPLES / "streams.py", "collective")

@@ -67,7 +67,7 @@ def test_a_terminal_that_closes_hangs_the_program_up():
 def test_any_signal_is_passed_on_and_a_report_follows(name):
     process = started(*SLEEPER)
     process.send_signal(getattr(signal, name))
-    assert "launchcheck: no errors" in process.communicate(timeout=30)[1]
+    assert " in 0 launches. The program " in process.communicate(timeout=30)[1]
     assert process.returncode == 128 + getattr(signal, name)
 
 

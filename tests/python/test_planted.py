@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from running import ON_GPU, REPOSITORY, TOOL, execute, has_gpu, launchcheck
+from running import ON_GPU, REPOSITORY, TOOL, execute, has_sm_90
 
 PLANTED = REPOSITORY / "tests/planted"
 GUILTY = {
@@ -23,7 +23,7 @@ GUILTY = {
 
 @pytest.mark.parametrize(("language", "modules"), [("C++", []), ("Python", ["torch", "triton", "cupy"])])
 def test_what_was_found_is_still_found_and_nothing_mended_is(language, modules):
-    if not has_gpu() or "(sm_90)" not in launchcheck("device", "0", env=ON_GPU).stdout:
+    if not has_sm_90():
         pytest.skip("it needs an sm_90 GPU")
     if not shutil.which("nvcc") or not all(map(importlib.util.find_spec, modules)):
         pytest.skip(f"it needs {', '.join(['nvcc', *modules])}")

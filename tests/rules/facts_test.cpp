@@ -103,7 +103,7 @@ TEST_CASE("kernel-fault: a count or a float is no pointer, although the host has
 TEST_CASE("kernel-fault: what a dry run has found weighs more than being last, and less than a bad pointer") {
     FaultFacts facts{.unfinished = {launch_of("a(long)", 1), launch_of("b(float*)", 1ULL << 46, Pointee::Kind::freed),
                                     launch_of("c(long)", 1)}};
-    facts.unfinished[0].foreseen = "an index wraps";
+    facts.unfinished[0].foreseen.fault = "an index wraps";
     CHECK(order(facts) == "bac");
     CHECK(order(facts, error::assertion) == "cba");
 }

@@ -10,11 +10,15 @@
 namespace launchcheck::testing {
 
 // Seeded calls that are good but for up to two arguments, which lie on either side of a limit. data/tensor_maps.txt.gz
-// holds an H100's answers in this order, so a change here needs new answers.
+// holds an H100's answers for seed 1, so a change here needs new answers.
 class RandomTensorMaps {
 public:
     static constexpr std::uint64_t map_address = 0x1000;  // These two stand for real ones that are as well aligned.
     static constexpr std::uint64_t buffer_address = 0x7f0000000000;
+
+    static constexpr int count = 20000;
+
+    explicit RandomTensorMaps(std::uint64_t seed) : random_{seed} {}
 
     TensorMapCall next() {
         using enum TensorMapCall::Form;
@@ -72,8 +76,9 @@ private:
             case 2:
                 return void(call.rank = below(7));
             case 3:
-                return void(call.address = below(8) == 0 ? one_of<std::uint64_t>({0, 1ULL << 56, 1ULL << 57, 1ULL << 63})
-                                                         : call.address + one_of({4, 8, 16, 32, 48}));
+                return void(call.address = below(8) == 0
+                                               ? one_of<std::uint64_t>({0, 1ULL << 56, 1ULL << 57, 1ULL << 63})
+                                               : call.address + one_of({4, 8, 16, 32, 48}));
             case 4:
                 return void(call.sizes.at(index) = near(one_of<std::uint64_t>({1, 1ULL << 31, 1ULL << 32})));
             case 5:
@@ -109,7 +114,7 @@ private:
         }
     }
 
-    std::mt19937 random_{1};
+    std::mt19937 random_;
 };
 
 }  // namespace launchcheck::testing

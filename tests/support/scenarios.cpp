@@ -18,6 +18,7 @@ void check_runtime_mistakes(const std::string& path, const Words& environment) {
     const auto name = path.substr(path.rfind('/'));
     const bool is_old = !contains(name, "_13");
     const bool is_shared = contains(name, "shared");
+    const bool sees_runtime = is_shared || is_old;  // CUPTI is open for an old one.
     const std::string bad_shape = is_old ? "cudaErrorInvalidConfiguration" : invalid_value;
     INFO(path);
 
@@ -39,10 +40,10 @@ void check_runtime_mistakes(const std::string& path, const Words& environment) {
     const auto unchecked = check({"unchecked", "block-threads", multiply, 262144, 1024, bad_shape});
     CHECK(contains(unchecked.err, "The program exited with 0, although 1 launch never ran."));
     const auto division = watched_unchanged({path, "integer_division"}, environment);
-    CHECK(division.rules() == (is_shared ? "zero-dimension stale-error" : "zero-dimension"));
+    CHECK(division.rules() == (sees_runtime ? "zero-dimension stale-error" : "zero-dimension"));
     CHECK(division.finding()["cuda_error"] == bad_shape);
     check_location(division.finding()["location"], source, "integer_division");
-    if (is_shared) check_location(division.finding(1)["related"][0]["location"], source, "integer_division");
+    if (sees_runtime) check_location(division.finding(1)["related"][0]["location"], source, "integer_division");
     CHECK(contains(division.finding()["notes"][0], "integer division"));
     CHECK(division.summary()["launches"] == 2);
 
@@ -67,7 +68,8 @@ void check_runtime_mistakes(const std::string& path, const Words& environment) {
     check_location(cooperative.finding()["location"], source, "cooperative");
 
     // Only a runtime door sees the size before it is cut, and for a static runtime 13 that opens only on request.
-    const auto truncated = watched({path, "truncated"}, environment, {"--cupti", is_old || is_shared ? "auto" : "on"});
+    const auto truncated =
+        watched({path, "truncated"}, environment, {"--cupti", is_old || sees_runtime ? "auto" : "on"});
     CHECK(truncated.status == 0);
     CHECK(truncated.rules() == "shared-truncated");
     CHECK(truncated.finding()["severity"] == "warning");
@@ -79,16 +81,17 @@ void check_runtime_mistakes(const std::string& path, const Words& environment) {
 
     const auto copy = watched_unchanged({path, "long_copy"}, environment);
     CHECK(copy.status == 0);
-    CHECK(copy.rules() == (is_shared ? "failed-call failed-call" : "failed-call"));
+    CHECK(copy.rules() == (sees_runtime ? "failed-call failed-call" : "failed-call"));
     CHECK(copy.finding()["notes"][0] == "100 bytes do not fit: the destination is at byte 0 of an allocation of 25.");
+    CHECK(copy.finding()["severity"] == "warning");
     check_location(copy.finding()["location"], source, "long_copy");
-    if (is_shared) check_location(copy.finding(1)["location"], source, "bad_direction");
+    if (sees_runtime) check_location(copy.finding(1)["location"], source, "bad_direction");
 
     CHECK(watched_unchanged({path, "error_handled"}, environment).rules() == "");
     for (const std::string scenario : {"stale_query", "stale_lookup"}) {
         const auto stale = watched_unchanged({path, scenario}, environment);
-        CHECK(stale.rules() == (is_shared ? "stale-error" : ""));
-        if (!is_shared) continue;
+        CHECK(stale.rules() == (sees_runtime ? "stale-error" : ""));
+        if (!sees_runtime) continue;
         const auto left = stale.finding()["related"][0];
         CHECK(stale.finding()["severity"] == "warning");
         CHECK(stale.finding()["kernel"] == file_local);

@@ -163,6 +163,7 @@ void check_argument_and_memory_mistakes(const Words& environment) {
     for (std::size_t i = 0; i < marks.size(); ++i) check_location(calls.finding(i)["location"], state_source, marks[i]);
     CHECK(calls.finding(0)["notes"][0] == "64 bytes do not fit: the destination is at byte 8 of an allocation of 40.");
     CHECK(contains(calls.finding(1)["notes"][0], "is host memory"));
+    CHECK(calls.finding(2)["severity"] == "note");
     CHECK(calls.finding(2)["value"] == 35184372088832);
     check_related(calls.finding(3), "first_free");
 }

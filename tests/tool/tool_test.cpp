@@ -131,7 +131,7 @@ TEST_CASE("run: a signal goes on to the program") {
     const auto outcome = execute(run + Words{"timeout", "--preserve-status", "30", "sh", "-c",
                                              "kill -TERM $(cut -d' ' -f4 /proc/$PPID/stat); exec sleep 30"});
     CHECK(outcome.status == 128 + SIGTERM);
-    CHECK(contains(outcome.err, "launchcheck: no errors"));
+    CHECK(contains(outcome.err, " in 0 launches. The program "));
 }
 
 TEST_CASE("run: a static program is a blind spot") {

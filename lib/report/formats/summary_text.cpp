@@ -32,7 +32,12 @@ std::string count_sentence(const Report& report) {
 std::string ending_sentence(const Report& report) {
     const auto ending = *report.ending;
     const auto refused = report.totals.refused;
-    if (std::ranges::any_of(report.findings, [](const Finding& each) { return each.rule == "kernel-fault"; })) {
+    const auto has = [&](std::string_view rule) {
+        return std::ranges::count(report.findings, rule, &Finding::rule) > 0;
+    };
+    if (has("kernel-hang") && ending.by_signal)
+        return text(" The program was ended by {}, while a kernel was running.", signal_name(ending.number));
+    if (has("kernel-fault")) {
         return ending.by_signal
                    ? text(" The program was ended by {}, after a kernel faulted.", signal_name(ending.number))
                    : text(" The program exited with {}, {} a kernel faulted.", ending.number,

@@ -1,8 +1,14 @@
 #include "watch/checks/call_check.h"
 
+#include <csignal>
+
+#include "callsite/ownership.h"
+#include "driver/start_facts.h"
+#include "model/symbol.h"
 #include "rules/calls.h"
 #include "rules/handles.h"
 #include "rules/local_memory.h"
+#include "rules/tensor_maps.h"
 #include "state/pointees.h"
 
 namespace launchcheck {
@@ -10,7 +16,7 @@ namespace launchcheck {
 void CallCheck::on(const event::CallFailed& failed) const {
     const auto& call = failed.call;
     const auto code = failed.error.code;
-    if (!call.is_noted || code == error::deinitialized) return;
+    if (!call.is_noted || code == error::deinitialized || (has_failed_to_start && !state.start)) return;
     // PyTorch tries kinds of handle until it finds one that it may use.
     if (call.name == "cuMemCreate" && (code == CUDA_ERROR_NOT_PERMITTED || code == CUDA_ERROR_NOT_SUPPORTED)) return;
     CallFacts facts{call.name, call.bytes};
@@ -25,9 +31,31 @@ void CallCheck::on(const event::CallFailed& failed) const {
     reporter.report({failed_call(facts, failed.error, reporter.locate())});
 }
 
-void CallCheck::on(const event::StartFailed& failed) const {
-    journal.add_blind_spot(
-        text("CUDA could not start, so no kernel could run: cuInit returned {}", error_name_and_text(failed.error)));
+void CallCheck::on(const event::StartFailed& failed) {
+    if (has_failed_to_start.exchange(true)) return;
+    auto facts = gather_start_facts(state.machine.driver().get(), failed.error);
+    facts.runtime_version = failed.runtime_version;
+    // It has no site: whichever call comes first, the cause is the same.
+    journal.add({start_finding(facts)});
+    journal.add_blind_spot(text("CUDA could not start, so no kernel could run: {} returned {}", failed.name,
+                                error_name_and_text(failed.error)));
+}
+
+void CallCheck::on(const event::TensorMapRefused& refused) const {
+    const auto* device = state.machine.current_device();
+    auto finding = refused_tensor_map(refused.name, refused.call, device, refused.error);
+    if (device) finding.device = to_text(*device);
+    reporter.report({finding});
+}
+
+void CallCheck::on(const event::HostFaulted& faulted) const {
+    const auto allocation = state.memory.live_at(faulted.address);
+    if (!allocation || allocation->is_in_reach_of_host()) return;
+    const auto tensor = state.memory.tensor_at(faulted.address);
+    const auto held = tensor.value_or(Extent{allocation->base, allocation->size});
+    const Pointee pointee{.base = held.base, .size = held.size, .is_tensor = tensor.has_value()};
+    reporter.report({host_access(faulted.address, pointee, allocation->trace, reporter.locate())});
+    journal.finish({SIGSEGV, true});
 }
 
 void CallCheck::on(const event::StackLimitRefused& refused) const {
@@ -46,7 +74,17 @@ void CallCheck::on(const event::LastErrorRead& read) const {
     const auto& [last, error] = read;
     if (is_fatal(error) || error.code == error::not_ready) return;
     const auto source = last.code == error.code ? std::optional{last.source} : std::nullopt;
-    reporter.report({stale_error(error, source, reporter.locate())}, {state.symbol_of_stub(last.launched_since)});
+    if (last.launched_since) {
+        return void(reporter.report({stale_error(error, source, false, reporter.locate())},
+                                    {state.symbol_of_stub(last.launched_since)}));
+    }
+    // CUB takes the last error for that of each call that it makes, and Thrust then throws it.
+    const auto is_within_cub = [&](const Trace& trace) {
+        return qualified_name(state.sites.caller_in(trace).function).starts_with("cub::");
+    };
+    if (source && source->trace && is_within_cub(capture_trace()) &&
+        !is_template_library(state.sites.caller_in(*source->trace)))
+        reporter.report({stale_error(error, source, true, reporter.locate())});
 }
 
 }  // namespace launchcheck

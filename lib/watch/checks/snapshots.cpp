@@ -82,12 +82,13 @@ GivenValues ask_python(const KernelSubject& subject, Visits& visits, const Argum
     return python_launch(arguments).value_or(PythonLaunch{}).given;
 }
 
-void forebode(KernelRecord& record, const Launch& launch, const std::string& message) {
+void forebode(KernelRecord& record, const Launch& launch, const Foreseen& foreseen) {
     constexpr std::size_t most_shapes = 64;
-    auto& [mutex, source, by_shape, twin_would_help] = record.of_architecture.get<Forebodings>();
+    if (foreseen.fault.empty() && foreseen.hang.empty()) return;
+    auto& [mutex, source, flow, by_shape, twin_would_help] = record.of_architecture.get<Forebodings>();
     const std::scoped_lock lock{mutex};
     if (by_shape.size() == most_shapes) by_shape.clear();
-    by_shape[{launch.grid, launch.block}] = message;
+    by_shape[{launch.grid, launch.block}] = foreseen;
 }
 
 // True if one of the addresses lies in a buffer that the snapshot lacked.
@@ -178,7 +179,7 @@ std::optional<Outcome> dry_run_if_due(const Step& step, KernelRecord& record, co
     snapshot.most_steps = *steps;
     snapshot.given = asks_first ? std::move(given) : ask_python(subject, visits, arguments);
     auto outcome = run_with_buffers(step, snapshot, arguments, dry_run);
-    if (outcome && !outcome->cause_of_fault.empty()) forebode(record, launch, outcome->cause_of_fault);
+    if (outcome) forebode(record, launch, outcome->foreseen);
     if (outcome && outcome->overrun) show_allocation(step, *outcome);
     if (outcome && !subject.is_own) {
         std::erase_if(outcome->findings, [](const Finding& each) { return each.severity != Severity::error; });

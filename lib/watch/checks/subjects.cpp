@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "check/gaps.h"
+#include "code/traits.h"
 #include "frameworks/inductor.h"
 #include "frameworks/python_launch.h"
 #include "model/symbol.h"
@@ -102,6 +103,8 @@ KernelSubject new_subject(const Step& step, KernelRecord& record, Reading& readi
     const auto provider = provider_of(origin, step.settings);
     auto& forebodings = record.of_architecture.get<Forebodings>();
     if (const std::scoped_lock lock{forebodings.mutex}; !compiled_from.empty()) forebodings.source = compiled_from;
+    if (const std::scoped_lock lock{forebodings.mutex}; code && code->program)
+        forebodings.flow = flow_traits(*code->program);
     forebodings.twin_would_help = !provider && code && code->program && !step.settings.gpu_checks;
     KernelSubject subject{.is_own = !provider, .is_from_python = python.has_value()};
     if (!code) {

@@ -12,8 +12,9 @@
 
 #include "programs/driver_setup.h"
 
-// The fake driver knows by its name which kernel can fault.
+// The fake driver knows by its name which kernel can fault or hang.
 #define store fault_by_pointer
+#define meet hang_by_grid
 
 __global__ void kernel(float* /*x*/, int /*n*/) {}
 

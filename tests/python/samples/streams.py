@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 
 import torch
 import triton
@@ -97,10 +98,16 @@ class Doubling(torch.autograd.Function):
         return doubled(gradient.contiguous())
 
 
-def train_on_rank(rank, store):
+def join(rank, store):
     # NCCL refuses two ranks on one GPU, unless it takes them for two hosts.
-    os.environ.update(NCCL_HOSTID=f"host{rank}", NCCL_SOCKET_IFNAME="lo", NCCL_IB_DISABLE="1")
+    os.environ.update(
+        RANK=str(rank), WORLD_SIZE="2", NCCL_HOSTID=f"host{rank}", NCCL_SOCKET_IFNAME="lo", NCCL_IB_DISABLE="1"
+    )
     torch.distributed.init_process_group("nccl", f"file://{store}", rank=rank, world_size=2)
+
+
+def train_on_rank(rank, store):
+    join(rank, store)
     layers = torch.nn.Sequential(*[torch.nn.Linear(512, 512) for _ in range(4)]).cuda()
     model = torch.nn.parallel.DistributedDataParallel(layers, bucket_cap_mb=1, gradient_as_bucket_view=rank == 0)
     optimiser = torch.optim.Adam(model.parameters())
@@ -114,6 +121,19 @@ def train_on_rank(rank, store):
 
 def ddp():
     torch.multiprocessing.spawn(train_on_rank, (os.path.abspath("store"),), nprocs=2)
+
+
+def reduce_on_rank(rank, store):
+    join(rank, store)
+    total = torch.ones(COUNT, device="cuda")
+    for late in False, rank == 1:
+        time.sleep(30 * late)
+        torch.distributed.all_reduce(total)  # @collective
+        total.cpu()
+
+
+def late_rank():
+    torch.multiprocessing.spawn(reduce_on_rank, (os.path.abspath("store"),), nprocs=2)
 
 
 def graph_trees():

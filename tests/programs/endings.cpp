@@ -1,0 +1,148 @@
+// Ways in which a program ends badly with no refused launch. The second argument is a number for the scenario.
+
+#include <unistd.h>
+
+#include <bit>
+#include <chrono>
+#include <csetjmp>
+#include <csignal>
+#include <thread>
+#include <vector>
+
+#include "driver_setup.h"
+#include "scenario.h"
+
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int longest_hang = 12000;
+int number = 0;
+
+CUmodule module() {
+    static auto* const loaded = (use_device(), load_module(TEST_FILES "/images/endings.fatbin"));
+    return loaded;
+}
+
+CUdeviceptr zeros() {
+    module();
+    const auto memory = allocate(8192);
+    require(cuMemsetD8(memory, 0, 8192));
+    return memory;
+}
+
+void launch(const char* kernel, unsigned blocks, unsigned threads, int value, CUstream stream = nullptr) {
+    static auto data = zeros();
+    std::array<void*, 2> arguments{&data, &value};
+    require(cuLaunchKernel(function_of(module(), kernel), blocks, 1, 1, threads, 1, 1, 0, stream,  // @launch
+                           arguments.data(), nullptr));
+}
+
+// `number` blocks wait for each other, between two innocent kernels.
+void start_barrier() {
+    function_of(module(), "innocent");
+    launch("innocent", 1, 1, 0);
+    launch("hang_by_grid", number, 1024, longest_hang);
+    launch("innocent", 1, 1, 0);
+}
+
+void waits() {
+    start_barrier();
+    show(cuCtxSynchronize());
+}
+
+void polls() {
+    start_barrier();
+    while (cuStreamQuery(nullptr) == CUDA_ERROR_NOT_READY) std::this_thread::sleep_for(10ms);
+}
+
+void sleeps() {
+    start_barrier();
+    std::this_thread::sleep_for(2500ms);
+}
+
+void replays() {
+    launch("hang_by_grid", 1, 1024, 0);
+    auto* const stream = new_stream();
+    CUgraph graph = nullptr;
+    CUgraphExec executable = nullptr;
+    require(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    launch("innocent", 1, 1, 0, stream);
+    launch("hang_by_grid", number, 1024, longest_hang, stream);
+    require(cuStreamEndCapture(stream, &graph));
+    require(cuGraphInstantiate(&executable, graph, 0));
+    require(cuGraphLaunch(executable, stream));
+    show(cuStreamSynchronize(stream));
+}
+
+void bad_mask() {
+    launch("hang_by_mask", 1, 32, longest_hang);
+    show(cuCtxSynchronize());
+}
+
+// After a rest, kernels that take `number` milliseconds each.
+void slow_then_killed() {
+    launch("innocent", 1, 1, 0);
+    std::this_thread::sleep_for(1500ms);
+    for (int elapsed = 0; elapsed < 1500; elapsed += number) {
+        launch("hang_by_time", 1, 1, number);
+        show(cuCtxSynchronize());
+    }
+    std::raise(SIGKILL);
+}
+
+void recurses() {
+    module();
+    if (number > 0) require(cuCtxSetLimit(CU_LIMIT_STACK_SIZE, number));
+    launch("fault_by_recursion", 1, 1, 500);
+    launch("innocent", 1, 1, 0);
+    show(cuCtxSynchronize());
+}
+
+void read(CUdeviceptr address) {
+    show(*std::bit_cast<const int*>(address));  // @read
+}
+
+void host_reads() {
+    module();
+    CUdeviceptr memory = 0;
+    require(cuMemAlloc(&memory, 4000));  // @allocation
+    std::vector<std::thread> others;
+    others.reserve(number);
+    for (int i = 0; i < number; ++i) others.emplace_back(read, memory + 40);
+    read(memory + 40);
+}
+
+void host_reads_null() { read(zeros() & 0); }
+
+void raises() {
+    zeros();
+    std::raise(SIGSEGV);
+}
+
+// It recovers from the fault, with a handler from before its first allocation or from after it.
+void handles() {
+    static sigjmp_buf back;
+    if (number == 1) zeros();
+    std::signal(SIGSEGV, [](int) { siglongjmp(back, 1); });
+    if (sigsetjmp(back, 1) == 0) read(zeros());
+    show(7);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+    if (argc > 2) number = std::atoi(argv[2]);
+    return run_scenario(argc, argv,
+                        {{"waits", waits},
+                         {"polls", polls},
+                         {"sleeps", sleeps},
+                         {"replays", replays},
+                         {"bad_mask", bad_mask},
+                         {"slow_then_killed", slow_then_killed},
+                         {"recurses", recurses},
+                         {"host_reads", host_reads},
+                         {"host_reads_null", host_reads_null},
+                         {"raises", raises},
+                         {"handles", handles}});
+}

@@ -1,0 +1,225 @@
+"""kernel-hang, host-access, tensor-map, cuda-start and stacks, on the fake driver and a GPU."""
+
+import json
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from running import (
+    DEMO,
+    FAKE_DRIVER,
+    FILES,
+    ON_GPU,
+    PRELOAD,
+    REPOSITORY,
+    TOOL,
+    built_app,
+    configured,
+    execute,
+    has_sm_90,
+    launchcheck,
+    marked_line,
+    merged,
+    program,
+    rules,
+    watched,
+)
+
+ENDINGS = program("endings")
+SOURCES = REPOSITORY / "tests/programs"
+TOO_MANY, FEW = 400, 100
+NOT_RESIDENT = "as a wait for other blocks does, and only 264 of its 400 blocks fit on the GPU at once"
+
+
+@pytest.fixture(scope="module")
+def gpu():
+    if not has_sm_90():
+        pytest.skip("it needs an sm_90 GPU")
+    return ON_GPU
+
+
+@pytest.fixture(scope="module", params=["fake", "gpu"])
+def env(request):
+    return request.getfixturevalue("gpu") if request.param == "gpu" else FAKE_DRIVER
+
+
+def only(rule, report):
+    assert rules(report) == [rule]
+    return report["findings"][0]
+
+
+def stalled(scenario, env, **variables):
+    """A run that waits for its kernel, and has said so in its record."""
+    words = [TOOL, "run", "--output-dir", "job", ENDINGS, scenario, str(TOO_MANY)]
+    before = len(list(Path().glob("job/*/*.last")))
+    run = subprocess.Popen(words, env=os.environ | env | variables, stderr=subprocess.PIPE, text=True)
+    while len(list(Path().glob("job/*/*.last"))) == before:
+        assert run.poll() is None, run.stderr.read()
+        time.sleep(0.05)
+    return run
+
+
+@pytest.mark.parametrize(("scenario", "number"), [("waits", signal.SIGINT), ("polls", signal.SIGTERM)])
+def test_a_signal_during_a_wait_names_the_suspects(env, scenario, number):
+    run = stalled(scenario, env)
+    run.send_signal(number)
+    text = run.communicate()[1]
+    assert "note[kernel-hang]: the program was stopped while it waited for a kernel" in text
+    assert f"ended by {number.name}, while a kernel was running" in text
+    likeliest, other = only("kernel-hang", merged("job")[1])["suspects"]
+    assert (likeliest["kernel"], other["kernel"]) == ("hang_by_grid", "innocent")
+    assert NOT_RESIDENT in likeliest["evidence"][0]
+    assert likeliest["evidence"][1].startswith("It was launched about ")
+
+
+def test_a_job_says_which_ranks_wait():
+    for run in [stalled("waits", FAKE_DRIVER, RANK=rank, WORLD_SIZE="4", TORCHELASTIC_RUN_ID="job") for rank in "02"]:
+        run.terminate()
+        run.communicate()
+    finding = only("kernel-hang", merged("job")[1])
+    assert (finding["kernel"], finding["ranks"]) == ("hang_by_grid", [0, 2])
+
+
+@pytest.mark.parametrize("scenario", ["waits", "sleeps", "replays"])
+def test_a_timeout_stops_the_program_and_names_the_launch(env, scenario):
+    status, report = watched("--hang-timeout", 1, ENDINGS, scenario, TOO_MANY, env=env)
+    finding = only("kernel-hang", report)
+    assert (status, finding["severity"], finding["kernel"]) == (128 + signal.SIGKILL, "error", "hang_by_grid")
+    assert finding["location"]["line"] == marked_line(SOURCES / "endings.cpp", "launch")
+    assert [NOT_RESIDENT in each["evidence"][0] for each in finding["suspects"]] == [True]
+
+
+@pytest.mark.parametrize("scenario", ["waits", "sleeps", "replays"])
+def test_blocks_that_are_all_resident_do_not_hang(env, scenario):
+    status, report = watched("--hang-timeout", 1, ENDINGS, scenario, FEW, env=env)
+    assert (status, rules(report)) == (0, [])
+
+
+def test_a_hang_recalls_the_mask_that_the_dry_run_doubted(env):
+    result = execute(ENDINGS, "bad_mask", env=env | PRELOAD | {"LAUNCHCHECK_HANG_TIMEOUT": 1})
+    assert result.returncode == -signal.SIGKILL
+    assert "The dry run found that" in result.stderr.partition("error[kernel-hang]")[2]
+
+
+def test_a_long_wait_that_ends_leaves_nothing(env):
+    assert rules(watched(ENDINGS, "slow_then_killed", 1800, env=env)[1]) == []
+
+
+def test_work_that_advances_is_no_hang(gpu):
+    assert rules(watched("--hang-timeout", 1, ENDINGS, "slow_then_killed", 500, env=gpu)[1]) == []
+
+
+def test_a_dump_of_a_hang_has_the_lines_of_its_warps(gpu):
+    _, report = watched("--hang-timeout", 1, "--faults", "dump", ENDINGS, "waits", TOO_MANY, env=gpu)
+    assert rules(report) == ["kernel-hang"] * 2
+    inspected = json.loads(launchcheck("inspect", "--format", "json", *Path().glob("*.nvcudmp")).stdout)
+    for finding in (
+        next(each for each in report["findings"] if each["severity"] == "note"),
+        only("kernel-hang", inspected),
+    ):
+        assert (finding["kernel"], finding["notes"][0]) == ("hang_by_grid", "The GPU held 264 of its 400 blocks.")
+        assert marked_line(SOURCES / "endings.cu", "polls") in [each["location"]["line"] for each in finding["related"]]
+
+
+def test_a_fault_in_a_recursion_names_the_stack(env):
+    finding = only("kernel-fault", watched(ENDINGS, "recurses", env=env)[1])
+    assert finding["suspects"][0]["evidence"] == ["It recurses, so it may have overflowed its stack."]
+    assert "cudaLimitStackSize" in finding["fix"]["text"]
+    assert rules(watched(ENDINGS, "recurses", 65536, env=env)[1]) == []
+
+
+@pytest.mark.parametrize("other_threads", [0, 8])
+def test_the_host_dies_on_gpu_memory_as_before(env, other_threads):
+    status, report = watched(ENDINGS, "host_reads", other_threads, env=env)
+    finding = only("host-access", report)
+    assert status == 128 + signal.SIGSEGV
+    assert finding["notes"][0].endswith("is byte 40 of an allocation of 4000 bytes.")
+    lines = [finding["location"]["line"], finding["related"][0]["location"]["line"]]
+    assert lines == [marked_line(SOURCES / "endings.cpp", mark) for mark in ("read", "allocation")]
+
+
+@pytest.mark.parametrize("words", [["host_reads_null"], ["raises"], ["handles", 0], ["handles", 1]], ids=str)
+def test_other_faults_and_handlers_of_the_host_are_left_alone(env, words):
+    bare, preloaded = execute(ENDINGS, *words, env=env), execute(ENDINGS, *words, env=env | PRELOAD)
+    assert (preloaded.returncode, preloaded.stdout) == (bare.returncode, bare.stdout)
+    assert bare.returncode == (0 if words[0] == "handles" else -signal.SIGSEGV)
+    assert "host-access" not in preloaded.stderr
+
+
+def test_a_refused_tensor_map_names_the_stride(env):
+    finding = only("tensor-map", watched(program("tensor_maps"), "rows_of", 60, env=env)[1])
+    assert finding["message"] == "globalStrides[0], a stride of 120 bytes, is no multiple of 16"
+    assert finding["location"]["line"] == marked_line(SOURCES / "tensor_maps.cpp", "encode")
+    assert rules(watched(program("tensor_maps"), "rows_of", 64, env=env)[1]) == []
+
+
+def test_the_hooks_read_each_form_of_tensor_map(gpu):
+    report = watched(program("tensor_maps"), 7, env=gpu)[1]
+    assert sum(each["count"] for each in report["findings"]) > 7000
+    assert [each["message"] for each in report["findings"] if " returned " in each["message"]] == []
+
+
+def check_start(words, variables, cause):
+    """`run` and plain `launchcheck` give the same cause."""
+    launchcheck("run", "--output", "report.json", *words, env=variables)
+    finding = only("cuda-start", json.loads(Path("report.json").read_text()))
+    assert (finding["severity"], cause in finding["message"]) == ("warning", True)
+    assert finding["message"] in launchcheck(env=variables).stderr
+
+
+def test_a_stub_is_named_with_its_path():
+    check_start([DEMO], {"FAKE_CUDA_STUB": 1}, f"the toolkit's stub, {FILES}/fake/driver/libcuda.so.1, was loaded")
+
+
+def test_a_real_runtime_gives_up_on_the_real_stub():
+    stubs = list(Path(configured("NVCC")).resolve().parents[1].glob("lib*/stubs/libcuda.so"))
+    if not stubs:
+        pytest.skip("the toolkit has no stub")
+    Path("libcuda.so.1").symlink_to(stubs[0])
+    check_start([next(FILES.glob("on_runtimes/other_gpu_static_*")), "launch"], {"LD_LIBRARY_PATH": Path.cwd()}, "stub")
+
+
+def test_an_old_driver_is_named_with_both_versions():
+    report = watched(program("fake_static_13"), "repeated", env={"FAKE_CUDA_VERSION": 12040})[1]
+    assert (
+        only("cuda-start", report)["message"] == "the driver is for CUDA 12.4, and the program's runtime is for CUDA 13"
+    )
+    assert "cuda-start" not in rules(
+        watched(program("fake_static_12"), "repeated", env={"FAKE_CUDA_VERSION": 12000})[1]
+    )
+
+
+def test_a_variable_that_hides_every_gpu_is_named(gpu):
+    check_start([DEMO], gpu | {"CUDA_VISIBLE_DEVICES": 99}, "CUDA_VISIBLE_DEVICES='99' hides every GPU")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [["--cupti", "on", program("through_thrust")], [program("through_thrust_shared")]],
+    ids=["static", "shared"],
+)
+def test_thrust_throws_an_error_that_a_query_left(gpu, words):
+    status, report = watched(*words, "ignores", env=gpu)
+    if status == 0:
+        pytest.skip("this Thrust ignores a leftover error")
+    assert "cudaGetDeviceProperties" in only("stale-error", report)["related"][0]["text"]
+    status, report = watched(*words, "clears", env=gpu)
+    assert (status, rules(report)) == (0, [])
+
+
+def test_only_cub_takes_a_leftover_error_for_its_own(tmp_path):
+    source = """
+        namespace cub { cudaError_t Debug() { return cudaGetLastError(); } }
+        namespace thrust { void throw_on_error() { cudaGetLastError(); } }
+        int main() {
+            cudaDeviceProp properties;
+            cudaGetDeviceProperties(&properties, 100);
+            thrust::throw_on_error();
+            cudaGetDeviceProperties(&properties, 101);
+            return cub::Debug();
+        }"""
+    finding = only("stale-error", watched(built_app(tmp_path, source, "app.cu"))[1])
+    assert (finding["location"]["line"], finding["related"][0]["location"]["line"]) == (9, 8)
