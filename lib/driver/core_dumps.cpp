@@ -47,10 +47,11 @@ void await_core_dump(const std::string& folder) {
         std::this_thread::sleep_for(longest_dump);
 }
 
+void remove_core_dump_pipe() { unlink(pipe_path(std::to_string(getpid())).c_str()); }
+
 void request_core_dump() {
-    const auto path = pipe_path(std::to_string(getpid()));
-    const Descriptor pipe{open(path.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC)};
-    unlink(path.c_str());
+    const Descriptor pipe{open(pipe_path(std::to_string(getpid())).c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC)};
+    remove_core_dump_pipe();
     if (write_all(pipe.get(), "1")) std::this_thread::sleep_for(longest_dump);
 }
 

@@ -16,6 +16,9 @@ void arm_core_dump(const std::string& folder, bool on_request);
 // Of the kernels that are running. It returns only if the driver does not end the process.
 void request_core_dump();
 
+// The driver listens on one, and leaves it behind.
+void remove_core_dump_pipe();
+
 // The driver writes a dump on a thread of its own, and then aborts the process. A kernel whose warps exit right after a
 // bad store even seems to succeed meanwhile, so the process must not end first.
 void await_core_dump(const std::string& folder);

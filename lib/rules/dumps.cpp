@@ -72,6 +72,8 @@ Finding dump_finding(const DumpedKernel& kernel) {
     finding.device = to_text(kernel.device);
     finding.notes.push_back(
         text("The GPU held {} of its {}.", kernel.blocks, counted(kernel.launch.grid.volume(), "block")));
+    finding.notes.emplace_back(
+        "A warp that waits at a barrier stands at the next instruction, which may be a line later.");
     if (!stands.empty() && !stands.front().place.line) finding.notes.emplace_back(lines_advice);
     for (std::size_t i = 0; i < std::min(stands.size(), stands_shown); ++i)
         finding.related.push_back({text("{} stood here.", counted(stands[i].warps, "warp")), stands[i].place});

@@ -15,7 +15,8 @@ struct CoreDumps : Step {
             arm_core_dump(".", settings.hang_timeout.has_value());
     }
 
-    void on(const event::WorkEnding& /*ending*/) const {
+    void on(const event::WorkEnding& ending) const {
+        if (settings.faults == Faults::dump && !ending.context) remove_core_dump_pipe();
         if (settings.faults != Faults::dump || !state.logs.any()) return;
         await_core_dump(settings.run.empty() ? "." : std::filesystem::path{settings.run}.parent_path());
     }

@@ -75,8 +75,8 @@ void replays() {
     show(cuStreamSynchronize(stream));
 }
 
-void bad_mask() {
-    launch("hang_by_mask", 1, 32, longest_hang);
+void bad_barrier() {
+    launch("hang_by_barrier", 2, 128, longest_hang);
     show(cuCtxSynchronize());
 }
 
@@ -138,7 +138,7 @@ int main(int argc, char** argv) {
                          {"polls", polls},
                          {"sleeps", sleeps},
                          {"replays", replays},
-                         {"bad_mask", bad_mask},
+                         {"bad_barrier", bad_barrier},
                          {"slow_then_killed", slow_then_killed},
                          {"recurses", recurses},
                          {"host_reads", host_reads},

@@ -31,8 +31,10 @@ __global__ void hang_by_time(int* /*data*/, int milliseconds) {
     }
 }
 
-__global__ void hang_by_mask(int* data, int milliseconds) {
-    if (threadIdx.x % 32 < 16) data[1 + threadIdx.x] = __shfl_sync(0xff, milliseconds, 0);
+__global__ void hang_by_barrier(int* data, int milliseconds) {
+    if (threadIdx.x < 64) __syncthreads();
+    data[blockIdx.x * blockDim.x + threadIdx.x] = 1;
+    if (blockIdx.x == 0) return;
     for (const Patience patience{milliseconds}; patience.lasts();) {
     }
 }

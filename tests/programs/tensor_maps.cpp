@@ -28,7 +28,8 @@ CUresult make(const TensorMapCall& call, CUdeviceptr buffer) {
     auto* const map = &room.at(call.map - RandomTensorMaps::map_address);
     const auto offset = call.address - RandomTensorMaps::buffer_address;
     const Word address = offset < 1024 ? buffer + offset : call.address;
-    const auto [sizes, strides] = std::pair{padded<Word>(call.sizes), padded<Word>(call.strides)};
+    const auto sizes = padded<Word>(call.sizes);
+    const auto strides = padded<Word>(call.strides);
     const auto [box, steps] = std::pair{padded<unsigned>(call.box), padded<unsigned>(call.element_strides)};
     const auto [lower, upper] = std::pair{padded<int>(call.lower_corner), padded<int>(call.upper_corner)};
     const auto encode = [&](const char* name, int version, auto... rest) {

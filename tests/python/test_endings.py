@@ -98,8 +98,8 @@ def test_blocks_that_are_all_resident_do_not_hang(env, scenario):
     assert (status, rules(report)) == (0, [])
 
 
-def test_a_hang_recalls_the_mask_that_the_dry_run_doubted(env):
-    result = execute(ENDINGS, "bad_mask", env=env | PRELOAD | {"LAUNCHCHECK_HANG_TIMEOUT": 1})
+def test_a_hang_recalls_the_barrier_that_the_dry_run_doubted(env):
+    result = execute(ENDINGS, "bad_barrier", env=env | PRELOAD | {"LAUNCHCHECK_HANG_TIMEOUT": 1})
     assert result.returncode == -signal.SIGKILL
     assert "The dry run found that" in result.stderr.partition("error[kernel-hang]")[2]
 
@@ -113,7 +113,11 @@ def test_work_that_advances_is_no_hang(gpu):
 
 
 def test_a_dump_of_a_hang_has_the_lines_of_its_warps(gpu):
-    _, report = watched("--hang-timeout", 1, "--faults", "dump", ENDINGS, "waits", TOO_MANY, env=gpu)
+    options = ["--hang-timeout", 1, "--faults", "dump", "--output", "report.json"]
+    launchcheck("run", *options, ENDINGS, "waits", FEW, env=gpu | {"TMPDIR": Path.cwd()})
+    assert not list(Path().glob("*.pipe"))
+    launchcheck("run", *options, ENDINGS, "waits", TOO_MANY, env=gpu)
+    report = json.loads(Path("report.json").read_text())
     assert rules(report) == ["kernel-hang"] * 2
     inspected = json.loads(launchcheck("inspect", "--format", "json", *Path().glob("*.nvcudmp")).stdout)
     for finding in (

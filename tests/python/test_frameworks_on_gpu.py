@@ -127,7 +127,7 @@ def test_right_work_on_many_streams_has_no_finding(case):
 
 
 def test_a_hung_collective_names_the_rank_that_waits():
-    words = ["--hang-timeout", 10, "--output", "r.json", sys.executable, SAMPLES / "streams.py", "late_rank"]
+    words = ["--hang-timeout", 10, "--output", "r.json", sys.executable, SAMPLES / "streams.py", "late_rank", "wrong"]
     print(launchcheck("run", *words, env=ON_GPU).stderr)
     [finding] = json.loads(Path("r.json").read_text())["findings"]
     assert (finding["rule"], finding["ranks"], finding["kernel"].startswith("nccl")) == ("kernel-hang", [0], True)

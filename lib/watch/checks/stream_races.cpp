@@ -143,7 +143,7 @@ std::optional<StreamRaces::Candidate> StreamRaces::with_logged_launches(const Wo
     return found;
 }
 
-bool StreamRaces::report(const Work& work, Candidate candidate) {
+bool StreamRaces::report(const Work& work, Candidate& candidate) {
     constexpr std::size_t most_judged = 4096;
     auto& [race, since, unread] = candidate;
     const std::pair sites{race.earlier.trace, race.later.trace};
@@ -176,7 +176,7 @@ bool StreamRaces::judge(const Work& work, bool reads_logs) {
     }
     for (auto touch = work.touches.rbegin(); work.record && touch != work.touches.rend(); ++touch)
         launched_.add(*touch);
-    return found && report(work, std::move(*found));
+    return found && report(work, *found);
 }
 
 void StreamRaces::judge_by_arguments(const Work& work) {
@@ -191,7 +191,7 @@ void StreamRaces::judge_by_arguments(const Work& work) {
     nameless.access.reset();
     Candidate candidate{race_over(earlier->reach, nameless, side_of(*earlier), later), earlier->at.moment, work.record};
     candidate.race.ground = Ground::whole_buffer_written;
-    report(work, std::move(candidate));
+    report(work, candidate);
 }
 
 }  // namespace launchcheck

@@ -34,7 +34,7 @@ private:
     std::optional<Candidate> with_logged_launches(const Work& work) const;
     std::optional<StreamRace::Ground> ground_against(const LoggedLaunch& launch, const Work& work,
                                                      const Touch& touch) const;
-    bool report(const Work& work, Candidate candidate);
+    bool report(const Work& work, Candidate& candidate);
 
     const Step& step_;
     Touches launched_;

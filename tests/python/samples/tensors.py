@@ -89,6 +89,7 @@ def freed_under_cupy_graph():
     x, y = cupy.ones(1000, dtype="float32"), cupy.ones(1000, dtype="float32")
     scale = cupy.RawKernel(SCALE, "scale", options=("-DEXCLUDED=1",))
     scale.compile()
+    cupy.cuda.Device().synchronize()
     with cupy.cuda.Stream(non_blocking=True) as stream:
         stream.begin_capture()
         scale((4,), (256,), (x, y, cupy.float32(2), 1000))
