@@ -146,7 +146,8 @@ Outcome dry_run(const Snapshot& snapshot) {
         if (finding.rule == rule::buffer_overrun.id && witness.pointer && !witness.excess)
             outcome.overrun = witness.buffer;
         const bool may_hang = finding.rule == rule::warp_mask.id || finding.rule == rule::divergent_barrier.id;
-        if (outcome.foreseen.hang.empty() && may_hang) outcome.foreseen.hang = finding.message;
+        if (outcome.foreseen.hang.empty() && may_hang && finding.severity != Severity::note)
+            outcome.foreseen.hang = finding.message;
         if (outcome.foreseen.fault.empty() &&
             (finding.severity == Severity::error || witness.kind == Witness::Kind::index_overflow))
             outcome.foreseen.fault = finding.message;

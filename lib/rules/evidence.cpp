@@ -82,14 +82,25 @@ Evidence against_address(const Word& word, const Pointee& pointee, const Habits&
         case Pointee::Kind::freed:
             return {weight(90, 50),
                     text("{} points into {} that were freed before the launch", named, counted(pointee.size, "byte")),
-                    word, pointee.freed_at};
+                    word,
+                    pointee.freed_at,
+                    false,
+                    "Free it only after the last launch that uses it."};
         case Pointee::Kind::other_device:
             return {weight(85, 30),
-                    text("{} is memory of GPU {}, to which this GPU has no peer access", named, pointee.device), word};
+                    text("{} is memory of GPU {}, to which this GPU has no peer access", named, pointee.device),
+                    word,
+                    nullptr,
+                    false,
+                    "Launch on that GPU, copy the data to this one, or call cudaDeviceEnablePeerAccess."};
         case Pointee::Kind::host_memory:
             // A large struct is built on the stack, and keeps addresses from there.
             return {weight(80, word.is_in_large_struct() ? 0 : 20),
-                    text("{} is pageable host memory, which this GPU cannot read", named), word};
+                    text("{} is pageable host memory, which this GPU cannot read", named),
+                    word,
+                    nullptr,
+                    false,
+                    "Copy the data to the GPU and pass that copy: cudaMalloc and cudaMemcpy, or a tensor's .cuda()."};
         case Pointee::Kind::allocation:
             return {};
         case Pointee::Kind::nothing_known:
@@ -102,7 +113,9 @@ Evidence against_address(const Word& word, const Pointee& pointee, const Habits&
     if (is_null(word) && habits.is_always_null(word))
         return {45, to_text(word) + " is a null pointer, in each of its launches", word, nullptr, true};
     if (is_null(word))
-        return {70, word.value == 0 ? to_text(word) + " is a null pointer" : named + " is next to null", word};
+        return {70,    word.value == 0 ? to_text(word) + " is a null pointer" : named + " is next to null",
+                word,  nullptr,
+                false, "See that the pointer is set before the launch, and that its allocation succeeded."};
     // A __device__ variable or another process's memory lies in none either.
     return {55, named + " lies in no allocation that was seen", word};
 }

@@ -4,6 +4,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "errors/errors.h"
@@ -20,6 +21,7 @@ struct Evidence {
     std::optional<Arguments::Word> word;  // If it is about an argument.
     const Trace* freed_at = nullptr;
     bool is_habit = false;  // It would be strong, had the kernel not been given the same every time.
+    std::string_view fix;   // If it is about an argument.
 };
 
 // For each unfinished launch, the weightiest first.

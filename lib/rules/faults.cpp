@@ -21,6 +21,7 @@ Finding bad_pointer(const Evidence& evidence, const Suspect& suspect, bool is_ce
     if (!suspect.site_is_exact) finding.notes.emplace_back("The location is that of the kernel's first launch.");
     if (evidence.freed_at)
         finding.related.push_back({"The memory was freed here.", locate(evidence.freed_at, "").location()});
+    if (!evidence.fix.empty()) finding.fix = {std::string{evidence.fix}};
     return finding;
 }
 
@@ -64,6 +65,8 @@ std::vector<Finding> fault_findings(const FaultFacts& facts, CudaError error, co
                            error.code == error::illegal_instruction || error.code == error::invalid_address_space;
     if (is_access && std::ranges::any_of(facts.unfinished, &PastLaunch::twin_would_help))
         fault.fix->text += " --gpu-checks names a bad index in your own kernels, and keeps the program running.";
+    if (!candidates.empty() && !candidates.front().likeliest->foreseen.fault.empty() && error.code != error::assertion)
+        fault.fix->text = "First mend what the dry run found: that is the likely cause.";
     if (!candidates.empty() && may_overflow_stack(*candidates.front().likeliest, error)) {
         fault.fix->text =
             "A thread's stack has 1024 bytes unless the program asks for more, and does not grow. If the recursion "

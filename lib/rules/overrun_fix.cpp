@@ -46,6 +46,7 @@ std::string overrun_fix(const Witness& witness, const Witnessed& seen) {
             "allocated. If that size is right, pass the count of elements instead.",
             witness.other, seen.element_type.empty() ? "an element's size" : text("sizeof({})", seen.element_type));
     }
+    if (witness.value < 0) return "The index falls below 0. Check it against 0 before the access.";
     if (!check->exists)
         return "Check the index against the size before the access, or allocate for every thread of the grid.";
     if (const auto names = unchecked_indices(*check, seen); !names.empty()) {
@@ -54,11 +55,10 @@ std::string overrun_fix(const Witness& witness, const Witnessed& seen) {
             "sizes and strides that the kernel is given.",
             listed(names));
     }
-    return text(
-        "The kernel has a bounds check, but it lets this access through. Look for {}, and compare the sizes and "
-        "strides that the kernel is given with the buffer's.",
-        witness.value < 0 ? "an index that falls below 0"
-                          : "<= in place of <, or an offset that is added after the check");
+    return "The kernel has a bounds check, but it lets this access through. Look for <= in place of <, an offset that "
+           "is "
+           "added after the check, or the wrong side of a matrix as its stride. Compare the sizes and strides that the "
+           "kernel is given with the buffer's.";
 }
 
 }  // namespace launchcheck

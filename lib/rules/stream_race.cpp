@@ -13,7 +13,7 @@ using Side = StreamRace::Side;
 using Ground = StreamRace::Ground;
 
 std::string name_of(const Side& side, std::string_view article) {
-    return side.kind.empty() ? base_name(side.kernel) : text("{} {}", article, side.kind);
+    return side.kind.empty() ? shortened(base_name(side.kernel), 40) : text("{} {}", article, side.kind);
 }
 
 std::string_view word_for(const Side& side, const std::array<std::string_view, 3>& by_deed, std::string_view other) {

@@ -23,8 +23,14 @@ Finding shared_overrun(const Witness& witness, const Terms& terms) {
     const auto message = text("{} {}, which has {}", deed(witness), witness.memory, witness.other);
     const auto needed = witness.value + witness.bytes;
     if (witness.kind == Kind::shared_overrun || witness.value < 0) {
-        return advised(rule::shared_overrun, message, "Each block has its own shared memory, from byte 0 on.",
-                       "Index it by threadIdx alone, and make it large enough for the block.");
+        const bool is_near = needed <= 2 * witness.other;
+        return advised(
+            rule::shared_overrun, message, "Each block has its own shared memory, from byte 0 on.",
+            witness.value < 0 ? "The index falls below 0. Keep the first threads from this access, or check the "
+                                "condition that should."
+            : is_near ? "Look for a loop or a condition that goes a step too far, as with <= in place of <. If the "
+                        "index is right, make the array larger."
+                      : "Index it by threadIdx alone, and make it large enough for the block.");
     }
     const auto* why = witness.other == 0 ? "It is dynamic shared memory, and the launch gives none."
                       : witness.other * witness.bytes >= needed

@@ -25,7 +25,7 @@ def checked(kernel, grid, block, arguments):
         ("one_too_many", "4", "256", "buffer:4000,1000", HAS_A_CHECK),
         ("returns_early", "4", "256", "buffer:4000,1000", HAS_A_CHECK),
         ("strides", "1", "256", "buffer:4000,1000", HAS_A_CHECK),
-        ("looks_back", "4", "256", "buffer:4000,buffer:4000,1000", "Look for an index that falls below 0"),
+        ("looks_back", "4", "256", "buffer:4000,buffer:4000,1000", "The index falls below 0"),
         ("checks_columns", "4,4", "16,16", "buffer:12000,60", "depends on blockIdx.y, and the kernel's bounds check"),
         ("checks_columns", "4,1", "16,16", "buffer:2400,60", "depends on threadIdx.y, and the kernel's bounds check"),
         ("doubles", "4", "256", "buffer:1000,1000", "told of as many elements. Multiply by sizeof(double) where"),
