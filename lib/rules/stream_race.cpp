@@ -71,10 +71,11 @@ Finding stream_race(const StreamRace& race, const Locate& locate) {
     if (later.sample)
         finding.witness = {later.sample->location, later.sample->thread.block, later.sample->thread.thread};
     const auto site = locate(earlier.trace, earlier.kernel);
-    finding.related.push_back({!earlier.kind.empty() ? text("The earlier {} was started here.", earlier.kind)
-                               : earlier.is_traced   ? text("The earlier launch of {} is here.", name_of(earlier, ""))
-                                                     : text("{} was first launched here.", name_of(earlier, "")),
-                               site.python ? site.python : site.location()});
+    if (earlier.trace)
+        finding.related.push_back({!earlier.kind.empty() ? text("The earlier {} was started here.", earlier.kind)
+                                   : earlier.is_traced ? text("The earlier launch of {} is here.", name_of(earlier, ""))
+                                                       : text("{} was first launched here.", name_of(earlier, "")),
+                                   site.python ? site.python : site.location()});
     if (const auto& sample = earlier.sample; sample && sample->location)
         finding.related.push_back({text("Its {} touches the bytes here.", to_text(sample->thread)), sample->location});
     return finding;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 
@@ -14,19 +15,20 @@ public:
     Moment now() const { return now_.load(std::memory_order_relaxed); }
     Moment tick() { return ++now_; }
 
-    // A launch on the legacy default stream orders other streams. All that it can afford is to say so here, in the
-    // cache line that it reads anyway.
-    void note_legacy_launch() const {
-        if (!has_legacy_launch_.load(std::memory_order_relaxed))
-            has_legacy_launch_.store(true, std::memory_order_relaxed);
+    // A launch on the legacy default stream orders other streams, and one elsewhere may race with it. All that either
+    // can afford is to say so here, in the cache line that it reads anyway.
+    void note_launch(bool is_legacy) const {
+        auto& flag = has_launch_[is_legacy ? 1 : 0];
+        if (!flag.load(std::memory_order_relaxed)) flag.store(true, std::memory_order_relaxed);
     }
-    bool take_legacy_launch() {
-        return has_legacy_launch_.load(std::memory_order_relaxed) && has_legacy_launch_.exchange(false);
+    bool take_launch(bool is_legacy) {
+        auto& flag = has_launch_[is_legacy ? 1 : 0];
+        return flag.load(std::memory_order_relaxed) && flag.exchange(false);
     }
 
 private:
     std::atomic<Moment> now_ = 0;
-    mutable std::atomic<bool> has_legacy_launch_ = false;
+    mutable std::array<std::atomic<bool>, 2> has_launch_{};
 };
 
 }  // namespace launchcheck

@@ -215,8 +215,9 @@ struct Transferred {
     std::optional<Extent> to;           // Nothing, if it may write anywhere.
     std::optional<std::uint64_t> from;  // For a copy.
     std::uint64_t value = 0;            // For a set.
-    std::vector<Touch> touches;         // Added, as is the next.
+    std::vector<Touch> touches;         // Added, as are the next two.
     bool may_tell_host = false;
+    bool is_calm = false;  // No other stream has been in use for long.
 };
 
 struct CaptureBegun {

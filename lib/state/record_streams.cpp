@@ -87,9 +87,15 @@ void record(State& state, event::Transferred& transfer) {
     transfer.may_tell_host = !transfer.to || may_tell_host(state, transfer);
     if (!transfer.to) return state.transfers.add_unknown(at.moment);
 
+    // In Python a site takes some 10 µs. With one stream, only a finding about a buffer that a copy filled in part
+    // needs it.
+    transfer.is_calm = state.order.is_calm_at_transfer();
+    const auto buffer = transfer.is_calm ? state.memory.innermost_at(transfer.to->base) : std::nullopt;
+    const bool needs_site = !transfer.is_calm || (buffer && buffer->base == transfer.to->base &&
+                                                  buffer->size > transfer.to->size && transfer.from);
     const Touch common{.value = transfer.from ? *transfer.from - transfer.to->base : transfer.value,
                        .at = at,
-                       .trace = state.tracer.here(transfer.name.data()),
+                       .trace = needs_site ? state.tracer.here(transfer.name.data()) : nullptr,
                        .kind = transfer.from ? "copy" : "set"};
     for (const auto& touch :
          {transfer.from ? touch_of(state, {*transfer.from, transfer.to->size}, Deed::reads, common) : std::nullopt,

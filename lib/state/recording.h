@@ -99,7 +99,7 @@ const void* record_current_context(State& state);
     const auto argument_bytes = kernel ? copy_arguments(call, *kernel, log.room(), digest) : 0;
     const auto stream = state.key_of(call.stream);
     log.append(call.handle, kernel, stream, state.clock.now(), call.launch, argument_bytes);
-    if (stream.is_legacy()) state.clock.note_legacy_launch();
+    state.clock.note_launch(stream.is_legacy());
 }
 
 // The same for a kernel that is dry-run. Two launches with the same digest have the same dry run: a handle or an

@@ -36,12 +36,13 @@ bool StreamOrder::Past::holds(const Lane& lane, Moment moment) const {
 // Work on the legacy stream waits for all blocking streams, and they wait for it. A launch on the quick path only
 // leaves word of that with the clock.
 StreamOrder::Lane& StreamOrder::enter(StreamKey stream, Moment now) {
-    if (clock_.take_legacy_launch() || stream.is_legacy()) {
+    if (clock_.take_launch(true) || stream.is_legacy()) {
         legacy_.past.add(blocking_waits_);
         legacy_.past.of_blocking = now;
     }
     if (stream.is_legacy()) return legacy_;
     has_several_.store(true, std::memory_order_relaxed);
+    calm_transfers_ = 0;
     auto& lane = lanes_[stream];
     if (lane.is_blocking) {
         lane.past.add(legacy_.past);
@@ -77,6 +78,7 @@ void StreamOrder::learn(const Past& done) {
 void StreamOrder::created(StreamKey stream, bool is_blocking) {
     const std::scoped_lock lock{mutex_};
     has_several_.store(true, std::memory_order_relaxed);
+    calm_transfers_ = 0;
     lanes_[stream] = {is_blocking, clock_.tick()};
 }
 
@@ -85,6 +87,13 @@ Position StreamOrder::work_on(StreamKey stream) {
     const auto now = clock_.tick();
     enter(stream, now);
     return {stream, now};
+}
+
+bool StreamOrder::is_calm_at_transfer() {
+    constexpr std::uint64_t enough = 256;
+    const std::scoped_lock lock{mutex_};
+    if (clock_.take_launch(false)) calm_transfers_ = 0;
+    return ++calm_transfers_ > enough;
 }
 
 void StreamOrder::event_recorded(Handle event, StreamKey stream) {

@@ -34,6 +34,8 @@ public:
 
     void created(StreamKey stream, bool is_blocking);
     Position work_on(StreamKey stream);
+    // Counts a copy or a set. True if only the legacy stream has been in use for many of them.
+    bool is_calm_at_transfer();
 
     void event_recorded(Handle event, StreamKey stream);
     void event_forgotten(Handle event);
@@ -91,6 +93,7 @@ private:
     Clock& clock_;
     std::atomic<bool> has_several_ = false;
     mutable std::mutex mutex_;
+    std::uint64_t calm_transfers_ = 0;
     Lane legacy_;
     std::map<StreamKey, Lane> lanes_;
     Past blocking_waits_;  // What any blocking stream has waited for.

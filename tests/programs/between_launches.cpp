@@ -90,6 +90,18 @@ void kernel_then_copy() {
     require(cuMemcpyDtoHAsync(pinned, out, bytes, two));  // @copy_out
 }
 
+// So many sets on the legacy stream make the checks rest, and a launch on the quick path must wake them.
+void kernel_after_a_calm() {
+    const auto [in, out] = std::pair{zeros(), zeros()};
+    for (int i = 0; i < 200; ++i) LAUNCH("twice", on(one), in, out, n);
+    require(cuCtxSynchronize());
+    for (int i = 0; i < 400; ++i) require(cuMemsetD8(in, 0, bytes));
+    require(cuCtxSynchronize());
+    LAUNCH("twice", on(one), in, out, n);
+    if (is_mended) require(cuStreamSynchronize(one));
+    require(cuMemsetD8Async(out, 1, bytes, nullptr));
+}
+
 void input_overwritten() {
     const auto [in, out] = std::pair{zeros(), zeros()};
     LAUNCH("twice", on(one), in, out, n);
@@ -377,6 +389,7 @@ int main(int argc, char** argv) {
     const int status = run_scenario(argc, argv,
                                     {NAMED(copy_then_kernel),
                                      NAMED(kernel_then_copy),
+                                     NAMED(kernel_after_a_calm),
                                      NAMED(input_overwritten),
                                      NAMED(two_kernels),
                                      NAMED(set_on_legacy_stream),

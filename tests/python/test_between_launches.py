@@ -18,6 +18,7 @@ BUFFER = "bytes 0 to 399999 of an allocation of 400000 bytes"
 WRONG = {
     "copy_then_kernel": ("stream-race", f"twice reads {ARGUMENT}, which a copy on another stream may still be writing"),
     "kernel_then_copy": ("stream-race", "which fill on another stream may still be writing"),
+    "kernel_after_a_calm": ("stream-race", "which twice on another stream may still be writing"),
     "input_overwritten": ("stream-race", "which twice on another stream may still be reading"),
     "two_kernels": ("stream-race", "which fill on another stream may still be writing"),
     "set_on_legacy_stream": ("stream-race", f"tally atomically updates {ARGUMENT}, which a set on another stream"),

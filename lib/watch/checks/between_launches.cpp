@@ -47,6 +47,7 @@ void BetweenLaunches::judge_kernel(Work work, bool is_site_due) {
 void BetweenLaunches::on(const event::Transferred& transfer) {
     if (transfer.touches.empty()) return;
     const Work work{transfer.touches.front().at, transfer.touches.front().trace, transfer.touches};
+    if (transfer.is_calm) return reads_.judge(work);
     const bool is_site_due = state.order.has_several() && is_due(work.trace);
     judge(work, is_site_due);
     if (is_site_due && !transfer.may_tell_host) watch_next_launches();

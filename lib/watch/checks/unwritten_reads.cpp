@@ -28,7 +28,7 @@ void UnwrittenReads::report_short(const ShortLaunch& launch, const Work& reader,
     const auto name = read.access ? demangled(read.access->symbol) : "";
     add_site(outcome.findings.front(),
              text("{} reads the bytes that were left unwritten here.", read.access ? base_name(name) : "A copy"),
-             step_.reporter.locate()(reader.trace, name));
+             step_.reporter.locate()(reader.trace ? reader.trace : step_.state.tracer.here(), name));
     step_.reporter.report(std::move(outcome.findings), {}, launch.work.trace);
 }
 
