@@ -34,7 +34,6 @@ struct AxisUse {
     bool reads_block(Axis axis) const { return (read >> (3 + static_cast<int>(axis)) & 1) != 0; }
 };
 
-// What a kernel's own instructions do.
 // Whether packed arguments of so many bytes are all that the kernel needs. A large last parameter may be room for a
 // list, of which the caller passes only the part in use, as NCCL does.
 inline bool is_whole_buffer(std::uint64_t bytes, const std::vector<Parameter>& parameters) {
@@ -44,6 +43,7 @@ inline bool is_whole_buffer(std::uint64_t bytes, const std::vector<Parameter>& p
            (bytes < needed && parameters.back().size > largest_record && bytes > parameters.back().offset);
 }
 
+// What a kernel's own instructions do.
 struct CodeTraits {
     bool asserts = false;
     bool traps = false;

@@ -82,24 +82,15 @@ Evidence against_address(const Word& word, const Pointee& pointee, const Habits&
         case Pointee::Kind::freed:
             return {weight(90, 50),
                     text("{} points into {} that were freed before the launch", named, counted(pointee.size, "byte")),
-                    word,
-                    pointee.freed_at,
-                    false,
-                    "Free it only after the last launch that uses it."};
+                    word, "Free it only after the last launch that uses it.", pointee.freed_at};
         case Pointee::Kind::other_device:
             return {weight(85, 30),
-                    text("{} is memory of GPU {}, to which this GPU has no peer access", named, pointee.device),
-                    word,
-                    nullptr,
-                    false,
+                    text("{} is memory of GPU {}, to which this GPU has no peer access", named, pointee.device), word,
                     "Launch on that GPU, copy the data to this one, or call cudaDeviceEnablePeerAccess."};
         case Pointee::Kind::host_memory:
             // A large struct is built on the stack, and keeps addresses from there.
             return {weight(80, word.is_in_large_struct() ? 0 : 20),
-                    text("{} is pageable host memory, which this GPU cannot read", named),
-                    word,
-                    nullptr,
-                    false,
+                    text("{} is pageable host memory, which this GPU cannot read", named), word,
                     "Copy the data to the GPU and pass that copy: cudaMalloc and cudaMemcpy, or a tensor's .cuda()."};
         case Pointee::Kind::allocation:
             return {};
@@ -111,11 +102,13 @@ Evidence against_address(const Word& word, const Pointee& pointee, const Habits&
         return {may_be_pointer && word.value == 0 ? 10 : 0, to_text(word) + " is 0, and may be a pointer", word};
     }
     if (is_null(word) && habits.is_always_null(word))
-        return {45, to_text(word) + " is a null pointer, in each of its launches", word, nullptr, true};
+        return {.weight = 45,
+                .text = to_text(word) + " is a null pointer, in each of its launches",
+                .word = word,
+                .is_habit = true};
     if (is_null(word))
-        return {70,    word.value == 0 ? to_text(word) + " is a null pointer" : named + " is next to null",
-                word,  nullptr,
-                false, "See that the pointer is set before the launch, and that its allocation succeeded."};
+        return {70, word.value == 0 ? to_text(word) + " is a null pointer" : named + " is next to null", word,
+                "See that the pointer is set before the launch, and that its allocation succeeded."};
     // A __device__ variable or another process's memory lies in none either.
     return {55, named + " lies in no allocation that was seen", word};
 }

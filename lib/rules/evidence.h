@@ -1,4 +1,4 @@
-// What speaks against a launch, once a kernel has faulted.
+// What speaks against a launch, once a kernel has faulted or hangs.
 
 #pragma once
 
@@ -19,9 +19,9 @@ struct Evidence {
     int weight = 0;
     std::string text;
     std::optional<Arguments::Word> word;  // If it is about an argument.
+    std::string fix;
     const Trace* freed_at = nullptr;
     bool is_habit = false;  // It would be strong, had the kernel not been given the same every time.
-    std::string_view fix;   // If it is about an argument.
 };
 
 // For each unfinished launch, the weightiest first.

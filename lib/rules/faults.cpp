@@ -21,7 +21,7 @@ Finding bad_pointer(const Evidence& evidence, const Suspect& suspect, bool is_ce
     if (!suspect.site_is_exact) finding.notes.emplace_back("The location is that of the kernel's first launch.");
     if (evidence.freed_at)
         finding.related.push_back({"The memory was freed here.", locate(evidence.freed_at, "").location()});
-    if (!evidence.fix.empty()) finding.fix = {std::string{evidence.fix}};
+    if (!evidence.fix.empty()) finding.fix = {evidence.fix};
     return finding;
 }
 
@@ -70,8 +70,7 @@ std::vector<Finding> fault_findings(const FaultFacts& facts, CudaError error, co
     if (!candidates.empty() && may_overflow_stack(*candidates.front().likeliest, error)) {
         fault.fix->text =
             "A thread's stack has 1024 bytes unless the program asks for more, and does not grow. If the recursion "
-            "goes "
-            "deep, call cudaDeviceSetLimit(cudaLimitStackSize, bytes) before the launch. " +
+            "goes deep, call cudaDeviceSetLimit(cudaLimitStackSize, bytes) before the launch. " +
             fault.fix->text;
     }
 

@@ -9,36 +9,35 @@
 namespace launchcheck {
 namespace {
 
-struct HangCause {
-    Evidence evidence;
-    std::string fix;
-};
-
 // The likeliest first.
-std::vector<HangCause> causes_of_hang(const PastLaunch& past) {
-    std::vector<HangCause> causes;
+std::vector<Evidence> causes_of_hang(const PastLaunch& past) {
+    std::vector<Evidence> causes;
     if (const auto blocks = past.launch.grid.volume();
         past.flow.polls && blocks > past.resident_blocks.value_or(blocks)) {
-        causes.push_back(
-            {{80,
-              text("it polls global memory, as a wait for other blocks does, and only {} of its {} blocks fit on the "
-                   "GPU at once",
-                   *past.resident_blocks, blocks)},
-             text("The other blocks start only when these end. Launch at most {} blocks, with "
-                  "cudaLaunchCooperativeKernel, or split the kernel in two where it waits.",
-                  *past.resident_blocks)});
+        causes.push_back({.weight = 80,
+                          .text = text("it polls global memory, as a wait for other blocks does, and only {} of its {} "
+                                       "blocks fit on the GPU at once",
+                                       *past.resident_blocks, blocks),
+                          .fix = text("The other blocks start only when these end. Launch at most {} blocks, with "
+                                      "cudaLaunchCooperativeKernel, or split the kernel in two where it waits.",
+                                      *past.resident_blocks)});
     }
-    if (!past.foreseen.hang.empty())
-        causes.push_back({{70, "the dry run found that " + past.foreseen.hang}, "Mend what the dry run found."});
+    if (!past.foreseen.hang.empty()) {
+        causes.push_back({.weight = 70,
+                          .text = "the dry run found that " + past.foreseen.hang,
+                          .fix = "Mend what the dry run found."});
+    }
     if (past.kernel.starts_with("ncclDevKernel") || past.kernel.starts_with("ncclKernel")) {
-        causes.push_back({{60, "it is a collective of NCCL, which waits until every rank has joined it"},
-                          "Look for a rank that is not among these: it has died, stands elsewhere, or makes its "
-                          "collective calls in another order or size."});
+        causes.push_back({.weight = 60,
+                          .text = "it is a collective of NCCL, which waits until every rank has joined it",
+                          .fix = "Look for a rank that is not among these: it has died, stands elsewhere, or makes its "
+                                 "collective calls in another order or size."});
     }
     if (past.flow.awaits_bytes) {
-        causes.push_back({{40, "it waits on an mbarrier for the bytes of a bulk copy"},
-                          "Check that expect_tx is given just the bytes that the copies deliver, and that each wait "
-                          "has the right phase."});
+        causes.push_back({.weight = 40,
+                          .text = "it waits on an mbarrier for the bytes of a bulk copy",
+                          .fix = "Check that expect_tx is given just the bytes that the copies deliver, and that each "
+                                 "wait has the right phase."});
     }
     return causes;
 }
@@ -48,12 +47,10 @@ std::vector<HangCause> causes_of_hang(const PastLaunch& past) {
 Finding hang_finding(const FaultFacts& facts, std::optional<std::chrono::seconds> timeout, const AgeOf& age_of,
                      const Locate& locate) {
     std::vector<std::vector<Evidence>> evidence(facts.unfinished.size());
-    for (std::size_t i = 0; i < evidence.size(); ++i) {
-        for (const auto& cause : causes_of_hang(facts.unfinished[i])) evidence[i].push_back(cause.evidence);
-    }
+    std::ranges::transform(facts.unfinished, evidence.begin(), causes_of_hang);
     const auto candidates = ranked_candidates(facts, std::move(evidence));
     const auto& likeliest = *candidates.front().likeliest;
-    const auto causes = causes_of_hang(likeliest);
+    const auto& causes = candidates.front().evidence;
     const bool is_certain = likeliest.is_marked || (candidates.size() == 1 && !facts.some_were_dropped);
     const auto* who = is_certain ? "this kernel" : "a kernel";
     auto finding =

@@ -56,9 +56,8 @@ std::string overrun_fix(const Witness& witness, const Witnessed& seen) {
             listed(names));
     }
     return "The kernel has a bounds check, but it lets this access through. Look for <= in place of <, an offset that "
-           "is "
-           "added after the check, or the wrong side of a matrix as its stride. Compare the sizes and strides that the "
-           "kernel is given with the buffer's.";
+           "is added after the check, or the wrong side of a matrix as its stride. Compare the sizes and strides that "
+           "the kernel is given with the buffer's.";
 }
 
 }  // namespace launchcheck

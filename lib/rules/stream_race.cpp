@@ -61,7 +61,8 @@ std::string ordering_call(const StreamRace& race) {
 }  // namespace
 
 Finding stream_race(const StreamRace& race, const Locate& locate) {
-    const auto& [earlier, later] = std::pair{race.earlier, race.later};
+    const auto& earlier = race.earlier;
+    const auto& later = race.later;
     auto finding = advised(
         rule::stream_race, race_message(race),
         text("First {} went to {}, and then {} to {}. No event or wait orders the two.", name_of(earlier, "the"),
@@ -70,12 +71,13 @@ Finding stream_race(const StreamRace& race, const Locate& locate) {
     if (race.ground != Ground::none_needed) finding.notes.push_back(ground_text(race));
     if (later.sample)
         finding.witness = {later.sample->location, later.sample->thread.block, later.sample->thread.thread};
-    const auto site = locate(earlier.trace, earlier.kernel);
-    if (earlier.trace)
+    if (earlier.trace) {
+        const auto site = locate(earlier.trace, earlier.kernel);
         finding.related.push_back({!earlier.kind.empty() ? text("The earlier {} was started here.", earlier.kind)
                                    : earlier.is_traced ? text("The earlier launch of {} is here.", name_of(earlier, ""))
                                                        : text("{} was first launched here.", name_of(earlier, "")),
                                    site.python ? site.python : site.location()});
+    }
     if (const auto& sample = earlier.sample; sample && sample->location)
         finding.related.push_back({text("Its {} touches the bytes here.", to_text(sample->thread)), sample->location});
     return finding;

@@ -24,6 +24,7 @@ public:
     }
 
     Reading reading() const { return {calls_open_, returns_, polls_}; }
+    bool is_stalled() const { return is_stalled_; }
     void set_stalled(bool is_stalled) { is_stalled_ = is_stalled; }
 
 private:

@@ -5,17 +5,6 @@
 namespace launchcheck {
 namespace {
 
-// Nothing for memory that CUDA does not know, which the driver has staged by the time that the call returns.
-std::optional<Touch> touch_of(const State& state, Extent bytes, Deed deed, const Touch& common) {
-    const auto buffer = state.memory.innermost_at(bytes.base);
-    if (!buffer) return std::nullopt;
-    auto touch = common;
-    touch.bytes = touch.reach = bytes;
-    touch.buffer = *buffer;
-    touch.deed = deed;
-    return touch;
-}
-
 // A synchronous call waits unless it stays on the GPU. Any copy to pageable memory waits. And the host may poll a few
 // bytes of its pinned memory, as a flag.
 bool may_tell_host(const State& state, const event::Transferred& transfer) {
@@ -87,21 +76,28 @@ void record(State& state, event::Transferred& transfer) {
     transfer.may_tell_host = !transfer.to || may_tell_host(state, transfer);
     if (!transfer.to) return state.transfers.add_unknown(at.moment);
 
+    const auto to = *transfer.to;
+    const auto target = state.memory.innermost_at(to.base);
     // In Python a site takes some 10 µs. With one stream, only a finding about a buffer that a copy filled in part
     // needs it.
     transfer.is_calm = state.order.is_calm_at_transfer();
-    const auto buffer = transfer.is_calm ? state.memory.innermost_at(transfer.to->base) : std::nullopt;
-    const bool needs_site = !transfer.is_calm || (buffer && buffer->base == transfer.to->base &&
-                                                  buffer->size > transfer.to->size && transfer.from);
-    const Touch common{.value = transfer.from ? *transfer.from - transfer.to->base : transfer.value,
-                       .at = at,
-                       .trace = needs_site ? state.tracer.here(transfer.name.data()) : nullptr,
-                       .kind = transfer.from ? "copy" : "set"};
-    for (const auto& touch :
-         {transfer.from ? touch_of(state, {*transfer.from, transfer.to->size}, Deed::reads, common) : std::nullopt,
-          touch_of(state, *transfer.to, Deed::writes, common)}) {
-        if (touch) state.transfers.add(transfer.touches.emplace_back(*touch));
-    }
+    const bool fills_in_part = transfer.from && target && target->base == to.base && target->size > to.size;
+    const auto* trace = !transfer.is_calm || fills_in_part ? state.tracer.here(transfer.name.data()) : nullptr;
+    // Memory that CUDA does not know has no touch: the driver has staged it by the time that the call returns.
+    const auto add = [&](Extent bytes, const std::optional<Extent>& buffer, Deed deed) {
+        if (!buffer) return;
+        state.transfers.add(
+            transfer.touches.emplace_back(Touch{.bytes = bytes,
+                                                .reach = bytes,
+                                                .buffer = *buffer,
+                                                .deed = deed,
+                                                .value = transfer.from ? *transfer.from - to.base : transfer.value,
+                                                .at = at,
+                                                .trace = trace,
+                                                .kind = transfer.from ? "copy" : "set"}));
+    };
+    if (transfer.from) add({*transfer.from, to.size}, state.memory.innermost_at(*transfer.from), Deed::reads);
+    add(to, target, Deed::writes);
 }
 
 }  // namespace launchcheck

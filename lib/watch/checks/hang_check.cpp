@@ -81,7 +81,7 @@ void HangCheck::look_for_stall(Time now) {
     if (stall_->unfinished.empty()) return on(event::StallEnded{});
     const auto finding = described(*stall_, std::nullopt);
     const std::scoped_lock lock{mutex_};
-    state.activity.set_stalled(has_told_of_stall_ = true);
+    state.activity.set_stalled(true);
     if (state.activity.reading().returns == returns) journal.set_last_words(finding);
 }
 
@@ -116,8 +116,8 @@ void HangCheck::on(const event::TimePassed& passed) {
 
 void HangCheck::on(const event::StallEnded& /*ended*/) {
     const std::scoped_lock lock{mutex_};
-    if (!has_told_of_stall_) return;
-    state.activity.set_stalled(has_told_of_stall_ = false);
+    if (!state.activity.is_stalled()) return;
+    state.activity.set_stalled(false);
     journal.set_last_words(std::nullopt);
 }
 

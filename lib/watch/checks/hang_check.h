@@ -41,10 +41,10 @@ private:
     Finding described(const FaultFacts& facts, std::optional<std::chrono::seconds> timeout) const;
     [[noreturn]] void stop();
 
-    std::mutex mutex_;  // For these two. The rest belongs to the one thread that tells of time.
+    std::mutex mutex_;  // For the slots, and for the start and the end of a stall.
     std::set<const volatile std::uint32_t*> slots_;
-    bool has_told_of_stall_ = false;
 
+    // These belong to the one thread that tells of time.
     std::map<Moment, Time> times_;  // Only where launches came before.
     std::uint64_t launches_ = 0;
     std::uint64_t polls_ = 0;
