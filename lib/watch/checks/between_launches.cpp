@@ -54,11 +54,14 @@ void BetweenLaunches::on(const event::Transferred& transfer) {
 }
 
 void BetweenLaunches::on(const event::KernelAccepted& accepted) {
-    const bool is_watched = takes_watched_launch();
-    const auto record = accepted.at ? accepted.record_in(state) : nullptr;
+    const bool is_watched = takes_watched_launch() || settings.dry_runs == DryRuns::all;
+    if (!accepted.at || !accepted.known) return;
+    // Such a repeat would take the quick path, but for an option like --stats.
+    if (!is_watched && accepted.known->is_settled && !accepted.sighting) return;
+    const auto record = accepted.record_in(state);
     if (!record) return;
     const bool is_among_first = record->launches_to_compare > 0 && record->launches_to_compare-- > 0;
-    if (!is_watched && !is_among_first && settings.dry_runs != DryRuns::all) return;
+    if (!is_watched && !is_among_first) return;
     const auto& call = accepted.attempt.call;
     Work work{.at = *accepted.at,
               .handle = call.handle,
