@@ -25,8 +25,9 @@ Driver driver_or_advice() {
     try {
         return start_driver();
     } catch (const InputError& error) {
-        throw InputError{text("{} 'explain', and 'check' and 'device' with a DEVICE such as sm_86, work without a GPU",
-                              error.what())};
+        throw InputError{
+            text("{} Without a GPU you can still use 'explain', and give 'check' or 'device' a DEVICE such as sm_86",
+                 error.what())};
     }
 }
 

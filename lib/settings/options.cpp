@@ -183,7 +183,7 @@ std::vector<Option> options() {
          "How to find the kernel behind a fault; default: suspects. With dump, the driver ends the process",
          into<&Settings::faults>, as_typed},
         {run, "--hang-timeout", "LAUNCHCHECK_HANG_TIMEOUT", "SECONDS", false,
-         "Stop the program, and name the kernel, when no work on the GPU has advanced for so long",
+         "Stop the program, and name the kernel, when no work on the GPU has advanced for that long",
          parse_hang_timeout, as_typed},
         {run, "--dry-run", "LAUNCHCHECK_DRY_RUN", choices<DryRuns>(), false,
          "Which launches to try on the CPU, for overruns and races; default: sampled, which skips those like earlier ones",

@@ -20,8 +20,9 @@ def real_record(folder):
     variables = {"LD_LIBRARY_PATH": FILES / "fake/driver", "LAUNCHCHECK_OUTPUT_DIR": folder, "LAUNCHCHECK_QUIET": "1"}
     subprocess.run([FILES / "programs/demo"], env={**variables, "LD_PRELOAD": BUILD / "liblaunchcheck.so"}, check=True)
     (path,) = folder.glob("*.jsonl")
-    header, line = map(json.loads, path.read_text().splitlines()[:2])
-    return header, line["finding"], path.with_suffix(".counts").read_bytes()
+    header, *lines = map(json.loads, path.read_text().splitlines())
+    finding = next(line["finding"] for line in lines if "finding" in line)
+    return header, finding, path.with_suffix(".counts").read_bytes()
 
 
 def write_job(folder, files, kind, distinct, sample):

@@ -39,7 +39,7 @@ TEST_CASE("with no command it reports each GPU, and creates no context") {
 TEST_CASE("with no driver or no GPU it says which, and what still works") {
     check_refusal({tool}, 2, "no CUDA driver", {without_driver()});
     check_refusal({tool}, 2, "no GPU: the CUDA driver is installed", {on_fake_driver, "FAKE_CUDA_NO_GPU=1"});
-    check_refusal({tool, "probe"}, 2, "with a DEVICE such as sm_86, work without a GPU", {without_driver()});
+    check_refusal({tool, "probe"}, 2, "give 'check' or 'device' a DEVICE such as sm_86", {without_driver()});
     check_refusal({tool, "device", "2"}, 2, "CUDA sees 2 GPUs", {on_fake_driver});
 }
 
