@@ -31,11 +31,11 @@ bool is_runtime_entry(const Frame& frame) {
          "cudaGraphNodeSetParams", "__cudaGetKernel", "__cudart", "libcudart_static_"});
 }
 
-// nvcc also gives each kernel a host function of the same name. Debug information may hold only its bare name, and a
-// lambda among its template arguments has another type on the host.
+// nvcc also gives each kernel a host function of the same name. Debug information may hold that name without the
+// parameters, as in "scan<(Mode)1>", and a lambda among its template arguments has another type on the host.
 bool is_host_twin(const Frame& frame, std::string_view kernel) {
     if (frame.function.empty() || base_name(frame.function) != base_name(kernel)) return false;
-    return frame.function == kernel || !contains_any(frame.function, {"("}) ||
+    return frame.function == kernel || !frame.function.ends_with(')') ||
            contains_any(frame.function, {"__nv_dl_wrapper_t<", "__nv_hdl_wrapper_t<"});
 }
 

@@ -74,6 +74,11 @@ TEST_CASE("a template kernel's host function is not its launch") {
                                   Frame{.function = "void each<__nv_dl_wrapper_t<T> >(__nv_dl_wrapper_t<T>)"},
                                   Frame{.function = "main"}};
     CHECK(first_frame_past_cuda(with_lambda, "void each<main::{lambda()#1}>(main::{lambda()#1})") == 2);
+    for (const std::string name : {"scan<(Mode)1>", "scan<(char)65>", "scan<(anonymous namespace)::Add>"}) {
+        const std::vector frames{Frame{.function = "__wrapper__device_stub_" + name}, Frame{.function = name},
+                                 Frame{.function = "main"}};
+        CHECK(first_frame_past_cuda(frames, "void " + name + "(float*)") == 2);
+    }
     // A program on the driver's interface may name its own function as its kernel.
     CHECK(first_frame_past_cuda(std::vector{Frame{.function = "fill"}, Frame{.function = "main"}}, "fill") == 0);
 }
