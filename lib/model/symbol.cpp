@@ -43,6 +43,18 @@ std::string without_clutter(std::string_view name) {
     return result;
 }
 
+// Only a template's name has one.
+std::string_view without_return_type(std::string_view name) {
+    const auto depth = depths(name, "<({", ">)}");
+    std::size_t start = 0;
+    for (std::size_t i = 0; i + 1 < name.size() && !name.substr(i).starts_with("operator"); ++i) {
+        if (depth[i] > 0) continue;
+        if (name[i] == '(') break;
+        if (name[i] == ' ' && name[i + 1] != '(') start = i + 1;
+    }
+    return name.substr(start);
+}
+
 // What is kept of the scope before a "::". A namespace tells little, and so does a lambda around another. A function or
 // a class template says whose lambda or member follows.
 std::string_view telling_part(std::string_view scope) {
@@ -167,8 +179,7 @@ std::vector<std::string> parameter_types(std::string_view demangled_name) {
 std::string shortened(std::string_view demangled_name, std::size_t width) {
     const auto fits = [&](std::string_view each) { return count_characters(each) <= width; };
     if (fits(demangled_name)) return std::string{demangled_name};
-    auto name =
-        without_inner_scopes(without_clutter(demangled_name.substr(demangled_name.starts_with("void ") ? 5 : 0)));
+    auto name = without_inner_scopes(without_return_type(without_clutter(demangled_name)));
     if (!fits(name)) name = without_parameters(name);
     if (fits(name)) return name;
     if (const auto scope = name.rfind("::", name.find_first_of("<(")); scope != std::string::npos)

@@ -45,6 +45,8 @@ TEST_CASE("a long name loses what tells least first") {
     CHECK(shortened(name, 40) == "run<Outer<Inner<float, 128>, int>, true>");
     CHECK(shortened(name, 38) == "run<Outer<Inner<float, 128>, ...>>");
     CHECK(shortened(name, 10) == "run<...>");
+    CHECK(shortened("std::vector<float, std::allocator<float> > fetch<float>(float*)", 30) == "fetch<float>(float*)");
+    CHECK(shortened("ns::Buffer::operator bool(ns::Tag) const", 38) == "ns::Buffer::operator bool(Tag) const");
     CHECK(shortened("fill[abi:v1][abi:cw51cXTLSUwv1sDUaKthqa](long)", 20) == "fill(long)");
     CHECK(shortened("triton_poi_fused_add_mul_native_layer_norm_17", 24) == "triton_poi_fus...norm_17");
     CHECK(shortened("größengrößengrößengrößen", 12) == "größen...ßen");
