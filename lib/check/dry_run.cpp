@@ -1,6 +1,7 @@
 #include "check/dry_run.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "check/check.h"
@@ -22,6 +23,13 @@ Launch in_blocks(const LaunchFacts& facts) {
     launch.block = effective_block(facts);
     launch.cluster = effective_cluster(facts);
     return launch;
+}
+
+// Whether it stays within its buffers, and leaves nothing undone.
+bool is_complete(const ptx::DryRun& run) {
+    return !run.footprint.undone && std::ranges::none_of(run.witnesses, [](const Witness& each) {
+        return each.is_out_of_bounds() || each.leaves_work_undone();
+    });
 }
 
 class Checker {
@@ -99,13 +107,26 @@ public:
         if (std::ranges::all_of(others, is_harmless)) finding.fix->launch = launch;
     }
 
-    // Whether it is legal, stays within its buffers, and leaves nothing undone.
-    bool does_all(const Launch& launch) {
-        if (!is_legal(launch)) return false;
-        const auto run = dry_run(launch);
-        return !run.footprint.undone && std::ranges::none_of(run.witnesses, [](const Witness& each) {
-            return each.is_out_of_bounds() || each.leaves_work_undone();
-        });
+    bool does_all(const Launch& launch) { return is_legal(launch) && is_complete(dry_run(launch)); }
+
+    // A kernel with a block for each row, and a loop over the row, needs no more blocks when its block shrinks. Such a
+    // kernel is known by reaching the same bytes with half the threads.
+    std::optional<Launch> with_the_old_grid(const Launch& grown) {
+        auto kept = grown;
+        kept.grid = facts_.launch.grid;
+        auto halved = kept;
+        for (const auto axis : axes) {
+            if (grown.grid[axis] != kept.grid[axis]) halved.block[axis] /= 2;
+        }
+        if (halved == kept || !is_legal(halved) || !is_legal(kept)) return std::nullopt;
+        const auto whole = dry_run(kept);
+        const auto& stretches = whole.footprint.stretches;
+        if (!is_complete(whole) || whole.shortfall || stretches.empty()) return std::nullopt;
+        const auto reach = [](const Stretch& each) {
+            return std::tuple{each.pointer, each.deed, each.lowest.distance, each.highest.distance};
+        };
+        const bool is_same = std::ranges::equal(stretches, dry_run(halved).footprint.stretches, {}, reach, reach);
+        return is_same ? std::optional{kept} : std::nullopt;
     }
 
     void offer_swap(Finding& finding) const {
@@ -124,6 +145,18 @@ private:
     const KernelCode& code_ = *snapshot_.code;
     Outcome& outcome_;
 };
+
+// A kernel that mistakes an argument's type or layout often overruns it, and a bounds check would only hide that.
+void refer_overruns_to_their_cause(std::vector<Finding>& findings) {
+    const auto cause = std::ranges::find_if(findings, [](const Finding& each) {
+        return each.rule == rule::argument_type.id || each.rule == rule::tensor_layout.id;
+    });
+    if (cause == findings.end()) return;
+    for (auto& finding : findings) {
+        if (finding.rule == rule::buffer_overrun.id)
+            finding.fix = {text("First mend the likely cause: {}.", cause->message)};
+    }
+}
 
 }  // namespace
 
@@ -152,6 +185,7 @@ Outcome dry_run(const Snapshot& snapshot) {
             (finding.severity == Severity::error || witness.kind == Witness::Kind::index_overflow))
             outcome.foreseen.fault = finding.message;
     }
+    refer_overruns_to_their_cause(outcome.findings);
     for (auto& finding : outcome.findings)
         attribute(finding, {snapshot.kernel.symbol, snapshot.launch, &snapshot.device});
     return outcome;
@@ -166,6 +200,13 @@ Outcome dry_run_fixes(const Snapshot& snapshot, std::vector<Finding> findings) {
             if (witness.kind != Witness::Kind::buffer_overrun &&
                 witness.kind != Witness::Kind::buffer_overrun_into_another)
                 continue;
+            if (const auto kept = checker.with_the_old_grid(*finding.fix->launch)) {
+                finding.fix = {text("Launch with {}. The grid stays as it is, since a block of this kernel reaches the "
+                                    "same bytes with fewer threads.",
+                                    to_text(*kept)),
+                               kept};
+                break;
+            }
             const auto check = ptx::bounds_check_of(*snapshot.code->program, witness.instruction);
             finding.fix->text += text(
                 " First {}: with this launch, {}.",

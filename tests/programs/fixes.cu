@@ -49,4 +49,10 @@ __global__ void checks_before_a_call(float* x, int n) {
     if (ID <= n) put(x, ID);
 }
 
+__global__ void block_for_each_row(float* x, int width) {
+    for (int k = threadIdx.x; k < width; k += blockDim.x) x[blockIdx.x * width + k] = 1;
+}
+
+__global__ void thread_for_each_column(float* x, int width) { x[blockIdx.x * width + threadIdx.x] = 1; }
+
 __global__ void within_one_block(float* x) { x[threadIdx.x] = 1; }

@@ -47,6 +47,15 @@ def test_more_blocks_are_advised_only_for_a_kernel_that_tells_them_apart():
     assert checked("unchecked", "1", "2048", "buffer:8192,2048")["findings"][0]["fix"]["launch"]["grid"] == [2, 1, 1]
 
 
+@pytest.mark.parametrize("width", [1500, 2048, 50000])
+def test_a_kernel_that_loops_over_its_row_keeps_its_grid(width):
+    launch = ["40", str(width), f"buffer:{40 * width * 4},{width}"]
+    fix = checked("block_for_each_row", *launch)["findings"][0]["fix"]
+    assert (fix["launch"]["grid"], fix["launch"]["block"]) == ([40, 1, 1], [1024, 1, 1])
+    assert "First" not in fix["text"]
+    assert "The grid stays" not in checked("thread_for_each_column", *launch)["findings"][0]["fix"]["text"]
+
+
 def test_the_fix_of_a_refused_launch_asks_for_no_check_that_is_there():
     assert (
         "First add a bounds check"

@@ -233,6 +233,13 @@ def test_layouts(code, expected):
     assert said(run(code)) == ([f"warning[tensor-layout]: {expected}"] if expected else [])
 
 
+def test_an_overrun_that_follows_from_a_wrong_type_names_that_cause():
+    report = run("Operator('scale', (4,), (256,))(zeros(1000, dtype='float16'), zeros(1000), 2.0, 1000)")
+    assert rules(report) == ["argument-type", "buffer-overrun"]
+    cause, overrun = report["findings"]
+    assert overrun["fix"]["text"] == f"First mend the likely cause: {cause['message']}."
+
+
 def test_an_operators_type_is_judged_and_tritons_cast_is_not():
     arguments = "(zeros(1000, dtype='int32'), zeros(1000), 2.0, 1000)"
     assert said(run(f"scale[(4,)]{arguments}")) == []
