@@ -99,7 +99,8 @@ Evidence against_address(const Word& word, const Pointee& pointee, const Habits&
     }
     if (!habits.is_pointer(word)) {
         const bool may_be_pointer = word.is_whole() && habits.type_of(word).empty();
-        return {may_be_pointer && word.value == 0 ? 10 : 0, to_text(word) + " is 0, and may be a pointer", word};
+        return {may_be_pointer && word.value == 0 ? Evidence::guess : 0, to_text(word) + " is 0, and may be a pointer",
+                word};
     }
     if (is_null(word) && habits.is_always_null(word))
         return {.weight = 45,
@@ -148,7 +149,7 @@ Evidence against_alignment(const Word& word, const Pointee& pointee, const Habit
     if (const auto needed = alignment_of(type); word.value % needed != 0)
         return misses(needed, 90, text(", as a {} must be", type));
     if (word.value % 4 != 0) return misses(4, word.is_whole() ? 40 : 20, "");
-    return word.value % 16 != 0 ? misses(16, 10, ", as a vector's address must be") : Evidence{};
+    return word.value % 16 != 0 ? misses(16, Evidence::guess, ", as a vector's address must be") : Evidence{};
 }
 
 // An assert in a lambda or a device function does not name its kernel, but a kernel is often named as its file is.
@@ -164,7 +165,7 @@ Evidence by_assert(const PastLaunch& launch, const std::optional<FailedAssert>& 
         return {};
     const auto& [file, function] = std::tie(failed->location.file, failed->location.function);
     if (base_name(function.substr(0, function.find(" [with "))) == base_name(launch.kernel))
-        return {100, "the assert that failed is in this kernel"};
+        return {Evidence::proof, "the assert that failed is in this kernel"};
     if (file == launch.source)
         return {launch.traits.asserts ? 90 : 40, "the assert that failed is in this kernel's file"};
     const auto name = file.substr(file.rfind('/') + 1);
@@ -220,7 +221,9 @@ std::vector<std::vector<Evidence>> weigh_evidence(const FaultFacts& facts, CudaE
             if (pointee.kind == Pointee::Kind::freed || !habits.is_harmless(words[i], pointee))
                 evidence.push_back(against(words[i], pointee, habits));
         }
-        std::erase_if(evidence, [](const Evidence& each) { return each.weight == 0; });
+        // Beside what the dry run found, a guess would only distract.
+        const auto negligible = launch.foreseen.fault.empty() ? 0 : Evidence::guess;
+        std::erase_if(evidence, [&](const Evidence& each) { return each.weight <= negligible; });
         std::ranges::stable_sort(evidence, std::greater{}, &Evidence::weight);
     }
     return result;

@@ -15,6 +15,8 @@ namespace launchcheck {
 struct Evidence {
     // From this weight on, it is about a value that is sure to be a pointer, or nearly so.
     static constexpr int strong = 60;
+    static constexpr int guess = 10;
+    static constexpr int proof = 100;
 
     int weight = 0;
     std::string text;

@@ -30,7 +30,8 @@ Finding bad_pointer(const Evidence& evidence, const Suspect& suspect, bool is_ce
 std::vector<Finding> fault_findings(const FaultFacts& facts, CudaError error, const Site& messenger,
                                     const Locate& locate) {
     const auto candidates = ranked_candidates(facts, weigh_evidence(facts, error));
-    const bool is_certain = candidates.size() == 1 && !facts.some_were_dropped;
+    const bool is_proved = std::ranges::count(candidates, Evidence::proof, &Candidate::weight) == 1;
+    const bool is_certain = (candidates.size() == 1 || is_proved) && !facts.some_were_dropped;
     const auto who = is_certain                                         ? "this kernel"
                      : candidates.size() < 2 || facts.some_were_dropped ? "a kernel"
                                                                         : text("one of {} suspects", candidates.size());
@@ -78,6 +79,8 @@ std::vector<Finding> fault_findings(const FaultFacts& facts, CudaError error, co
     const auto* first =
         candidates.empty() || candidates.front().evidence.empty() ? nullptr : &candidates.front().evidence.front();
     if (first && first->word && (first->weight >= Evidence::strong || (first->is_habit && is_certain))) {
+        if (is_certain && !first->is_habit)
+            findings.front().fix = {"First mend the bad pointer: that is the likely cause."};
         findings.insert(findings.begin(), bad_pointer(*first, fault.suspects.front(), is_certain, locate));
     }
     for (auto& finding : findings) {

@@ -79,7 +79,9 @@ TEST_SUITE("faults") {
     }
 
     TEST_CASE("the launch that faulted is found among 200") {
-        for (const auto& kind : fault_kinds) check_fault_is_named(kind, {});
+        for (const auto& kind : fault_kinds) {
+            SUBCASE(kind.c_str()) { check_fault_is_named(kind, {}); }
+        }
     }
 
     TEST_CASE("memory of another context is blamed exactly where the GPU cannot reach it") {

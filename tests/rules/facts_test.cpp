@@ -108,6 +108,22 @@ TEST_CASE("kernel-fault: what a dry run has found weighs more than being last, a
     CHECK(order(facts, error::assertion) == "cba");
 }
 
+TEST_CASE("kernel-fault: a guess is left out beside what a dry run has found") {
+    FaultFacts facts{.unfinished = {launch_of("a", 0)}};
+    CHECK(judged(facts).back().suspects[0].evidence ==
+          std::vector<std::string>{"Argument 0 is 0, and may be a pointer."});
+    facts.unfinished[0].foreseen.fault = "an index wraps";
+    CHECK(judged(facts).back().suspects[0].evidence ==
+          std::vector<std::string>{"The dry run found that an index wraps."});
+}
+
+TEST_CASE("kernel-fault: its fix refers to a bad pointer only if that is certain") {
+    FaultFacts facts{.unfinished = {launch_of("a(float*)", 1ULL << 46, Pointee::Kind::freed)}};
+    CHECK(judged(facts).back().fix->text.starts_with("First mend the bad pointer"));
+    facts.unfinished.push_back(launch_of("b(long)", 1));
+    CHECK(judged(facts).back().fix->text.starts_with("Run again with --faults mark"));
+}
+
 TEST_CASE("kernel-fault: an assert tells its kernel by its function, its file, or its thread") {
     FaultFacts facts{.unfinished = {launch_of("a(long)", 1), launch_of("b(long)", 1), launch_of("c(long)", 1)}};
     for (auto& each : facts.unfinished) {
@@ -122,7 +138,9 @@ TEST_CASE("kernel-fault: an assert tells its kernel by its function, its file, o
         return order(facts, error::assertion).front();
     };
     CHECK(first_for("k.cu:1: void a(T) [with T = long]", 0) == 'a');
+    CHECK(judged(facts, error::assertion).back().kernel == "a(long)");
     CHECK(first_for("/tmp/b.py:41: unknown", 0) == 'b');
+    CHECK(judged(facts, error::assertion).back().message == "one of 3 suspects failed an assert");
     CHECK(first_for("/src/IndexKernel.cu:113: operator()", 0) == 'a');
     CHECK(first_for("k.cu:1: helper", 3) == 'c');
     CHECK(first_for("k.cu:1: helper", 4) == 'a');

@@ -22,7 +22,8 @@ void check_suspects(const Watched& run, const std::string& kind) {
     auto suspects = suspects_in(run);
     const auto guilty = guilty_kernel(kind);
     CHECK(std::ranges::count_if(suspects, [&](const Json& each) { return each["kernel"] == guilty; }) == 1);
-    CHECK(!contains(run.findings().back()["message"], "this kernel"));
+    // The witness is the assert that the driver printed, which names its kernel.
+    CHECK(contains(run.findings().back()["message"], "this kernel") == run.findings().back().contains("witness"));
     if (kind != "overrun") CHECK(suspects[0]["kernel"] == guilty);
     const bool by_argument = kind == "null" || kind == "host" || kind == "freed" || kind == "misaligned";
     REQUIRE(run.rules() == (by_argument ? "bad-pointer kernel-fault" : "kernel-fault"));
