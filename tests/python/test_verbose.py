@@ -24,6 +24,12 @@ def test_it_names_the_driver_the_door_the_images_and_the_dry_runs():
     )
 
 
+def test_it_says_which_launch_was_not_followed_and_why():
+    log = log_of(program("launch_typed"), FILES / "images/fixes.fatbin", "_Z9uncheckedPfi", "4", "256", 0, "4096,1000")
+    assert "unchecked(float*, int) was not followed to its end: an argument points into no known buffer" in log
+    assert "not followed" not in log_of(program("changes"), "node_runs")
+
+
 def test_it_says_why_a_kernel_had_no_dry_run():
     assert "dry run: none for fill: its image is not at hand" in log_of(program("changes"), "overwritten")
     log = log_of(program("launch_typed"), FILES / "images/wrong_bare.cubin", "cells", "1", "32", 0, "buffer:4096,1,1")

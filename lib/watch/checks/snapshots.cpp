@@ -209,6 +209,8 @@ std::optional<Outcome> dry_run_if_due(const Step& step, KernelRecord& record, co
                                 outcome->steps, *steps)
                          : "strayed into too many buffers to be judged",
                  time.count());
+        if (const auto coverage = coverage_after(step, snapshot, outcome); coverage.is_gap())
+            step.log("dry run: {} was not followed to its end: {}", demangled(record.kernel.symbol), coverage.reason);
     }
     return outcome;
 }
