@@ -28,9 +28,14 @@ constinit std::atomic<void*> known_dlclose;
 auto* real_dlsym() { return real<void*(void*, const char*)>(known_dlsym, "dlsym"); }
 auto* real_dlclose() { return real<int(void*)>(known_dlclose, "dlclose"); }
 
+// An import with a version also binds to a definition with none, such as a wrapper's. dlvsym would pass that over.
 void* look_up(void* handle, const std::string& symbol, const std::string& version) {
-    auto* const found =
-        version.empty() ? real_dlsym()(handle, symbol.c_str()) : dlvsym(handle, symbol.c_str(), version.c_str());
+    auto* found = real_dlsym()(handle, symbol.c_str());
+    if (!version.empty()) {
+        const auto module = module_at(found);
+        if (!module || module->symbol(symbol, version) != found)
+            found = dlvsym(handle, symbol.c_str(), version.c_str());
+    }
     if (!found) dlerror();  // The error is ours, not the program's.
     return found;
 }

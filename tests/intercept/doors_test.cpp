@@ -93,6 +93,16 @@ TEST_CASE("behind or before another wrapper, a launch is passed on and counted o
     }
 }
 
+TEST_CASE("a wrapper of the runtime's function still gets its call") {
+    for (const auto* name : {"fake_shared_12", "fake_shared_13"}) {
+        const auto run = watched_unchanged({program(name), "extended"},
+                                           {on_fake_driver, "LD_PRELOAD=" + program("libruntime_wrapper.so")});
+        CHECK(run.out.starts_with("wrapped\n"));
+        REQUIRE(run.rules() == "block-dimension");
+        check_location(run.finding()["location"], "programs/runtime_mistakes.cu", "extended");
+    }
+}
+
 TEST_CASE("a CUPTI door that stays shut is a blind spot") {
     const Words command{program("fake_static_12"), "product"};
     const auto off = watched(command, {on_fake_driver}, {"--cupti", "off"});
