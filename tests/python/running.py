@@ -51,12 +51,16 @@ def succeed(*words, **options):
     return result.stdout
 
 
-def built_app(folder, source, *flags):
-    """Saves the source as app.cu, compiles it with those flags, and links it to the fake runtime."""
+def built_app(folder, source, *flags, on_gpu=False):
+    """Saves the source as app.cu, compiles it with those flags, and links it to the fake runtime or to NVIDIA's."""
     (folder / "app.cu").write_text(source)
-    succeed(configured("NVCC"), "-c", "-std=c++17", "-g", "-lineinfo", *flags, cwd=folder)
-    libraries = [FILES / "fake/runtime/libcudart.so.13", FILES / "fake/driver/libcuda.so.1"]
-    succeed("g++", "app.o", *libraries, "-o", "app", cwd=folder)
+    nvcc = Path(configured("NVCC"))
+    succeed(nvcc, "-c", "-std=c++17", "-g", "-lineinfo", *flags, cwd=folder)
+    runtime = [FILES / "fake/runtime/libcudart.so.13"]
+    if on_gpu:
+        libraries = next(nvcc.parents[1].glob("lib*/libcudart.so")).parent
+        runtime = [f"-L{libraries}", f"-Wl,-rpath={libraries}", "-lcudart"]
+    succeed("g++", "app.o", *runtime, FILES / "fake/driver/libcuda.so.1", "-o", "app", cwd=folder)
     return folder / "app"
 
 

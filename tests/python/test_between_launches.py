@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from running import ON_GPU, REPOSITORY, has_sm_90, launchcheck, marked_line, program, rules, watched
+from running import ON_GPU, REPOSITORY, launchcheck, marked_line, program, rules, watched
 
 SOURCE = REPOSITORY / "tests/programs/between_launches.cpp"
 KERNELS = REPOSITORY / "tests/programs/steps.cu"
@@ -42,13 +42,10 @@ WRONG = {
 }
 
 
-@pytest.fixture(scope="module", params=["fake", "gpu"])
-def findings_of(request):
-    if request.param == "gpu" and not has_sm_90():
-        pytest.skip("it needs an sm_90 GPU")
-
+@pytest.fixture(scope="module")
+def findings_of(on_gpu):
     def run(*words):
-        _, report = watched(program("between_launches"), *words, env=ON_GPU if request.param == "gpu" else {})
+        _, report = watched(program("between_launches"), *words, env=ON_GPU if on_gpu else {})
         assert report["summary"]["exit_status"] == 0
         return report["findings"]
 

@@ -4,16 +4,9 @@ import json
 from pathlib import Path
 
 import pytest
-from running import ON_GPU, PRELOAD, REPOSITORY, execute, has_gpu, program, rules, watched
+from running import PRELOAD, REPOSITORY, execute, program, rules, watched
 
 CHANGES = program("changes")
-
-
-@pytest.fixture(params=["fake", "gpu"])
-def driver(request):
-    if request.param == "gpu" and not has_gpu():
-        pytest.skip("there is no GPU")
-    return ON_GPU if request.param == "gpu" else {}
 
 
 def line_of(mark):

@@ -1,16 +1,9 @@
 """Launches are dry-run for what is new in them, however late they come, and at a bounded cost."""
 
 import pytest
-from running import FILES, ON_GPU, REPOSITORY, has_gpu, launchcheck, program, rules, watched
+from running import FILES, REPOSITORY, launchcheck, program, rules, watched
 
 NEW = program("new_launches")
-
-
-@pytest.fixture(params=["fake", "gpu"])
-def driver(request):
-    if request.param == "gpu" and not has_gpu():
-        pytest.skip("there is no GPU")
-    return ON_GPU if request.param == "gpu" else {}
 
 
 def line_of(mark):

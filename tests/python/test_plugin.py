@@ -4,14 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from running import FROM_SOURCE, ON_GPU, PLUGIN, SAMPLES, execute, has_gpu, run_suite
-
-
-@pytest.fixture(params=["fake", "gpu"])
-def driver(request):
-    if request.param == "gpu" and not has_gpu():
-        pytest.skip("there is no GPU")
-    return ON_GPU if request.param == "gpu" else {}
+from running import FROM_SOURCE, PLUGIN, SAMPLES, execute, run_suite
 
 
 @pytest.mark.parametrize("workers", [0, 4])

@@ -17,6 +17,7 @@ def test_in_a_program(cases, status):
 
 @pytest.mark.parametrize(("first", "status"), [("pytest.skip()", 77), ("pass", 0), ("assert False", 1)])
 def test_in_python(first, status):
-    shutil.copy(Path(__file__).with_name("conftest.py"), ".")
+    for name in ("conftest.py", "running.py"):
+        shutil.copy(Path(__file__).with_name(name), ".")
     Path("test_it.py").write_text(f"import pytest\ndef test_first(): {first}\ndef test_last(): pytest.skip()\n")
     assert execute(sys.executable, "-m", "pytest", "-p", "no:cacheprovider").returncode == status

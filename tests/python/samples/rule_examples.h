@@ -28,6 +28,7 @@ struct Surroundings {
     Surroundings() {
         require(cuInit(0));
         context_of_gpu_1 = new_context();
+        require(cuCtxSetCurrent(nullptr));  // Otherwise the runtime would work in that context.
         cudaMalloc(&x, n * sizeof(float));
         cudaMalloc(&y, n * sizeof(float));
         for (auto* buffer : {x, y}) cudaMemsetAsync(buffer, 0, n * sizeof(float));
