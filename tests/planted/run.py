@@ -17,12 +17,18 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 MODELS = ["resnet", "resnet-graph", "llama-train", "llama-generate", "vit-compile", "flax"]
-SANITIZER_FOUND = re.compile(r"(ERROR|RACECHECK) SUMMARY: [1-9]|^========= (Invalid|Uninit|Barrier|Error: Race)", re.M)
+# compute-sanitizer's tools. memcheck sees a tensor's bounds only if PyTorch's pool is turned off.
+SANITIZERS = {
+    **{tool: ["compute-sanitizer", "--tool", tool] for tool in ["memcheck", "racecheck", "initcheck", "synccheck"]},
+    "memcheck-no-pool": ["env", "PYTORCH_NO_CUDA_MEMORY_CACHING=1", "compute-sanitizer"],
+}
+SANITIZER_LIMIT = 120  # Seconds.
+SANITIZER_FOUND = re.compile(r"(ERROR|RACECHECK) SUMMARY: [1-9]|^========= (Invalid|Uninit|Barrier|\w+: Race)", re.M)
 
 
 @dataclass
@@ -39,7 +45,7 @@ class Case:
     language: str
     bug: Run | None = None  # A healthy model has none.
     mended: Run | None = None
-    sanitizer: str = ""
+    sanitizers: dict[str, str] = field(default_factory=dict)  # Each tool's verdict.
 
     def line(self) -> str:
         assert self.mended
@@ -48,7 +54,7 @@ class Case:
         if self.mended.result != "right":
             alarm += f", but its result is {self.mended.result}"
         result = f"{self.bug.result}, {self.bug.seconds:.1f} s" if self.bug else ""
-        return f"{self.name:32}{found:50}{result:16}{alarm:8}{self.sanitizer}".rstrip()
+        return f"{self.name:32}{found:50}{result:16}{alarm}"
 
 
 class Bench:
@@ -99,14 +105,15 @@ class Bench:
         suspects = [each["suspects"][0]["kernel"] for each in answer["findings"] if "suspects" in each]
         return Run(rules, result, seconds, "".join(suspects[:1]))
 
-    def sanitize(self, name: str, command: list[str], language: str) -> str:
-        for tool in ["memcheck", "racecheck", "initcheck", "synccheck"] if language == "C++" else ["memcheck"]:
-            output = self.execute(
-                f"{name}.{tool}", ["compute-sanitizer", "--tool", tool, "--print-limit", "3", *command], 300
-            )[1]
-            if SANITIZER_FOUND.search(output):
-                return f"{tool} found it"
-        return "compute-sanitizer missed it"
+    def sanitize(self, case: Case, tool: str) -> None:
+        def verdict_on(form: str) -> str:
+            command = [*SANITIZERS[tool], "--print-limit", "3", *self.programs[case.language], case.name, form]
+            status, output = self.execute(f"{case.name}.{form}.{tool}", command, SANITIZER_LIMIT)
+            return "found" if SANITIZER_FOUND.search(output) else "timed out" if status is None else "missed"
+
+        verdict = verdict_on("bug")
+        # What a tool also says of the mended form is not about the bug.
+        case.sanitizers[tool] = "both forms" if verdict == "found" == verdict_on("ok") else verdict
 
     def try_case(self, case: Case) -> Case:
         if case.language == "models":
@@ -116,8 +123,6 @@ class Bench:
         timeout = ["--hang-timeout", "3"] if hangs(case) else []
         case.bug = self.watch(f"{case.name}.bug", [*timeout, *command, "bug"], 300)
         case.mended = self.watch(f"{case.name}.ok", [*timeout, *command, "ok"], 300)
-        if self.options.sanitizer and not hangs(case):
-            case.sanitizer = self.sanitize(case.name, [*command, "bug"], case.language)
         return case
 
 
@@ -135,6 +140,20 @@ def all_cases() -> list[Case]:
     ]
 
 
+def compare_sanitizers(bench: Bench, cases: list[Case]) -> None:
+    tools = {"C++": [tool for tool in SANITIZERS if "pool" not in tool], "Python": list(SANITIZERS)}
+    jobs = [(case, tool) for case in sorted(cases, key=hangs) for tool in tools[case.language]]
+    with ThreadPoolExecutor(bench.options.jobs) as pool:
+        list(pool.map(lambda job: bench.sanitize(*job), jobs))
+    print(" " * 32 + "".join(f"{tool:12}" for tool in SANITIZERS))
+    for case in cases:
+        print(f"{case.name:32}" + "".join(f"{case.sanitizers[tool]:12}" for tool in tools[case.language]))
+    for language in dict.fromkeys(case.language for case in cases):
+        verdicts = [case.sanitizers for case in cases if case.language == language]
+        counts = ", ".join(f"{tool} {sum(each[tool] == 'found' for each in verdicts)}" for tool in tools[language])
+        print(f"{language}: some tool found {sum('found' in each.values() for each in verdicts)}: {counts}")
+
+
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
@@ -143,7 +162,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--tool", type=Path, default=HERE.parents[1] / "build/launchcheck")
     parser.add_argument("--options", default="", help="for launchcheck run, as in --options='--dry-run all'")
     parser.add_argument("--nvcc", default="-O3 -arch=sm_90 -g -lineinfo", help="the flags for the cases in C++")
-    parser.add_argument("--sanitizer", action="store_true", help="also run compute-sanitizer on each bug")
+    parser.add_argument("--sanitizer", action="store_true", help="also run compute-sanitizer's tools on each bug")
     parser.add_argument("--out", type=Path, default=HERE.parents[1] / "build/planted", help="for logs and results.json")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     return parser.parse_args()
@@ -170,6 +189,8 @@ def main() -> int:
     # Last and alone, since they keep the GPU busy. Each ends by itself after 20 seconds.
     for case in filter(hangs, cases):
         print(bench.try_case(case).line(), flush=True)
+    if options.sanitizer:
+        compare_sanitizers(bench, [case for case in cases if case.bug])
 
     (bench.out / "results.json").write_text(json.dumps([asdict(case) for case in cases], indent=1))
     for language in dict.fromkeys(case.language for case in cases):
