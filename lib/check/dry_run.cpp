@@ -147,14 +147,15 @@ private:
 };
 
 // A kernel that mistakes an argument's type or layout often overruns it, and a bounds check would only hide that.
-void refer_overruns_to_their_cause(std::vector<Finding>& findings) {
+void refer_overruns_to_their_cause(Outcome& outcome) {
+    auto& findings = outcome.findings;
     const auto cause = std::ranges::find_if(findings, [](const Finding& each) {
         return each.rule == rule::argument_type.id || each.rule == rule::tensor_layout.id;
     });
     if (cause == findings.end()) return;
+    outcome.overrun_fix = text("First mend the likely cause: {}.", cause->message);
     for (auto& finding : findings) {
-        if (finding.rule == rule::buffer_overrun.id)
-            finding.fix = {text("First mend the likely cause: {}.", cause->message)};
+        if (finding.rule == rule::buffer_overrun.id) finding.fix = {outcome.overrun_fix};
     }
 }
 
@@ -185,7 +186,7 @@ Outcome dry_run(const Snapshot& snapshot) {
             (finding.severity == Severity::error || witness.kind == Witness::Kind::index_overflow))
             outcome.foreseen.fault = finding.message;
     }
-    refer_overruns_to_their_cause(outcome.findings);
+    refer_overruns_to_their_cause(outcome);
     for (auto& finding : outcome.findings)
         attribute(finding, {snapshot.kernel.symbol, snapshot.launch, &snapshot.device});
     return outcome;

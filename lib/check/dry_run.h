@@ -41,6 +41,7 @@ struct Outcome {
     std::vector<Finding> findings;
     std::optional<Extent> left_undone;  // With grid-too-small, the buffer that a next launch may go on in.
     std::optional<Extent> overrun;      // With buffer-overrun, the allocation, unless it is a framework's.
+    std::string overrun_fix;            // With a finding that is the likely cause of any overrun in this launch.
     Foreseen foreseen;
     std::set<std::uint64_t> strays;      // The addresses that it took to lie in no buffer.
     std::optional<Shortfall> shortfall;  // Nothing, if every thread of the chosen blocks was followed to its end.

@@ -401,6 +401,7 @@ struct KernelAccepted {
     std::optional<SeenLaunches::Sighting> sighting;  // Added, for a launch that is new to its thread.
     std::optional<Position> at;                      // Added, unless it goes into a graph.
     bool has_bad_access = false;                     // Its dry run has reported an access that a twin would report too.
+    std::string overrun_fix;                         // Its dry run has found the likely cause of any overrun.
 
     // Null with no `known`, or if another thread has unloaded the kernel.
     std::shared_ptr<KernelRecord> record_in(const State& state) const {

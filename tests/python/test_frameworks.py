@@ -240,6 +240,16 @@ def test_an_overrun_that_follows_from_a_wrong_type_names_that_cause():
     assert overrun["fix"]["text"] == f"First mend the likely cause: {cause['message']}."
 
 
+@pytest.mark.parametrize(("dtype", "before"), [("float16", ["argument-type", "buffer-overrun"]), ("float32", [])])
+def test_a_twins_overrun_names_that_cause_too(dtype, before):
+    code = f"Operator('scale', (30,), (256,))(zeros(7680, dtype='{dtype}'), zeros(7680), 2.0, 7680)"
+    report = run(code, TORCH, "--gpu-checks", env={"FAKE_CUDA_OFFSET": -4})
+    assert rules(report) == [*before, "buffer-overrun"]
+    of_twin = report["findings"][-1]
+    assert (of_twin["severity"], "--gpu-checks" in of_twin["notes"][-1]) == ("error", True)
+    assert of_twin["fix"]["text"].startswith("First mend the likely cause: scale takes") == bool(before)
+
+
 def test_an_operators_type_is_judged_and_tritons_cast_is_not():
     arguments = "(zeros(1000, dtype='int32'), zeros(1000), 2.0, 1000)"
     assert said(run(f"scale[(4,)]{arguments}")) == []

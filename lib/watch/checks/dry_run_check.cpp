@@ -71,6 +71,7 @@ void DryRunCheck::on(event::KernelAccepted& accepted) {
     if (!outcome || outcome->findings.empty()) return;
     accepted.has_bad_access =
         std::ranges::any_of(outcome->findings, [](const Finding& each) { return each.severity == Severity::error; });
+    accepted.overrun_fix = std::move(outcome->overrun_fix);
 
     // A graph that the program supplies for a capture may be the body of a condition, whose replays we cannot see.
     const bool awaits_replay =

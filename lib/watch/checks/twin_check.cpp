@@ -70,8 +70,9 @@ void TwinCheck::on(const event::LaunchAccepted& accepted) {
     const auto& attempt = accepted.attempt;
     if (!settings.gpu_checks || !accepted.known) return;
     if (attempt.stand_in) {
-        if (accepted.has_bad_access)
-            static_cast<LoadedTwin*>(attempt.stand_in->owner.get())->pass_over(*attempt.stand_in);
+        auto& twin = *static_cast<LoadedTwin*>(attempt.stand_in->owner.get());
+        if (accepted.has_bad_access) twin.pass_over(*attempt.stand_in);
+        if (!accepted.overrun_fix.empty()) twin.set_overrun_fix(*attempt.stand_in, accepted.overrun_fix);
     } else if (attempt.capture.id == 0) {
         ran_unchecked(attempt.call, *accepted.known);
     } else if (state.captures.is_into_own_graph(attempt.capture.id)) {

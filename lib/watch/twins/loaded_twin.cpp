@@ -6,9 +6,17 @@
 
 #include "check/gaps.h"
 #include "check/witnessed.h"
+#include "rules/catalogue.h"
 #include "rules/twins.h"
 
 namespace launchcheck {
+namespace {
+
+std::uint64_t serial_of(const StandIn& launched) {
+    return launched.last_argument[offsetof(ptx::TableHead, serial) / 8];
+}
+
+}  // namespace
 
 LoadedTwin::LoadedTwin(const Step& step, Original original, const LaunchFacts& first, CUdeviceptr flag)
     : step_{step},
@@ -114,12 +122,19 @@ StandIn LoadedTwin::stand_in(Launching launching, std::vector<void*> arguments, 
 
 void LoadedTwin::pass_over(const StandIn& launched) {
     const std::scoped_lock lock{mutex_};
-    reader_.pass_over(launched.last_argument[offsetof(ptx::TableHead, serial) / 8]);
+    reader_.pass_over(serial_of(launched));
+}
+
+void LoadedTwin::set_overrun_fix(const StandIn& launched, std::string fix) {
+    const std::scoped_lock lock{mutex_};
+    overrun_fixes_[serial_of(launched)] = std::move(fix);
+    if (overrun_fixes_.size() > ptx::record_slots) overrun_fixes_.erase(overrun_fixes_.begin());
 }
 
 void LoadedTwin::report() {
     std::unique_lock lock{mutex_};
     const auto launches = reader_.read(ptx::Records{*static_cast<const ptx::Records*>(records_.host)});
+    const auto fixes = overrun_fixes_;
     lock.unlock();
     const auto& [function, context, record, subject, arrays] = original_;
     const auto& program = *subject.code->program;
@@ -128,8 +143,11 @@ void LoadedTwin::report() {
         const auto launch = ptx::launch_in(bad.record);
         const auto witness = ptx::witness_of(bad, twin_.plan, program, arrays);
         const auto* trace = std::bit_cast<const Trace*>(bad.record.caller);
-        step_.reporter.report({twin_finding(witness, witnessed(witness, *subject.code, subject.name, launch, ""))},
-                              {record->kernel.symbol, launch, &record->device}, trace ? trace : &unknown);
+        auto finding = twin_finding(witness, witnessed(witness, *subject.code, subject.name, launch, ""));
+        const auto fix = fixes.find(bad.record.serial);
+        if (fix != fixes.end() && finding.rule == rule::buffer_overrun.id) finding.fix = {fix->second};
+        step_.reporter.report({std::move(finding)}, {record->kernel.symbol, launch, &record->device},
+                              trace ? trace : &unknown);
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -60,6 +61,9 @@ public:
     // A dry run has reported the same of this launch.
     void pass_over(const StandIn& launched);
 
+    // A dry run has found why this launch may overrun a buffer.
+    void set_overrun_fix(const StandIn& launched, std::string fix);
+
     // Reports what the GPU has written since the last call.
     void report();
 
@@ -84,6 +88,7 @@ private:
 
     std::mutex mutex_;
     ptx::RecordReader reader_;
+    std::map<std::uint64_t, std::string> overrun_fixes_;  // By a launch's serial.
 };
 
 }  // namespace launchcheck
