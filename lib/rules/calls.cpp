@@ -69,6 +69,12 @@ Finding start_finding(const StartFacts& facts) {
     return finding;
 }
 
+Finding launch_without_start() {
+    auto finding = finding_of(rule::cuda_start, "this launch failed, since CUDA could not start");
+    finding.severity = Severity::error;
+    return finding;
+}
+
 Finding host_access(std::uint64_t address, const Pointee& pointee, const Trace* allocated_at, const Locate& locate) {
     auto finding = advised(
         rule::host_access, "the host touched GPU memory, and dies of it",

@@ -13,6 +13,7 @@
 #include "watch/checks/image_check.h"
 #include "watch/checks/limit_check.h"
 #include "watch/checks/other_device_check.h"
+#include "watch/checks/start_check.h"
 #include "watch/checks/stats_check.h"
 #include "watch/checks/twin_check.h"
 #include "watch/core_dumps.h"
@@ -23,9 +24,10 @@
 
 namespace launchcheck {
 
-struct Watch::Steps : StepSet<BetweenLaunches, CallCheck, CaptureCheck, CaptureErrors, CoreDumps, CoverageCheck,
-                              DryRunCheck, FaultCheck, ForkCheck, GraphCheck, HandleCheck, HangCheck, ImageCheck,
-                              LimitCheck, Markers, Narrator, OtherDeviceCheck, RefusalCount, StatsCheck, TwinCheck> {
+struct Watch::Steps
+    : StepSet<BetweenLaunches, CallCheck, CaptureCheck, CaptureErrors, CoreDumps, CoverageCheck, DryRunCheck,
+              FaultCheck, ForkCheck, GraphCheck, HandleCheck, HangCheck, ImageCheck, LimitCheck, Markers, Narrator,
+              OtherDeviceCheck, RefusalCount, StartCheck, StatsCheck, TwinCheck> {
     using StepSet::StepSet;
 };
 
@@ -55,13 +57,13 @@ bool Watch::see(Event& event) {
 // explain a failure, and the first that does ends the search. So a cause that makes any call fail comes first, and one
 // that takes whatever is left comes last.
 
-using ExplainRefusal = FirstOf<FaultCheck, ForkCheck, CaptureErrors, ImageCheck, HandleCheck, LimitCheck>;
-using ExplainCall = FirstOf<FaultCheck, ForkCheck, CaptureErrors, CallCheck>;
+using ExplainRefusal = FirstOf<FaultCheck, ForkCheck, StartCheck, CaptureErrors, ImageCheck, HandleCheck, LimitCheck>;
+using ExplainCall = FirstOf<FaultCheck, ForkCheck, StartCheck, CaptureErrors, CallCheck>;
 
 // clang-format off
 ROUTE(DriverStarting,        CoreDumps)
 ROUTE(DriverStarted,         Narrator)
-ROUTE(StartFailed,           Narrator, FirstOf<ForkCheck, CallCheck>)
+ROUTE(StartFailed,           Narrator, FirstOf<ForkCheck, StartCheck>)
 ROUTE(LibrariesUnloaded)
 ROUTE(Unwatched,             CallCheck)
 ROUTE(AssertPrinted,         FaultCheck)

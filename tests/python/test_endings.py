@@ -1,5 +1,6 @@
 """kernel-hang, host-access, tensor-map, cuda-start and stacks, on the fake driver and a GPU."""
 
+import ctypes.util
 import json
 import os
 import signal
@@ -178,12 +179,42 @@ def test_a_stub_is_named_with_its_path():
     check_start([DEMO], {"FAKE_CUDA_STUB": 1}, f"the toolkit's stub, {FILES}/fake/driver/libcuda.so.1, was loaded")
 
 
-def test_a_real_runtime_gives_up_on_the_real_stub():
+@pytest.fixture
+def real_stub():
     stubs = list(Path(configured("NVCC")).resolve().parents[1].glob("lib*/stubs/libcuda.so"))
     if not stubs:
         pytest.skip("the toolkit has no stub")
     Path("libcuda.so.1").symlink_to(stubs[0])
-    check_start([next(FILES.glob("on_runtimes/other_gpu_static_*")), "launch"], {"LD_LIBRARY_PATH": Path.cwd()}, "stub")
+    return {"LD_LIBRARY_PATH": Path.cwd()}
+
+
+@pytest.fixture
+def no_driver():
+    if ctypes.util.find_library("cuda"):
+        pytest.skip("this machine has a driver")
+    return {"LD_LIBRARY_PATH": ""}
+
+
+def on_real_runtime(linkage):
+    return max(FILES.glob(f"on_runtimes/other_gpu_{linkage}_*"))
+
+
+def test_a_real_runtime_gives_up_on_the_real_stub(real_stub):
+    check_start([on_real_runtime("static"), "launch"], real_stub, "stub")
+
+
+@pytest.mark.parametrize(("machine", "cause"), [("real_stub", "stub"), ("no_driver", "no CUDA driver")])
+def test_a_failed_start_explains_the_calls_of_a_shared_runtime(machine, cause, request):
+    variables = request.getfixturevalue(machine)
+    status, report = watched(on_real_runtime("shared"), "unused", env=variables)
+    assert (status, cause in only("cuda-start", report)["message"]) == (0, True)
+
+    status, report = watched(on_real_runtime("shared"), "launch", env=variables)
+    assert (status, rules(report)) == (1, ["cuda-start"] * 2)
+    start, launch = sorted(report["findings"], key=lambda each: each["severity"] == "error")
+    assert cause in start["message"]
+    assert (launch["severity"], launch["kernel"], launch["count"]) == ("error", "scale(float*)", 2)
+    assert launch["location"]["line"] == marked_line(REPOSITORY / "tests/programs/other_gpu.cu", "launch")
 
 
 def test_an_old_driver_is_named_with_both_versions():

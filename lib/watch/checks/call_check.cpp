@@ -3,7 +3,6 @@
 #include <csignal>
 
 #include "callsite/ownership.h"
-#include "driver/start_facts.h"
 #include "model/symbol.h"
 #include "rules/calls.h"
 #include "rules/handles.h"
@@ -16,7 +15,7 @@ namespace launchcheck {
 void CallCheck::on(const event::CallFailed& failed) const {
     const auto& call = failed.call;
     const auto code = failed.error.code;
-    if (!call.is_noted || code == error::deinitialized || (has_failed_to_start && !state.start)) return;
+    if (!call.is_noted || code == error::deinitialized) return;
     // PyTorch tries kinds of handle until it finds one that it may use.
     if (call.name == "cuMemCreate" && (code == CUDA_ERROR_NOT_PERMITTED || code == CUDA_ERROR_NOT_SUPPORTED)) return;
     CallFacts facts{call.name, call.bytes};
@@ -29,16 +28,6 @@ void CallCheck::on(const event::CallFailed& failed) const {
     }
     if (code == error::out_of_memory && call.bytes) facts.free_memory = query_free_memory(*state.machine.driver());
     reporter.report({failed_call(facts, failed.error, reporter.locate())});
-}
-
-void CallCheck::on(const event::StartFailed& failed) {
-    if (has_failed_to_start.exchange(true)) return;
-    auto facts = gather_start_facts(state.machine.driver().get(), failed.error);
-    facts.runtime_version = failed.runtime_version;
-    // It has no site: whichever call comes first, the cause is the same.
-    journal.add({start_finding(facts)});
-    journal.add_blind_spot(text("CUDA could not start, so no kernel could run: {} returned {}", failed.name,
-                                error_name_and_text(failed.error)));
 }
 
 void CallCheck::on(const event::TensorMapRefused& refused) const {
