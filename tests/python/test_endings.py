@@ -1,6 +1,5 @@
 """kernel-hang, host-access, tensor-map, cuda-start and stacks, on the fake driver and a GPU."""
 
-import ctypes.util
 import json
 import os
 import signal
@@ -190,9 +189,9 @@ def real_stub():
 
 @pytest.fixture
 def no_driver():
-    if ctypes.util.find_library("cuda"):
-        pytest.skip("this machine has a driver")
-    return {"LD_LIBRARY_PATH": ""}
+    """The loader stops at a file of the right name that it cannot use."""
+    Path("libcuda.so.1").touch()
+    return {"LD_LIBRARY_PATH": Path.cwd()}
 
 
 def on_real_runtime(linkage):
