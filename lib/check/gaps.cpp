@@ -75,7 +75,7 @@ KernelCoverage coverage_for(Gap gap) {
         case Gap::undescribed:
             return not_run("undescribed", "the driver would not describe it, so it was never dry-run");
         case Gap::refused:
-            return not_run(refused_cause, "all of its launches were refused", "Mend the launch first.");
+            return not_run(refused_cause, "all of its launches were refused", "Mend the cause of that first.");
         case Gap::strayed:
             return partly_run("strayed", "a launch reached into too many other buffers to be judged", by_twin);
         case Gap::passed_over:

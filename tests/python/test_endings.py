@@ -214,6 +214,7 @@ def test_a_failed_start_explains_the_calls_of_a_shared_runtime(machine, cause, r
     assert cause in start["message"]
     assert (launch["severity"], launch["kernel"], launch["count"]) == ("error", "scale(float*)", 2)
     assert launch["location"]["line"] == marked_line(REPOSITORY / "tests/programs/other_gpu.cu", "launch")
+    assert [each["remedy"] for each in report["coverage"]] == ["Mend the cause of that first."]
 
 
 def test_an_old_driver_is_named_with_both_versions():
