@@ -5,6 +5,7 @@ on the same two cores. In each round they all do one short burst, in a random or
 time against that of its rounds, and the interval comes from how the processes of each kind differ. Each needs 3 GB.
 """
 
+import functools
 import os
 import random
 import statistics
@@ -44,12 +45,28 @@ def workloads():
         for _ in range(TENSORS // len(counts)):
             [tokens.new_empty(each) for each in counts]
 
-    return {"eager generation": generate, "compiled training": train, "tensors": allocate}, torch.cuda.synchronize
+    @functools.cache
+    def second_stream():
+        return torch.cuda.Stream()
+
+    def generate_beside_a_stream():
+        with torch.cuda.stream(second_stream()):
+            tokens.sum()
+        generate()
+
+    bursts = {
+        "eager generation": generate,
+        "compiled training": train,
+        "tensors": allocate,
+        "eager generation beside a second stream": generate_beside_a_stream,
+    }
+    return bursts, torch.cuda.synchronize
 
 
 def serve():
     bursts, wait = workloads()
-    for burst in [*bursts.values()] * 5:
+    # The last one is left out, since its stream would change what launchcheck does in the others.
+    for burst in [*bursts.values()][:-1] * 5:
         burst()
     wait()
     print(",".join(bursts), flush=True)
