@@ -53,7 +53,8 @@ std::string Arguments::listing() const {
 }
 
 std::string to_text(const Arguments::Word& word) {
-    return word.is_whole() ? text("argument {}", word.index) : text("byte {} of argument {}", word.offset, word.index);
+    return word.is_whole() ? text("argument {}", word.index)
+                           : text("the field at byte {} of argument {}", word.offset, word.index);
 }
 
 }  // namespace launchcheck

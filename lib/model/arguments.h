@@ -37,7 +37,7 @@ struct Arguments {
     std::string listing() const;
 };
 
-// "argument 2", or "byte 8 of argument 2".
+// "argument 2", or "the field at byte 8 of argument 2".
 std::string to_text(const Arguments::Word& word);
 
 }  // namespace launchcheck

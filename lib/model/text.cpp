@@ -20,6 +20,11 @@ std::string counted(std::uint64_t count, std::string_view noun) {
     return text("{} {}{}", count, noun, count == 1 ? "" : noun.ends_with("ch") || noun.ends_with("ss") ? "es" : "s");
 }
 
+std::string byte_range(std::int64_t first, std::uint64_t count) {
+    if (count == 1) return text("byte {}", first);
+    return text("bytes {} to {}", first, first + static_cast<std::int64_t>(count) - 1);
+}
+
 std::string joined(const std::vector<std::string>& parts, std::string_view separator) {
     std::string result;
     for (const auto& part : parts) {

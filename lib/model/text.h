@@ -28,6 +28,8 @@ std::string text(fmt::format_string<const Arguments&...> pattern, const Argument
 
 // "1 launch", "2 launches".
 std::string counted(std::uint64_t count, std::string_view noun);
+// "byte 8", or "bytes 8 to 11".
+std::string byte_range(std::int64_t first, std::uint64_t count);
 std::string joined(const std::vector<std::string>& parts, std::string_view separator);
 // The parts between separators. There is always one.
 std::vector<std::string_view> split(std::string_view text, char separator);

@@ -77,7 +77,7 @@ struct Witness {
         bool is_same_instruction = false;
         bool is_same_warp = false;
         bool is_unawaited_copy = false;
-        std::string use;  // What an unwritten value comes to.
+        std::string use;  // What depends on an unwritten value.
     };
 
     Kind kind{};

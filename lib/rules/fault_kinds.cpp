@@ -30,7 +30,7 @@ constexpr auto kinds = std::to_array<FaultKind>({
      "for a loop that never ends."},
     {error::illegal_instruction, "ran an illegal instruction",
      "Either a function pointer is bad, or an instruction was given operands that it refuses. From sm_90 on, an "
-     "address far outside shared memory is one."},
+     "address far outside shared memory is such an operand."},
 });
 
 const FaultKind* kind_of(CudaError error) {

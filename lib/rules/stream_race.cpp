@@ -22,10 +22,10 @@ std::string_view word_for(const Side& side, const std::array<std::string_view, 3
 
 std::string race_message(const StreamRace& race) {
     const auto* unknown_deed = race.ground == Ground::whole_buffer_written ? "using" : "writing";
-    return text("{} {} bytes {} to {} of {}, which {} on another stream may still be {}", name_of(race.later, "a"),
-                word_for(race.later, {"reads", "writes", "atomically updates"}, "is given"), race.bytes.base,
-                race.bytes.end() - 1, race.memory, name_of(race.earlier, "a"),
-                word_for(race.earlier, {"reading", "writing", "updating"}, unknown_deed));
+    return text("{} {} {} of {}, which {} on another stream may still be {}", name_of(race.later, "a"),
+                word_for(race.later, {"reads", "writes", "atomically updates"}, "is given"),
+                byte_range(static_cast<std::int64_t>(race.bytes.base), race.bytes.size), race.memory,
+                name_of(race.earlier, "a"), word_for(race.earlier, {"reading", "writing", "updating"}, unknown_deed));
 }
 
 std::string ground_text(const StreamRace& race) {

@@ -15,7 +15,7 @@ Finding twin_finding(const Witness& witness, const Witnessed& seen) {
     if (witness.kind != Kind::misaligned_access) {
         const std::int64_t element = witness.element.bytes;
         if (element > 1 && witness.value % element == 0) {
-            finding.notes.push_back(text("In elements of {} bytes, that is element {} of {}.", element,
+            finding.notes.push_back(text("In elements of {} bytes, that is index {} in an array of {}.", element,
                                          witness.value / element, witness.other / element));
         }
         if (witness.may_mean_another)

@@ -26,8 +26,8 @@ Finding shared_overrun(const Witness& witness, const Terms& terms) {
         const bool is_near = needed <= 2 * witness.other;
         return advised(
             rule::shared_overrun, message, "Each block has its own shared memory, from byte 0 on.",
-            witness.value < 0 ? "The index falls below 0. Keep the first threads from this access, or check the "
-                                "condition that should."
+            witness.value < 0 ? "The index falls below 0. Let the first threads skip this access, or mend the "
+                                "condition that is meant to skip it."
             : is_near ? "Look for a loop or a condition that goes a step too far, as with <= in place of <. If the "
                         "index is right, make the array larger."
                       : "Index it by threadIdx alone, and make it large enough for the block.");
@@ -62,7 +62,7 @@ Finding divergent_barrier(const Witness& witness, const Terms& terms) {
                 exits ? "A thread that has exited counts as arrived, so this works. It is a mistake only if the thread "
                         "was meant to go on."
                       : "It goes on to access memory, with nothing to order that against the rest of its block.",
-                text("Move {} out of the condition, so that every thread of the block comes to it.", terms.barrier));
+                text("Move {} out of the condition, so that every thread of the block reaches it.", terms.barrier));
     if (exits) finding.severity = Severity::note;
     if (exits) finding.fix.reset();
     return finding;
@@ -88,11 +88,11 @@ Finding warp_mask(const Witness& witness, const Terms& terms) {
             rule::warp_mask, text("{}, which lacks its own lane, {}", call, witness.other),
             "The mask must name every lane that makes the call. Otherwise the result is undefined, and the GPU "
             "may fault.",
-            text("Use 0xffffffff if the whole warp comes here. Otherwise get the mask from {} before the branch.",
+            text("Use 0xffffffff if the whole warp makes the call. Otherwise get the mask from {} before the branch.",
                  terms.ballot));
     }
     auto finding = advised(
-        rule::warp_mask, text("{}, and lane {} never comes to it", call, witness.other),
+        rule::warp_mask, text("{}, and lane {} never reaches that call", call, witness.other),
         "It waits for every lane of the mask that has not exited. The result is undefined, and the kernel may hang.",
         text("Move the call out of the condition, or get the mask from {} before the branch.", terms.ballot));
     finding.related.push_back(
@@ -101,9 +101,7 @@ Finding warp_mask(const Witness& witness, const Terms& terms) {
 }
 
 std::string bytes_of(const Witness& witness) {
-    return witness.bytes == 1
-               ? text("byte {} of {}", witness.value, witness.memory)
-               : text("bytes {} to {} of {}", witness.value, witness.value + witness.bytes - 1, witness.memory);
+    return text("{} of {}", byte_range(witness.value, witness.bytes), witness.memory);
 }
 
 // "the read on line 12", with the file where the two accesses are in different ones.
@@ -133,8 +131,8 @@ std::string race_fix(const Witness& witness, const Terms& terms) {
             "No {} orders two blocks. Write to another buffer than the one that is read, or split the "
             "kernel into two launches.",
             terms.barrier);
-    return text("Put {} after {} and before {}{}, where every thread of the block comes to it.{}", terms.barrier, first,
-                second, partner.is_earlier_round ? " of the loop's next round" : "",
+    return text("Put {} after {} and before {}{}, at a place that every thread of the block reaches.{}", terms.barrier,
+                first, second, partner.is_earlier_round ? " of the loop's next round" : "",
                 partner.is_same_warp && !terms.warp_barrier.empty()
                     ? text(" {} will do if only lanes of one warp share these bytes.", terms.warp_barrier)
                     : "");
@@ -175,7 +173,7 @@ Finding uninitialized_read(const Witness& witness, const Terms& terms) {
                            text("Write every element that is read, also in threads past the end of the data, and call "
                                 "{} before the read.",
                                 terms.barrier));
-    finding.related.push_back({text("The value comes to {}.", witness.partner.use), witness.partner.location});
+    finding.related.push_back({text("Here {} depends on the value.", witness.partner.use), witness.partner.location});
     return finding;
 }
 
@@ -190,14 +188,15 @@ Finding unwritten_buffer_read(const Witness& witness, const Witnessed& seen) {
                                            : "Write it before this launch, for example with cudaMemset or cudaMemcpy.");
     if (seen.size_is_count) {
         finding.notes.push_back(
-            text("The bytes that were filled are as many as the elements, {}, and each has {} bytes. "
-                 "So a sizeof seems to be missing.",
+            text("The size that was filled, {}, is also the number of elements, but each element has {} bytes. So a "
+                 "sizeof seems to be missing.",
                  witness.other, witness.bytes));
         finding.fix = {
             text("Give the size in bytes, with sizeof: {}, not {}.", witness.other * witness.bytes, witness.other)};
     }
     if (!witness.writes)
-        finding.related.push_back({text("The value comes to {}.", witness.partner.use), witness.partner.location});
+        finding.related.push_back(
+            {text("Here {} depends on the value.", witness.partner.use), witness.partner.location});
     return finding;
 }
 
@@ -205,8 +204,8 @@ Finding too_few_programs(const Witness& witness) {
     return advised(rule::grid_too_small,
                    text("the grid has {} along axis {}, and the kernel's masks admit a part of one more",
                         counted(witness.other, "program"), static_cast<int>(witness.axis)),
-                   text("That program would write to {}. This assumes that all that the masks admit is meant to be "
-                        "done by this launch.",
+                   text("That program would write to {}. This assumes that the launch is meant to cover every index "
+                        "that its masks allow.",
                         witness.memory),
                    text("Round the grid up, with triton.cdiv: {}, not {}.", witness.value, witness.other));
 }
@@ -219,7 +218,7 @@ Finding explained(const Witness& witness, const Witnessed& seen) {
             return advised(rule::index_overflow,
                            text("in {}, a 32-bit index wraps: {} becomes {}", to_text(witness.thread), witness.value,
                                 witness.other),
-                           text("The grid has {}, and the index goes on to an address or a bounds check.",
+                           text("The grid has {}, and the index is used in an address or a bounds check.",
                                 counted(saturating_product(launch.grid.volume(), launch.block.volume()), "thread")),
                            text("Widen it before the multiplication, as in {}.", terms.wide_index));
         case Kind::shared_overrun:
@@ -266,8 +265,8 @@ Finding explained(const Witness& witness, const Witnessed& seen) {
     return advised(rule::grid_too_small,
                    text("the grid has {} threads along {}, and the kernel's bounds check admits {}", witness.other,
                         letter(witness.axis), witness.value),
-                   text("With one more block, {} would write to {}. This assumes that all that the check admits is "
-                        "meant to be done by this launch.",
+                   text("With one more block, {} would write to {}. This assumes that the launch is meant to cover "
+                        "every index that its bounds check allows.",
                         to_text(witness.thread), witness.memory),
                    text("Round the number of blocks up, as in {}: {}, not {}.",
                         with_number(terms.rounded_up, launch.block[witness.axis]), launch.grid[witness.axis] + 1,

@@ -19,6 +19,8 @@ TEST_CASE("a volume that needs more than 64 bits does not wrap") {
 TEST_CASE("counts and lists read as English") {
     CHECK(counted(1, "launch") == "1 launch");
     CHECK(counted(0, "launch") == "0 launches");
+    CHECK(byte_range(8, 1) == "byte 8");
+    CHECK(byte_range(8, 4) == "bytes 8 to 11");
     CHECK(listed({"a"}) == "a");
     CHECK(listed({"a", "b", "c"}) == "a, b and c");
 }

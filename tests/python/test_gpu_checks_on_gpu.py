@@ -46,7 +46,7 @@ def test_ids_that_are_padded_by_a_count_in_memory():
     assert finding["message"] == (
         "thread (1, 0, 0) of block (2, 0, 0) reads byte 516 of the allocation of argument 0, which has 516"
     )
-    assert "In elements of 4 bytes, that is element 129 of 129." in finding["notes"]
+    assert "In elements of 4 bytes, that is index 129 in an array of 129." in finding["notes"]
     assert finding["location"]["line"] == marked_line(SOURCE, "padded_launch")
     assert finding["witness"]["location"]["line"] == marked_line(SOURCE, "padded_ids")
     assert causes(report) == {"padded_ids": "gpu"}
@@ -84,7 +84,7 @@ def test_one_run_finds_each_kind_of_access():
         "count_ids": (63, "buffer-overrun", f"writes {far} the allocation of argument 0"),
         "copy_async": (63, "buffer-overrun", f"reads {far} the allocation of argument 0"),
         "in_function": (63, "buffer-overrun", "reads byte 280 of the allocation of argument 0"),
-        "in_struct": (63, "buffer-overrun", f"reads {far} the allocation of byte 8 of argument 1"),
+        "in_struct": (63, "buffer-overrun", f"reads {far} the allocation of the field at byte 8 of argument 1"),
         "swapped": (252, "buffer-overrun", "writes byte"),
         "in_shared": (63, "shared-overrun", "writes byte -4 of `bins`, which has 256"),
         "in_dynamic_shared": (2013, "shared-overrun", "reads byte 256 of `values`, which has 256"),

@@ -101,7 +101,7 @@ inline const std::vector<DryRunCase> wrong_cases{
     {"chain", "2", "1", "buffer:256"},
     {"plain_total", "1", "64", "buffer:4,buffer:256", "global-race", "bytes 0 to 3 of the allocation of argument 0"},
     {"lanes_below", "1", "32", "buffer:128", "warp-mask", "calls a vote with the mask 0x00000000, which lacks its own lane, 0", "0", "", true},
-    {"shuffle_for_some", "1", "32", "buffer:128,16", "warp-mask", "the mask 0xffffffff, and lane 16 never comes", "0", "", true},
+    {"shuffle_for_some", "1", "32", "buffer:128,16", "warp-mask", "the mask 0xffffffff, and lane 16 never reaches", "0", "", true},
     {"shuffle_for_some", "1", "32", "buffer:128,32"},
     {"unwritten_tail", "1", "64", "buffer:128,buffer:256,63", "uninitialized-read", "thread (31, 0, 0) of block (0, 0, 0) reads bytes 252 to 255 of `cells`"},
     {"unwritten_tail", "1", "64", "buffer:128,buffer:256,64"},
