@@ -189,6 +189,17 @@ def test_a_scalar_for_each_program_says_nothing_of_the_grid():
     assert said(run("as_triton('with_sums', 'out, sums, n')[(4,)](zeros(512), zeros(8), 512)")) == []
 
 
+@pytest.mark.parametrize("programs", [1, 4])
+def test_a_state_that_the_last_program_stores_says_nothing_of_the_grid(programs):
+    launch = f"as_triton('with_state', 'out, state, last')[({programs},)](zeros(1024), zeros(128), {programs - 1})"
+    assert said(run(launch)) == []
+
+
+@pytest.mark.parametrize(("rows", "expected"), [(40, []), (41, ["grid-too-small"])])
+def test_the_program_past_the_grid_may_only_begin_the_next_batch(rows, expected):
+    assert rules(run(f"as_triton('triangles', 'out, rows')[(3, 40)](zeros({3 * rows * 128}), {rows})")) == expected
+
+
 @pytest.mark.parametrize(("writers", "expected"), [(32, []), (64, ["global-race"])])
 def test_spare_warps_race_only_if_they_store_what_they_read(writers, expected):
     report = run(f"as_triton('in_place', 'x, copies, writers')[(1,)](zeros(32), zeros(128), {writers})")

@@ -18,6 +18,7 @@ public:
     struct Store {
         std::bitset<warp_size * warp_size> threads;
         std::optional<Access> of_first_thread;
+        Bits buffer = 0;
     };
 
     Stores(Machine& machine, Dim3 block, std::uint64_t most_steps, bool is_probe, std::vector<Bits> sought = {},
@@ -42,6 +43,7 @@ public:
         }
         if (actor.block != block_) return;
         auto& store = by_instruction[actor.instruction];
+        store.buffer = access.area->base;
         for_each_lane(actor.lanes, [&](unsigned lane) { store.threads.set(actor.warp * warp_size + lane); });
         if (actor.warp == 0 && holds(actor.lanes, 0) && !store.of_first_thread) store.of_first_thread = access;
     }
@@ -51,9 +53,10 @@ public:
         return found != by_instruction.end() && found->second.threads[thread];
     }
 
-    std::size_t count() const {
+    std::size_t count_to(Bits buffer) const {
         std::size_t all = 0;
-        for (const auto& [instruction, store] : by_instruction) all += store.threads.count();
+        for (const auto& [instruction, store] : by_instruction)
+            all += store.buffer == buffer ? store.threads.count() : 0;
         return all;
     }
 
@@ -77,6 +80,16 @@ Dim3 block_along(Axis axis, std::uint32_t index) {
     Dim3 block{0, 0, 0};
     block[axis] = index;
     return block;
+}
+
+// The blocks of the grid that may write what a block past it would. Where the grid has another axis, the bytes past the
+// end of one row are often the start of the next.
+std::vector<Dim3> likely_writers(Dim3 grid, Axis axis) {
+    std::vector blocks{block_along(axis, grid[axis] - 1), Dim3{0, 0, 0}, last_index(grid)};
+    for (const auto other : axes) {
+        if (other != axis && grid[other] > 1) blocks.push_back(block_along(other, 1));
+    }
+    return blocks;
 }
 
 // From one thread's number to that of the next along the axis.
@@ -121,7 +134,7 @@ void GridTooSmall::look_further(Axis axis, const Access& first_store, std::uint6
 
     const auto pointer = *Arguments{{}, scene.arguments}.word_at(stretch->pointer);
     const std::vector<Bits> ends{pointer + stretch->lowest.distance, pointer + stretch->highest.distance};
-    for (const auto block : {block_along(axis, launch.grid[axis] - 1), Dim3{0, 0, 0}, last_index(launch.grid)}) {
+    for (const auto block : likely_writers(launch.grid, axis)) {
         const Stores real{machine, block, most_steps, false, ends};
         if (!real.is_whole || real.has_sought) return;
     }
@@ -160,11 +173,14 @@ void GridTooSmall::look_past(Axis axis, std::uint64_t most_steps) {
     if (!beyond.is_whole || beyond.overruns || found == beyond.by_instruction.end()) return;
     const auto& [instruction, store] = *found;
     const auto& access = *store.of_first_thread;
-    for (const auto block : {last, Dim3{0, 0, 0}, last_index(launch.grid)}) {
-        const Stores real{machine, block, most_steps, false, {access.area->base + access.offsets[0]}};
-        if (!real.is_whole || real.has_sought || (is_triton && block == last && real.count() <= beyond.count()) ||
-            (block == last && !(real.makes(instruction, 0) && real.makes(instruction, last_thread))))
-            return;
+    const auto buffer = access.area->base;
+    for (const auto block : likely_writers(launch.grid, axis)) {
+        const Stores real{machine, block, most_steps, false, {buffer + access.offsets[0]}};
+        if (!real.is_whole || real.has_sought) return;
+        if (block != last) continue;
+        if (!real.makes(instruction, 0) || !real.makes(instruction, last_thread)) return;
+        // The last program may store more elsewhere, such as a final state.
+        if (is_triton && real.count_to(buffer) <= beyond.count_to(buffer)) return;
     }
     const auto covered = std::uint64_t{launch.grid[axis]} * (is_triton ? 1 : launch.block[axis]);
     std::uint32_t admitted = 1;
