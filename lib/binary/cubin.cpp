@@ -247,6 +247,14 @@ std::string cubin_ptx(const Elf& cubin) {
 }
 
 // A variable's first value may be a string that names a temporary file, as an assert's does.
+// The note ends with four strings: the tool's name, its version, its build and its options.
+std::string cubin_ptxas_options(const Elf& cubin) {
+    const auto* section = cubin.find_section(".note.nv.tkinfo");
+    auto note = section ? cubin.contents(*section).view() : "";
+    note = note.substr(0, note.find_last_not_of('\0') + 1);
+    return std::string{note.substr(note.rfind('\0') + 1)};
+}
+
 std::uint64_t code_digest(const Elf& cubin) {
     Digest digest;
     for (const auto& section : cubin.sections()) {

@@ -19,6 +19,9 @@ TraitsBySymbol cubin_traits(const Elf& cubin);
 // What it was compiled from, if that was with -lineinfo or -G.
 std::string cubin_ptx(const Elf& cubin);
 
+// What ptxas was given, with a space between the words. Empty for a cubin from before CUDA 12.8.
+std::string cubin_ptxas_options(const Elf& cubin);
+
 // It is the same for two builds with the same kernels, machine code, constants and shared memory.
 std::uint64_t code_digest(const Elf& cubin);
 

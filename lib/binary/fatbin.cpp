@@ -28,6 +28,8 @@ struct EntryHeader {
     std::uint64_t unpacked_size;
 };
 
+using Span = std::array<std::uint32_t, 2>;  // An offset from an entry's start, and a size.
+
 constexpr std::uint16_t kind_concatenation = 0x100;
 constexpr std::uint64_t flag_lz4 = 0x2000;
 constexpr std::uint64_t flag_zstd = 0x8000;
@@ -65,9 +67,9 @@ void add_parts(Module& module, const Code& whole, Bytes list) {
         code.packing = whole.packing;
         code.unpacked_size = whole.unpacked_size;
         code.part = {entry.header_size, entry.payload_size};
-        using Span = std::array<std::uint32_t, 2>;
         const auto [offset, size] = entry.options_offset != 0 ? rest.read<Span>(entry.options_offset)
                                                               : Span{entry.name_offset, entry.name_size};
+        if (entry.options_offset != 0) code.ptxas_options = rest.slice(offset, size).view();
         rest = rest.from(std::max<std::uint64_t>(sizeof entry, round_up(std::uint64_t{offset} + size + 1, 8)));
     }
 }
@@ -78,7 +80,11 @@ Module read_entries(Bytes bytes) {
         const auto entry = bytes.read<EntryHeader>(0);
         if (entry.header_size < sizeof entry) throw InputError{"damaged: a fatbin entry's header is too short"};
         const auto payload = bytes.slice(entry.header_size, entry.payload_size);
-        const auto code = read_code(entry, payload);
+        auto code = read_code(entry, payload);
+        if (code.target.is_ptx() && entry.options_offset != 0) {
+            const auto [offset, size] = bytes.read<Span>(entry.options_offset);
+            code.ptxas_options = bytes.slice(offset, size).view();
+        }
         if (entry.kind == kind_concatenation && entry.code_version == 1) {
             add_parts(module, code, bytes.slice(0, entry.header_size).from(entry.options_offset));
         } else {

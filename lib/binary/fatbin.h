@@ -19,7 +19,8 @@ struct Code {
     Packing packing = Packing::plain;
     std::uint64_t unpacked_size = 0;
     std::optional<PtxVersion> ptx_version;
-    bool may_hold_ptx = true;  // A cubin that was built with -lineinfo or -G does, and a fatbin names only those.
+    std::string_view ptxas_options;  // A fatbin keeps those of -Xptxas with its PTX.
+    bool may_hold_ptx = true;        // A cubin that was built with -lineinfo or -G does, and a fatbin names only those.
 
     // nvcc --concat packs several together. This is where its own bytes lie once they are unpacked.
     struct Part {

@@ -146,14 +146,22 @@ struct Sequence {
     }
 };
 
-std::vector<Sequence> sequences_in(const Elf& cubin, std::string_view table) {
+// Visits the header and the program of each unit of a table.
+template <class Visit>
+void for_each_unit(const Elf& cubin, std::string_view table, const Visit& visit) {
     constexpr std::uint16_t last_with_this_header = 3;
-    std::vector<Sequence> sequences;
     const auto* section = cubin.find_section(table);
     for (Cursor units{section ? cubin.contents(*section) : Bytes{}}; !units.at_end();) {
         Cursor unit{units.take(units.read<std::uint32_t>())};
         if (unit.read<std::uint16_t>() > last_with_this_header) continue;
-        const auto header = std::make_shared<const Header>(read_header(Cursor{unit.take(unit.read<std::uint32_t>())}));
+        auto header = read_header(Cursor{unit.take(unit.read<std::uint32_t>())});
+        visit(std::make_shared<const Header>(std::move(header)), unit);
+    }
+}
+
+std::vector<Sequence> sequences_in(const Elf& cubin, std::string_view table) {
+    std::vector<Sequence> sequences;
+    for_each_unit(cubin, table, [&](const std::shared_ptr<const Header>& header, Cursor unit) {
         std::vector<LineRow> rows;
         for (LineRow row; !unit.at_end();) {
             if (!step(*header, unit, row)) continue;
@@ -162,7 +170,7 @@ std::vector<Sequence> sequences_in(const Elf& cubin, std::string_view table) {
             sequences.push_back({header, std::exchange(rows, {})});
             row = {};
         }
-    }
+    });
     return sequences;
 }
 
@@ -202,6 +210,16 @@ std::optional<Frame> source_line(const Elf& cubin, std::uint64_t address) {
         return frame;
     }
     return std::nullopt;
+}
+
+SourceTimes source_times(const Elf& cubin) {
+    SourceTimes times;
+    for_each_unit(cubin, ".debug_line", [&](const std::shared_ptr<const Header>& header, Cursor /*program*/) {
+        for (std::size_t i = 1; i < header->files.size(); ++i) {
+            if (const auto time = header->files[i].modified_at) times[header->path(i)] = time;
+        }
+    });
+    return times;
 }
 
 // One table leads from machine code to the PTX's lines, and the other to the source's. Their addresses are not

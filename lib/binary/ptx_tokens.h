@@ -58,7 +58,8 @@ private:
             if (const char first = rest_.front(); first == ' ' || (first >= '\t' && first <= '\r')) {
                 rest_.remove_prefix(1);
             } else if (first == '/' && rest_.starts_with("//")) {
-                skip_past("\n");
+                skip(std::ranges::find_if(rest_, [](char each) { return each == '\n' || each == '\r'; }) -
+                     rest_.begin());
             } else if (first == '/' && rest_.starts_with("/*")) {
                 skip_past("*/");
             } else {

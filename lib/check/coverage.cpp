@@ -54,6 +54,21 @@ std::vector<Module> modules_with_kernels(std::vector<Module> modules) {
     return modules;
 }
 
+std::set<std::string> kernels_only_in(const std::vector<Module>& left_out, const std::vector<Module>& modules,
+                                      ComputeCapability device) {
+    std::set<std::string> symbols;
+    for (const auto& module : left_out) {
+        for (auto& kernel : kernels_of(*std::ranges::min_element(module, {}, &Code::size)))
+            symbols.insert(std::move(kernel.symbol));
+    }
+    for (const auto& module : modules) {
+        const auto* code = symbols.empty() ? nullptr : code_for(module, device);
+        if (!code || !code->target.is_readable()) continue;
+        for (const auto& kernel : kernels_of(*code)) symbols.erase(kernel.symbol);
+    }
+    return symbols;
+}
+
 Coverage coverage_of(const std::vector<Module>& modules, ComputeCapability device,
                      std::optional<PtxVersion> newest_ptx) {
     Coverage coverage;

@@ -3,6 +3,8 @@
 #pragma once
 
 #include <optional>
+#include <set>
+#include <string>
 #include <vector>
 
 #include "binary/image.h"
@@ -19,6 +21,10 @@ struct Coverage {
     DeviceVerdict verdict;
     std::vector<Module> left_out;
 };
+
+// The kernels of `left_out` that no other of `modules` has for the GPU, by their symbols.
+std::set<std::string> kernels_only_in(const std::vector<Module>& left_out, const std::vector<Module>& modules,
+                                      ComputeCapability device);
 
 // `newest_ptx` is that of the GPU's driver, where it is known.
 Coverage coverage_of(const std::vector<Module>& modules, ComputeCapability device,

@@ -153,9 +153,9 @@ void refer_overruns_to_their_cause(Outcome& outcome) {
         return each.rule == rule::argument_type.id || each.rule == rule::tensor_layout.id;
     });
     if (cause == findings.end()) return;
-    outcome.overrun_fix = text("First mend the likely cause: {}.", cause->message);
+    outcome.for_twin.overrun_fix = text("First mend the likely cause: {}.", cause->message);
     for (auto& finding : findings) {
-        if (finding.rule == rule::buffer_overrun.id) finding.fix = {outcome.overrun_fix};
+        if (finding.rule == rule::buffer_overrun.id) finding.fix = {outcome.for_twin.overrun_fix};
     }
 }
 
@@ -182,9 +182,17 @@ Outcome dry_run(const Snapshot& snapshot) {
         const bool may_hang = finding.rule == rule::warp_mask.id || finding.rule == rule::divergent_barrier.id;
         if (outcome.foreseen.hang.empty() && may_hang && finding.severity != Severity::note)
             outcome.foreseen.hang = finding.message;
-        if (outcome.foreseen.fault.empty() &&
-            (finding.severity == Severity::error || witness.kind == Witness::Kind::index_overflow))
+        const bool is_bad_access = finding.severity == Severity::error &&
+                                   (witness.is_out_of_bounds() || witness.kind == Witness::Kind::misaligned_access);
+        if (outcome.foreseen.fault.empty() && (is_bad_access || witness.kind == Witness::Kind::index_overflow))
             outcome.foreseen.fault = finding.message;
+        if (is_bad_access) outcome.for_twin.has_bad_access = true;
+        if (witness.kind == Witness::Kind::padding_read) outcome.for_twin.unused_reads = witness.unused_reads;
+    }
+    if (outcome.foreseen.hang.empty() && run.shortfall && run.shortfall->cause == Shortfall::Cause::endless_loop) {
+        const auto& line = run.shortfall->location;
+        outcome.foreseen.hang =
+            text("a thread enters a loop{} that has no way out", line ? text(", on line {},", *line->line) : "");
     }
     refer_overruns_to_their_cause(outcome);
     for (auto& finding : outcome.findings)

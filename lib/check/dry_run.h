@@ -37,11 +37,18 @@ struct Snapshot {
     LaunchFacts facts() const { return {launch, kernel, device}; }
 };
 
+// What a launch's dry run adds to the reports of its twin, so that one mistake gives one finding.
+struct TwinHints {
+    bool has_bad_access = false;                     // It has reported an access that the twin would report too.
+    std::string overrun_fix;                         // It has found the likely cause of any overrun.
+    std::vector<std::optional<Frame>> unused_reads;  // Lines that read a tensor's padding, and drop what they read.
+};
+
 struct Outcome {
     std::vector<Finding> findings;
     std::optional<Extent> left_undone;  // With grid-too-small, the buffer that a next launch may go on in.
     std::optional<Extent> overrun;      // With buffer-overrun, the allocation, unless it is a framework's.
-    std::string overrun_fix;            // With a finding that is the likely cause of any overrun in this launch.
+    TwinHints for_twin;
     Foreseen foreseen;
     std::set<std::uint64_t> strays;      // The addresses that it took to lie in no buffer.
     std::optional<Shortfall> shortfall;  // Nothing, if every thread of the chosen blocks was followed to its end.

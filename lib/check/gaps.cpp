@@ -58,6 +58,9 @@ KernelCoverage entry_for(const Shortfall& shortfall, Asker asker) {
         case out_of_steps:
             return partly_run("out-of-steps", "the dry run ran out of steps",
                               asker == Asker::usual_run ? by_more_steps : on_gpu);
+        case endless_loop:
+            return partly_run("endless-loop", "a thread enters a loop that has no way out",
+                              "Give the loop an end, unless the kernel is meant to run for ever.");
         case stuck:
             break;
     }

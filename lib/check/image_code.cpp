@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "binary/cubin.h"
+#include "binary/line_table.h"
 #include "binary/ptx.h"
 #include "code/parser.h"
 #include "code/traits.h"
@@ -33,6 +34,8 @@ ImageCode::Piece& ImageCode::unpacked(const Code& code) {
     const Elf cubin{unpacked.bytes()};
     piece.kernels = by_symbol(cubin_kernels(cubin));
     piece.traits = cubin_traits(cubin);
+    piece.ptxas_options = cubin_ptxas_options(cubin);
+    piece.source_times = source_times(cubin);
     piece.ptx = std::make_shared<const std::string>(code.size() <= largest_code_read ? cubin_ptx(cubin) : "");
     return piece;
 }
@@ -91,10 +94,14 @@ KernelCode ImageCode::code(const std::string& symbol, ComputeCapability device, 
             if (auto program = source ? program_in(*source, symbol) : std::nullopt) {
                 const auto use = program->axis_use;
                 auto location = program->beginning;
+                static const Piece unread;
+                const auto& built = running->size() <= largest ? unpacked(*running) : unread;
                 return {.program = std::move(program),
                         .axis_use = use,
                         .location = std::move(location),
-                        .outline = unpacked(*source).outline};
+                        .outline = unpacked(*source).outline,
+                        .ptxas_options = text("{} {}", source->ptxas_options, built.ptxas_options),
+                        .source_times = built.source_times};
             }
             const bool is_too_large = !source && source_of_ptx(module, *running, UINT64_MAX);
             const auto here = source         ? lack_in(*source, symbol)
@@ -102,7 +109,9 @@ KernelCode ImageCode::code(const std::string& symbol, ComputeCapability device, 
                                              : KernelCode::Lack::no_ptx;
             lack = std::max(lack, here);
             if (!running->target.is_ptx() && running->size() <= largest) {
-                if (const auto found = traits_in(*running, symbol)) return {{}, found->axis_use, here};
+                if (const auto found = traits_in(*running, symbol))
+                    return {
+                        .axis_use = found->axis_use, .lack = here, .ptxas_options = unpacked(*running).ptxas_options};
             }
             // A whole library is searched for one kernel, and its other modules would fill the memory.
             if (modules_.size() > 1) pieces_.clear();

@@ -24,6 +24,8 @@ struct KernelCode {
     std::optional<Frame> location;                // The kernel's own first line, never one that was inlined into it.
     std::shared_ptr<const ptx::Outline> outline;  // Of the program's module.
     Language launched_from = Language::cuda;
+    std::string ptxas_options;
+    SourceTimes source_times;
 
     // Triton's code shows what it is, whoever launches it.
     Writing writing() const { return {program && program->is_triton ? Language::triton : launched_from, axis_use}; }
@@ -53,6 +55,8 @@ private:
         std::shared_ptr<ptx::Outline> outline;
         std::optional<std::unordered_map<std::string, Kernel>> kernels;
         std::optional<TraitsBySymbol> traits;
+        std::string ptxas_options;
+        SourceTimes source_times;
     };
 
     Piece& unpacked(const Code& code);

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "code/control_flow.h"
 #include "code/dependence.h"
 
 namespace launchcheck::ptx {
@@ -27,12 +28,13 @@ std::span<const std::uint32_t> writers_of(const Read& read, const Writers& write
 struct Ancestry {
     std::uint32_t indices = 0;   // As in AxisUse.
     std::vector<Read> compared;  // By each <, <=, > and >= on the way.
+    std::set<std::uint32_t> instructions;
 };
 
 Ancestry ancestry_of(const Program& program, const Writers& writers, std::vector<Read> open) {
     Ancestry result;
     std::set<std::uint32_t> registers;
-    std::set<std::uint32_t> instructions;
+    auto& instructions = result.instructions;
     while (!open.empty()) {
         const auto read = open.back();
         open.pop_back();
@@ -58,12 +60,11 @@ Ancestry ancestry_of(const Program& program, const Writers& writers, std::vector
 // The guards of the branches on which it depends whether an instruction is reached, and how often.
 std::vector<Read> conditions_around(const Program& program, std::uint32_t instruction) {
     const auto& blocks = program.blocks;
-    const auto holds_it = [&](const BasicBlock& each) { return each.first <= instruction && instruction < each.end; };
-    const auto here = to_dimension(std::ranges::find_if(blocks, holds_it) - blocks.begin());
+    const auto here = block_of(program, instruction);
     std::vector<Read> conditions;
     for (std::uint32_t i = 0; i < blocks.size(); ++i) {
         const auto& block = blocks[i];
-        if (block.first == block.end || !program.code[block.end - 1].has(trait::ends_block)) continue;
+        if (!program.code[block.end - 1].has(trait::ends_block)) continue;
         const bool is_open_here = i < here && (block.join <= i || here < block.join);
         const bool ends_its_loop = block.loop != nowhere && program.loops[block.loop].holds(here) &&
                                    block.taken == program.loops[block.loop].header;
@@ -88,10 +89,16 @@ std::optional<BoundsCheck> bounds_check_of(const Program& program, std::uint32_t
         conditions.push_back({instruction, sources[i]});
 
     const Writers writers{program};
-    const auto used = ancestry_of(program, writers, {{instruction, sources[base]}}).indices;
+    const auto address = ancestry_of(program, writers, {{instruction, sources[base]}});
+    const auto used = address.indices;
     const auto compared = ancestry_of(program, writers, conditions).compared;
     const auto checked = ancestry_of(program, writers, compared).indices;
-    return BoundsCheck{used == 0 ? !compared.empty() : (used & checked) != 0, {used & ~checked}};
+    const auto loop = program.blocks[block_of(program, instruction)].loop;
+    const auto is_of_loop = [&](auto each) { return program.loops[loop].holds(block_of(program, each)); };
+    const bool is_uniform = std::ranges::none_of(axes, [&](Axis axis) { return AxisUse{used}.reads_thread(axis); });
+    return BoundsCheck{used == 0 ? !compared.empty() : (used & checked) != 0,
+                       loop != nowhere && is_uniform && std::ranges::any_of(address.instructions, is_of_loop),
+                       {used & ~checked}};
 }
 
 }  // namespace launchcheck::ptx

@@ -5,6 +5,7 @@
 #include <span>
 #include <utility>
 
+#include "code/instruction_table.h"
 #include "model/input_error.h"
 
 namespace launchcheck::ptx {
@@ -170,10 +171,19 @@ public:
             std::ranges::copy_if(instructions, std::back_inserter(code), [](const Instruction& each) {
                 return each.op != Op::nothing && (each.op != Op::branch || each.guard);
             });
+            // Others name a block's place by its last instruction, so one must be left.
+            if (code.size() == block.first) code.emplace_back(nothing_).location = instructions.back().location;
             block.end = to_dimension(code.size());
         }
         for (auto& loop : std::span{program_.loops}.subspan(first_loop)) {
             for (loop.join = loop.header; loop.holds(loop.join);) loop.join = program_.blocks[loop.join].join;
+            const auto stays_in_it = [&](const BasicBlock& block) {
+                const auto op = code[block.end - 1].op;
+                return loop.holds(block.next) && (block.taken == nowhere || loop.holds(block.taken)) &&
+                       op != Op::call && op != Op::unseen_call;
+            };
+            loop.is_endless = std::ranges::all_of(
+                std::span{program_.blocks}.subspan(loop.header, loop.end - loop.header), stays_in_it);
         }
     }
 
@@ -197,6 +207,7 @@ private:
         }
     }
 
+    const Instruction nothing_ = decode("_nothing");
     Program& program_;
     std::vector<BasicBlock> blocks_;
     const Graph graph_{program_, blocks_};

@@ -73,6 +73,9 @@ enum class Mode : std::uint8_t {
     drop,
     parity,
     replace,
+    swap_if_equal,
+    clipped,
+    masked,
     bound
 };
 
@@ -103,6 +106,7 @@ inline constexpr unsigned joins_lanes = 1 << 5;
 inline constexpr unsigned joins_warps = 1 << 6;
 inline constexpr unsigned moves_bits = 1 << 7;  // So a part of a source may have no bearing on the result.
 inline constexpr unsigned wide = 1 << 8;
+inline constexpr unsigned access = 1 << 9;  // A load, store, atomic or copy. Its first two sources are an address.
 }  // namespace trait
 
 // `passed` is where a caller puts a call's arguments. A kernel's own are `parameters`.
@@ -175,6 +179,7 @@ struct Instruction {
     std::uint32_t location = 0;  // In the program's list.
     std::uint16_t rows = 0;      // Of a matrix.
     std::uint16_t bytes = 0;     // Of an access, or of a matrix's row.
+    std::uint16_t needed = 0;    // Those of an access's first bytes that must lie in its buffer.
     std::uint8_t elements = 1;   // Of a vector. For a matrix, the bits of one.
     std::uint8_t salt = 0;       // Tells its results from those of other rows.
     Op op = Op::nothing;
@@ -182,6 +187,7 @@ struct Instruction {
     Space source_space = Space::generic;  // A copy's.
     NumberKind number{};                  // What the kernel takes the elements of a load or a store for.
     bool is_strong = false;               // Atomic, volatile or the like, so that threads may signal through it.
+    bool reaches_cluster = false;         // Its shared address may be in another block.
     bool is_used = false;                 // Something depends on its results.
     bool is_data = false;                 // No address, branch or mask can depend on what it gives or stores.
     bool is_watched = false;              // By a loop.

@@ -142,19 +142,20 @@ constexpr auto instruction_rows = std::to_array<Row>({
     {"isspacep", Op::is_in_space},
     {"mapa", Op::map_to_rank, identity},
     {"activemask", Op::active_mask, identity},
-    {"ld", Op::load},
-    {"ldu", Op::load},
+    {"ld", Op::load, access},
+    {"ldu", Op::load, access},
     {"st.async", Op::unmodelled, signal | no_result | writes},
     {"st.bulk", Op::unmodelled, action | writes},
-    {"st", Op::store, action | writes},
+    {"st", Op::store, access | action | writes},
     {"red.async", Op::unmodelled, signal | no_result | writes | identity},
-    {"red", Op::atomic, action | writes | identity},
-    {"atom.exch", Op::atomic, effect | writes | identity, Mode::replace},
-    {"atom", Op::atomic, effect | writes | identity},
-    {"ldmatrix.m8n8", Op::matrix_rows, warp_wide},
-    {"stmatrix.m8n8", Op::matrix_rows, warp_wide | no_result | writes},
-    {"wmma.load", Op::matrix_tile, warp_wide},
-    {"wmma.store", Op::matrix_tile, warp_wide | no_result | writes},
+    {"red", Op::atomic, access | action | writes | identity},
+    {"atom.exch", Op::atomic, access | effect | writes | identity, Mode::replace},
+    {"atom.cas", Op::atomic, access | effect | writes | identity, Mode::swap_if_equal},
+    {"atom", Op::atomic, access | effect | writes | identity},
+    {"ldmatrix.m8n8", Op::matrix_rows, access | warp_wide},
+    {"stmatrix.m8n8", Op::matrix_rows, access | warp_wide | no_result | writes},
+    {"wmma.load", Op::matrix_tile, access | warp_wide},
+    {"wmma.store", Op::matrix_tile, access | warp_wide | no_result | writes},
     {"wmma.mma", Op::unknown_results, warp_wide},
     {"mma", Op::unknown_results, warp_wide},
     {"movmatrix", Op::unknown_results, warp_wide},
@@ -165,13 +166,15 @@ constexpr auto instruction_rows = std::to_array<Row>({
     {"cp.async.bulk.commit_group", Op::nothing},
     {"cp.async.bulk.wait_group", Op::nothing},
     {"cp.async.bulk.tensor", Op::unmodelled, action | writes},
-    {"cp.async.bulk", Op::bulk_copy, action | writes},
+    {"cp.async.bulk.ignore_oob", Op::bulk_copy, access | action | writes, Mode::clipped},
+    {"cp.async.bulk.cp_mask", Op::bulk_copy, access | action | writes, Mode::masked},
+    {"cp.async.bulk", Op::bulk_copy, access | action | writes},
     {"cp.async.mbarrier.arrive.noinc", Op::mbarrier_copies, signal | no_result, Mode::arrive},
     {"cp.async.mbarrier.arrive", Op::mbarrier_copies, signal | no_result},
     {"cp.async.commit_group", Op::commit_copies, action},
     {"cp.async.wait_group", Op::await_copies, action},
     {"cp.async.wait_all", Op::await_copies, action, Mode::all},
-    {"cp.async", Op::copy, action | writes},
+    {"cp.async", Op::copy, access | action | writes},
 
     {"fence.proxy", Op::nothing},
     {"fence.mbarrier_init", Op::nothing},
@@ -231,15 +234,28 @@ constexpr auto instruction_rows = std::to_array<Row>({
     {"sured", Op::unknown_results, action | writes},
     {"createpolicy", Op::unknown_results},
     {"_unknown", Op::unknown_results},
+    {"_nothing"},
     {"prefetch"}, {"prefetchu"}, {"applypriority"}, {"discard"}, {"nanosleep"}, {"pmevent"}, {"brkpt"}, {"setmaxnreg"},
     {"griddepcontrol"},
 });
 
 constexpr Row not_in_table{"", Op::unmodelled, signal | writes | identity};
+constexpr Row unknown_access{"_access", Op::unmodelled, not_in_table.traits | access};
 
 constexpr auto spaces = std::to_array<std::pair<std::string_view, Space>>({
-    {"global", Space::global}, {"shared", Space::shared}, {"const", Space::constant}, {"local", Space::local},
-    {"param", Space::passed}});
+    {"global", Space::global}, {"shared", Space::shared}, {"shared::cta", Space::shared},
+    {"shared::cluster", Space::shared}, {"const", Space::constant}, {"local", Space::local}, {"param", Space::passed},
+    {"param::entry", Space::passed}, {"param::func", Space::passed}});
+// The other modifiers that an access may have. Any further one may change which bytes it touches.
+constexpr auto access_modifiers = std::to_array<std::string_view>({
+    "weak", "volatile", "relaxed", "acquire", "release", "acq_rel", "mmio", "cta", "cluster", "gpu", "sys",
+    "ca", "cg", "cs", "lu", "cv", "wb", "wt", "nc", "v2", "v4", "v8",
+    "L1::evict_normal", "L1::evict_unchanged", "L1::evict_first", "L1::evict_last", "L1::no_allocate",
+    "L2::evict_normal", "L2::evict_first", "L2::evict_last", "L2::cache_hint", "L2::64B", "L2::128B", "L2::256B",
+    "and", "or", "xor", "add", "inc", "dec", "min", "max", "noftz", "reduce",
+    "aligned", "trans", "x1", "x2", "x4", "a", "b", "c", "d", "row", "col", "b1", "s4", "u4",
+    "m16n16k16", "m8n32k16", "m32n8k16", "m16n16k8", "m8n8k4", "m8n8k32", "m8n8k128",
+    "bulk_group", "mbarrier::complete_tx::bytes", "multicast::cluster"});
 constexpr auto combinations = std::to_array<std::pair<std::string_view, Combine>>({
     {"and", Combine::both}, {"or", Combine::either}, {"xor", Combine::one}});
 constexpr auto roundings = std::to_array<std::pair<std::string_view, Rounding>>({
@@ -293,7 +309,7 @@ bool set_extent(Instruction& access, const Words& words) {
     }
     if (access.op != Op::load && access.op != Op::store && access.op != Op::atomic) return true;
     access.elements = has(words, "v8") ? 8 : has(words, "v4") ? 4 : has(words, "v2") ? 2 : 1;
-    access.bytes = static_cast<std::uint16_t>(access.elements * access.form.type.bits / 8);
+    access.needed = access.bytes = static_cast<std::uint16_t>(access.elements * access.form.type.bits / 8);
     // A load that passes the first cache is how older code waits for a flag.
     access.is_strong = access.op == Op::atomic ||
                        std::ranges::any_of(std::array{"volatile", "relaxed", "acquire", "release", "mmio", "cv", "cg"},
@@ -319,13 +335,15 @@ Instruction decode(std::string_view opcode) {
     auto& form = instruction.form;
     const auto row_words = split(instruction.row->name, '.');
     bool is_understood = true;
+    bool is_known_access = true;
     for (const auto word : words) {
         const auto type = type_named(word);
         if (type.bits != 0 && form.type.bits == 0) form.type = type;
         if (type.bits != 0) form.source = type;
         if (type.bits != 0 || has(row_words, word) || word == "ftz" || word == "sync") continue;
         auto& space = instruction.space == Space::generic ? instruction.space : instruction.source_space;
-        if (set_from(spaces, word.substr(0, word.find(':')), space)) continue;
+        if (set_from(spaces, word, space)) continue;
+        if (std::ranges::count(access_modifiers, word) == 0) is_known_access = false;
         if (instruction.row->algebra == Algebra::comparison && set_from(combinations, word, form.combine)) continue;
         if (!set_from(roundings, word, form.rounding)) is_understood = false;
     }
@@ -335,8 +353,12 @@ Instruction decode(std::string_view opcode) {
     if (instruction.row != &not_in_table)
         instruction.salt = static_cast<std::uint8_t>(instruction.row - instruction_rows.data());
     instruction.lanewise = is_understood ? lanewise_for(instruction) : nullptr;
-    if (set_extent(instruction, words)) return instruction;
-    return {.row = &not_in_table, .op = not_in_table.op};
+    instruction.reaches_cluster = instruction.space == Space::generic || has(words, "shared::cluster");
+    if (!instruction.has(trait::access) || (is_known_access && set_extent(instruction, words))) return instruction;
+    return {.row = &unknown_access,
+            .op = unknown_access.op,
+            .space = instruction.space,
+            .source_space = instruction.source_space};
 }
 
 }  // namespace launchcheck::ptx

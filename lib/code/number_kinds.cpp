@@ -58,6 +58,7 @@ void note_parameter(Program& program, const Instruction& load) {
     const auto& base = program.constants[sources[0].index];
     if (base.variable != 0) return;
     const auto offset = base.number.value_or(0) + program.constants[sources[1].index].number.value_or(0);
+    if (offset >= parameter_bytes(program.parameters)) return;
     program.numbers_read[to_dimension(offset)] = {load.form.type.is_float ? NumberKind::floating : load.number,
                                                   load.bytes};
 }

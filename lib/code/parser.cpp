@@ -17,6 +17,7 @@
 #include "code/registers.h"
 #include "code/source_lines.h"
 #include "code/symbols.h"
+#include "code/used_bytes.h"
 #include "model/input_error.h"
 #include "model/symbol.h"
 #include "model/text.h"
@@ -140,15 +141,26 @@ private:
         } else if (token == ".param" || token == ".local" || token == ".shared") {
             const auto space = token == ".param" ? Space::passed : token == ".local" ? Space::local : Space::shared;
             for (const auto& each : read_declarations(tokens_)) symbols_.declare_variable(space, each);
+        } else if (token == ".pragma") {
+            read_pragma();
         } else if (token.starts_with('.')) {
             tokens_.skip_past_token(";");
         } else if (token != ";" && !tokens_.rest().starts_with("::") && tokens_.accept(":")) {
             read_label(token);
         } else if (token != ";") {
             read_instruction(token);
+            used_bytes_mask_ = 0;
             tokens_.accept(";");
             linker_.statements.resize(here(), {{token.begin(), tokens_.rest().begin()}, depth_ > 1});
         }
+    }
+
+    // A compiler that has widened a load may put `.pragma "used_bytes_mask 0xfff";` before it.
+    void read_pragma() {
+        constexpr std::string_view lead = "\"used_bytes_mask ";
+        if (const auto words = next(); words.starts_with(lead))
+            used_bytes_mask_ = number_in(words.substr(lead.size(), words.size() - lead.size() - 1)).value_or(0);
+        tokens_.skip_past_token(";");
     }
 
     void read_label(std::string_view name) {
@@ -283,6 +295,22 @@ private:
         }
     }
 
+    // The bytes at its end that it leaves alone need not lie in its buffer.
+    void leave_out_unused_end(Instruction& access) const {
+        const auto keep = [&](std::size_t bytes) {
+            access.needed = static_cast<std::uint16_t>(std::clamp<std::size_t>(bytes, 1, access.bytes));
+        };
+        if (access.op == Op::load && used_bytes_mask_ != 0) keep(std::bit_width(used_bytes_mask_));
+        if (access.op != Op::store) return;
+        auto values = std::span{sources_}.subspan(2);
+        if (std::ranges::all_of(values, &Operand::operator bool)) return;
+        // A store skips each element that is "_". Other threads may own those, so it is kept out of the search for
+        // races.
+        access.is_strong = true;
+        while (!values.empty() && !values.back()) values = values.first(values.size() - 1);
+        keep(values.size() * access.bytes / access.elements);
+    }
+
     void emit_plain(Instruction instruction, std::string_view opcode, std::span<const Group> groups) {
         const bool has_results = !groups.empty() && !instruction.has(trait::no_result) && groups[0].opening != '[';
         const auto results = has_results ? std::span{groups[0].operands} : std::span<const Operand>{};
@@ -296,11 +324,15 @@ private:
             has_sum = has_sum || (group.opening != '[' && group.is_sum);
         }
         const auto op = instruction.op;
+        if (instruction.has(trait::access)) {
+            if (sources_.size() < 2) throw InputError{"damaged PTX: an access has no address"};
+            leave_out_unused_end(instruction);
+        }
         if (op == Op::exchange && opcode.find(".sync") == std::string_view::npos)
             sources_.push_back(symbols_.named("?"));
         if (op == Op::move && !has_sum && emit_parts(instruction, results)) return;
         // A function writes its result where its caller says.
-        if (op == Op::store && instruction.space == Space::passed && !sources_.empty() && sources_[0].is_register())
+        if (op == Op::store && instruction.space == Space::passed && sources_[0].is_register())
             instruction.space = Space::local;
 
         const bool is_simple = op == Op::calculate || op == Op::move || op == Op::select;
@@ -349,6 +381,7 @@ private:
     std::size_t parameters_ = 0;
     std::uint32_t scope_ = nowhere;
     std::uint32_t depth_ = 0;
+    Bits used_bytes_mask_ = 0;                 // For the next instruction. 0 if it has none.
     std::vector<std::uint32_t> outer_scopes_;  // By scope.
     std::map<std::pair<std::uint32_t, std::string_view>, std::uint32_t> labels_;
     std::map<std::string_view, std::vector<std::string_view>> tables_;
@@ -370,9 +403,15 @@ std::optional<Listing> list_kernel(const Outline& outline, const std::string& sy
         auto function = FunctionReader{linker, outline.functions.at(linker.needed[program.functions.size()])}.read();
         program.functions.push_back(std::move(function));
     }
+    find_used_bytes(program);
     program.beginning = program.location_of(0);
     // Numba, too, compiles Python, but it mangles its names.
     program.is_triton = program.beginning && program.beginning->file.ends_with(".py") && !symbol.starts_with("_Z");
+    program.signals_by_bytes = std::ranges::any_of(program.code, [](const Instruction& each) {
+        return (each.op == Op::unmodelled && each.has(trait::joins_warps)) ||
+               each.row->name == "mbarrier.complete_tx" ||
+               (each.op == Op::bulk_copy && each.space == Space::shared && each.source_space == Space::shared);
+    });
     program.has_lanes_in_step = outline.target && outline.target->capability.major < 7;
     return Listing{std::move(program), std::move(linker.statements), std::move(linker.needed)};
 }

@@ -64,7 +64,7 @@ struct Location {
 
 // A function's blocks stand so that each loop is one run of them, and only a loop's next round jumps back.
 struct BasicBlock {
-    std::uint32_t first = 0;  // Its instructions. Only the last can jump or wait.
+    std::uint32_t first = 0;  // Its instructions: one or more. Only the last can jump or wait.
     std::uint32_t end = 0;
     std::uint32_t next = nowhere;
     std::uint32_t taken = nowhere;  // If the guard of its branch holds.
@@ -79,6 +79,7 @@ struct Loop {
     std::uint32_t parent = nowhere;
     std::uint32_t join = nowhere;
 
+    bool is_endless = false;  // It has no way out, not even in a function that it calls.
     bool can_skip = false;
     bool has_barrier = false;
     bool writes_shared = false;
@@ -118,6 +119,7 @@ struct Program {
     std::optional<std::time_t> built_at;  // The time of the file that holds the code.
     bool has_lanes_in_step = false;       // It is for a GPU before Volta.
     bool is_triton = false;
+    bool signals_by_bytes = false;  // Its threads may complete an mbarrier's bytes in a way that is not modelled.
     AxisUse axis_use;
     std::uint32_t grid_size_read = 0;  // A bit for each axis.
 
@@ -142,5 +144,13 @@ struct Program {
         return Frame{.file = file->second, .line = location.line, .built_at = built_at};
     }
 };
+
+// Nothing, unless it is a plain constant.
+inline std::optional<std::int64_t> number_of(const Program& program, Operand operand) {
+    if (operand.kind != Operand::Kind::constant) return std::nullopt;
+    const auto& constant = program.constants[operand.index];
+    if (constant.variable != nowhere || !constant.number) return std::nullopt;
+    return static_cast<std::int64_t>(*constant.number);
+}
 
 }  // namespace launchcheck::ptx

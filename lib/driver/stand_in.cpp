@@ -25,12 +25,19 @@ std::optional<std::vector<void*>> argument_places(const LaunchCall& call, const 
     return places;
 }
 
-CUmodule load_ptx(const Driver& driver, const std::string& ptx, bool optimises) {
+CUmodule load_ptx(const Driver& driver, const std::string& ptx, bool optimises, bool loads_skip_l1) {
     std::array<char, 256> log{};
-    std::array options{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, CU_JIT_OPTIMIZATION_LEVEL};
-    std::array<void*, 3> values{log.data(), std::bit_cast<void*>(log.size() - 1), nullptr};
+    std::vector options{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+    std::vector<void*> values{log.data(), std::bit_cast<void*>(log.size() - 1)};
+    const auto add = [&](CUjit_option option, std::size_t value) {
+        options.push_back(option);
+        values.push_back(std::bit_cast<void*>(value));
+    };
+    if (!optimises) add(CU_JIT_OPTIMIZATION_LEVEL, 0);
+    if (loads_skip_l1) add(CU_JIT_CACHE_MODE, CU_JIT_CACHE_OPTION_CG);
     CUmodule module = nullptr;
-    const auto result = driver.load_module(&module, ptx.c_str(), optimises ? 2 : 3, options.data(), values.data());
+    const auto result =
+        driver.load_module(&module, ptx.c_str(), to_dimension(options.size()), options.data(), values.data());
     if (result == CUDA_SUCCESS) return module;
     const auto line = split(log.data(), '\n').front();
     throw InputError{text("the driver would not load it: {}",

@@ -24,7 +24,7 @@ struct StandIn {
 std::optional<std::vector<void*>> argument_places(const LaunchCall& call, const Kernel& kernel);
 
 // Compiles PTX for the current context, and waits for the kernels that run there. Throws InputError.
-CUmodule load_ptx(const Driver& driver, const std::string& ptx, bool optimises);
+CUmodule load_ptx(const Driver& driver, const std::string& ptx, bool optimises, bool loads_skip_l1);
 
 // All that a program can set on a kernel.
 void copy_settings(const Driver& driver, CUfunction from, CUfunction to);

@@ -20,7 +20,8 @@ Reach reach_of(const Turn& turn) {
             .lanes = turn.lanes,
             .bytes = instruction.bytes,
             .writes = instruction.has(trait::writes),
-            .is_strong = instruction.is_strong};
+            .is_strong = instruction.is_strong,
+            .needed = instruction.needed};
 }
 
 // The thread may be waiting for a flag, which then orders what follows.
@@ -219,6 +220,11 @@ void load(const Turn& turn) {
         }
     }
     if (instruction.is_strong) note_signal(turn, space_of(turn));
+    // What is loaded depends on its address, so a mark goes on from the one to the other.
+    for_each_lane(reach.base.marked & turn.lanes, [&](unsigned lane) {
+        const auto mark = reach.base.at(lane) | mark_is_calculated;
+        for (unsigned i = 0; i < count; ++i) set_mark(*results[i], only(lane), mark);
+    });
     for (unsigned i = 0; i < count; ++i) turn.commit(*results[i], i);
 }
 
@@ -296,7 +302,12 @@ void run_unmodelled(const Turn& turn) {
     if (turn.instruction.has(trait::writes)) {
         for (auto& block : machine.blocks) forget_shared(machine, block);
     }
-    if (turn.instruction.has(trait::joins_warps)) turn.block().lose_track();
+    if (turn.instruction.has(trait::joins_warps)) {
+        turn.block().lose_track();
+        // Such as st.async, which is a release for the whole cluster.
+        for (auto& block : machine.blocks) block.lose_order();
+    }
+    turn.block().awaits_async_work = true;
     give_unknown_results(turn);
 }
 

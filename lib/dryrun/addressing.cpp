@@ -65,8 +65,8 @@ Accesses::Accesses(const Turn& turn, const Reach& reach)
     const bool is_table_of_mathematics = area.variable && area.variable->name.starts_with("__cudart_");
     if (!is_private && !is_table_of_mathematics) turn_.fall_short(cause);
     if (!reach_.writes) return;
-    const bool is_one_area =
-        area.size && is_in(area, reach_.space) && !turn_.doubt && (reach_.base.origins & origin::other_block) == 0;
+    const bool may_be_remote = space == Space::shared && turn_.instruction.reaches_cluster && machine.blocks.size() > 1;
+    const bool is_one_area = area.size && is_in(area, reach_.space) && !turn_.doubt && !may_be_remote;
     if (space == Space::generic || is_private)
         machine.steps += is_one_area ? turn_.warp.memory.forget(lanes, area.base, area.base + *area.size)
                                      : turn_.warp.memory.forget(lanes);
@@ -83,26 +83,37 @@ std::uint16_t Accesses::take_lanes(Lanes& lanes) {
     auto& areas = turn_.machine.areas;
     const auto& base = reach_.base;
     lanes = (left_ & ~turn_.unsure) != 0 ? left_ & ~turn_.unsure : left_;
-    const bool is_remote = (base.origins & origin::other_block) != 0;
-    const auto rank_in = [&](unsigned lane) {
-        return is_remote ? static_cast<std::uint32_t>(base.at(lane)) >> rank_shift : 0;
-    };
-    const auto rank = rank_in(first_of(lanes));
-    if (is_remote) lanes = lanes_where(lanes, [&](unsigned lane) { return rank_in(lane) == rank; });
-    access_.owner = rank == 0 ? turn_.block().rank : rank - 1;
+    const bool is_in_area = base.area != 0 && is_in(areas[base.area], reach_.space);
+    const auto mask = reach_.space == Space::shared ? 0xffffffff : ~Bits{0};
+    const auto address = [&](unsigned lane) { return (base.at(lane) + reach_.offset) & mask; };
+    const bool is_mapped = (base.origins & origin::other_block) != 0;
+    const auto blocks = turn_.machine.blocks.size();
+    const bool may_be_shared = is_in_area
+                                   ? areas[base.area].space == Space::shared
+                                   : reach_.space == Space::shared || address(first_of(lanes)) >> rank_shift < blocks;
+    rank_bits_ = 0;
+    access_.owner = turn_.block().rank;
+    if (may_be_shared && (blocks > 1 || is_mapped)) {
+        // A wild index spills into the bits of the rank.
+        const auto rank_in = [&](unsigned lane) {
+            const auto rank = rank_of(address(lane));
+            return rank < blocks || is_mapped ? rank : turn_.block().rank;
+        };
+        const auto rank = rank_in(first_of(lanes));
+        lanes = lanes_where(lanes, [&](unsigned lane) { return rank_in(lane) == rank; });
+        rank_bits_ = Bits{rank} << rank_shift;
+        if (turn_.instruction.reaches_cluster) access_.owner = rank;
+    }
     auto number = base.area;
-    if (number == 0 || !is_in(areas[number], reach_.space)) {
-        const auto mask = is_remote                       ? (Bits{1} << rank_shift) - 1
-                          : reach_.space == Space::shared ? 0xffffffff
-                                                          : ~Bits{0};
-        const auto address = [&](unsigned lane) { return (base.at(lane) + reach_.offset) & mask; };
-        number = areas.holding(address(first_of(lanes)), reach_.space);
+    if (!is_in_area) {
+        number = areas.holding(address(first_of(lanes)) - rank_bits_, reach_.space);
         const auto& area = areas[number];
         if (number != 0)
-            lanes = lanes_where(lanes, [&](unsigned lane) { return address(lane) - area.base < area.size; });
+            lanes =
+                lanes_where(lanes, [&](unsigned lane) { return address(lane) - rank_bits_ - area.base < area.size; });
     }
     left_ &= ~lanes;
-    return access_.owner < turn_.machine.blocks.size() && is_in(areas[number], reach_.space) ? number : 0;
+    return access_.owner < blocks && is_in(areas[number], reach_.space) ? number : 0;
 }
 
 [[gnu::flatten]] const Access* Accesses::next() {
@@ -116,13 +127,14 @@ std::uint16_t Accesses::take_lanes(Lanes& lanes) {
             lose(lanes, number, Shortfall::Cause::unknown_buffer);
             continue;
         }
-        auto start = area.base - reach_.offset;
-        if ((base.origins & origin::other_block) != 0) start += base.at(first_of(lanes)) & (Bits{0xff} << rank_shift);
+        const auto start = area.base - reach_.offset + rank_bits_;
         const auto last = static_cast<std::int64_t>(*area.size - reach_.bytes);
         const auto [any, signs] =
             find_offsets(access_.offsets.data(), base.spread(), start, area.has_short_addresses(), last);
         const auto is_outside = [&](unsigned lane) {
-            return access_.offsets[lane] < 0 || access_.offsets[lane] > last;
+            const auto offset = access_.offsets[lane];
+            const bool is_aligned = (area.base + offset) % reach_.bytes == 0;
+            return offset < 0 || offset > last + (is_aligned ? reach_.bytes - reach_.needed : 0);
         };
         access_.outside = signs >> 63 == 0 ? 0 : lanes_where(lanes, is_outside);
         access_.low_bits = static_cast<std::uint8_t>(any | area.base);
@@ -143,6 +155,7 @@ std::uint16_t Accesses::take_lanes(Lanes& lanes) {
         access_.is_copy = reach_.is_copy;
         access_.is_ordered_unseen = turn_.block().is_order_unknown;
         access_.is_ordered_with_grid = turn_.block().may_wait_for_grid;
+        access_.follows_async_work = reach_.is_copy || turn_.block().awaits_async_work;
         access_.wrapped = base.wrapped;
         access_.values = reach_.values;
         if (area.space == Space::global) {

@@ -19,6 +19,7 @@ struct Reach {
     bool is_strong = false;
     bool is_copy = false;
     std::span<const Value* const> values;
+    std::uint32_t needed = bytes;  // As in Instruction.
 };
 
 // Gives a reach's accesses one by one, each of one area, and tells the observers of each. Where an address is unknown
@@ -37,6 +38,7 @@ private:
     const Turn& turn_;
     const Reach& reach_;
     Lanes left_;
+    Bits rank_bits_ = 0;  // Those in the addresses of the lanes that were taken last.
     Access access_;
 };
 

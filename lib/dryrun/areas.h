@@ -29,7 +29,12 @@ struct Area {
 };
 
 inline constexpr Bits shared_base = 1 << 20;
-inline constexpr unsigned rank_shift = 24;  // Another block's shared memory has its rank there, plus one.
+
+// As on the GPU, a shared address has its block's rank in its highest byte. PTX does not promise that, but CUTLASS
+// reaches the first block of a pair by clearing a bit there.
+inline constexpr unsigned rank_shift = 24;
+inline std::uint32_t rank_of(Bits shared_address) { return static_cast<std::uint32_t>(shared_address) >> rank_shift; }
+inline Bits without_rank(Bits shared_address) { return shared_address & ((Bits{1} << rank_shift) - 1); }
 
 // They are known by number, and 0 is none.
 class Areas {

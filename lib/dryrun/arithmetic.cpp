@@ -106,6 +106,7 @@ void combine(const Turn& turn, const Inputs& inputs, Lanewise lanewise, Value& r
     result.wrapped = 0;
     result.area = area.value_or(0);
     result.origins = a->origins | b->origins | c->origins | d->origins;
+    if (a->area != 0 && b->area != 0 && a->area != b->area) result.origins |= origin::distance;
     result.is_uniform = is_uniform;
     result.is_spread = false;
 
@@ -205,7 +206,7 @@ void map_to_rank(const Turn& turn) {
     result.origins |= origin::other_block | origin::any_index;
     result.forget(~(address.known & rank.known));
     for_each_lane(result.known, [&](unsigned lane) {
-        result.bits[lane] = (address.at(lane) & ((1 << rank_shift) - 1)) | ((rank.at(lane) & 0x3f) + 1) << rank_shift;
+        result.bits[lane] = without_rank(address.at(lane)) | (rank.at(lane) & 0x3f) << rank_shift;
     });
     turn.commit(result);
 }

@@ -144,7 +144,7 @@ void follow_both_ways(Machine& machine, Warp& warp, Strand strand) {
 
 void leave_loop(Machine& machine, Warp& warp, Strand strand, const Loop& loop) {
     const auto place = machine.program.blocks[loop.end - 1].end - 1;
-    machine.fall_short(Shortfall::Cause::out_of_steps, place);
+    machine.fall_short(loop.is_endless ? Shortfall::Cause::endless_loop : Shortfall::Cause::out_of_steps, place);
     Sweep{machine, warp, strand, region_of(machine, loop.header, true, loop.join), {place}}.run({loop.header});
     go_to_join(machine, warp, std::move(strand), loop.join, place);
 }

@@ -47,6 +47,30 @@ void read_source(const Turn& turn, std::uint32_t size) {
                       [&](Bits bytes, Lanes lanes) { read(bytes & 0xffffffff, lanes); });
 }
 
+struct BulkCopy {
+    std::uint32_t size = 0;
+    std::pair<std::uint32_t, std::uint32_t> in_global;  // Where the bytes that it touches there begin and end.
+};
+
+// With .ignore_oob, the size is followed by the bytes to leave out at each end. With .cp_mask, the last operand has a
+// bit for each byte of every 16. Nothing, if one of these is not known.
+std::optional<BulkCopy> bulk_copy_of(const Turn& turn, unsigned lane) {
+    bool is_known = true;
+    const auto number = [&](unsigned operand) {
+        is_known = is_known && holds(turn.source(operand).known, lane);
+        return static_cast<std::uint32_t>(turn.source(operand).at(lane));
+    };
+    const auto size = number(size_operand);
+    std::pair left_out{0U, 0U};
+    if (turn.mode() == Mode::clipped) left_out = {number(size_operand + 1), number(size_operand + 2)};
+    if (turn.mode() == Mode::masked) {
+        const auto mask = static_cast<std::uint16_t>(number(turn.instruction.sources - 1U));
+        left_out = {mask == 0 ? size : std::countr_zero(mask), std::countl_zero(mask)};
+    }
+    if (!is_known) return std::nullopt;
+    return BulkCopy{size, {left_out.first, size - std::min(size, left_out.second)}};
+}
+
 }  // namespace
 
 void finish_copies(Machine& machine, Warp& warp, Lanes lanes) {
@@ -83,17 +107,22 @@ void await_copies(const Turn& turn) {
 }
 
 void copy_in_bulk(const Turn& turn) {
-    const auto& size = turn.source(size_operand);
-    if ((turn.lanes & ~size.known) != 0) {
-        turn.fall_short(Shortfall::Cause::index_from_data);
-        for (auto& block : turn.machine.blocks) forget_shared(turn.machine, block);
-    }
-    for_each_distinct(size, turn.lanes & size.known, [&](Bits bytes, Lanes lanes) {
+    constexpr std::uint32_t alignment = 16;
+    const auto& instruction = turn.instruction;
+    turn.block().awaits_async_work = true;
+    for_each_lane(turn.lanes, [&](unsigned lane) {
+        const auto copy = bulk_copy_of(turn, lane);
+        if (!copy) {
+            turn.fall_short(Shortfall::Cause::index_from_data);
+            for (auto& block : turn.machine.blocks) forget_shared(turn.machine, block);
+            return;
+        }
         for (const unsigned operand : {2, 0}) {
-            const auto space = operand == 0 ? turn.instruction.space : turn.instruction.source_space;
-            if ((bytes & 0xffffffff) != 0)
-                touch(turn, {turn.source(operand), turn.source(operand + 1).bits[0], space, lanes,
-                             static_cast<std::uint32_t>(bytes), 16, operand == 0, true});
+            const auto space = operand == 0 ? instruction.space : instruction.source_space;
+            const auto [skipped, end] = space == Space::global ? copy->in_global : std::pair{0U, copy->size};
+            if (skipped < end)
+                touch(turn, {turn.source(operand), turn.source(operand + 1).bits[0] + skipped, space, only(lane),
+                             end - skipped, skipped == 0 ? alignment : 1, operand == 0, true});
         }
     });
 }

@@ -59,7 +59,8 @@ struct Block;
 
 struct Warp {
     Block* block = nullptr;
-    std::uint32_t index = 0;  // In its block.
+    const Value* constants = nullptr;  // Those for its block's rank.
+    std::uint32_t index = 0;           // In its block.
     std::uint32_t group_index = 0;
     Lanes alive = 0;
     std::vector<Value> registers;
@@ -103,7 +104,8 @@ struct Block {
     bool is_order_unknown = false;  // Until all of its threads stand at one barrier.
     bool may_wait_for_grid = false;
     bool are_contents_unknown = false;
-    bool has_lost_threads = false;  // They would have come to barriers, and we do not know to which.
+    bool awaits_async_work = false;  // It has begun work whose end we model only roughly, such as a bulk copy.
+    bool has_lost_threads = false;   // They would have come to barriers, and we do not know to which.
 
     void lose_order() { is_order_unknown = may_wait_for_grid = true; }
     void lose_track() {
@@ -142,7 +144,7 @@ struct Machine {
     const Scene& scene;
     const Program& program;
     Areas areas;
-    std::vector<Value> constants;
+    std::deque<std::vector<Value>> constants;  // By a block's rank, on which a shared variable's address depends.
     std::map<std::pair<std::uint32_t, std::uint32_t>, Region> regions;
     Order order;
     std::uint64_t steps = 0;

@@ -19,9 +19,9 @@ void for_each_barrier(const Turn& turn, const Visit& visit) {
         turn.block().lose_track();
     }
     for_each_distinct(address, turn.lanes & address.known, [&](Bits bits, Lanes lanes) {
-        const auto whole = static_cast<std::uint32_t>(bits + turn.source(1).bits[0]);
-        const auto rank = whole >> rank_shift == 0 ? turn.block().rank : (whole >> rank_shift) - 1;
-        if (rank < blocks.size()) visit(blocks[rank], whole & ((1U << rank_shift) - 1), lanes);
+        const auto whole = bits + turn.source(1).bits[0];
+        const auto rank = turn.instruction.reaches_cluster ? rank_of(whole) : turn.block().rank;
+        if (rank < blocks.size()) visit(blocks[rank], without_rank(whole), lanes);
     });
 }
 
@@ -62,6 +62,7 @@ void arrive_at_memory_barrier(const Turn& turn) {
     if (op == Op::mbarrier_copies) finish_copies(machine, turn.warp, turn.lanes);
     for_each_barrier(turn, [&](Block& block, Bits place, Lanes lanes) {
         if (op == Op::mbarrier_expect) forget_shared(machine, block);
+        if (op != Op::mbarrier_arrive) block.awaits_async_work = true;
         if (has_count && (lanes & ~count.known) != 0) block.memory_barriers.erase(place);
         const auto found = block.memory_barriers.find(place);
         if (found == block.memory_barriers.end()) return;
@@ -97,6 +98,8 @@ bool pass_memory_barrier(const Turn& turn) {
                                          : turn.machine.order.acquire(turn.warp.group_index, found->second.complete);
     });
     if (!is_complete) return false;
+    // Bytes are not counted, so the thread that sends them may not even have run yet.
+    if (turn.block().awaits_async_work && turn.machine.program.signals_by_bytes) turn.block().lose_order();
     auto& result = turn.target();
     result.set(1);
     turn.commit(result);

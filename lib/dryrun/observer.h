@@ -40,6 +40,7 @@ struct Access {
     bool is_copy = false;               // It may be done at any time until it is awaited.
     bool is_ordered_unseen = false;     // Flags in memory, or code that we passed over, may order it within its block.
     bool is_ordered_with_grid = false;  // And against other blocks.
+    bool follows_async_work = false;    // Its block's order then rests on our model of that work.
     bool is_uniform = false;            // These three are as in the value of its address.
     std::uint8_t origins = 0;
     Lanes wrapped = 0;

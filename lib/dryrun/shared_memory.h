@@ -33,7 +33,9 @@ public:
         for (const unsigned shift : {32, 16, 8}) states |= states >> shift;
         const auto all = static_cast<State>(states);
         const bool is_mixed = (all & (all - 1)) != 0;
-        return all == (known | fingerprint) ? fingerprint : is_mixed || (all == marked && size == 1) ? vague : all;
+        return all == (known | fingerprint)                          ? fingerprint
+               : is_mixed || (all == marked && !fits_mark(at, size)) ? vague
+                                                                     : all;
     }
 
     // Gives each lane the bits at its offset from `start`. Returns whether all of their elements are in the same state.
@@ -53,7 +55,7 @@ public:
     // Each half of a marked element keeps the mark's number.
     void store(std::size_t at, unsigned size, Element element) {
         if (element.state == marked)
-            element = {(element.bits & 0xffff) * 0x0001000100010001, size == 1 ? vague : marked};
+            element = {(element.bits & 0xffff) * 0x0001000100010001, fits_mark(at, size) ? marked : vague};
         if (element.state != vague) is_all_vague_ = false;
         put(bytes_, at, mask_of(size), element.bits);
         put(states_, at, mask_of(size), element.state * Bits{0x0101010101010101});
@@ -72,6 +74,9 @@ public:
     }
 
 private:
+    // A mark's number has two bytes, and at an odd place they would come back exchanged.
+    static bool fits_mark(std::size_t at, unsigned size) { return (at | size) % 2 == 0; }
+
     static Bits mask_of(unsigned size) { return ~Bits{0} >> (64 - 8 * size); }
 
     static Bits word_at(const std::vector<std::uint8_t>& bytes, std::size_t at) {

@@ -72,10 +72,27 @@ void set_special(const Launch& launch, const Warp& warp, const Special& special,
     }
 }
 
+const std::vector<Value>& constants_for(Machine& machine, std::uint32_t rank) {
+    if (rank < machine.constants.size()) return machine.constants[rank];
+    auto& constants = machine.constants.emplace_back(machine.program.constants.size());
+    for (std::size_t i = 0; i < constants.size(); ++i) {
+        const auto& [number, variable, is_workspace] = machine.program.constants[i];
+        if (is_workspace) constants[i].origins = origin::workspace;
+        if (!number) continue;
+        const auto index = variable == nowhere ? std::uint16_t{0} : Areas::of_variable(variable);
+        const auto& area = machine.areas[index];
+        constants[i].set(area.base + *number + (area.space == Space::shared ? Bits{rank} << rank_shift : 0));
+        constants[i].area = index;
+    }
+    machine.steps += constants.size();
+    return constants;
+}
+
 // It keeps the memory that the warp had in the last run.
 void start_warp(Machine& machine, Warp& warp, Block& block, std::uint32_t index, Lanes alive) {
     const auto& program = machine.program;
     warp = {.block = &block,
+            .constants = constants_for(machine, block.rank).data(),
             .index = index,
             .group_index = to_dimension(&warp - machine.warps.data()),
             .alive = alive,
@@ -93,18 +110,7 @@ void start_warp(Machine& machine, Warp& warp, Block& block, std::uint32_t index,
 
 }  // namespace
 
-Machine::Machine(const Scene& its_scene)
-    : scene{its_scene}, program{scene.program}, areas{scene}, constants(program.constants.size()) {
-    for (std::size_t i = 0; i < constants.size(); ++i) {
-        const auto& [number, variable, is_workspace] = program.constants[i];
-        if (is_workspace) constants[i].origins = origin::workspace;
-        if (!number) continue;
-        const auto area = variable == nowhere ? std::uint16_t{0} : Areas::of_variable(variable);
-        constants[i].set(areas[area].base + *number);
-        constants[i].area = area;
-    }
-    steps = constants.size();
-}
+Machine::Machine(const Scene& its_scene) : scene{its_scene}, program{scene.program}, areas{scene} {}
 
 bool start_blocks(Machine& machine, Dim3 block, bool is_probe) {
     constexpr std::uint64_t most_warps = 512;

@@ -51,7 +51,7 @@ Actor Turn::actor(Lanes some) const {
 void Turn::tell_uses(const Value& value, Use::Kind kind, Lanes marked) const {
     for_each_lane(marked, [&](unsigned lane) {
         const auto bits = value.at(lane);
-        const auto& mark = machine.marks[bits & (mark_is_calculated - 1)];
+        const auto& mark = machine.marks.at(bits & (mark_is_calculated - 1));
         machine.tell(&Observer::use, Use{actor(only(lane)), kind, mark, (bits & mark_is_calculated) != 0});
     });
 }

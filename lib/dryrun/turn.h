@@ -33,8 +33,7 @@ struct Turn {
     Mode mode() const { return instruction.row->mode; }
 
     const Value& value_of(const Operand& operand) const {
-        return operand.kind == Operand::Kind::constant ? machine.constants[operand.index]
-                                                       : warp.registers[operand.index];
+        return operand.kind == Operand::Kind::constant ? warp.constants[operand.index] : warp.registers[operand.index];
     }
 
     const Value& read(const Operand& operand) const {

@@ -36,8 +36,9 @@ inline constexpr std::uint8_t thread = 1 << 0;
 inline constexpr std::uint8_t block = 1 << 1;
 inline constexpr std::uint8_t not_linear = 1 << 2;  // In those two.
 inline constexpr std::uint8_t unknown_argument = 1 << 3;
-inline constexpr std::uint8_t other_block = 1 << 4;  // It is an address in another block of the cluster.
+inline constexpr std::uint8_t other_block = 1 << 4;  // It is an address that `mapa` gave.
 inline constexpr std::uint8_t workspace = 1 << 5;    // It is an address in memory of CUDA's own.
+inline constexpr std::uint8_t distance = 1 << 6;     // The difference of pointers into two buffers.
 inline constexpr std::uint8_t any_index = thread | block | not_linear;
 
 inline bool is_linear_in_block(std::uint8_t origins) { return (origins & (block | not_linear)) == block; }

@@ -47,7 +47,7 @@ struct Suspect {
     std::string arguments;
     std::vector<std::string> evidence;
     Site site;
-    bool site_is_exact = false;  // Otherwise it is that of the kernel's first launch.
+    bool site_is_exact = false;  // Otherwise it is that of the kernel's first launch, or first node in a graph.
 };
 
 inline constexpr std::size_t suspects_shown = 3;  // To people. JSON lists all.

@@ -38,6 +38,8 @@ struct InspectedFile {
 struct Inspection {
     std::vector<InspectedFile> files;
     std::vector<Finding> findings;
+    std::vector<std::string> blind_spots;
+    std::vector<std::string> unmet;  // As in a report.
 };
 
 }  // namespace launchcheck

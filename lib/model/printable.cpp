@@ -21,7 +21,7 @@ std::size_t printable_length(std::string_view rest) {
         point = point << 6 | (byte(i) & 0x3f);
     }
     constexpr std::array<char32_t, 5> least_for_length{0, 0, 0xa0, 0x800, 0x10000};
-    const bool breaks_or_turns_a_line = point >= 0x2028 && point <= 0x202e;
+    const bool breaks_or_turns_a_line = (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
     const bool is_no_character = (point >= 0xd800 && point <= 0xdfff) || (point | 1) == 0xffff || point > 0x10ffff;
     return point < least_for_length.at(length) || breaks_or_turns_a_line || is_no_character ? 0 : length;
 }
@@ -37,8 +37,11 @@ std::string printable(std::string_view text) {
         if (run < text.size()) result += launchcheck::text("\\x{:02x}", static_cast<unsigned char>(text[run++]));
         text.remove_prefix(run);
     }
-    // GitHub's runner takes this for a command, wherever it stands in a line.
-    return replaced(result, "##[", "##\\x5b");
+    // GitHub Actions, Azure Pipelines and TeamCity take these for a command, wherever they stand in a line.
+    if (result.find("##") == std::string::npos) return result;
+    for (const std::string start : {"##", "##vso", "##teamcity"})
+        result = replaced(result, start + "[", start + "\\x5b");
+    return result;
 }
 
 std::size_t count_characters(std::string_view text) {

@@ -70,6 +70,9 @@ struct Ending {
     bool by_signal = false;
 };
 
+// The words of the blind spot for a process that may have died in our own code.
+inline constexpr std::string_view ended_in_own_check = "ended while launchcheck was checking the kernel";
+
 // What a launch would take of a device.
 struct Usage {
     Device device;

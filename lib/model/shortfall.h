@@ -21,6 +21,7 @@ struct Shortfall {
         recursion,
         trap,  // A thread fails an assertion or traps, which ends the launch.
         out_of_steps,
+        endless_loop,
         stuck,  // Threads wait for something that does not come within the blocks that were run.
     };
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <ctime>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -26,6 +27,9 @@ struct Frame {
                module == other.module;
     }
 };
+
+// When each source file had last been changed as it was compiled, by its path.
+using SourceTimes = std::map<std::string, std::time_t>;
 
 inline constexpr std::size_t short_stack = 8;  // The frames that a site keeps.
 

@@ -38,7 +38,8 @@ using FindAllocation = std::function<std::optional<Extent>(std::uint64_t)>;
 // The conditions under which an access is made, as far as they compare its indices with something.
 struct BoundsCheck {
     bool exists = false;
-    AxisUse unchecked;  // The indices that its address depends on, and none of the conditions does.
+    bool follows_loop = false;  // Its address is the same in all threads of a block, and changes with each round.
+    AxisUse unchecked;          // The indices that its address depends on, and none of the conditions does.
 };
 
 // What one thread was seen to do, in a dry run or in a twin on the GPU.
@@ -98,6 +99,10 @@ struct Witness {
     std::optional<std::uint32_t> pointer;  // Where the buffer's pointer lies among the arguments, in bytes.
     bool is_from_data = false;             // Its address depends on something in memory.
     bool may_mean_another = false;         // Its pointer may derive from another buffer, and `memory` is the nearest.
+    // False if the mistake may change no result: the writes of a race may be equal, a stray read may go unused, or a
+    // pointer may be meant to reach another buffer. Also false for a race that involves asynchronous work.
+    bool is_certain = true;
+    std::vector<std::optional<Frame>> unused_reads;  // With padding_read, the lines of all such reads.
     NumberType element;
 
     bool leaves_work_undone() const { return kind == Kind::grid_too_small || kind == Kind::too_few_programs; }

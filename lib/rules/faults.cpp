@@ -14,11 +14,10 @@ namespace {
 
 Finding bad_pointer(const Evidence& evidence, const Suspect& suspect, bool is_certain, const Locate& locate) {
     auto finding = finding_of(rule::bad_pointer, evidence.text);
-    point_at(finding, suspect);
     if (!is_certain || evidence.is_habit) finding.severity = Severity::warning;
     finding.notes.emplace_back(is_certain ? "This kernel faulted."
                                           : "A kernel faulted, and this makes it the likeliest suspect.");
-    if (!suspect.site_is_exact) finding.notes.emplace_back("The location is that of the kernel's first launch.");
+    point_at(finding, suspect);
     if (evidence.freed_at)
         finding.related.push_back({"The memory was freed here.", locate(evidence.freed_at, "").location()});
     if (!evidence.fix.empty()) finding.fix = {evidence.fix};
@@ -54,6 +53,8 @@ std::vector<Finding> fault_findings(const FaultFacts& facts, CudaError error, co
     } else {
         fault.site = messenger;
         fault.notes.push_back(told);
+        if (messenger.location())
+            fault.notes.emplace_back("The location is that of the messenger, not of the guilty launch.");
     }
     if (facts.some_were_dropped)
         fault.notes.emplace_back("So many launches were unfinished that the oldest are no longer on record.");

@@ -24,6 +24,11 @@ std::vector<std::string> unchecked_indices(const BoundsCheck& check, const Witne
 std::string mask_fix(const Witness& witness, const Witnessed& seen) {
     const auto* call = witness.writes ? "tl.store" : "tl.load";
     const auto& check = seen.bounds_check;
+    if (check && check->follows_loop)
+        return text(
+            "Look at the bound of the loop around this {}, since its address advances with each round. A count such as "
+            "n // size + 1 is one too many where size divides n: use tl.cdiv.",
+            call);
     if (check && !check->exists) return text("Give this {} a mask.", call);
     const auto* otherwise = "look at the sizes and strides that the kernel is given";
     if (const auto names = check ? unchecked_indices(*check, seen) : std::vector<std::string>{}; !names.empty())

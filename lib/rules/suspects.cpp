@@ -36,6 +36,7 @@ std::vector<Candidate> ranked_candidates(const FaultFacts& facts, std::vector<st
         next.launches = ++known.launches;
         known.last = next.last;
         if (next.weight() == known.weight()) ++known.alike;
+        if (next.weight() == known.weight() && launch.trace != known.likeliest->trace) known.has_other_sites = true;
         if (next.weight() > known.weight()) known = std::move(next);
     }
     std::ranges::stable_sort(candidates, {}, [](const Candidate& each) {
@@ -54,7 +55,7 @@ Suspect suspect_of(const Candidate& candidate, const Locate& locate) {
                     launch.arguments.listing(),
                     {},
                     locate(launch.trace, launch.kernel),
-                    launch.trace_is_exact};
+                    launch.trace_is_exact && !candidate.has_other_sites};
     for (std::size_t i = 0; i < std::min(most_evidence, candidate.evidence.size()); ++i)
         suspect.evidence.push_back(sentence(candidate.evidence[i].text));
     return suspect;
@@ -64,6 +65,9 @@ void point_at(Finding& finding, const Suspect& suspect) {
     finding.kernel = suspect.kernel;
     finding.launch = suspect.launch;
     finding.site = suspect.site;
+    if (!suspect.site_is_exact)
+        finding.notes.emplace_back(
+            "The location is where this kernel was first launched. The guilty launch may be on another line.");
 }
 
 std::string suspects_note(const FaultFacts& facts, std::size_t count) {

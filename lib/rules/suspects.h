@@ -16,8 +16,9 @@ struct Candidate {
     const PastLaunch* likeliest = nullptr;
     std::vector<Evidence> evidence;
     std::uint64_t launches = 0;
-    std::ptrdiff_t last = 0;  // Its last launch's place among all.
-    std::uint64_t alike = 0;  // Those with evidence as heavy as the likeliest's.
+    std::ptrdiff_t last = 0;       // Its last launch's place among all.
+    std::uint64_t alike = 0;       // Those with evidence as heavy as the likeliest's.
+    bool has_other_sites = false;  // Some of those were launched from elsewhere.
 
     int weight() const { return evidence.empty() ? 0 : evidence.front().weight; }
 };

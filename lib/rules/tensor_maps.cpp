@@ -92,9 +92,22 @@ private:
         within("interleave", call_.interleave, 0, 2);
         within("l2Promotion", call_.promotion, 0, 3);
         within("oobFill", call_.fill, 0, 1);
+        if (flaws_.empty() && element().is_padded) judge_padded_type();
         const bool needs_three = call_.form != TensorMapCall::Form::tiled || call_.interleave != 0;
         within("tensorRank", call_.rank, needs_three ? 3 : 1, TensorMapCall::most_dimensions,
                needs_three ? "An im2col or interleaved layout needs 3 to 5 dimensions." : "");
+    }
+
+    void judge_padded_type() {
+        constexpr std::array<std::uint32_t, 3> usual_swizzles{0, 3, 4};  // NONE, 128B and 128B_ATOM_32B.
+        constexpr std::uint32_t atoms_of_64_bytes = 6;
+        const bool has_six_bits = element().bits == 6;
+        if (std::ranges::count(usual_swizzles, call_.swizzle) == 0 &&
+            !(has_six_bits && call_.swizzle == atoms_of_64_bytes))
+            add(text("swizzle is {}, which this packed type does not support", call_.swizzle),
+                "Use CU_TENSOR_MAP_SWIZZLE_NONE, CU_TENSOR_MAP_SWIZZLE_128B or CU_TENSOR_MAP_SWIZZLE_128B_ATOM_32B.");
+        if (has_six_bits && call_.interleave != 0)
+            add("the 6-bit type cannot be interleaved", "Use CU_TENSOR_MAP_INTERLEAVE_NONE.");
     }
 
     void judge_address(std::uint64_t unit) {
@@ -193,7 +206,13 @@ std::vector<TensorMapFlaw> flaws_of(const TensorMapCall& call, const Device& dev
 
 Finding refused_tensor_map(std::string_view name, const TensorMapCall& call, const Device* device, CudaError error) {
     const auto returned = text("{} returned {}", name, error_name_and_text(error));
-    const auto flaws = device ? flaws_of(call, *device) : std::vector<TensorMapFlaw>{};
+    auto flaws = device ? flaws_of(call, *device) : std::vector<TensorMapFlaw>{};
+    // Driver 580 allows 2^32, so the lower limit of CUDA 13.5 is blamed only where nothing else is wrong.
+    for (std::uint32_t i = 0; device && flaws.empty() && i < call.rank; ++i) {
+        if (call.sizes.at(i) > 1U << 31)
+            flaws.push_back({text("globalDim[{}] is {}, and newer drivers allow only 2^31", i, call.sizes.at(i)),
+                             "Split that dimension in two, or use a map for each part."});
+    }
     auto finding = flaws.empty() ? finding_of(rule::tensor_map, returned)
                                  : advised(rule::tensor_map, flaws.front().what, returned + ".", flaws.front().fix);
     if (flaws.empty())

@@ -10,7 +10,6 @@ namespace launchcheck {
 Finding twin_finding(const Witness& witness, const Witnessed& seen) {
     using Kind = Witness::Kind;
     auto finding = witness_finding(witness, seen);
-    const bool is_padding = witness.kind == Kind::padding_read;
     finding.notes.clear();
     if (witness.kind != Kind::misaligned_access) {
         const std::int64_t element = witness.element.bytes;
@@ -29,11 +28,9 @@ Finding twin_finding(const Witness& witness, const Witnessed& seen) {
     }
     finding.notes.emplace_back(witness.writes ? "--gpu-checks dropped the write, so later results may be wrong."
                                               : "--gpu-checks gave the read 0, so later results may be wrong.");
-    if (is_padding) {
-        finding.severity = Severity::warning;
+    if (witness.kind == Kind::padding_read)
         finding.notes.emplace_back(
-            "Those bytes are the pool's padding. With another size or allocator, the read may fault.");
-    }
+            "Those bytes are the pool's padding. Without --gpu-checks, the read finds junk there.");
     return finding;
 }
 

@@ -41,15 +41,15 @@ Finding shared_overrun(const Witness& witness, const Terms& terms) {
 }
 
 Finding buffer_overrun(const Witness& witness, const Witnessed& seen) {
-    const bool is_certain = witness.kind != Kind::buffer_overrun_into_another;
     auto finding =
         advised(rule::buffer_overrun, text("{} {}, which has {}", deed(witness), witness.memory, witness.other),
                 witness.kind == Kind::variable_overrun
                     ? "It is a __device__ or __constant__ variable, whose size its declaration gives."
-                : is_certain ? "That address lies in no allocation. The GPU faults only if it is far enough out."
-                             : "That address lies in another allocation.",
+                : witness.kind == Kind::buffer_overrun
+                    ? "That address lies in no allocation. The GPU faults only if it is far enough out."
+                    : "That address lies in another allocation.",
                 overrun_fix(witness, seen));
-    if (!is_certain) finding.severity = Severity::warning;
+    if (!witness.is_certain) finding.severity = Severity::warning;
     return finding;
 }
 
@@ -157,6 +157,7 @@ Finding race(const Witness& witness, const Terms& terms) {
                            text("{} {} {} while {} {} {}", to_text(witness.thread), witness.writes ? "writes" : "reads",
                                 bytes_of(witness), other, its_deed, witness.bytes == 1 ? "it" : "them"),
                            why, race_fix(witness, terms));
+    if (!witness.is_certain) finding.severity = Severity::warning;
     finding.related.push_back({text("Nothing orders it against this {} by {}.",
                                     partner.is_unawaited_copy ? "copy"
                                     : partner.writes          ? "write"

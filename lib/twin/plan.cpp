@@ -126,11 +126,11 @@ private:
         return check.ranges.empty() ? std::nullopt : std::optional{check};
     }
 
-    // Atomics on one or two bytes are built from a load and an atomic of the whole word, which may pass a buffer's end.
-    // A copy may say how many of its bytes it reads.
+    // A bad read is given 0, so code that reads a whole word for a byte in it must pass, however it takes that byte
+    // out. A copy may say how many of its bytes it reads.
     std::uint32_t bytes_needed(const Instruction& instruction) const {
         if (instruction.op != Op::copy)
-            return instruction.op == Op::store || instruction.bytes > 4 ? instruction.bytes : 1;
+            return instruction.op == Op::store || instruction.bytes > 4 ? instruction.needed : 1;
         const auto size = copied_size(program_, instruction);
         if (!size || size.bits == 1) return instruction.bytes;
         if (size.is_register()) return 1;
@@ -156,13 +156,13 @@ private:
                              .writes = instruction.op == Op::store || instruction.op == Op::atomic,
                              .is_from_data = address.is_data};
         const auto check = access.needed == 0 ? std::nullopt : check_for(instruction, address, space, access);
-        if (!check || statement_of(instruction).opcode.find("::cluster") != std::string::npos) return;
+        if (!check || (space == Space::shared && instruction.reaches_cluster)) return;
         access.check = number_for(*check, checks_, plan_.checks);
         plan_.accesses.emplace(program_.index_of(instruction), access);
     }
 
     bool may_be_global(const Instruction& instruction) const {
-        if (instruction.op != Op::matrix_tile || instruction.space != Space::generic)
+        if (!instruction.has(trait::access) || instruction.space != Space::generic)
             return instruction.space == Space::global || instruction.source_space == Space::global;
         return !is_elsewhere(provenances_.of(program_.sources_of(instruction).front()).roots);
     }

@@ -317,13 +317,6 @@ private:
 
 }  // namespace
 
-std::optional<std::int64_t> number_of(const Program& program, Operand operand) {
-    if (operand.kind != Operand::Kind::constant) return std::nullopt;
-    const auto& constant = program.constants[operand.index];
-    if (constant.variable != nowhere || !constant.number) return std::nullopt;
-    return static_cast<std::int64_t>(*constant.number);
-}
-
 // A sum's ways depend on which of its terms have roots. So they are found again once that is settled.
 Provenances::Provenances(const Program& program) : values_(program.registers), program_{program} {
     Flow flow{program, *this, values_};

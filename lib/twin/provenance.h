@@ -41,9 +41,6 @@ struct Provenance {
     auto operator<=>(const Provenance&) const = default;
 };
 
-// Nothing, unless it is a plain constant.
-std::optional<std::int64_t> number_of(const Program& program, Operand operand);
-
 // For the program of a Listing. A register has all that any instruction writes to it, and a function's parameter all
 // that any call passes.
 class Provenances {

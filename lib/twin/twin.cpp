@@ -67,7 +67,7 @@ std::vector<bool> functions_with_table(const Program& program, const Plan& plan)
     return has_table;
 }
 
-std::string first_lines(std::string_view module, std::optional<PtxVersion> newest, bool& is_debug) {
+std::string first_lines(std::string_view module, std::optional<PtxVersion> newest, bool& is_optimised) {
     const auto own = ptx_version(module).value_or(PtxVersion{});
     const auto [major, minor] = std::min(own, newest.value_or(own));
     auto ptx = text(".version {}.{}\n.target ", major, minor);
@@ -76,7 +76,7 @@ std::string first_lines(std::string_view module, std::optional<PtxVersion> newes
     ptx += tokens.next();
     while (tokens.accept(",")) {
         const auto word = tokens.next();
-        is_debug = is_debug || word == "debug";
+        is_optimised = is_optimised && word != "debug";
         if (word != "debug") ptx += text(", {}", word);
     }
     return ptx + "\n.address_size 64\n";
@@ -107,7 +107,7 @@ Twin make_twin(const Outline& outline, const std::string& symbol, const TwinLimi
     if (!listing) throw InputError{"it has no PTX"};
     const auto& program = listing->program;
     refuse_unseen_calls(program);
-    Twin twin{.plan = plan_checks(*listing)};
+    Twin twin{.plan = plan_checks(*listing), .compilation = compilation_for(limits.ptxas_options, program)};
     twin.sets_registers =
         std::ranges::any_of(program.code, [](const Instruction& each) { return each.row->name == "setmaxnreg"; });
     const Rewriting rewriting{outline, *listing, twin.plan, functions_with_table(program, twin.plan)};
@@ -123,8 +123,8 @@ Twin make_twin(const Outline& outline, const std::string& symbol, const TwinLimi
     if (limits.registers && !twin.sets_registers && !contains_any(head, {".maxnreg"}))
         head += text("\n.maxnreg {}\n", *limits.registers);
     bodies += head + body_text(rewriting, 0);
-    twin.ptx = first_lines(outline.text, limits.version, twin.is_debug) + declarations(outline, program, bodies) +
-               heads + bodies;
+    twin.ptx = first_lines(outline.text, limits.version, twin.compilation.is_optimised) +
+               declarations(outline, program, bodies) + heads + bodies;
     return twin;
 }
 

@@ -9,19 +9,21 @@
 
 #include "code/outline.h"
 #include "twin/plan.h"
+#include "twin/ptxas_options.h"
 
 namespace launchcheck::ptx {
 
 struct Twin {
     std::string ptx;  // Its kernel has the same name.
     Plan plan;
-    bool is_debug = false;        // Its kernel was not optimised, and so rounds each product before a sum.
+    Compilation compilation;
     bool sets_registers = false;  // Its warps trade registers, so it must start with as many as its kernel.
 };
 
 struct TwinLimits {
     std::optional<std::uint32_t> registers;  // Unless the kernel states its own limit.
     std::optional<PtxVersion> version;       // The driver's. Most kernels use nothing of a newer one that they name.
+    std::string_view ptxas_options;          // The kernel's.
 };
 
 // Throws InputError, whose text says why the kernel can have no twin.

@@ -41,5 +41,6 @@ TEST_CASE("a dry run knows only its snapshot's buffers, and says where else it l
     CHECK(dry_run(snapshot).strays.contains(4096 + 255));
 
     snapshot.buffers.push_back({4096 + 252, 4});
-    CHECK(dry_run(snapshot).findings.at(0).severity == Severity::warning);
+    CHECK(dry_run(snapshot).findings.at(0).notes.at(0) == "That address lies in another allocation.");
+    CHECK(dry_run(snapshot).findings.at(0).severity == Severity::error);
 }

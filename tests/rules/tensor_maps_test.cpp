@@ -31,5 +31,29 @@ TEST_CASE("a tensor map's finding has every flaw, and says what it cannot know")
     CHECK(explained({}).notes.at(0) == "It needs a current context, and this thread has none.");
 }
 
+TEST_CASE("a refusal of a packed type's layout, or of a size over 2^31, is explained") {
+    const auto message = [](std::uint32_t type, std::uint32_t swizzle, std::uint32_t interleave, std::uint64_t rows) {
+        const TensorMapCall call{.map = 64,
+                                 .type = type,
+                                 .rank = 3,
+                                 .address = 0x1000,
+                                 .sizes = {128, rows, 1},
+                                 .strides = {128, 128},
+                                 .box = {128, 1, 1},
+                                 .element_strides = {1, 1, 1},
+                                 .interleave = interleave,
+                                 .swizzle = swizzle};
+        const auto device = built_in_device({10, 0}).value();
+        return refused_tensor_map("encode", call, &device, {error::invalid_value}).message;
+    };
+    CHECK(message(15, 6, 0, 1).starts_with("encode returned"));
+    CHECK(message(14, 6, 0, 1) == "swizzle is 6, which this packed type does not support");
+    CHECK(message(15, 5, 0, 1) == "swizzle is 5, which this packed type does not support");
+    CHECK(message(14, 3, 1, 1).starts_with("encode returned"));
+    CHECK(message(15, 3, 1, 1) == "the 6-bit type cannot be interleaved");
+    CHECK(message(0, 0, 0, 2147483648).starts_with("encode returned"));
+    CHECK(message(0, 0, 0, 2147483649) == "globalDim[1] is 2147483649, and newer drivers allow only 2^31");
+}
+
 }  // namespace
 }  // namespace launchcheck

@@ -25,6 +25,10 @@ void check_suspects(const Watched& run, const std::string& kind) {
     // The witness is the assert that the driver printed, which names its kernel.
     CHECK(contains(run.findings().back()["message"], "this kernel") == run.findings().back().contains("witness"));
     if (kind != "overrun") CHECK(suspects[0]["kernel"] == guilty);
+    // The kernel was launched from two lines, and nothing tells which launch failed.
+    if (kind == "assert" || kind == "trap") CHECK(suspects[0]["exact_location"] == false);
+    const auto notes = run.findings().back()["notes"].dump();
+    CHECK((contains(notes, "may be on another line") || contains(notes, "that of the messenger")));
     const bool by_argument = kind == "null" || kind == "host" || kind == "freed" || kind == "misaligned";
     REQUIRE(run.rules() == (by_argument ? "bad-pointer kernel-fault" : "kernel-fault"));
     if (!by_argument) return;

@@ -23,16 +23,18 @@ public:
                 witness =
                     witness_of(area.is_made_up() ? Witness::Kind::variable_overrun : Witness::Kind::buffer_overrun,
                                access, lane, *area.size);
-            } else if (!into_another_.contains(area.argument.value_or(nowhere))) {
-                into_another_[area.argument.value_or(nowhere)] = {
-                    &area, witness_of(Witness::Kind::buffer_overrun_into_another, access, lane, *area.size)};
+            } else if (const auto [entry, is_new] = into_another_.try_emplace({!access.writes, area.argument});
+                       is_new) {
+                entry->second = {&area,
+                                 witness_of(Witness::Kind::buffer_overrun_into_another, access, lane, *area.size)};
+                entry->second.witness.is_certain = access.writes && !may_be_meant(access, lane);
             }
         });
     }
 
     // A pointer that is only a base for offsets may lie in any allocation.
     void conclude(std::uint64_t /*most_steps*/) override {
-        for (const auto& [argument, stray] : into_another_) {
+        for (const auto& [key, stray] : into_another_) {
             if (!witness && used_in_bounds_.contains(stray.area)) witness = stray.witness;
         }
     }
@@ -45,7 +47,7 @@ private:
 
     std::set<const Area*> used_in_bounds_;
     const Area* last_in_bounds_ = nullptr;
-    std::map<std::uint32_t, Stray> into_another_;  // By argument.
+    std::map<std::pair<bool, std::optional<std::uint32_t>>, Stray> into_another_;  // The writes first, by argument.
 };
 
 }  // namespace launchcheck::ptx

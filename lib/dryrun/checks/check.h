@@ -52,6 +52,10 @@ protected:
         return last_found_.holds(address);
     }
 
+    // Whether the pointer of an access in another buffer may be only a base for that one. The address then has the
+    // difference of two pointers in it, or an argument is the distance, in bytes or in elements.
+    bool may_be_meant(const Access& access, unsigned lane) const;
+
     Machine& machine;
     const Scene& scene = machine.scene;
 

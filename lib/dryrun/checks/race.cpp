@@ -44,7 +44,8 @@ inline Written written_by(const Access& store, unsigned lane, Bits word, std::ui
 }
 
 struct Likeness {
-    bool differs = false;
+    bool differs = false;  // Two values from different places count as different, although they may be equal.
+    bool surely_differs = false;
     bool is_equal = false;
 };
 
@@ -52,7 +53,8 @@ Likeness likeness(const Written& old, const Written& now) {
     const unsigned alike = (old.known & now.known) | (old.fingerprints & now.fingerprints);
     const unsigned unlike = (old.known & now.fingerprints) | (old.fingerprints & now.known);
     const bool differs = unlike != 0 || (bits_of_bytes(alike) & (old.bits ^ now.bits)) != 0;
-    return {differs, !differs && alike == now.bytes};
+    return {differs, (bits_of_bytes(old.known & now.known) & (old.bits ^ now.bits)) != 0,
+            !differs && alike == now.bytes};
 }
 
 // Follows the suspects' values in a second run.
@@ -70,7 +72,10 @@ public:
     void use(const Use& use) override {
         const auto& mark = use.mark;
         const auto* suspect = find(mark.actor, first_of(mark.actor.lanes), mark.area->base + mark.offset, mark.bytes);
-        if (!suspect || use.may_be_spare(machine_.program)) return;
+        // A load passes the mark on to its result, which may go nowhere.
+        const bool is_load =
+            use.kind == Use::Kind::address && machine_.program.code[use.actor.instruction].op == Op::load;
+        if (!suspect || is_load || use.may_be_spare(machine_.program)) return;
         // A race between warps shows that __syncwarp would not do.
         const auto is_between_warps = [](const Race::Suspect& each) { return !each.witness.partner.is_same_warp; };
         if (!confirmed ||
@@ -118,7 +123,8 @@ void Race::for_each_cell(const Access& access, Lanes lanes, const Visit& visit) 
                 0,
                 actor.is_sure(),
                 access.is_copy,
-                access.is_ordered_with_grid};
+                access.is_ordered_with_grid,
+                access.follows_async_work};
     for_each_lane(lanes, [&](unsigned lane) {
         stamp.thread = static_cast<std::uint16_t>(actor.group_warp * warp_size + lane);
         const auto start = access.area->base + access.offsets[lane];
@@ -163,7 +169,8 @@ bool Race::comes_first(const Stamp& one, const Stamp& other, bool one_writes) co
                                                                                              : one_writes;
 }
 
-void Race::found(const Access& access, Bits word, const Stamp& earlier, bool earlier_writes, const Stamp& now) {
+void Race::found(const Access& access, Bits word, const Stamp& earlier, bool earlier_writes, const Stamp& now,
+                 bool may_be_equal) {
     constexpr std::size_t most_suspects = 256;
     constexpr int most_for_two_places = 6;
     if (!earlier.is_sure || !now.is_sure) {
@@ -195,6 +202,7 @@ void Race::found(const Access& access, Bits word, const Stamp& earlier, bool ear
                              .is_same_instruction = first.place == second.place,
                              .is_same_warp = is_same_warp,
                              .is_unawaited_copy = earlier.is_unawaited_copy}};
+    race.is_certain = !may_be_equal && !earlier.follows_async_work && !now.follows_async_work;
     const auto& reader = access.writes ? earlier : now;
     both_write ? void(two_writes_ = std::move(race))
                : suspects_.push_back({thread_at(reader), reader.place, word, std::move(race)});
@@ -219,9 +227,10 @@ void Race::write(const Access& access, unsigned lane, Bits word, Cell& cell, con
     const auto now = written_by(access, lane, word, stamp.bytes);
     const bool was_read = cell.reads[0].time != 0;
     const bool is_untouched = space_ == Space::global && was_read && (old.bytes & stamp.bytes) == 0;
-    const auto [differs, is_equal] =
+    const auto [differs, surely_differs, is_equal] =
         likeness(is_untouched ? written_by(access, lane, word, stamp.bytes, true) : old, now);
-    if (differs && !is_untouched && is_unordered(cell.write, stamp, true)) found(access, word, cell.write, true, stamp);
+    if (differs && !is_untouched && is_unordered(cell.write, stamp, true))
+        found(access, word, cell.write, true, stamp, !surely_differs);
     const bool is_repeated =
         is_equal || (!differs && (old.bytes & stamp.bytes) != 0 && is_unordered(cell.write, stamp, false));
     for (const auto& reader : cell.reads) {

@@ -25,6 +25,7 @@ struct Stamp {
     bool is_sure = true;
     bool is_unawaited_copy = false;
     bool is_ordered_with_grid = false;
+    bool follows_async_work = false;
 };
 
 // What a word was given. Each set has a bit for each byte.
@@ -67,7 +68,8 @@ private:
     bool is_unordered(const Stamp& earlier, const Stamp& now, bool needs_same_bytes) const;
     void read(const Access& access, Bits word, Cell& cell, const Stamp& stamp);
     void write(const Access& access, unsigned lane, Bits word, Cell& cell, const Stamp& stamp);
-    void found(const Access& access, Bits word, const Stamp& earlier, bool earlier_writes, const Stamp& now);
+    void found(const Access& access, Bits word, const Stamp& earlier, bool earlier_writes, const Stamp& now,
+               bool may_be_equal = false);
     bool comes_first(const Stamp& one, const Stamp& other, bool one_writes) const;
     ThreadId thread_at(const Stamp& stamp) const;
     bool is_worth_tracking(const Access& access);

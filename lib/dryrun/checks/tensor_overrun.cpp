@@ -16,9 +16,9 @@ bool is_from(const TensorOverrun::Stray& stray, const Program& program, const Ar
     return stray.area == area && one.op == other.op && here.file == there.file && here.line == there.line;
 }
 
-class PaddingFollower : public Observer {
+class StrayFollower : public Observer {
 public:
-    PaddingFollower(const Program& program, std::vector<TensorOverrun::Stray>& strays)
+    StrayFollower(const Program& program, std::vector<TensorOverrun::Stray>& strays)
         : program_{program}, strays_{strays} {}
 
     Lanes mark(const Access& read, Lanes /*unwritten*/) override {
@@ -26,9 +26,10 @@ public:
     }
 
     void use(const Use& use) override {
-        if (use.kind == Use::Kind::lost || use.may_be_spare(program_) || !use.actor.is_sure()) return;
+        const bool is_mask = program_.code[use.actor.instruction].has(trait::access);
+        if (use.kind == Use::Kind::lost || (use.may_be_spare(program_) && !is_mask) || !use.actor.is_sure()) return;
         for (auto& stray : strays_) {
-            if (is_from(stray, program_, use.mark.area, use.mark.actor.place)) stray.is_harmless = false;
+            if (is_from(stray, program_, use.mark.area, use.mark.actor.place)) stray.has_effect = true;
         }
     }
 
@@ -46,8 +47,11 @@ TensorOverrun::Stray& TensorOverrun::stray_for(const Access& access, unsigned la
     if (found != strays_.end()) return *found;
     auto first = witness_of(Witness::Kind::buffer_overrun, access, lane, *access.area->size);
     first.excess = 0;
-    return strays_.emplace_back(
-        Stray{.area = access.area, .place = access.actor.place, .witness = first, .is_harmless = !access.writes});
+    return strays_.emplace_back(Stray{.area = access.area,
+                                      .place = access.actor.place,
+                                      .witness = first,
+                                      .may_be_meant = may_be_meant(access, lane),
+                                      .has_effect = access.writes});
 }
 
 void TensorOverrun::access(const Access& access) {
@@ -65,15 +69,15 @@ void TensorOverrun::access(const Access& access) {
         auto& excess = *stray.witness.excess;
         if (stray.witness.value < 0 ? begin < excess : begin >= 0 && end - size > excess)
             excess = begin < 0 ? begin : end - size;
-        stray.is_harmless = stray.is_harmless && begin >= 0 && end <= padded;
+        stray.is_in_padding = stray.is_in_padding && begin >= 0 && end <= padded;
         stray.runs_over_edge = stray.runs_over_edge || (begin <= size && end >= 0);
         stray.is_in_no_buffer =
             stray.is_in_no_buffer || !is_allocated(area.base + begin) || !is_allocated(area.base + end - 1);
     });
 }
 
-void TensorOverrun::follow_padding_reads(std::uint64_t most_steps) {
-    PaddingFollower follower{scene.program, strays_};
+void TensorOverrun::follow_reads(std::uint64_t most_steps) {
+    StrayFollower follower{scene.program, strays_};
     const std::array<Observer*, 1> observers{&follower};
     run_block(machine, {strays_.front().witness.thread.block, observers, most_steps, Depth::marks});
 }
@@ -83,14 +87,16 @@ void TensorOverrun::conclude(std::uint64_t most_steps) {
     std::erase_if(strays_,
                   [&](const Stray& each) { return !each.is_in_no_buffer && !used_in_bounds_.contains(each.area); });
     if (strays_.empty()) return;
-    if (std::ranges::all_of(strays_, &Stray::is_harmless)) follow_padding_reads(most_steps);
-    const auto is_certain = [](const Stray& each) { return each.is_in_no_buffer || each.runs_over_edge; };
+    if (std::ranges::none_of(strays_, &Stray::is_certain)) follow_reads(most_steps);
     const auto& worst = *std::ranges::max_element(strays_, {}, [&](const Stray& each) {
-        return std::array{!each.is_harmless, is_certain(each), each.witness.writes};
+        return std::array{each.is_certain(), !each.is_harmless(), each.witness.writes};
     });
     witness = worst.witness;
-    if (!is_certain(worst)) witness->kind = Witness::Kind::buffer_overrun_into_another;
-    if (worst.is_harmless) witness->kind = Witness::Kind::padding_read;
+    witness->is_certain = worst.is_certain();
+    if (worst.is_in_another()) witness->kind = Witness::Kind::buffer_overrun_into_another;
+    if (!worst.is_harmless()) return;
+    witness->kind = Witness::Kind::padding_read;
+    for (const auto& each : strays_) witness->unused_reads.push_back(each.witness.location);
 }
 
 }  // namespace launchcheck::ptx

@@ -24,12 +24,18 @@ public:
         Witness witness;
         bool is_in_no_buffer = false;
         bool runs_over_edge = false;
-        bool is_harmless = false;  // It only reads padding, and the value is not seen to go anywhere.
+        bool is_in_padding = true;
+        bool may_be_meant = false;  // For another tensor.
+        bool has_effect = false;    // It writes, or the value that it reads is seen to go somewhere.
+
+        bool is_harmless() const { return is_in_padding && !has_effect; }
+        bool is_in_another() const { return !is_in_padding && !is_in_no_buffer && !runs_over_edge; }
+        bool is_certain() const { return is_in_another() ? has_effect && !may_be_meant : !is_harmless(); }
     };
 
 private:
     Stray& stray_for(const Access& access, unsigned lane);
-    void follow_padding_reads(std::uint64_t most_steps);
+    void follow_reads(std::uint64_t most_steps);
 
     std::vector<Stray> strays_;
     std::set<const Area*> used_in_bounds_;

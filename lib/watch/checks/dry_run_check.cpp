@@ -69,10 +69,7 @@ void DryRunCheck::on(event::KernelAccepted& accepted) {
     if (is_waiting_) settle_waiting(stream, {record->kernel.symbol, call.launch, arguments});
     auto outcome = may_be_new ? dry_run_if_due(*this, *record, accepted, arguments) : std::nullopt;
     if (!outcome || outcome->findings.empty()) return;
-    accepted.has_bad_access =
-        std::ranges::any_of(outcome->findings, [](const Finding& each) { return each.severity == Severity::error; });
-    accepted.overrun_fix = std::move(outcome->overrun_fix);
-
+    accepted.for_twin = std::move(outcome->for_twin);
     // A graph that the program supplies for a capture may be the body of a condition, whose replays we cannot see.
     const bool awaits_replay =
         is_node || (attempt.capture.id != 0 && state.captures.is_into_own_graph(attempt.capture.id));

@@ -55,10 +55,12 @@ Reading read_kernel(const Step& step, const KernelRecord& record) {
     if (!step.settings.needs_code() || !kernel.image) return reading;
     const auto largest = largest_for(reading.origin, step.settings);
     const auto read = [&](ImageCode& image) {
+        const CheckUnderWay under_way{step.journal.counts(), kernel.symbol};
         return image.code(kernel.symbol, record.device.compute_capability, largest);
     };
     auto& code = reading.code = kernel.image->read(read);
     if (code && code->program) code->program->built_at = kernel.image->built_at();
+    if (code) step.journal.add_source_times(code->source_times);
     if (code && code->location) reading.compiled_from = code->location->file;
     if (const auto original = code && code->location ? original_of(kernel.symbol, *code->location) : std::nullopt) {
         restore_lines(*code, *original);
@@ -67,8 +69,10 @@ Reading read_kernel(const Step& step, const KernelRecord& record) {
     if (!code || code->program || code->lack != KernelCode::Lack::no_ptx || !kernel.image->library().empty())
         return reading;
     for (const auto& ptx : ptx_elsewhere(step, *kernel.image, reading)) {
-        if (auto other = code->program ? std::nullopt : ptx->read(read); other && other->program)
+        if (auto other = code->program ? std::nullopt : ptx->read(read); other && other->program) {
+            other->ptxas_options = std::move(code->ptxas_options);
             code = std::move(other);
+        }
     }
     return reading;
 }

@@ -54,6 +54,40 @@ void TwinCheck::ran_unchecked(const LaunchCall& call, const KnownKernel& known) 
     add_gap(*entry, coverage_without_twin(why, settings.dry_runs != DryRuns::off));
 }
 
+void TwinCheck::note_unread(Position launch) {
+    const std::scoped_lock lock{mutex_};
+    unread_[launch.stream] = launch.moment;
+    journal.counts().unread_twins.store(1, std::memory_order_relaxed);
+}
+
+void TwinCheck::report() {
+    if (!settings.gpu_checks) return;
+    twins_.report();
+    const std::scoped_lock lock{mutex_};
+    std::erase_if(unread_, [&](const auto& each) { return state.order.is_done({each.first, each.second}); });
+    if (unread_.empty()) journal.counts().unread_twins = 0;
+}
+
+void TwinCheck::on(const event::Pausing& pausing) {
+    report();
+    // The fault, or else the blind spot for kernels that still run, says the rest.
+    if (pausing.context) return;
+    const std::scoped_lock lock{mutex_};
+    unread_.clear();
+    journal.counts().unread_twins = 0;
+}
+
+void TwinCheck::on(const event::ReplayAccepted& accepted) {
+    if (!settings.gpu_checks || !accepted.at) return;
+    if (const std::scoped_lock lock{mutex_}; !executables_with_twins_.contains(accepted.attempt.call.handle)) return;
+    note_unread(*accepted.at);
+}
+
+void TwinCheck::on(const event::ExecutableEnding& ending) {
+    const std::scoped_lock lock{mutex_};
+    executables_with_twins_.erase(ending.executable);
+}
+
 void TwinCheck::on(const event::Launching& launching) {
     auto& attempt = launching.attempt;
     const auto& call = attempt.call;
@@ -70,24 +104,26 @@ void TwinCheck::on(const event::LaunchAccepted& accepted) {
     const auto& attempt = accepted.attempt;
     if (!settings.gpu_checks || !accepted.known) return;
     if (attempt.stand_in) {
-        auto& twin = *static_cast<LoadedTwin*>(attempt.stand_in->owner.get());
-        if (accepted.has_bad_access) twin.pass_over(*attempt.stand_in);
-        if (!accepted.overrun_fix.empty()) twin.set_overrun_fix(*attempt.stand_in, accepted.overrun_fix);
+        static_cast<LoadedTwin*>(attempt.stand_in->owner.get())->heed(*attempt.stand_in, accepted.for_twin);
+        if (accepted.at) note_unread(*accepted.at);
     } else if (attempt.capture.id == 0) {
         ran_unchecked(attempt.call, *accepted.known);
     } else if (state.captures.is_into_own_graph(attempt.capture.id)) {
-        remember_node(attempt.call, *accepted.known);
+        remember_node(accepted);
     } else if (const auto entry = twins_.entry_for(attempt.call, *accepted.known)) {
         // It may be the body of a condition, which its executable does not show.
-        remember_node(attempt.call, *accepted.known);
+        remember_node(accepted);
         add_gap(*entry, coverage_for(Gap::unchecked_node));
     }
 }
 
-void TwinCheck::remember_node(const LaunchCall& call, const KnownKernel& known) {
+void TwinCheck::remember_node(const event::KernelAccepted& accepted) {
     constexpr std::size_t most_nodes = 16384;
+    const auto& call = accepted.attempt.call;
+    const auto& known = *accepted.known;
     auto launch = twinned(call, known);
     if (!launch) return ran_unchecked(call, known);
+    launch->twin->allow_unused_reads(accepted.for_twin);
     auto& entry = *launch->entry;
     const std::scoped_lock lock{entry.mutex};
     if (entry.nodes.size() == most_nodes) entry.nodes.clear();
@@ -111,12 +147,14 @@ void TwinCheck::replace(CUgraphExec executable, const LaunchCall& call) {
         node == entry->nodes.end() ? StandIn{} : entry->twin->stand_in(node->second, std::move(*arguments), known);
     lock.unlock();
     if (!stand_in.function || !replace_node(*state.machine.driver(), executable, call, stand_in))
-        add_gap(*entry, coverage_for(Gap::unchecked_node));
+        return add_gap(*entry, coverage_for(Gap::unchecked_node));
+    const std::scoped_lock guard{mutex_};
+    executables_with_twins_.insert(executable);
 }
 
 void TwinCheck::on(const event::NodeAccepted& accepted) {
     if (!settings.gpu_checks || !accepted.node || !is_good_for(accepted.attempt.call, accepted.known)) return;
-    remember_node(accepted.attempt.call, *accepted.known);
+    remember_node(accepted);
     if (accepted.executable) replace(accepted.executable, accepted.attempt.call);
 }
 

@@ -23,10 +23,11 @@ LoadedTwin::LoadedTwin(const Step& step, Original original, const LaunchFacts& f
       original_{std::move(original)},
       flag_{flag},
       twin_{ptx::make_twin(*original_.subject.code->outline, original_.record->kernel.symbol,
-                           {registers_for_twin(first), newest_ptx(*driver_)})} {
+                           {registers_for_twin(first), newest_ptx(*driver_), original_.subject.code->ptxas_options})} {
     const RelaxedCapture relaxed{*driver_};
     find_variables();
-    module_ = load_ptx(*driver_, std::exchange(twin_.ptx, {}), !twin_.is_debug);
+    module_ = load_ptx(*driver_, std::exchange(twin_.ptx, {}), twin_.compilation.is_optimised,
+                       twin_.compilation.loads_skip_l1);
     try {
         load();
     } catch (const InputError&) {
@@ -120,21 +121,27 @@ StandIn LoadedTwin::stand_in(Launching launching, std::vector<void*> arguments, 
     return result;
 }
 
-void LoadedTwin::pass_over(const StandIn& launched) {
+void LoadedTwin::heed(const StandIn& launched, const TwinHints& hints) {
+    allow_unused_reads(hints);
+    if (!hints.has_bad_access && hints.overrun_fix.empty()) return;
     const std::scoped_lock lock{mutex_};
-    reader_.pass_over(serial_of(launched));
+    if (hints.has_bad_access) reader_.pass_over(serial_of(launched));
+    if (!hints.overrun_fix.empty()) overrun_fixes_[serial_of(launched)] = hints.overrun_fix;
+    if (overrun_fixes_.size() > ptx::record_slots) overrun_fixes_.erase(overrun_fixes_.begin());
 }
 
-void LoadedTwin::set_overrun_fix(const StandIn& launched, std::string fix) {
-    const std::scoped_lock lock{mutex_};
-    overrun_fixes_[serial_of(launched)] = std::move(fix);
-    if (overrun_fixes_.size() > ptx::record_slots) overrun_fixes_.erase(overrun_fixes_.begin());
+void LoadedTwin::allow_unused_reads(const TwinHints& hints) {
+    for (const auto& line : hints.unused_reads) {
+        const std::scoped_lock lock{mutex_};
+        if (std::ranges::count(unused_reads_, line) == 0) unused_reads_.push_back(line);
+    }
 }
 
 void LoadedTwin::report() {
     std::unique_lock lock{mutex_};
     const auto launches = reader_.read(ptx::Records{*static_cast<const ptx::Records*>(records_.host)});
     const auto fixes = overrun_fixes_;
+    const auto unused_reads = unused_reads_;
     lock.unlock();
     const auto& [function, context, record, subject, arrays] = original_;
     const auto& program = *subject.code->program;
@@ -142,6 +149,10 @@ void LoadedTwin::report() {
         static const Trace unknown;
         const auto launch = ptx::launch_in(bad.record);
         const auto witness = ptx::witness_of(bad, twin_.plan, program, arrays);
+        // The twin gave the read 0, which may have hidden a crash. So it is an error, unless a dry run has followed
+        // that line's value to nowhere, and has warned of it.
+        if (bad.is_in_padding && !witness.is_from_data && std::ranges::count(unused_reads, witness.location) != 0)
+            continue;
         const auto* trace = std::bit_cast<const Trace*>(bad.record.caller);
         auto finding = twin_finding(witness, witnessed(witness, *subject.code, subject.name, launch, ""));
         const auto fix = fixes.find(bad.record.serial);

@@ -58,11 +58,11 @@ public:
     // `known` changes when the program sets the kernel's limits.
     StandIn stand_in(Launching launching, std::vector<void*> arguments, const KnownKernel* known);
 
-    // A dry run has reported the same of this launch.
-    void pass_over(const StandIn& launched);
+    // Takes what the dry run of that launch has found.
+    void heed(const StandIn& launched, const TwinHints& hints);
 
-    // A dry run has found why this launch may overrun a buffer.
-    void set_overrun_fix(const StandIn& launched, std::string fix);
+    // The part of that which holds for all of the kernel's launches.
+    void allow_unused_reads(const TwinHints& hints);
 
     // Reports what the GPU has written since the last call.
     void report();
@@ -89,6 +89,7 @@ private:
     std::mutex mutex_;
     ptx::RecordReader reader_;
     std::map<std::uint64_t, std::string> overrun_fixes_;  // By a launch's serial.
+    std::vector<std::optional<Frame>> unused_reads_;
 };
 
 }  // namespace launchcheck

@@ -59,6 +59,7 @@ std::shared_ptr<LoadedTwin> Twins::twin_of(TwinEntry& entry, const LaunchFacts& 
     if (entry.twin || !entry.obstacle.empty() || !std::has_single_bit(++entry.tries) || !comes_to_rest(context))
         return entry.twin;
     try {
+        const CheckUnderWay under_way{step_.journal.counts(), facts.kernel.symbol};
         const auto driver = step_.state.machine.driver();
         const LaunchContext current{*driver, {.context = context}};
         entry.twin = std::make_shared<LoadedTwin>(step_, entry.original, facts, flag_in(context));
