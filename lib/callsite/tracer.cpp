@@ -10,6 +10,7 @@
 #include "callsite/lent_stack.h"
 #include "callsite/ownership.h"
 #include "process/processor.h"
+#include "process/spare_stack.h"
 
 namespace launchcheck {
 namespace {
@@ -54,9 +55,9 @@ Trace unwind(const std::optional<Python>& python, Unwound& unwound) {
 }
 
 // A return address lies in the frame of the function that returns there. A frame on another stack is not searched.
-const std::uintptr_t* slot_of(const Unwound::Step& step, const Unwound::Step& callee, std::uintptr_t depth) {
+const std::uintptr_t* slot_of(const Unwound::Step& step, const Unwound::Step& callee) {
     constexpr std::uintptr_t largest_frame = 1 << 20;
-    const auto bottom = std::max(callee.stack, depth);
+    const auto bottom = callee.stack;
     const auto holds_it = [&](std::uintptr_t at) {
         return at >= bottom && at < step.stack &&
                processor::without_signature(*std::bit_cast<const std::uintptr_t*>(at)) == step.return_address;
@@ -64,7 +65,7 @@ const std::uintptr_t* slot_of(const Unwound::Step& step, const Unwound::Step& ca
     if (step.stack - bottom >= largest_frame) return nullptr;
     if (callee.return_slot && holds_it(*callee.return_slot))
         return std::bit_cast<const std::uintptr_t*>(*callee.return_slot);
-    for (auto at = step.stack - sizeof depth; at >= bottom; at -= sizeof depth) {
+    for (auto at = step.stack - sizeof bottom; at >= bottom; at -= sizeof bottom) {
         if (holds_it(at)) return std::bit_cast<const std::uintptr_t*>(at);
     }
     return nullptr;
@@ -82,8 +83,8 @@ Trace capture_trace() {
     const auto* borrowed = borrowed_stack();
     const std::scoped_lock lock{mutex_};
     const auto key = [&] {
-        return (depth * 31 + reinterpret_cast<std::uintptr_t>(kind)) * 31 + (python_ ? python_->fingerprint() : 0) +
-               (borrowed ? borrowed->fingerprint : 0);
+        return ((depth * 31 + depth_before_spare_stack()) * 31 + reinterpret_cast<std::uintptr_t>(kind)) * 31 +
+               (python_ ? python_->fingerprint() : 0) + (borrowed ? borrowed->fingerprint : 0);
     };
     const auto is_there = [](const auto& each) { return processor::without_signature(*each.first) == each.second; };
     for (auto [entry, end] = known_.equal_range(key()); entry != end; ++entry) {
@@ -94,9 +95,12 @@ Trace capture_trace() {
     if (!python_) python_ = Python::find();
     Unwound unwound;
     Known known{unwind(python_, unwound)};
-    for (std::size_t i = 1; i < unwound.count; ++i) {
+    // The innermost frames are gone by now.
+    std::size_t first = 1;
+    while (first < unwound.count && unwound.steps.at(first).stack <= depth) ++first;
+    for (auto i = first; i < unwound.count; ++i) {
         const auto& step = unwound.steps.at(i);
-        if (const auto* slot = slot_of(step, unwound.steps.at(i - 1), depth))
+        if (const auto* slot = slot_of(step, unwound.steps.at(i - 1)))
             known.return_addresses.emplace_back(slot, step.return_address);
     }
     return &known_.emplace(key(), std::move(known))->second.trace;

@@ -56,7 +56,10 @@ PythonObject* allocate_array(PythonObject* pool, void* arguments, std::ptrdiff_t
     auto* const size = pointer && pointer->type == cupy.pointer_type ? size_among(arguments) : nullptr;
     const auto address =
         size && std::string_view{size->type->name} == "int" ? words_of(pointer)[cupy.address_in_pointer] : 0;
-    if (address != 0) cupy.listener.allocated(address, cupy.python->as_size(size), true);
+    if (address == 0) return pointer;
+    // PooledMemory.free() gives memory back, and clears its address before we see the object end.
+    cupy.listener.reuses(address, cupy.python->as_size(size));
+    cupy.listener.allocated(address, cupy.python->as_size(size), true);
     return pointer;
 }
 

@@ -36,6 +36,10 @@ public:
     Object run(const char* source, const char* name) const {
         constexpr int as_file = 257;
         auto* const code = call("Py_CompileString", source, name, as_file);
+        // An audit hook may forbid that. The program compiled nothing, so the error is not for it.
+        if (!code &&
+            call<int>("PyErr_ExceptionMatches", *static_cast<Object*>(python_.module.symbol("PyExc_Exception"))) != 0)
+            call<void>("PyErr_Clear");
         auto* const globals = code ? python_.function<Object(const char*, ...)>("Py_BuildValue")(
                                          "{sOss}", "__builtins__", call("PyEval_GetBuiltins"), "__name__", name)
                                    : nullptr;
@@ -80,7 +84,7 @@ public:
             main ? python_.function<Object(Object, const char*, ...)>("PyObject_CallFunction")(
                        call("PyDict_GetItemString", main, "ask"), "sOOO", function, given(0), given(1), given(2))
                  : nullptr;
-        if (!result) pass_on_exception();
+        if (!result && call("PyErr_Occurred")) pass_on_exception();
         auto* const copy = result ? strdup(call<const char*>("PyBytes_AsString", result)) : nullptr;
         call<void>("Py_DecRef", result);
         return copy;

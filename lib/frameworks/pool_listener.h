@@ -9,6 +9,7 @@ struct PoolListener {
     // One that is not new may have been given back to an earlier owner, with its contents.
     void (*allocated)(std::uint64_t base, std::uint64_t size, bool is_new) noexcept = nullptr;
     void (*freed)(std::uint64_t base) noexcept = nullptr;
+    void (*reuses)(std::uint64_t base, std::uint64_t size) noexcept = nullptr;  // Ends any tensors in there.
 };
 
 }  // namespace launchcheck

@@ -16,6 +16,15 @@ event::Transferred transfer_in(const Shape& shape, const event::Call& call, cons
     return given;
 }
 
+// A copy between two contexts comes after all of their earlier work, and before all of their later work. An H100's
+// driver does not do that within one context, although the runtime's header promises it.
+CUresult between_peers(const Shape& shape, bool has_two_contexts, WordCall call, const std::array<Word, 6>& words) {
+    if (has_two_contexts) emit(event::StreamWaits{});
+    const auto result = shaped_call(shape, call, words);
+    if (has_two_contexts) emit(event::StreamWaits{});
+    return result;
+}
+
 }  // namespace
 
 CUresult not_initialised(std::string_view call) {
@@ -48,6 +57,17 @@ CUresult shaped_call(const Shape& shape, WordCall call, const std::array<Word, 6
 void transferred(event::Transferred transfer) {
     emit(transfer);
     if (transfer.may_tell_host) emit(event::StreamSignals{transfer.stream});
+}
+
+CUresult copy_between_peers_at_once(WordCall call, Word to, Word to_context, Word from, Word from_context, Word size,
+                                    Word f) {
+    static constexpr Shape shape{default_stream, 0, 2, 4, 1, true, true};
+    return between_peers(shape, to_context != from_context, call, {to, to_context, from, from_context, size, f});
+}
+
+// Its contexts lie behind a pointer that may be bad, so they are taken to be two.
+CUresult copy_3d_between_peers(WordCall call, Word copy, Word b, Word c, Word d, Word e, Word f) {
+    return between_peers({default_stream}, true, call, {copy, b, c, d, e, f});
 }
 
 CUresult operate_on_memory(WordCall call, Word stream, Word b, Word c, Word d, Word e, Word f) {

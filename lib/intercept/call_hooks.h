@@ -68,8 +68,8 @@ template <Way TheWay, int Stream = default_stream>
 inline constexpr auto copy =
     shaped<Shape{Stream, 0, 1, 2, 1, TheWay == Way::to_device || TheWay == Way::on_device, TheWay >= Way::to_host, true,
                  TheWay == Way::to_host&& Stream == default_stream}>;
-template <int Stream = default_stream>
-inline constexpr auto copy_between_peers = shaped<Shape{Stream, 0, 2, 4, 1, true, true}>;
+inline constexpr auto copy_between_peers = shaped<Shape{5, 0, 2, 4, 1, true, true}>;
+
 template <int Unit, int Stream = default_stream>
 inline constexpr auto set = shaped<Shape{Stream, 0, none, 2, Unit, true}>;
 template <int Stream = default_stream>
@@ -82,6 +82,21 @@ inline constexpr auto wait_for_stream =
 
 // After the call has succeeded.
 void transferred(event::Transferred transfer);
+
+// These two take no stream.
+CUresult copy_between_peers_at_once(WordCall call, Word to, Word to_context, Word from, Word from_context, Word size,
+                                    Word f);
+CUresult copy_3d_between_peers(WordCall call, Word copy, Word b, Word c, Word d, Word e, Word f);
+
+// The arguments at these positions are those of event::ObjectUsed.
+template <int Object, int Stream>
+CUresult use_object(WordCall call, Word a, Word b, Word c, Word d, Word e, Word f) {
+    const std::array words{a, b, c};
+    event::ObjectUsed used{.stream = call.resolve(std::bit_cast<CUstream>(words[Stream]))};
+    if constexpr (Object != none) used.object = std::bit_cast<const void*>(words[Object]);
+    return watched(
+        {call.name, used.stream}, [&] { return call(a, b, c, d, e, f); }, [&] { return used; });
+}
 
 // It may write values, and wait for some.
 CUresult operate_on_memory(WordCall call, Word stream, Word b, Word c, Word d, Word e, Word f);

@@ -15,7 +15,9 @@ inline CUresult init(DriverCall<unsigned> call, unsigned flags) {
     emit(event::DriverStarting{});
     const auto result = call(flags);
     if (result == CUDA_SUCCESS) {
-        driver_started();
+        bool by_runtime = false;
+        guarded([&](Watch&) { by_runtime = runtime_at(call.caller, this_thread.lookups).has_value(); });
+        driver_started(by_runtime);
         listen_for_asserts();
         look_for_frameworks();
         guarded([&](Watch& watching) { consider_opening_cupti(watching, call.caller); });
@@ -45,9 +47,19 @@ inline CUresult retain_primary(DriverCall<CUcontext*, CUdevice> call, CUcontext*
         });
 }
 
-inline CUresult create_context(WordCall call, Word a, Word b, Word c, Word d, Word e, Word f) {
+// Here and in the next, the context's flags are the argument at that position.
+template <int Position>
+CUresult set_context_flags(WordCall call, Word a, Word b, Word c, Word d, Word e, Word f) {
+    const event::ContextFlagged flagged{static_cast<unsigned>(std::array{a, b, c, d}[Position])};
     return watched(
-        {call.name}, [&] { return call(a, b, c, d, e, f); }, [] { return event::ContextCreated{}; });
+        {call.name}, [&] { return call(a, b, c, d, e, f); }, [&] { return flagged; });
+}
+
+template <int Position>
+CUresult create_context(WordCall call, Word a, Word b, Word c, Word d, Word e, Word f) {
+    const auto result = set_context_flags<Position>(call, a, b, c, d, e, f);
+    if (result == CUDA_SUCCESS && !this_thread.in_driver) emit(event::ContextCreated{});
+    return result;
 }
 
 inline CUresult destroy_context(DriverCall<CUcontext> call, CUcontext context) {

@@ -69,7 +69,7 @@ struct Entries<Row, Handler, Result (*)(Call<Result, Arguments...>, Arguments...
 
 }  // namespace
 
-using hook::default_stream, hook::Kind, hook::Task, hook::Way, hook::Word;
+using hook::default_stream, hook::Kind, hook::none, hook::Task, hook::Way, hook::Word;
 
 // cuda.h defines many of these names as macros for their newest version, so a name is only ever pasted or quoted.
 #define ENTRIES(id, name_text, symbol_text, version_text, export_version, stream_flavour, ...)      \
@@ -134,6 +134,7 @@ std::span<Targets* const> all_targets() {
 #define NVRTC RUNTIME
     static constexpr auto targets = std::to_array<Targets*>({
 #include "intercept/hooks.def"
+#include "intercept/host_faults.h"
     });
     return targets;
 }
@@ -148,5 +149,14 @@ extern "C" [[gnu::used]] constinit auto* const launchcheck_linked_dlclose = &lau
 LOADER_EXPORTS("unversioned", "LAUNCHCHECK")
 LOADER_EXPORTS("old", LAUNCHCHECK_FIRST_GLIBC)
 LOADER_EXPORTS("new", "GLIBC_2.34")
+
+#define SIGNAL_EXPORT(symbol, function)                                                     \
+    extern "C" [[gnu::used]] constinit auto* const launchcheck_linked_##symbol = &function; \
+    LAUNCHCHECK_EXPORT("launchcheck_export_" #symbol, #symbol, LAUNCHCHECK_FIRST_GLIBC,     \
+                       LAUNCHCHECK_JUMP_THROUGH("launchcheck_linked_" #symbol))
+
+SIGNAL_EXPORT(sigaction, hiding_sigaction)
+SIGNAL_EXPORT(signal, hiding_signal)
+SIGNAL_EXPORT(__sysv_signal, hiding_sysv_signal)  // What `signal` is in strict C.
 
 }  // namespace launchcheck

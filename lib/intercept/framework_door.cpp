@@ -26,7 +26,9 @@ template <class Event>
     tell_watch(event::TensorAllocated{base, size, is_new});
 }
 [[gnu::hot]] void tensor_freed(std::uint64_t base) noexcept { tell_watch(event::TensorFreed{base}); }
-constexpr PoolListener to_watch{tensor_allocated, tensor_freed};
+void pool_reuses(std::uint64_t base, std::uint64_t size) noexcept { tell_watch(event::PoolReusing{{base, size}}); }
+
+constexpr PoolListener to_watch{tensor_allocated, tensor_freed, pool_reuses};
 
 int (*real_vfprintf)(std::FILE*, const char*, std::va_list) = nullptr;
 

@@ -27,6 +27,14 @@ CUresult launched_slowly(std::string_view name, LaunchCall call, const PassOnLau
     return result;
 }
 
+void forget_events_of(const CUlaunchConfig& config) {
+    for (const auto& [id, padding, value] : std::span{config.attrs, config.numAttrs}) {
+        if (id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT) emit(event::EventEnding{value.programmaticEvent.event});
+        if (id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT)
+            emit(event::EventEnding{value.launchCompletionEvent.event});
+    }
+}
+
 void refused_unforeseen(std::string_view name, const LaunchCall& call, const KnownKernel* known, CUresult result) {
     event::Attempt attempt{.name = name, .call = call, .known = known, .is_predicted_good = true};
     emit(event::LaunchRefused{{name, {result}}, attempt});

@@ -20,6 +20,9 @@ CUresult launched_slowly(std::string_view name, LaunchCall call, const PassOnLau
 [[gnu::cold]] void launched_anew(std::string_view name, const LaunchCall& call, const KnownKernel* known,
                                  Digest digest);
 
+// A launch may record events, at a time within its kernel that we do not follow.
+void forget_events_of(const CUlaunchConfig& config);
+
 // The quick path is bound by its number of instructions. So it is all inlined, and no address of its values escapes:
 // each way out of it makes its own LaunchCall with `describe`, and its own copy of `pass_on`.
 template <class Describe, class PassOn>
@@ -94,6 +97,7 @@ using Size = unsigned;
     CUfunction function, void** parameters, void** extra) {
     static constexpr CUlaunchConfig missing{1, 1, 1, 1, 1, 1};  // Not to blame a shape that was never given.
     const auto& given = config ? *config : missing;
+    if (given.attrs && given.numAttrs != 0) forget_events_of(given);
     const auto describe = [&]() __attribute__((always_inline)) {
         LaunchCall seen{function, launch_in(given), call.resolve(given.hStream), parameters, extra};
         for (unsigned i = 0; given.attrs && i < given.numAttrs; ++i) {

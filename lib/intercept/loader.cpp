@@ -75,6 +75,8 @@ void* find_for(const void* caller, void* handle, const char* name) {
 
 }  // namespace
 
+void* next_definition(const char* symbol) { return real_dlsym()(RTLD_NEXT, symbol); }
+
 void* loaders_choice(const std::string& symbol, const std::string& version, const void* caller) {
     auto* const global = look_up(RTLD_NEXT, symbol, version);
     return global ? global : look_up_near(caller, symbol, version);

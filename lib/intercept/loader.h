@@ -6,6 +6,9 @@
 
 namespace launchcheck {
 
+// The first in the libraries that were loaded after ours. It allocates nothing.
+void* next_definition(const char* symbol);
+
 // Where several libraries define a symbol: the one that the loader would bind the caller to without us, or null.
 void* loaders_choice(const std::string& symbol, const std::string& version, const void* caller);
 

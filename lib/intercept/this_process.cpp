@@ -1,6 +1,8 @@
 #include "intercept/this_process.h"
 
 #include <pthread.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <csignal>
@@ -10,6 +12,8 @@
 #include <thread>
 
 #include "intercept/loader_gate.h"
+#include "process/processor.h"
+#include "process/spare_stack.h"
 #include "process/start.h"
 
 namespace launchcheck {
@@ -29,17 +33,22 @@ pthread_key_t log_key;
 
 class Undisturbed {
 public:
-    Undisturbed() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state_); }
+    Undisturbed() {
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state_);
+        if (!floats_.has_usual_modes()) processor::FloatState{}.set();
+    }
     Undisturbed(const Undisturbed&) = delete;
     Undisturbed& operator=(const Undisturbed&) = delete;
     ~Undisturbed() {
         pthread_setcancelstate(cancel_state_, nullptr);
+        if (processor::FloatState::current() != floats_) floats_.set();
         errno = errno_;
     }
 
 private:
     int errno_ = errno;
     int cancel_state_ = 0;
+    processor::FloatState floats_ = processor::FloatState::current();
 };
 
 void note_failure(Watch& current, const char* what) noexcept {
@@ -84,19 +93,33 @@ void at_thread_exit(void* /*value*/) {
     if (auto* log = std::exchange(this_thread.log, nullptr)) guarded([&](Watch& current) { current.take_back(*log); });
 }
 
-// It takes none of the program's signals, and ends when the exit begins.
+// After pthread_exit in main, a process ends with its last thread. The main one then has no `exe`, but is still listed.
+// This opens no file, whose number the program might expect to get.
+bool is_last_thread() {
+    constexpr nlink_t with_two_threads = 4;
+    struct stat status {};
+    return stat("/proc/self/task", &status) == 0 && status.st_nlink == with_two_threads &&
+           stat("/proc/self/exe", &status) != 0 && errno == ENOENT;
+}
+
+// It takes none of the program's signals, and ends when the exit begins or no other thread is left.
 void start_ticker() {
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
     const auto tick = [](void* /*argument*/) -> void* {
         pthread_setname_np(pthread_self(), "launchcheck");
-        for (;;) {
+        while (!is_last_thread()) {
             std::this_thread::sleep_for(std::chrono::milliseconds{250});
             const std::scoped_lock lock{ticking};
             if (!has_ticker) return nullptr;
             emit(event::TimePassed{});
         }
+        // The exit handlers run on this thread.
+        sigset_t none;
+        sigemptyset(&none);
+        pthread_sigmask(SIG_SETMASK, &none, nullptr);
+        return nullptr;
     };
     pthread_sigmask(SIG_SETMASK, &all, &before);
     if (pthread_t thread{}; pthread_create(&thread, nullptr, tick, nullptr) == 0) pthread_detach(thread);
@@ -122,29 +145,32 @@ void before_driver_ends() {
 
 Watch* start_watch() noexcept {
     const Undisturbed undisturbed;
-    try {
-        // A watch begins a record, so there must never be a second one.
-        const std::scoped_lock lock{starting};
-        if (!the_watch.load()) the_watch = new Watch{parents_start};
-        return the_watch;
-    } catch (...) {
-        return nullptr;
-    }
+    with_enough_stack([] {
+        try {
+            // A watch begins a record, so there must never be a second one.
+            const std::scoped_lock lock{starting};
+            if (!the_watch.load()) the_watch = new Watch{parents_start};
+        } catch (...) {  // The next call tries again.
+        }
+    });
+    return the_watch;
 }
 
 void run_guarded(void (*work)(Watch&, const void*), const void* context) noexcept {
     const Undisturbed undisturbed;
     auto* current = watch();
     if (!current) return;
-    try {
-        work(*current, context);
-    } catch (const std::exception& error) {
-        note_failure(*current, error.what());
-    }
+    with_enough_stack([&] {
+        try {
+            work(*current, context);
+        } catch (const std::exception& error) {
+            note_failure(*current, error.what());
+        }
+    });
 }
 
-void driver_started() {
-    emit(event::DriverStarted{});
+void driver_started(bool by_runtime) {
+    emit(event::DriverStarted{by_runtime});
     // The driver has registered its own handler by now, so ours runs before it.
     if (!has_exit_handler.exchange(true)) std::atexit(before_driver_ends);
 }

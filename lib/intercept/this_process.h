@@ -53,8 +53,8 @@ inline Watch* watch() {
 
 void run_guarded(void (*work)(Watch&, const void*), const void* context) noexcept;
 
-// Runs our own work inside a program's call. It leaves errno as it was, is no cancellation point, and turns an
-// exception into a blind spot.
+// Runs our own work inside a program's call. It leaves errno and the floating-point state as they were, takes little of
+// the caller's stack, is no cancellation point, and turns an exception into a blind spot.
 template <class Work>
 void guarded(const Work& work) noexcept {
     run_guarded([](Watch& current, const void* context) { (*static_cast<const Work*>(context))(current); }, &work);
@@ -77,7 +77,7 @@ void note_unwatched(fmt::format_string<const Arguments&...> why, const Arguments
 inline VerboseLog verbose_log() { return VerboseLog{environment_is_verbose()}; }
 
 // After a cuInit that succeeded.
-void driver_started();
+void driver_started(bool by_runtime);
 
 // Whether this process was forked after that.
 bool was_forked();

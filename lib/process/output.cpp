@@ -2,11 +2,14 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <csignal>
+#include <cstdio>
 #include <cstring>
+#include <optional>
 
 #include "model/input_error.h"
 #include "model/printable.h"
@@ -23,6 +26,17 @@ void write_file(const std::string& path, std::string_view content, int mode) {
     const int reason = errno;
     if (file >= 0) close(file);
     if (!written) throw InputError{text("cannot write {}: {}", path, std::strerror(reason))};
+}
+
+// stdout or stderr, if that is the file.
+std::optional<int> standard_stream_at(const std::string& path) {
+    struct stat file {};
+    if (stat(path.c_str(), &file) != 0) return std::nullopt;
+    for (const int each : {STDOUT_FILENO, STDERR_FILENO}) {
+        struct stat open {};
+        if (fstat(each, &open) == 0 && open.st_dev == file.st_dev && open.st_ino == file.st_ino) return each;
+    }
+    return std::nullopt;
 }
 
 }  // namespace
@@ -63,6 +77,20 @@ bool write_to_stderr(std::string_view content) { return has_stderr() && write_al
 void replace_file(const std::string& path, std::string_view content) { write_file(path, content, O_TRUNC); }
 
 void append_to_file(const std::string& path, std::string_view content) { write_file(path, content, O_APPEND); }
+
+bool is_stream(const std::string& path) {
+    struct stat file {};
+    return path.starts_with("/dev/fd/") || path.starts_with("/proc/") || standard_stream_at(path) ||
+           (stat(path.c_str(), &file) == 0 && !S_ISREG(file.st_mode) && !S_ISDIR(file.st_mode));
+}
+
+void write_output(const std::string& path, std::string_view content) {
+    // Opening it anew would write at another offset than the program does.
+    const auto standard = standard_stream_at(path);
+    if (!standard) return write_file(path, content, is_stream(path) ? O_APPEND : O_TRUNC);
+    std::fflush(standard == STDOUT_FILENO ? stdout : stderr);
+    if (!write_all(*standard, content)) throw InputError{text("cannot write {}: {}", path, std::strerror(errno))};
+}
 
 bool wants_colour(int file) { return isatty(file) && value_of("NO_COLOR").empty() && value_of("TERM") != "dumb"; }
 

@@ -22,6 +22,13 @@ bool write_to_stderr(std::string_view content);
 void replace_file(const std::string& path, std::string_view content);
 void append_to_file(const std::string& path, std::string_view content);
 
+// Whether it is a pipe, a device, a descriptor as in /dev/fd/3, or the very file of stdout or stderr. Others write
+// there too, or what was written cannot be taken back.
+bool is_stream(const std::string& path);
+
+// Replaces a file, but adds to a stream. Throws an InputError that names the file.
+void write_output(const std::string& path, std::string_view content);
+
 // True for a terminal, unless NO_COLOR is set or TERM is "dumb".
 bool wants_colour(int file);
 

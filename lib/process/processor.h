@@ -57,6 +57,16 @@ inline std::uintptr_t without_signature(std::uintptr_t return_address) { return 
 // Where a frame most likely keeps its return address, if that is not at its top.
 inline std::optional<std::uintptr_t> return_slot(_Unwind_Context* /*frame*/) { return std::nullopt; }
 
+// The rounding mode, the traps and the flags of floating-point arithmetic. Setting them is slower than reading them.
+struct FloatState {
+    unsigned word = 0x1f80;
+
+    static FloatState current() { return {__builtin_ia32_stmxcsr()}; }
+    bool has_usual_modes() const { return (word & ~0x3fU) == FloatState{}.word; }
+    void set() const { __builtin_ia32_ldmxcsr(word); }
+    bool operator==(const FloatState&) const = default;
+};
+
 #else
 
 inline constexpr std::size_t longest_thunk = 24;
@@ -106,6 +116,20 @@ inline std::uintptr_t without_signature(std::uintptr_t return_address) {
 // It follows the caller's frame pointer, to which x29 points.
 inline std::optional<std::uintptr_t> return_slot(_Unwind_Context* frame) { return _Unwind_GetGR(frame, 29) + 8; }
 
+struct FloatState {
+    std::uint64_t modes = 0;
+    std::uint64_t flags = 0;
+
+    static FloatState current() {
+        FloatState state;
+        asm volatile("mrs %0, fpcr\nmrs %1, fpsr" : "=r"(state.modes), "=r"(state.flags));
+        return state;
+    }
+    bool has_usual_modes() const { return modes == 0; }
+    void set() const { asm volatile("msr fpcr, %0\nmsr fpsr, %1" : : "r"(modes), "r"(flags)); }
+    bool operator==(const FloatState&) const = default;
+};
+
 #endif
 
 }  // namespace launchcheck::processor
@@ -117,6 +141,10 @@ inline std::optional<std::uintptr_t> return_slot(_Unwind_Context* frame) { retur
 //
 // LAUNCHCHECK_DLSYM_BODY asks launchcheck_route_dlsym, and returns its answer or jumps to the real dlsym. It has to be
 // a jump: what RTLD_NEXT and RTLD_DEFAULT find depends on the return address.
+//
+// LAUNCHCHECK_CALL_ON_STACK_BODY takes an argument, a function and the top of a stack, and calls the function there.
+// Its frame is described, so that unwinders and debuggers go on into the caller's stack, which `swapcontext` would
+// hide.
 
 // clang-format off
 #if defined(__x86_64__)
@@ -141,6 +169,18 @@ inline std::optional<std::uintptr_t> return_slot(_Unwind_Context* frame) { retur
     "jz 1f\n"                            \
     "jmp *%rdx\n"                        \
     "1: ret\n"
+
+#define LAUNCHCHECK_CALL_ON_STACK_BODY \
+    "push %rbp\n"                      \
+    ".cfi_adjust_cfa_offset 8\n"       \
+    ".cfi_rel_offset %rbp, 0\n"        \
+    "mov %rsp, %rbp\n"                 \
+    ".cfi_def_cfa_register %rbp\n"     \
+    "mov %rdx, %rsp\n"                 \
+    "call *%rsi\n"                     \
+    "leave\n"                          \
+    ".cfi_def_cfa %rsp, 8\n"           \
+    "ret\n"
 
 #elif defined(__aarch64__)
 
@@ -168,12 +208,25 @@ inline std::optional<std::uintptr_t> return_slot(_Unwind_Context* frame) { retur
     "br x16\n"                           \
     "2: ret\n"
 
+#define LAUNCHCHECK_CALL_ON_STACK_BODY \
+    "stp x29, x30, [sp, -16]!\n"       \
+    ".cfi_adjust_cfa_offset 16\n"      \
+    ".cfi_rel_offset x29, 0\n"         \
+    ".cfi_rel_offset x30, 8\n"         \
+    "mov x29, sp\n"                    \
+    ".cfi_def_cfa_register x29\n"      \
+    "mov sp, x2\n"                     \
+    "blr x1\n"                         \
+    "mov sp, x29\n"                    \
+    "ldp x29, x30, [sp], 16\n"         \
+    ".cfi_def_cfa sp, 0\n"             \
+    "ret\n"
+
 #else
 #error "CUDA runs on x86-64 and AArch64"
 #endif
 
-// Defines a function, and exports it as `symbol` of a version that is not the default one. See exports.map.
-#define LAUNCHCHECK_EXPORT(label, symbol, version, body)    \
+#define LAUNCHCHECK_FUNCTION(label, body)                   \
     asm(".pushsection .text\n"                              \
         ".balign 16\n"                                      \
         ".globl " label "\n"                                \
@@ -181,6 +234,10 @@ inline std::optional<std::uintptr_t> return_slot(_Unwind_Context* frame) { retur
         label ":\n"                                         \
         ".cfi_startproc\n" body ".cfi_endproc\n"            \
         ".size " label ", . - " label "\n"                  \
-        ".symver " label ", " symbol "@" version "\n"       \
         ".popsection\n");
+
+// Defines a function, and exports it as `symbol` of a version that is not the default one. See exports.map.
+#define LAUNCHCHECK_EXPORT(label, symbol, version, body) \
+    LAUNCHCHECK_FUNCTION(label, body ".symver " label ", " symbol "@" version "\n")
+
 // clang-format on

@@ -47,7 +47,7 @@ std::optional<std::time_t> time_of_start() { return process_start ? std::optiona
 bool has_stderr() {
     struct stat now {};
     if (fstat(STDERR_FILENO, &now) != 0) return false;
-    return !process_start || S_ISFIFO(now.st_mode) ||
+    return !process_start ||
            (now.st_dev == process_start->error_stream.st_dev && now.st_ino == process_start->error_stream.st_ino);
 }
 

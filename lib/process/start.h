@@ -17,9 +17,8 @@ std::string_view value_at_start(std::string_view variable);
 // Nothing, if the start was not remembered.
 std::optional<std::time_t> time_of_start();
 
-// False once descriptor 2 is another file or socket than it was: a program that closes stderr gets that number for the
-// next file that it opens. A pipe counts as stderr, since the end of one that gets the number by chance is the
-// reader's.
+// False while descriptor 2 is another file than it was. A program that closes stderr gets that number for the next
+// file, pipe or socket that it opens.
 bool has_stderr();
 
 }  // namespace launchcheck

@@ -1,6 +1,7 @@
 #include "results/alarm.h"
 
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 
 #include <array>
@@ -55,22 +56,33 @@ bool connect_to_run(const Descriptor& socket, std::string_view variable) {
     return false;
 }
 
+char letter_of(const Alarm& alarm) {
+    return !alarm.found ? has_no_record : alarm.found == Severity::error ? found_error : found_warning;
+}
+
+std::string folder_for(const Alarm& alarm, const std::string& run_stem) {
+    return text("{}.alarm-{}", run_stem, letter_of(alarm));
+}
+
 }  // namespace
 
-void send_alarm(const Alarm& alarm) {
+void send_alarm(const Alarm& alarm, const std::string& run_stem) {
     const Descriptor sender{socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)};
     const auto variable = value_of(alarm_variable);
-    if (!connect_to_run(sender, variable)) return;
+    if (!connect_to_run(sender, variable)) {
+        if (alarm.stem.empty() && !run_stem.empty()) mkdir(folder_for(alarm, run_stem).c_str(), S_IRWXU);
+        return;
+    }
     // Its queue is short, and `run` may have been stopped.
     const timeval patience{.tv_sec = 5};
     setsockopt(sender.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
-    const auto letter = !alarm.found ? has_no_record : alarm.found == Severity::error ? found_error : found_warning;
-    const auto message = text("{}\n{}\n{}", variable, letter, alarm.stem);
+    const auto message = text("{}\n{}\n{}", variable, letter_of(alarm), alarm.stem);
     while (send(sender.get(), message.data(), message.size(), MSG_NOSIGNAL) < 0 && errno == EINTR) {
     }
 }
 
-AlarmListener::AlarmListener() : socket_{socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)} {
+AlarmListener::AlarmListener(std::string run_stem)
+    : run_stem_{std::move(run_stem)}, socket_{socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)} {
     std::random_device random;
     const auto self = ancestor(text("{}", getpid()));
     const auto name = self ? self->socket_name : text("launchcheck-{}", random());
@@ -82,6 +94,9 @@ AlarmListener::AlarmListener() : socket_{socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEX
 
 std::vector<Alarm> AlarmListener::take() {
     std::vector<Alarm> alarms;
+    for (const auto& each : {Alarm{}, Alarm{Severity::warning}, Alarm{Severity::error}}) {
+        if (rmdir(folder_for(each, run_stem_).c_str()) == 0) alarms.push_back(each);
+    }
     while (true) {
         std::array<char, 2 * std::size_t{PATH_MAX}> content;
         alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(ucred))> control{};

@@ -1,5 +1,6 @@
 // A second way from a watched process to `launchcheck run`, beside its record. It is a datagram to an abstract socket,
 // so it needs no file and no rights. The socket is named after the process of `run`, so it needs no variable either.
+// A process with no free descriptor makes an empty folder beside the record of `run` instead.
 
 #pragma once
 
@@ -20,12 +21,12 @@ struct Alarm {
     std::string stem;               // Of the record that should hold the finding. It may be empty.
 };
 
-// To the innermost `run` around this process, if there is one.
-void send_alarm(const Alarm& alarm);
+// To the innermost `run` around this process, if there is one. `run_stem` is that one's record, where it is known.
+void send_alarm(const Alarm& alarm, const std::string& run_stem);
 
 class AlarmListener {
 public:
-    AlarmListener();
+    explicit AlarmListener(std::string run_stem);
 
     // A sandbox may forbid it.
     bool is_open() const { return socket_.get() >= 0; }
@@ -36,6 +37,7 @@ public:
     std::vector<Alarm> take();
 
 private:
+    std::string run_stem_;
     Descriptor socket_;
     std::string value_;
 };

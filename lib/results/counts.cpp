@@ -35,6 +35,9 @@ CountsLayout layout_of(const Counts& counts) {
     for (const auto& [name, total] : total_fields)
         add(series_at(name, offset(counts.stripes[0].*total), counts.stripes.size(), sizeof(Counts::Stripe)));
     add(series_at("unrecorded", offset(counts.unrecorded)));
+    add(series_at("unread_twins", offset(counts.unread_twins)));
+    add(series_at("checks_under_way", offset(counts.checks_under_way)));
+    add(series_at("checked_symbol", offset(counts.checked_symbol), counts.checked_symbol.size()));
     add(series_at("repeats", offset(counts.repeats), counts.repeats.size()));
     add(series_at("kernel_launches", offset(counts.kernel_launches), counts.kernel_launches.size()));
     return layout;
@@ -98,6 +101,15 @@ void Counts::describe_layout() { layout = layout_of(*this); }
 
 bool Counts::has_own_layout() const { return layout == layout_of(*this); }
 
+CheckUnderWay::CheckUnderWay(Counts& counts, std::string_view symbol) : counts_{counts} {
+    for (auto& word : counts.checked_symbol) {
+        std::uint64_t letters = 0;
+        symbol.remove_prefix(symbol.copy(reinterpret_cast<char*>(&letters), sizeof letters));
+        word.store(letters, std::memory_order_relaxed);
+    }
+    ++counts.checks_under_way;
+}
+
 StoredCounts read_counts(std::string_view file) {
     const Bytes bytes{file};
     const auto all = series_in(bytes);
@@ -106,9 +118,15 @@ StoredCounts read_counts(std::string_view file) {
         return std::accumulate(values.begin(), values.end(), std::uint64_t{0});
     };
     StoredCounts counts{.unrecorded = sum_of("unrecorded"),
+                        .has_unread_twins = sum_of("unread_twins") != 0,
                         .repeats = values_of("repeats", all, bytes),
                         .kernel_launches = values_of("kernel_launches", all, bytes)};
     for (const auto& [name, total] : total_fields) counts.totals.*total = sum_of(name);
+    if (sum_of("checks_under_way") != 0) {
+        auto words = values_of("checked_symbol", all, bytes);
+        words.push_back(0);
+        counts.being_checked = reinterpret_cast<const char*>(words.data());
+    }
     return counts;
 }
 

@@ -13,6 +13,8 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -33,7 +35,7 @@ struct CountsLayout {
 
     std::array<char, 8> magic;
     std::uint64_t count;
-    std::array<Series, total_fields.size() + 3> series;
+    std::array<Series, total_fields.size() + 6> series;
 
     bool operator==(const CountsLayout&) const = default;
 };
@@ -47,6 +49,10 @@ struct Counts {
     Counter findings;  // Repeats included. It tells the pytest plugin that there is news.
     CountsLayout layout;
     Counter unrecorded;  // In the counts of `run`: processes that could not begin a record, and count here.
+    // These tell what was left undone, however the process ends.
+    Counter unread_twins;                    // 1 while twins may have found something that has not been read.
+    Counter checks_under_way;                // The threads that are parsing, dry-running or instrumenting a kernel.
+    std::array<Counter, 64> checked_symbol;  // The bytes of the latest such kernel's symbol.
     std::array<Stripe, 256> stripes;
     std::array<Counter, max_findings> repeats;  // For each finding's slot, its count less one.
     std::array<Counter, max_kernel_stats> kernel_launches;
@@ -71,9 +77,24 @@ struct Counts {
     bool has_own_layout() const;
 };
 
+// While this lives, the counts say that our own code is at work on a kernel. So a crash in it is not blamed on the
+// program, whichever signal it is and whoever handles that.
+class CheckUnderWay {
+public:
+    CheckUnderWay(Counts& counts, std::string_view symbol);
+    CheckUnderWay(const CheckUnderWay&) = delete;
+    CheckUnderWay& operator=(const CheckUnderWay&) = delete;
+    ~CheckUnderWay() { --counts_.checks_under_way; }
+
+private:
+    Counts& counts_;
+};
+
 struct StoredCounts {
     Totals totals;
     std::uint64_t unrecorded = 0;
+    bool has_unread_twins = false;
+    std::optional<std::string> being_checked;  // A kernel's symbol, perhaps cut short.
     std::vector<std::uint64_t> repeats;
     std::vector<std::uint64_t> kernel_launches;
 };

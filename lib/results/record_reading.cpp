@@ -7,6 +7,7 @@
 #include <fstream>
 
 #include "model/input_error.h"
+#include "model/symbol.h"
 #include "model/text.h"
 #include "model/text_file.h"
 #include "results/record.h"
@@ -60,6 +61,14 @@ public:
         if (!has_counts_) add_blind_spot(report_, text("the counts of {} are missing or cut short", owner));
         if (header_.is_runs_own && !has_ended_)
             add_blind_spot(report_, text("{} was killed, or has not ended yet", owner));
+        if (counts_.has_unread_twins)
+            add_blind_spot(
+                report_,
+                text("{} ended before it had waited for all launches, so what --gpu-checks found in those is lost",
+                     owner));
+        if (const auto& symbol = counts_.being_checked)
+            add_blind_spot(report_, text("{} {} {}. If it crashed there, run with --dry-run off and no --gpu-checks",
+                                         owner, ended_in_own_check, base_name(demangled(*symbol))));
         if (const auto count = counts_.unrecorded)
             add_blind_spot(report_, text("{} of {} could keep no record", counted(count, "child process"), owner));
         return std::move(report_);

@@ -12,6 +12,7 @@
 #include <string_view>
 #include <vector>
 
+#include "check/dry_run.h"
 #include "driver/queries.h"
 #include "driver/stand_in.h"
 #include "errors/errors.h"
@@ -23,7 +24,9 @@ namespace launchcheck::event {
 // The process
 
 struct DriverStarting {};
-struct DriverStarted {};
+struct DriverStarted {
+    bool by_runtime = false;
+};
 struct LibrariesUnloaded {};
 
 // Something goes past the hooks.
@@ -148,6 +151,10 @@ struct ContextDestroyed {
     const void* context = nullptr;
 };
 
+struct ContextFlagged {
+    unsigned flags = 0;
+};
+
 struct PeerAccessChanged {
     const void* peer = nullptr;
     bool enabled = false;
@@ -205,6 +212,13 @@ struct StreamWaits {
 struct StreamSignals {
     CUstream stream = nullptr;
     bool may_wait = false;  // And it may hold the stream up.
+};
+
+// A stream has uploaded an executable graph, or has mapped or unmapped graphics resources. CUDA orders that with the
+// object's other uses.
+struct ObjectUsed {
+    const void* object = nullptr;  // Null for the graphics interface as a whole.
+    CUstream stream = nullptr;
 };
 
 // A copy or a set has been given to a stream.
@@ -267,12 +281,16 @@ struct ImportClosed {
     Freed freed;
 };
 
-// These two come under the lock of a framework's pool, and have no route.
+// These three come under the lock of a framework's pool, and have no route.
 
 struct TensorAllocated {
     std::uint64_t base = 0;
     std::uint64_t size = 0;
     bool is_new = true;  // As in Tensor.
+};
+
+struct PoolReusing {
+    Extent bytes;
 };
 
 struct TensorFreed {
@@ -400,8 +418,7 @@ struct KernelAccepted {
     std::unique_ptr<FreshFacts> fresh;               // Added, unless it was predicted to be good there.
     std::optional<SeenLaunches::Sighting> sighting;  // Added, for a launch that is new to its thread.
     std::optional<Position> at;                      // Added, unless it goes into a graph.
-    bool has_bad_access = false;                     // Its dry run has reported an access that a twin would report too.
-    std::string overrun_fix;                         // Its dry run has found the likely cause of any overrun.
+    TwinHints for_twin;                              // From its dry run.
 
     // Null with no `known`, or if another thread has unloaded the kernel.
     std::shared_ptr<KernelRecord> record_in(const State& state) const {

@@ -104,6 +104,11 @@ std::optional<MemoryMap::Past> MemoryMap::at(std::uint64_t address, Moment momen
     return std::nullopt;
 }
 
+void MemoryMap::pool_reuses(Extent range) {
+    const std::scoped_lock lock{mutex_};
+    for (const auto& tensor : tensors_.remove_within(range)) add_to_digest(-range_digest(tensor));
+}
+
 void MemoryMap::graph_lost(const Tensor& tensor, const Freeing& freeing) {
     const std::scoped_lock lock{mutex_};
     keep_freed(as_allocation(tensor), freeing);

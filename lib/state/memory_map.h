@@ -100,6 +100,9 @@ public:
         return tensor;
     }
 
+    // A pool hands these bytes out again, so any tensor that is still known there was freed unseen.
+    void pool_reuses(Extent range);
+
     // Keeps the freeing of a tensor that a graph points into.
     void graph_lost(const Tensor& tensor, const Freeing& freeing);
 

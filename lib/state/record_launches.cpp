@@ -129,6 +129,7 @@ void record(State& state, event::ReplayAccepted& accepted) {
         log_marking(state, accepted.log, attempt);
         record_launch(state, accepted.log, attempt.call, nullptr);
         accepted.at = state.order.work_on(state.key_of(attempt.call.stream));
+        state.order.object_used(attempt.call.handle, accepted.at->stream);
         if (state.executables.other_nodes_of(attempt.call.handle).signal) {
             record(state, event::StreamSignals{attempt.call.stream, true});
             state.order.events_forgotten();
@@ -159,6 +160,9 @@ void record(State& state, const event::NodeEnabled& enabled) {
     state.executables.node_enabled(enabled.executable, enabled.node, enabled.enabled);
 }
 
-void record(State& state, const event::ExecutableEnding& ending) { state.executables.destroyed(ending.executable); }
+void record(State& state, const event::ExecutableEnding& ending) {
+    state.executables.destroyed(ending.executable);
+    state.order.object_ended(ending.executable);
+}
 
 }  // namespace launchcheck

@@ -14,7 +14,8 @@ const void* record_current_context(State& state) {
     return context;
 }
 
-void record(State& state, const event::DriverStarted& /*started*/) {
+void record(State& state, const event::DriverStarted& started) {
+    if (started.by_runtime) state.has_runtime = true;
     state.machine.driver();  // The quick path cannot look for it.
     if (!state.start) state.start = state.tracer.here();
 }

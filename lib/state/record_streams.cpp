@@ -5,15 +5,22 @@
 namespace launchcheck {
 namespace {
 
-// A synchronous call waits unless it stays on the GPU. Any copy to pageable memory waits. And the host may poll a few
-// bytes of its pinned memory, as a flag.
+// A synchronous call waits unless it stays on the GPU, and even then under SYNC_MEMOPS. A context may have that flag,
+// and so may memory that was exported. Any copy to pageable memory waits. And the host may poll a few bytes of its
+// pinned memory, as a flag.
 bool may_tell_host(const State& state, const event::Transferred& transfer) {
     const auto is_on_gpu = [&](std::uint64_t address) {
         const auto allocation = state.memory.live_at(address);
         return allocation && !allocation->is_in_reach_of_host();
     };
+    const auto makes_it_wait = [&](std::uint64_t address) {
+        const auto allocation = state.memory.live_at(address);
+        return !allocation || allocation->is_in_reach_of_host() || allocation->is_exported;
+    };
     const auto [to, size, is_tensor] = *transfer.to;
-    if (is_on_gpu(to)) return transfer.is_synchronous && transfer.from && !is_on_gpu(*transfer.from);
+    if (is_on_gpu(to))
+        return transfer.is_synchronous &&
+               (state.has_synchronous_context || makes_it_wait(to) || (transfer.from && makes_it_wait(*transfer.from)));
     return transfer.is_synchronous || size <= sizeof(std::uint64_t) || !state.memory.live_at(to);
 }
 
@@ -68,6 +75,14 @@ void record(State& state, const event::StreamSignals& signals) {
     const auto stream = state.key_of(signals.stream);
     state.order.stream_signals(stream);
     if (signals.may_wait) state.order.waits_unseen(stream);
+}
+
+void record(State& state, const event::ObjectUsed& used) {
+    if (!state.is_captured(used.stream)) state.order.object_used(used.object, state.key_of(used.stream));
+}
+
+void record(State& state, const event::ContextFlagged& flagged) {
+    if ((flagged.flags & CU_CTX_SYNC_MEMOPS) != 0) state.has_synchronous_context = true;
 }
 
 void record(State& state, event::Transferred& transfer) {

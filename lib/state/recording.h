@@ -47,6 +47,8 @@ void record(State& state, const event::EventAwaited& awaited);
 void record(State& state, const event::EventEnding& ending);
 void record(State& state, const event::StreamWaits& waits);
 void record(State& state, const event::StreamSignals& signals);
+void record(State& state, const event::ObjectUsed& used);
+void record(State& state, const event::ContextFlagged& flagged);
 void record(State& state, event::Transferred& transfer);
 
 // In record_kernels.cpp.
@@ -92,6 +94,8 @@ const void* record_current_context(State& state);
     if (const auto tensor = state.memory.tensor_freed(freed.base); tensor.is_in_graph)
         record_loss_to_graph(state, tensor);
 }
+
+inline void record(State& state, const event::PoolReusing& reusing) { state.memory.pool_reuses(reusing.bytes); }
 
 // All that the quick path records. `kernel` is null for a graph.
 [[gnu::always_inline]] inline void record_launch(const State& state, LaunchLog& log, const LaunchCall& call,

@@ -34,6 +34,8 @@ struct State {
 
     std::atomic<const Trace*> start = parents_start;  // Where CUDA was initialised.
     std::atomic<bool> has_unseen_work = false;        // Some has gone past the hooks.
+    std::atomic<bool> has_runtime = false;
+    std::atomic<bool> has_synchronous_context = false;  // One was given CU_CTX_SYNC_MEMOPS.
     Clock clock;
     mutable Activity activity;
     Machine machine;

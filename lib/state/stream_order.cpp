@@ -124,6 +124,22 @@ void StreamOrder::waits_for(StreamKey stream, Handle event) {
     add_wait(lane, awaited ? *awaited : anything);
 }
 
+// This comes after the use's own work has been given to the stream.
+void StreamOrder::object_used(Handle object, StreamKey stream) {
+    const std::scoped_lock lock{mutex_};
+    const auto now = clock_.tick();
+    auto& lane = enter(stream, now);
+    auto& last_use = last_uses_[object];
+    add_wait(lane, last_use);
+    last_use = lane.past;
+    last_use.add(lane, now);
+}
+
+void StreamOrder::object_ended(Handle object) {
+    const std::scoped_lock lock{mutex_};
+    last_uses_.erase(object);
+}
+
 void StreamOrder::waits_unseen(StreamKey stream) {
     const std::scoped_lock lock{mutex_};
     const auto now = clock_.tick();
@@ -164,14 +180,20 @@ bool StreamOrder::is_followed(StreamKey stream) const {
     return lane && lane->past.unseen_wait <= idle_;
 }
 
-bool StreamOrder::is_before(Position earlier, StreamKey later) const {
+bool StreamOrder::is_done(Position work) const {
+    const std::scoped_lock lock{mutex_};
+    const auto* lane = find(work.stream);
+    return !lane || is_known_to_host(*lane, work.moment);
+}
+
+StreamOrder::Order StreamOrder::order_of(Position earlier, StreamKey later) const {
     const std::scoped_lock lock{mutex_};
     const auto* first = find(earlier.stream);
     const auto* second = find(later);
-    if (!first || !second || first == second) return true;
-    return earlier.moment < first->reached || host_.holds(*first, earlier.moment) ||
-           second->past.holds(*first, earlier.moment) ||
-           std::max(first->past.unseen_wait, second->past.unseen_wait) > idle_;
+    if (!first || !second || first == second || is_known_to_host(*first, earlier.moment) ||
+        second->past.holds(*first, earlier.moment))
+        return Order::known;
+    return std::max(first->past.unseen_wait, second->past.unseen_wait) > idle_ ? Order::by_unseen_wait : Order::none;
 }
 
 }  // namespace launchcheck

@@ -43,6 +43,10 @@ public:
     void events_forgotten();
 
     void waits_for(StreamKey stream, Handle event);
+    // The uses of some objects are in order with each other, on whatever streams: an executable graph's, for example.
+    void object_used(Handle object, StreamKey stream);
+    void object_ended(Handle object);
+
     // For a value in memory, or for the host. So it may wait for work that is not even given yet.
     void waits_unseen(StreamKey stream);
 
@@ -57,8 +61,14 @@ public:
     // False while it may be waiting for something that we do not follow.
     bool is_followed(StreamKey stream) const;
 
+    // Whether the host has waited for it, or may have.
+    bool is_done(Position work) const;
+
     // Whether it comes before the latest work on `later`, or may.
-    bool is_before(Position earlier, StreamKey later) const;
+    bool is_before(Position earlier, StreamKey later) const { return order_of(earlier, later) != Order::none; }
+
+    enum class Order : std::uint8_t { none, by_unseen_wait, known };
+    Order order_of(Position earlier, StreamKey later) const;
 
 private:
     struct Lane;
@@ -87,6 +97,9 @@ private:
     Lane& enter(StreamKey stream, Moment now);
     const Lane* find(StreamKey stream) const;
     const Past* past_of(Handle event, Moment began) const;
+    bool is_known_to_host(const Lane& lane, Moment work) const {
+        return work < lane.reached || host_.holds(lane, work);
+    }
     void add_wait(Lane& lane, const Past& awaited);
     void learn(const Past& done);
 
@@ -100,6 +113,7 @@ private:
     Past host_;            // Its lanes are in their own `reached`.
     Moment idle_ = 0;      // No wait that began before this still holds up a stream.
     std::unordered_map<Handle, Recorded> events_;
+    std::unordered_map<Handle, Past> last_uses_;
 };
 
 }  // namespace launchcheck

@@ -38,6 +38,15 @@ Tensor* Tensors::holder_of(std::uint64_t address) {
     return nullptr;
 }
 
+std::vector<Tensor> Tensors::remove_within(Extent range) {
+    settle(young_count_);
+    std::vector<Tensor> removed;
+    for (auto entry = by_base_.lower_bound(range.base); entry != by_base_.end() && range.holds(entry->first); ++entry) {
+        if (entry->second.size != 0) removed.push_back(std::exchange(entry->second, {entry->first}));
+    }
+    return removed;
+}
+
 bool Tensors::has_any_in(Extent range) {
     settle(young_count_);
     const auto first = by_base_.lower_bound(range.base);

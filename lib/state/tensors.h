@@ -41,6 +41,9 @@ public:
         return std::exchange(entry_at(base), {base});
     }
 
+    // The same for each live one that begins in the range.
+    std::vector<Tensor> remove_within(Extent range);
+
     // Null unless a live tensor holds the address.
     Tensor* holder_of(std::uint64_t address);
 

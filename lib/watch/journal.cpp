@@ -37,7 +37,7 @@ Journal::Journal(const Settings& settings) : settings_{settings} {
     } catch (const InputError&) {  // It has ended, or its files are out of reach.
     }
     if (!counts_) counts_ = (own_counts_ = std::make_unique<Counts>()).get();
-    if (!is_read_by_run()) send_alarm({});
+    if (!is_read_by_run()) send_alarm({}, settings.run);
 }
 
 void Journal::begin_record() {
@@ -60,7 +60,7 @@ void Journal::look_for_rank() {
 void Journal::raise_alarm(Severity weight) {
     if (weight <= alarmed_) return;
     alarmed_ = weight;
-    send_alarm({weight, !is_read_by_run() ? "" : record_ ? record_->stem() : settings_.run});
+    send_alarm({weight, !is_read_by_run() ? "" : record_ ? record_->stem() : settings_.run}, settings_.run);
 }
 
 void Journal::add(const std::vector<Finding>& findings) {
@@ -75,7 +75,7 @@ void Journal::add(const std::vector<Finding>& findings) {
 }
 
 void Journal::claim(Finding& finding) {
-    quote_source(finding);
+    if (settings_.quotes_source) quote_source(finding, source_times_);
     look_for_rank();
     finding.origin = header_.origin;
     if (finding.origin.rank) finding.ranks = {*finding.origin.rank};
@@ -127,6 +127,12 @@ void Journal::add_coverage(KernelCoverage entry) {
         raise_alarm(Severity::error);
     }
     if (tally_.report().coverage.size() <= saved_at_once) save_early();
+}
+
+// A module that was built again may have been loaded anew.
+void Journal::add_source_times(const SourceTimes& times) {
+    const std::scoped_lock lock{mutex_};
+    for (const auto& [path, time] : times) source_times_[path] = time;
 }
 
 void Journal::add_provider(const std::string& name) {
@@ -182,12 +188,13 @@ std::string Journal::rendered_output(const Report& report) const {
 }
 
 void Journal::save_early() {
-    if (!output().path.empty() && tally_.report().findings.size() <= saved_at_once) save(current());
+    const auto& path = output().path;
+    if (!path.empty() && tally_.report().findings.size() <= saved_at_once && !is_stream(path)) save(current());
 }
 
 void Journal::save(const Report& report) {
     try {
-        if (!output_failed_) replace_file(output().path, rendered_output(report));
+        if (!output_failed_) write_output(output().path, rendered_output(report));
     } catch (const InputError& error) {
         output_failed_ = true;
         complain(error.what());

@@ -27,6 +27,7 @@ public:
     void set_last_words(std::optional<Finding> finding);
     void add_blind_spot(const std::string& blind_spot);
     void add_coverage(KernelCoverage entry);
+    void add_source_times(const SourceTimes& times);
     void add_provider(const std::string& name);
 
     // For a launch in a shape that may be new. Returns where to count its kernel's launches, or null with no room left.
@@ -62,6 +63,7 @@ private:
     Tally tally_{settings_.suppressions};
     std::bitset<max_findings> unrecorded_;
     std::vector<std::uint64_t> stats_changes_;
+    SourceTimes source_times_;
     std::string unprinted_;
     Severity alarmed_ = Severity::note;  // The worst that `run` has been told of.
     bool has_finished_ = false;

@@ -151,6 +151,8 @@ CUresult cuGraphExecDestroy(CUgraphExec executable) {
     return CUDA_SUCCESS;
 }
 
+CUresult cuGraphUpload(CUgraphExec /*executable*/, CUstream stream) { return fake::check_stream(stream); }
+
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
     const auto result = fake::check_stream(stream);
     return result == CUDA_SUCCESS ? fake::submit(stream, {.child = &executable->graph}) : result;

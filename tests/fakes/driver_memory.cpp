@@ -154,6 +154,24 @@ CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr /*from*/, size_t size,
     return give_to(stream, to, size);
 }
 
+CUresult cuMemcpyDtoD_v2(CUdeviceptr to, CUdeviceptr /*from*/, size_t size) { return give_to(nullptr, to, size); }
+
+CUresult cuMemcpyPeer(CUdeviceptr to, CUcontext /*its*/, CUdeviceptr /*from*/, CUcontext /*other*/, size_t size) {
+    return give_to(nullptr, to, size);
+}
+
+CUresult cuPointerSetAttribute(const void* /*value*/, CUpointer_attribute /*attribute*/, CUdeviceptr address) {
+    return give_to(nullptr, address, 1);
+}
+
+CUresult cuCtxSetFlags(unsigned /*flags*/) { return fake::check_stream(nullptr); }
+
+CUresult cuGraphicsMapResources(unsigned /*count*/, CUgraphicsResource* /*resources*/, CUstream stream) {
+    return fake::check_stream(stream);
+}
+
+[[gnu::alias("cuGraphicsMapResources")]] decltype(cuGraphicsUnmapResources) cuGraphicsUnmapResources;
+
 CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char /*value*/, size_t size, CUstream stream) {
     return give_to(stream, to, size);
 }

@@ -41,6 +41,7 @@ struct Driver {
     FUNCTION(cuKernelSetAttribute);
     FUNCTION(cuModuleGetLoadingMode);
     FUNCTION(cuMemAlloc);
+    FUNCTION(cuMemAllocAsync);
     FUNCTION(cuMemFree);
     FUNCTION(cuMemcpyHtoD);
     FUNCTION(cuMemsetD8Async);
@@ -279,6 +280,15 @@ cudaError_t cudaMalloc(void** memory, size_t size) {
     if (const auto result = enter(); result != CUDA_SUCCESS) return remembered(result);
     load_if_eager();
     return remembered(driver().cuMemAlloc(reinterpret_cast<CUdeviceptr*>(memory), size));
+}
+
+// Like NVIDIA's, it gives the thread a context only once the driver has missed one.
+cudaError_t cudaMallocAsync(void** memory, size_t size, cudaStream_t stream) {
+    const auto allocate = [&] {
+        return driver().cuMemAllocAsync(reinterpret_cast<CUdeviceptr*>(memory), size, stream);
+    };
+    const auto result = allocate();
+    return remembered(result == CUDA_ERROR_INVALID_CONTEXT && enter() == CUDA_SUCCESS ? allocate() : result);
 }
 
 cudaError_t cudaMemcpy(void* to, const void* from, size_t size, cudaMemcpyKind kind) {

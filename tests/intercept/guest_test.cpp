@@ -30,7 +30,8 @@ TEST_CASE("the library needs only libc, and exports only its hooks") {
     std::istringstream symbols{execute({"nm", "-D", "--defined-only", library}).out};
     for (std::string address, kind, name; symbols >> address >> kind >> name;) {
         CHECK_MESSAGE((kind == "A" || name.starts_with("cu") || name.starts_with("__cuda") || name.starts_with("dl") ||
-                       name.starts_with("nvrtc") || name.starts_with("launchcheck_internal_")),
+                       name.starts_with("nvrtc") || contains(name, "signal@") || name.starts_with("sigaction@") ||
+                       name.starts_with("launchcheck_internal_")),
                       name);
     }
 }

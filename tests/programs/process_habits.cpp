@@ -4,9 +4,13 @@
 #include <dlfcn.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <cfenv>
+#include <csetjmp>
 #include <csignal>
 #include <thread>
 #include <vector>
@@ -141,6 +145,101 @@ void own_cupti() {
         &subscriber, [](void*, CUpti_CallbackDomain, CUpti_CallbackId, const void*) {}, nullptr));
 }
 
+void overrun(CUfunction function) {
+    auto buffer = allocate(4000);
+    int count = 1000;
+    std::array<void*, 2> values{&buffer, &count};
+    require(cuLaunchKernel(function, 4, 1, 1, 256, 1, 1, 0, nullptr, values.data(), nullptr));  // @overrun
+}
+
+// All of its work with CUDA is on a fiber. It prints how many KiB of that stack were used.
+void on_a_fiber() {
+    std::vector<char> stack(1 << 20, 'u');
+    ucontext_t caller{};
+    ucontext_t fiber{};
+    getcontext(&fiber);
+    fiber.uc_stack = {stack.data(), 0, stack.size()};
+    fiber.uc_link = &caller;
+    makecontext(
+        &fiber,
+        [] {
+            CUmodule module = nullptr;
+            use_device();
+            require(cuModuleLoad(&module, TEST_FILES "/images/wrong_debug.fatbin"));
+            overrun(function_of(module, "one_too_many"));
+            launch(function_of(module, "in_header"), 2000);
+        },
+        0);
+    swapcontext(&caller, &fiber);
+    show(static_cast<int>(stack.end() - std::ranges::find_if(stack, [](char each) { return each != 'u'; })) / 1024);
+}
+
+// The thread has the smallest stack that there is.
+void on_a_small_stack() {
+    use_device();
+    static auto* const function = function_of(load_module(TEST_FILES "/images/wrong_debug.fatbin"), "one_too_many");
+    pthread_attr_t attributes;
+    pthread_t thread{};
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, PTHREAD_STACK_MIN);
+    const auto work = [](void* /*argument*/) -> void* {
+        use_device();
+        overrun(function);
+        return nullptr;
+    };
+    pthread_create(&thread, &attributes, work, nullptr);
+    pthread_join(thread, nullptr);
+}
+
+void fault() { *static_cast<volatile int*>(nullptr) = 1; }
+
+// A crash reporter that takes the signal only if nobody has it.
+void polite_reporter() {
+    use_device();
+    allocate(4);
+    struct sigaction earlier {};
+    sigaction(SIGSEGV, nullptr, &earlier);
+    show(earlier.sa_handler == SIG_DFL ? earlier.sa_flags : -1);
+    show(std::signal(SIGSEGV, [](int) { _exit(42); }) == SIG_DFL ? 0 : -1);
+    fault();
+}
+
+// Its handler tells the earlier one, and goes on. With dlsym, it gets past our hook of sigaction.
+void recovers() {
+    static struct sigaction earlier;
+    static sigjmp_buf resume;
+    use_device();
+    allocate(4);
+    struct sigaction action {};
+    action.sa_flags = SA_SIGINFO;
+    action.sa_sigaction = [](int signal, siginfo_t* information, void* state) {
+        if ((earlier.sa_flags & SA_SIGINFO) != 0) earlier.sa_sigaction(signal, information, state);
+        siglongjmp(resume, 1);
+    };
+    reinterpret_cast<decltype(&sigaction)>(dlsym(RTLD_DEFAULT, "sigaction"))(SIGSEGV, &action, &earlier);
+    if (sigsetjmp(resume, 1) == 0) fault();
+    if (sigsetjmp(resume, 1) == 0) fault();
+    show(static_cast<int>(contents_of("/proc/self/timers").size()));
+}
+
+void main_thread_exits() {
+    launch(plain(), 1);
+    pthread_exit(nullptr);
+}
+
+void floating_point() {
+    use_device();
+    auto* const function = function_of(load_module(TEST_FILES "/images/wrong.fatbin"), "by_ceiling");
+    auto buffer = allocate(4000);
+    int count = 767;
+    std::array<void*, 2> values{&buffer, &count};
+    std::fesetround(FE_UPWARD);
+    std::feclearexcept(FE_ALL_EXCEPT);
+    require(cuLaunchKernel(function, 1, 1, 1, 256, 1, 1, 0, nullptr, values.data(), nullptr));
+    show(std::fetestexcept(FE_ALL_EXCEPT));
+    show(std::fegetround() == FE_UPWARD ? 0 : -1);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -156,5 +255,11 @@ int main(int argc, char** argv) {
                          {"never_waits", never_waits},
                          {"at_exit", at_exit},
                          {"closed_stderr", closed_stderr},
-                         {"own_cupti", own_cupti}});
+                         {"own_cupti", own_cupti},
+                         {"on_a_fiber", on_a_fiber},
+                         {"on_a_small_stack", on_a_small_stack},
+                         {"polite_reporter", polite_reporter},
+                         {"recovers", recovers},
+                         {"main_thread_exits", main_thread_exits},
+                         {"floating_point", floating_point}});
 }

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -64,6 +65,13 @@ def built_app(folder, source, *flags, on_gpu=False):
     return folder / "app"
 
 
+def script(code, name="program.py"):
+    """Saves a program that may use all of samples/cuda_calls.py, and gives its command."""
+    start = f"import os, sys\nsys.path.append({str(SAMPLES)!r})\nfrom cuda_calls import *\n"
+    Path(name).write_text(start + textwrap.dedent(code))
+    return [sys.executable, "-B", "-S", name]
+
+
 def launchcheck(*words, **options):
     return execute(TOOL, *words, **options)
 
@@ -83,6 +91,14 @@ def merged(*words, **options):
 
 def rules(report):
     return [finding["rule"] for finding in report["findings"]]
+
+
+def verdicts(report):
+    return [f"{finding['severity']}[{finding['rule']}]" for finding in report["findings"]]
+
+
+def blind_spots(report):
+    return report["summary"].get("blind_spots", [])
 
 
 def marked_line(path, mark):

@@ -9,6 +9,7 @@ import pytest
 from running import FAKE_DRIVER, FILES, REPOSITORY, launchcheck, marked_line, rules
 
 KERNELS = REPOSITORY / "tests/programs/tensors.cu"
+TRITON = REPOSITORY / "tests/data/triton"
 FAKES = {
     "PYTHONPATH": REPOSITORY / "tests/python/fakes/site-packages",
     "FAKE_FILES": FILES,
@@ -111,6 +112,27 @@ def test_one_element_too_many_is_named_with_both_of_its_lines():
 )
 def test_overruns(code, expected):
     assert said(run(code)) == [expected]
+
+
+def real_triton(name, parameters):
+    return f"as_triton({name!r}, {parameters + ', scratch, profile'!r}, image={str(TRITON / f'{name}.ptx')!r})"
+
+
+@pytest.mark.parametrize("options", [[], ["--gpu-checks"]])
+@pytest.mark.parametrize(("stride", "rows", "severity"), [(28, 8, "error"), (40, 6, "error"), (132, 2, "warning")])
+def test_a_write_into_the_next_tensor_is_an_error_unless_an_argument_is_the_distance(stride, rows, severity, options):
+    fill_rows = real_triton("fill_rows", "out, stride")
+    code = f"out, victim = zeros(8, 16), zeros(8, 16); {fill_rows}[({rows},)](out, {stride}, 0, 0)"
+    report = run(code, TORCH, *options, env={"FAKE_CUDA_OFFSET": 560 if severity == "error" else 0})
+    assert [(each["severity"], each["count"]) for each in report["findings"]] == [(severity, 1)]
+
+
+@pytest.mark.parametrize("options", [[], ["--gpu-checks"]])
+def test_a_read_of_padding_that_decides_a_mask_is_an_error(options):
+    launch = real_triton("segment_sums", "x, starts, out") + "[(2,)](zeros(32), zeros(4), zeros(2), 0, 0)"
+    assert said(run(launch, TORCH, *options)) == [
+        "error[buffer-overrun]: segment_sums reads 8 bytes past the end of `starts`, float32[4]"
+    ]
 
 
 @pytest.mark.parametrize(
@@ -335,6 +357,20 @@ def test_a_cupy_that_is_not_as_expected_is_left_alone():
     assert said(run(code, CUPY, env={"FAKE_OTHER_CUPY": 1})) == []
 
 
+def test_an_array_whose_memory_was_freed_by_hand_leaves_no_bounds_behind():
+    code = """
+        x, arena = ndarray(1000), fake_driver.allocate(8192)
+        places = [arena, arena + 512]
+        fake_driver.allocate = lambda size: places.pop()
+        small = ndarray(100)
+        small.data.mem.ptr = 0  # As PooledMemory.free() does.
+        del small
+        large = ndarray(2048)
+        RawKernel(SOURCE, "scale")((4,), (256,), (x, Scalar("int64", large.data.ptr + 512), TWO, 1000))
+    """
+    assert said(run(code, CUPY)) == []
+
+
 def test_an_array_that_is_freed_under_a_graph():
     code = """
         x, y, scale = ndarray(1000), ndarray(1000), RawKernel(SOURCE, "scale")
@@ -486,12 +522,32 @@ def test_nothing_is_imported_and_an_error_in_a_reader_is_no_error_of_the_program
     ]
 
 
-@pytest.mark.parametrize(("signal", "exception"), [("SIGINT", "KeyboardInterrupt"), ("SIGALRM", "TimeoutError")])
-def test_a_signals_exception_in_our_script_reaches_the_program(signal, exception):
+def test_an_audit_hook_that_forbids_compiling_is_not_heard_of_by_the_program():
+    report = run("""
+        import time
+        def forbid(event, _):
+            if event == "compile": raise RuntimeError("no compiling")
+        sys.addaudithook(forbid)
+        scale[(4,)](zeros(1000), zeros(999), 2.0, 1000)
+        for _ in range(10): time.sleep(0.01)
+    """)
+    assert rules(report) == ["buffer-overrun"]
+
+
+@pytest.mark.parametrize(
+    ("signal", "handler", "exception"),
+    [
+        ("SIGINT", "time_out", "KeyboardInterrupt"),
+        *[("SIGALRM", each, "TimeoutError") for each in ["time_out", "functools.partial(time_out, 1)", "Timer()"]],
+    ],
+)
+def test_a_signals_exception_in_our_script_reaches_the_program(signal, handler, exception):
     report = run(f"""
         import signal, time
         def time_out(*_): raise TimeoutError
-        signal.signal(signal.SIGALRM, time_out)
+        class Timer:
+            def __call__(self, *_): raise TimeoutError
+        signal.signal(signal.SIGALRM, {handler})
         signal.signal(signal.SIGINT, signal.default_int_handler)
         torch.Tensor.stride = lambda self: signal.raise_signal(signal.{signal})
         try:

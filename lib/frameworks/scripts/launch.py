@@ -58,9 +58,17 @@ def cupy_layout(*_: "Any") -> str:
     return field(READERS["<launchcheck cupy>"]["layout"]())
 
 
+def code_of(handler: "Any") -> "Any":
+    """What runs first when a function, a method, a partial or a callable object is called."""
+    partial = getattr(sys.modules.get("functools"), "partial", ())
+    while isinstance(handler, partial):
+        handler = handler.func
+    return getattr(handler, "__code__", None) or getattr(type(handler).__call__, "__code__", None)
+
+
 def is_from_signal(error: Exception) -> bool:
     signals = sys.modules["_signal"]
-    handlers = [getattr(signals.getsignal(number), "__code__", None) for number in range(1, signals.NSIG)]
+    handlers = [code_of(signals.getsignal(number)) for number in range(1, signals.NSIG)]
     entry = error.__traceback__
     while entry and entry.tb_frame.f_code not in handlers:
         entry = entry.tb_next

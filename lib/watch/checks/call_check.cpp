@@ -16,6 +16,8 @@ void CallCheck::on(const event::CallFailed& failed) const {
     const auto& call = failed.call;
     const auto code = failed.error.code;
     if (!call.is_noted || code == error::deinitialized) return;
+    // A runtime makes some calls first, and only on this answer gives the thread a context and tries again.
+    if (code == CUDA_ERROR_INVALID_CONTEXT && !failed.error.from_runtime && state.has_runtime) return;
     // PyTorch tries kinds of handle until it finds one that it may use.
     if (call.name == "cuMemCreate" && (code == CUDA_ERROR_NOT_PERMITTED || code == CUDA_ERROR_NOT_SUPPORTED)) return;
     CallFacts facts{call.name, call.bytes};

@@ -70,10 +70,11 @@ bool launches_may_write(const Step& step, const Work& work, const Allocation& bu
     return writes || !is_complete;
 }
 
-// These write to buffers through calls of their own into the driver.
+// These write to buffers through calls of their own into the driver, or let a network card do so.
 bool has_unseen_writer() {
-    return std::ranges::any_of(std::array{"libnvoptix.so", "libnvcuvid.so", "libnvidia-opticalflow.so"},
-                               [](const char* name) { return module_named(name).has_value(); });
+    return std::ranges::any_of(
+        std::array{"libnvoptix.so", "libnvcuvid.so", "libnvidia-opticalflow.so", "libibverbs.so"},
+        [](const char* name) { return module_named(name).has_value(); });
 }
 
 }  // namespace

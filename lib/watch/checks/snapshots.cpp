@@ -112,6 +112,7 @@ std::optional<Outcome> run_with_buffers(const Step& step, Snapshot& snapshot, co
     for (const auto& word : arguments.words()) pointers.insert(word.value);
     if (snapshot.code->program) add_buffers(step.state, snapshot, pointers);
     snapshot.arguments = arguments.bytes;
+    const CheckUnderWay under_way{step.journal.counts(), snapshot.kernel.symbol};
     std::uint64_t spent = 0;
     for (int round = 0; round < most_rounds && spent < most_budgets * snapshot.most_steps; ++round) {
         auto outcome = run(snapshot);

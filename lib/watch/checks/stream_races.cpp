@@ -17,6 +17,10 @@ constexpr int latest_touches = 512;
 constexpr int latest_conflicts = 32;
 constexpr int latest_launches = 256;
 
+constexpr const char* unseen_order =
+    "work on two streams touches the same bytes, and only a host function, a graph or a wait for a value may order it, "
+    "so a race there is not checked";
+
 // A program may watch a counter grow. Two writes of what may be one value do no harm.
 bool conflict(const Touch& one, const Touch& other) {
     if (!one.bytes.overlaps(other.bytes)) return false;
@@ -72,9 +76,11 @@ std::optional<Touch> StreamRaces::unordered_touch(Position later, const Conflict
         touches->newest_first([&](const Touch& each) {
             if (found || --left < 0) return false;
             if (each.at.stream == later.stream || each.at.moment >= later.moment || !conflicts(each)) return true;
-            if (!state.order.is_before(each.at, later.stream) &&
-                is_of_same_allocation(state, each.bytes.base, each.at.moment))
-                found = each;
+            const auto order = state.order.order_of(each.at, later.stream);
+            if (order != StreamOrder::Order::known && is_of_same_allocation(state, each.bytes.base, each.at.moment)) {
+                if (order == StreamOrder::Order::none) found = each;
+                if (order == StreamOrder::Order::by_unseen_wait) step_.journal.add_blind_spot(unseen_order);
+            }
             return --conflicts_left > 0;
         });
     }
