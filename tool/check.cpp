@@ -100,6 +100,7 @@ int check_command(const CheckOptions& options) {
 
     auto code = options.binary ? code_of(*options.binary, kernel, device) : KernelCode{};
     const auto writing = code.writing();
+    const auto source_times = code.source_times;
     auto report = predict({launch, kernel, device, {}, &history, {}, &writing});
     if (options.binary) {
         add_dry_run(report, options, {launch, kernel, device}, std::move(code));
@@ -111,7 +112,7 @@ int check_command(const CheckOptions& options) {
                                           history.failed_opt_in->requested));
     }
     for (auto& finding : report.findings) {
-        quote_source(finding);
+        quote_source(finding, source_times);
         if (settings.suppressions) finding.suppressed_for = settings.suppressions->reason_for(finding);
     }
     if (settings.suppressions) report.unused_suppressions = settings.suppressions->unused();

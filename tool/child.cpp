@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -14,6 +15,18 @@ namespace {
 
 [[noreturn]] void fail(const char* call) { throw std::system_error{errno, std::generic_category(), call}; }
 
+// A shell must see us stop, unless we are told to go on already.
+void stop_with_program() {
+    sigset_t signals;
+    sigpending(&signals);
+    if (sigismember(&signals, SIGCONT) != 0) return;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTSTP);
+    std::raise(SIGTSTP);
+    sigprocmask(SIG_UNBLOCK, &signals, nullptr);
+    sigprocmask(SIG_BLOCK, &signals, nullptr);
+}
+
 }  // namespace
 
 Child::Child(std::vector<std::string> command) {
@@ -22,10 +35,10 @@ Child::Child(std::vector<std::string> command) {
     for (auto& word : command) arguments.push_back(word.data());
     arguments.push_back(nullptr);
 
-    // A shell must see us stop, as the program does.
+    // The terminal sends these two to the whole group, and we must stop as the program does.
     sigset_t awaited;
     sigfillset(&awaited);
-    for (const int each : {SIGTSTP, SIGTTIN, SIGTTOU}) sigdelset(&awaited, each);
+    for (const int each : {SIGTTIN, SIGTTOU}) sigdelset(&awaited, each);
     sigset_t mask;
     sigprocmask(SIG_BLOCK, &awaited, &mask);
     witness_.emplace();
@@ -41,6 +54,8 @@ Child::Child(std::vector<std::string> command) {
     if (pid_ < 0) fail("fork");
     int reason = 0;
     if (pid_ == 0) {
+        // SIGKILL cannot be passed on.
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
         std::signal(SIGCHLD, on_child);
         sigprocmask(SIG_SETMASK, &mask, nullptr);
         execvp(arguments[0], arguments.data());
@@ -71,21 +86,31 @@ void Child::pass_on(const signalfd_siginfo& signal) const {
 std::optional<Ending> Child::wait_for(std::chrono::milliseconds time, int news) {
     std::array<pollfd, 2> sources{{{signals_.get(), POLLIN}, {news, POLLIN}}};
     poll(sources.data(), sources.size(), static_cast<int>(time.count()));
-    if (signalfd_siginfo signal{}; read(signals_.get(), &signal, sizeof signal) > 0) pass_on(signal);
+    if (signalfd_siginfo signal{}; read(signals_.get(), &signal, sizeof signal) > 0) {
+        pass_on(signal);
+        if (signal.ssi_signo == SIGTSTP) stop_with_program();
+    }
+    // The program's orphans are our children too.
     int status = 0;
-    const auto ended = waitpid(pid_, &status, WNOHANG);
-    if (ended < 0) fail("waitpid");
-    if (ended == 0) return std::nullopt;
+    for (pid_t ended = 0; ended != pid_;) {
+        ended = waitpid(-1, &status, WNOHANG);
+        if (ended < 0) fail("waitpid");
+        if (ended == 0) return std::nullopt;
+    }
     return WIFSIGNALED(status) ? Ending{WTERMSIG(status), true} : Ending{WEXITSTATUS(status)};
+}
+
+void unblock_signals() {
+    sigset_t all;
+    sigfillset(&all);
+    for (const timespec at_once{}; sigtimedwait(&all, nullptr, &at_once) > 0;) {
+    }
+    sigprocmask(SIG_UNBLOCK, &all, nullptr);
 }
 
 void die_by(int signal) {
     std::signal(signal, SIG_DFL);
     std::raise(signal);
-    sigset_t only;
-    sigemptyset(&only);
-    sigaddset(&only, signal);
-    sigprocmask(SIG_UNBLOCK, &only, nullptr);
 }
 
 }  // namespace launchcheck

@@ -31,6 +31,9 @@ public:
     // alone goes on to it.
     std::optional<Ending> wait_for(std::chrono::milliseconds time, int news);
 
+    // Of the other process that this starts.
+    pid_t witness() const { return witness_->pid(); }
+
 private:
     void pass_on(const signalfd_siginfo& signal) const;
 
@@ -39,7 +42,10 @@ private:
     std::optional<GroupWitness> witness_;
 };
 
-// Ends this process as the signal would have, had it not been blocked.
+// A child's signals are blocked here until this is called. Those that came for it after its end are dropped.
+void unblock_signals();
+
+// Ends this process by the signal's default action.
 void die_by(int signal);
 
 }  // namespace launchcheck

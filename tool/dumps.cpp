@@ -6,7 +6,6 @@
 #include "binary/mapped_file.h"
 #include "driver/core_dumps.h"
 #include "model/text.h"
-#include "results/source.h"
 #include "rules/catalogue.h"
 #include "rules/dumps.h"
 
@@ -37,7 +36,6 @@ std::vector<Finding> collect_dumps(const std::string& folder, const Origin& orig
                 text("The driver ends a process once it has written its core dump, which {}.", kept));
             finding.origin = {origin.host, std::nullopt, origin.rank};
             if (origin.rank) finding.ranks = {*origin.rank};
-            quote_source(finding);
             findings.push_back(std::move(finding));
         }
     }

@@ -17,6 +17,23 @@ bool may_hold_code(std::string_view name, Bytes start) {
            name.ends_with(".ptx");
 }
 
+// Nothing for a file that has no code to hide. `start` is not that of a file that we read.
+std::optional<std::string_view> why_unread(std::string_view name, std::string_view start) {
+    const auto ends_in = [&](std::string_view endings) {
+        return std::ranges::any_of(split(endings, ' '), [&](auto each) { return name.ends_with(each); });
+    };
+    if (ends_in(".whl .zip .jar .egg .nupkg .conda .deb .rpm .7z .tar .tgz .tar.gz .tar.bz2 .tar.xz .tar.zst"))
+        return "it is an archive, so unpack it first";
+    const auto version = name.substr(std::min(name.rfind(".so."), name.size()));
+    const bool has_version = !version.empty() && version.find_first_not_of("0123456789.", 4) == std::string_view::npos;
+    if (!ends_in(".so .a .o .cubin .fatbin") && !has_version) return std::nullopt;
+    if (start.empty()) return "it is empty, or a link to nothing";
+    if (start.starts_with("version https://git-lfs")) return "it is a pointer of Git LFS, so run git lfs pull first";
+    // A linker's script, such as libc.so, only names other files.
+    if (start.starts_with("/*") || start.starts_with("INPUT") || start.starts_with("GROUP")) return std::nullopt;
+    return "it is no 64-bit ELF file or archive of them";
+}
+
 }  // namespace
 
 void FileSearch::visit(const std::string& path, bool is_named) const {
@@ -24,7 +41,8 @@ void FileSearch::visit(const std::string& path, bool is_named) const {
         if (std::error_code ignored; std::filesystem::is_directory(path, ignored)) return visit_folder(path);
         const MappedFile file{path};
         if (path.ends_with(".whl") || (is_named && starts_wheel(file.bytes()))) return visit_wheel(path, file.bytes());
-        if (is_named || may_hold_code(path, file.bytes())) on_file(path, file, is_named);
+        if (is_named || may_hold_code(path, file.bytes())) return on_file(path, file, is_named);
+        if (const auto why = why_unread(path, file.bytes().view())) on_unread(path, *why);
     } catch (const InputError& error) {
         on_error(path, error);
     }
@@ -33,9 +51,17 @@ void FileSearch::visit(const std::string& path, bool is_named) const {
 void FileSearch::visit_folder(const std::string& folder) const {
     std::set<std::filesystem::path> paths;
     std::error_code error;
-    for (std::filesystem::recursive_directory_iterator each{folder, error}; !error && each != end(each);
+    // A link may lead back to a folder that it lies in.
+    std::set<std::filesystem::path> folders{std::filesystem::canonical(folder, error)};
+    constexpr auto into_links = std::filesystem::directory_options::follow_directory_symlink;
+    for (std::filesystem::recursive_directory_iterator each{folder, into_links, error}; !error && each != end(each);
          each.increment(error)) {
-        if (std::error_code ignored; each->is_regular_file(ignored)) paths.insert(each->path());
+        std::error_code ignored;
+        if (each->is_regular_file(ignored)) paths.insert(each->path());
+        if (each->is_directory(ignored) && !folders.insert(std::filesystem::canonical(*each, ignored)).second)
+            each.disable_recursion_pending();
+        if (const auto why = each->exists(ignored) ? std::nullopt : why_unread(each->path().string(), ""))
+            on_unread(each->path(), *why);
     }
     // A library has links such as libapp.so.1 beside it.
     std::set<std::filesystem::path> seen;
@@ -48,15 +74,18 @@ void FileSearch::visit_folder(const std::string& folder) const {
 
 // A library may have gigabytes, so it is unpacked into a file, whose pages need not stay in memory.
 void FileSearch::visit_wheel(const std::string& path, Bytes wheel) const {
-    const auto members = wheel_members(wheel);
-    const TemporaryFolder folder;
-    const std::string unpacked = folder.path() / "member";
-    for (const auto& member : members) {
+    for (const auto& member : wheel_members(wheel)) {
         const auto name = text("{}/{}", path, member.name);
         try {
-            if (!may_hold_code(name, Bytes{start_of(member)})) continue;
-            unpack_to(unpacked, member);
-            on_file(name, MappedFile{unpacked}, false);
+            if (!member.is_readable()) {
+                on_unread(name, text("it is packed by method {}, and we read only deflate", member.method));
+            } else if (const auto start = start_of(member); may_hold_code(name, Bytes{start})) {
+                const auto unpacked = nameless_file();
+                unpack_to(unpacked.get(), member);
+                on_file(name, MappedFile{text("/proc/self/fd/{}", unpacked.get())}, false);
+            } else if (const auto why = why_unread(name, start)) {
+                on_unread(name, *why);
+            }
         } catch (const InputError& error) {
             on_error(name, error);
         }

@@ -50,6 +50,7 @@ GroupWitness::GroupWitness() {
     close(ends.at(pid == 0 ? 0 : 1));
     if (pid == 0) answer_questions(ends[1]);
     socket_ = Descriptor{ends[0]};
+    pid_ = pid;
 }
 
 bool GroupWitness::has_had(int signal, pid_t sender) const {

@@ -16,7 +16,10 @@ public:
     // Takes up to 20 ms if it has not.
     bool has_had(int signal, pid_t sender) const;
 
+    pid_t pid() const { return pid_; }
+
 private:
+    pid_t pid_ = 0;
     Descriptor socket_;
 };
 

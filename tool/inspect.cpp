@@ -7,9 +7,12 @@
 #include "file_search.h"
 #include "json/documents.h"
 #include "kernel_listing.h"
+#include "model/symbol.h"
+#include "process/output.h"
 #include "progress.h"
 #include "report/pages/inspection_text.h"
 #include "reporting.h"
+#include "results/gate.h"
 #include "results/source.h"
 #include "rules/dumps.h"
 #include "rules/images.h"
@@ -23,19 +26,25 @@ void judge_on(const DeviceSheet& sheet, const std::vector<Module>& modules, Insp
     auto [verdict, left_out] = coverage_of(modules, sheet.compute_capability, newest_ptx);
     verdict.device = to_text(Device{sheet.name, sheet.index, sheet.compute_capability});
     file.verdicts.push_back(verdict);
-    if (verdict.runs != Runs::not_at_all) return;
-    findings.push_back(
+    const bool runs = verdict.runs != Runs::not_at_all;
+    const auto lacking = runs ? kernels_only_in(left_out, modules, sheet.compute_capability) : std::set<std::string>{};
+    if (runs && lacking.empty()) return;
+    auto& finding = findings.emplace_back(
         image_finding({file.path, holdings_of(left_out), sheet.compute_capability, verdict.device, newest_ptx}, {}));
-    if (verdict.modules_left_out == verdict.modules) return;
-    findings.back().notes.push_back(
-        text("That is so for {} of its {} modules.", verdict.modules_left_out, verdict.modules));
+    if (verdict.modules_left_out != verdict.modules)
+        finding.notes.push_back(
+            text("That is so for {} of its {} modules.", verdict.modules_left_out, verdict.modules));
+    if (!runs) return;
+    finding.severity = Severity::warning;
+    finding.notes.push_back(text(
+        "No other module has their {}, such as {}. That is right only if the program never launches those on this GPU.",
+        counted(lacking.size(), "kernel"), base_name(demangled(*lacking.begin()))));
 }
 
 void inspect_file(const std::string& path, const MappedFile& mapped, const InspectOptions& options,
                   const std::vector<DeviceSheet>& sheets, Inspection& inspection) {
     if (is_core_dump(mapped.bytes())) {
-        for (const auto& finding : dump_findings(read_core_dump(mapped.bytes())))
-            quote_source(inspection.findings.emplace_back(finding));
+        std::ranges::copy(dump_findings(read_core_dump(mapped.bytes())), std::back_inserter(inspection.findings));
         return;
     }
     const auto modules = modules_of(mapped.bytes());
@@ -44,20 +53,12 @@ void inspect_file(const std::string& path, const MappedFile& mapped, const Inspe
         throw NoCudaCode{"its modules hold no kernels, so there is nothing to judge"};
     InspectedFile file{path, holdings_of(with_kernels.empty() ? modules : with_kernels)};
     for (const auto& sheet : sheets) judge_on(sheet, with_kernels, file, inspection.findings);
+    if (std::ranges::count(file.verdicts, Runs::unknown, &DeviceVerdict::runs) > 0)
+        inspection.blind_spots.push_back(text("{} holds code that we cannot read, so where it runs is unknown", path));
     mapped.release(mapped.bytes());
     if (sheets.empty() || options.kernel)
         file.kernels = listed_kernels(mapped, with_kernels, options.kernel.value_or(""));
     inspection.files.push_back(std::move(file));
-}
-
-Report as_report(const Inspection& inspection) {
-    Report report{.findings = inspection.findings};
-    for (const auto& file : inspection.files) {
-        if (std::ranges::count(file.verdicts, Runs::unknown, &DeviceVerdict::runs) > 0)
-            report.blind_spots.push_back(
-                text("{} holds code that we cannot read, so where it runs is unknown", file.path));
-    }
-    return report;
 }
 
 }  // namespace
@@ -88,19 +89,29 @@ int inspect_command(const InspectOptions& options) {
         progress->complain(text("{}: {}", name, error.what()));
         ++refused;
     };
+    search.on_unread = [&](const std::string& name, std::string_view why) {
+        inspection.blind_spots.push_back(text("{} was not read: {}", name, why));
+    };
     for (const auto& path : options.files) search.visit(path);
     progress.reset();
+    if (answered == 0) std::ranges::for_each(inspection.blind_spots, complain);
+    for (auto& finding : inspection.findings) {
+        if (settings.quotes_source) quote_source(finding);
+    }
+    Report report{.findings = inspection.findings, .blind_spots = inspection.blind_spots};
+    apply_requirements(report, settings.gate);
+    inspection.unmet = report.unmet;
     // A gate must not pass for want of anything to judge.
     if (answered + refused == 0) throw InputError{text("{}: {}", listed(options.files), nothing_to_judge)};
     if (answered > 0) {
         deliver(settings, STDOUT_FILENO, [&](const Format& format, const Backdrop& backdrop) {
             if (format.is_text()) return inspection_text(inspection, options.kernel.has_value(), backdrop.colour);
             return format.is_json() ? to_json(inspection, backdrop.root.to_relative())
-                                    : format.render(as_report(inspection), backdrop);
+                                    : format.render(report, backdrop);
         });
     }
     if (refused > 0) return exit_status::bad_input;
-    return inspection.findings.empty() ? exit_status::clean : exit_status::findings;
+    return fails(report, settings.gate.fail_on) ? exit_status::findings : exit_status::clean;
 }
 
 }  // namespace launchcheck

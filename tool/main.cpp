@@ -33,8 +33,7 @@ void add_common(CLI::App& command, Scope scope, TypedOptions& typed) {
         const auto store = [&typed, key = option.flag](const std::vector<std::string>& values) { typed[key] = values; };
         CLI::Option* added = nullptr;
         if (option.value_name.empty()) {
-            added = command.add_flag_function(
-                flag, [store](std::int64_t count) { store({count > 0 ? "1" : "0"}); }, help);
+            added = command.add_flag(flag, help)->each([store](const std::string& value) { store({value}); });
         } else if (option.repeats) {
             added = command.add_option_function<std::vector<std::string>>(flag, store, help)->allow_extra_args(false);
         } else {
@@ -142,7 +141,7 @@ CLI::App* add_inspect(CLI::App& app, InspectOptions& options) {
         ->allow_extra_args(false);
     add(inspect, "--kernel", "NAME", options.kernel,
         "List only the kernels whose names hold NAME, in which * stands for any text");
-    add_common(inspect, Scope::any, options.common);
+    add_common(inspect, Scope::files, options.common);
     return &inspect;
 }
 
@@ -189,6 +188,22 @@ void refuse_unknown_command(const CommandHelp& tool, const std::vector<std::stri
                           joined(quoted, " "))};
 }
 
+// Any other word of the command line may name an input, whichever option or program it is for.
+void protect_inputs(const CLI::App& command, std::vector<std::string> inputs) {
+    TypedOptions outputs;
+    for (const auto* option : command.get_options()) {
+        if (option->count() == 0) continue;
+        if (option->get_name() == "--output") {
+            outputs["--output"] = option->results();
+        } else if (option->get_name() == "--format") {
+            outputs["--format"] = option->results();
+        } else {
+            std::ranges::copy(option->results(), std::back_inserter(inputs));
+        }
+    }
+    if (outputs.contains("--output")) refuse_overwriting(parse_settings(outputs).destinations, inputs);
+}
+
 int dispatch(std::vector<std::string> words) {
     if (words.size() == 2 && words[0] == worker_argument) return serve_trials(std::stoi(words[1]));
 
@@ -224,6 +239,7 @@ int dispatch(std::vector<std::string> words) {
     } catch (const CLI::ParseError& error) {
         throw InputError{text("{} (see --help)", error.what())};
     }
+    for (const auto* command : app.get_subcommands()) protect_inputs(*command, run_options.command);
     if (*device) return device_command(device_options);
     if (*explain) return explain_command(explain_options);
     if (*inspect) return inspect_command(inspect_options);

@@ -2,11 +2,13 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 #include <string_view>
 
 #include "process/output.h"
+#include "results/source.h"
 
 namespace launchcheck {
 
@@ -27,7 +29,7 @@ void deliver(const Settings& settings, int terminal, const Render& render) {
         backdrop.colour = path.empty() && wants_colour(terminal);
         try {
             if (!path.empty()) {
-                replace_file(path, render(*format, backdrop));
+                write_output(path, render(*format, backdrop));
             } else if (terminal == STDERR_FILENO) {
                 write_to_stderr(render(*format, backdrop));
             } else if (!write_all(terminal, render(*format, backdrop)) && errno != EPIPE) {
@@ -42,6 +44,7 @@ void deliver(const Settings& settings, int terminal, const Render& render) {
 
 int deliver_report(Report report, const Settings& settings) {
     apply_requirements(report, settings.gate);
+    if (!settings.quotes_source) std::ranges::for_each(report.findings, remove_quotes);
     deliver(settings, STDOUT_FILENO,
             [&](const Format& format, const Backdrop& backdrop) { return format.render(report, backdrop); });
     return fails(report, settings.gate.fail_on) ? exit_status::findings : exit_status::clean;

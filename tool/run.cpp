@@ -9,6 +9,7 @@
 
 #include "child.h"
 #include "commands.h"
+#include "descendants.h"
 #include "driver/core_dumps.h"
 #include "driver/driver.h"
 #include "driver/start_facts.h"
@@ -22,6 +23,7 @@
 #include "results/launcher.h"
 #include "results/merging.h"
 #include "results/record_reading.h"
+#include "results/source.h"
 #include "rules/calls.h"
 #include "run_folder.h"
 
@@ -64,11 +66,30 @@ private:
     Tally printed_;
 };
 
+// Better to learn of a bad path now than after a long run. This changes no file, since the program may not start.
+void refuse_unwritable_outputs(const Settings& settings) {
+    for (const auto& [format, path] : settings.destinations) {
+        if (path.empty() || is_stream(path)) continue;
+        std::error_code ignored;
+        const bool is_new = !std::filesystem::exists(std::filesystem::symlink_status(path, ignored));
+        append_to_file(path, "");
+        if (is_new) std::filesystem::remove(path, ignored);
+    }
+}
+
+// If we are killed, an earlier run's report must not pass for this one's.
+void empty_outputs(const Settings& settings) {
+    for (const auto& [format, path] : settings.destinations) {
+        std::error_code ignored;  // Writing the report tells of it.
+        if (!path.empty() && !is_stream(path)) std::filesystem::resize_file(path, 0, ignored);
+    }
+}
+
 // What only `run` knows: how the program ended, its core dumps, and why nothing could be seen.
 Report watch_program(const RunOptions& options, const Settings& settings, RunFolder& folder, bool as_text) {
     constexpr std::chrono::milliseconds poll_interval{50};
     const Preload preload;
-    AlarmListener alarms;
+    AlarmListener alarms{folder.own_stem()};
     setenv(alarm_variable, alarms.variables_value().c_str(), 1);
     setenv(records_variable, folder.path().c_str(), 1);
     setenv(run_variable, folder.own_stem().c_str(), 1);
@@ -77,14 +98,24 @@ Report watch_program(const RunOptions& options, const Settings& settings, RunFol
     VerboseLog{settings.verbose}("starting {} with LD_PRELOAD={}, and its records in {}", options.command.front(),
                                  std::getenv("LD_PRELOAD"), folder.path());
     LiveText live{as_text, folder.path()};
+    Descendants descendants;
     Child child{options.command};
+    descendants.leave_out(child.witness());
+    empty_outputs(settings);
     Tally own{settings.suppressions};
     while (!own.report().ending) {
         own.report().ending = child.wait_for(poll_interval, alarms.descriptor());
         for (const auto& alarm : alarms.take()) folder.heed(alarm);
         live.poll();
+        if (!own.report().ending) descendants.look();
     }
-    for (auto& finding : collect_dumps(folder.path(), folder.origin())) own.add(std::move(finding));
+    for (const auto& blind_spot : descendants.blind_spots()) add_blind_spot(own.report(), blind_spot);
+    for (const auto& alarm : alarms.take()) folder.heed(alarm);
+    live.poll();
+    for (auto& finding : collect_dumps(folder.path(), folder.origin())) {
+        if (settings.quotes_source) quote_source(finding);
+        own.add(std::move(finding));
+    }
     if (!obstacle && folder.is_unused() && !Driver::is_installed())
         own.add(start_finding(gather_start_facts(nullptr, {})));
     live.print(own.report().findings);
@@ -117,23 +148,35 @@ Report merged_records(RunFolder& folder, const Report& own, const Settings& sett
     return report;
 }
 
-Ending run_and_report(const RunOptions& options, const Settings& settings) {
+Report run_program(const RunOptions& options, const Settings& settings, bool as_text) {
     const auto outer_folder = value_of(records_variable);
+    const auto outer_run = value_of(run_variable);
     const auto outer_alarm = value_of(alarm_variable);
     RunFolder folder{settings.output_dir};
-    const bool as_text = !settings.quiet && prints_text(settings.destinations);
-    const auto report = merged_records(folder, watch_program(options, settings, folder, as_text), settings);
+    auto report = merged_records(folder, watch_program(options, settings, folder, as_text), settings);
     if (!outer_folder.empty() && !folder.is_unused() && !folder.copy_to(outer_folder)) {
         setenv(alarm_variable, outer_alarm.c_str(), 1);
-        send_alarm({});
+        send_alarm({}, outer_run);
         if (fails(report, FailOn::warning))
-            send_alarm({fails(report, FailOn::error) ? Severity::error : Severity::warning});
+            send_alarm({fails(report, FailOn::error) ? Severity::error : Severity::warning}, outer_run);
     }
+    return report;
+}
+
+Ending run_and_report(const RunOptions& options, const Settings& settings, bool is_left_to_report) {
+    const bool as_text = !settings.quiet && prints_text(settings.destinations);
+    const auto report = run_program(options, settings, as_text);
+    // A pipe may never take the report.
+    unblock_signals();
     if (as_text) write_to_stderr(summary_text(report, wants_colour(STDERR_FILENO)));
     // No record holds these, so they would otherwise fail a job with no word of why.
     for (const auto& unmet : report.unmet) {
         if (settings.quiet && prints_text(settings.destinations)) complain(text("not met: {}", unmet));
     }
+    if (is_left_to_report && as_text && !fails(report, FailOn::never) && fails(report, FailOn::error))
+        complain(
+            text("rank {} does not fail for its errors: 'launchcheck report {}' decides, or else add --fail-on error",
+                 header_of_this_process().origin.rank.value_or(0), settings.output_dir));
     auto rest = settings;
     std::erase_if(rest.destinations, std::mem_fn(&Destination::is_text_on_terminal));
     deliver(rest, STDERR_FILENO,
@@ -148,16 +191,14 @@ Ending run_and_report(const RunOptions& options, const Settings& settings) {
 int run_command(const RunOptions& options) {
     auto settings = parse_settings(options.common);
     // A launcher ends all ranks when one fails, so the verdict on a job is left to `launchcheck report`.
-    if (!settings.output_dir.empty() && !options.common.contains("--fail-on") && is_rank_of_launcher())
-        settings.gate.fail_on = FailOn::never;
+    const bool is_left_to_report =
+        !settings.output_dir.empty() && !options.common.contains("--fail-on") && is_rank_of_launcher();
+    if (is_left_to_report) settings.gate.fail_on = FailOn::never;
     hand_on_to_program(options.common, settings);
     if (options.command.empty()) throw InputError{"run needs a program, as in: launchcheck run ./app"};
-    // Better to learn of a bad path now than after a long run. Nor may an earlier run's report pass for this one's.
-    for (const auto& destination : settings.destinations) {
-        if (!destination.path.empty()) replace_file(destination.path, "");
-    }
+    refuse_unwritable_outputs(settings);
     try {
-        const auto [number, is_signal] = run_and_report(options, settings);
+        const auto [number, is_signal] = run_and_report(options, settings, is_left_to_report);
         // A shell's loop goes on after Ctrl-C, unless its command died by that signal.
         if (is_signal && number == SIGINT) die_by(SIGINT);
         constexpr int by_signal = 128;  // As a shell reports it.

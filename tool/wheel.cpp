@@ -4,6 +4,8 @@
 #include <zlib.h>
 
 #include <algorithm>
+#include <cerrno>
+#include <cstring>
 #include <functional>
 #include <memory>
 
@@ -38,7 +40,7 @@ std::array<std::uint64_t, 3> numbers_of(Bytes entry, Bytes extra) {
 
 // Its first `count` bytes, a piece at a time.
 void for_each_piece(const WheelMember& member, std::uint64_t count, const std::function<void(std::string_view)>& use) {
-    if (!member.is_deflated) return use(member.stored.slice(0, count).view());
+    if (member.method != Z_DEFLATED) return use(member.stored.slice(0, count).view());
     z_stream stream{};
     inflateInit2(&stream, -MAX_WBITS);
     const std::unique_ptr<z_stream, int (*)(z_stream*)> ending{&stream, inflateEnd};
@@ -70,12 +72,11 @@ std::vector<WheelMember> wheel_members(Bytes wheel) {
         const auto name = entry.slice(entry_bytes, entry.read<std::uint16_t>(28));
         const auto extra = entry.slice(entry_bytes + name.size(), entry.read<std::uint16_t>(30));
         const auto method = entry.read<std::uint16_t>(10);
-        if (method != 0 && method != Z_DEFLATED)
-            throw InputError{text("{} is packed by method {}, and we read only deflate", name.view(), method)};
         const auto [size, stored, offset] = numbers_of(entry, extra);
         const auto local = wheel.from(offset);
         const auto start = local_bytes + local.read<std::uint16_t>(26) + local.read<std::uint16_t>(28);
-        members.push_back({std::string{name.view()}, local.slice(start, stored), method == Z_DEFLATED, size});
+        members.push_back(
+            {std::string{name.view()}, local.slice(start, stored), method, size, entry.read<std::uint32_t>(16)});
         if ((all_stored += stored) > wheel.size()) throw InputError{"damaged: its members overlap"};
         entry = entry.from(entry_bytes + name.size() + extra.size() + entry.read<std::uint16_t>(32));
     }
@@ -88,11 +89,15 @@ std::string start_of(const WheelMember& member) {
     return start;
 }
 
-void unpack_to(const std::string& path, const WheelMember& member) {
+void unpack_to(int file, const WheelMember& member) {
     if (member.size > largest_member)
         throw InputError{text("it claims {} bytes, over our limit of 16 GiB", member.size)};
-    replace_file(path, "");
-    for_each_piece(member, member.size, [&](std::string_view piece) { append_to_file(path, piece); });
+    uLong checksum = 0;
+    for_each_piece(member, member.size, [&](std::string_view piece) {
+        checksum = crc32_z(checksum, reinterpret_cast<const Bytef*>(piece.data()), piece.size());
+        if (!write_all(file, piece)) throw InputError{text("cannot unpack it: {}", std::strerror(errno))};
+    });
+    if (checksum != member.checksum) throw InputError{"damaged: its checksum is wrong"};
 }
 
 }  // namespace launchcheck

@@ -66,6 +66,8 @@ std::string to_json(const Inspection& inspection, const PathMap& paths) {
         io.required("schema_version", schema_version);
         io.required("files", inspection.files);
         io.required("findings", inspection.findings);
+        io.required("blind_spots", inspection.blind_spots);
+        io.optional("unmet", inspection.unmet);
         io.required("kernels", kernels);
     });
     return dump(json, layout_for(kernels.size()));

@@ -28,9 +28,9 @@ enum class Layout : std::uint8_t { indented, one_line };
 // Nobody reads over a thousand items, and on one line they take half the room.
 inline Layout layout_for(std::size_t items) { return items <= 1000 ? Layout::indented : Layout::one_line; }
 
-// Bytes that are not UTF-8 become U+FFFD.
+// Bytes that are not UTF-8 become U+FFFD. All but ASCII is escaped, since a terminal obeys some such characters.
 inline std::string dump(const Json& json, Layout layout) {
-    return json.dump(layout == Layout::indented ? 2 : -1, ' ', false, Json::error_handler_t::replace) + '\n';
+    return json.dump(layout == Layout::indented ? 2 : -1, ' ', true, Json::error_handler_t::replace) + '\n';
 }
 
 class JsonWriter {

@@ -51,7 +51,7 @@ inline std::optional<bool> switch_named(std::string_view word) {
 
 inline bool parse_switch(std::string_view setting, std::string_view word) {
     if (const auto is_on = switch_named(word)) return *is_on;
-    throw InputError{text("{} takes 1 or 0, not '{}'", setting, word)};
+    throw InputError{text("{} takes 1 or 0, or on or off, not '{}'", setting, word)};
 }
 
 }  // namespace launchcheck

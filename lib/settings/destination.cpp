@@ -4,10 +4,13 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <filesystem>
 
 #include "model/input_error.h"
 #include "model/text.h"
 #include "process/environment.h"
+#include "process/output.h"
+#include "results/source.h"
 
 namespace launchcheck {
 namespace {
@@ -34,6 +37,23 @@ Destination destination_of(const Format* format, std::string_view output) {
     return {format ? format : format_for_file(output), output == "-" ? "" : expanded_name(output)};
 }
 
+// Some file systems call every file executable, so the name of a report is trusted.
+bool is_executable(const std::string& path) {
+    const bool is_named_as_report =
+        !format_for_file(path)->is_text() || path.ends_with(".txt") || path.ends_with(".log");
+    return !is_named_as_report && access(path.c_str(), X_OK) == 0;
+}
+
+bool is_named_in(const std::string& word, const std::string& path) {
+    const auto parts = replaced(replaced(word, "=", ","), ":", ",");
+    auto names = split(parts, ',');
+    names.insert(names.end(), {word, std::string_view{word}.substr(word.find('=') + 1)});
+    return std::ranges::any_of(names, [&](std::string_view name) {
+        std::error_code missing;
+        return std::filesystem::equivalent(name, path, missing);
+    });
+}
+
 }  // namespace
 
 std::vector<Destination> destinations_of(const std::vector<const Format*>& formats,
@@ -53,6 +73,19 @@ std::vector<Destination> destinations_of(const std::vector<const Format*>& forma
         destinations.push_back(std::move(added));
     }
     return destinations;
+}
+
+void refuse_overwriting(const std::vector<Destination>& destinations, const std::vector<std::string>& inputs) {
+    for (const auto& destination : destinations) {
+        const auto& path = destination.path;
+        if (std::error_code missing; !std::filesystem::is_regular_file(path, missing) || is_stream(path)) continue;
+        const auto names_it = [&](const std::string& word) { return is_named_in(word, path); };
+        const auto* what = std::ranges::any_of(inputs, names_it) || names_it("/dev/stdin") ? "an input"
+                           : is_executable(path)                                           ? "a program"
+                           : is_source_file(path)                                          ? "a source file"
+                                                                                           : nullptr;
+        if (what) throw InputError{text("the report would overwrite {}, which is {}; name another file", path, what)};
+    }
 }
 
 std::string expanded_name(std::string_view name) {

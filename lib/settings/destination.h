@@ -20,6 +20,10 @@ struct Destination {
 std::vector<Destination> destinations_of(const std::vector<const Format*>& formats,
                                          const std::vector<std::string>& outputs);
 
+// Throws InputError if a report would replace a program, a source file, stdin, or a file that one of `inputs` names.
+// An input is a word of a command line, which may hold several names, as in --config=FILE or FILE,FILE.
+void refuse_overwriting(const std::vector<Destination>& destinations, const std::vector<std::string>& inputs);
+
 // With %p as this process's id, %h as its host, %q{NAME} as that variable and %% as %. Throws InputError.
 std::string expanded_name(std::string_view name);
 

@@ -73,7 +73,10 @@ void parse_ranks(Settings& settings, const Given& given) {
 
 void parse_hang_timeout(Settings& settings, const Given& given) {
     constexpr std::uint64_t longest = 1'000'000;
-    settings.hang_timeout = std::chrono::seconds{parse_number(given.name, given.value(), 1, longest)};
+    const auto typed = trimmed(given.value());
+    const std::uint64_t unit = typed.ends_with('h') ? 3600 : typed.ends_with('m') ? 60 : 1;
+    const auto number = typed.substr(0, typed.size() - (unit > 1 || typed.ends_with('s') ? 1 : 0));
+    settings.hang_timeout = std::chrono::seconds{unit * parse_number(given.name, number, 1, longest / unit)};
 }
 
 void parse_devices(Settings& settings, const Given& given) {
@@ -140,10 +143,13 @@ std::vector<Option> options() {
         {any, "--output", "LAUNCHCHECK_OUTPUT", "FILE", true,
          "Write the report to FILE or FORMAT:FILE, where - is the terminal; may be repeated, and takes %p, %h and %q{VAR}",
          parse_outputs},
-        {gate, "--fail-on", "LAUNCHCHECK_FAIL_ON", choices<FailOn>(), false,
+        {files, "--fail-on", "LAUNCHCHECK_FAIL_ON", choices<FailOn>(), false,
          "Exit with 1 for a finding of at least this severity; default: error",
          into<&Gate::fail_on>},
-        {gate, "--require-coverage", "LAUNCHCHECK_REQUIRE_COVERAGE", "", false,
+        {files, "--quote-source", "LAUNCHCHECK_QUOTE_SOURCE", "on|off", false,
+         "Whether findings quote their source lines; default: on",
+         into<&Settings::quotes_source>, as_typed},
+        {files, "--require-coverage", "LAUNCHCHECK_REQUIRE_COVERAGE", "", false,
          "Exit with 1 if the report has a blind spot: something that launchcheck could not see",
          into<&Gate::require_coverage>},
         {gate, "--require-checked", "LAUNCHCHECK_REQUIRE_CHECKED", "", false,

@@ -24,7 +24,7 @@ struct Given {
 
 struct Option {
     // Which commands take it. A command of one scope takes the options of the scopes before it too.
-    enum class Scope : std::uint8_t { any, gate, job, run };
+    enum class Scope : std::uint8_t { any, files, gate, job, run };
 
     Scope scope = Scope::run;
     std::string_view flag;

@@ -1,6 +1,7 @@
 #include "settings/settings.h"
 
 #include <filesystem>
+#include <fstream>
 #include <string_view>
 
 #include "check/check.h"
@@ -9,6 +10,18 @@
 #include "settings/options.h"
 
 namespace launchcheck {
+
+namespace {
+
+std::vector<std::string> own_inputs() {
+    std::vector<std::string> words{value_of("LAUNCHCHECK_SUPPRESSIONS")};
+    std::ifstream command{"/proc/self/cmdline"};
+    while (std::getline(command, words.emplace_back(), '\0')) {
+    }
+    return words;
+}
+
+}  // namespace
 
 Backdrop Settings::backdrop() const { return {root, rule_summaries(), gate.fail_on}; }
 
@@ -24,6 +37,12 @@ Settings Settings::from_environment() {
             complain(problem.starts_with(option.variable) ? text("{}; ignoring it", problem)
                                                           : text("{}: {}; ignoring it", option.variable, problem));
         }
+    }
+    try {
+        if (!settings.destinations.front().path.empty()) refuse_overwriting(settings.destinations, own_inputs());
+    } catch (const InputError& error) {
+        complain(text("LAUNCHCHECK_OUTPUT: {}; ignoring it", error.what()));
+        settings.destinations = {{}};
     }
     // The program may change its directory before it ends.
     if (auto& path = settings.destinations.front().path; !path.empty()) path = std::filesystem::absolute(path);

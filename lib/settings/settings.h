@@ -31,6 +31,7 @@ struct Settings {
     bool verbose = false;
 
     SourceRoot root;
+    bool quotes_source = true;
     std::optional<Suppressions> suppressions;
     Gate gate;
     std::vector<const Format*> formats;

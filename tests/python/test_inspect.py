@@ -8,7 +8,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from running import FILES, TOOL, assert_refused, launchcheck, program
+from running import FILES, TOOL, assert_refused, configured, launchcheck, program, succeed
 
 IMAGES = FILES / "images"
 TOOLKITS = FILES / "data/toolkits"
@@ -151,3 +151,57 @@ def test_a_stack_that_is_recorded_twice_counts_once():
     Path("twice.cubin").write_bytes(cubin.replace(frame_size, stack_size))
     assert frame_size in cubin and any(stacks.values())
     assert {each["symbol"]: each["local"] for each in inspect("twice.cubin")[1]["kernels"]} == stacks
+
+
+def test_a_library_with_kernels_that_a_device_lacks_is_a_warning():
+    for name, kernel, architecture in ("a", "one", 75), ("b", "two", 90), ("c", "one", 90):
+        Path(f"{name}.cu").write_text(f'extern "C" __global__ void {kernel}(int* x) {{ *x = 1; }}')
+        code = f"-gencode=arch=compute_{architecture},code=sm_{architecture}"
+        succeed(configured("NVCC"), "-fatbin", code, f"{name}.cu")
+    for other in "bc":
+        Path(f"a{other}.fatbin").write_bytes(Path("a.fatbin").read_bytes() + Path(f"{other}.fatbin").read_bytes())
+    status, answer = inspect("ab.fatbin", "--device", "t4")
+    (finding,) = answer["findings"]
+    assert (status, finding["severity"], "such as two" in finding["notes"][-1]) == (0, "warning", True)
+    assert inspect("ab.fatbin", "--device", "t4", "--fail-on", "warning")[0] == 1
+    assert "no-kernel-image" in launchcheck("inspect", "ab.fatbin", "--device", "t4", "--format", "junit").stdout
+    assert inspect("ac.fatbin", "--device", "t4")[1]["findings"] == []
+
+
+def test_what_a_folder_hides_is_followed_or_named():
+    Path("dist").mkdir()
+    Path("elsewhere").mkdir()
+    shutil.copy(LIBRARY, "elsewhere/libapp.so")
+    Path("dist/linked").symlink_to("../elsewhere")
+    Path("elsewhere/back").symlink_to("../dist")
+    Path("dist/notes.so.txt").write_text("It holds no code.")
+    status, answer = inspect("dist", "--device", "t4", "--require-coverage")
+    assert (status, [each["path"] for each in answer["files"]]) == (0, ["dist/linked/libapp.so"])
+
+    for name in ("app.tar.gz", "app.zip", "app.jar", "app.conda", "empty.so.1"):
+        Path("dist", name).touch()
+    Path("dist/large.so").write_text("version https://git-lfs.github.com/spec/v1\n")
+    Path("dist/broken.so").symlink_to("nowhere")
+    make_wheel("inner.whl")
+    with zipfile.ZipFile("dist/outer.whl", "w") as wheel:
+        wheel.write("inner.whl")
+        wheel.write(LIBRARY, "packed.so", zipfile.ZIP_BZIP2)
+        wheel.write(LIBRARY, "plain.so")
+    status, answer = inspect("dist", "--device", "t4")
+    named = "app.conda app.jar app.tar.gz app.zip broken.so empty.so.1 large.so outer.whl/inner.whl outer.whl/packed.so"
+    assert sorted(each.split()[0] for each in answer["blind_spots"]) == [f"dist/{each}" for each in named.split()]
+    assert (status, len(answer["files"])) == (0, 2)
+    result = launchcheck("inspect", "dist", "--device", "t4", "--require-coverage")
+    assert (result.returncode, "blind spot: dist/large.so was not read: it is a pointer" in result.stdout) == (1, True)
+
+
+def test_a_wheels_library_must_match_its_checksum():
+    make_wheel("app.whl", zipfile.ZIP_STORED)
+    wheel = Path("app.whl").read_bytes()
+    Path("app.whl").write_bytes(wheel.replace(b"GCC: (", b"gcc: (", 1))
+    assert_refused(launchcheck("inspect", "app.whl", "--device", "t4"), "its checksum is wrong")
+
+
+def test_ptx_reads_the_same_with_bare_carriage_returns():
+    Path("k.ptx").write_bytes((IMAGES / "tensors.ptx").read_bytes().replace(b"\n", b"\r"))
+    assert len(inspect("k.ptx")[1]["kernels"]) == len(inspect(IMAGES / "tensors.ptx")[1]["kernels"]) > 0

@@ -39,6 +39,18 @@ def test_a_finding_outside_any_test_fails_the_session(workers):
     assert result.stdout.count("In code outside any test:\nerror[block-threads]") == 1
 
 
+@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize("early", ["", "import kernels\nkernels.launch(32)\n"])
+def test_a_suite_whose_mistakes_are_expected_passes(workers, early):
+    Path("conftest.py").write_text(early)
+    Path("test_it.py").write_text(
+        "import kernels, pytest\n@pytest.mark.launchcheck_expect('block-threads')\n"
+        "@pytest.mark.parametrize('threads', [2000, 3000])\ndef test_it(threads): kernels.launch(threads)\n"
+    )
+    result, _ = run_suite("--launchcheck", "--confcutdir=.", "-n", workers, "test_it.py")
+    assert (result.returncode, "outside any test" in result.stdout, "2 passed" in result.stdout) == (0, False, True)
+
+
 def test_the_variables_of_run_hold():
     Path("known").write_text("[suppress]\nrule = block-threads\nreason = Known.")
     only = ["--launchcheck", "-k", "same_mistake", SAMPLES / "launches.py"]

@@ -157,3 +157,14 @@ def test_no_name_can_begin_a_command_of_github():
     for words in (["inspect", name, "--device", "gpu.json"], ["device", "gpu.json"], ["device", "gpu.json", "l4"]):
         lines = launchcheck(*words).stdout.splitlines()
         assert any("error::x" in line for line in lines) and not any(line.strip().startswith("::") for line in lines)
+
+
+def test_a_switch_with_a_bad_value_names_those_that_it_takes():
+    assert_refused(
+        launchcheck("run", "--gpu-checks=maybe", "true"), "--gpu-checks takes 1 or 0, or on or off, not 'maybe'"
+    )
+
+
+@pytest.mark.parametrize("time", ["60", "60s", "1m", "1h"])
+def test_a_timeout_may_have_a_unit(time):
+    assert launchcheck("run", "--hang-timeout", time, "true").returncode == 0

@@ -3,6 +3,7 @@
 #include <doctest/doctest.h>
 #include <sys/stat.h>
 
+#include <fstream>
 #include <ostream>
 
 #include "support/command.h"
@@ -35,7 +36,8 @@ TEST_CASE("a long line is cut between two characters") {
 }
 
 TEST_CASE("a file is quoted only if it is no newer than its code") {
-    const auto file = scratch_file("first\nsecond\n");
+    const auto file = scratch_path(".cu");
+    std::ofstream{file} << "first\nsecond\n";
     struct stat status {};
     REQUIRE(stat(file.c_str(), &status) == 0);
     CHECK(quoted_from(file, status.st_mtime) == "second");
@@ -45,7 +47,7 @@ TEST_CASE("a file is quoted only if it is no newer than its code") {
 
 TEST_CASE("what is no file of source is not read") {
     constexpr auto never = std::numeric_limits<std::time_t>::max();
-    const auto pipe = scratch_file("") + ".pipe";
+    const auto pipe = scratch_path(".cu");
     REQUIRE(mkfifo(pipe.c_str(), 0600) == 0);
     for (const auto& path : Words{pipe, "/dev/zero", "/", "/no/such/file", "-"}) CHECK(quoted_from(path, never) == "");
     std::remove(pipe.c_str());

@@ -71,7 +71,7 @@ def summary_lines(run: str) -> list[str]:
     folder = Path(run).parent
     # The record of `run` itself is still open, and tells nothing.
     paths = [str(path) for path in folder.glob("*.jsonl") if path.stem != Path(run).name]
-    paths += [str(path) for path in folder.glob("*") if path.is_dir() and any(path.iterdir())]
+    paths += [str(path) for path in folder.glob("*") if any(path.rglob("*.jsonl"))]
     if not paths:
         return ["blind spot: no process called CUDA and left a record"]
     text = _report(paths)

@@ -84,6 +84,10 @@ class Judge:
             report.longrepr = (str(item.path), (item.location[1] or 0) + 1, reason)
 
     @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_setupnodes(self) -> None:
+        self._records.leave_out_later_processes()
+
+    @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
         tail = Tail(**getattr(node, "workeroutput", {}).get("launchcheck", {}))
         self._tail.failures += tail.failures

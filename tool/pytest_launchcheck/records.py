@@ -33,15 +33,22 @@ class Records:
             self._catch_up = ctypes.CDLL(None).launchcheck_internal_catch_up
         except AttributeError:
             raise pytest.UsageError("--launchcheck: this Python did not load the library in LD_PRELOAD") from None
+        # This process may have begun its record before the plugin was loaded.
+        self._own_places = [self._parent]
         self._stamp: dict[Path, bytes] = {}
         self._counts: Counter[str] = Counter()
         self._dropped: Counter[str] = Counter()
 
+    def leave_out_later_processes(self) -> None:
+        """For workers, which judge their own findings. Their records then lie where `news` does not look."""
+        os.environ[command.RECORDS] = tempfile.mkdtemp(dir=self._parent)
+        self._own_places.append(Path(os.environ[command.RECORDS]))
+
     def news(self) -> list[Json]:
         """The findings that were made or repeated since the last call, each with its count since then."""
         self._catch_up()
-        # This process may have begun its record before the plugin was loaded.
-        own = self._parent.glob(f"launchcheck-{socket.gethostname()}-{os.getpid()}-*.counts")
+        name = f"launchcheck-{socket.gethostname()}-{os.getpid()}-*.counts"
+        own = [path for place in self._own_places for path in place.glob(name)]
         stamp = {path: count for path in [*own, *self._folder.rglob("*.counts")] if any(count := _finding_count(path))}
         if stamp == self._stamp:
             return []

@@ -50,6 +50,10 @@ std::string ending_sentence(const Report& report) {
     }
     constexpr std::array host_faults{SIGSEGV, SIGBUS, SIGFPE, SIGILL};
     const bool crashed = std::ranges::find(host_faults, ending.number) != host_faults.end();
+    const auto is_of_own_check = [](const std::string& each) { return contains_any(each, {ended_in_own_check}); };
+    if ((crashed || ending.number == SIGABRT) && std::ranges::any_of(report.blind_spots, is_of_own_check))
+        return text(" The program died by {} in a check of launchcheck's, so the fault is probably launchcheck's own.",
+                    signal_name(ending.number));
     return text(" The program {} by {}, and {}.", crashed ? "died in host code" : "was ended",
                 signal_name(ending.number), refused == 0 ? "no launch failed" : never_ran);
 }

@@ -91,7 +91,10 @@ std::string inspection_text(const Inspection& inspection, bool lists_all, bool c
     auto result = std::move(page).str();
     for (const auto& finding : inspection.findings) result += finding_text(finding, colour);
     if (!result.empty()) result.pop_back();
-    return result;
+    Page remarks{colour};
+    for (const auto& line : inspection.blind_spots) remarks.line(style::bold, "blind spot: ", line);
+    for (const auto& line : inspection.unmet) remarks.line(style::by_severity.back(), "not met: ", line);
+    return result + remarks.str();
 }
 
 }  // namespace launchcheck
