@@ -93,20 +93,35 @@ test_folder(devices)
 test_folder(rules LINKS launchcheck_devices cuda_headers)
 test_folder(binary LINKS test_dumps launchcheck_code)
 
-# The readers once more, under the address and undefined-behaviour sanitizers.
-file(GLOB_RECURSE reader_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/lib/binary/*.cpp ${PROJECT_SOURCE_DIR}/lib/code/*.cpp
-     ${PROJECT_SOURCE_DIR}/lib/dryrun/*.cpp ${PROJECT_SOURCE_DIR}/lib/twin/*.cpp)
-add_library(sanitized_readers OBJECT ${reader_sources})
-set_target_properties(sanitized_readers PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
-add_executable(mutations binary/mutations.cpp)
-target_compile_options(sanitized_readers PUBLIC -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
-target_link_options(sanitized_readers PUBLIC -fsanitize=address,undefined)
-target_link_libraries(sanitized_readers PUBLIC launchcheck_model ${ZSTD_ARCHIVE} ${LZ4_ARCHIVE})
-target_link_libraries(mutations PRIVATE sanitized_readers test_main test_dumps)
+# What reads other people's code is built once more, under the address and undefined-behaviour sanitizers.
+function(sanitized name)
+    list(TRANSFORM ARGN REPLACE ".+" "${PROJECT_SOURCE_DIR}/lib/\\0/*.cpp" OUTPUT_VARIABLE patterns)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
+    add_library(${name} OBJECT ${sources})
+    set_target_properties(${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+    target_compile_options(${name} PRIVATE $<IF:$<BOOL:${LAUNCHCHECK_SLOW_TESTS}>,-O1,-O0> -fsanitize=address,undefined
+                           -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+    target_link_options(${name} PUBLIC -fsanitize=address,undefined)
+    target_link_libraries(${name} PUBLIC launchcheck_model)
+endfunction()
+
+sanitized(sanitized_engine code dryrun twin)
+add_executable(mutants mutants/mutants.cpp mutants/mutator.cpp)
+target_compile_options(mutants PRIVATE -O1)
+target_link_libraries(mutants PRIVATE sanitized_engine launchcheck_check launchcheck_devices test_paths)
+set(originals wrong.fatbin correct.fatbin wrong_debug.fatbin correct_debug.fatbin twins.ptx tensors.ptx idioms.ptx)
+list(TRANSFORM originals PREPEND ${test_files}/images/)
+file(GLOB stored_ptx data/*/*.ptx programs/as_triton.ptx)
+add_test(NAME mutants COMMAND mutants 0 400 ${originals} ${stored_ptx})
 if(LAUNCHCHECK_SLOW_TESTS)
+    foreach(first 1000000 2000000)
+        add_test(NAME mutants/from_${first} COMMAND mutants ${first} 50000 ${originals} ${stored_ptx})
+    endforeach()
+    sanitized(sanitized_readers binary)
+    add_executable(mutations binary/mutations.cpp)
+    target_link_libraries(mutations PRIVATE sanitized_readers sanitized_engine test_main test_dumps ${ZSTD_ARCHIVE}
+                          ${LZ4_ARCHIVE})
     add_test(NAME binary/mutations COMMAND mutations)
-else()
-    set_target_properties(sanitized_readers mutations PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()
 
 # The library once more, with all that threads share under ThreadSanitizer. The sanitizer calls dlsym before it is ready,

@@ -15,13 +15,9 @@
 #include "binary/cubin.h"
 #include "binary/image.h"
 #include "binary/ptx.h"
-#include "code/parser.h"
 #include "code/traits.h"
-#include "dryrun/dry_run.h"
 #include "support/command.h"
-#include "support/dry_run_cases.h"
 #include "support/dumps.h"
-#include "twin/twin.h"
 
 using namespace launchcheck;
 using namespace launchcheck::testing;
@@ -81,38 +77,6 @@ TEST_CASE("a damaged image is read or refused, and nothing worse") {
         check_mutations_of(read_file(image(name)));
     }
     check_mutations_of(read_file(TEST_SOURCES "/programs/declared.ptx"));
-}
-
-TEST_CASE("so is damaged PTX that is dry-run") {
-    for (const auto* name : {"wrong.fatbin", "wrong_debug.fatbin"}) {
-        const auto fatbin = read_file(image(name));
-        const auto module = modules_of(Bytes{fatbin}).at(0);
-        std::string whole{Unpacked{*source_of_ptx(module, *code_for(module, {9, 0}), 1 << 20)}.bytes().view()};
-        whole.resize(std::min(whole.find(".section"), whole.find('\0')));
-        std::mt19937 random{1};
-        int witnessed = 0;
-        for (const auto& each : wrong_cases) {
-            const auto body = whole.find(".entry " + each.kernel + "(");
-            const auto length = whole.find("\n}", body) - body;
-            for (int i = 0; i < 40; ++i) {
-                auto text = whole;
-                constexpr std::string_view marks = "{}[]();,:%@!-+|.0123456789 rd";
-                for (auto hits = 1 + random() % 3; hits > 0; --hits)
-                    text[body + random() % length] = marks[random() % marks.size()];
-                try {
-                    const auto program = ptx::parse_kernel(ptx::outline_of(text), each.kernel);
-                    const auto find = [](std::uint64_t address) { return Extent{address, 64}; };
-                    if (program)
-                        witnessed += static_cast<int>(
-                            ptx::dry_run({*program, {{4}, {64}, 16, Dim3{2}}, std::string(24, '@'), {}, find}, 20000)
-                                .witnesses.size());
-                    ptx::make_twin(ptx::outline_of(text), each.kernel);
-                } catch (const InputError&) {
-                }
-            }
-        }
-        CHECK(witnessed > 100);
-    }
 }
 
 TEST_CASE("so is a damaged core dump") {
