@@ -80,12 +80,14 @@ private:
         for (auto i = first_; i < last_; ++i) {
             const auto& instruction = program_.code[i];
             const auto sources = program_.sources_of(instruction);
-            const auto name = can_repeat(i) ? instruction.row->name : "";
+            const auto is = [&](std::string_view name, std::size_t count) {
+                return instruction.row->name == name && sources.size() == count && can_repeat(i);
+            };
             const auto stays = [&](std::size_t at) { return growth_of(sources[at]) == Growth::none; };
             auto start = nowhere;
-            if (name == "mov" || ((name == "add" || name == "sub") && stays(1))) start = start_of(sources[0]);
-            if (name == "add" && stays(0)) start = start_of(sources[1]);
-            if ((name == "mad.lo" || name == "mad.wide") && stays(0) && stays(1)) start = start_of(sources[2]);
+            if (is("mov", 1) || ((is("add", 2) || is("sub", 2)) && stays(1))) start = start_of(sources[0]);
+            if (is("add", 2) && stays(0)) start = start_of(sources[1]);
+            if ((is("mad.lo", 3) || is("mad.wide", 3)) && stays(0) && stays(1)) start = start_of(sources[2]);
             note_results(i);
             for (const auto& result : program_.results_of(instruction)) {
                 if (result) starts[result.index] = start;

@@ -121,7 +121,8 @@ def test_a_race_in_shared_memory_is_an_error_unless_it_may_change_nothing(body, 
 @pytest.mark.parametrize(("guard", "expected"), [("@%p", []), ("", ["global-race"])])
 def test_a_read_races_only_if_what_it_indexes_is_used(guard, expected):
     body = f"""ld.global.u32 %r1, [%d0]; mad.wide.s32 %d2, %r1, 4, %d1; ld.global.u32 %r2, [%d2];
-    setp.eq.u32 %p, %r0, 0; {guard} red.global.add.u32 [%d0+8], %r2; add.u32 %r1, %r1, 1; @%p st.global.u32 [%d0], %r1;"""
+    setp.eq.u32 %p, %r0, 0; {guard} red.global.add.u32 [%d0+8], %r2;
+    add.u32 %r1, %r1, 1; @%p st.global.u32 [%d0], %r1;"""
     assert rules(check_ptx(body, block=64)) == expected
 
 

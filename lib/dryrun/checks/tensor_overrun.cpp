@@ -67,8 +67,9 @@ void TensorOverrun::access(const Access& access) {
         const auto begin = access.offsets[lane];
         const auto end = static_cast<std::int64_t>(static_cast<Bits>(begin) + access.bytes);
         auto& excess = *stray.witness.excess;
-        if (stray.witness.value < 0 ? begin < excess : begin >= 0 && end - size > excess)
-            excess = begin < 0 ? begin : end - size;
+        const auto past_end = static_cast<std::int64_t>(static_cast<Bits>(end) - size);
+        if (stray.witness.value < 0 ? begin < excess : begin >= 0 && past_end > excess)
+            excess = begin < 0 ? begin : past_end;
         stray.is_in_padding = stray.is_in_padding && begin >= 0 && end <= padded;
         stray.runs_over_edge = stray.runs_over_edge || (begin <= size && end >= 0);
         stray.is_in_no_buffer =
