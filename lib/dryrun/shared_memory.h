@@ -44,12 +44,14 @@ public:
         const auto mask = mask_of(size);
         const auto first = word_at(states_, start + offsets[first_of(lanes)]);
         Bits differences = 0;
+        std::size_t places = 0;
         for_each_lane(lanes, [&](unsigned lane) {
             const auto at = start + offsets[lane];
             bits[lane] = word_at(bytes_, at) & mask;
             differences |= word_at(states_, at) ^ first;
+            places |= at;
         });
-        return (differences & mask) == 0;
+        return (differences & mask) == 0 && ((first & marked) == 0 || fits_mark(places, size));
     }
 
     // Each half of a marked element keeps the mark's number.

@@ -1,5 +1,5 @@
 // Kernels that touch more bytes than their source names, or that rely on how the GPU works, and some that a dry run
-// must survive. Above each stand the options with which `launchcheck check` judges it, and the rule that it breaks.
+// must survive. Above each stand the options with which `launchcheck check` judges it, and the rules that it breaks.
 
 #include <cooperative_groups.h>
 
@@ -139,12 +139,13 @@ KERNEL sleep_forever(float* /*x*/) {
 }
 
 // What it reads was calculated from unwritten words.
-// --grid 1 --block 256 --args buffer:4000,16: misaligned-access
-KERNEL odd_offset(float* x, int n) {
+// --grid 1 --block 256 --args buffer:4000,4,1: misaligned-access
+// --grid 1 --block 256 --args buffer:4000,1,0: misaligned-access uninitialized-read
+KERNEL odd_offset(float* x, int stride, int start) {
     __shared__ float a[256], b[256];
     const int t = threadIdx.x;
-    if (n == 0) a[t] = x[t];
+    if (stride == 0) a[t] = x[t];
     b[t] = a[t] + 1;
     __syncthreads();
-    x[t] = *reinterpret_cast<float*>(reinterpret_cast<char*>(b) + 4 * (t % 255) + 1) + 1;
+    x[t] = *reinterpret_cast<float*>(reinterpret_cast<char*>(b) + stride * (t % 255) + start) + 1;
 }

@@ -29,9 +29,9 @@ def cases_in(source, binary, device):
     for comments, kernel in re.findall(
         r"((?:^//.*\n)+)KERNEL (?:__cluster_dims__\S+ 1, 1\) )?(\w+)", source.read_text(), re.M
     ):
-        for options, rule in re.findall(r"(--grid.*?)(?:: ([a-z-]+))?$", comments, re.M):
+        for options, broken in re.findall(r"(--grid.*?)(?:: ([a-z -]+))?$", comments, re.M):
             words = ["--device", device, "--binary", binary, "--kernel", kernel, *options.split()]
-            yield pytest.param(words, [rule] if rule else [], id=f"{kernel} {options}")
+            yield pytest.param(words, broken.split(), id=f"{kernel} {options}")
 
 
 CASES = [
@@ -54,7 +54,7 @@ def check_ptx(body, *words, block=32):
 
 
 def test_all_cases_are_found_in_the_comments():
-    assert len(CASES) == 21
+    assert len(CASES) == 22
 
 
 @pytest.mark.parametrize(("words", "expected"), CASES)
