@@ -134,9 +134,10 @@ std::optional<std::uint64_t> steady_periods(const Program& program, const Loop& 
         const auto& after = history.records[second.first_record + i];
         if (before.instruction != after.instruction || before.lanes != after.lanes) return std::nullopt;
         const auto& instruction = program.code[after.instruction];
-        count =
-            least_of(count, periods_for(instruction, after.lanes, {&values[before.first_source], instruction.sources},
-                                        {&values[after.first_source], instruction.sources}));
+        const auto sources_of = [&](const auto& record) {
+            return std::span{values}.subspan(record.first_source, instruction.sources);
+        };
+        count = least_of(count, periods_for(instruction, after.lanes, sources_of(before), sources_of(after)));
     }
     return count == endless ? std::nullopt : count;
 }
