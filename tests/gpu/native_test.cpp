@@ -17,8 +17,8 @@ namespace {
 
 // Returns its number of multiprocessors.
 std::uint32_t require_sm_90() {
-    if (!has_gpu()) skip("there is no GPU");
     const auto outcome = execute({tool, "check", "--device", "0", "--grid", "0", "--block", "1", "--format", "json"});
+    if (outcome.out.empty() && !has_gpu()) skip("there is no GPU");
     const auto report = Json::parse(outcome.out);
     if (!contains(report["findings"][0]["device"], "(sm_90)")) skip("its kernels and answers are for an sm_90 GPU");
     return report["occupancy"]["blocks_per_device"].get<std::uint32_t>() /
@@ -53,11 +53,9 @@ TEST_CASE("each of the driver's entry points is watched" * doctest::test_suite("
     check_driver_mistakes({});
 }
 
-TEST_CASE("failures of images, handles and graphs are explained" * doctest::test_suite("driver")) {
-    check_image_mistakes({});
-    check_handle_mistakes({});
-    check_graph_mistakes({});
-}
+TEST_CASE("failures of images are explained" * doctest::test_suite("driver")) { check_image_mistakes({}); }
+TEST_CASE("failures of handles are explained" * doctest::test_suite("driver")) { check_handle_mistakes({}); }
+TEST_CASE("failures of graphs are explained" * doctest::test_suite("driver")) { check_graph_mistakes({}); }
 
 TEST_CASE("a tensor map has a flaw just if the driver refuses it" * doctest::test_suite("driver")) {
     require_sm_90();
@@ -78,11 +76,13 @@ TEST_SUITE("faults") {
         CHECK(watched_unchanged({program("overlap")}, {}, {"--faults", "mark"}).out == "2\n2\n");
     }
 
-    TEST_CASE("the launch that faulted is found among 200") {
-        for (const auto& kind : fault_kinds) {
-            SUBCASE(kind.c_str()) { check_fault_is_named(kind, {}); }
-        }
+    // In parts, which can run side by side.
+    void check_third_of_kinds(std::size_t first) {
+        for (auto i = first; i < fault_kinds.size(); i += 3) check_fault_is_named(fault_kinds[i], {});
     }
+    TEST_CASE("the launch that faulted is found among 200, part 1") { check_third_of_kinds(0); }
+    TEST_CASE("the launch that faulted is found among 200, part 2") { check_third_of_kinds(1); }
+    TEST_CASE("the launch that faulted is found among 200, part 3") { check_third_of_kinds(2); }
 
     TEST_CASE("memory of another context is blamed exactly where the GPU cannot reach it") {
         const auto run = watched_unchanged({program("faults"), "other_gpu", "1", "eager"}, without_dry_runs);

@@ -1,6 +1,6 @@
 """Mistakes that PyTorch, Triton and CuPy kernel authors make, each beside its corrected twin.
 
-usage: bugs.py CASE bug|ok, bugs.py list, or bugs.py build. BUILD names the extension's folder.
+usage: bugs.py CASE bug|ok, or bugs.py build. BUILD names the extension's folder.
 """
 
 import os
@@ -299,9 +299,7 @@ def cupy_no_tail_check(bug):
 
 if __name__ == "__main__":
     name = sys.argv[1]
-    if name == "list":
-        print("\n".join(CASES))
-    elif name == "build":
+    if name == "build":
         from torch.utils.cpp_extension import load
 
         os.makedirs(BUILD, exist_ok=True)

@@ -126,44 +126,41 @@ on_fake_runtime(stripped ${optimised} shared_runtime_12 LINKER:--strip-all)
 on_fake_runtime(plugin_12 ${optimised} shared_runtime_12)
 on_fake_runtime(plugin_13 ${optimised} shared_runtime_13)
 
-# What runs only on a GPU takes a minute to build. WSL has /dev/dxg.
-if(LAUNCHCHECK_SLOW_TESTS OR EXISTS /dev/nvidiactl OR EXISTS /dev/dxg)
-    set(builds_for_gpu ON)
-endif()
-
-# The same program on NVIDIA's runtimes, for a GPU: on_runtimes/NAME for each toolkit, static and shared. The loop of
-# the benchmark is built alongside.
-function(on_real_runtimes NVCC)
-    execute_process(COMMAND ${NVCC} --version OUTPUT_VARIABLE banner COMMAND_ERROR_IS_FATAL ANY)
-    string(REGEX REPLACE ".*release ([0-9]+\\.[0-9]+).*" "\\1" release "${banner}")
-    get_filename_component(root ${NVCC}/../.. ABSOLUTE)
-    foreach(kind static shared)
-        set(flags -g -O2 -cudart=${kind} -L${root}/lib -Xlinker=-rpath=${root}/lib64:${root}/lib)
-        nvcc(${test_files}/on_runtimes/other_gpu_${kind}_${release} other_gpu.cu ${for_sm_80} ${flags})
-        if(builds_for_gpu)
-            nvcc(${test_files}/on_runtimes/mistakes_${kind}_${release} runtime_mistakes.cu ${for_any_gpu} ${flags})
-            nvcc(${test_files}/on_runtimes/loop_${kind}_${release} ../bench/runtime_loop.cu ${for_any_gpu} ${flags}
-                 -lineinfo)
-        endif()
+# A program on NVIDIA's runtimes: on_runtimes/NAME_KIND_RELEASE for each toolkit, static and shared.
+function(on_real_runtimes name source)
+    foreach(NVCC ${NVCC} ${LAUNCHCHECK_OTHER_NVCC})
+        execute_process(COMMAND ${NVCC} --version OUTPUT_VARIABLE banner COMMAND_ERROR_IS_FATAL ANY)
+        string(REGEX REPLACE ".*release ([0-9]+\\.[0-9]+).*" "\\1" release "${banner}")
+        get_filename_component(root ${NVCC}/../.. ABSOLUTE)
+        foreach(kind static shared)
+            nvcc(${test_files}/on_runtimes/${name}_${kind}_${release} ${source} ${ARGN} -g -O2 -cudart=${kind}
+                 -L${root}/lib -Xlinker=-rpath=${root}/lib64:${root}/lib)
+        endforeach()
     endforeach()
     set(nvcc_outputs ${nvcc_outputs} PARENT_SCOPE)
 endfunction()
 # A toolkit has runtimes for its own processor only.
-if(CMAKE_CROSSCOMPILING)
-    set(builds_for_gpu OFF)
-else()
-    foreach(compiler ${NVCC} ${LAUNCHCHECK_OTHER_NVCC})
-        on_real_runtimes(${compiler})
-    endforeach()
-endif()
-if(builds_for_gpu)
-    nvcc(${test_files}/programs/through_thrust through_thrust.cu ${for_any_gpu} -g -O2 -L${nvcc_dir}/../lib)
-    nvcc(${test_files}/programs/through_thrust_shared through_thrust.cu ${for_any_gpu} -O2 -cudart=shared
-         -L${nvcc_dir}/../lib -Xlinker=-rpath=${nvcc_dir}/../lib64:${nvcc_dir}/../lib)
-    nvcc(${test_files}/programs/libraries libraries.cu -std=c++17 -arch=sm_90 -L${nvcc_dir}/../lib)
-    nvcc(${test_files}/programs/twins twins.cu -std=c++17 -arch=sm_90 -g -lineinfo -L${nvcc_dir}/../lib)
-    # One kernel recurses on purpose, and with -G ptxas warns that it cannot size the stack.
-    nvcc(${test_files}/programs/twins_debug twins.cu -std=c++17 -arch=sm_90 -g -G -L${nvcc_dir}/../lib
-         -Xptxas=--suppress-stack-size-warning)
+if(NOT CMAKE_CROSSCOMPILING)
+    on_real_runtimes(other_gpu other_gpu.cu ${for_sm_80})
 endif()
 add_custom_target(nvcc_outputs ALL DEPENDS ${nvcc_outputs})
+if(CMAKE_CROSSCOMPILING)
+    return()
+endif()
+
+# What runs only on a GPU takes a minute to build.
+set(nvcc_outputs "")
+on_real_runtimes(mistakes runtime_mistakes.cu ${for_any_gpu})
+on_real_runtimes(loop ../bench/runtime_loop.cu ${for_any_gpu} -lineinfo)
+nvcc(${test_files}/programs/through_thrust through_thrust.cu ${for_any_gpu} -g -O2 -L${nvcc_dir}/../lib)
+nvcc(${test_files}/programs/through_thrust_shared through_thrust.cu ${for_any_gpu} -O2 -cudart=shared
+     -L${nvcc_dir}/../lib -Xlinker=-rpath=${nvcc_dir}/../lib64:${nvcc_dir}/../lib)
+nvcc(${test_files}/programs/libraries libraries.cu -std=c++17 -arch=sm_90 -L${nvcc_dir}/../lib)
+nvcc(${test_files}/programs/twins twins.cu -std=c++17 -arch=sm_90 -g -lineinfo -L${nvcc_dir}/../lib)
+# One kernel recurses on purpose, and with -G ptxas warns that it cannot size the stack.
+nvcc(${test_files}/programs/twins_debug twins.cu -std=c++17 -arch=sm_90 -g -G -L${nvcc_dir}/../lib
+     -Xptxas=--suppress-stack-size-warning)
+if(LAUNCHCHECK_SLOW_TESTS OR EXISTS /dev/nvidiactl OR EXISTS /dev/dxg)  # WSL has /dev/dxg.
+    set(by_default ALL)
+endif()
+add_custom_target(gpu_programs ${by_default} DEPENDS ${nvcc_outputs})

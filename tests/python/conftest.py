@@ -10,20 +10,23 @@ def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.fixture(params=["fake", "gpu"])
+@pytest.fixture(params=["fake", pytest.param("gpu", marks=pytest.mark.gpu)])
 def driver(request):
     """The variables for the fake driver, and then for any GPU."""
-    if request.param == "gpu" and not has_gpu():
-        pytest.skip("there is no GPU")
     return ON_GPU if request.param == "gpu" else {}
 
 
-@pytest.fixture(scope="module", params=[False, True], ids=["fake", "gpu"])
+@pytest.fixture(scope="module", params=[False, pytest.param(True, marks=pytest.mark.gpu)], ids=["fake", "gpu"])
 def on_gpu(request):
     """False, and then True for an sm_90 GPU."""
     if request.param and not has_sm_90():
         pytest.skip("it needs an sm_90 GPU")
     return request.param
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not has_gpu():
+        pytest.skip("there is no GPU")
 
 
 def pytest_sessionfinish(session, exitstatus):

@@ -1,5 +1,6 @@
 """Runs the command and the test programs of a build folder."""
 
+import functools
 import json
 import os
 import re
@@ -122,9 +123,11 @@ def run_suite(*words, env=()):
     return result, outcomes
 
 
+@functools.cache
 def has_sm_90():
-    return has_gpu() and "(sm_90)" in launchcheck("device", "0", env=ON_GPU).stdout
+    return has_gpu() and "(sm_90)" in launchcheck("check", "--device", 0, "--grid", 0, "--block", 1, env=ON_GPU).stdout
 
 
+@functools.cache
 def has_gpu():
     return subprocess.run([DEMO], capture_output=True).returncode == 0

@@ -41,7 +41,7 @@ def gpu():
     return ON_GPU
 
 
-@pytest.fixture(scope="module", params=["fake", "gpu"])
+@pytest.fixture(scope="module", params=["fake", pytest.param("gpu", marks=pytest.mark.gpu)])
 def env(request):
     return request.getfixturevalue("gpu") if request.param == "gpu" else FAKE_DRIVER
 
@@ -108,10 +108,12 @@ def test_a_long_wait_that_ends_leaves_nothing(env):
     assert rules(watched(ENDINGS, "slow_then_killed", 1800, env=env)[1]) == []
 
 
+@pytest.mark.gpu
 def test_work_that_advances_is_no_hang(gpu):
     assert rules(watched("--hang-timeout", 1, ENDINGS, "slow_then_killed", 500, env=gpu)[1]) == []
 
 
+@pytest.mark.gpu
 def test_a_dump_of_a_hang_has_the_lines_of_its_warps(gpu):
     options = ["--hang-timeout", 1, "--faults", "dump", "--output", "report.json"]
     launchcheck("run", *options, ENDINGS, "waits", FEW, env=gpu | {"TMPDIR": Path.cwd()})
@@ -160,6 +162,7 @@ def test_a_refused_tensor_map_names_the_stride(env):
     assert rules(watched(program("tensor_maps"), "rows_of", 64, env=env)[1]) == []
 
 
+@pytest.mark.gpu
 def test_the_hooks_read_each_form_of_tensor_map(gpu):
     report = watched(program("tensor_maps"), 7, env=gpu)[1]
     assert sum(each["count"] for each in report["findings"]) > 7000
@@ -227,6 +230,7 @@ def test_an_old_driver_is_named_with_both_versions():
     )
 
 
+@pytest.mark.gpu
 def test_a_variable_that_hides_every_gpu_is_named(gpu):
     check_start([DEMO], gpu | {"CUDA_VISIBLE_DEVICES": 99}, "CUDA_VISIBLE_DEVICES='99' hides every GPU")
 

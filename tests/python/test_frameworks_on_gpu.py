@@ -6,12 +6,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from running import ON_GPU, REPOSITORY, SAMPLES, has_gpu, launchcheck, marked_line, rules, run_suite
+from running import ON_GPU, REPOSITORY, SAMPLES, launchcheck, marked_line, rules, run_suite
 
-pytestmark = pytest.mark.skipif(
-    not has_gpu() or not all(map(importlib.util.find_spec, ["torch", "triton", "cupy", "numba"])),
-    reason="it needs a GPU, PyTorch, Triton, CuPy and Numba",
-)
+HAS_ALL = all(map(importlib.util.find_spec, ["torch", "triton", "cupy", "numba"]))
+pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not HAS_ALL, reason="it needs PyTorch, Triton, CuPy and Numba")]
 SCRIPT = SAMPLES / "tensors.py"
 ALLOCATORS = ["", "expandable_segments:True", "backend:cudaMallocAsync"]
 

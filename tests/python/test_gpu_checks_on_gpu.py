@@ -12,16 +12,17 @@ from running import (
     PRELOAD,
     REPOSITORY,
     SAMPLES,
+    built_app,
     execute,
-    has_gpu,
     launchcheck,
     marked_line,
     program,
     rules,
     run_suite,
+    verdicts,
 )
 
-pytestmark = pytest.mark.skipif(not has_gpu(), reason="there is no GPU")
+pytestmark = pytest.mark.gpu
 needs_triton = pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="there is no Triton")
 SOURCE = REPOSITORY / "tests/programs/twins.cu"
 BUILDS = ["twins", "twins_debug"]
@@ -156,6 +157,66 @@ def test_a_kernel_that_is_compiled_at_run_time(framework):
     (finding,) = json.loads(Path("r.json").read_text())["findings"]
     assert "thread (1, 0, 0) of block (0, 0, 0) reads byte 2800 of the storage of `table`" in finding["message"]
     assert finding["location"]["line"] == marked_line(script, case)
+
+
+def output_and_report(*words):
+    result = launchcheck("run", "--output", "r.json", "--output", "-", *words, env=ON_GPU)
+    print(result.stderr)
+    return result.stdout, json.loads(Path("r.json").read_text())
+
+
+@needs_triton
+@pytest.mark.parametrize("options", [[], ["--gpu-checks"]], ids=str)
+@pytest.mark.parametrize(
+    ("name", "errors"), [("write_into_neighbour", 1), ("padding_steers_mask", 1), ("correct_cursor", 0)]
+)
+def test_the_verdict_is_the_same_with_twins_and_without(name, errors, options):
+    _, report = output_and_report(*options, sys.executable, SAMPLES / "triton_verdicts.py", name)
+    assert verdicts(report) == ["error[buffer-overrun]"] * errors
+
+
+@needs_triton
+def test_a_read_past_a_page_table_is_an_error_of_the_loops_bound():
+    script = REPOSITORY / "tests/planted/serving/triton_kernels.py"
+    _, report = output_and_report("--gpu-checks", sys.executable, "-B", script, "page_count", "bug")
+    assert verdicts(report) == ["error[buffer-overrun]"]
+    assert "loop" in report["findings"][0]["fix"]["text"]
+
+
+def test_a_twin_reads_three_elements_that_nvcc_loads_as_four():
+    source = f"""#include "{REPOSITORY}/tests/programs/idioms.cu"
+    int main() {{
+        float three[] = {{2, 3, 5}}, *in, *out;
+        cudaMalloc(&in, sizeof three), cudaMallocManaged(&out, 256);
+        cudaMemcpy(in, three, sizeof three, cudaMemcpyDefault), cudaMemcpyToSymbol(gravity, three, sizeof three);
+        aligned_constant<<<1, 32>>>(out), aligned_argument<<<1, 32>>>(in, out + 32);
+        cudaDeviceSynchronize(), printf("%g %g", out[0], out[32]);
+    }}"""
+    output, report = output_and_report(
+        "--gpu-checks", built_app(Path.cwd(), source, "-arch=sm_90", "app.cu", on_gpu=True)
+    )
+    assert (output, rules(report), set(causes(report).values())) == ("17 17", [], {"gpu"})
+
+
+@pytest.mark.alone  # A switch to another process would empty the cache.
+@pytest.mark.parametrize(("flags", "seen"), [([], "0"), (["-Xptxas=-dlcm=cg"], "7")], ids=["cached", "uncached"])
+def test_a_twin_passes_by_the_l1_cache_if_its_kernel_does(flags, seen):
+    source = """#include <cstdio>
+    __device__ void rest(long long cycles) { for (auto start = clock64(); clock64() - start < cycles;) {} }
+    __global__ void read_again(int* x, int* same, int* out) {
+        if (blockIdx.x == 0) out[1] = *x;
+        rest(blockIdx.x == 0 ? 200000 : 50000);
+        if (blockIdx.x == 0) out[0] = *same; else atomicExch(x, 7);
+    }
+    int main() {
+        int *x, seen;
+        cudaMalloc(&x, 4096), cudaMemset(x, 0, 4096);
+        read_again<<<2, 1>>>(x, x, x + 512);
+        cudaMemcpy(&seen, x + 512, 4, cudaMemcpyDefault), printf("%d", seen);
+    }"""
+    app = built_app(Path.cwd(), source, "-arch=sm_90", *flags, "app.cu", on_gpu=True)
+    output, report = output_and_report("--gpu-checks", "--dry-run", "off", app)
+    assert (execute(app, env=ON_GPU).stdout, output, causes(report)) == (seen, seen, {"read_again": "gpu"})
 
 
 @needs_triton

@@ -4,9 +4,9 @@ import importlib.util
 import sys
 
 import pytest
-from running import ON_GPU, SAMPLES, TOOL, execute, has_gpu, launchcheck, merged, program, rules, run_suite, succeed
+from running import ON_GPU, SAMPLES, TOOL, execute, launchcheck, merged, program, rules, run_suite, succeed
 
-pytestmark = pytest.mark.skipif(not has_gpu(), reason="there is no GPU")
+pytestmark = pytest.mark.gpu
 needs_torch = pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="there is no PyTorch")
 
 

@@ -1,15 +1,20 @@
-"""The bugs of tests/planted, on a GPU. A change that finds another adds it to found.json there."""
+"""The bugs of tests/planted, on a GPU. found.json there has the rules that find each, and none for a miss."""
 
 import importlib.util
 import json
 import shutil
 import sys
-from pathlib import Path
 
 import pytest
-from running import ON_GPU, REPOSITORY, TOOL, execute, has_sm_90
+from running import REPOSITORY, TOOL, has_sm_90
 
 PLANTED = REPOSITORY / "tests/planted"
+sys.path.append(str(PLANTED))
+
+import run as planted  # noqa: E402
+
+pytestmark = pytest.mark.gpu
+FOUND = json.loads((PLANTED / "found.json").read_text())
 GUILTY = {
     "ext_int32_overflow": "pick_kernel",
     "ext_cpu_tensor": "scale_kernel",
@@ -21,20 +26,32 @@ GUILTY = {
 }
 
 
-@pytest.mark.parametrize(("language", "modules"), [("C++", []), ("Python", ["torch", "triton", "cupy"])])
-def test_what_was_found_is_still_found_and_nothing_mended_is(language, modules):
-    if not has_sm_90():
-        pytest.skip("it needs an sm_90 GPU")
-    if not shutil.which("nvcc") or not all(map(importlib.util.find_spec, modules)):
-        pytest.skip(f"it needs {', '.join(['nvcc', *modules])}")
-    result = execute(
-        sys.executable, PLANTED / "run.py", "--tool", TOOL, "--out", ".", language, env=ON_GPU, timeout=1400
-    )
-    print(result.stdout)
-    assert result.returncode == 0, result.stderr
-    bugs = {case["name"]: case["bug"] for case in json.loads(Path("results.json").read_text())}
-    found = {name: bug["rules"] for name, bug in bugs.items()}
-    expected = json.loads((PLANTED / "found.json").read_text())[language]
-    assert expected
-    assert {name: rules for name, rules in expected.items() if not set(rules) <= set(found[name])} == {}
-    assert [name for name, kernel in GUILTY.items() if name in bugs and kernel not in bugs[name]["suspect"]] == []
+@pytest.fixture(scope="module")
+def bench(tmp_path_factory, worker_id):
+    if (
+        not has_sm_90()
+        or not shutil.which("nvcc")
+        or not all(map(importlib.util.find_spec, ["torch", "triton", "cupy"]))
+    ):
+        pytest.skip("it needs an sm_90 GPU, nvcc, PyTorch, Triton and CuPy")
+    own = tmp_path_factory.getbasetemp()
+    of_all_workers = own if worker_id == "master" else own.parent
+    return planted.Bench(planted.parse_options(["--tool", str(TOOL), "--out", str(of_all_workers / "planted")]))
+
+
+@pytest.mark.parametrize("name", planted.BUILDS)
+def test_the_cases_build(bench, name):
+    bench.build(name)
+    assert (bench.built / name).exists() or (bench.built / f"{name}.so").exists()
+
+
+@pytest.mark.parametrize("case", planted.all_cases(), ids=lambda case: case.name)
+def test_what_was_found_is_still_found_and_nothing_mended_is(bench, case, record_property):
+    print(bench.try_case(case).line())
+    if case.mended.result == "skipped":
+        pytest.skip("a package is missing")
+    record_property("planted", json.dumps([case.group, case.bug and case.bug.rules, case.mended.rules]))
+    assert (case.mended.rules, case.mended.result) == ([], "right")
+    if case.bug:
+        assert set(FOUND[case.group][case.name]) <= set(case.bug.rules)
+        assert GUILTY.get(case.name, "") in case.bug.suspect

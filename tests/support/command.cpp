@@ -73,7 +73,7 @@ Words built_on_runtimes(const std::string& prefix) {
     for (const auto& file : std::filesystem::directory_iterator{TEST_FILES "/on_runtimes"}) {
         if (file.path().filename().string().starts_with(prefix)) paths.push_back(file.path());
     }
-    if (paths.empty()) throw std::runtime_error{"the programs for a GPU are not built; run tests/run --all"};
+    if (paths.empty()) throw std::runtime_error{"the programs for a GPU are not built; run tests/on-gpu"};
     std::ranges::sort(paths);
     return paths;
 }
