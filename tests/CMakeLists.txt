@@ -99,8 +99,13 @@ function(sanitized name)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
     add_library(${name} OBJECT ${sources})
     set_target_properties(${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
-    target_compile_options(${name} PRIVATE $<IF:$<BOOL:${LAUNCHCHECK_SLOW_TESTS}>,-O1,-O0> -fsanitize=address,undefined
-                           -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+    target_compile_options(${name} PRIVATE -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+    if(NOT LAUNCHCHECK_SLOW_TESTS AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+        # For a short run, compiling is what takes time. This leaves out the checks that cost most of it.
+        target_compile_options(${name} PRIVATE -O0 --param=asan-instrumentation-with-call-threshold=0
+                               -fno-sanitize=null,alignment,vptr,pointer-overflow,object-size
+                               -fno-sanitize-address-use-after-scope)
+    endif()
     target_link_options(${name} PUBLIC -fsanitize=address,undefined)
     target_link_libraries(${name} PUBLIC launchcheck_model)
 endfunction()

@@ -112,6 +112,7 @@ public:
         if (size < smallest_row || bytes.size() / size > most_rows)
             throw InputError{text("damaged: {} has rows of {} bytes", section.name, size)};
         std::vector<Row> result;
+        result.reserve(bytes.size() / size);
         for (std::uint64_t i = 0; i < bytes.size() / size; ++i)
             result.push_back({found->second, i, bytes.slice(i * size, size)});
         return result;

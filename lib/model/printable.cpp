@@ -39,8 +39,8 @@ std::string printable(std::string_view text) {
     }
     // GitHub Actions, Azure Pipelines and TeamCity take these for a command, wherever they stand in a line.
     if (result.find("##") == std::string::npos) return result;
-    for (const std::string start : {"##", "##vso", "##teamcity"})
-        result = replaced(result, start + "[", start + "\\x5b");
+    for (const std::string_view start : {"##", "##vso", "##teamcity"})
+        result = replaced(result, launchcheck::text("{}[", start), launchcheck::text("{}\\x5b", start));
     return result;
 }
 

@@ -244,7 +244,7 @@ private:
 
     std::optional<Provenance> as_address(const Instruction& instruction) const {
         const auto sources = program_.sources_of(instruction);
-        const auto first = known_.of(sources[0]);
+        auto first = known_.of(sources[0]);
         if (instruction.op == Op::move) return first;
         const auto algebra = instruction.row->algebra;
         if (algebra == Algebra::conversion) return converted(sources[0]);

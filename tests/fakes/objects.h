@@ -122,7 +122,7 @@ inline CUfunction function_in(const void* handle, CUcontext context) {
 template <class Value, class Given>
 CUresult give(Value* destination, Given value) {
     if (!destination) return CUDA_ERROR_INVALID_VALUE;
-    *destination = value;
+    *destination = std::move(value);
     return CUDA_SUCCESS;
 }
 

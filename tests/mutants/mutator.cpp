@@ -4,6 +4,7 @@
 #include <array>
 #include <cctype>
 #include <functional>
+#include <ranges>
 
 #include "binary/ptx_tokens.h"
 #include "model/text.h"
@@ -83,8 +84,8 @@ std::string Mutator::mutant_of(std::string_view function, std::mt19937_64& rando
         const auto source = any_of(statements_);
         std::string statement{source};
         const auto own = tokens_in(source, is_register);
-        for (auto each = own.rbegin(); each != own.rend(); ++each)
-            statement.replace(each->data() - source.data(), each->size(), any_of(registers));
+        for (const auto each : std::views::reverse(own))
+            statement.replace(each.data() - source.data(), each.size(), any_of(registers));
         return statement;
     };
     constexpr std::string_view marks = "{}[]();,:%@!-+|.0 r";

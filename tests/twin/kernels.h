@@ -40,6 +40,7 @@ inline std::optional<Extent> find_buffer(std::uint64_t address) {
 
 inline std::vector<std::uint64_t> values_for(const ptx::Plan& plan, const std::vector<std::uint64_t>& arguments) {
     std::vector<std::uint64_t> values;
+    values.reserve(plan.origins.size());
     for (const auto& origin : plan.origins) values.push_back(origin.variable ? 0 : arguments.at(origin.word.index));
     return values;
 }

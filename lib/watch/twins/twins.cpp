@@ -80,6 +80,7 @@ void Twins::report() {
         has_news = (word != 0 && word.exchange(0) != 0) || has_news;
     }
     if (!has_news) return;
+    due.reserve(loaded_.size());
     for (const auto& [function, twin] : loaded_) due.push_back(twin);
     lock.unlock();
     for (const auto& twin : due) twin->report();
