@@ -76,6 +76,7 @@ std::vector<LaunchLog::Contents> LaunchLogs::contents() const {
 bool LaunchLogs::newest_first(const LaunchLog::Visit& visit) const {
     std::vector<const LaunchLog*> all;
     std::unique_lock lock{mutex_};
+    all.reserve(logs_.size());
     for (const auto& log : logs_) all.push_back(&log);
     lock.unlock();
     bool is_complete = true;
