@@ -154,7 +154,11 @@ BY_EVENT = """event = made(cuda.cuEventCreate, 2); cuda.cuEventRecord(event, a);
 {}; cuda.cuStreamWaitEvent(b, event, 0); launch(bump, y, stream=b)"""
 # Each has a gap. With the first filling, CUDA orders the work. With the second, it races.
 ORDERS = {
-    "one_graph": ("g = graph(); cuda.cuGraphLaunch(g, a); cuda.cuGraphLaunch({}, b)", "g", "graph()"),
+    "one_graph": (  # A repeated replay is compared with earlier work only after a copy or a set.
+        "g = graph(); cuda.cuMemsetD8Async(y, 1, size, a); cuda.cuGraphLaunch(g, a); cuda.cuGraphLaunch({}, b)",
+        "g",
+        "graph()",
+    ),
     "graph_then_copy": (
         "g = graph(); cuda.cuMemsetD8Async(y, 1, size, a); cuda.cuGraphLaunch(g, a); {}\n"
         "cuda.cuMemsetD8Async(y, 2, size, b)",
