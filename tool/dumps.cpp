@@ -6,6 +6,7 @@
 #include "binary/mapped_file.h"
 #include "driver/core_dumps.h"
 #include "model/text.h"
+#include "results/record.h"
 #include "rules/catalogue.h"
 #include "rules/dumps.h"
 
@@ -21,6 +22,17 @@ std::vector<Finding> findings_in(const std::string& path) {
     }
 }
 
+// A process waits while the driver writes its dump, and so leaves a note of a hang. After a fault that note is wrong.
+void remove_last_words(const std::filesystem::path& dump) {
+    const auto stem = dump.stem().string();
+    const auto process = stem.substr(stem.rfind('-') + 1);
+    std::error_code ignored;
+    for (const auto& file : std::filesystem::directory_iterator{dump.parent_path(), ignored}) {
+        if (matches(file.path().filename().string(), text("*-{}-*{}", process, last_words_suffix)))
+            std::filesystem::remove(file, ignored);
+    }
+}
+
 }  // namespace
 
 std::vector<Finding> collect_dumps(const std::string& folder, const Origin& origin) {
@@ -32,6 +44,7 @@ std::vector<Finding> collect_dumps(const std::string& folder, const Origin& orig
         std::filesystem::copy_file(file, name, std::filesystem::copy_options::overwrite_existing, error);
         const auto kept = error ? text("could not be kept as {}: {}", name, error.message()) : "is in " + name;
         for (auto& finding : findings_in(file.path())) {
+            if (finding.rule == rule::kernel_fault.id) remove_last_words(file.path());
             finding.notes.push_back(
                 text("The driver ends a process once it has written its core dump, which {}.", kept));
             finding.origin = {origin.host, std::nullopt, origin.rank};

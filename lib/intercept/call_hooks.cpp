@@ -16,8 +16,8 @@ event::Transferred transfer_in(const Shape& shape, const event::Call& call, cons
     return given;
 }
 
-// A copy between two contexts comes after all of their earlier work, and before all of their later work. An H100's
-// driver does not do that within one context, although the runtime's header promises it.
+// The runtime's header promises that a copy between two devices comes after all of their earlier work, and before all
+// of their later work. Driver 580 gives no such order within one GPU. Two contexts may be on two GPUs.
 CUresult between_peers(const Shape& shape, bool has_two_contexts, WordCall call, const std::array<Word, 6>& words) {
     if (has_two_contexts) emit(event::StreamWaits{});
     const auto result = shaped_call(shape, call, words);

@@ -4,6 +4,7 @@
 #include "intercept/context_hooks.h"
 #include "intercept/cupti_door.h"
 #include "intercept/graph_hooks.h"
+#include "intercept/host_faults.h"
 #include "intercept/launch_hooks.h"
 #include "intercept/load_hooks.h"
 #include "intercept/loader.h"
@@ -134,7 +135,6 @@ std::span<Targets* const> all_targets() {
 #define NVRTC RUNTIME
     static constexpr auto targets = std::to_array<Targets*>({
 #include "intercept/hooks.def"
-#include "intercept/host_faults.h"
     });
     return targets;
 }

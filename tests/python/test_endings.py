@@ -114,6 +114,7 @@ def test_work_that_advances_is_no_hang(gpu):
 
 
 @pytest.mark.gpu
+@pytest.mark.alone  # On a busy GPU, the dump comes too late.
 def test_a_dump_of_a_hang_has_the_lines_of_its_warps(gpu):
     options = ["--hang-timeout", 1, "--faults", "dump", "--output", "report.json"]
     launchcheck("run", *options, ENDINGS, "waits", FEW, env=gpu | {"TMPDIR": Path.cwd()})

@@ -203,7 +203,7 @@ def test_a_twin_reads_three_elements_that_nvcc_loads_as_four():
 def test_a_twin_passes_by_the_l1_cache_if_its_kernel_does(flags, seen):
     source = """#include <cstdio>
     __device__ void rest(long long cycles) { for (auto start = clock64(); clock64() - start < cycles;) {} }
-    __global__ void read_again(int* x, int* same, int* out) {
+    extern "C" __global__ void read_again(int* x, int* same, int* out) {
         if (blockIdx.x == 0) out[1] = *x;
         rest(blockIdx.x == 0 ? 200000 : 50000);
         if (blockIdx.x == 0) out[0] = *same; else atomicExch(x, 7);

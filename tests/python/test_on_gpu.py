@@ -45,9 +45,10 @@ def test_under_torchrun():
     # The other way round, and with none of cuBLAS's choices for this GPU held against another.
     succeed(TOOL, *kept, "--stats", "--also-on", "t4,a100", *torchrun(2), script, env=ON_GPU)
     print(launchcheck("report", "job").stdout)
-    status, report = merged("job", "--expect-ranks", 2, "--require-launches", "--require-coverage")
+    status, report = merged("job", "--expect-ranks", 2, "--require-launches")
     summary = report["summary"]
     assert (status, report["findings"], summary["jobs_left_out"]) == (0, [], 1)
+    assert [each.partition(" in ")[0] for each in summary["blind_spots"]] == ["an earlier job"]
     assert sum(each["launches"] for each in report["stats"]) == summary["launches"]
     assert summary["also_on_judged"] > 0 and summary["also_on_skipped"] > 0
     assert execute(TOOL, "report", "job", "--expect-ranks", 4).returncode == 1

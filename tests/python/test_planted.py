@@ -48,9 +48,9 @@ def test_the_cases_build(bench, name):
 @pytest.mark.parametrize("case", planted.all_cases(), ids=lambda case: case.name)
 def test_what_was_found_is_still_found_and_nothing_mended_is(bench, case, record_property):
     print(bench.try_case(case).line())
+    record_property("planted", json.dumps([case.group, case.bug and case.bug.rules, case.mended.rules]))
     if case.mended.result == "skipped":
         pytest.skip("a package is missing")
-    record_property("planted", json.dumps([case.group, case.bug and case.bug.rules, case.mended.rules]))
     assert (case.mended.rules, case.mended.result) == ([], "right")
     if case.bug:
         assert set(FOUND[case.group][case.name]) <= set(case.bug.rules)

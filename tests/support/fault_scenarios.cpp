@@ -48,7 +48,8 @@ void check_marked(const Watched& run, const std::string& kind, int streams) {
     };
     const auto found = std::ranges::find_if(suspects, is_guilty);
     REQUIRE(found != suspects.end());
-    CHECK((*found)["exact_location"] == true);
+    // In a graph, two streams may stand at the same kernel, which were launched from two lines.
+    CHECK(((*found)["exact_location"] == true || (streams > 1 && (*found)["launches"] > 1)));
     if (streams > 1) return;
     CHECK(run.findings().back()["message"].get<std::string>().starts_with("this kernel"));
     CHECK(run.findings().back()["kernel"] == guilty_kernel(kind));

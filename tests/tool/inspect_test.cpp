@@ -80,6 +80,15 @@ TEST_CASE("run reports the core dumps that its program's driver leaves") {
     CHECK(std::filesystem::exists(folder + "/launchcheck-7.nvcudmp"));
 }
 
+TEST_CASE("a process that waited for the dump of its fault is not said to have hung") {
+    const auto folder = scratch_path();
+    std::filesystem::create_directory(folder);
+    const auto* script = R"sh(cd "${CUDA_COREDUMP_FILE%/*}"; cp "$0" launchcheck-7.nvcudmp; touch x-{7,8}-1.last)sh";
+    execute({"env", "-C", folder, tool, "run", "--faults", "dump", "--output-dir", "job", "bash", "-c", script,
+             scratch_file(core_dump(Warp::exited))});
+    CHECK(execute({"find", folder, "-name", "*.last", "-printf", "%f"}).out == "x-8-1.last");
+}
+
 TEST_CASE("a bad file is named, and the others are still answered") {
     for (const auto& whole :
          {read_file(image("limits.fatbin")), read_file(image("libobjects.a")), core_dump(Warp::exited)}) {
