@@ -128,7 +128,8 @@ def test_a_dump_of_a_hang_has_the_lines_of_its_warps(gpu):
         only("kernel-hang", inspected),
     ):
         assert (finding["kernel"], finding["notes"][0]) == ("hang_by_grid", "The GPU held 264 of its 400 blocks.")
-        assert marked_line(SOURCES / "endings.cu", "polls") in [each["location"]["line"] for each in finding["related"]]
+        lines = [each["location"].get("line") for each in finding["related"] if "location" in each]
+        assert marked_line(SOURCES / "endings.cu", "polls") in lines
 
 
 def test_a_fault_in_a_recursion_names_the_stack(env):
