@@ -226,7 +226,7 @@ struct FloatState {
 #error "CUDA runs on x86-64 and AArch64"
 #endif
 
-#define LAUNCHCHECK_FUNCTION(label, body)                   \
+#define LAUNCHCHECK_ASSEMBLY(label, body)                   \
     asm(".pushsection .text\n"                              \
         ".balign 16\n"                                      \
         ".globl " label "\n"                                \
@@ -238,6 +238,6 @@ struct FloatState {
 
 // Defines a function, and exports it as `symbol` of a version that is not the default one. See exports.map.
 #define LAUNCHCHECK_EXPORT(label, symbol, version, body) \
-    LAUNCHCHECK_FUNCTION(label, body ".symver " label ", " symbol "@" version "\n")
+    LAUNCHCHECK_ASSEMBLY(label, body ".symver " label ", " symbol "@" version "\n")
 
 // clang-format on

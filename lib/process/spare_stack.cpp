@@ -7,7 +7,7 @@
 
 #include "process/processor.h"
 
-LAUNCHCHECK_FUNCTION("launchcheck_call_on_stack", LAUNCHCHECK_CALL_ON_STACK_BODY)
+LAUNCHCHECK_ASSEMBLY("launchcheck_call_on_stack", LAUNCHCHECK_CALL_ON_STACK_BODY)
 extern "C" [[gnu::visibility("hidden")]] void launchcheck_call_on_stack(const void* context, void (*work)(const void*),
                                                                         char* top);
 
