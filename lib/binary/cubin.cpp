@@ -246,7 +246,6 @@ std::string cubin_ptx(const Elf& cubin) {
     return with_source_lines(cubin, text);
 }
 
-// A variable's first value may be a string that names a temporary file, as an assert's does.
 // The note ends with four strings: the tool's name, its version, its build and its options.
 std::string cubin_ptxas_options(const Elf& cubin) {
     const auto* section = cubin.find_section(".note.nv.tkinfo");
@@ -255,6 +254,7 @@ std::string cubin_ptxas_options(const Elf& cubin) {
     return std::string{note.substr(note.rfind('\0') + 1)};
 }
 
+// A variable's first value may be a string that names a temporary file, as an assert's does.
 std::uint64_t code_digest(const Elf& cubin) {
     Digest digest;
     for (const auto& section : cubin.sections()) {
