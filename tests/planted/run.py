@@ -56,6 +56,8 @@ class Case:
 
     def line(self) -> str:
         assert self.mended
+        if self.mended.result == "skipped":
+            return f"{self.name:32}skipped, since a package is missing"
         found = "" if not self.bug else "found " + ",".join(self.bug.rules) if self.bug.rules else "missed"
         alarm = "FALSE ALARM " + ",".join(self.mended.rules) if self.mended.rules else "quiet"
         if self.mended.result != "right":
@@ -222,14 +224,13 @@ def main() -> int:
         compare_sanitizers(bench, [case for case in cases if case.bug])
 
     (bench.out / "results.json").write_text(json.dumps([asdict(case) for case in cases], indent=1, default=str))
+    cases = [case for case in cases if case.mended and case.mended.result != "skipped"]
     for group in dict.fromkeys(case.group for case in cases):
         bugs = [case.bug for case in cases if case.group == group and case.bug]
         mended = [case.mended for case in cases if case.group == group and case.mended]
         found = f"found {sum(bool(run.rules) for run in bugs)} of {len(bugs)}, " if bugs else ""
         print(f"{group}: {found}false alarms in {sum(bool(run.rules) for run in mended)} of {len(mended)}")
-    return int(
-        any(case.mended and (case.mended.rules or case.mended.result not in ("right", "skipped")) for case in cases)
-    )
+    return int(any(case.mended and (case.mended.rules or case.mended.result != "right") for case in cases))
 
 
 if __name__ == "__main__":
