@@ -24,7 +24,9 @@
 extern "C" [[gnu::visibility("default")]] const char* __asan_default_options() {
     return "abort_on_error=1:quarantine_size_mb=16:malloc_context_size=0";
 }
-extern "C" [[gnu::visibility("default")]] const char* __ubsan_default_options() { return "abort_on_error=1:print_stacktrace=1"; }
+extern "C" [[gnu::visibility("default")]] const char* __ubsan_default_options() {
+    return "abort_on_error=1:print_stacktrace=1";
+}
 
 namespace launchcheck::testing {
 namespace {
