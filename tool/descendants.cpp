@@ -59,8 +59,11 @@ void Descendants::look() {
     for (const auto each : all()) {
         if (with_library_.contains(each) || has_library(file_of(each, "environ"))) continue;
         const auto map = file_of(each, "maps");
-        if (has_library(map)) with_library_.insert(each);
-        if (!has_library(map) && contains_any(map, {"/libcuda.so"})) unwatched_.insert(name_of(each));
+        if (has_library(map)) {
+            with_library_.insert(each);
+        } else if (contains_any(map, {"/libcuda.so"})) {
+            unwatched_.insert(name_of(each));
+        }
     }
     static_assert(CLOCKS_PER_SEC == 1'000'000);
     next_look_ = began + 100 * std::chrono::microseconds{std::clock() - processor_time};

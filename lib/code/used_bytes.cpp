@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <bit>
 
+#include "code/integers.h"
+
 namespace launchcheck::ptx {
 namespace {
 
-constexpr Bits every_bit = ~Bits{0};
+using integer::low_bits;
 
-Bits low_bits(Bits count) { return count >= 64 ? every_bit : (Bits{1} << count) - 1; }
+constexpr Bits every_bit = ~Bits{0};
 
 // `selector` has four bits for each byte of the result. Three choose among the bytes of both sources.
 Bits permuted_from(unsigned source, Bits selector, Bits used) {

@@ -46,7 +46,6 @@ Finding tensor_overrun(const Witness& witness, const Witnessed& seen) {
         text("For example, {} {} byte {} of its {}.", to_text(witness.thread), verb, witness.value, witness.other),
         overrun_fix(witness, seen));
     if (witness.kind == Kind::buffer_overrun) return finding;
-    if (!witness.is_certain) finding.severity = Severity::warning;
     finding.notes.emplace_back(witness.kind == Kind::padding_read
                                    ? "Those bytes are the pool's padding, and their value was not seen to go anywhere. "
                                      "With another size or allocator, the read may fault."

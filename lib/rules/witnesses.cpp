@@ -41,16 +41,13 @@ Finding shared_overrun(const Witness& witness, const Terms& terms) {
 }
 
 Finding buffer_overrun(const Witness& witness, const Witnessed& seen) {
-    auto finding =
-        advised(rule::buffer_overrun, text("{} {}, which has {}", deed(witness), witness.memory, witness.other),
-                witness.kind == Kind::variable_overrun
-                    ? "It is a __device__ or __constant__ variable, whose size its declaration gives."
-                : witness.kind == Kind::buffer_overrun
-                    ? "That address lies in no allocation. The GPU faults only if it is far enough out."
-                    : "That address lies in another allocation.",
-                overrun_fix(witness, seen));
-    if (!witness.is_certain) finding.severity = Severity::warning;
-    return finding;
+    return advised(rule::buffer_overrun, text("{} {}, which has {}", deed(witness), witness.memory, witness.other),
+                   witness.kind == Kind::variable_overrun
+                       ? "It is a __device__ or __constant__ variable, whose size its declaration gives."
+                   : witness.kind == Kind::buffer_overrun
+                       ? "That address lies in no allocation. The GPU faults only if it is far enough out."
+                       : "That address lies in another allocation.",
+                   overrun_fix(witness, seen));
 }
 
 Finding divergent_barrier(const Witness& witness, const Terms& terms) {
@@ -157,7 +154,6 @@ Finding race(const Witness& witness, const Terms& terms) {
                            text("{} {} {} while {} {} {}", to_text(witness.thread), witness.writes ? "writes" : "reads",
                                 bytes_of(witness), other, its_deed, witness.bytes == 1 ? "it" : "them"),
                            why, race_fix(witness, terms));
-    if (!witness.is_certain) finding.severity = Severity::warning;
     finding.related.push_back({text("Nothing orders it against this {} by {}.",
                                     partner.is_unawaited_copy ? "copy"
                                     : partner.writes          ? "write"
@@ -278,6 +274,7 @@ Finding explained(const Witness& witness, const Witnessed& seen) {
 
 Finding witness_finding(const Witness& witness, const Witnessed& seen) {
     auto finding = explained(witness, seen);
+    if (!witness.is_certain) finding.severity = Severity::warning;
     if (const auto& array = witness.array; array && !contains_any(finding.message, {array->type_and_shape()}))
         finding.notes.push_back(text("The type of {} is {}.", array->label, array->type_and_shape()));
     finding.witness = {witness.location, witness.thread.block, witness.thread.thread};

@@ -9,19 +9,14 @@ namespace {
 // and so may memory that was exported. Any copy to pageable memory waits. And the host may poll a few bytes of its
 // pinned memory, as a flag.
 bool may_tell_host(const State& state, const event::Transferred& transfer) {
-    const auto is_on_gpu = [&](std::uint64_t address) {
-        const auto allocation = state.memory.live_at(address);
-        return allocation && !allocation->is_in_reach_of_host();
+    const auto is_on_gpu = [](const auto& allocation) { return allocation && !allocation->is_in_reach_of_host(); };
+    const auto makes_it_wait = [&](const auto& allocation) {
+        return !is_on_gpu(allocation) || allocation->is_exported;
     };
-    const auto makes_it_wait = [&](std::uint64_t address) {
-        const auto allocation = state.memory.live_at(address);
-        return !allocation || allocation->is_in_reach_of_host() || allocation->is_exported;
-    };
-    const auto [to, size, is_tensor] = *transfer.to;
-    if (is_on_gpu(to))
-        return transfer.is_synchronous &&
-               (state.has_synchronous_context || makes_it_wait(to) || (transfer.from && makes_it_wait(*transfer.from)));
-    return transfer.is_synchronous || size <= sizeof(std::uint64_t) || !state.memory.live_at(to);
+    const auto target = state.memory.live_at(transfer.to->base);
+    if (!is_on_gpu(target)) return transfer.is_synchronous || transfer.to->size <= sizeof(std::uint64_t) || !target;
+    return transfer.is_synchronous && (state.has_synchronous_context || makes_it_wait(target) ||
+                                       (transfer.from && makes_it_wait(state.memory.live_at(*transfer.from))));
 }
 
 }  // namespace

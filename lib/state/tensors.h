@@ -41,7 +41,7 @@ public:
         return std::exchange(entry_at(base), {base});
     }
 
-    // The same for each live one that begins in the range.
+    // The same for each live one that begins in the range. Unlike `clear`, it keeps their entries and so the cache.
     std::vector<Tensor> remove_within(Extent range);
 
     // Null unless a live tensor holds the address.
