@@ -99,7 +99,8 @@ function(sanitized name)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
     add_library(${name} OBJECT ${sources})
     set_target_properties(${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
-    target_compile_options(${name} PRIVATE -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+    # Its users too, or the linker may take their unchecked copy of an inline function.
+    target_compile_options(${name} PUBLIC -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
     if(NOT LAUNCHCHECK_SLOW_TESTS AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
         # For a short run, compiling is what takes time. This leaves out the checks that cost most of it.
         target_compile_options(${name} PRIVATE -O0 --param=asan-instrumentation-with-call-threshold=0
@@ -112,21 +113,21 @@ endfunction()
 
 sanitized(sanitized_engine code dryrun twin)
 add_executable(mutants mutants/mutants.cpp mutants/mutator.cpp)
-target_compile_options(mutants PRIVATE -O1)
 target_link_libraries(mutants PRIVATE sanitized_engine launchcheck_check launchcheck_devices test_paths)
 set(originals wrong.fatbin correct.fatbin wrong_debug.fatbin correct_debug.fatbin twins.ptx tensors.ptx idioms.ptx)
 list(TRANSFORM originals PREPEND ${test_files}/images/)
 file(GLOB stored_ptx data/*/*.ptx programs/as_triton.ptx)
 add_test(NAME mutants COMMAND mutants 0 400 ${originals} ${stored_ptx})
+sanitized(sanitized_readers binary)
+add_executable(mutations binary/mutations.cpp)
+target_link_libraries(mutations PRIVATE sanitized_readers sanitized_engine test_main test_dumps ${ZSTD_ARCHIVE} ${LZ4_ARCHIVE})
 if(LAUNCHCHECK_SLOW_TESTS)
     foreach(first 1000000 2000000)
         add_test(NAME mutants/from_${first} COMMAND mutants ${first} 50000 ${originals} ${stored_ptx})
     endforeach()
-    sanitized(sanitized_readers binary)
-    add_executable(mutations binary/mutations.cpp)
-    target_link_libraries(mutations PRIVATE sanitized_readers sanitized_engine test_main test_dumps ${ZSTD_ARCHIVE}
-                          ${LZ4_ARCHIVE})
     add_test(NAME binary/mutations COMMAND mutations)
+else()
+    set_target_properties(sanitized_readers mutations PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()
 
 # The library once more, with all that threads share under ThreadSanitizer. The sanitizer calls dlsym before it is ready,

@@ -62,8 +62,8 @@ void check_mutations_of(const std::string& whole) {
             ++refused;
         }
     }
-    // Both paths must have been taken often. A compressed fatbin is refused in about 19 of 20 tries.
-    CHECK(refused > tries / 50);
+    CHECK(refused > tries / 20);
+    // A compressed fatbin is refused in about 19 of 20 tries.
     CHECK(refused < tries - tries / 50);
 }
 

@@ -76,6 +76,7 @@ def test_under_mpirun_a_missing_rank_fails_and_an_earlier_job_is_left_out():
     assert execute(*mpirun, 6, TOOL, *KEPT, program("other_devices")).returncode == 0
     status, report = merged("job", "--expect-ranks", 6, "--require-launches")
     assert (status, report["findings"], report["summary"]["jobs_left_out"]) == (0, [], 1)
+    assert [each.partition(" in ")[0] for each in report["summary"]["blind_spots"]] == ["an earlier job"]
     status, report = merged("job", "--expect-ranks", 8)
     assert (status, report["summary"]["unmet"]) == (1, ["--expect-ranks 8: ranks 6-7 left no record"])
     assert rules(merged("job", "--all-jobs")[1]) == DEMO_RULES
