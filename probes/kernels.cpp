@@ -19,28 +19,28 @@ struct Parts {
 };
 
 std::string through_last_byte(std::string_view space, std::string_view qualifier) {
-    return text(R"(
+    return format(R"(
     mov.u64 %address, memory;
     cvt.u64.u32 %offset, %last;
     add.u64 %address, %address, %offset;
     st{1}.{0}.u8 [%address], %token;
     {2}
     ld{1}.{0}.u8 %token, [%address];)",
-                space, qualifier,
-                // Local memory cannot be volatile, so the address is made one that the compiler cannot follow.
-                qualifier.empty() ? "ld.volatile.global.u32 %a, [%witness + 28];\n    cvt.u64.u32 %offset, %a;\n    "
-                                    "add.u64 %address, %address, %offset;"
-                                  : "");
+                  space, qualifier,
+                  // Local memory cannot be volatile, so the address is made one that the compiler cannot follow.
+                  qualifier.empty() ? "ld.volatile.global.u32 %a, [%witness + 28];\n    cvt.u64.u32 %offset, %a;\n    "
+                                      "add.u64 %address, %address, %offset;"
+                                    : "");
 }
 
 // More values than there are registers, all alive at once, in code that never runs.
 std::string hold_registers(std::uint32_t registers) {
     const auto values = registers + 8;
-    auto code = text(".reg .u32 %held<{}>;\n    setp.ne.u32 %p, %token, 0;\n    @%p bra HELD;\n", values);
+    auto code = format(".reg .u32 %held<{}>;\n    setp.ne.u32 %p, %token, 0;\n    @%p bra HELD;\n", values);
     for (std::uint32_t i = 0; i < values; ++i)
-        code += text("    ld.volatile.global.u32 %held{}, [%witness + {}];\n", i, 4 * i);
+        code += format("    ld.volatile.global.u32 %held{}, [%witness + {}];\n", i, 4 * i);
     for (std::uint32_t i = 0; i < values; ++i)
-        code += text("    st.volatile.global.u32 [%witness + {}], %held{};\n", 4 * i, i);
+        code += format("    st.volatile.global.u32 [%witness + {}], %held{};\n", 4 * i, i);
     return code + "HELD:";
 }
 
@@ -69,18 +69,18 @@ Parts parts_of(ProbeKernel kernel) {
     const auto size = kernel.size;
     switch (kernel.kind) {
         case Kind::static_shared:
-            return {.prologue = text(".shared .b8 memory[{}];", size),
+            return {.prologue = format(".shared .b8 memory[{}];", size),
                     .proof = through_last_byte("shared", ".volatile")};
         case Kind::dynamic_shared:
             return {.globals = ".extern .shared .b8 memory[];", .proof = through_last_byte("shared", ".volatile")};
         case Kind::local:
-            return {.prologue = text(".local .b8 memory[{}];", size), .proof = through_last_byte("local", "")};
+            return {.prologue = format(".local .b8 memory[{}];", size), .proof = through_last_byte("local", "")};
         case Kind::registers:
-            return {.directives = text(".maxnreg {}", size), .prologue = hold_registers(size)};
+            return {.directives = format(".maxnreg {}", size), .prologue = hold_registers(size)};
         case Kind::parameters: {
             const auto rest = size - fixed_parameter_bytes;
-            Parts parts{.parameters = text(", .param .b8 memory[{}]", rest),
-                        .proof = text("ld.param.u8 %token, [memory + {}];", rest - 1)};
+            Parts parts{.parameters = format(", .param .b8 memory[{}]", rest),
+                        .proof = format("ld.param.u8 %token, [memory + {}];", rest - 1)};
             if (size > 4096) parts.header = ".version 8.1\n.target sm_70";
             return parts;
         }
@@ -107,16 +107,16 @@ std::string ptx_of(ProbeKernel kernel) {
     int offset = 0;
     for (const auto* index : {"tid", "ctaid"}) {
         for (const auto axis : axes) {
-            only_the_last += text(
+            only_the_last += format(
                 "    mov.u32 %a, %{0}.{1};\n    add.u32 %a, %a, 1;\n    mov.u32 %b, %n{0}.{1};\n"
                 "    setp.ne.u32 %p, %a, %b;\n    @%p ret;\n",
                 index, letter(axis));
-            write_shape +=
-                text("    mov.u32 %b, %n{}.{};\n    st.global.u32 [%witness + {}], %b;\n", index, letter(axis), offset);
+            write_shape += format("    mov.u32 %b, %n{}.{};\n    st.global.u32 [%witness + {}], %b;\n", index,
+                                  letter(axis), offset);
             offset += 4;
         }
     }
-    return text(R"({}
+    return format(R"({}
 .address_size 64
 {}
 .entry probe(.param .u64 witness, .param .u32 token, .param .u32 last{}) {}
@@ -133,8 +133,8 @@ std::string ptx_of(ProbeKernel kernel) {
     ret;
 }}
 )",
-                parts.header, parts.globals, parts.parameters, parts.directives, parts.prologue, only_the_last,
-                parts.proof, write_shape);
+                  parts.header, parts.globals, parts.parameters, parts.directives, parts.prologue, only_the_last,
+                  parts.proof, write_shape);
 }
 
 }  // namespace launchcheck

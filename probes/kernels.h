@@ -2,18 +2,18 @@
 
 // The probe kernels. Each is PTX of the lowest version that serves, so it needs no toolkit and any driver compiles it.
 //
-// A kernel is `probe(witness, token, last)`. The last thread of its last block writes the Witness, having passed the
+// A kernel is `probe(witness, token, last)`. The last thread of its last block writes the Evidence, having passed the
 // token through the byte `last` of whatever memory is being probed.
 
 #include <cstdint>
 #include <string>
 
-#include "model/dim3.h"
+#include "model/launch.h"
 #include "probes/trial.h"
 
 namespace launchcheck {
 
-struct Witness {
+struct Evidence {
     Dim3 block{0, 0, 0};
     Dim3 grid{0, 0, 0};
     std::uint32_t token = 0;

@@ -19,7 +19,7 @@ Launcher::Launcher(const Driver& driver, int device) : driver_{driver} {
     CUcontext context = nullptr;
     start_result_ = CALL(cuDevicePrimaryCtxRetain)(&context, device);
     if (start_result_ == CUDA_SUCCESS) start_result_ = CALL(cuCtxSetCurrent)(context);
-    if (start_result_ == CUDA_SUCCESS) start_result_ = CALL(cuMemAlloc_v2)(&witness_, sizeof(Witness));
+    if (start_result_ == CUDA_SUCCESS) start_result_ = CALL(cuMemAlloc_v2)(&witness_, sizeof(Evidence));
 }
 
 CUresult Launcher::prepare(const Trial& trial) {
@@ -81,7 +81,7 @@ void Launcher::ask_claims(const Trial& trial, Outcome& outcome) const {
 CUresult Launcher::run(const Trial& trial, Outcome& outcome) {
     if (const auto error = prepare(trial)) return error;
     ask_claims(trial, outcome);
-    Witness witness;
+    Evidence witness;
     if (const auto error = CALL(cuMemcpyHtoD_v2)(witness_, &witness, sizeof witness)) return error;
 
     token_ = token_ % 255 + 1;  // It has to fit in a byte, and differ from what the last trial left in memory.

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "errors/errors.h"
-#include "model/input_error.h"
+#include "model/input.h"
 #include "model/text.h"
 #include "probes/kernels.h"
 #include "probes/search.h"
@@ -88,7 +88,7 @@ Plan plan_registers(const Bench& bench, const Probe& probe) {
     // The compiler has the last word on the count.
     return {.trial = [=](std::uint32_t threads) { return Trial{.kernel = kernel, .block = {threads}}; },
             .claimed = first.max_threads,
-            .label = text("Block at {} registers", first.registers)};
+            .label = format("Block at {} registers", first.registers)};
 }
 
 Plan plan_parameters(const Bench& /*bench*/, const Probe& /*probe*/) {
@@ -207,7 +207,7 @@ std::vector<std::string> picked_probes(const std::vector<std::string>& only) {
     }
     for (const auto& word : only) {
         if (std::ranges::any_of(all, [&](auto& name) { return picks(word, name); })) continue;
-        throw InputError{text("there is no probe '{}'; there are {}", word, listed(all))};
+        throw InputError{format("there is no probe '{}'; there are {}", word, listed(all))};
     }
     return picked;
 }
@@ -216,7 +216,7 @@ DeviceSheet probe_device(const DeviceSheet& claims, const std::vector<std::strin
                          const std::function<void(std::string_view)>& starting) {
     Worker worker{claims.index.value()};
     if (const auto smallest = worker.attempt({}); !smallest.proved) {
-        throw InputError{text("not even one thread runs on GPU {}: {}", *claims.index, failure_text(smallest))};
+        throw InputError{format("not even one thread runs on GPU {}: {}", *claims.index, failure_text(smallest))};
     }
     auto sheet = claims;
     for (const auto& name : names) {

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "model/dim3.h"
+#include "model/launch.h"
 
 namespace launchcheck {
 

@@ -12,7 +12,7 @@
 #include <string>
 #include <system_error>
 
-#include "driver/live_sheet.h"
+#include "driver/queries.h"
 #include "errors/errors.h"
 #include "probes/launcher.h"
 

@@ -52,7 +52,7 @@ target_link_libraries(test_random_kernels PUBLIC test_paths launchcheck_dryrun)
 # What is tested on the fake driver and on a GPU alike.
 add_library(test_scenarios STATIC support/watched.cpp support/scenarios.cpp support/state_scenarios.cpp
             support/fault_scenarios.cpp support/dry_run_scenarios.cpp support/row_checks.cpp)
-target_link_libraries(test_scenarios PUBLIC test_main test_rows launchcheck_check launchcheck_devices
+target_link_libraries(test_scenarios PUBLIC test_main test_rows launchcheck_limits launchcheck_devices
                       nlohmann_json::nlohmann_json)
 
 add_subdirectory(fakes)
@@ -90,8 +90,8 @@ test_folder(logs)
 test_folder(probes)
 target_compile_definitions(probes_test PRIVATE PTXAS="${nvcc_dir}/ptxas")
 test_folder(devices)
-test_folder(rules LINKS launchcheck_devices cuda_headers)
-test_folder(binary LINKS test_dumps launchcheck_code)
+test_folder(rules LINKS launchcheck_limits launchcheck_devices cuda_headers)
+test_folder(binary LINKS test_dumps launchcheck_ptx)
 
 # What reads other people's code is built once more, under the address and undefined-behaviour sanitizers.
 function(sanitized name)
@@ -111,10 +111,10 @@ function(sanitized name)
     target_link_libraries(${name} PUBLIC launchcheck_model)
 endfunction()
 
-sanitized(sanitized_engine code dryrun twin)
+sanitized(sanitized_engine ptx dryrun instrument)
 add_executable(mutants mutants/mutants.cpp mutants/mutator.cpp)
-target_link_libraries(mutants PRIVATE sanitized_engine launchcheck_check launchcheck_devices test_paths)
-set(originals wrong.fatbin correct.fatbin wrong_debug.fatbin correct_debug.fatbin twins.ptx tensors.ptx idioms.ptx)
+target_link_libraries(mutants PRIVATE sanitized_engine launchcheck_limits launchcheck_devices test_paths)
+set(originals wrong.fatbin correct.fatbin wrong_debug.fatbin correct_debug.fatbin gpu_checks.ptx tensors.ptx idioms.ptx)
 list(TRANSFORM originals PREPEND ${test_files}/images/)
 file(GLOB stored_ptx data/*/*.ptx programs/as_triton.ptx)
 add_test(NAME mutants COMMAND mutants 0 400 ${originals} ${stored_ptx})
@@ -134,36 +134,36 @@ endif()
 # so that hook is left out. It keeps the shared C++ runtime, whose guards the sanitizer knows.
 if(LAUNCHCHECK_SLOW_TESTS)
     set(lib ${PROJECT_SOURCE_DIR}/lib)
-    file(GLOB_RECURSE shared_sources CONFIGURE_DEPENDS ${lib}/intercept/*.cpp ${lib}/watch/*.cpp ${lib}/state/*.cpp
+    file(GLOB_RECURSE shared_sources CONFIGURE_DEPENDS ${lib}/intercept/*.cpp ${lib}/runtime/*.cpp
          ${lib}/callsite/*.cpp)
     add_library(racing_library MODULE ${shared_sources})
     set_source_files_properties(${lib}/intercept/loader.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread
                                 SKIP_UNITY_BUILD_INCLUSION ON)
     target_compile_options(racing_library PRIVATE -Og -g1 -fsanitize=thread)
     target_compile_definitions(racing_library PRIVATE BACKTRACE_HEADER="${BACKTRACE_HEADER}")
-    target_link_libraries(racing_library PRIVATE launchcheck_watch ${BACKTRACE_ARCHIVE})
+    target_link_libraries(racing_library PRIVATE launchcheck_runtime ${BACKTRACE_ARCHIVE})
     target_link_options(racing_library PRIVATE -fsanitize=thread ${preload_options})
     set_target_properties(racing_library PROPERTIES EXPORT_COMPILE_COMMANDS OFF LIBRARY_OUTPUT_DIRECTORY ${test_files})
 endif()
 
-test_folder(code)
-test_folder(dryrun LINKS test_random_kernels)
-test_folder(twin LINKS launchcheck_dryrun)
-target_compile_definitions(twin_test PRIVATE PTXAS="${nvcc_dir}/ptxas")
-test_folder(check LINKS test_scenarios)
+test_folder(ptx)
+test_folder(dryrun LINKS test_random_kernels test_scenarios)
+test_folder(instrument)
+target_compile_definitions(instrument_test PRIVATE PTXAS="${nvcc_dir}/ptxas")
+test_folder(limits LINKS test_scenarios)
 test_folder(report)
 test_folder(json LINKS nlohmann_json::nlohmann_json)
 test_folder(results)
 test_folder(settings)
 test_folder(api)
 test_folder(process LINKS ${CMAKE_DL_LIBS})
-test_folder(state)
+test_folder(runtime)
 test_folder(callsite)
 set_source_files_properties(callsite/tail_call_test.cpp PROPERTIES COMPILE_OPTIONS -O2)
 test_folder(frameworks)
 test_folder(intercept LINKS test_scenarios SUITES python)
 test_folder(tool LINKS test_scenarios test_dumps cuda_headers SUITES real_listings real_error_lines)
-test_folder(gpu LINKS test_scenarios test_random_kernels SUITES runtimes driver memory faults dumps dry_runs twins random_launches probes failures
+test_folder(gpu LINKS launchcheck_rules test_scenarios test_random_kernels SUITES runtimes driver memory faults dumps dry_runs gpu_checks random_launches probes failures
             workloads)
 
 # What is best seen from outside is tested from Python. tests/run makes an environment with what that needs.
@@ -192,6 +192,6 @@ add_executable(driver_loop bench/driver_loop.cpp)
 target_link_libraries(driver_loop PRIVATE test_paths cuda_headers launchcheck_process fake_driver)
 set_target_properties(driver_loop PROPERTIES SKIP_BUILD_RPATH ON)
 add_executable(dry_run_speed bench/dry_run_speed.cpp)
-target_link_libraries(dry_run_speed PRIVATE test_commands launchcheck_check)
+target_link_libraries(dry_run_speed PRIVATE test_commands launchcheck_dryrun)
 add_executable(launch_cost bench/launch_cost.cpp)
 target_link_libraries(launch_cost PRIVATE test_commands)

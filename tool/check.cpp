@@ -1,17 +1,17 @@
-#include "check/check.h"
+#include "limits/check.h"
 
-#include "binary/mapped_file.h"
-#include "check/allowance.h"
-#include "check/gaps.h"
-#include "check/image_kernel.h"
+#include "binary/bytes.h"
 #include "commands.h"
 #include "device_choice.h"
+#include "dryrun/gaps.h"
+#include "limits/effective.h"
+#include "limits/supported_devices.h"
 #include "model/symbol.h"
 #include "progress.h"
 #include "reporting.h"
 #include "results/source.h"
-#include "rules/effective.h"
-#include "settings/values.h"
+#include "runtime/sampler.h"
+#include "settings/options.h"
 #include "typed_arguments.h"
 
 namespace launchcheck {
@@ -36,7 +36,7 @@ Kernel typed_kernel(const CheckOptions& options, const Device& device) {
             kernel = named_kernel(file.bytes(), options.kernel.value_or(""), device.compute_capability);
         }
     } catch (const InputError& error) {
-        throw InputError{text("{}: {}", *options.binary, error.what())};
+        throw InputError{format("{}: {}", *options.binary, error.what())};
     }
     if (options.registers) kernel.registers = to_dimension(parse_number("--registers", *options.registers, 0, 65536));
     if (options.static_shared) {
@@ -108,8 +108,9 @@ int check_command(const CheckOptions& options) {
         report.coverage.emplace_back(coverage_for(Gap::no_binary)).kernel = "kernel";
     }
     if (history.failed_opt_in) {
-        report.blind_spots.push_back(text("this device refuses an opt-in to {} bytes, so the default limit was applied",
-                                          history.failed_opt_in->requested));
+        report.blind_spots.push_back(
+            format("this device refuses an opt-in to {} bytes, so the default limit was applied",
+                   history.failed_opt_in->requested));
     }
     for (auto& finding : report.findings) {
         quote_source(finding, source_times);

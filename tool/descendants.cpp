@@ -20,7 +20,7 @@ using namespace std::chrono_literals;
 // Empty for a process that has ended, or is another user's.
 std::string file_of(pid_t process, std::string_view name) {
     std::ostringstream content;
-    content << std::ifstream{text("/proc/{}/{}", process, name)}.rdbuf();
+    content << std::ifstream{format("/proc/{}/{}", process, name)}.rdbuf();
     return content.str();
 }
 
@@ -28,7 +28,7 @@ std::string name_of(pid_t process) { return replaced(file_of(process, "comm"), "
 
 void add_children(pid_t parent, std::vector<pid_t>& processes) {
     std::error_code ended;
-    for (std::filesystem::directory_iterator thread{text("/proc/{}/task", parent), ended};
+    for (std::filesystem::directory_iterator thread{format("/proc/{}/task", parent), ended};
          !ended && thread != end(thread); thread.increment(ended)) {
         std::ifstream children{thread->path() / "children"};
         for (pid_t child = 0; children >> child;) processes.push_back(child);
@@ -81,10 +81,10 @@ std::vector<std::string> Descendants::blind_spots() {
     lines.reserve(unwatched_.size() + 1);
     for (const auto& name : unwatched_)
         lines.push_back(
-            text("{} used CUDA, but was started without our LD_PRELOAD, so its launches are not seen", name));
+            format("{} used CUDA, but was started without our LD_PRELOAD, so its launches are not seen", name));
     if (!left.empty())
-        lines.push_back(text("{} outlived the program, such as {}, so later launches there are not seen",
-                             counted(left.size(), "process"), name_of(left.front())));
+        lines.push_back(format("{} outlived the program, such as {}, so later launches there are not seen",
+                               counted(left.size(), "process"), name_of(left.front())));
     return lines;
 }
 

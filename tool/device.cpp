@@ -5,9 +5,9 @@
 #include "commands.h"
 #include "device_choice.h"
 #include "json/documents.h"
+#include "limits/occupancy.h"
 #include "report/pages/device_text.h"
 #include "reporting.h"
-#include "rules/occupancy.h"
 
 namespace launchcheck {
 namespace {
@@ -38,8 +38,8 @@ int device_command(const DeviceOptions& options) {
     auto sheets = options.devices.empty() ? live_sheets() : std::vector<DeviceSheet>{};
     for (const auto& typed : options.devices) std::ranges::copy(chosen_sheets(typed), std::back_inserter(sheets));
 
-    deliver(settings, STDOUT_FILENO, [&](const Format& format, const Backdrop& backdrop) {
-        if (format.is_json()) return to_json(sheets);
+    deliver(settings, STDOUT_FILENO, [&](const Format& printer, const Backdrop& backdrop) {
+        if (printer.is_json()) return to_json(sheets);
         if (options.devices.size() > 1) return comparison_text(sheets, backdrop.colour);
         std::vector<std::string> screens;
         for (const auto& sheet : sheets) {

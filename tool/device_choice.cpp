@@ -4,10 +4,9 @@
 #include <climits>
 
 #include "devices/built_in.h"
-#include "devices/sheets.h"
-#include "driver/live_sheet.h"
-#include "rules/architecture.h"
-#include "settings/values.h"
+#include "driver/queries.h"
+#include "limits/occupancy.h"
+#include "settings/options.h"
 
 namespace launchcheck {
 namespace {
@@ -26,8 +25,8 @@ Driver driver_or_advice() {
         return start_driver();
     } catch (const InputError& error) {
         throw InputError{
-            text("{} Without a GPU you can still use 'explain', and give 'check' or 'device' a DEVICE such as sm_86",
-                 error.what())};
+            format("{} Without a GPU you can still use 'explain', and give 'check' or 'device' a DEVICE such as sm_86",
+                   error.what())};
     }
 }
 

@@ -2,13 +2,13 @@
 
 #include <filesystem>
 
+#include "binary/bytes.h"
 #include "binary/core_dump.h"
-#include "binary/mapped_file.h"
 #include "driver/core_dumps.h"
+#include "model/catalogue.h"
 #include "model/text.h"
 #include "results/record.h"
-#include "rules/catalogue.h"
-#include "rules/dumps.h"
+#include "rules/faults.h"
 
 namespace launchcheck {
 namespace {
@@ -18,7 +18,7 @@ std::vector<Finding> findings_in(const std::string& path) {
         return dump_findings(read_core_dump(MappedFile{path}.bytes()));
     } catch (const InputError& damage) {
         return {finding_of(rule::kernel_fault,
-                           text("a kernel faulted, but its core dump cannot be read: {}", damage.what()))};
+                           format("a kernel faulted, but its core dump cannot be read: {}", damage.what()))};
     }
 }
 
@@ -28,7 +28,7 @@ void remove_last_words(const std::filesystem::path& dump) {
     const auto process = stem.substr(stem.rfind('-') + 1);
     std::error_code ignored;
     for (const auto& file : std::filesystem::directory_iterator{dump.parent_path(), ignored}) {
-        if (matches(file.path().filename().string(), text("*-{}-*{}", process, last_words_suffix)))
+        if (matches(file.path().filename().string(), format("*-{}-*{}", process, last_words_suffix)))
             std::filesystem::remove(file, ignored);
     }
 }
@@ -42,11 +42,11 @@ std::vector<Finding> collect_dumps(const std::string& folder, const Origin& orig
         if (file.path().extension() != dump_suffix) continue;
         const auto name = file.path().filename().string();
         std::filesystem::copy_file(file, name, std::filesystem::copy_options::overwrite_existing, error);
-        const auto kept = error ? text("could not be kept as {}: {}", name, error.message()) : "is in " + name;
+        const auto kept = error ? format("could not be kept as {}: {}", name, error.message()) : "is in " + name;
         for (auto& finding : findings_in(file.path())) {
             if (finding.rule == rule::kernel_fault.id) remove_last_words(file.path());
             finding.notes.push_back(
-                text("The driver ends a process once it has written its core dump, which {}.", kept));
+                format("The driver ends a process once it has written its core dump, which {}.", kept));
             finding.origin = {origin.host, std::nullopt, origin.rank};
             if (origin.rank) finding.ranks = {*origin.rank};
             findings.push_back(std::move(finding));

@@ -8,14 +8,14 @@
 #include <iostream>
 #include <sstream>
 
-#include "check/check.h"
 #include "commands.h"
 #include "device_choice.h"
-#include "errors/lookup.h"
+#include "errors/codes.h"
 #include "json/documents.h"
+#include "limits/check.h"
 #include "log_reading.h"
 #include "progress.h"
-#include "report/pages/explained_text.h"
+#include "report/pages/answers.h"
 #include "reporting.h"
 
 namespace launchcheck {
@@ -31,8 +31,8 @@ namespace {
         }
     }
     const auto nearest = typed.size() <= longest_name ? nearest_name(typed, names) : std::nullopt;
-    throw InputError{text("'{}' is no CUDA error, rule or file, and holds no error that we know{}",
-                          typed.substr(0, longest_name), nearest ? text("; the nearest is '{}'", *nearest) : "")};
+    throw InputError{format("'{}' is no CUDA error, rule or file, and holds no error that we know{}",
+                            typed.substr(0, longest_name), nearest ? format("; the nearest is '{}'", *nearest) : "")};
 }
 
 bool is_log(const std::string& path) {
@@ -47,7 +47,7 @@ Explained explain_file(const std::string& path, const std::optional<Device>& dev
         if (!file) throw InputError{std::strerror(errno)};
         return read_log(file, device);
     } catch (const InputError& error) {
-        throw InputError{text("{}: {}", path, error.what())};
+        throw InputError{format("{}: {}", path, error.what())};
     }
 }
 
@@ -87,9 +87,9 @@ int explain_command(const ExplainOptions& options) {
         throw InputError{"explain reads one file at a time; for several, use: cat FILE... | launchcheck explain"};
     const auto device = options.device ? std::optional{chosen_device(*options.device)} : std::nullopt;
     const auto result = explain_typed(options.words.empty() ? "-" : joined(options.words, " "), device);
-    deliver(settings, STDOUT_FILENO, [&](const Format& format, const Backdrop& backdrop) {
-        if (format.is_text()) return explained_text(result, backdrop.colour);
-        return format.is_json() ? to_json(result) : format.render({.findings = result.findings}, backdrop);
+    deliver(settings, STDOUT_FILENO, [&](const Format& printer, const Backdrop& backdrop) {
+        if (printer.is_text()) return explained_text(result, backdrop.colour);
+        return printer.is_json() ? to_json(result) : printer.render({.findings = result.findings}, backdrop);
     });
     return exit_status::clean;
 }

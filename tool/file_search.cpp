@@ -3,8 +3,7 @@
 #include <filesystem>
 #include <set>
 
-#include "binary/archive.h"
-#include "binary/fatbin.h"
+#include "binary/image.h"
 #include "temporary_folder.h"
 #include "wheel.h"
 
@@ -75,14 +74,14 @@ void FileSearch::visit_folder(const std::string& folder) const {
 // A library may have gigabytes, so it is unpacked into a file, whose pages need not stay in memory.
 void FileSearch::visit_wheel(const std::string& path, Bytes wheel) const {
     for (const auto& member : wheel_members(wheel)) {
-        const auto name = text("{}/{}", path, member.name);
+        const auto name = format("{}/{}", path, member.name);
         try {
             if (!member.is_readable()) {
-                on_unread(name, text("it is packed by method {}, and we read only deflate", member.method));
+                on_unread(name, format("it is packed by method {}, and we read only deflate", member.method));
             } else if (const auto start = start_of(member); may_hold_code(name, Bytes{start})) {
                 const auto unpacked = nameless_file();
                 unpack_to(unpacked.get(), member);
-                on_file(name, MappedFile{text("/proc/self/fd/{}", unpacked.get())}, false);
+                on_file(name, MappedFile{format("/proc/self/fd/{}", unpacked.get())}, false);
             } else if (const auto why = why_unread(name, start)) {
                 on_unread(name, *why);
             }

@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 
-#include "binary/mapped_file.h"
+#include "binary/bytes.h"
 
 namespace launchcheck {
 

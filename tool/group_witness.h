@@ -2,7 +2,7 @@
 
 #include <sys/types.h>
 
-#include "process/descriptor.h"
+#include "process/output.h"
 
 namespace launchcheck {
 

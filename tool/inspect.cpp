@@ -1,21 +1,21 @@
 #include <unistd.h>
 
 #include "binary/core_dump.h"
-#include "check/coverage.h"
 #include "commands.h"
 #include "device_choice.h"
 #include "file_search.h"
 #include "json/documents.h"
 #include "kernel_listing.h"
+#include "limits/images.h"
+#include "limits/supported_devices.h"
 #include "model/symbol.h"
 #include "process/output.h"
 #include "progress.h"
-#include "report/pages/inspection_text.h"
+#include "report/pages/answers.h"
 #include "reporting.h"
 #include "results/gate.h"
 #include "results/source.h"
-#include "rules/dumps.h"
-#include "rules/images.h"
+#include "rules/faults.h"
 
 namespace launchcheck {
 namespace {
@@ -33,10 +33,10 @@ void judge_on(const DeviceSheet& sheet, const std::vector<Module>& modules, Insp
         image_finding({file.path, holdings_of(left_out), sheet.compute_capability, verdict.device, newest_ptx}, {}));
     if (verdict.modules_left_out != verdict.modules)
         finding.notes.push_back(
-            text("That is so for {} of its {} modules.", verdict.modules_left_out, verdict.modules));
+            format("That is so for {} of its {} modules.", verdict.modules_left_out, verdict.modules));
     if (!runs) return;
     finding.severity = Severity::warning;
-    finding.notes.push_back(text(
+    finding.notes.push_back(format(
         "No other module has their {}, such as {}. That is right only if the program never launches those on this GPU.",
         counted(lacking.size(), "kernel"), base_name(demangled(*lacking.begin()))));
 }
@@ -54,7 +54,8 @@ void inspect_file(const std::string& path, const MappedFile& mapped, const Inspe
     InspectedFile file{path, holdings_of(with_kernels.empty() ? modules : with_kernels)};
     for (const auto& sheet : sheets) judge_on(sheet, with_kernels, file, inspection.findings);
     if (std::ranges::count(file.verdicts, Runs::unknown, &DeviceVerdict::runs) > 0)
-        inspection.blind_spots.push_back(text("{} holds code that we cannot read, so where it runs is unknown", path));
+        inspection.blind_spots.push_back(
+            format("{} holds code that we cannot read, so where it runs is unknown", path));
     mapped.release(mapped.bytes());
     if (sheets.empty() || options.kernel)
         file.kernels = listed_kernels(mapped, with_kernels, options.kernel.value_or(""));
@@ -75,7 +76,7 @@ int inspect_command(const InspectOptions& options) {
     std::optional<Progress> progress{"looking for files"};
     FileSearch search;
     search.on_file = [&](const std::string& name, const MappedFile& file, bool is_named) {
-        progress->set(text("{} with CUDA code so far, reading {}", counted(answered, "file"), name));
+        progress->set(format("{} with CUDA code so far, reading {}", counted(answered, "file"), name));
         try {
             inspect_file(name, file, options, sheets, inspection);
             ++answered;
@@ -86,11 +87,11 @@ int inspect_command(const InspectOptions& options) {
     };
     // One bad file does not cost the answers for the others.
     search.on_error = [&](const std::string& name, const InputError& error) {
-        progress->complain(text("{}: {}", name, error.what()));
+        progress->complain(format("{}: {}", name, error.what()));
         ++refused;
     };
     search.on_unread = [&](const std::string& name, std::string_view why) {
-        inspection.blind_spots.push_back(text("{} was not read: {}", name, why));
+        inspection.blind_spots.push_back(format("{} was not read: {}", name, why));
     };
     for (const auto& path : options.files) search.visit(path);
     progress.reset();
@@ -102,12 +103,12 @@ int inspect_command(const InspectOptions& options) {
     apply_requirements(report, settings.gate);
     inspection.unmet = report.unmet;
     // A gate must not pass for want of anything to judge.
-    if (answered + refused == 0) throw InputError{text("{}: {}", listed(options.files), nothing_to_judge)};
+    if (answered + refused == 0) throw InputError{format("{}: {}", listed(options.files), nothing_to_judge)};
     if (answered > 0) {
-        deliver(settings, STDOUT_FILENO, [&](const Format& format, const Backdrop& backdrop) {
-            if (format.is_text()) return inspection_text(inspection, options.kernel.has_value(), backdrop.colour);
-            return format.is_json() ? to_json(inspection, backdrop.root.to_relative())
-                                    : format.render(report, backdrop);
+        deliver(settings, STDOUT_FILENO, [&](const Format& printer, const Backdrop& backdrop) {
+            if (printer.is_text()) return inspection_text(inspection, options.kernel.has_value(), backdrop.colour);
+            return printer.is_json() ? to_json(inspection, backdrop.root.to_relative())
+                                     : printer.render(report, backdrop);
         });
     }
     if (refused > 0) return exit_status::bad_input;

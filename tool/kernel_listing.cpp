@@ -6,15 +6,15 @@
 #include <thread>
 
 #include "devices/built_in.h"
+#include "limits/occupancy.h"
 #include "model/symbol.h"
-#include "rules/occupancy.h"
 
 namespace launchcheck {
 namespace {
 
 std::vector<ListedKernel> kernels_in(const Code& code, const std::string& pattern) {
     const auto device = code.target.is_ptx() ? std::nullopt : built_in_device(code.target.capability);
-    const auto anywhere = text("*{}*", pattern);
+    const auto anywhere = format("*{}*", pattern);
     std::vector<ListedKernel> listed;
     for (auto& kernel : kernels_of(code)) {
         if (!matches(kernel.symbol, anywhere) && !matches(demangled(kernel.symbol), anywhere)) continue;

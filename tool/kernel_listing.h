@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "binary/bytes.h"
 #include "binary/image.h"
-#include "binary/mapped_file.h"
 #include "model/inspection.h"
 
 namespace launchcheck {

@@ -4,14 +4,14 @@
 #include <set>
 #include <utility>
 
-#include "check/check.h"
-#include "devices/device_name.h"
+#include "devices/stored_device.h"
 #include "errors/advice.h"
+#include "limits/check.h"
 #include "logs/lines.h"
 #include "logs/logged_launch.h"
 #include "logs/messages.h"
+#include "model/input.h"
 #include "model/text.h"
-#include "model/text_file.h"
 #include "results/tally.h"
 
 namespace launchcheck {
@@ -21,7 +21,7 @@ std::string excerpt_of(std::string_view line) {
     constexpr std::size_t width = 200;
     line.remove_prefix(std::min(line.find_first_not_of(" \t"), line.size()));
     // Frameworks put their own context first, and CUDA's words last.
-    return line.size() <= width ? std::string{line} : text("...{}", line.substr(line.size() - width));
+    return line.size() <= width ? std::string{line} : format("...{}", line.substr(line.size() - width));
 }
 
 void count_mention(std::vector<ExplainedError>& errors, const Mention& mention, std::string_view line,
@@ -61,10 +61,10 @@ void point_to_fault(Explained& log) {
         if (!each.may_follow_fault) continue;
         each.notes.push_back(
             !faults.empty()
-                ? text("{} is probably only the messenger: line {} reports a fault on the GPU. Mend that first.",
-                       each.source, *faults.begin())
-                : text("{} may be only the messenger. It also says this after an earlier kernel has faulted.",
-                       each.source));
+                ? format("{} is probably only the messenger: line {} reports a fault on the GPU. Mend that first.",
+                         each.source, *faults.begin())
+                : format("{} may be only the messenger. It also says this after an earlier kernel has faulted.",
+                         each.source));
     }
 }
 
@@ -109,7 +109,7 @@ Explained read_log(std::istream& log, const std::optional<Device>& device) {
         if (const auto breach = breach_in(line)) findings.push_back(*breach);
         for (auto& finding : findings) {
             if (mentions.size() == 1) finding.cuda_error = mentions.front().error->name();
-            finding.notes.push_back(text("The numbers are from line {}.", number));
+            finding.notes.push_back(format("The numbers are from line {}.", number));
             judged.add(finding);
         }
     });

@@ -3,12 +3,12 @@
 #include <CLI/CLI.hpp>
 
 #include "commands.h"
-#include "errors/lookup.h"
+#include "errors/codes.h"
 #include "manual.h"
 #include "preload.h"
 #include "probes/worker.h"
+#include "process/environment.h"
 #include "process/output.h"
-#include "process/start.h"
 
 namespace launchcheck {
 namespace {
@@ -99,7 +99,7 @@ CLI::App* add_check(CLI::App& app, CheckOptions& options) {
 CLI::App* add_device(CLI::App& app, DeviceOptions& options) {
     auto& device =
         *app.add_subcommand("device", "Report the launch limits of this machine's GPUs, or of DEVICE; the default");
-    device.add_option("DEVICE", options.devices, text("{}. Several are compared.", device_help))->type_name("");
+    device.add_option("DEVICE", options.devices, format("{}. Several are compared.", device_help))->type_name("");
     add_plain_output(device, options.common);
     return &device;
 }
@@ -136,7 +136,7 @@ CLI::App* add_inspect(CLI::App& app, InspectOptions& options) {
                     "A program, library, object, fatbin, cubin, PTX file, GPU core dump, wheel or folder")
         ->type_name("")
         ->required();
-    inspect.add_option("--device", options.devices, text("{}. It may be repeated.", device_help))
+    inspect.add_option("--device", options.devices, format("{}. It may be repeated.", device_help))
         ->type_name("DEVICE")
         ->allow_extra_args(false);
     add(inspect, "--kernel", "NAME", options.kernel,
@@ -171,7 +171,7 @@ CommandHelp help_on(const CLI::App& command) {
 
 std::string for_shell(const std::string& word) {
     const bool is_plain = !word.empty() && word.find_first_of(" \t\n\"'\\$`&|;<>()[]{}*?!#~") == std::string::npos;
-    return is_plain ? word : text("'{}'", replaced(word, "'", R"('\'')"));
+    return is_plain ? word : format("'{}'", replaced(word, "'", R"('\'')"));
 }
 
 // Someone who types `launchcheck python train.py` has left out `run`.
@@ -181,11 +181,11 @@ void refuse_unknown_command(const CommandHelp& tool, const std::vector<std::stri
     const auto& typed = words.front();
     if (std::ranges::count(names, typed) != 0) return;
     const auto nearest = is_program(typed) ? std::nullopt : nearest_name(typed, names);
-    if (nearest) throw InputError{text("'{}' is no command; the nearest is '{}' (see --help)", typed, *nearest)};
+    if (nearest) throw InputError{format("'{}' is no command; the nearest is '{}' (see --help)", typed, *nearest)};
     std::vector<std::string> quoted(words.size());
     std::ranges::transform(words, quoted.begin(), for_shell);
-    throw InputError{text("'{}' is no command (see --help). To check a program, type: launchcheck run {}", typed,
-                          joined(quoted, " "))};
+    throw InputError{format("'{}' is no command (see --help). To check a program, type: launchcheck run {}", typed,
+                            joined(quoted, " "))};
 }
 
 // Any other word of the command line may name an input, whichever option or program it is for.
@@ -237,7 +237,7 @@ int dispatch(std::vector<std::string> words) {
     } catch (const CLI::Success& help) {
         return app.exit(help);
     } catch (const CLI::ParseError& error) {
-        throw InputError{text("{} (see --help)", error.what())};
+        throw InputError{format("{} (see --help)", error.what())};
     }
     for (const auto* command : app.get_subcommands()) protect_inputs(*command, run_options.command);
     if (*device) return device_command(device_options);

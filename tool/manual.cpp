@@ -2,11 +2,11 @@
 
 #include <unistd.h>
 
-#include "check/check.h"
 #include "commands.h"
 #include "devices/built_in.h"
 #include "devices/products.h"
-#include "model/input_error.h"
+#include "limits/check.h"
+#include "model/input.h"
 #include "model/text.h"
 #include "process/output.h"
 
@@ -16,22 +16,22 @@ namespace {
 std::string roff(std::string_view plain) { return "\\&" + replaced(replaced(plain, "\\", "\\e"), "-", "\\-"); }
 
 std::string man_section(const CommandHelp& command) {
-    auto usage = text("launchcheck {} [OPTIONS]", command.name);
+    auto usage = format("launchcheck {} [OPTIONS]", command.name);
     std::string options;
     for (const auto& option : command.options) {
         if (option.name == "--help") continue;
         const auto head =
-            option.is_positional() ? option.name : std::string{trimmed(text("{} {}", option.name, option.value))};
+            option.is_positional() ? option.name : std::string{trimmed(format("{} {}", option.name, option.value))};
         if (option.is_required || option.is_positional())
-            usage += option.is_required || command.name == "run" ? " " + head : text(" [{}]", head);
-        options += text(".TP\n\\fB{}\\fR\n{}\n", roff(head), roff(option.description));
-        if (!option.variable.empty()) options += text("({})\n", option.variable);
+            usage += option.is_required || command.name == "run" ? " " + head : format(" [{}]", head);
+        options += format(".TP\n\\fB{}\\fR\n{}\n", roff(head), roff(option.description));
+        if (!option.variable.empty()) options += format("({})\n", option.variable);
     }
-    return text(".SS {}\n{}.\n{}", roff(usage), roff(command.description), options);
+    return format(".SS {}\n{}.\n{}", roff(usage), roff(command.description), options);
 }
 
 std::string man_page(const CommandHelp& tool) {
-    auto page = text(R"(.TH LAUNCHCHECK 1 "" "launchcheck {}"
+    auto page = format(R"(.TH LAUNCHCHECK 1 "" "launchcheck {}"
 .SH NAME
 launchcheck \- explain CUDA kernel launches that go wrong
 .SH SYNOPSIS
@@ -43,10 +43,11 @@ It needs no rebuild of the program.
 With LD_PRELOAD=liblaunchcheck.so and no command, the variables named below do the work of the options of run.
 .SH COMMANDS
 )",
-                     LAUNCHCHECK_VERSION, roff(tool.description));
+                       LAUNCHCHECK_VERSION, roff(tool.description));
     for (const auto& command : tool.commands) page += man_section(command);
     page += ".SH RULES\n";
-    for (const auto& rule : rule_summaries()) page += text(".TP\n\\fB{}\\fR\n{}\n", roff(rule.id), roff(rule.summary));
+    for (const auto& rule : rule_summaries())
+        page += format(".TP\n\\fB{}\\fR\n{}\n", roff(rule.id), roff(rule.summary));
     return page + R"(.SH EXIT STATUS
 0 if all is well, 1 for findings or a requirement that is not met, and 2 for bad usage or input.
 For run, the program's own failure wins, and 125 to 127 mean what they mean for env(1).
@@ -81,16 +82,16 @@ std::string bash_completion(const CommandHelp& tool) {
         for (const auto& option : command.options) {
             if (option.is_positional()) {
                 others +=
-                    text("        {}:|{}:[!-]*) words='{}' ;;\n", command.name, command.name, words_to_offer(option));
+                    format("        {}:|{}:[!-]*) words='{}' ;;\n", command.name, command.name, words_to_offer(option));
                 continue;
             }
             options += option.name + ' ';
             if (!option.value.empty())
-                values += text("        {}:{}) words='{}' ;;\n", command.name, option.name, words_to_offer(option));
+                values += format("        {}:{}) words='{}' ;;\n", command.name, option.name, words_to_offer(option));
         }
-        others += text("        {}:*) words='{}' ;;\n", command.name, trimmed(options));
+        others += format("        {}:*) words='{}' ;;\n", command.name, trimmed(options));
     }
-    return text(R"(# shellcheck shell=bash
+    return format(R"(# shellcheck shell=bash
 _launchcheck() {{
     local current=${{COMP_WORDS[COMP_CWORD]}} words='{}--help --version'
     ((COMP_CWORD == 1)) || case ${{COMP_WORDS[1]}}:${{COMP_WORDS[COMP_CWORD - 1]}} in
@@ -101,7 +102,7 @@ _launchcheck() {{
 }}
 complete -o default -o bashdefault -F _launchcheck launchcheck
 )",
-                names, values, others);
+                  names, values, others);
 }
 
 std::string zsh_text(std::string_view plain) {
@@ -112,22 +113,22 @@ std::string zsh_argument(const OptionHelp& option) {
     if (option.name == "PROGRAM") return "'(-)*::program:_normal'";
     const auto words = words_to_offer(option);
     const bool takes_files = option.is_positional() || contains_any(option.value, {"FILE", "DIR", "PATH"});
-    const auto action = !words.empty() ? text("({})", words) : takes_files ? "_files" : " ";
-    if (option.is_positional()) return text("'*:{}:{}'", option.name, action);
-    return text("'*{}[{}]{}'", option.name, zsh_text(option.description),
-                option.value.empty() ? "" : text(":{}:{}", option.value, action));
+    const auto action = !words.empty() ? format("({})", words) : takes_files ? "_files" : " ";
+    if (option.is_positional()) return format("'*:{}:{}'", option.name, action);
+    return format("'*{}[{}]{}'", option.name, zsh_text(option.description),
+                  option.value.empty() ? "" : format(":{}:{}", option.value, action));
 }
 
 std::string zsh_completion(const CommandHelp& tool) {
     std::string names;
     std::string cases;
     for (const auto& command : tool.commands) {
-        names += text("    '{}:{}'\n", command.name, zsh_text(command.description));
-        cases += text("    {}) _arguments", command.name);
+        names += format("    '{}:{}'\n", command.name, zsh_text(command.description));
+        cases += format("    {}) _arguments", command.name);
         for (const auto& option : command.options) cases += " \\\n        " + zsh_argument(option);
         cases += " ;;\n";
     }
-    return text(R"(#compdef launchcheck
+    return format(R"(#compdef launchcheck
 local -a subcommands=(
 {})
 if ((CURRENT == 2)); then
@@ -139,13 +140,13 @@ shift words
 case $words[1] in
 {}esac
 )",
-                names, cases);
+                  names, cases);
 }
 
 }  // namespace
 
 int print_manual(std::string_view kind, const CommandHelp& tool) {
-    if (kind != "man" && kind != "bash" && kind != "zsh") throw InputError{text("there is no manual for '{}'", kind)};
+    if (kind != "man" && kind != "bash" && kind != "zsh") throw InputError{format("there is no manual for '{}'", kind)};
     const auto content = kind == "man" ? man_page(tool) : kind == "bash" ? bash_completion(tool) : zsh_completion(tool);
     return write_all(STDOUT_FILENO, content) ? exit_status::clean : exit_status::bad_input;
 }

@@ -6,8 +6,8 @@
 #include <cstdlib>
 #include <sstream>
 
+#include "binary/bytes.h"
 #include "binary/elf_file.h"
-#include "binary/mapped_file.h"
 #include "model/text.h"
 
 namespace launchcheck {
@@ -23,7 +23,7 @@ fs::path library_path() {
         if (auto path = folder / "liblaunchcheck.so"; fs::exists(path)) return path;
     }
     throw std::runtime_error{
-        text("liblaunchcheck.so is missing: it belongs in {} or {}", beside.string(), installed.string())};
+        format("liblaunchcheck.so is missing: it belongs in {} or {}", beside.string(), installed.string())};
 }
 
 void put_first(const char* list, const std::string& item) {
@@ -67,15 +67,17 @@ std::optional<std::string> preload_obstacle(const std::string& program) {
     if (stat(path.c_str(), &status) != 0) return std::nullopt;
     if (((status.st_mode & S_ISUID) != 0 && status.st_uid != getuid()) ||
         ((status.st_mode & S_ISGID) != 0 && status.st_gid != getgid())) {
-        return text("{} is setuid or setgid, so the loader ignores LD_PRELOAD and its launches are not seen", program);
+        return format("{} is setuid or setgid, so the loader ignores LD_PRELOAD and its launches are not seen",
+                      program);
     }
     try {
         const MappedFile file{path};
         if (Elf::starts(file.bytes()) && !Elf{file.bytes()}.has_segment(PT_INTERP)) {
-            return text("{} is linked statically, so nothing can be preloaded and its launches are not seen", program);
+            return format("{} is linked statically, so nothing can be preloaded and its launches are not seen",
+                          program);
         }
     } catch (const InputError& error) {
-        return text("{} may not take a preloaded library: {}", program, error.what());
+        return format("{} may not take a preloaded library: {}", program, error.what());
     }
     return std::nullopt;
 }

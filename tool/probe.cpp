@@ -15,7 +15,7 @@ DeviceSheet probed(const DeviceSheet& claims, const std::vector<std::string>& na
     Progress progress{"starting the GPU"};
     std::size_t begun = 0;
     return probe_device(claims, names, [&](std::string_view label) {
-        progress.set(text("probing {} of {}: {}", ++begun, names.size(), label));
+        progress.set(format("probing {} of {}: {}", ++begun, names.size(), label));
     });
 }
 
@@ -26,11 +26,11 @@ int probe_command(const ProbeOptions& options) {
     const auto names = picked_probes(options.only);
     if (!is_index(options.device)) {
         throw InputError{
-            text("probes run on a GPU of this machine, so --device takes its index, not '{}'", options.device)};
+            format("probes run on a GPU of this machine, so --device takes its index, not '{}'", options.device)};
     }
     const auto sheet = probed(chosen_sheets(options.device).front(), names);
-    deliver(settings, STDOUT_FILENO, [&](const Format& format, const Backdrop& backdrop) {
-        return format.is_json() ? to_json(std::vector{sheet}) : probes_text(sheet, backdrop.colour);
+    deliver(settings, STDOUT_FILENO, [&](const Format& printer, const Backdrop& backdrop) {
+        return printer.is_json() ? to_json(std::vector{sheet}) : probes_text(sheet, backdrop.colour);
     });
     return exit_status::clean;
 }

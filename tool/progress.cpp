@@ -5,7 +5,6 @@
 #include <chrono>
 #include <utility>
 
-#include "model/printable.h"
 #include "model/text.h"
 #include "process/environment.h"
 #include "process/output.h"
@@ -43,7 +42,7 @@ void Progress::keep_showing() {
     for (auto pause = 2000ms; !ending_.wait_for(lock, pause, [&] { return has_ended_; }); pause = 200ms) {
         const auto seconds = (std::chrono::steady_clock::now() - start) / 1s;
         // The terminal is told not to wrap, since only its last line could be erased.
-        write_all(STDERR_FILENO, text("\r\033[K\033[?7l{} s: {}\033[?7h", seconds, printable(task_)));
+        write_all(STDERR_FILENO, format("\r\033[K\033[?7l{} s: {}\033[?7h", seconds, printable(task_)));
         is_shown_ = true;
     }
 }

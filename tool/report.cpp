@@ -4,8 +4,8 @@
 #include <set>
 #include <string>
 
-#include "check/check.h"
 #include "commands.h"
+#include "limits/check.h"
 #include "process/output.h"
 #include "progress.h"
 #include "reporting.h"
@@ -21,7 +21,7 @@ std::string default_reason() {
     std::array<char, 16> date{};
     const auto now = std::time(nullptr);
     std::strftime(date.data(), date.size(), "%F", std::localtime(&now));
-    return text("Known since {}, and not yet looked into.", date.data());
+    return format("Known since {}, and not yet looked into.", date.data());
 }
 
 // Adds to the file, and gives the report as it is with the new entries.
@@ -32,7 +32,7 @@ Report with_all_suppressed(Report report, const std::string& file, const std::st
             entries.insert(to_text(suppression_for(finding, root, reason)));
     }
     Tally tally{append_suppressions(file, entries, rule_summaries(), root), most_merged};
-    complain(text("added {} to {}", counted(entries.size(), "suppression"), file));
+    complain(format("added {} to {}", counted(entries.size(), "suppression"), file));
     tally.merge(std::move(report));
     return std::move(tally).result();
 }
@@ -58,7 +58,7 @@ std::vector<std::string> merge_all(const MergeCommandOptions& options, const Set
     MergeOptions merging{settings.root, options.all_jobs};
     for (const auto& destination : settings.destinations) merging.outputs.push_back(destination.path);
     merging.on_progress = [&](std::size_t merged, std::size_t files) {
-        progress.set(text("merging file {} of {}", merged + 1, files));
+        progress.set(format("merging file {} of {}", merged + 1, files));
     };
     return merge_saved(options.paths, merging, tally);
 }

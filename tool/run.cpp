@@ -12,7 +12,7 @@
 #include "descendants.h"
 #include "driver/core_dumps.h"
 #include "driver/driver.h"
-#include "driver/start_facts.h"
+#include "driver/queries.h"
 #include "dumps.h"
 #include "preload.h"
 #include "process/environment.h"
@@ -20,8 +20,8 @@
 #include "report/formats/text.h"
 #include "report/verbose_log.h"
 #include "reporting.h"
-#include "results/launcher.h"
 #include "results/merging.h"
+#include "results/record.h"
 #include "results/record_reading.h"
 #include "results/source.h"
 #include "rules/calls.h"
@@ -68,7 +68,7 @@ private:
 
 // Better to learn of a bad path now than after a long run. This changes no file, since the program may not start.
 void refuse_unwritable_outputs(const Settings& settings) {
-    for (const auto& [format, path] : settings.destinations) {
+    for (const auto& [printer, path] : settings.destinations) {
         if (path.empty() || is_stream(path)) continue;
         std::error_code ignored;
         const bool is_new = !std::filesystem::exists(std::filesystem::symlink_status(path, ignored));
@@ -79,7 +79,7 @@ void refuse_unwritable_outputs(const Settings& settings) {
 
 // If we are killed, an earlier run's report must not pass for this one's.
 void empty_outputs(const Settings& settings) {
-    for (const auto& [format, path] : settings.destinations) {
+    for (const auto& [printer, path] : settings.destinations) {
         std::error_code ignored;  // Writing the report tells of it.
         if (!path.empty() && !is_stream(path)) std::filesystem::resize_file(path, 0, ignored);
     }
@@ -171,16 +171,16 @@ Ending run_and_report(const RunOptions& options, const Settings& settings, bool 
     if (as_text) write_to_stderr(summary_text(report, wants_colour(STDERR_FILENO)));
     // No record holds these, so they would otherwise fail a job with no word of why.
     for (const auto& unmet : report.unmet) {
-        if (settings.quiet && prints_text(settings.destinations)) complain(text("not met: {}", unmet));
+        if (settings.quiet && prints_text(settings.destinations)) complain(format("not met: {}", unmet));
     }
     if (is_left_to_report && as_text && !fails(report, FailOn::never) && fails(report, FailOn::error))
         complain(
-            text("rank {} does not fail for its errors: 'launchcheck report {}' decides, or else add --fail-on error",
-                 header_of_this_process().origin.rank.value_or(0), settings.output_dir));
+            format("rank {} does not fail for its errors: 'launchcheck report {}' decides, or else add --fail-on error",
+                   header_of_this_process().origin.rank.value_or(0), settings.output_dir));
     auto rest = settings;
     std::erase_if(rest.destinations, std::mem_fn(&Destination::is_text_on_terminal));
     deliver(rest, STDERR_FILENO,
-            [&](const Format& format, const Backdrop& backdrop) { return format.render(report, backdrop); });
+            [&](const Format& printer, const Backdrop& backdrop) { return printer.render(report, backdrop); });
 
     if (report.ending->number != 0) return *report.ending;
     return {fails(report, settings.gate.fail_on) ? exit_status::findings : exit_status::clean};
@@ -204,7 +204,7 @@ int run_command(const RunOptions& options) {
         constexpr int by_signal = 128;  // As a shell reports it.
         return number + (is_signal ? by_signal : 0);
     } catch (const ExecError& error) {
-        complain(text("cannot run {}: {}", options.command.front(), error.code().message()));
+        complain(format("cannot run {}: {}", options.command.front(), error.code().message()));
         return error.code().value() == ENOENT ? exit_status::not_found : exit_status::cannot_execute;
     } catch (const std::exception& error) {
         complain(error.what());

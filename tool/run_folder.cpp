@@ -2,9 +2,9 @@
 
 #include <filesystem>
 
-#include "model/input_error.h"
+#include "model/input.h"
 #include "model/text.h"
-#include "results/launcher.h"
+#include "results/record.h"
 #include "results/record_reading.h"
 
 namespace launchcheck {
@@ -15,14 +15,14 @@ std::string made_folder_in(const std::string& parent, const std::string& name) {
     const auto path = std::filesystem::absolute(parent) / name;
     std::error_code error;
     std::filesystem::create_directories(path, error);
-    if (error) throw InputError{text("cannot make a folder in {}: {}", parent, error.message())};
+    if (error) throw InputError{format("cannot make a folder in {}: {}", parent, error.message())};
     return path;
 }
 
 bool is_kept(const std::string& stem) {
     std::error_code ignored;
-    return std::filesystem::exists(text("{}{}", stem, lines_suffix), ignored) &&
-           std::filesystem::exists(text("{}{}", stem, counts_suffix), ignored);
+    return std::filesystem::exists(format("{}{}", stem, lines_suffix), ignored) &&
+           std::filesystem::exists(format("{}{}", stem, counts_suffix), ignored);
 }
 
 }  // namespace
@@ -64,7 +64,7 @@ void RunFolder::close(const Report& own) {
     for (const auto& [found, stem] : recorded_) {
         if (!is_kept(stem)) count_as_dropped(*found);
     }
-    if (!is_kept(own_stem())) throw InputError{text("{} was removed or emptied while the program ran", path_)};
+    if (!is_kept(own_stem())) throw InputError{format("{} was removed or emptied while the program ran", path_)};
     for (std::size_t slot = 0; slot < own.findings.size(); ++slot)
         record_->append(RecordedFinding{slot, own.findings[slot]});
     for (const auto& blind_spot : own.blind_spots) record_->append(RecordedBlindSpot{blind_spot});

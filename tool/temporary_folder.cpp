@@ -5,7 +5,7 @@
 #include <cerrno>
 #include <cstring>
 
-#include "model/input_error.h"
+#include "model/input.h"
 #include "process/environment.h"
 
 namespace launchcheck {
@@ -13,7 +13,7 @@ namespace launchcheck {
 TemporaryFolder::TemporaryFolder(const std::filesystem::path& parent) {
     std::string name = parent / "launchcheck-XXXXXX";
     if (!mkdtemp(name.data()))
-        throw InputError{text("cannot make a folder in {}: {}", parent.string(), std::strerror(errno))};
+        throw InputError{format("cannot make a folder in {}: {}", parent.string(), std::strerror(errno))};
     path_ = name;
 }
 
@@ -31,7 +31,7 @@ Descriptor nameless_file() {
     const TemporaryFolder folder;
     Descriptor file{open((folder.path() / "file").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR)};
     if (file.get() < 0)
-        throw InputError{text("cannot make a file in {}: {}", folder.path().string(), std::strerror(errno))};
+        throw InputError{format("cannot make a file in {}: {}", folder.path().string(), std::strerror(errno))};
     return file;
 }
 

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "process/descriptor.h"
+#include "process/output.h"
 
 namespace launchcheck {
 

@@ -8,8 +8,8 @@
 #include <optional>
 #include <string>
 
-#include "model/number.h"
-#include "settings/values.h"
+#include "model/text.h"
+#include "settings/options.h"
 
 namespace launchcheck {
 namespace {
@@ -42,7 +42,7 @@ bool is_fraction(std::string_view item) {
     // Taken for a float, a count would silently be unknown.
     if (!has_suffix && item.find('.') == std::string_view::npos && value == std::floor(value) &&
         std::abs(value) < 0x1p64)
-        throw InputError{text("--args: '{0}' could be an integer or a float; write {1:.0f} or {1:.1f}", item, value)};
+        throw InputError{format("--args: '{0}' could be an integer or a float; write {1:.0f} or {1:.1f}", item, value)};
     return true;
 }
 
@@ -53,8 +53,8 @@ void add_typed_arguments(Snapshot& snapshot, std::string_view typed) {
     const auto& parameters = snapshot.kernel.parameters.value();
     const auto items = items_in(typed);
     if (items.size() != parameters.size())
-        throw InputError{text("--args has {}, and the kernel has {}", counted(items.size(), "value"),
-                              counted(parameters.size(), "parameter"))};
+        throw InputError{format("--args has {}, and the kernel has {}", counted(items.size(), "value"),
+                                counted(parameters.size(), "parameter"))};
     snapshot.unknown_arguments.resize(items.size());
     auto& buffers = snapshot.buffers;
     for (std::size_t i = 0; i < items.size(); ++i) {
@@ -63,14 +63,14 @@ void add_typed_arguments(Snapshot& snapshot, std::string_view typed) {
         if ((snapshot.unknown_arguments[i] = items[i] == "?" || is_fraction(items[i]))) continue;
         const bool is_buffer = items[i].starts_with(buffer);
         if (size > 8 || (is_buffer && size != 8))
-            throw InputError{text("--args: parameter {} has {}, so it cannot be '{}'; ? stands for any value", i,
-                                  counted(size, "byte"), items[i])};
+            throw InputError{format("--args: parameter {} has {}, so it cannot be '{}'; ? stands for any value", i,
+                                    counted(size, "byte"), items[i])};
         if (is_buffer)
             buffers.push_back(
                 {(buffers.size() + 1) << buffer_bits,
                  parse_bytes("--args", items[i].substr(buffer.size()), std::uint64_t{1} << (buffer_bits - 2))});
         if (is_buffer && buffers.back().size == 0)
-            throw InputError{text("--args: parameter {} is a buffer of no bytes; for a null pointer, write 0", i)};
+            throw InputError{format("--args: parameter {} is a buffer of no bytes; for a null pointer, write 0", i)};
         const auto value = is_buffer ? buffers.back().base : number_in(items[i], size);
         snapshot.arguments.resize(std::max<std::size_t>(snapshot.arguments.size(), std::size_t{offset} + size));
         std::memcpy(&snapshot.arguments[offset], &value, size);

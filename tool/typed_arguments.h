@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "check/dry_run.h"
+#include "dryrun/snapshot.h"
 
 namespace launchcheck {
 

@@ -91,11 +91,11 @@ std::string start_of(const WheelMember& member) {
 
 void unpack_to(int file, const WheelMember& member) {
     if (member.size > largest_member)
-        throw InputError{text("it claims {} bytes, over our limit of 16 GiB", member.size)};
+        throw InputError{format("it claims {} bytes, over our limit of 16 GiB", member.size)};
     uLong checksum = 0;
     for_each_piece(member, member.size, [&](std::string_view piece) {
         checksum = crc32_z(checksum, reinterpret_cast<const Bytef*>(piece.data()), piece.size());
-        if (!write_all(file, piece)) throw InputError{text("cannot unpack it: {}", std::strerror(errno))};
+        if (!write_all(file, piece)) throw InputError{format("cannot unpack it: {}", std::strerror(errno))};
     });
     if (checksum != member.checksum) throw InputError{"damaged: its checksum is wrong"};
 }

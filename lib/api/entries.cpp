@@ -4,16 +4,16 @@
 #include <memory>
 #include <optional>
 
-#include "binary/mapped_file.h"
-#include "check/check.h"
-#include "check/image_kernel.h"
+#include "binary/bytes.h"
 #include "devices/stored_device.h"
 #include "driver/queries.h"
+#include "limits/check.h"
+#include "limits/effective.h"
+#include "limits/occupancy.h"
+#include "limits/supported_devices.h"
 #include "logs/mentions.h"
 #include "report/formats/text.h"
-#include "report/pages/explained_text.h"
-#include "rules/effective.h"
-#include "rules/occupancy.h"
+#include "report/pages/answers.h"
 
 using namespace launchcheck;
 
@@ -115,7 +115,7 @@ launchcheck_kernel* launchcheck_binary_kernel(const char* device, const char* fi
             return new launchcheck_kernel{chosen,
                                           named_kernel(MappedFile{file}.bytes(), name, chosen.compute_capability)};
         } catch (const InputError& error) {
-            throw InputError{text("{}: {}", file, error.what())};
+            throw InputError{format("{}: {}", file, error.what())};
         }
     });
 }
@@ -131,8 +131,8 @@ launchcheck_kernel* launchcheck_opted_in_kernel(const launchcheck_kernel* kernel
                                                 std::uint32_t non_portable_cluster, const launchcheck_sink* sink) {
     return answered(sink, [&] {
         if (const auto most = largest_dynamic_shared(kernel->current(), kernel->device); max_dynamic_shared > most)
-            throw InputError{text("{} refuses an opt-in to {} bytes; the most for this kernel is {}",
-                                  to_text(kernel->device), max_dynamic_shared, most)};
+            throw InputError{format("{} refuses an opt-in to {} bytes; the most for this kernel is {}",
+                                    to_text(kernel->device), max_dynamic_shared, most)};
         return new launchcheck_kernel{kernel->device,   kernel->kernel,     kernel->driver,
                                       kernel->function, max_dynamic_shared, non_portable_cluster != 0};
     });

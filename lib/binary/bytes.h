@@ -1,11 +1,14 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <ctime>
+#include <string>
 #include <string_view>
 #include <type_traits>
 
-#include "model/input_error.h"
+#include "model/input.h"
 #include "model/text.h"
 
 namespace launchcheck {
@@ -21,8 +24,8 @@ public:
 
     Bytes slice(std::uint64_t offset, std::uint64_t length) const {
         if (offset > size() || length > size() - offset) {
-            throw InputError{text("damaged or cut short: {} at offset {} should lie within {}", counted(length, "byte"),
-                                  offset, counted(size(), "byte"))};
+            throw InputError{format("damaged or cut short: {} at offset {} should lie within {}",
+                                    counted(length, "byte"), offset, counted(size(), "byte"))};
         }
         return Bytes{data_.substr(offset, length)};
     }
@@ -44,6 +47,26 @@ public:
 
 private:
     std::string_view data_;
+};
+
+// A whole file, mapped for reading. Throws InputError with the system's reason.
+class MappedFile {
+public:
+    explicit MappedFile(const std::string& path);
+    MappedFile(const MappedFile&) = delete;
+    MappedFile& operator=(const MappedFile&) = delete;
+    ~MappedFile();
+
+    Bytes bytes() const { return Bytes{{static_cast<const char*>(data_), size_}}; }
+    std::time_t modified_at() const { return modified_at_; }
+
+    // Lets the pages of a part that has been read leave this process's memory. They come back if they are read again.
+    void release(Bytes part) const;
+
+private:
+    void* data_ = nullptr;
+    std::size_t size_ = 0;
+    std::time_t modified_at_ = 0;
 };
 
 }  // namespace launchcheck

@@ -110,7 +110,7 @@ public:
         const auto bytes = elf_.contents(section);
         const auto size = section.header.sh_entsize;
         if (size < smallest_row || bytes.size() / size > most_rows)
-            throw InputError{text("damaged: {} has rows of {} bytes", section.name, size)};
+            throw InputError{format("damaged: {} has rows of {} bytes", section.name, size)};
         std::vector<Row> result;
         result.reserve(bytes.size() / size);
         for (std::uint64_t i = 0; i < bytes.size() / size; ++i)

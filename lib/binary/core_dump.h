@@ -1,7 +1,7 @@
 #pragma once
 
 #include "binary/bytes.h"
-#include "model/core_dump.h"
+#include "model/fault_facts.h"
 
 namespace launchcheck {
 

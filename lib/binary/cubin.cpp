@@ -1,14 +1,57 @@
 #include "binary/cubin.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <unordered_map>
 
+#include "binary/bytes.h"
 #include "binary/line_table.h"
-#include "binary/machine_code.h"
+#include "model/device.h"
 #include "model/digest.h"
+#include "model/kernel.h"
 
 namespace launchcheck {
 namespace {
+
+// An instruction has 128 bits. The low 9 tell its kind, and the next 3 the form of its operands.
+
+bool is_any(std::uint16_t kind, std::initializer_list<std::uint16_t> kinds) {
+    return std::ranges::find(kinds, kind) != kinds.end();
+}
+
+void note_special_register(std::uint8_t number, AxisUse& use) {
+    constexpr std::uint8_t thread_x = 0x21;
+    constexpr std::uint8_t block_x = 0x25;
+    constexpr std::uint8_t rank_in_cluster = 0x88;  // From sm_90 on, it is part of every shared address.
+    if (number >= thread_x && number < thread_x + 3) {
+        use.read |= 1U << (number - thread_x);
+    } else if (number >= block_x && number < block_x + 3) {
+        use.read |= 1U << (3 + number - block_x);
+    } else if (number != rank_in_cluster) {
+        use.has_other_identity = true;
+    }
+}
+
+// For sm_70 and later. It takes any access to shared memory for one to dynamic shared memory.
+CodeTraits scan_instructions(Bytes code, ComputeCapability capability) {
+    CodeTraits traits;
+    AxisUse use;
+    for (std::uint64_t at = 0; at < code.size(); at += 16) {
+        const auto opcode = static_cast<std::uint16_t>(code.read<std::uint16_t>(at) & 0xfff);
+        const auto kind = static_cast<std::uint16_t>(opcode & 0x1ff);
+        if (opcode == 0x95c) traits.traps = true;                                    // BPT
+        if (opcode == 0x82d) traits.starts_dependents = true;                        // PREEXIT
+        if (is_any(kind, {0x184, 0x188, 0x18c})) traits.uses_dynamic_shared = true;  // LDS, STS, ATOMS
+        if (is_any(kind, {0x185, 0x186})) use.stores = true;                         // ST, STG
+        if (is_any(opcode, {0x919, 0x9c3})) note_special_register(code.read<std::uint8_t>(at + 9), use);  // S2R, S2UR
+        const bool is_atomic = is_any(kind, {0x18a, 0x18b, 0x18c, 0x18d, 0x18e, 0x1a2, 0x1a3, 0x1a6, 0x1a8, 0x1a9});
+        const bool calls_elsewhere = is_any(opcode, {0x343, 0x943, 0x344});   // CALL, but for one within this code.
+        const bool asks_warp = is_any(opcode, {0x806, 0x886, 0x3a1, 0x82f});  // VOTE, VOTEU, MATCH, ELECT
+        if (is_atomic || calls_elsewhere || asks_warp) use.has_other_identity = true;
+    }
+    if (capability >= ComputeCapability{7, 5} && capability.major <= 12) traits.axis_use = use;
+    return traits;
+}
 
 constexpr std::uint8_t symbol_is_kernel = 0x10;  // In st_other.
 constexpr std::uint32_t reserved_shared = 1024;
@@ -42,12 +85,12 @@ std::vector<Record> records(const Elf& cubin, const Elf::Section* section) {
     const auto bytes = section ? cubin.contents(*section) : Bytes{};
     std::vector<Record> result;
     for (std::uint64_t at = 0; at < bytes.size(); at += 4 + result.back().payload.size()) {
-        const auto format = bytes.read<std::uint8_t>(at);
-        if (format == 0 || format > sized) {
-            throw InputError{text("damaged: a record in {} has the unknown format {}", section->name, format)};
+        const auto form = bytes.read<std::uint8_t>(at);
+        if (form == 0 || form > sized) {
+            throw InputError{format("damaged: a record in {} has the unknown format {}", section->name, form)};
         }
         const auto value = bytes.read<std::uint16_t>(at + 2);
-        result.push_back({bytes.read<std::uint8_t>(at + 1), value, bytes.slice(at + 4, format == sized ? value : 0)});
+        result.push_back({bytes.read<std::uint8_t>(at + 1), value, bytes.slice(at + 4, form == sized ? value : 0)});
     }
     return result;
 }
@@ -69,7 +112,7 @@ Dim3 read_size(Bytes payload) {
 void add_parameter(Kernel& kernel, Bytes payload, std::uint32_t size) {
     const auto ordinal = payload.read<std::uint16_t>(4);
     if (ordinal >= kernel.parameters->size())
-        throw InputError{text("damaged: a kernel has a parameter number {}", ordinal)};
+        throw InputError{format("damaged: a kernel has a parameter number {}", ordinal)};
     (*kernel.parameters)[ordinal] = {payload.read<std::uint16_t>(6), size};
 }
 
@@ -137,7 +180,7 @@ std::unordered_map<std::string_view, KernelSections> sections_by_kernel(const El
 Kernel read_kernel(const Elf& cubin, const KernelSections& sections, std::string_view symbol) {
     Kernel kernel{.symbol = std::string{symbol}, .image_read = true};
     const auto& [code, info, shared, local] = sections;
-    if (!code || !info) throw InputError{text("damaged: the sections of kernel {} are missing", symbol)};
+    if (!code || !info) throw InputError{format("damaged: the sections of kernel {} are missing", symbol)};
     cubin.contents(*code);
 
     // Older toolkits keep these two in the code section's header. A record overrides them.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "model/dim3.h"
+#include "model/launch.h"
 
 namespace launchcheck {
 
@@ -29,7 +29,7 @@ Elf::Elf(Bytes bytes) : bytes_{bytes}, header_{bytes.read<Elf64_Ehdr>(0)} {
 
 const Elf::Section& Elf::section(std::uint64_t index) const {
     if (index >= sections_.size()) {
-        throw InputError{text("damaged: it refers to section {}, and has {}", index, sections_.size())};
+        throw InputError{format("damaged: it refers to section {}, and has {}", index, sections_.size())};
     }
     return sections_[index];
 }

@@ -1,14 +1,76 @@
 #pragma once
 
-// Device code in any of its containers. Whatever is wrong with the bytes is thrown as an InputError.
-
+#include <cstdint>
+#include <memory>
+#include <optional>
 #include <string_view>
 #include <vector>
 
-#include "binary/fatbin.h"
+#include "binary/bytes.h"
 #include "model/kernel.h"
+#include "model/target.h"
 
 namespace launchcheck {
+
+// A static library.
+bool starts_archive(Bytes bytes);
+
+// Its files, its own tables included.
+std::vector<Bytes> archive_members(Bytes archive);
+
+// A cubin, a PTX module or code of another form, as it is stored.
+struct Code {
+    enum class Packing : std::uint8_t { plain, lz4, zstd };
+
+    Target target;
+    Bytes stored;
+    Packing packing = Packing::plain;
+    std::uint64_t unpacked_size = 0;
+    std::optional<PtxVersion> ptx_version;
+    std::string_view ptxas_options;  // A fatbin keeps those of -Xptxas with its PTX.
+    bool may_hold_ptx = true;        // A cubin that was built with -lineinfo or -G does, and a fatbin names only those.
+
+    // nvcc --concat packs several together. This is where its own bytes lie once they are unpacked.
+    struct Part {
+        std::uint64_t offset = 0;
+        std::uint64_t size = 0;
+    };
+    std::optional<Part> part;
+
+    std::uint64_t size() const { return part ? part->size : packing == Packing::plain ? stored.size() : unpacked_size; }
+};
+
+// One compilation unit, built for one or more targets. The driver picks one of them.
+using Module = std::vector<Code>;
+
+struct FatbinHeader {
+    static constexpr std::uint32_t expected_magic = 0xba55ed50;
+
+    std::uint32_t magic;
+    std::uint16_t version;
+    std::uint16_t header_size;
+    std::uint64_t payload_size;
+};
+
+bool starts_fatbin(Bytes bytes);
+
+// The fatbins that stand one after another in `bytes`, as they do in a program's .nv_fatbin section.
+std::vector<Module> fatbin_modules(Bytes bytes);
+
+// A piece of code's own bytes.
+class Unpacked {
+public:
+    explicit Unpacked(const Code& code);
+    Bytes bytes() const { return bytes_; }
+
+private:
+    void unpack(const Code& code);
+
+    std::unique_ptr<char[]> buffer_;  // Never cleared, so that a false size takes no memory.
+    Bytes bytes_;
+};
+
+// Device code in any of its containers. Whatever is wrong with the bytes is thrown as an InputError.
 
 // For a host file that is whole.
 class NoCudaCode : public InputError {

@@ -69,7 +69,7 @@ struct Header {
         if (index >= files.size()) throw InputError{"damaged: its line table names a file that it does not list"};
         const auto [name, folder, modified_at] = files[index];
         const bool alone = folder == 0 || folder >= folders.size() || name.starts_with('/');
-        return alone ? std::string{name} : text("{}/{}", folders[folder], name);
+        return alone ? std::string{name} : format("{}/{}", folders[folder], name);
     }
 };
 
@@ -186,9 +186,9 @@ public:
             return 0;
         }
         const bool is_assembly = !contains_any(line, {"\t"});
-        const bool goes_on = after_move_ && is_assembly && empty_lines_ <= 1;
-        drift_ = goes_on ? drift_ + empty_lines_ : 0;
-        after_move_ = is_assembly && line.starts_with("mov.") && (goes_on || empty_lines_ > 1);
+        const bool is_continuation = after_move_ && is_assembly && empty_lines_ <= 1;
+        drift_ = is_continuation ? drift_ + empty_lines_ : 0;
+        after_move_ = is_assembly && line.starts_with("mov.") && (is_continuation || empty_lines_ > 1);
         empty_lines_ = 0;
         return drift_;
     }
@@ -250,11 +250,11 @@ std::string with_source_lines(const Elf& cubin, const std::string& ptx) {
         const bool opens = trimmed(line) == "{";
         const auto directive = place == places.end() || !(opens || line.ends_with(';')) || line.starts_with(')')
                                    ? ""
-                                   : text(".loc {} {} 0\n", place->second.first,
-                                          place->second.second - std::min(excess, place->second.second));
-        result += opens ? text("{}\n{}", line, directive) : text("{}{}\n", directive, line);
+                                   : format(".loc {} {} 0\n", place->second.first,
+                                            place->second.second - std::min(excess, place->second.second));
+        result += opens ? format("{}\n{}", line, directive) : format("{}{}\n", directive, line);
     }
-    for (const auto& [path, index] : files) result += text(".file {} \"{}\"\n", index, path);
+    for (const auto& [path, index] : files) result += format(".file {} \"{}\"\n", index, path);
     return result;
 }
 

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "binary/elf_file.h"
-#include "model/site.h"
+#include "model/finding.h"
 
 namespace launchcheck {
 

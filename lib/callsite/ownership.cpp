@@ -33,18 +33,18 @@ bool is_runtime_entry(const Frame& frame) {
 
 // nvcc also gives each kernel a host function of the same name. Debug information may hold that name without the
 // parameters, as in "scan<(Mode)1>", and a lambda among its template arguments has another type on the host.
-bool is_host_twin(const Frame& frame, std::string_view kernel) {
+bool is_host_function(const Frame& frame, std::string_view kernel) {
     if (frame.function.empty() || base_name(frame.function) != base_name(kernel)) return false;
     return frame.function == kernel || !frame.function.ends_with(')') ||
            contains_any(frame.function, {"__nv_dl_wrapper_t<", "__nv_hdl_wrapper_t<"});
 }
 
 // Where the kernel is not known, its name is in that of its stub: mangled, or for a template as it is.
-bool is_twin_of_a_stub(const Frame& frame, std::span<const Frame> callees) {
+bool is_host_function_of_a_stub(const Frame& frame, std::span<const Frame> callees) {
     const auto name = base_name(frame.function);
     return !name.empty() && std::ranges::any_of(callees, [&](const Frame& callee) {
         return is_stub(callee) &&
-               contains_any(callee.function, {text("{}{}", name.size(), name), text("_stub_{}<", name)});
+               contains_any(callee.function, {format("{}{}", name.size(), name), format("_stub_{}<", name)});
     });
 }
 
@@ -102,9 +102,9 @@ std::size_t first_frame_past_cuda(std::span<const Frame> frames, std::string_vie
     if (first == frames.size()) return first;
     // A template's stub may be inlined into its host function, with no debug information to say so.
     if (first == 0) return frames.front().function == kernel && contains_any(kernel, {"("}) ? 1 : 0;
-    const bool is_twin =
-        kernel.empty() ? is_twin_of_a_stub(frames[first], frames.first(first)) : is_host_twin(frames[first], kernel);
-    return is_twin ? first + 1 : first;
+    const bool is_of_kernel = kernel.empty() ? is_host_function_of_a_stub(frames[first], frames.first(first))
+                                             : is_host_function(frames[first], kernel);
+    return is_of_kernel ? first + 1 : first;
 }
 
 std::size_t first_users_frame(std::span<const Frame> frames, std::string_view kernel) {

@@ -5,7 +5,7 @@
 #include <span>
 #include <string_view>
 
-#include "model/site.h"
+#include "model/finding.h"
 
 namespace launchcheck {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "model/site.h"
+#include "model/finding.h"
 #include "process/modules.h"
 
 namespace launchcheck {

@@ -7,9 +7,25 @@
 #include <vector>
 
 #include "callsite/python_stack.h"
-#include "model/site.h"
+#include "model/finding.h"
 
 namespace launchcheck {
+
+// A thread that waits while a framework's workers do its work lends them its Python stack, since they have none.
+
+struct LentStack {
+    std::vector<Frame> frames;
+    std::uint64_t fingerprint = 0;
+    bool (*is_borrower)() = nullptr;  // Whether the calling thread is such a worker.
+};
+
+// False if it has nothing to lend, as a worker has not. If an exception skips the taking back, the thread's next loan
+// makes up for it.
+bool lend_stack(bool (*is_borrower)()) noexcept;
+void take_stack_back() noexcept;
+
+// Null unless this thread is a worker, and just one thread has lent its stack.
+const LentStack* borrowed_stack();
 
 // Captures the calling thread's native and Python stacks. Unwinding takes microseconds, so each distinct stack is
 // unwound once, and known again by the return addresses that it left on the stack.

@@ -3,17 +3,26 @@
 #include <algorithm>
 #include <cstdint>
 #include <filesystem>
+#include <string>
 
-#include "devices/device_name.h"
+#include "devices/built_in.h"
 #include "devices/products.h"
-#include "devices/sheets.h"
-#include "model/input_error.h"
-#include "model/number.h"
+#include "model/input.h"
 #include "model/text.h"
-#include "model/text_file.h"
 
 namespace launchcheck {
 namespace {
+
+std::optional<ComputeCapability> parse_capability(std::string_view name) {
+    // The targets sm_90a and sm_100f run on the same hardware as sm_90 and sm_100.
+    if (name.ends_with('a') || name.ends_with('f')) name.remove_suffix(1);
+    for (const std::string_view prefix : {"sm", "compute"}) {
+        if (!name.starts_with(prefix)) continue;
+        const auto number = whole_number<std::uint32_t>(name.substr(prefix.size()));
+        return number ? std::optional{ComputeCapability::from_number(*number)} : std::nullopt;
+    }
+    return parse_dotted_capability(name);
+}
 
 // Only the number of multiprocessors is a product's own.
 DeviceSheet named_sheet(const std::string& name) {
@@ -28,7 +37,7 @@ std::vector<DeviceSheet> sheets_in_file(const std::string& path) {
     try {
         return read_sheets(read_whole_file(path, largest_file));
     } catch (const InputError& error) {
-        throw InputError{text("{}: {}", path, error.what())};
+        throw InputError{format("{}: {}", path, error.what())};
     }
 }
 
@@ -40,7 +49,8 @@ int number_of(const std::vector<DeviceSheet>& sheets, const DeviceSheet& sheet) 
 std::string choices_in(const std::string& path, const std::vector<DeviceSheet>& sheets) {
     std::vector<std::string> choices;
     choices.reserve(sheets.size());
-    for (const auto& sheet : sheets) choices.push_back(text("{}:{} ({})", path, number_of(sheets, sheet), sheet.name));
+    for (const auto& sheet : sheets)
+        choices.push_back(format("{}:{} ({})", path, number_of(sheets, sheet), sheet.name));
     return listed(choices);
 }
 
@@ -66,7 +76,7 @@ std::vector<DeviceSheet> stated_sheets(const std::string& typed) {
     for (const auto& sheet : sheets) {
         if (number_of(sheets, sheet) == whole_number<int>(wanted)) return {sheet};
     }
-    throw InputError{text("{} has no GPU {}; it has {}", path, wanted, choices_in(path, sheets))};
+    throw InputError{format("{} has no GPU {}; it has {}", path, wanted, choices_in(path, sheets))};
 }
 
 bool same_limits(const DeviceSheet& a, const DeviceSheet& b) {
@@ -77,6 +87,28 @@ bool same_limits(const DeviceSheet& a, const DeviceSheet& b) {
 }
 
 }  // namespace
+
+Device named_device(std::string_view name) {
+    auto key = lower_case(name);
+    std::erase_if(key, [](char each) { return each == '_' || each == '-' || each == ' '; });
+    if (const auto capability = parse_capability(key)) {
+        if (auto device = built_in_device(*capability)) return *device;
+        std::vector<std::string> known;
+        for (const auto each : built_in_capabilities()) known.push_back(architecture_name(each));
+        throw InputError{format("unknown architecture '{}'; the known ones are {}", name, listed(known))};
+    }
+    const auto product = product_named(name);
+    if (!product) {
+        throw InputError{
+            format("unknown device '{}'; give a GPU's index, a file, an architecture such as sm_86 or 8.6, "
+                   "or a product such as t4, h100-sxm or 'RTX 4090'",
+                   name)};
+    }
+    auto device = built_in_device(product->capability).value();
+    device.name = product->name;
+    device.multiprocessors = product->multiprocessors;
+    return device;
+}
 
 bool is_index(std::string_view typed) {
     return !typed.empty() && typed.find_first_not_of("0123456789") == std::string_view::npos && !product_named(typed);
@@ -91,7 +123,7 @@ std::vector<DeviceSheet> stored_sheets(const std::string& typed) {
 Device stored_device(const std::string& typed) {
     const auto sheets = stored_sheets(typed);
     if (!std::ranges::all_of(sheets, [&](const auto& sheet) { return same_limits(sheet, sheets.front()); })) {
-        throw InputError{text("{} holds GPUs that differ; choose one of {}", typed, choices_in(typed, sheets))};
+        throw InputError{format("{} holds GPUs that differ; choose one of {}", typed, choices_in(typed, sheets))};
     }
     return device_of(sheets.front());
 }
@@ -102,7 +134,7 @@ std::vector<Device> stored_devices(std::string_view list) {
         const std::string typed{trimmed(part)};
         if (typed == "-" || (is_index(typed) && !is_file(typed)))
             throw InputError{
-                text("'{}' is not an architecture (sm_86), a product (t4), or a profile's or listing's file", typed)};
+                format("'{}' is not an architecture (sm_86), a product (t4), or a profile's or listing's file", typed)};
         auto device = stored_device(typed);
         device.index.reset();
         if (std::ranges::none_of(devices, [&](const Device& each) { return to_text(each) == to_text(device); }))

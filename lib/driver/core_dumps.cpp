@@ -9,7 +9,6 @@
 #include <thread>
 
 #include "model/text.h"
-#include "process/descriptor.h"
 #include "process/output.h"
 
 namespace launchcheck {
@@ -18,11 +17,11 @@ namespace {
 constexpr std::chrono::seconds longest_dump{60};
 
 std::string dump_path(const std::string& folder, std::string_view process) {
-    return text("{}/launchcheck-{}{}", folder, process, dump_suffix);
+    return format("{}/launchcheck-{}{}", folder, process, dump_suffix);
 }
 
 std::string pipe_path(std::string_view process) {
-    return text("{}/launchcheck-{}.pipe", std::filesystem::temp_directory_path().string(), process);
+    return format("{}/launchcheck-{}.pipe", std::filesystem::temp_directory_path().string(), process);
 }
 
 }  // namespace

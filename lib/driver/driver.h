@@ -2,6 +2,7 @@
 
 #include <cuda.h>
 
+#include <cstddef>
 #include <optional>
 #include <string_view>
 
@@ -104,5 +105,18 @@ struct Driver {
     DriverFunction<CUresult(CUstream, CUstreamCaptureStatus*, cuuint64_t*, CUgraph*, const CUgraphNode**, std::size_t*)>
         capture_info{module, "cuStreamGetCaptureInfo_v2"};
 };
+
+// Host memory, at first all zeros, that the GPU writes to. It can still be read after a fault.
+struct MappedMemory {
+    void* host = nullptr;
+    CUdeviceptr device = 0;
+    std::size_t size = 0;
+};
+
+// For the current context. It does not wait for the GPU, and is allowed in a capture.
+std::optional<MappedMemory> map_for_gpu(const Driver& driver, std::size_t size);
+
+// The context that it was mapped for must be current, or else gone.
+void unmap(const Driver& driver, const MappedMemory& memory, bool context_is_gone);
 
 }  // namespace launchcheck

@@ -1,9 +1,15 @@
 #include "driver/queries.h"
 
+#include <unistd.h>
+
+#include <algorithm>
 #include <array>
 #include <bit>
+#include <cstdlib>
+#include <fstream>
 
 #include "driver/launch_call.h"
+#include "model/input.h"
 #include "model/text.h"
 
 namespace launchcheck {
@@ -21,6 +27,35 @@ std::optional<std::vector<Parameter>> query_parameters(const Driver& driver, CUf
         if (result != CUDA_SUCCESS)
             return result == CUDA_ERROR_INVALID_VALUE ? std::optional{parameters} : std::nullopt;
     }
+}
+
+namespace fs = std::filesystem;
+
+std::string first_word_of(const fs::path& path) {
+    std::string word;
+    std::ifstream{path} >> word;
+    return word;
+}
+
+template <class Test>
+std::size_t entries_in(const fs::path& folder, const Test& test) {
+    std::error_code ignored;  // A folder that is missing has none.
+    return std::count_if(fs::directory_iterator{folder, ignored}, {},
+                         [&](const auto& each) { return test(each.path()); });
+}
+
+bool is_gpu_on_bus(const fs::path& device) {
+    return first_word_of(device / "vendor") == "0x10de" && first_word_of(device / "class").starts_with("0x03");
+}
+
+bool is_gpu_file(const fs::path& file) {
+    const auto name = file.filename().string();
+    return matches(name, "nvidia?*") && name.find_first_not_of("0123456789", sizeof "nvidia" - 1) == std::string::npos;
+}
+
+std::string compute_mode(std::optional<int> mode) {
+    constexpr std::array names{"default", "exclusive thread", "prohibited", "exclusive process"};
+    return mode && *mode >= 0 && *mode < static_cast<int>(names.size()) ? names.at(*mode) : "";
 }
 
 }  // namespace
@@ -183,6 +218,56 @@ LaunchContext::LaunchContext(const Driver& driver, const LaunchCall& call) : dri
 
 LaunchContext::~LaunchContext() {
     if (pushed_) driver_.pop_context.ask<CUcontext>();
+}
+
+StartFacts gather_start_facts(const Driver* driver, CudaError error, const fs::path& root) {
+    StartFacts facts{.error = error, .module_release = first_word_of(root / "sys/module/nvidia/version")};
+    std::error_code ignored;
+    if (driver) {
+        constexpr std::string_view stem = "libcuda.so.";
+        facts.library = driver->module.path();
+        facts.driver_version = driver->version.ask<int>();
+        const auto name = fs::canonical(facts.library, ignored).filename().string();
+        if (matches(name, format("{}*.*", stem))) facts.library_release = name.substr(stem.size());
+    }
+    if (const char* visible = std::getenv("CUDA_VISIBLE_DEVICES")) facts.visible_devices = visible;
+    // A container has files only for its own GPUs, while it sees the host's whole bus.
+    const auto files = entries_in(root / "dev", is_gpu_file);
+    facts.gpus = files > 0 ? files : entries_in(root / "sys/bus/pci/devices", is_gpu_on_bus);
+    // WSL and Jetson have other files.
+    if (fs::exists(root / "dev/dxg", ignored) || fs::exists(root / "dev/nvmap", ignored)) return facts;
+    for (const auto* name : {"dev/nvidiactl", "dev/nvidia-uvm"}) {
+        if (access((root / name).c_str(), R_OK | W_OK) != 0) facts.missing_files.push_back(format("/{}", name));
+    }
+    if (files == 0) facts.missing_files.emplace_back("/dev/nvidia0");
+    return facts;
+}
+
+Driver start_driver() {
+    const auto driver = Driver::is_installed() ? Driver::loaded() : std::nullopt;
+    const auto result = driver ? driver->init(0) : CUDA_SUCCESS;
+    if (driver && result == CUDA_SUCCESS && driver->device_count.ask<int>() > 0) return *driver;
+    const CudaError error{result == CUDA_SUCCESS ? CUDA_ERROR_NO_DEVICE : result};
+    const auto [cause, fix, is_as_meant] = diagnose_start(gather_start_facts(driver ? &*driver : nullptr, error));
+    throw InputError{format("{}.{}{}", cause, fix.empty() ? "" : " ", fix)};
+}
+
+DeviceSheet live_sheet(const Driver& driver, int index) {
+    const auto count = driver.device_count.ask<int>().value_or(0);
+    if (index >= count) throw InputError{format("there is no GPU {}: CUDA sees {}", index, counted(count, "GPU"))};
+    const auto device = query_device(driver, index);
+    if (!device) throw InputError{format("the driver does not tell the limits of GPU {}", index)};
+
+    auto sheet = sheet_of(*device);
+    if (const auto watchdog = driver.device_attribute.ask<int>(CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT, index)) {
+        sheet.limits[Limit::watchdog] = {{*watchdog != 0 ? 1U : 0U}};
+    }
+    const auto ptx = newest_ptx(driver);
+    // No attribute tells of MIG, but the driver puts the slice's profile in its name.
+    sheet.driver = {cuda_version(driver), ptx ? ptx->name() : "",
+                    compute_mode(driver.device_attribute.ask<int>(CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, index)),
+                    sheet.name.find(" MIG ") != std::string::npos};
+    return sheet;
 }
 
 }  // namespace launchcheck

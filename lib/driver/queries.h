@@ -1,17 +1,21 @@
 #pragma once
 
-// Facts from the driver. None of these creates a context, synchronises or disturbs a stream capture.
-
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 
 #include "driver/driver.h"
 #include "driver/launch_call.h"
+#include "errors/advice.h"
+#include "model/device_sheet.h"
 #include "model/facts.h"
+#include "model/kernel.h"
 #include "model/target.h"
 #include "model/witness.h"
 
 namespace launchcheck {
+
+// Facts from the driver. None of these creates a context, synchronises or disturbs a stream capture.
 
 std::optional<Device> query_device(const Driver& driver, CUdevice device);
 
@@ -81,5 +85,15 @@ private:
     const Driver& driver_;
     bool pushed_ = false;
 };
+
+// `driver` is null if there is none. `root` holds /dev, /proc and /sys.
+StartFacts gather_start_facts(const Driver* driver, CudaError error, const std::filesystem::path& root = "/");
+
+// Loads and starts the driver, which creates no context. Throws an InputError that says whether it is the driver or a
+// GPU that is missing.
+Driver start_driver();
+
+// What the driver states of a GPU that CUDA_VISIBLE_DEVICES lets it see. Throws InputError.
+DeviceSheet live_sheet(const Driver& driver, int index);
 
 }  // namespace launchcheck

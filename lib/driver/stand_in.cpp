@@ -4,9 +4,9 @@
 #include <array>
 #include <bit>
 
-#include "driver/call_arguments.h"
+#include "driver/launch_call.h"
 #include "errors/errors.h"
-#include "model/input_error.h"
+#include "model/input.h"
 #include "model/text.h"
 
 namespace launchcheck {
@@ -40,8 +40,9 @@ CUmodule load_ptx(const Driver& driver, const std::string& ptx, bool optimises, 
         driver.load_module(&module, ptx.c_str(), to_dimension(options.size()), options.data(), values.data());
     if (result == CUDA_SUCCESS) return module;
     const auto line = split(log.data(), '\n').front();
-    throw InputError{text("the driver would not load it: {}",
-                          line.empty() ? error_name({result}) : std::string{trimmed(line.substr(line.find(':') + 1))})};
+    throw InputError{
+        format("the driver would not load it: {}",
+               line.empty() ? error_name({result}) : std::string{trimmed(line.substr(line.find(':') + 1))})};
 }
 
 void copy_settings(const Driver& driver, CUfunction from, CUfunction to) {

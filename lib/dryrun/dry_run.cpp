@@ -4,23 +4,23 @@
 #include <array>
 #include <vector>
 
-#include "dryrun/block_choice.h"
-#include "dryrun/checks/buffer_overrun.h"
-#include "dryrun/checks/divergent_barrier.h"
-#include "dryrun/checks/element_type.h"
-#include "dryrun/checks/grid_too_small.h"
-#include "dryrun/checks/index_overflow.h"
-#include "dryrun/checks/lookout.h"
-#include "dryrun/checks/misaligned_access.h"
-#include "dryrun/checks/race.h"
-#include "dryrun/checks/sampler.h"
-#include "dryrun/checks/shared_block_index.h"
-#include "dryrun/checks/shared_overrun.h"
-#include "dryrun/checks/tensor_layout.h"
-#include "dryrun/checks/tensor_overrun.h"
-#include "dryrun/checks/uninitialized_read.h"
-#include "dryrun/checks/unwritten_buffer_read.h"
-#include "dryrun/checks/warp_mask.h"
+#include "dryrun/engine/engine.h"
+#include "dryrun/rules/buffer_overrun.h"
+#include "dryrun/rules/divergent_barrier.h"
+#include "dryrun/rules/element_type.h"
+#include "dryrun/rules/footprint.h"
+#include "dryrun/rules/grid_too_small.h"
+#include "dryrun/rules/index_overflow.h"
+#include "dryrun/rules/misaligned_access.h"
+#include "dryrun/rules/race.h"
+#include "dryrun/rules/race_prefilter.h"
+#include "dryrun/rules/shared_block_index.h"
+#include "dryrun/rules/shared_overrun.h"
+#include "dryrun/rules/tensor_layout.h"
+#include "dryrun/rules/tensor_overrun.h"
+#include "dryrun/rules/uninitialized_read.h"
+#include "dryrun/rules/unwritten_buffer_read.h"
+#include "dryrun/rules/warp_mask.h"
 
 namespace launchcheck::ptx {
 
@@ -29,7 +29,7 @@ namespace {
 // Nothing, if it turns out that addresses are not enough.
 std::optional<DryRun> attempt(Machine& machine, Depth depth, std::uint64_t most_steps) {
     const auto& scene = machine.scene;
-    Lookout lookout{machine};
+    RacePrefilter prefilter{machine};
     IndexOverflow index_overflow{machine};
     SharedOverrun shared_overrun{machine};
     SharedBlockIndex block_index{machine};
@@ -44,11 +44,11 @@ std::optional<DryRun> attempt(Machine& machine, Depth depth, std::uint64_t most_
     Race global_race{machine, Space::global};
     UninitializedRead uninitialized{machine};
     GridTooSmall too_small{machine};
-    Sampler sampler{machine};
+    FootprintRecorder footprint{machine};
     std::vector<Observer*> observers{&index_overflow, &shared_overrun, &block_index, &buffer_overrun, &tensor_overrun,
-                                     &misaligned,     &barrier,        &mask,        &sampler};
+                                     &misaligned,     &barrier,        &mask,        &footprint};
     if (!scene.arrays.empty()) observers.insert(observers.end(), {&element_type, &layout});
-    depth == Depth::addresses ? observers.push_back(&lookout)
+    depth == Depth::addresses ? observers.push_back(&prefilter)
                               : void(observers.insert(observers.end(), {&shared_race, &global_race, &uninitialized}));
 
     DryRun result{.is_idle = true};
@@ -58,17 +58,17 @@ std::optional<DryRun> attempt(Machine& machine, Depth depth, std::uint64_t most_
         auto run = run_block(machine, {block, observers, block_steps, depth});
         if (!result.shortfall) result.shortfall = run.shortfall;
         result.is_idle = result.is_idle && !run.may_store && !run.shortfall;
-        return lookout.needs_values() ? std::nullopt : std::optional{run.steps};
+        return prefilter.needs_values() ? std::nullopt : std::optional{run.steps};
     });
-    if (lookout.needs_values()) return std::nullopt;
+    if (prefilter.needs_values()) return std::nullopt;
 
     // A check is passed over after a mistake that often leads to its own.
-    const auto add = [&](Check& check, bool may_be_caused = false) {
+    const auto add = [&](RuleObserver& check, bool may_be_caused = false) {
         if (may_be_caused) return false;
         check.conclude(block_steps);
         if (check.witness) result.witnesses.push_back(*check.witness);
-        if (!check.witness && check.doubt != nowhere && !result.shortfall)
-            result.shortfall = {Shortfall::Cause::branch_on_data, scene.program.location_of(check.doubt)};
+        if (!check.witness && check.unknown_branch != nowhere && !result.shortfall)
+            result.shortfall = {Shortfall::Cause::branch_on_data, scene.program.location_of(check.unknown_branch)};
         return check.witness && check.witness->kind != Witness::Kind::exit_before_barrier;
     };
     add(layout, add(element_type));
@@ -82,7 +82,7 @@ std::optional<DryRun> attempt(Machine& machine, Depth depth, std::uint64_t most_
     add(global_race, strays_in_global || waits_wrongly);
     add(uninitialized, strays_in_shared || waits_wrongly || races);
     add(too_small);
-    result.footprint = {sampler.stretches(), too_small.undone};
+    result.footprint = {footprint.ranges(), too_small.undone};
     return result;
 }
 
@@ -102,7 +102,7 @@ DryRun find_use(const Scene& scene, std::span<const Extent> unwritten, std::uint
     UnwrittenBufferRead check{machine, unwritten};
     const std::array<Observer*, 1> observers{&check};
     run_chosen_blocks(machine, most_steps / 4, [&](Dim3 block) {
-        return std::optional{run_block(machine, {block, observers, most_steps / 2, Depth::marks}).steps};
+        return std::optional{run_block(machine, {block, observers, most_steps / 2, Depth::taints}).steps};
     });
     DryRun result{.steps = machine.steps};
     if (check.witness) result.witnesses.push_back(*check.witness);

@@ -5,9 +5,9 @@
 #include <span>
 #include <vector>
 
-#include "dryrun/scene.h"
-#include "model/footprint.h"
-#include "model/shortfall.h"
+#include "dryrun/engine/areas.h"
+#include "model/coverage.h"
+#include "model/witness.h"
 
 namespace launchcheck::ptx {
 

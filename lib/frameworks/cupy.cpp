@@ -8,7 +8,6 @@
 #include <utility>
 #include <vector>
 
-#include "model/number.h"
 #include "model/text.h"
 
 namespace launchcheck {

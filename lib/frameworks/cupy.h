@@ -3,7 +3,7 @@
 #include <array>
 
 #include "frameworks/interpreter.h"
-#include "frameworks/pool_listener.h"
+#include "frameworks/providers.h"
 
 namespace launchcheck {
 

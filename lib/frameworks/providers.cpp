@@ -4,7 +4,7 @@
 #include <array>
 #include <filesystem>
 
-#include "binary/mapped_file.h"
+#include "binary/bytes.h"
 #include "callsite/ownership.h"
 #include "frameworks/cupy.h"
 #include "model/symbol.h"
@@ -13,6 +13,7 @@
 #include "process/modules.h"
 
 namespace launchcheck {
+
 namespace {
 
 struct Mark {
@@ -111,7 +112,7 @@ std::optional<std::string> provider_of(const KernelOrigin& origin) {
 
 bool is_claimed(const KernelOrigin& origin, const std::vector<std::string>& patterns) {
     return std::ranges::any_of(patterns, [&](const std::string& part) {
-        const auto pattern = text("*{}*", part);
+        const auto pattern = format("*{}*", part);
         return matches(origin.library.empty() ? origin.caller : origin.library, pattern) ||
                matches(origin.source, pattern);
     });

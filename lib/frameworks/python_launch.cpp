@@ -8,8 +8,7 @@
 
 #include "callsite/python_stack.h"
 #include "frameworks/cupy.h"
-#include "frameworks/operator_tensors.h"
-#include "model/number.h"
+#include "frameworks/pytorch.h"
 #include "model/text.h"
 
 namespace launchcheck {

@@ -7,8 +7,7 @@
 #include <string>
 
 #include "model/arguments.h"
-#include "model/given.h"
-#include "model/language.h"
+#include "model/facts.h"
 
 namespace launchcheck {
 

@@ -1,18 +1,26 @@
-// PyTorch's exceptions pass through the functions that we put in its way, with another unwinder than ours. So none of
-// those has a destructor to run.
-
 #include "frameworks/pytorch.h"
 
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
 #include <atomic>
+#include <bit>
+#include <optional>
+#include <string_view>
 #include <typeinfo>
 #include <utility>
+#include <vector>
 
+#include "binary/bytes.h"
 #include "binary/elf_file.h"
-#include "callsite/lent_stack.h"
+#include "callsite/python_stack.h"
+#include "callsite/tracer.h"
+#include "frameworks/interpreter.h"
 #include "model/text.h"
 #include "model/witness.h"
-#include "process/module_file.h"
-#include "process/redirect.h"
+#include "process/modules.h"
 
 namespace launchcheck {
 
@@ -110,7 +118,131 @@ void watch_backward_passes() {
     redirect_import(*module, execute, execute_backward, real_execute);
 }
 
+struct ScalarType {
+    std::string_view name;
+    std::uint32_t bytes;
+};
+
+// By the numbers that PyTorch's saved files rely on.
+constexpr auto scalar_types = std::to_array<ScalarType>({{"uint8", 1},
+                                                         {"int8", 1},
+                                                         {"int16", 2},
+                                                         {"int32", 4},
+                                                         {"int64", 8},
+                                                         {"float16", 2},
+                                                         {"float32", 4},
+                                                         {"float64", 8},
+                                                         {"complex32", 4},
+                                                         {"complex64", 8},
+                                                         {"complex128", 16},
+                                                         {"bool", 1},
+                                                         {},
+                                                         {},
+                                                         {},
+                                                         {"bfloat16", 2}});
+
+// Nothing if the address is not mapped.
+std::optional<std::uintptr_t> word_at(std::uintptr_t address) {
+    std::uintptr_t word = 0;
+    const iovec to{&word, sizeof word};
+    const iovec from{std::bit_cast<void*>(address), sizeof word};
+    return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == sizeof word ? std::optional{word} : std::nullopt;
+}
+
+// PyTorch's stable interface in C, whose handle is the address of an at::Tensor.
+class StableInterface {
+public:
+    static std::optional<StableInterface> find() {
+        const auto library = module_named("libtorch_cpu.so");
+        const auto tables = definitions_of("_ZTVN3c1010TensorImplE");
+        if (!library || tables.empty()) return std::nullopt;
+        return StableInterface{*library, reinterpret_cast<std::uintptr_t>(tables.front()) + 2 * sizeof(void*)};
+    }
+
+    // A subclass, and a sparse, nested or batched tensor, might call into Python or throw.
+    std::optional<GivenArray> array_of(const PythonObject* object) const {
+        const std::string_view type = object->type->name;
+        if (type != "Tensor" && type != "Parameter") return std::nullopt;
+        // Up to PyTorch 2.9, a flag comes before it.
+        for (const auto* handle :
+             {&std::bit_cast<const std::uintptr_t*>(object)[2], &std::bit_cast<const std::uintptr_t*>(object)[3]}) {
+            if (word_at(*handle) == plain_table_) return array_at(handle);
+        }
+        return std::nullopt;
+    }
+
+private:
+    StableInterface(const LoadedModule& library, std::uintptr_t plain_table)
+        : library_{library}, plain_table_{plain_table} {}
+
+    template <class Answer>
+    std::optional<Answer> ask(std::string_view what, const void* handle) const {
+        auto* const get =
+            reinterpret_cast<int (*)(const void*, Answer*)>(library_.symbol(format("aoti_torch_get_{}", what)));
+        Answer answer{};
+        return get && get(handle, &answer) == 0 ? std::optional{answer} : std::nullopt;
+    }
+
+    std::optional<GivenArray> array_at(const void* handle) const {
+        constexpr int on_gpu = 1;
+        const auto type = ask<std::uint32_t>("dtype", handle).value_or(scalar_types.size());
+        if (ask<int>("device_type", handle) != on_gpu || type >= scalar_types.size() ||
+            scalar_types.at(type).bytes == 0)
+            return std::nullopt;
+        const auto [name, bytes] = scalar_types.at(type);
+        const auto address = ask<std::uint64_t>("data_ptr", handle);
+        const auto dimensions = ask<std::int64_t>("dim", handle);
+        const auto sizes = ask<const std::uint64_t*>("sizes", handle);
+        const auto strides = ask<const std::int64_t*>("strides", handle);
+        if (!address || !dimensions || !sizes || !strides) return std::nullopt;
+        GivenArray array{.address = *address, .type_name = std::string{name}, .type = {kind_named(name), bytes}};
+        for (std::int64_t i = 0; i < *dimensions; ++i) array.dimensions.push_back({(*sizes)[i], (*strides)[i] * bytes});
+        return array;
+    }
+
+    LoadedModule library_;
+    std::uintptr_t plain_table_;
+};
+
+bool is_generated(std::string_view path) { return contains_any(path, {"/torchinductor_"}); }
+
+// The two are paired from their `def` on, for as long as their text is the same.
+OriginalSource paired(const Frame& original, const Frame& copy) {
+    const MappedFile original_file{original.file};
+    const MappedFile copied_file{copy.file};
+    const auto originals = split(original_file.bytes().view(), '\n');
+    const auto copies = split(copied_file.bytes().view(), '\n');
+    const auto first_def = [](const std::vector<std::string_view>& lines, std::uint32_t from) {
+        while (from < lines.size() && !trimmed(lines[from]).starts_with("def ")) ++from;
+        return from;
+    };
+    OriginalSource source{original.file};
+    for (auto here = first_def(copies, 0), there = first_def(originals, original.line.value_or(1) - 1);
+         here < copies.size() && there < originals.size() && trimmed(copies[here]) == trimmed(originals[there]);)
+        source.lines.emplace(++here, ++there);
+    return source;
+}
+
+// The module that launches it has a line such as "# Original path: kernels.py:7" for each kernel of the program's.
+OriginalSource best_original_in(const std::string& module, const Frame& copy) {
+    constexpr std::string_view lead = "# Original path: ";
+    const MappedFile file{module};
+    OriginalSource best;
+    for (const auto line : split(file.bytes().view(), '\n')) {
+        if (!line.starts_with(lead)) continue;
+        const auto place = line.substr(lead.size());
+        const auto colon = place.rfind(':');
+        auto each =
+            paired({std::string{place.substr(0, colon)}, whole_number<std::uint32_t>(place.substr(colon + 1))}, copy);
+        if (each.lines.size() > best.lines.size()) best = std::move(each);
+    }
+    return best;
+}
+
 }  // namespace
+
+// PyTorch's exceptions pass through the functions that we put in its way, with another unwinder than ours. So none of
+// those has a destructor to run.
 
 void watch_pytorch(const PoolListener& listener) {
     static constinit std::atomic<bool> is_done;
@@ -135,6 +267,34 @@ const void* pytorch_stream(int device) {
     if (found.empty() || reinterpret_cast<std::int32_t (*)(std::int32_t, void**)>(found.front())(device, &stream) != 0)
         return nullptr;
     return stream;
+}
+
+std::vector<GivenArray> operator_tensors() {
+    const auto* python = Interpreter::find();
+    // That of __call__(self, *args, **kwargs).
+    const auto* arguments = static_cast<const PythonObject*>(Python::lasting()->local(1));
+    const auto tensors =
+        arguments && std::string_view{arguments->type->name} == "tuple" ? StableInterface::find() : std::nullopt;
+    std::vector<GivenArray> arrays;
+    for (std::ptrdiff_t i = 0; tensors && i < python->tuple_size(arguments); ++i) {
+        auto array = tensors->array_of(python->tuple_item(arguments, i));
+        if (!array) continue;
+        array->label = format("the operator's argument {}", i);
+        arrays.push_back(std::move(*array));
+    }
+    return arrays;
+}
+
+std::optional<OriginalSource> original_of(const std::string& kernel, const Frame& copy) {
+    const auto* python = is_generated(copy.file) && !kernel.starts_with("triton_") ? Python::lasting() : nullptr;
+    try {
+        for (const auto& frame : python ? python->stack() : std::vector<Frame>{}) {
+            if (!is_generated(frame.file)) continue;
+            if (auto original = best_original_in(frame.file, copy); !original.lines.empty()) return original;
+        }
+    } catch (const InputError&) {  // A file is gone, so the copy's lines must do.
+    }
+    return std::nullopt;
 }
 
 }  // namespace launchcheck

@@ -1,6 +1,14 @@
 #pragma once
 
-#include "frameworks/pool_listener.h"
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "frameworks/providers.h"
+#include "model/arguments.h"
+#include "model/finding.h"
 
 namespace launchcheck {
 
@@ -12,5 +20,18 @@ bool is_pytorch_watched();
 
 // The stream that PyTorch gives this thread's work to. Null for the default stream, or if there is no PyTorch.
 const void* pytorch_stream(int device);
+
+// The tensors of the call of torch.ops that this thread's innermost Python frame is making. An extension may hold locks
+// of its own, so this takes no GIL: it reads only what cannot change during that call.
+std::vector<GivenArray> operator_tensors();
+
+// Under torch.compile, a Triton kernel of the program's is compiled from a copy in a generated file.
+struct OriginalSource {
+    std::string file;
+    std::map<std::uint32_t, std::uint32_t> lines;  // By the copy's. Those of the functions that it calls are not here.
+};
+
+// For the kernel that this thread is launching, whose first line is `copy`. Nothing for one that Inductor has written.
+std::optional<OriginalSource> original_of(const std::string& kernel, const Frame& copy);
 
 }  // namespace launchcheck

@@ -35,8 +35,8 @@ template <class PassOn>
 
 // Makes a call that may wait for the GPU. A load does so too.
 template <class PassOn>
-CUresult patiently(const PassOn& pass_on) {
-    auto* const current = watch();
+CUresult blocking_call(const PassOn& pass_on) {
+    auto* const current = analyser();
     if (current) current->state().activity.call_begins();
     const auto result = pass_on();
     if (current && current->state().activity.call_ends(result == CUDA_ERROR_NOT_READY)) emit(event::StallEnded{});
@@ -50,7 +50,7 @@ inline event::CallFailed failure_of(const event::Call& call, CUresult result) {
 
 // The moment before a call.
 inline Moment call_begins() {
-    auto* const current = watch();
+    auto* const current = analyser();
     return current ? current->tick() : 0;
 }
 

@@ -1,4 +1,4 @@
-// The driver door for calls of which little but the result matters: copies, sets, waits and events.
+// The driver layer for calls of which little but the result matters: copies, sets, waits and events.
 
 #pragma once
 
@@ -22,10 +22,10 @@ inline constexpr int default_stream = -2;
 // `on_success` gives the event for a call that has succeeded.
 template <class PassOn, class OnSuccess = std::nullptr_t>
 CUresult watched(const event::Call& call, const PassOn& pass_on, const OnSuccess& on_success = nullptr) {
-    auto* const current = this_thread.in_driver ? nullptr : watch();
+    auto* const current = this_thread.in_driver ? nullptr : analyser();
     if (!current) return pass_on();
     if (current->state().is_destroyed(call.stream)) emit(event::UsingStream{call.stream});
-    const auto result = patiently(pass_on);
+    const auto result = blocking_call(pass_on);
     if (result != CUDA_SUCCESS) {
         if (result != CUDA_ERROR_NOT_READY) emit(failure_of(call, result));
         return result;

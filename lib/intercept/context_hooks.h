@@ -1,4 +1,4 @@
-// The driver door for the lives of contexts, streams and captures.
+// The driver layer for the lives of contexts, streams and captures.
 
 #pragma once
 
@@ -6,8 +6,8 @@
 #include <bit>
 
 #include "intercept/call_hooks.h"
-#include "intercept/cupti_door.h"
-#include "intercept/framework_door.h"
+#include "intercept/cupti_hooks.h"
+#include "intercept/framework_hooks.h"
 
 namespace launchcheck::hook {
 
@@ -16,11 +16,11 @@ inline CUresult init(DriverCall<unsigned> call, unsigned flags) {
     const auto result = call(flags);
     if (result == CUDA_SUCCESS) {
         bool by_runtime = false;
-        guarded([&](Watch&) { by_runtime = runtime_at(call.caller, this_thread.lookups).has_value(); });
+        guarded([&](Analyser&) { by_runtime = runtime_at(call.caller, this_thread.lookups).has_value(); });
         driver_started(by_runtime);
         listen_for_asserts();
         look_for_frameworks();
-        guarded([&](Watch& watching) { consider_opening_cupti(watching, call.caller); });
+        guarded([&](Analyser& current) { consider_opening_cupti(current, call.caller); });
     } else {
         emit(event::StartFailed{{call.name, {result}}});
     }
@@ -31,7 +31,7 @@ inline CUresult init(DriverCall<unsigned> call, unsigned flags) {
 inline CUresult driver_version(DriverCall<int*> call, int* version) {
     const auto result = call(version);
     if (result != CUDA_SUCCESS || this_thread.lookups.highest_version / 1000 <= *version / 1000) return result;
-    guarded([&](Watch&) {
+    guarded([&](Analyser&) {
         if (runtime_at(call.caller, this_thread.lookups))
             emit(event::StartFailed{{"the runtime", {error::insufficient_driver, true}},
                                     this_thread.lookups.highest_version});

@@ -1,15 +1,14 @@
 // Turns each row of hooks.def into the functions that a program calls.
 
-#include "intercept/compiler_hooks.h"
+#include "intercept/bindings.h"
 #include "intercept/context_hooks.h"
-#include "intercept/cupti_door.h"
+#include "intercept/cupti_hooks.h"
 #include "intercept/graph_hooks.h"
 #include "intercept/host_faults.h"
 #include "intercept/launch_hooks.h"
 #include "intercept/load_hooks.h"
 #include "intercept/loader.h"
 #include "intercept/memory_hooks.h"
-#include "intercept/routes.h"
 #include "intercept/runtime_hooks.h"
 #include "intercept/tensor_map_hooks.h"
 #include "process/processor.h"
@@ -21,7 +20,7 @@ template <class... Status>
 CUresult get_proc_address(DriverCall<const char*, void**, int, cuuint64_t, Status...> call, const char* name,
                           void** function, int version, cuuint64_t flags, Status... status) {
     const auto result = call(name, function, version, flags, status...);
-    guarded([&](Watch&) {
+    guarded([&](Analyser&) {
         note_lookup(call.caller, version);
         // A runtime gives up here, and never calls cuInit.
         if (result == CUDA_ERROR_STUB_LIBRARY) emit(event::StartFailed{{call.name, {result}}});

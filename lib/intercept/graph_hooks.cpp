@@ -3,7 +3,7 @@
 namespace launchcheck::hook {
 
 CUresult node_judged(const NodeCall& node, const std::function<CUresult()>& pass_on) {
-    auto* const current = this_thread.in_driver ? nullptr : watch();
+    auto* const current = this_thread.in_driver ? nullptr : analyser();
     if (!current) return pass_on();
     if (node.gives_parameters) count(*current, &Totals::graph_nodes);
     event::Attempt attempt{node.name, node.call};
@@ -19,16 +19,16 @@ CUresult node_judged(const NodeCall& node, const std::function<CUresult()>& pass
 }
 
 CUresult replay_graph(DriverCall<CUgraphExec, CUstream> call, CUgraphExec executable, CUstream stream) {
-    auto* const current = this_thread.in_driver ? nullptr : watch();
+    auto* const current = this_thread.in_driver ? nullptr : analyser();
     if (!current) return call(executable, stream);
     count(*current, &Totals::graph_replays);
     event::Attempt attempt{call.name, {executable, {}, call.resolve(stream)}};
     emit(event::Replaying{attempt});
-    const auto result = patiently([&] { return into_driver([&] { return call(executable, stream); }); });
+    const auto result = blocking_call([&] { return into_driver([&] { return call(executable, stream); }); });
     if (result == CUDA_SUCCESS) {
-        guarded([&](Watch& watching) {
-            event::ReplayAccepted accepted{attempt, log_of_this_thread(watching)};
-            watching.see(accepted);
+        guarded([&](Analyser&) {
+            event::ReplayAccepted accepted{attempt, log_of_this_thread(*current)};
+            current->see(accepted);
         });
     } else {
         emit(event::ReplayRefused{failure_of({call.name, attempt.call.stream, true}, result), attempt});

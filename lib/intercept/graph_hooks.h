@@ -1,6 +1,6 @@
 #pragma once
 
-// The driver door for graphs.
+// The driver layer for graphs.
 
 #include <algorithm>
 #include <type_traits>
@@ -92,7 +92,7 @@ inline CUresult set_node_attribute(DriverCall<CUgraphNode, CUlaunchAttributeID, 
                                    CUgraphNode handle, CUlaunchAttributeID id, const CUlaunchAttributeValue* value) {
     std::optional<LaunchCall> node;
     if (handle && value && std::ranges::count(judged_attributes, id, &JudgedAttribute::id) > 0) {
-        guarded([&](Watch& watching) { node = read_kernel_node(*watching.state().machine.driver(), handle); });
+        guarded([&](Analyser& current) { node = read_kernel_node(*current.state().gpus.driver(), handle); });
     }
     if (!node) return call(handle, id, value);
     apply_attribute(node->launch, id, *value);

@@ -3,7 +3,7 @@
 namespace launchcheck::hook {
 
 CUresult launched_slowly(std::string_view name, LaunchCall call, const PassOnLaunch& pass_on) {
-    auto* const current = this_thread.in_driver ? nullptr : watch();
+    auto* const current = this_thread.in_driver ? nullptr : analyser();
     if (!current) return pass_on(nullptr);
     if (auto& scope = this_thread.scope; scope.depth > 0) {
         scope.reached_driver = true;
@@ -15,11 +15,11 @@ CUresult launched_slowly(std::string_view name, LaunchCall call, const PassOnLau
     auto& stand_in = attempt.stand_in;
     if (stand_in && into_driver([&] { return pass_on(&*stand_in); }) != CUDA_SUCCESS) stand_in.reset();
     const auto result =
-        stand_in ? CUDA_SUCCESS : patiently([&] { return into_driver([&] { return pass_on(nullptr); }); });
+        stand_in ? CUDA_SUCCESS : blocking_call([&] { return into_driver([&] { return pass_on(nullptr); }); });
     if (result == CUDA_SUCCESS) {
-        guarded([&](Watch& watching) {
-            event::LaunchAccepted accepted{{attempt}, log_of_this_thread(watching)};
-            watching.see(accepted);
+        guarded([&](Analyser&) {
+            event::LaunchAccepted accepted{{attempt}, log_of_this_thread(*current)};
+            current->see(accepted);
         });
     } else if (!is_explained) {
         emit(event::LaunchRefused{{name, {result}}, attempt});

@@ -1,6 +1,6 @@
 #pragma once
 
-// The driver door for launches: the one place where they are counted and judged.
+// The driver layer for launches: the one place where they are counted and judged.
 
 #include <functional>
 
@@ -23,12 +23,12 @@ CUresult launched_slowly(std::string_view name, LaunchCall call, const PassOnLau
 // A launch may record events, at a time within its kernel that we do not follow.
 void forget_events_of(const CUlaunchConfig& config);
 
-// The quick path is bound by its number of instructions. So it is all inlined, and no address of its values escapes:
+// The fast path is bound by its number of instructions. So it is all inlined, and no address of its values escapes:
 // each way out of it makes its own LaunchCall with `describe`, and its own copy of `pass_on`.
 template <class Describe, class PassOn>
 [[gnu::always_inline]] inline CUresult launched(std::string_view name, const Describe& describe,
                                                 const PassOn& pass_on) {
-    auto* const current = the_watch.load(std::memory_order_acquire);
+    auto* const current = the_analyser.load(std::memory_order_acquire);
     auto* const log = this_thread.log;  // It has one only where there is a watch.
     auto& scope = this_thread.scope;
     auto call = describe();  // GCC keeps a const struct in memory.
@@ -99,7 +99,7 @@ using Size = unsigned;
     const auto& given = config ? *config : missing;
     if (given.attrs && given.numAttrs != 0) forget_events_of(given);
     const auto describe = [&]() __attribute__((always_inline)) {
-        LaunchCall seen{function, launch_in(given), call.resolve(given.hStream), parameters, extra};
+        LaunchCall seen{function, shape_in(given), call.resolve(given.hStream), parameters, extra};
         for (unsigned i = 0; given.attrs && i < given.numAttrs; ++i) {
             const auto& [id, padding, value] = given.attrs[i];
             apply_attribute(seen.launch, id, value);

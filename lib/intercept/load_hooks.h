@@ -1,13 +1,17 @@
 #pragma once
 
-// The driver door for the calls that load kernels, hand them out and change their limits.
-
+#include <cstring>
+#include <string>
 #include <type_traits>
 
+#include "binary/image.h"
 #include "intercept/call.h"
-#include "rules/images.h"
+#include "limits/images.h"
+#include "process/modules.h"
 
 namespace launchcheck::hook {
+
+// The driver layer for the calls that load kernels, hand them out and change their limits.
 
 inline void load_failed(std::string_view name, CUresult result, event::ImageSource source, const char* symbol,
                         bool is_wanted) {
@@ -26,7 +30,7 @@ template <class Owner, class Source, class... Options>
 CUresult load(DriverCall<Owner*, const Source*, Options...> call, Owner* owner, const Source* source,
               Options... options) {
     constexpr bool is_module = std::is_same_v<Owner, CUmodule>;
-    const auto result = patiently([&] { return call(owner, source, options...); });
+    const auto result = blocking_call([&] { return call(owner, source, options...); });
     if (result == CUDA_SUCCESS) {
         emit(event::ImageLoaded{*owner, source_of(source), is_module});
     } else {
@@ -61,7 +65,7 @@ CUresult fetched(std::string_view name, CUresult result, const void* owner, cons
 template <class Handle, class Owner>
 CUresult get_by_name(DriverCall<Handle*, Owner, const char*> call, Handle* handle, Owner owner, const char* name) {
     constexpr auto kind = std::is_same_v<Handle, CUkernel> ? HandleKind::kernel : HandleKind::function;
-    return fetched(call.name, patiently([&] { return call(handle, owner, name); }), owner, name, [&] {
+    return fetched(call.name, blocking_call([&] { return call(handle, owner, name); }), owner, name, [&] {
         ++this_thread.scope.fetches;
         this_thread.scope.fetched = *handle;
         return event::KernelFetched{*handle, kind, owner, name};
@@ -69,13 +73,13 @@ CUresult get_by_name(DriverCall<Handle*, Owner, const char*> call, Handle* handl
 }
 
 inline CUresult get_library_module(DriverCall<CUmodule*, CUlibrary> call, CUmodule* module, CUlibrary library) {
-    return fetched(call.name, patiently([&] { return call(module, library); }), library, nullptr, [&] {
+    return fetched(call.name, blocking_call([&] { return call(module, library); }), library, nullptr, [&] {
         return event::LibraryModuleFetched{*module, library};
     });
 }
 
 inline CUresult get_kernel_function(DriverCall<CUfunction*, CUkernel> call, CUfunction* function, CUkernel kernel) {
-    return fetched(call.name, patiently([&] { return call(function, kernel); }), kernel, nullptr, [&] {
+    return fetched(call.name, blocking_call([&] { return call(function, kernel); }), kernel, nullptr, [&] {
         return event::KernelFunctionFetched{*function, kernel};
     });
 }
@@ -103,6 +107,52 @@ inline CUresult set_function_attribute(DriverCall<CUfunction, CUfunction_attribu
 inline CUresult set_kernel_attribute(DriverCall<CUfunction_attribute, int, CUkernel, CUdevice> call,
                                      CUfunction_attribute attribute, int value, CUkernel kernel, CUdevice device) {
     return set_attribute({kernel, attribute, value, device}, [&] { return call(attribute, value, kernel, device); });
+}
+
+// The layer for code that is compiled at run time.
+
+// NVRTC keeps the PTX by way of which it made the machine code.
+inline int get_cubin(Call<int, void*, char*> call, void* program, char* cubin) {
+    const auto result = call(program, cubin);
+    if (result != 0) return result;
+    guarded([&](Analyser& current) {
+        const auto nvrtc = module_at(reinterpret_cast<const void*>(call.next)).value();
+        const auto size_from = [&](std::string_view name) {
+            auto* const ask = reinterpret_cast<int (*)(void*, std::size_t*)>(nvrtc.symbol(name));
+            std::size_t size = 0;
+            return ask && ask(program, &size) == 0 ? size : 0;
+        };
+        auto* const get_ptx = reinterpret_cast<int (*)(void*, char*)>(nvrtc.symbol("nvrtcGetPTX"));
+        if (!current.settings().needs_code() || !get_ptx) return;
+        std::string ptx(size_from("nvrtcGetPTXSize"), '\0');
+        event::CodeCompiled compiled{{cubin, size_from("nvrtcGetCUBINSize")}};
+        if (ptx.empty() || compiled.cubin.empty() || get_ptx(program, ptx.data()) != 0) return;
+        compiled.ptx = ptx.c_str();
+        current.see(compiled);
+    });
+    return result;
+}
+
+inline CUresult add_to_link(
+    DriverCall<CUlinkState, CUjitInputType, void*, std::size_t, const char*, unsigned, CUjit_option*, void**> call,
+    CUlinkState link, CUjitInputType type, void* data, std::size_t size, const char* name, unsigned count,
+    CUjit_option* options, void** values) {
+    const auto result = call(link, type, data, size, name, count, options, values);
+    const auto* text = static_cast<const char*>(data);
+    if (result == CUDA_SUCCESS && type == CU_JIT_INPUT_PTX) emit(event::PtxLinking{link, {text, strnlen(text, size)}});
+    return result;
+}
+
+inline CUresult complete_link(DriverCall<CUlinkState, void**, std::size_t*> call, CUlinkState link, void** cubin,
+                              std::size_t* size) {
+    const auto result = call(link, cubin, size);
+    if (result == CUDA_SUCCESS && cubin) emit(event::LinkEnding{link, accepted_image(*cubin)});
+    return result;
+}
+
+inline CUresult destroy_link(DriverCall<CUlinkState> call, CUlinkState link) {
+    emit(event::LinkEnding{link});
+    return call(link);
 }
 
 }  // namespace launchcheck::hook

@@ -1,4 +1,4 @@
-// The driver door for the calls that allocate and free memory.
+// The driver layer for the calls that allocate and free memory.
 
 #pragma once
 
@@ -9,7 +9,7 @@
 #include <tuple>
 
 #include "intercept/call_hooks.h"
-#include "intercept/framework_door.h"
+#include "intercept/framework_hooks.h"
 #include "intercept/host_faults.h"
 
 namespace launchcheck::hook {

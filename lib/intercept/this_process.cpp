@@ -11,15 +11,15 @@
 #include <mutex>
 #include <thread>
 
-#include "intercept/loader_gate.h"
+#include "intercept/loader.h"
+#include "process/environment.h"
 #include "process/processor.h"
 #include "process/spare_stack.h"
-#include "process/start.h"
 
 namespace launchcheck {
 
 constinit thread_local ThreadState this_thread;
-constinit std::atomic<Watch*> the_watch;
+constinit std::atomic<Analyser*> the_analyser;
 
 namespace {
 
@@ -51,9 +51,9 @@ private:
     processor::FloatState floats_ = processor::FloatState::current();
 };
 
-void note_failure(Watch& current, const char* what) noexcept {
+void note_failure(Analyser& current, const char* what) noexcept {
     try {
-        event::Unwatched skipped{text("a check was skipped: {}", what)};
+        event::Unwatched skipped{format("a check was skipped: {}", what)};
         current.see(skipped);
     } catch (...) {  // There is no memory left even to say so.
     }
@@ -64,17 +64,17 @@ void tell_of_idle_process() noexcept {
         const auto log = verbose_log();
         if (!log.is_on()) return;
         const auto driver = Driver::loaded();
-        log("{} ends, and no call of its to CUDA came through a door; {}", program_invocation_name,
+        log("{} ends, and no call of its to CUDA was intercepted; {}", program_invocation_name,
             driver ? "it has loaded " + driver->module.path() : "it has no libcuda.so.1 loaded");
     } catch (...) {  // There is no memory for the line.
     }
 }
 
 void at_exit(int status, void* /*argument*/) {
-    if (!the_watch.load()) return tell_of_idle_process();
+    if (!the_analyser.load()) return tell_of_idle_process();
     constexpr int status_bits = 0xff;
     bool failed = false;
-    guarded([&](Watch& current) { failed = current.finish({status & status_bits}); });
+    guarded([&](Analyser& current) { failed = current.finish({status & status_bits}); });
     // glibc lets a handler call exit again. It then goes on with the other handlers, and ends with the new status.
     if (failed && (status & status_bits) == 0) std::exit(1);
 }
@@ -84,13 +84,14 @@ void in_child() {
     open_loader_gate_in_child();
     std::construct_at(&starting);
     std::construct_at(&ticking);
-    if (auto* parents = the_watch.exchange(nullptr)) parents_start = parents->state().start;
+    if (auto* parents = the_analyser.exchange(nullptr)) parents_start = parents->state().start;
     this_thread.log = nullptr;
     has_ticker = false;
 }
 
 void at_thread_exit(void* /*value*/) {
-    if (auto* log = std::exchange(this_thread.log, nullptr)) guarded([&](Watch& current) { current.take_back(*log); });
+    if (auto* log = std::exchange(this_thread.log, nullptr))
+        guarded([&](Analyser& current) { current.take_back(*log); });
 }
 
 // After pthread_exit in main, a process ends with its last thread. The main one then has no `exe`, but is still listed.
@@ -127,7 +128,7 @@ void start_ticker() {
 }
 
 void before_driver_ends() {
-    if (!the_watch.load()) return;
+    if (!the_analyser.load()) return;
     emit(event::WorkEnding{});
     const std::scoped_lock lock{ticking};
     has_ticker = false;
@@ -143,22 +144,22 @@ void before_driver_ends() {
 
 }  // namespace
 
-Watch* start_watch() noexcept {
+Analyser* start_analyser() noexcept {
     const Undisturbed undisturbed;
     with_enough_stack([] {
         try {
             // A watch begins a record, so there must never be a second one.
             const std::scoped_lock lock{starting};
-            if (!the_watch.load()) the_watch = new Watch{parents_start};
+            if (!the_analyser.load()) the_analyser = new Analyser{parents_start};
         } catch (...) {  // The next call tries again.
         }
     });
-    return the_watch;
+    return the_analyser;
 }
 
-void run_guarded(void (*work)(Watch&, const void*), const void* context) noexcept {
+void run_guarded(void (*work)(Analyser&, const void*), const void* context) noexcept {
     const Undisturbed undisturbed;
-    auto* current = watch();
+    auto* current = analyser();
     if (!current) return;
     with_enough_stack([&] {
         try {
@@ -177,11 +178,11 @@ void driver_started(bool by_runtime) {
 
 bool was_forked() { return parents_start != nullptr; }
 
-LaunchLog& log_of_this_thread(Watch& watching) {
+LaunchLog& log_of_this_thread(Analyser& current) {
     if (this_thread.log) return *this_thread.log;
-    this_thread.log = &watching.lend_log();
+    this_thread.log = &current.lend_log();
     pthread_setspecific(log_key, this_thread.log);
-    const auto& settings = watching.settings();
+    const auto& settings = current.settings();
     if ((settings.hang_timeout || !settings.records.empty()) && !has_ticker.exchange(true)) start_ticker();
     return *this_thread.log;
 }
@@ -190,7 +191,7 @@ std::uint32_t next_thread_number() { return ++threads_seen; }
 
 // The pytest plugin calls this at the end of a test, so that the next is not blamed for its launches.
 extern "C" [[gnu::visibility("default")]] void launchcheck_internal_catch_up() {
-    if (the_watch.load()) emit(event::Pausing{});
+    if (the_analyser.load()) emit(event::Pausing{});
 }
 
 }  // namespace launchcheck

@@ -6,13 +6,13 @@
 #include <cstdint>
 #include <optional>
 
-#include "watch/watch.h"
+#include "runtime/analyser.h"
 
 namespace launchcheck {
 
 // A launch on its way through the runtime.
 struct RuntimeScope {
-    int depth = 0;  // Both runtime doors may see the same call.
+    int depth = 0;  // Both runtime layers may see the same call.
     int fetches = 0;
     bool reached_driver = false;
     const void* stub = nullptr;
@@ -41,36 +41,36 @@ struct alignas(64) ThreadState {
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local ThreadState this_thread;
 
 // Null until the process first calls CUDA. It is never destroyed: a launch may come at any point of the exit.
-extern constinit std::atomic<Watch*> the_watch;
+extern constinit std::atomic<Analyser*> the_analyser;
 
 // Null only if there is no memory for one.
-Watch* start_watch() noexcept;
+Analyser* start_analyser() noexcept;
 
-inline Watch* watch() {
-    auto* current = the_watch.load(std::memory_order_acquire);
-    return current ? current : start_watch();
+inline Analyser* analyser() {
+    auto* current = the_analyser.load(std::memory_order_acquire);
+    return current ? current : start_analyser();
 }
 
-void run_guarded(void (*work)(Watch&, const void*), const void* context) noexcept;
+void run_guarded(void (*work)(Analyser&, const void*), const void* context) noexcept;
 
 // Runs our own work inside a program's call. It leaves errno and the floating-point state as they were, takes little of
 // the caller's stack, is no cancellation point, and turns an exception into a blind spot.
 template <class Work>
 void guarded(const Work& work) noexcept {
-    run_guarded([](Watch& current, const void* context) { (*static_cast<const Work*>(context))(current); }, &work);
+    run_guarded([](Analyser& current, const void* context) { (*static_cast<const Work*>(context))(current); }, &work);
 }
 
 // Hands an event to the watch, guarded. True if a check has explained it.
 template <class Event>
 bool emit(Event&& event) noexcept {
     bool explained = false;
-    guarded([&](Watch& watching) { explained = watching.see(event); });
+    guarded([&](Analyser& current) { explained = current.see(event); });
     return explained;
 }
 
 template <class... Arguments>
 void note_unwatched(fmt::format_string<const Arguments&...> why, const Arguments&... arguments) noexcept {
-    guarded([&](Watch&) { emit(event::Unwatched{text<Arguments...>(why, arguments...)}); });
+    guarded([&](Analyser&) { emit(event::Unwatched{format.operator()<Arguments...>(why, arguments...)}); });
 }
 
 // For what is found before there is a watch, or with no need of one.
@@ -82,11 +82,11 @@ void driver_started(bool by_runtime);
 // Whether this process was forked after that.
 bool was_forked();
 
-LaunchLog& log_of_this_thread(Watch& watching);
+LaunchLog& log_of_this_thread(Analyser& current);
 
 [[gnu::cold]] std::uint32_t next_thread_number();
 
-[[gnu::always_inline]] inline void count(Watch& current, Total total) {
+[[gnu::always_inline]] inline void count(Analyser& current, Total total) {
     if (this_thread.number == 0) this_thread.number = next_thread_number();
     current.counts().add_for_thread(this_thread.number, total);
 }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "model/text_file.h"
+#include "model/input.h"
 
 namespace launchcheck {
 namespace {
@@ -44,13 +44,13 @@ bool is_nested_over(int deepest, std::string_view source) {
 ParsedJson parse_json(std::string_view source, std::string_view fault) {
     constexpr int deepest = 16;
     refuse_compressed_or_utf16(source);
-    if (is_nested_over(deepest, source)) throw InputError{text("{}: it is nested over {} deep", fault, deepest)};
+    if (is_nested_over(deepest, source)) throw InputError{format("{}: it is nested over {} deep", fault, deepest)};
     try {
         return ParsedJson::parse(source, nullptr, true, true);
     } catch (const ParsedJson::exception& error) {
         // Less the library's own code, and any long excerpt.
         const std::string_view message = error.what();
-        throw InputError{text("{}: {}", fault, message.substr(message.find(' ') + 1, 200))};
+        throw InputError{format("{}: {}", fault, message.substr(message.find(' ') + 1, 200))};
     }
 }
 
@@ -60,16 +60,16 @@ const ParsedJson* JsonReader::find(std::string_view key) const {
 }
 
 void JsonReader::expect(bool holds, std::string_view key, std::string_view what) {
-    if (!holds) throw InputError{text("{} must be {}", key, what)};
+    if (!holds) throw InputError{format("{} must be {}", key, what)};
 }
 
 std::uint64_t JsonReader::count_in(std::string_view key, const ParsedJson& json, std::size_t bytes) {
     if (!json.is_number_unsigned())
-        throw InputError{text("{} has a {} where a count belongs", key,
-                              json.is_number() ? "negative or fractional number" : json.type_name())};
+        throw InputError{format("{} has a {} where a count belongs", key,
+                                json.is_number() ? "negative or fractional number" : json.type_name())};
     const auto count = json.get<std::uint64_t>();
     if (bytes < sizeof count && count >> 8 * bytes != 0)
-        throw InputError{text("{} has {}, which needs more than {} bits", key, count, 8 * bytes)};
+        throw InputError{format("{} has {}, which needs more than {} bits", key, count, 8 * bytes)};
     return count;
 }
 

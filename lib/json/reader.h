@@ -12,7 +12,7 @@
 #include <utility>
 
 #include "json/documents.h"
-#include "model/input_error.h"
+#include "model/input.h"
 #include "model/names.h"
 #include "model/text.h"
 
@@ -35,7 +35,7 @@ public:
     template <class Value>
     void required(std::string_view key, Value& value) const {
         const auto* json = find(key);
-        if (!json) throw InputError{text("{} is missing", key)};
+        if (!json) throw InputError{format("{} is missing", key)};
         read(key, *json, value);
     }
 
@@ -90,7 +90,7 @@ private:
             std::string name;
             read(key, json, name);
             const auto named = value_named<Value>(name);
-            if (!named) throw InputError{text("{} has the unknown word '{:.40}'", key, name)};
+            if (!named) throw InputError{format("{} has the unknown word '{:.40}'", key, name)};
             value = *named;
         } else if constexpr (std::is_same_v<Value, Dim3>) {
             expect(json.is_array() && json.size() == axes.size(), key, "a list of three numbers");

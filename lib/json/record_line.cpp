@@ -1,7 +1,7 @@
 #include "json/record_line.h"
 
+#include "json/fields.h"
 #include "json/reader.h"
-#include "json/run_fields.h"
 
 namespace launchcheck {
 
@@ -82,7 +82,7 @@ std::optional<RecordLine> from_json_line(std::string_view source) {
     } catch (const InputError&) {
         return std::nullopt;
     }
-    throw InputError{text("its record_version is {}, and this launchcheck reads up to {}", version, record_version)};
+    throw InputError{format("its record_version is {}, and this launchcheck reads up to {}", version, record_version)};
 }
 
 }  // namespace launchcheck

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "json/fields.h"
 #include "json/reader.h"
-#include "json/run_fields.h"
 
 namespace launchcheck {
 
@@ -76,7 +76,7 @@ Report report_from_json(std::string_view source, const PathMap& paths) {
     io.required("schema_version", version);
     if (version > schema_version)
         throw InputError{
-            text("its schema_version is {}, and this launchcheck reads up to {}", version, schema_version)};
+            format("its schema_version is {}, and this launchcheck reads up to {}", version, schema_version)};
     Report report;
     report_fields(io, report, report.findings, report.findings);
     return report;

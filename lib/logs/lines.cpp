@@ -2,7 +2,6 @@
 
 #include <iterator>
 
-#include "model/colour_codes.h"
 #include "model/text.h"
 
 namespace launchcheck {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "logs/words.h"
+#include "logs/lines.h"
 #include "model/text.h"
 
 namespace launchcheck {
@@ -36,10 +36,10 @@ std::optional<Dim3> size_at(std::optional<std::string_view> rest) {
 
 Finding over_kernel_limit(Measure measure) {
     return {.rule = "registers",
-            .message = text("a block of {} threads is over this kernel's limit of {}", measure.value, measure.limit),
+            .message = format("a block of {} threads is over this kernel's limit of {}", measure.value, measure.limit),
             .measure = measure,
             .notes = {"A limit below the GPU's own comes from the kernel's registers, or else from its launch bounds."},
-            .fix = Fix{text("Launch with at most {} threads in a block.", measure.limit)}};
+            .fix = Fix{format("Launch with at most {} threads in a block.", measure.limit)}};
 }
 
 }  // namespace
@@ -66,11 +66,11 @@ std::optional<Finding> breach_in(std::string_view line) {
     if (resource.starts_with("threads")) return over_kernel_limit({*value, *limit, Unit::threads});
     if (!resource.starts_with("shared memory")) return std::nullopt;
     return Finding{.rule = "shared-limit",
-                   .message = text("{} bytes of shared memory are over this GPU's limit of {}", *value, *limit),
+                   .message = format("{} bytes of shared memory are over this GPU's limit of {}", *value, *limit),
                    .measure = Measure{*value, *limit, Unit::bytes},
                    .notes = {"Triton compared the two before it launched, so there is no CUDA error."},
-                   .fix = Fix{text("Lower num_stages or the block sizes, until the kernel needs {} bytes fewer.",
-                                   *value - *limit)}};
+                   .fix = Fix{format("Lower num_stages or the block sizes, until the kernel needs {} bytes fewer.",
+                                     *value - *limit)}};
 }
 
 }  // namespace launchcheck

@@ -5,9 +5,9 @@
 #include <string>
 
 #include "errors/advice.h"
-#include "errors/lookup.h"
-#include "logs/words.h"
-#include "model/input_error.h"
+#include "errors/codes.h"
+#include "logs/lines.h"
+#include "model/input.h"
 #include "model/text.h"
 
 namespace launchcheck {
@@ -206,7 +206,7 @@ Explained explain_number(int number) {
     Explained result;
     for (const auto& mention : mentions_of_number(number)) result.errors.push_back(explained(mention));
     if (result.errors.empty())
-        throw InputError{text("CUDA 13.5 has no error {}, and no earlier numbering had", number)};
+        throw InputError{format("CUDA 13.5 has no error {}, and no earlier numbering had", number)};
     return result;
 }
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "model/dim3.h"
+#include "model/launch.h"
 
 namespace launchcheck {
 

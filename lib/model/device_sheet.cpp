@@ -1,6 +1,6 @@
 #include "model/device_sheet.h"
 
-#include "model/input_error.h"
+#include "model/input.h"
 #include "model/text.h"
 
 namespace launchcheck {
@@ -61,9 +61,9 @@ Device device_of(const DeviceSheet& sheet) {
     });
     if (missing.empty()) return device;
     throw InputError{
-        text("compute capability {} is not in our table, so these limits are unknown: {}; run "
-             "'launchcheck device --format json' on that GPU for a full profile",
-             to_text(sheet.compute_capability), joined(missing, ", "))};
+        format("compute capability {} is not in our table, so these limits are unknown: {}; run "
+               "'launchcheck device --format json' on that GPU for a full profile",
+               to_text(sheet.compute_capability), joined(missing, ", "))};
 }
 
 }  // namespace launchcheck

@@ -5,12 +5,14 @@
 #include <string>
 
 #include "model/device.h"
+#include "model/finding.h"
 #include "model/kernel.h"
-#include "model/language.h"
 #include "model/launch.h"
-#include "model/site.h"
 
 namespace launchcheck {
+
+// What a kernel and its launch are written in. A CuPy kernel is CUDA C++ that is launched from Python.
+enum class Language : std::uint8_t { cuda, cupy, numba, triton };
 
 // A call that set a kernel's limit on dynamic shared memory, or tried to.
 struct OptIn {

@@ -6,8 +6,10 @@
 #include <vector>
 
 #include "model/arguments.h"
+#include "model/call_facts.h"
+#include "model/device.h"
+#include "model/finding.h"
 #include "model/launch.h"
-#include "model/memory_facts.h"
 
 namespace launchcheck {
 
@@ -30,7 +32,7 @@ struct PastLaunch {
     std::string symbol;
     std::string source;  // The file of its kernel's code.
     Foreseen foreseen;   // For its kernel in this shape.
-    bool twin_would_help = false;
+    bool gpu_checks_would_help = false;
     FlowTraits flow;
     std::optional<std::uint64_t> resident_blocks;  // How many the GPU can hold at once.
     std::uint64_t moment = 0;
@@ -43,6 +45,37 @@ struct FaultFacts {
     std::vector<PastLaunch> finished;    // Of the same kernels.
     bool some_were_dropped = false;      // Older launches may be unfinished too.
     std::string assert_printed;          // The first line that the driver printed for a failed assert.
+};
+
+// The fault that a GPU core dump records.
+struct DumpedFault {
+    std::uint32_t exception = 0;  // The debugger's number for it. 0 where a warp stopped at a trap.
+    Device device;                // Only its name, index and compute capability.
+    std::string symbol;           // The kernel's.
+    std::optional<Launch> launch;
+    std::optional<Frame> place;   // The function and the offset in it, and its line where the binary has lines.
+    bool place_is_exact = false;  // Otherwise the warp may have gone on a little.
+    std::optional<Dim3> block_index;
+    std::optional<Dim3> thread_index;
+};
+
+// A kernel that was running when a dump was taken with no fault.
+struct DumpedKernel {
+    struct Stand {
+        Frame place;
+        std::uint64_t warps = 0;  // That have a thread there.
+    };
+
+    Device device;
+    std::string symbol;
+    Launch launch;
+    std::uint64_t blocks = 0;   // On the GPU at that time.
+    std::vector<Stand> stands;  // The most crowded first.
+};
+
+struct CoreDump {
+    std::optional<DumpedFault> fault;
+    std::vector<DumpedKernel> running;  // Only with no fault.
 };
 
 }  // namespace launchcheck

@@ -1,17 +1,38 @@
-// What `launchcheck inspect` answers.
-
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "model/device.h"
 #include "model/finding.h"
-#include "model/image_facts.h"
 #include "model/kernel.h"
+#include "model/target.h"
 
 namespace launchcheck {
+
+// What an image holds, as far as it decides where that runs.
+
+struct HeldCode {
+    std::uint32_t modules = 0;
+    std::optional<PtxVersion> ptx_version;  // The newest.
+};
+
+using Holdings = std::map<Target, HeldCode>;
+
+// Code that a driver does not load for a GPU.
+struct LoadFacts {
+    std::string library;  // Its file. Empty for an image that was made in memory.
+    Holdings holdings;    // Empty if the image is not at hand.
+    ComputeCapability capability;
+    std::string device;
+    std::optional<PtxVersion> newest_ptx;  // The driver's.
+    std::string jit_log;
+};
+
+// What `launchcheck inspect` answers.
 
 enum class Runs : std::uint8_t { natively, by_jit, not_at_all, unknown };
 

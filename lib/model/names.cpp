@@ -31,7 +31,7 @@ std::string signal_name(int signal) {
     for (const auto& row : signal_rows) {
         if (row.number == signal) return row.name;
     }
-    return text("signal {}", signal);
+    return format("signal {}", signal);
 }
 
 std::optional<int> signal_named(std::string_view name) {

@@ -8,9 +8,9 @@
 #include <string>
 #include <string_view>
 
+#include "model/coverage.h"
 #include "model/finding.h"
 #include "model/inspection.h"
-#include "model/kernel_coverage.h"
 
 namespace launchcheck {
 

@@ -3,18 +3,41 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "model/coverage.h"
 #include "model/device.h"
 #include "model/finding.h"
-#include "model/kernel_coverage.h"
-#include "model/kernel_stats.h"
-#include "model/occupancy.h"
+#include "model/kernel.h"
+#include "model/launch.h"
 
 namespace launchcheck {
+
+// How one kernel was launched on one architecture.
+struct KernelStats {
+    static constexpr std::size_t most_shapes = 8;
+
+    std::string kernel;  // Demangled.
+    std::string architecture;
+    std::uint64_t launches = 0;
+    std::optional<std::uint32_t> registers;  // The most, where several builds go by one name.
+    std::vector<Launch> shapes;              // The first ones.
+    bool has_more_shapes = false;
+    Occupancy occupancy;                   // The lowest.
+    std::map<std::string, Measure> peaks;  // For each limit by name, the launch that came nearest to it.
+
+    // True if more than the count has changed.
+    bool absorb(const KernelStats& other);
+};
+
+// Of its limit, from 0 to 1.
+inline double share_of(const Measure& measure) {
+    return measure.limit == 0 ? 1 : static_cast<double>(measure.value) / static_cast<double>(measure.limit);
+}
 
 struct Totals {
     std::uint64_t launches = 0;  // Attempts, whether they ran or not.

@@ -8,7 +8,6 @@
 #include <optional>
 #include <vector>
 
-#include "model/printable.h"
 #include "model/text.h"
 
 namespace launchcheck {
@@ -93,13 +92,13 @@ std::string with_repeats_counted(std::string_view name) {
     std::string result;
     for (std::size_t end = 0; (end = name.find_first_of("<,>")) != std::string_view::npos;) {
         const auto argument = trimmed(name.substr(0, end));
-        const auto again = text(", {}", argument);
+        const auto again = format(", {}", argument);
         result += name.substr(0, end);
         name.remove_prefix(end);
         int count = 1;
         for (; name.starts_with(again + ',') || name.starts_with(again + '>'); ++count)
             name.remove_prefix(again.size());
-        result += text("{}{}", count == 1 ? "" : text(" x{}", count), name.front());
+        result += format("{}{}", count == 1 ? "" : format(" x{}", count), name.front());
         name.remove_prefix(1);
     }
     return result.append(name);
@@ -107,7 +106,7 @@ std::string with_repeats_counted(std::string_view name) {
 
 std::string without_parameters(std::string_view name) {
     if (!name.ends_with(')') || name.ends_with("()")) return std::string{name};
-    return text("{}(...)", telling_part(name));
+    return format("{}(...)", telling_part(name));
 }
 
 // "run<Outer<float, ...>>", with as many of the first arguments as fit. Nothing, if not even "run<...>" does.
@@ -119,7 +118,7 @@ std::optional<std::string> first_arguments(std::string_view name, std::size_t wi
         const auto kept = name.substr(0, i);
         const bool is_at_word = kept.ends_with('<') || kept.ends_with(", ") || kept.ends_with("::");
         if (is_at_word && depth[i] > 0 && other_depth[i] == 0 && i + 3 + depth[i] <= width)
-            result = text("{}...{}", kept, std::string(depth[i], '>'));
+            result = format("{}...{}", kept, std::string(depth[i], '>'));
     }
     return result;
 }
@@ -128,7 +127,7 @@ std::optional<std::string> first_arguments(std::string_view name, std::size_t wi
 std::string without_middle(std::string_view name, std::size_t width) {
     const auto head = first_characters(name, (width - 3) * 2 / 3);
     const auto tail = width - 3 - count_characters(head);
-    return text("{}...{}", head, name.substr(first_characters(name, count_characters(name) - tail).size()));
+    return format("{}...{}", head, name.substr(first_characters(name, count_characters(name) - tail).size()));
 }
 
 }  // namespace

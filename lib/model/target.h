@@ -6,7 +6,6 @@
 #include <string>
 
 #include "model/device.h"
-#include "model/number.h"
 #include "model/text.h"
 
 namespace launchcheck {
@@ -15,7 +14,7 @@ struct PtxVersion {
     std::uint32_t major = 0;
     std::uint32_t minor = 0;
 
-    std::string name() const { return text("{}.{}", major, minor); }
+    std::string name() const { return format("{}.{}", major, minor); }
     auto operator<=>(const PtxVersion&) const = default;
 };
 
@@ -65,13 +64,13 @@ struct Target {
     // As nvcc calls it: "sm_90a", or for PTX "compute_90a".
     std::string architecture() const {
         constexpr std::array prefixes{"sm", "compute", "tile", "lto", "unknown"};
-        return text("{}_{}{}{}", prefixes.at(static_cast<std::size_t>(form)), capability.major, capability.minor,
-                    suffix());
+        return format("{}_{}{}{}", prefixes.at(static_cast<std::size_t>(form)), capability.major, capability.minor,
+                      suffix());
     }
 
     std::string name() const {
         constexpr std::array leads{"", "PTX for ", "Tile IR for ", "LTO-IR for ", "code of an unknown kind for "};
-        return text("{}{}{}", leads.at(static_cast<std::size_t>(form)), architecture_name(capability), suffix());
+        return format("{}{}{}", leads.at(static_cast<std::size_t>(form)), architecture_name(capability), suffix());
     }
 
     auto operator<=>(const Target&) const = default;

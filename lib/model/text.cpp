@@ -5,24 +5,54 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cctype>
 
-#include "model/number.h"
-
 namespace launchcheck {
+namespace {
+
+// The length of the printable character that `rest` begins with, or 0.
+std::size_t printable_length(std::string_view rest) {
+    const auto byte = [&](std::size_t i) { return static_cast<unsigned char>(i < rest.size() ? rest[i] : 0); };
+    if (byte(0) < 0x80) return byte(0) >= 0x20 && byte(0) != 0x7f ? 1 : 0;
+    if (byte(0) < 0xc2 || byte(0) > 0xf4) return 0;
+    const std::size_t length = std::countl_one(byte(0));
+    char32_t point = byte(0) & (0x7f >> length);
+    for (std::size_t i = 1; i < length; ++i) {
+        if ((byte(i) & 0xc0) != 0x80) return 0;
+        point = point << 6 | (byte(i) & 0x3f);
+    }
+    constexpr std::array<char32_t, 5> least_for_length{0, 0, 0xa0, 0x800, 0x10000};
+    const bool breaks_or_turns_a_line = (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
+    const bool is_no_character = (point >= 0xd800 && point <= 0xdfff) || (point | 1) == 0xffff || point > 0x10ffff;
+    return point < least_for_length.at(length) || breaks_or_turns_a_line || is_no_character ? 0 : length;
+}
+
+// Of the code for a terminal's colour that the text begins with, or 0.
+std::size_t colour_code_length(std::string_view text) {
+    for (const std::string_view lead : {"\033[", "^[[", "\\033[", "\\e[", "\\x1b[", "\\u001b[", "ESC[", "["}) {
+        const auto end = text.starts_with(lead) ? text.find_first_not_of("0123456789;", lead.size()) : text.size();
+        if (end < text.size() && (text[end] == 'm' || (text[end] == 'K' && end == lead.size())) &&
+            (end > lead.size() || lead != "["))
+            return end + 1;
+    }
+    return 0;
+}
+
+}  // namespace
 
 std::string format_arguments(fmt::string_view pattern, fmt::format_args arguments) {
     return fmt::vformat(pattern, arguments);
 }
 
 std::string counted(std::uint64_t count, std::string_view noun) {
-    if (count == uncountable) return text("2^64 or more {}s", noun);
-    return text("{} {}{}", count, noun, count == 1 ? "" : noun.ends_with("ch") || noun.ends_with("ss") ? "es" : "s");
+    if (count == uncountable) return format("2^64 or more {}s", noun);
+    return format("{} {}{}", count, noun, count == 1 ? "" : noun.ends_with("ch") || noun.ends_with("ss") ? "es" : "s");
 }
 
 std::string byte_range(std::int64_t first, std::uint64_t count) {
-    if (count == 1) return text("byte {}", first);
-    return text("bytes {} to {}", first, first + static_cast<std::int64_t>(count) - 1);
+    if (count == 1) return format("byte {}", first);
+    return format("bytes {} to {}", first, first + static_cast<std::int64_t>(count) - 1);
 }
 
 std::string joined(const std::vector<std::string>& parts, std::string_view separator) {
@@ -101,14 +131,14 @@ std::string squashed(std::string_view text) {
     return result;
 }
 
-std::string to_text(ComputeCapability capability) { return text("{}.{}", capability.major, capability.minor); }
+std::string to_text(ComputeCapability capability) { return format("{}.{}", capability.major, capability.minor); }
 
-std::string to_text(Dim3 size) { return text("({}, {}, {})", size.x, size.y, size.z); }
+std::string to_text(Dim3 size) { return format("({}, {}, {})", size.x, size.y, size.z); }
 
 std::string to_text(const Launch& launch) {
-    auto result = text("grid {}, block {}", to_text(launch.grid), to_text(launch.block));
+    auto result = format("grid {}, block {}", to_text(launch.grid), to_text(launch.block));
     if (launch.cluster) result += ", cluster " + to_text(*launch.cluster);
-    if (launch.shared != 0) result += text(", {} bytes shared", launch.shared);
+    if (launch.shared != 0) result += format(", {} bytes shared", launch.shared);
     if (launch.cooperative) result += ", cooperative";
     return result;
 }
@@ -116,7 +146,7 @@ std::string to_text(const Launch& launch) {
 std::string to_text(const Device& device) {
     auto architecture = architecture_name(device.compute_capability);
     if (device.name.empty()) return architecture;
-    return text("{}{} ({})", device.index ? text("GPU {}, ", *device.index) : "", device.name, architecture);
+    return format("{}{} ({})", device.index ? format("GPU {}, ", *device.index) : "", device.name, architecture);
 }
 
 std::string to_text(Resource resource) {
@@ -138,7 +168,7 @@ std::string to_text(const std::set<std::uint32_t>& numbers) {
         const auto first = *next;
         auto last = first;
         while (++next != numbers.end() && *next == last + 1) ++last;
-        runs.push_back(first == last ? text("{}", first) : text("{}-{}", first, last));
+        runs.push_back(first == last ? format("{}", first) : format("{}-{}", first, last));
     }
     return joined(runs, ", ");
 }
@@ -151,10 +181,49 @@ std::optional<ComputeCapability> parse_dotted_capability(std::string_view text) 
     return major && minor ? std::optional{ComputeCapability{*major, *minor}} : std::nullopt;
 }
 
-std::string cuda_version_name(int version) { return text("{}.{}", version / 1000, version % 1000 / 10); }
+std::string cuda_version_name(int version) { return format("{}.{}", version / 1000, version % 1000 / 10); }
 
 std::string architecture_name(ComputeCapability capability) {
-    return text("sm_{}{}", capability.major, capability.minor);
+    return format("sm_{}{}", capability.major, capability.minor);
+}
+
+std::string printable(std::string_view text) {
+    std::string result;
+    while (!text.empty()) {
+        std::size_t run = 0;
+        while (const auto length = printable_length(text.substr(run))) run += length;
+        result += text.substr(0, run);
+        if (run < text.size()) result += launchcheck::format("\\x{:02x}", static_cast<unsigned char>(text[run++]));
+        text.remove_prefix(run);
+    }
+    // GitHub Actions, Azure Pipelines and TeamCity take these for a command, wherever they stand in a line.
+    if (result.find("##") == std::string::npos) return result;
+    for (const std::string_view start : {"##", "##vso", "##teamcity"})
+        result = replaced(result, launchcheck::format("{}[", start), launchcheck::format("{}\\x5b", start));
+    return result;
+}
+
+std::size_t count_characters(std::string_view text) {
+    std::size_t count = 0;
+    for (; !text.empty(); ++count) text.remove_prefix(first_characters(text, 1).size());
+    return count;
+}
+
+std::string_view first_characters(std::string_view text, std::size_t count) {
+    std::size_t end = 0;
+    for (; count > 0 && end < text.size(); --count) end += std::max<std::size_t>(printable_length(text.substr(end)), 1);
+    return text.substr(0, end);
+}
+
+std::string without_colours(std::string_view text) {
+    if (text.find('[') == std::string_view::npos) return std::string{text};
+    std::string plain;
+    for (std::string_view rest = text; !rest.empty();) {
+        const auto code = colour_code_length(rest);
+        if (code == 0) plain += rest.front();
+        rest.remove_prefix(std::max<std::size_t>(code, 1));
+    }
+    return plain;
 }
 
 }  // namespace launchcheck

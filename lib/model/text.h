@@ -5,26 +5,28 @@
 #define FMT_ASSERT(condition, message) static_cast<void>(sizeof(condition))
 #include <fmt/core.h>
 
+#include <charconv>
 #include <cstdint>
 #include <initializer_list>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "model/device.h"
-#include "model/dim3.h"
+#include "model/kernel.h"
 #include "model/launch.h"
-#include "model/occupancy.h"
 
 namespace launchcheck {
 
 std::string format_arguments(fmt::string_view pattern, fmt::format_args arguments);
 
-template <class... Arguments>
-std::string text(fmt::format_string<const Arguments&...> pattern, const Arguments&... arguments) {
-    return format_arguments(pattern, fmt::make_format_args(arguments...));
-}
+// As fmt::format. It is an object, so that argument-dependent lookup cannot find std::format beside it.
+inline constexpr auto format = []<class... Values>(fmt::format_string<const Values&...> pattern,
+                                                   const Values&... values) {
+    return format_arguments(pattern, fmt::make_format_args(values...));
+};
 
 // "1 launch", "2 launches".
 std::string counted(std::uint64_t count, std::string_view noun);
@@ -64,5 +66,23 @@ std::optional<ComputeCapability> parse_dotted_capability(std::string_view text);
 std::string architecture_name(ComputeCapability capability);
 // "12.4" for 12040.
 std::string cuda_version_name(int version);
+
+// Nothing, unless all of `digits` is one number that fits.
+template <class Number>
+std::optional<Number> whole_number(std::string_view digits, int base = 10) {
+    Number value = 0;
+    const auto [end, error] = std::from_chars(digits.begin(), digits.end(), value, base);
+    return error == std::errc{} && end == digits.end() ? std::optional{value} : std::nullopt;
+}
+
+// With control characters and bytes that are not UTF-8 written as \xNN, so that no name can steer a terminal.
+std::string printable(std::string_view text);
+
+// These count a character of UTF-8 as one, and so each byte that is none.
+std::size_t count_characters(std::string_view text);
+std::string_view first_characters(std::string_view text, std::size_t count);
+
+// Drops a terminal's codes for colours. Pasting may have dropped their escape, or spelled it out.
+std::string without_colours(std::string_view text);
 
 }  // namespace launchcheck

@@ -4,6 +4,8 @@
 
 namespace launchcheck {
 
-std::string to_text(const ThreadId& id) { return text("thread {} of block {}", to_text(id.thread), to_text(id.block)); }
+std::string to_text(const ThreadId& id) {
+    return format("thread {} of block {}", to_text(id.thread), to_text(id.block));
+}
 
 }  // namespace launchcheck

@@ -4,11 +4,12 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
-#include "model/dim3.h"
-#include "model/given.h"
+#include "model/arguments.h"
+#include "model/finding.h"
 #include "model/kernel.h"
-#include "model/site.h"
+#include "model/launch.h"
 
 namespace launchcheck {
 
@@ -38,11 +39,11 @@ using FindAllocation = std::function<std::optional<Extent>(std::uint64_t)>;
 // The conditions under which an access is made, as far as they compare its indices with something.
 struct BoundsCheck {
     bool exists = false;
-    bool follows_loop = false;  // Its address is the same in all threads of a block, and changes with each round.
+    bool follows_loop = false;  // Its address is the same in all threads of a block, and changes with each iteration.
     AxisUse unchecked;          // The indices that its address depends on, and none of the conditions does.
 };
 
-// What one thread was seen to do, in a dry run or in a twin on the GPU.
+// What one thread was seen to do, in a dry run or in an instrumented kernel on the GPU.
 struct Witness {
     enum class Kind : std::uint8_t {
         index_overflow,               // `value` is what the index should be, and `other` what it is.
@@ -74,7 +75,7 @@ struct Witness {
         ThreadId thread;
         std::optional<Frame> location;
         bool writes = false;
-        bool is_earlier_round = false;  // Of a loop.
+        bool is_earlier_iteration = false;  // Of a loop.
         bool is_same_instruction = false;
         bool is_same_warp = false;
         bool is_unawaited_copy = false;
@@ -112,6 +113,47 @@ struct Witness {
                kind == Kind::buffer_overrun_into_another || kind == Kind::variable_overrun ||
                kind == Kind::padding_read;
     }
+};
+
+// What a dry run has seen of a launch's work on its buffers. It counts from the pointers, so it also holds for a launch
+// that does the same in other buffers.
+
+// An update is an atomic operation.
+enum class AccessKind : std::uint8_t { reads, writes, updates };
+
+// An access that one thread is sure to make.
+struct Sample {
+    std::int64_t distance = 0;  // From the pointer, in bytes.
+    std::uint32_t bytes = 0;
+    ThreadId thread;
+    std::optional<Frame> location;
+};
+
+// Nothing is known of the bytes between its two ends.
+struct AccessRange {
+    std::uint32_t pointer = 0;  // Where it lies among the arguments, in bytes.
+    AccessKind access_kind{};
+    std::string memory;  // As in a Witness.
+    Sample lowest;
+    Sample highest;
+};
+
+// The writes of threads that the kernel's bounds check admits, and that the grid lacks by a block or more.
+struct Undone {
+    Witness witness;
+    std::uint32_t blocks = 0;  // That the witness's axis needs.
+    AccessRange range;
+};
+
+struct Footprint {
+    std::vector<AccessRange> ranges;
+    std::optional<Undone> undone;
+};
+
+// Of one buffer.
+struct Unwritten {
+    std::vector<Extent> ranges;
+    std::optional<std::uint64_t> filled;  // The bytes at its start that one copy or set has written.
 };
 
 }  // namespace launchcheck

@@ -1,20 +1,28 @@
 #pragma once
 
-// The program and the libraries that are loaded in this process.
-//
-// This reads the loader's tables itself. dlsym and dladdr would clear the program's pending dlerror(), take a lock that
-// a library's constructor may hold while it waits for us, and miss libraries that were opened with RTLD_LOCAL.
-
 #include <link.h>
+#include <sys/stat.h>
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "binary/bytes.h"
+
 namespace launchcheck {
+
+// When this is set, the next dl_iterate_phdr in the preloaded library goes through a copy of the loader's list, and
+// holds no lock. A visitor may then take its time, but must use only each module's name and base address.
+[[gnu::tls_model("initial-exec")]] inline constinit thread_local bool lists_copy_of_modules = false;
+
+// The program and the libraries that are loaded in this process.
+//
+// This reads the loader's tables itself. dlsym and dladdr would clear the program's pending dlerror(), take a lock that
+// a library's constructor may hold while it waits for us, and miss libraries that were opened with RTLD_LOCAL.
 
 // A view that holds for as long as the module stays loaded.
 class LoadedModule {
@@ -81,5 +89,42 @@ struct LoadCounts {
     std::uint64_t unloads = 0;
 };
 LoadCounts load_counts();
+
+// The file that a module was loaded from. A build may put another in its place at any time, and this then still has
+// the old one.
+class ModuleFile {
+public:
+    // Null if the file cannot be read, or if another has its place already.
+    static std::shared_ptr<const ModuleFile> of(const LoadedModule& module);
+
+    explicit ModuleFile(std::string path);
+
+    Bytes bytes() const { return file_.bytes(); }
+    std::time_t modified_at() const { return file_.modified_at(); }
+
+    // Whether the file itself has been written to since. Reading its bytes could then raise SIGBUS.
+    bool is_overwritten() const;
+
+private:
+    std::string path_;
+    MappedFile file_{path_};
+    struct stat status_ {};
+};
+
+// Sends one module's calls of an imported function to `replacement`, which passes them on to `original`. Other modules
+// are not affected. False if it has no such import.
+template <class Function>
+bool redirect_import(const LoadedModule& module, std::string_view prefix, Function* replacement, Function*& original) {
+    const auto import = module.import(prefix);
+    if (!import) return false;
+    auto* target = *import->slot;
+    // Until its first call, a lazy import leads to the loader, which would then undo our change.
+    if (module.contains(reinterpret_cast<std::uintptr_t>(target))) {
+        const auto definitions = definitions_of(import->name);
+        target = definitions.empty() ? nullptr : definitions.front();
+    }
+    original = reinterpret_cast<Function*>(target);
+    return target && module.overwrite(import->slot, reinterpret_cast<void*>(replacement));
+}
 
 }  // namespace launchcheck

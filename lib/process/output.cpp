@@ -11,12 +11,12 @@
 #include <cstring>
 #include <optional>
 
-#include "model/input_error.h"
-#include "model/printable.h"
+#include "model/input.h"
 #include "model/text.h"
 #include "process/environment.h"
 
 namespace launchcheck {
+
 namespace {
 
 void write_file(const std::string& path, std::string_view content, int mode) {
@@ -25,7 +25,7 @@ void write_file(const std::string& path, std::string_view content, int mode) {
     const bool written = file >= 0 && write_all(file, content);
     const int reason = errno;
     if (file >= 0) close(file);
-    if (!written) throw InputError{text("cannot write {}: {}", path, std::strerror(reason))};
+    if (!written) throw InputError{format("cannot write {}: {}", path, std::strerror(reason))};
 }
 
 // stdout or stderr, if that is the file.
@@ -89,11 +89,11 @@ void write_output(const std::string& path, std::string_view content) {
     const auto standard = standard_stream_at(path);
     if (!standard) return write_file(path, content, is_stream(path) ? O_APPEND : O_TRUNC);
     std::fflush(standard == STDOUT_FILENO ? stdout : stderr);
-    if (!write_all(*standard, content)) throw InputError{text("cannot write {}: {}", path, std::strerror(errno))};
+    if (!write_all(*standard, content)) throw InputError{format("cannot write {}: {}", path, std::strerror(errno))};
 }
 
 bool wants_colour(int file) { return isatty(file) && value_of("NO_COLOR").empty() && value_of("TERM") != "dumb"; }
 
-void complain(std::string_view message) { write_to_stderr(text("launchcheck: {}\n", printable(message))); }
+void complain(std::string_view message) { write_to_stderr(format("launchcheck: {}\n", printable(message))); }
 
 }  // namespace launchcheck

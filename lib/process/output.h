@@ -1,12 +1,34 @@
-// Writing text out. This also runs inside other people's programs, so it keeps no file open and raises no signal.
-
 #pragma once
+
+#include <unistd.h>
 
 #include <functional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace launchcheck {
+
+// Owns a file descriptor, or -1.
+class Descriptor {
+public:
+    explicit Descriptor(int number = -1) : number_{number} {}
+    Descriptor(Descriptor&& other) noexcept : number_{std::exchange(other.number_, -1)} {}
+    Descriptor& operator=(Descriptor&& other) noexcept {
+        std::swap(number_, other.number_);
+        return *this;
+    }
+    ~Descriptor() {
+        if (number_ >= 0) close(number_);
+    }
+
+    int get() const { return number_; }
+
+private:
+    int number_;
+};
+
+// Writing text out. This also runs inside other people's programs, so it keeps no file open and raises no signal.
 
 // A write to a pipe with no reader raises SIGPIPE, and one past the limit on file sizes SIGXFSZ. Either would end a
 // program that wrote nothing itself. `write` returns 0 or an errno, and so does this.

@@ -42,7 +42,7 @@ void Page::table(const std::vector<std::vector<std::string>>& rows, bool has_hea
     }
     for (const auto& row : rows) {
         std::string cells;
-        for (std::size_t i = 0; i < row.size(); ++i) cells += text("  {:{}}", printable(row[i]), widths[i]);
+        for (std::size_t i = 0; i < row.size(); ++i) cells += format("  {:{}}", printable(row[i]), widths[i]);
         cells.erase(cells.find_last_not_of(' ') + 1);
         add(has_heading && &row == &rows.front() ? painted(style::bold, cells) : cells);
     }

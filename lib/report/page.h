@@ -5,7 +5,6 @@
 #include <string_view>
 #include <vector>
 
-#include "model/printable.h"
 #include "model/text.h"
 
 namespace launchcheck {
@@ -55,7 +54,7 @@ private:
     void add(std::string line);
 
     std::string painted(std::string_view look, std::string_view content) const {
-        return colour_ ? text("\033[{}m{}\033[0m", look, content) : std::string{content};
+        return colour_ ? format("\033[{}m{}\033[0m", look, content) : std::string{content};
     }
 
     bool colour_;

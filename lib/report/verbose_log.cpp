@@ -11,7 +11,7 @@
 
 #include <memory>
 
-#include "model/printable.h"
+#include "model/text.h"
 #include "process/output.h"
 
 namespace launchcheck {

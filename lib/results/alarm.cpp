@@ -10,9 +10,8 @@
 #include <cstring>
 #include <random>
 
-#include "model/input_error.h"
+#include "model/input.h"
 #include "model/text.h"
-#include "model/text_file.h"
 #include "process/environment.h"
 
 namespace launchcheck {
@@ -33,9 +32,9 @@ std::optional<Ancestor> ancestor(const std::string& pid) {
     constexpr std::size_t parent_field = 2;  // Counted from the end of the command's name.
     constexpr std::size_t start_field = 20;
     try {
-        const auto line = read_whole_file(text("/proc/{}/stat", pid), 1 << 20);
+        const auto line = read_whole_file(format("/proc/{}/stat", pid), 1 << 20);
         const auto fields = split(std::string_view{line}.substr(line.rfind(')') + 1), ' ');
-        return Ancestor{text("launchcheck-{}-{}", pid, fields.at(start_field)), std::string{fields.at(parent_field)}};
+        return Ancestor{format("launchcheck-{}-{}", pid, fields.at(start_field)), std::string{fields.at(parent_field)}};
     } catch (const InputError&) {
         return std::nullopt;
     }
@@ -50,7 +49,7 @@ bool attach(int (*call)(int, const sockaddr*, socklen_t), const Descriptor& sock
 
 bool connect_to_run(const Descriptor& socket, std::string_view variable) {
     if (!variable.empty()) return attach(connect, socket, split(variable, ' ').front());
-    for (auto each = ancestor(text("{}", getppid())); each; each = ancestor(each->parent)) {
+    for (auto each = ancestor(format("{}", getppid())); each; each = ancestor(each->parent)) {
         if (attach(connect, socket, each->socket_name)) return true;
     }
     return false;
@@ -61,7 +60,7 @@ char letter_of(const Alarm& alarm) {
 }
 
 std::string folder_for(const Alarm& alarm, const std::string& run_stem) {
-    return text("{}.alarm-{}", run_stem, letter_of(alarm));
+    return format("{}.alarm-{}", run_stem, letter_of(alarm));
 }
 
 }  // namespace
@@ -76,7 +75,7 @@ void send_alarm(const Alarm& alarm, const std::string& run_stem) {
     // Its queue is short, and `run` may have been stopped.
     const timeval patience{.tv_sec = 5};
     setsockopt(sender.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
-    const auto message = text("{}\n{}\n{}", variable, letter_of(alarm), alarm.stem);
+    const auto message = format("{}\n{}\n{}", variable, letter_of(alarm), alarm.stem);
     while (send(sender.get(), message.data(), message.size(), MSG_NOSIGNAL) < 0 && errno == EINTR) {
     }
 }
@@ -84,9 +83,9 @@ void send_alarm(const Alarm& alarm, const std::string& run_stem) {
 AlarmListener::AlarmListener(std::string run_stem)
     : run_stem_{std::move(run_stem)}, socket_{socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)} {
     std::random_device random;
-    const auto self = ancestor(text("{}", getpid()));
-    const auto name = self ? self->socket_name : text("launchcheck-{}", random());
-    value_ = text("{} {:08x}{:08x}", name, random(), random());
+    const auto self = ancestor(format("{}", getpid()));
+    const auto name = self ? self->socket_name : format("launchcheck-{}", random());
+    value_ = format("{} {:08x}{:08x}", name, random(), random());
     const int on = 1;
     if (setsockopt(socket_.get(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on) != 0 || !attach(bind, socket_, name))
         socket_ = Descriptor{};

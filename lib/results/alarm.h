@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "model/finding.h"
-#include "process/descriptor.h"
+#include "process/output.h"
 
 namespace launchcheck {
 

@@ -35,7 +35,7 @@ CountsLayout layout_of(const Counts& counts) {
     for (const auto& [name, total] : total_fields)
         add(series_at(name, offset(counts.stripes[0].*total), counts.stripes.size(), sizeof(Counts::Stripe)));
     add(series_at("unrecorded", offset(counts.unrecorded)));
-    add(series_at("unread_twins", offset(counts.unread_twins)));
+    add(series_at("unread_twins", offset(counts.unread_gpu_findings)));
     add(series_at("checks_under_way", offset(counts.checks_under_way)));
     add(series_at("checked_symbol", offset(counts.checked_symbol), counts.checked_symbol.size()));
     add(series_at("repeats", offset(counts.repeats), counts.repeats.size()));
@@ -118,7 +118,7 @@ StoredCounts read_counts(std::string_view file) {
         return std::accumulate(values.begin(), values.end(), std::uint64_t{0});
     };
     StoredCounts counts{.unrecorded = sum_of("unrecorded"),
-                        .has_unread_twins = sum_of("unread_twins") != 0,
+                        .has_unread_gpu_findings = sum_of("unread_twins") != 0,
                         .repeats = values_of("repeats", all, bytes),
                         .kernel_launches = values_of("kernel_launches", all, bytes)};
     for (const auto& [name, total] : total_fields) counts.totals.*total = sum_of(name);

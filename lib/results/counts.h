@@ -50,8 +50,8 @@ struct Counts {
     CountsLayout layout;
     Counter unrecorded;  // In the counts of `run`: processes that could not begin a record, and count here.
     // These tell what was left undone, however the process ends.
-    Counter unread_twins;                    // 1 while twins may have found something that has not been read.
-    Counter checks_under_way;                // The threads that are parsing, dry-running or instrumenting a kernel.
+    Counter unread_gpu_findings;  // 1 while instrumented kernels may have found something that has not been read.
+    Counter checks_under_way;     // The threads that are parsing, dry-running or instrumenting a kernel.
     std::array<Counter, 64> checked_symbol;  // The bytes of the latest such kernel's symbol.
     std::array<Stripe, 256> stripes;
     std::array<Counter, max_findings> repeats;  // For each finding's slot, its count less one.
@@ -93,7 +93,7 @@ private:
 struct StoredCounts {
     Totals totals;
     std::uint64_t unrecorded = 0;
-    bool has_unread_twins = false;
+    bool has_unread_gpu_findings = false;
     std::optional<std::string> being_checked;  // A kernel's symbol, perhaps cut short.
     std::vector<std::uint64_t> repeats;
     std::vector<std::uint64_t> kernel_launches;

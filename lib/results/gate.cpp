@@ -14,8 +14,8 @@ std::optional<std::string> missing_ranks(const Ranks& seen, std::uint32_t expect
         if (!seen.contains(rank)) missing.insert(missing.end(), rank);
     }
     if (missing.empty()) return std::nullopt;
-    return text("--expect-ranks {}: {} {} left no record", expected, missing.size() == 1 ? "rank" : "ranks",
-                to_text(missing));
+    return format("--expect-ranks {}: {} {} left no record", expected, missing.size() == 1 ? "rank" : "ranks",
+                  to_text(missing));
 }
 
 }  // namespace
@@ -30,10 +30,10 @@ void apply_requirements(Report& report, const Gate& gate) {
         add_unmet(report, "--require-launches: no kernel was seen to run");
     if (gate.require_coverage && !report.blind_spots.empty())
         add_unmet(report,
-                  text("--require-coverage: the report has {}", counted(report.blind_spots.size(), "blind spot")));
+                  format("--require-coverage: the report has {}", counted(report.blind_spots.size(), "blind spot")));
     if (const auto gaps = gate.require_checked ? count_gaps(report) : 0) {
-        add_unmet(report, text("--require-checked: {} of your {} {} not followed to the end", gaps,
-                               counted(report.coverage.size(), "kernel"), gaps == 1 ? "was" : "were"));
+        add_unmet(report, format("--require-checked: {} of your {} {} not followed to the end", gaps,
+                                 counted(report.coverage.size(), "kernel"), gaps == 1 ? "was" : "were"));
     }
     if (gate.require_checked && predates_coverage(report))
         add_unmet(report, "--require-checked: these results are from a release that did not record coverage");

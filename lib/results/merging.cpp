@@ -2,20 +2,89 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <deque>
 #include <filesystem>
+#include <future>
+#include <map>
 #include <set>
 #include <span>
+#include <string_view>
+#include <thread>
+#include <utility>
 
 #include "json/documents.h"
-#include "model/input_error.h"
+#include "model/input.h"
 #include "model/text.h"
-#include "model/text_file.h"
-#include "results/ahead.h"
 #include "results/gate.h"
-#include "results/jobs.h"
 
 namespace launchcheck {
 namespace {
+
+// Calls `use(i, future)` for each i below `count` in turn, while a few threads `make` the next results.
+template <class Make, class Use>
+void in_order_ahead(std::size_t count, const Make& make, const Use& use) {
+    const std::size_t ahead = 2 * std::clamp(std::thread::hardware_concurrency(), 1U, 4U);
+    std::deque<std::future<decltype(make(count))>> results;
+    for (std::size_t i = 0; i < count; ++i, results.pop_front()) {
+        while (results.size() < ahead && i + results.size() < count)
+            results.push_back(std::async(make, i + results.size()));
+        use(i, results.front());
+    }
+}
+
+// A rank, after the number of the machine within which it counts.
+using Seat = std::pair<std::uint32_t, std::uint32_t>;
+
+std::optional<Seat> seat_of(const RecordHeader& header) {
+    return header.origin.rank ? std::optional{Seat{header.node, *header.origin.rank}} : std::nullopt;
+}
+
+// One command with all of its processes, or several that belong together.
+struct Span {
+    std::vector<const RecordLabel*> labels;  // The first is that of `run`, if it has one.
+    std::set<Seat> ranks;
+    std::uint64_t ended = 0;
+
+    const RecordHeader& header() const { return labels.front()->header; }
+};
+
+std::vector<Span> runs_of(const std::vector<RecordLabel>& labels) {
+    std::vector<Span> runs;
+    std::map<std::string_view, std::size_t> by_name;
+    for (const auto& label : labels) {
+        const auto [entry, is_new] = by_name.try_emplace(label.header.run, runs.size());
+        auto& run = is_new ? runs.emplace_back() : runs[entry->second];
+        run.labels.insert(label.header.is_runs_own ? run.labels.begin() : run.labels.end(), &label);
+        run.ended = std::max(run.ended, label.ended.value_or(label.header.started));
+        if (label.header.origin.rank && !label.header.is_runs_own) run.ranks.insert(*seat_of(label.header));
+    }
+    // Under `srun launchcheck run torchrun`, the rank of `run` is only the number of its machine.
+    for (auto& run : runs) {
+        if (run.ranks.empty() && run.header().origin.rank) run.ranks = {*seat_of(run.header())};
+    }
+    return runs;
+}
+
+bool begins_anew(const Span& run, const Span& job) {
+    if (run.header().job_is_named) return false;
+    if (run.ranks.empty() || job.ranks.empty()) return run.header().started > job.ended;
+    return std::ranges::any_of(run.ranks, [&](Seat rank) { return job.ranks.contains(rank); });
+}
+
+// Lightning does not say how many ranks a machine has. It is taken to be the most that one of them shows.
+Job job_of(Span& span) {
+    std::uint32_t per_node = 0;
+    for (const auto& [node, rank] : span.ranks) per_node = std::max(per_node, rank + 1);
+    const auto rank_at = [&](Seat seat) { return seat.first * per_node + seat.second; };
+    Job job;
+    for (const auto& seat : span.ranks) job.ranks.insert(rank_at(seat));
+    std::ranges::stable_sort(span.labels, {}, [](const RecordLabel* label) { return seat_of(label->header); });
+    for (const auto* label : span.labels) {
+        const auto seat = seat_of(label->header);
+        job.records.push_back({label->path, seat ? std::optional{rank_at(*seat)} : std::nullopt});
+    }
+    return job;
+}
 
 constexpr std::uint64_t largest_report = std::uint64_t{1} << 30;
 
@@ -46,7 +115,7 @@ public:
             if (!is_record(path)) return take(path);
             for (const auto& job : jobs_in({path})) take(job);
         } catch (const InputError& error) {
-            problems.push_back(text("{}: {}", path, error.what()));
+            problems.push_back(format("{}: {}", path, error.what()));
         }
     }
 
@@ -77,7 +146,7 @@ private:
             try {
                 if (auto label = read_label(path)) labels.push_back(std::move(*label));
             } catch (const InputError& error) {
-                problems.push_back(text("{}: {}", path, error.what()));
+                problems.push_back(format("{}: {}", path, error.what()));
             }
         }
         for (const auto& label : labels)
@@ -101,7 +170,8 @@ private:
         for (auto i = left_out; i < jobs.size(); ++i) take(jobs[i]);
         if (std::ranges::any_of(std::span{jobs}.first(left_out), has_error))
             add_blind_spot(
-                report_, text("an earlier job in {} has an error, and is left out; --all-jobs would merge it", folder));
+                report_,
+                format("an earlier job in {} has an error, and is left out; --all-jobs would merge it", folder));
         for (const auto& path : reports) {
             if (is_of_other_processes(path)) take(path);
         }
@@ -145,6 +215,30 @@ private:
 
 }  // namespace
 
+std::vector<Job> jobs_of(std::vector<RecordLabel> labels) {
+    std::ranges::stable_sort(labels, {}, [](const RecordLabel& label) { return label.header.started; });
+    std::vector<Span> spans;
+    std::map<std::string_view, std::size_t> latest_by_id;
+    for (const auto& run : runs_of(labels)) {
+        const auto [entry, is_new] = latest_by_id.try_emplace(run.header().job);
+        if (is_new || begins_anew(run, spans[entry->second])) {
+            entry->second = spans.size();
+            spans.emplace_back();
+        }
+        auto& job = spans[entry->second];
+        job.labels.insert(job.labels.end(), run.labels.begin(), run.labels.end());
+        job.ranks.insert(run.ranks.begin(), run.ranks.end());
+        job.ended = std::max(job.ended, run.ended);
+    }
+    // A name can come back after other jobs, and then its job is the latest.
+    std::ranges::stable_sort(spans, {}, [](const Span& job) {
+        return job.header().job_is_named ? job.labels.back()->header.started : job.header().started;
+    });
+    std::vector<Job> jobs(spans.size());
+    std::ranges::transform(spans, jobs.begin(), job_of);
+    return jobs;
+}
+
 std::vector<std::string> merge_saved(const std::vector<std::string>& paths, const MergeOptions& options, Tally& tally) {
     SavedFiles saved{options, tally.report()};
     for (const auto& path : paths) saved.add(path);
@@ -165,13 +259,13 @@ std::vector<std::string> merge_saved(const std::vector<std::string>& paths, cons
         try {
             tally.merge(part.get());
         } catch (const InputError& error) {
-            saved.problems.push_back(text("{}: {}", saved.files[i].path, error.what()));
+            saved.problems.push_back(format("{}: {}", saved.files[i].path, error.what()));
         }
     });
     for (const auto& [path, report] : saved.passed_over) {
         if (lacks_more(report, tally.report()))
             add_blind_spot(tally.report(),
-                           text("{} is left out, since records lie beside it; name it to merge it", path));
+                           format("{} is left out, since records lie beside it; name it to merge it", path));
     }
     return saved.problems;
 }

@@ -1,9 +1,6 @@
-// What a watched process leaves behind: NAME.counts, which it keeps mapped, and NAME.jsonl, to which it appends each
-// finding as it first happens. Neither needs an orderly exit, so a crash or `kill -9` loses nothing. NAME.last is
-// there only while the process waits long for the GPU, and holds one more line.
-
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -11,6 +8,18 @@
 #include "results/counts.h"
 
 namespace launchcheck {
+
+// This process, with the rank and the job that its launcher's variables give it. `run` is left empty.
+RecordHeader header_of_this_process();
+
+// Whether a launcher has started this process as one of several, and would end the others if it failed.
+bool is_rank_of_launcher();
+
+std::uint64_t microseconds_now();
+
+// What a watched process leaves behind: NAME.counts, which it keeps mapped, and NAME.jsonl, to which it appends each
+// finding as it first happens. Neither needs an orderly exit, so a crash or `kill -9` loses nothing. NAME.last is
+// there only while the process waits long for the GPU, and holds one more line.
 
 inline constexpr std::string_view record_prefix = "launchcheck-";
 inline constexpr std::string_view counts_suffix = ".counts";

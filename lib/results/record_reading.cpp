@@ -6,10 +6,9 @@
 #include <cstring>
 #include <fstream>
 
-#include "model/input_error.h"
+#include "model/input.h"
 #include "model/symbol.h"
 #include "model/text.h"
-#include "model/text_file.h"
 #include "results/record.h"
 
 namespace launchcheck {
@@ -18,7 +17,8 @@ namespace {
 constexpr std::uint64_t largest_record = std::uint64_t{256} << 20;
 
 std::string owner_of(const Origin& origin) {
-    return origin.rank ? text("rank {}", *origin.rank) : text("process {} on {}", origin.pid.value_or(0), origin.host);
+    return origin.rank ? format("rank {}", *origin.rank)
+                       : format("process {} on {}", origin.pid.value_or(0), origin.host);
 }
 
 class RecordReader {
@@ -57,20 +57,20 @@ public:
             stats.launches = slot < counts_.kernel_launches.size() ? counts_.kernel_launches[slot] : 0;
             report_.stats.push_back(std::move(stats));
         }
-        if (is_damaged_) add_blind_spot(report_, text("a line in the record of {} is damaged or cut short", owner));
-        if (!has_counts_) add_blind_spot(report_, text("the counts of {} are missing or cut short", owner));
+        if (is_damaged_) add_blind_spot(report_, format("a line in the record of {} is damaged or cut short", owner));
+        if (!has_counts_) add_blind_spot(report_, format("the counts of {} are missing or cut short", owner));
         if (header_.is_runs_own && !has_ended_)
-            add_blind_spot(report_, text("{} was killed, or has not ended yet", owner));
-        if (counts_.has_unread_twins)
+            add_blind_spot(report_, format("{} was killed, or has not ended yet", owner));
+        if (counts_.has_unread_gpu_findings)
             add_blind_spot(
                 report_,
-                text("{} ended before it had waited for all launches, so what --gpu-checks found in those is lost",
-                     owner));
+                format("{} ended before it had waited for all launches, so what --gpu-checks found in those is lost",
+                       owner));
         if (const auto& symbol = counts_.being_checked)
-            add_blind_spot(report_, text("{} {} {}. If it crashed there, run with --dry-run off and no --gpu-checks",
-                                         owner, ended_in_own_check, base_name(demangled(*symbol))));
+            add_blind_spot(report_, format("{} {} {}. If it crashed there, run with --dry-run off and no --gpu-checks",
+                                           owner, ended_in_own_check, base_name(demangled(*symbol))));
         if (const auto count = counts_.unrecorded)
-            add_blind_spot(report_, text("{} of {} could keep no record", counted(count, "child process"), owner));
+            add_blind_spot(report_, format("{} of {} could keep no record", counted(count, "child process"), owner));
         return std::move(report_);
     }
 

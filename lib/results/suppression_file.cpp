@@ -7,11 +7,9 @@
 #include <optional>
 #include <set>
 
-#include "model/input_error.h"
+#include "model/input.h"
 #include "model/names.h"
-#include "model/printable.h"
 #include "model/text.h"
-#include "model/text_file.h"
 #include "process/output.h"
 
 namespace launchcheck {
@@ -36,7 +34,7 @@ std::string content_of(const std::string& file) {
     try {
         return read_whole_file(file, largest_file);
     } catch (const InputError& error) {
-        throw InputError{text("{}: {}", file, error.what())};
+        throw InputError{format("{}: {}", file, error.what())};
     }
 }
 
@@ -47,7 +45,7 @@ public:
     void read_line(std::string_view whole) {
         constexpr std::size_t longest_line = 8192;
         ++line_;
-        if (whole.size() > longest_line) fail(line_, text("the line is over {} bytes long", longest_line));
+        if (whole.size() > longest_line) fail(line_, format("the line is over {} bytes long", longest_line));
         if (whole.find('\0') != std::string_view::npos) fail(line_, "this is not UTF-8 text; save the file as UTF-8");
         const auto line = trimmed(whole);
         if (line.empty() || line.front() == '#' || line.front() == ';') return;
@@ -59,17 +57,17 @@ public:
         const bool is_known =
             separator != std::string_view::npos && std::ranges::find(entry_keys, key) != entry_keys.end();
         if (!is_known && reason_indent_ && indent > reason_indent_) {
-            entries_.back().reason += text(" {}", line);
+            entries_.back().reason += format(" {}", line);
             return;
         }
         if (separator == std::string_view::npos)
-            fail(line_, text("expected {} or 'key = value', not '{:.60}'", entry_heading, line));
+            fail(line_, format("expected {} or 'key = value', not '{:.60}'", entry_heading, line));
         // A reason may well cite a ticket as #12.
         const auto rest = line.substr(separator + 1);
         const auto value = unquoted(key == "reason" ? trimmed(rest) : without_comment(rest));
         reason_indent_ = key == "reason" ? std::optional{indent} : std::nullopt;
         if (key == "version" && entries_.empty()) return check_version(value);
-        if (!is_known) fail(line_, text("'{:.60}' is not one of rule, kernel, path, severity and reason", key));
+        if (!is_known) fail(line_, format("'{:.60}' is not one of rule, kernel, path, severity and reason", key));
         set(key, value);
     }
 
@@ -80,18 +78,18 @@ public:
 
 private:
     [[noreturn]] void fail(std::size_t line, const std::string& problem) const {
-        throw InputError{text("{}:{}: {}", file_, line, problem)};
+        throw InputError{format("{}:{}: {}", file_, line, problem)};
     }
 
     void check_version(std::string_view version) const {
         if (version != file_version)
-            fail(line_, text("this launchcheck reads version {}, not '{:.20}'", file_version, version));
+            fail(line_, format("this launchcheck reads version {}, not '{:.20}'", file_version, version));
     }
 
     void check_last() const {
         for (const auto* key : {"rule", "reason"}) {
             if (!entries_.empty() && !keys_.contains(key))
-                fail(entries_.back().line, text("this entry has no {}", key));
+                fail(entries_.back().line, format("this entry has no {}", key));
         }
     }
 
@@ -103,10 +101,10 @@ private:
     }
 
     void set(const std::string& key, std::string_view value) {
-        if (entries_.empty()) fail(line_, text("an entry begins with a line {}", entry_heading));
+        if (entries_.empty()) fail(line_, format("an entry begins with a line {}", entry_heading));
         if (!keys_.insert(key).second)
-            fail(line_, text("a second {}; each entry begins with a line {}", key, entry_heading));
-        if (value.empty()) fail(line_, text("{} has no value", key));
+            fail(line_, format("a second {}; each entry begins with a line {}", key, entry_heading));
+        if (value.empty()) fail(line_, format("{} has no value", key));
         auto& entry = entries_.back();
         if (key == "rule") entry.rule = known_rule(value);
         if (key == "kernel") entry.kernel = value;
@@ -114,14 +112,14 @@ private:
         if (key == "reason") entry.reason = value;
         if (key != "severity") return;
         const auto severity = value_named<Severity>(lower_case(value));
-        if (!severity) fail(line_, text("severity is note, warning or error, not '{:.60}'", value));
+        if (!severity) fail(line_, format("severity is note, warning or error, not '{:.60}'", value));
         entry.severity = *severity;
     }
 
     std::string known_rule(std::string_view value) const {
         auto pattern = replaced(lower_case(value), "_", "-");
         if (std::ranges::none_of(rules_, [&](const RuleSummary& rule) { return matches(rule.id, pattern); }))
-            fail(line_, text("there is no rule '{:.60}'; 'launchcheck explain rules' lists them", value));
+            fail(line_, format("there is no rule '{:.60}'; 'launchcheck explain rules' lists them", value));
         return pattern;
     }
 
@@ -154,7 +152,7 @@ Suppressions append_suppressions(const std::string& file, const std::set<std::st
                                  std::span<const RuleSummary> rules, const SourceRoot& root) {
     const auto old = std::filesystem::exists(file) ? content_of(file) : "";
     auto added = old.empty()
-                     ? text(
+                     ? format(
                            "# Findings that launchcheck does not fail on. In a pattern, * stands for any text.\n"
                            "version = {}\n",
                            file_version)
@@ -162,21 +160,21 @@ Suppressions append_suppressions(const std::string& file, const std::set<std::st
     for (const auto& entry : entries) added += entry;
     try {
         if (old.size() + added.size() > largest_file)
-            throw InputError{text("it would be over the limit of {} MiB", largest_file >> 20)};
+            throw InputError{format("it would be over the limit of {} MiB", largest_file >> 20)};
         Suppressions all{file, parse_suppressions(old + added, file, rules), root};
         append_to_file(file, added);
         return all;
     } catch (const InputError& error) {
-        throw InputError{text("the suppressions were not added to {}: {}", file, error.what())};
+        throw InputError{format("the suppressions were not added to {}: {}", file, error.what())};
     }
 }
 
 std::string to_text(const Suppression& suppression) {
-    auto lines = text("\n{}\nrule = {}\n", entry_heading, suppression.rule);
-    if (!suppression.kernel.empty()) lines += text("kernel = {}\n", suppression.kernel);
-    if (!suppression.path.empty()) lines += text("path = {}\n", suppression.path);
-    if (suppression.severity != Severity::error) lines += text("severity = {}\n", name_of(suppression.severity));
-    return lines + text("reason = {}\n", printable(suppression.reason));
+    auto lines = format("\n{}\nrule = {}\n", entry_heading, suppression.rule);
+    if (!suppression.kernel.empty()) lines += format("kernel = {}\n", suppression.kernel);
+    if (!suppression.path.empty()) lines += format("path = {}\n", suppression.path);
+    if (suppression.severity != Severity::error) lines += format("severity = {}\n", name_of(suppression.severity));
+    return lines + format("reason = {}\n", printable(suppression.reason));
 }
 
 }  // namespace launchcheck

@@ -1,7 +1,7 @@
 #include "rules/calls.h"
 
+#include "model/catalogue.h"
 #include "model/text.h"
-#include "rules/catalogue.h"
 
 namespace launchcheck {
 namespace {
@@ -11,20 +11,20 @@ void explain_operand(Finding& finding, const MemoryOperand& operand, std::uint64
     const auto& [role, address, on_device, pointee] = operand;
     const auto room = pointee.base + pointee.size - address;
     if (address == 0) {
-        finding.notes.push_back(text("The {} is null.", role));
+        finding.notes.push_back(format("The {} is null.", role));
     } else if (pointee.kind == allocation && bytes > room) {
         finding.measure = {bytes, room, Unit::bytes};
-        finding.notes.push_back(text("{} do not fit: the {} is at byte {} of an allocation of {}.",
-                                     counted(bytes, "byte"), role, address - pointee.base, pointee.size));
+        finding.notes.push_back(format("{} do not fit: the {} is at byte {} of an allocation of {}.",
+                                       counted(bytes, "byte"), role, address - pointee.base, pointee.size));
     } else if (pointee.kind == allocation && bytes == 0 && address != pointee.base) {
         finding.notes.push_back(
-            text("The {} is at byte {} of its allocation, and not its start.", role, address - pointee.base));
+            format("The {} is at byte {} of its allocation, and not its start.", role, address - pointee.base));
     } else if (pointee.kind == freed) {
         finding.related.push_back(
-            {text("The {}, {:#x}, was freed here.", role, address), locate(pointee.freed_at, "").location()});
+            {format("The {}, {:#x}, was freed here.", role, address), locate(pointee.freed_at, "").location()});
     } else if (pointee.kind == host_memory && on_device) {
         finding.notes.push_back(
-            text("The {}, {:#x}, is host memory, but the call takes it for device memory.", role, address));
+            format("The {}, {:#x}, is host memory, but the call takes it for device memory.", role, address));
     }
 }
 
@@ -38,7 +38,7 @@ bool is_lost_copy(std::string_view call, CudaError error) {
 }  // namespace
 
 Finding failed_call(const CallFacts& facts, CudaError error, const Locate& locate) {
-    auto finding = finding_of(rule::failed_call, text("{} returned {}", facts.name, error_name_and_text(error)));
+    auto finding = finding_of(rule::failed_call, format("{} returned {}", facts.name, error_name_and_text(error)));
     finding.cuda_error = error_name(error);
     if (error.code == error::invalid_value) {
         for (const auto& operand : facts.operands) explain_operand(finding, operand, facts.bytes.value_or(0), locate);
@@ -46,7 +46,7 @@ Finding failed_call(const CallFacts& facts, CudaError error, const Locate& locat
     if (facts.bytes && facts.free_memory) {
         finding.measure = {*facts.bytes, *facts.free_memory, Unit::bytes};
         finding.notes.push_back(
-            text("It asked for {}, and the GPU has {} free.", counted(*facts.bytes, "byte"), *facts.free_memory));
+            format("It asked for {}, and the GPU has {} free.", counted(*facts.bytes, "byte"), *facts.free_memory));
     }
     if (finding.notes.empty() && finding.related.empty() && !error_meaning(error).empty())
         finding.notes.emplace_back(error_meaning(error));
@@ -78,8 +78,8 @@ Finding launch_without_start() {
 Finding host_access(std::uint64_t address, const Pointee& pointee, const Trace* allocated_at, const Locate& locate) {
     auto finding = advised(
         rule::host_access, "the host touched GPU memory, and dies of it",
-        text("{:#x} is byte {} of {} of {}.", address, address - pointee.base,
-             pointee.is_tensor ? "a tensor" : "an allocation", counted(pointee.size, "byte")),
+        format("{:#x} is byte {} of {} of {}.", address, address - pointee.base,
+               pointee.is_tensor ? "a tensor" : "an allocation", counted(pointee.size, "byte")),
         "Only kernels can follow this pointer. Copy the data with cudaMemcpy, or allocate it with cudaMallocManaged. "
         "The host also reads a launch's arguments: pass the pointer, and not *pointer or pointer->member.");
     if (allocated_at && !pointee.is_tensor)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "errors/start.h"
+#include "errors/advice.h"
 #include "model/call_facts.h"
 #include "model/finding.h"
 

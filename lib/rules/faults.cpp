@@ -1,16 +1,48 @@
 #include "rules/faults.h"
 
 #include <algorithm>
+#include <array>
 #include <string>
 
+#include "model/catalogue.h"
+#include "model/symbol.h"
 #include "model/text.h"
-#include "rules/catalogue.h"
-#include "rules/failed_assert.h"
-#include "rules/fault_kinds.h"
 #include "rules/suspects.h"
 
 namespace launchcheck {
 namespace {
+
+struct FaultKind {
+    int code;
+    std::string_view action;
+    std::string_view explanation;
+};
+
+constexpr auto kinds = std::to_array<FaultKind>({
+    {error::illegal_address, "accessed an illegal address",
+     "It read or wrote memory that it may not: through a bad pointer, or by an index past a buffer or past its shared "
+     "memory."},
+    {error::assertion, "failed an assert",
+     "The GPU printed the assert's file, line and condition on stderr. In a framework, it usually means that an index "
+     "or a class label is out of range."},
+    {error::launch_failed, "trapped or failed",
+     "This comes from __trap(), which libraries call where they would throw or abort. Older GPUs also report an access "
+     "out of bounds in this way."},
+    {error::misaligned_address, "accessed a misaligned address",
+     "An address must be a multiple of the size of the access. Look for a pointer that was cast to a wider type, such "
+     "as float4, at an odd offset."},
+    {error::launch_timeout, "ran until the watchdog ended it",
+     "A GPU that drives a display allows a kernel only a few seconds. Split the work into shorter launches, or look "
+     "for a loop that never ends."},
+    {error::illegal_instruction, "ran an illegal instruction",
+     "Either a function pointer is bad, or an instruction was given operands that it refuses. From sm_90 on, an "
+     "address far outside shared memory is such an operand."},
+});
+
+const FaultKind* kind_of(CudaError error) {
+    const auto* found = std::ranges::find(kinds, error.code, &FaultKind::code);
+    return found == kinds.end() ? nullptr : found;
+}
 
 Finding bad_pointer(const Evidence& evidence, const Suspect& suspect, bool is_certain, const Locate& locate) {
     auto finding = finding_of(rule::bad_pointer, evidence.text);
@@ -24,29 +56,145 @@ Finding bad_pointer(const Evidence& evidence, const Suspect& suspect, bool is_ce
     return finding;
 }
 
+struct Exception {
+    std::uint32_t number;
+    std::string_view name;
+    int error;  // What a program that went on would have been told.
+};
+
+constexpr auto exceptions = std::to_array<Exception>({
+    {0, "trap", error::launch_failed},
+    {4, "illegal instruction", error::illegal_instruction},
+    {5, "shared or local address out of range", error::illegal_address},
+    {6, "misaligned address", error::misaligned_address},
+    {7, "invalid address space", error::invalid_address_space},
+    {8, "invalid program counter", error::invalid_pc},
+    {9, "hardware stack overflow", error::stack_error},
+    {10, "illegal address", error::illegal_address},
+    {12, "assert", error::assertion},
+    {14, "illegal address", error::illegal_address},
+    {17, "cluster address out of range", error::illegal_address},
+    {18, "access to a block that is not in the cluster", error::launch_failed},
+    {19, "corrupted stack", error::stack_error},
+    {23, "misaligned program counter", error::invalid_pc},
+    {24, "program counter overflow", error::invalid_pc},
+    {26, "illegal instruction encoding", error::illegal_instruction},
+    {27, "illegal instruction operand", error::illegal_instruction},
+    {29, "invalid constant address", error::illegal_address},
+    {30, "illegal address", error::illegal_address},
+    {35, "stack overflow", error::stack_error},
+});
+
+constexpr const char* lines_advice = "For its source line, build with nvcc -lineinfo.";
+
+Finding dump_finding(const DumpedFault& fault) {
+    const auto* known = std::ranges::find(exceptions, fault.exception, &Exception::number);
+    const auto name = known == exceptions.end() ? format("exception {}", fault.exception) : std::string{known->name};
+    auto finding = finding_of(rule::kernel_fault,
+                              format("{} faulted: {}", fault.symbol.empty() ? "a kernel" : "this kernel", name));
+    finding.kernel = demangled(fault.symbol);
+    finding.launch = fault.launch;
+    finding.device = to_text(fault.device);
+    finding.witness = {fault.place, fault.block_index, fault.thread_index, name};
+    if (known != exceptions.end()) finding.notes.push_back(fault_explanation({known->error}));
+    finding.notes.push_back(fault.block_index && fault.thread_index
+                                ? format("It was thread {} of block {}, and perhaps others.",
+                                         to_text(*fault.thread_index), to_text(*fault.block_index))
+                                : "Its warp had exited by then, so the dump has no block and thread.");
+    if (fault.place && !fault.place_is_exact)
+        finding.notes.emplace_back("The place is where the thread stopped, which may be a little past the fault.");
+    if (fault.place && !fault.place->line) finding.notes.emplace_back(lines_advice);
+    return finding;
+}
+
+Finding dump_finding(const DumpedKernel& kernel) {
+    constexpr std::size_t stands_shown = 4;
+    const auto& stands = kernel.stands;
+    auto finding = finding_of(rule::kernel_hang, "this kernel was running when the core dump was taken");
+    finding.severity = Severity::note;
+    finding.kernel = demangled(kernel.symbol);
+    finding.launch = kernel.launch;
+    finding.device = to_text(kernel.device);
+    finding.notes.push_back(
+        format("The GPU held {} of its {}.", kernel.blocks, counted(kernel.launch.grid.volume(), "block")));
+    finding.notes.emplace_back(
+        "A warp that waits at a barrier stands at the next instruction, which may be a line later.");
+    if (!stands.empty() && !stands.front().place.line) finding.notes.emplace_back(lines_advice);
+    for (std::size_t i = 0; i < std::min(stands.size(), stands_shown); ++i)
+        finding.related.push_back({format("{} stood here.", counted(stands[i].warps, "warp")), stands[i].place});
+    if (stands.size() > stands_shown)
+        finding.related.push_back({format("Others stood at {}.", counted(stands.size() - stands_shown, "more place"))});
+    return finding;
+}
+
+// The likeliest first.
+std::vector<Evidence> causes_of_hang(const PastLaunch& past) {
+    std::vector<Evidence> causes;
+    if (const auto blocks = past.launch.grid.volume();
+        past.flow.polls && blocks > past.resident_blocks.value_or(blocks)) {
+        causes.push_back(
+            {.weight = 80,
+             .text = format("it polls global memory, as a wait for other blocks does, and only {} of its {} "
+                            "blocks fit on the GPU at once",
+                            *past.resident_blocks, blocks),
+             .fix = format("The other blocks start only when these end. Launch at most {} blocks, with "
+                           "cudaLaunchCooperativeKernel, or split the kernel in two where it waits.",
+                           *past.resident_blocks)});
+    }
+    if (!past.foreseen.hang.empty()) {
+        causes.push_back({.weight = 70,
+                          .text = "the dry run found that " + past.foreseen.hang,
+                          .fix = "Mend what the dry run found."});
+    }
+    if (past.kernel.starts_with("ncclDevKernel") || past.kernel.starts_with("ncclKernel")) {
+        causes.push_back({.weight = 60,
+                          .text = "it is a collective of NCCL, which waits until every rank has joined it",
+                          .fix = "Look for a rank that is not among these: it has died, stands elsewhere, or makes its "
+                                 "collective calls in another order or size."});
+    }
+    if (past.flow.awaits_bytes) {
+        causes.push_back({.weight = 40,
+                          .text = "it waits on an mbarrier for the bytes of a bulk copy",
+                          .fix = "Check that expect_tx is given just the bytes that the copies deliver, and that each "
+                                 "wait has the right phase."});
+    }
+    return causes;
+}
+
 }  // namespace
+
+std::string fault_explanation(CudaError error) {
+    const auto* kind = kind_of(error);
+    return std::string{kind ? kind->explanation : error_meaning(error)};
+}
+
+std::string fault_action(CudaError error) {
+    const auto* kind = kind_of(error);
+    return kind ? std::string{kind->action} : "was ended by " + error_name(error);
+}
 
 std::vector<Finding> fault_findings(const FaultFacts& facts, CudaError error, const Site& messenger,
                                     const Locate& locate) {
     const auto candidates = ranked_candidates(facts, weigh_evidence(facts, error));
     const bool is_proved = std::ranges::count(candidates, Evidence::proof, &Candidate::weight) == 1;
     const bool is_certain = (candidates.size() == 1 || is_proved) && !facts.some_were_dropped;
-    const auto who = is_certain                                         ? "this kernel"
-                     : candidates.size() < 2 || facts.some_were_dropped ? "a kernel"
-                                                                        : text("one of {} suspects", candidates.size());
-    auto fault = finding_of(rule::kernel_fault, text("{} {}", who, fault_deed(error)));
+    const auto who = is_certain ? "this kernel"
+                     : candidates.size() < 2 || facts.some_were_dropped
+                         ? "a kernel"
+                         : format("one of {} suspects", candidates.size());
+    auto fault = finding_of(rule::kernel_fault, format("{} {}", who, fault_action(error)));
     for (const auto& candidate : candidates) fault.suspects.push_back(suspect_of(candidate, locate));
     fault.notes.push_back(fault_explanation(error));
     if (const auto failed = read_failed_assert(facts.assert_printed)) {
-        fault.notes.push_back(text("The assert `{}` failed in {}.", failed->condition, to_text(failed->thread)));
+        fault.notes.push_back(format("The assert `{}` failed in {}.", failed->condition, to_text(failed->thread)));
         fault.witness = {Frame{failed->location.file, failed->location.line}, failed->thread.block,
                          failed->thread.thread};
     }
 
     const auto told = facts.messenger.empty()
-                          ? text("The program never looked at the error, which is {}.", error_name_and_text(error))
-                          : text("{} returned {}, but is only the messenger: every later call fails in the same way.",
-                                 facts.messenger, error_name_and_text(error));
+                          ? format("The program never looked at the error, which is {}.", error_name_and_text(error))
+                          : format("{} returned {}, but is only the messenger: every later call fails in the same way.",
+                                   facts.messenger, error_name_and_text(error));
     if (is_certain) {
         point_at(fault, fault.suspects.front());
         fault.related.push_back({told, messenger.location()});
@@ -65,7 +213,7 @@ std::vector<Finding> fault_findings(const FaultFacts& facts, CudaError error, co
             : "Run again with --faults dump for the kernel's line and the thread."};
     const bool is_access = error.code == error::illegal_address || error.code == error::misaligned_address ||
                            error.code == error::illegal_instruction || error.code == error::invalid_address_space;
-    if (is_access && std::ranges::any_of(facts.unfinished, &PastLaunch::twin_would_help))
+    if (is_access && std::ranges::any_of(facts.unfinished, &PastLaunch::gpu_checks_would_help))
         fault.fix->text += " --gpu-checks names a bad index in your own kernels, and keeps the program running.";
     if (!candidates.empty() && !candidates.front().likeliest->foreseen.fault.empty() && error.code != error::assertion)
         fault.fix->text = "First mend what the dry run found: that is the likely cause.";
@@ -89,6 +237,43 @@ std::vector<Finding> fault_findings(const FaultFacts& facts, CudaError error, co
         finding.device = facts.device;
     }
     return findings;
+}
+
+std::vector<Finding> dump_findings(const CoreDump& dump) {
+    std::vector<Finding> findings;
+    if (dump.fault) findings.push_back(dump_finding(*dump.fault));
+    for (const auto& kernel : dump.running) findings.push_back(dump_finding(kernel));
+    return findings;
+}
+
+Finding hang_finding(const FaultFacts& facts, std::optional<std::chrono::seconds> timeout, const AgeOf& age_of,
+                     const Locate& locate) {
+    std::vector<std::vector<Evidence>> evidence(facts.unfinished.size());
+    std::ranges::transform(facts.unfinished, evidence.begin(), causes_of_hang);
+    const auto candidates = ranked_candidates(facts, std::move(evidence));
+    const auto& likeliest = *candidates.front().likeliest;
+    const auto& causes = candidates.front().evidence;
+    const bool is_certain = likeliest.is_marked || (candidates.size() == 1 && !facts.some_were_dropped);
+    const auto* who = is_certain ? "this kernel" : "a kernel";
+    auto finding = finding_of(rule::kernel_hang,
+                              timeout ? format("{} is still running, and no work on the GPU has advanced for {}", who,
+                                               counted(timeout->count(), "second"))
+                                      : format("the program was stopped while it waited for {}", who));
+    if (!timeout) finding.severity = Severity::note;
+    for (const auto& candidate : candidates) {
+        auto& suspect = finding.suspects.emplace_back(suspect_of(candidate, locate));
+        suspect.evidence.push_back(
+            format("It was launched about {} before.", counted(age_of(*candidate.likeliest).count(), "second")));
+    }
+    if (is_certain || !causes.empty()) point_at(finding, finding.suspects.front());
+    finding.device = facts.device;
+    if (timeout) finding.notes.emplace_back("--hang-timeout stops the program here.");
+    finding.related.push_back({suspects_note(facts, candidates.size())});
+    finding.fix = {(causes.empty() ? "If it is only slow, give it more time." : causes.front().fix) +
+                   (timeout
+                        ? " With --faults dump, the report also has the lines at which its warps stand."
+                        : " Run again with --hang-timeout SECONDS --faults dump for the exact launch and its lines.")};
+    return finding;
 }
 
 }  // namespace launchcheck

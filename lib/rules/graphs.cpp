@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
+#include "model/catalogue.h"
 #include "model/text.h"
-#include "rules/catalogue.h"
 
 namespace launchcheck {
 namespace {
@@ -34,29 +34,30 @@ std::string remedy(CudaError error) {
 }  // namespace
 
 Finding capture_broken_by(std::string_view call, CudaError error, const Trace* began_at, const Locate& locate) {
-    auto finding = invalidated(text("{} broke a stream capture", call), began_at, locate);
+    auto finding = invalidated(format("{} broke a stream capture", call), began_at, locate);
     finding.cuda_error = error_name(error);
-    finding.notes.insert(finding.notes.begin(), text("It returned {}.", error_name_and_text(error)));
+    finding.notes.insert(finding.notes.begin(), format("It returned {}.", error_name_and_text(error)));
     finding.fix = {remedy(error)};
     return finding;
 }
 
 Finding capture_broken_between(const PastCall& last_good, std::string_view first_bad, const Trace* began_at,
                                const Locate& locate) {
-    auto finding = invalidated(text("a call between {} and this {} broke a stream capture", last_good.name, first_bad),
-                               began_at, locate);
+    auto finding = invalidated(
+        format("a call between {} and this {} broke a stream capture", last_good.name, first_bad), began_at, locate);
     finding.cuda_error = error_name({error::capture_invalidated});
     finding.notes.insert(finding.notes.begin(),
                          "It is one that launchcheck does not watch, and may be another thread's.");
-    finding.related.insert(finding.related.begin(), {text("The capture was still good after this {}.", last_good.name),
-                                                     locate(last_good.trace, "").location()});
+    finding.related.insert(
+        finding.related.begin(),
+        {format("The capture was still good after this {}.", last_good.name), locate(last_good.trace, "").location()});
     finding.fix = {"Check the results of the calls between the two."};
     return finding;
 }
 
 Finding capture_escape(const std::string& stream, const Trace* began_at, const Locate& locate) {
-    auto finding =
-        finding_of(rule::capture_escape, text("this launch went to {} while its thread was capturing another", stream));
+    auto finding = finding_of(rule::capture_escape,
+                              format("this launch went to {} while its thread was capturing another", stream));
     finding.notes.emplace_back("It ran immediately. It is not in the graph, so no replay will run it.");
     finding.related.push_back({"The capture began here.", locate(began_at, "").location()});
     finding.fix = {
@@ -67,12 +68,12 @@ Finding capture_escape(const std::string& stream, const Trace* began_at, const L
 
 Finding graph_freed_memory(const Arguments::Word& word, const Pointee& freed, const Trace* added_at,
                            std::string_view kernel, const Locate& locate) {
-    auto finding =
-        finding_of(rule::graph_freed_memory,
-                   text("the graph is replayed, but {} of this node points into memory that was freed", to_text(word)));
-    finding.notes.push_back(text("{:#x} lay in {} of {}. A graph keeps the addresses that it was built with.",
-                                 word.value, freed.is_tensor ? "a tensor" : "an allocation",
-                                 counted(freed.size, "byte")));
+    auto finding = finding_of(
+        rule::graph_freed_memory,
+        format("the graph is replayed, but {} of this node points into memory that was freed", to_text(word)));
+    finding.notes.push_back(format("{:#x} lay in {} of {}. A graph keeps the addresses that it was built with.",
+                                   word.value, freed.is_tensor ? "a tensor" : "an allocation",
+                                   counted(freed.size, "byte")));
     if (word.is_in_large_struct()) {
         finding.severity = Severity::note;
         finding.notes.emplace_back("In so large a struct, it may be a leftover that the kernel never reads.");

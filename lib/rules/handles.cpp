@@ -4,15 +4,15 @@
 #include <array>
 #include <string>
 
+#include "model/catalogue.h"
 #include "model/text.h"
-#include "rules/catalogue.h"
 
 namespace launchcheck {
 namespace {
 
 std::string to_text(const ContextFacts& context) {
-    return context.device ? text("context {:#x} of GPU {}", context.handle, *context.device)
-                          : text("context {:#x}", context.handle);
+    return context.device ? format("context {:#x} of GPU {}", context.handle, *context.device)
+                          : format("context {:#x}", context.handle);
 }
 
 Finding stale(std::string message, std::string ending, const Gone& gone, std::string fix, const Locate& locate) {
@@ -49,13 +49,13 @@ std::optional<Finding> wrong_context(const HandleFacts& facts, const Locate& loc
     const auto& used = facts.stream_context ? facts.stream_context : facts.current_context;
     if (!own || !used || own->handle == used->handle) return std::nullopt;
     auto finding = finding_of(rule::wrong_context,
-                              text("the function belongs to {}, but {} {}", to_text(*own),
-                                   facts.stream_context ? "the stream to" : "the current one is", to_text(*used)));
+                              format("the function belongs to {}, but {} {}", to_text(*own),
+                                     facts.stream_context ? "the stream to" : "the current one is", to_text(*used)));
     finding.related.push_back({"The function was loaded here.", locate(facts.loaded_at, "").location()});
     finding.fix = {
-        text("Load the module once for each {}, or launch on a stream of the function's own. A kernel from "
-             "cuLibraryGetKernel runs in any context.",
-             own->device == used->device ? "context" : "GPU")};
+        format("Load the module once for each {}, or launch on a stream of the function's own. A kernel from "
+               "cuLibraryGetKernel runs in any context.",
+               own->device == used->device ? "context" : "GPU")};
     return finding;
 }
 
@@ -64,7 +64,7 @@ Finding no_context(const HandleFacts& facts) {
     finding.notes.emplace_back(
         "A new thread has none, and unlike the runtime, the driver API does not make one current.");
     if (facts.function_context)
-        finding.notes.push_back(text("The function belongs to {}.", to_text(*facts.function_context)));
+        finding.notes.push_back(format("The function belongs to {}.", to_text(*facts.function_context)));
     finding.fix = {"First call cuCtxSetCurrent with the function's context, or cudaSetDevice, on this thread."};
     return finding;
 }
@@ -93,7 +93,7 @@ std::optional<Finding> handle_finding(const HandleFacts& facts, std::optional<Cu
 Finding forked_process(std::string_view call, const Trace* initialised_at, const Locate& locate) {
     auto finding = finding_of(rule::forked_process, "this process was forked after its parent had initialised CUDA");
     finding.notes.push_back(
-        text("CUDA does not survive a fork, so {} failed, as every call in this process will.", call));
+        format("CUDA does not survive a fork, so {} failed, as every call in this process will.", call));
     finding.related.push_back({"The parent initialised CUDA here. Asking whether there is a GPU is enough to do that.",
                                locate(initialised_at, "").location()});
     finding.fix = {
@@ -102,17 +102,17 @@ Finding forked_process(std::string_view call, const Trace* initialised_at, const
 }
 
 Finding stale_error(CudaError error, const std::optional<PastCall>& source, bool by_cub, const Locate& locate) {
-    auto finding = finding_of(rule::stale_error, text("{} was read {}", error_name_and_text(error),
-                                                      by_cub ? "by Thrust or CUB, which takes it for its own"
-                                                             : "after a launch that succeeded"));
+    auto finding = finding_of(rule::stale_error, format("{} was read {}", error_name_and_text(error),
+                                                        by_cub ? "by Thrust or CUB, which takes it for its own"
+                                                               : "after a launch that succeeded"));
     finding.cuda_error = error_name(error);
     finding.notes.push_back(
-        text("This {} is not at fault. The runtime keeps a thread's last error until it is read, whatever succeeds "
-             "meanwhile.",
-             by_cub ? "call" : "kernel"));
+        format("This {} is not at fault. The runtime keeps a thread's last error until it is read, whatever succeeds "
+               "meanwhile.",
+               by_cub ? "call" : "kernel"));
     if (source) {
         finding.related.push_back(
-            {text("It was left by this earlier {}.", source->name), locate(source->trace, "").location()});
+            {format("It was left by this earlier {}.", source->name), locate(source->trace, "").location()});
     } else {
         finding.severity = Severity::note;
         finding.notes.emplace_back(

@@ -8,7 +8,6 @@
 #include "errors/errors.h"
 #include "model/call_facts.h"
 #include "model/finding.h"
-#include "model/handle_facts.h"
 
 namespace launchcheck {
 

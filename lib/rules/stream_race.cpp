@@ -2,9 +2,9 @@
 
 #include <array>
 
+#include "model/catalogue.h"
 #include "model/symbol.h"
 #include "model/text.h"
-#include "rules/catalogue.h"
 
 namespace launchcheck {
 namespace {
@@ -13,35 +13,36 @@ using Side = StreamRace::Side;
 using Ground = StreamRace::Ground;
 
 std::string name_of(const Side& side, std::string_view article) {
-    return side.kind.empty() ? shortened(base_name(side.kernel), 40) : text("{} {}", article, side.kind);
+    return side.kind.empty() ? shortened(base_name(side.kernel), 40) : format("{} {}", article, side.kind);
 }
 
-std::string_view word_for(const Side& side, const std::array<std::string_view, 3>& by_deed, std::string_view other) {
-    return side.deed ? by_deed.at(static_cast<std::size_t>(*side.deed)) : other;
+std::string_view word_for(const Side& side, const std::array<std::string_view, 3>& by_kind, std::string_view other) {
+    return side.access_kind ? by_kind.at(static_cast<std::size_t>(*side.access_kind)) : other;
 }
 
 std::string race_message(const StreamRace& race) {
-    const auto* unknown_deed = race.ground == Ground::whole_buffer_written ? "using" : "writing";
-    return text("{} {} {} of {}, which {} on another stream may still be {}", name_of(race.later, "a"),
-                word_for(race.later, {"reads", "writes", "atomically updates"}, "is given"),
-                byte_range(static_cast<std::int64_t>(race.bytes.base), race.bytes.size), race.memory,
-                name_of(race.earlier, "a"), word_for(race.earlier, {"reading", "writing", "updating"}, unknown_deed));
+    const auto* unknown_action = race.ground == Ground::whole_buffer_written ? "using" : "writing";
+    return format("{} {} {} of {}, which {} on another stream may still be {}", name_of(race.later, "a"),
+                  word_for(race.later, {"reads", "writes", "atomically updates"}, "is given"),
+                  byte_range(static_cast<std::int64_t>(race.bytes.base), race.bytes.size), race.memory,
+                  name_of(race.earlier, "a"),
+                  word_for(race.earlier, {"reading", "writing", "updating"}, unknown_action));
 }
 
 std::string ground_text(const StreamRace& race) {
     const auto& [unread, known] =
-        race.later.deed ? std::pair{&race.earlier, &race.later} : std::pair{&race.later, &race.earlier};
-    const auto start = text("We did not follow the code of {}.", name_of(*unread, "the"));
+        race.later.access_kind ? std::pair{&race.earlier, &race.later} : std::pair{&race.later, &race.earlier};
+    const auto start = format("We did not follow the code of {}.", name_of(*unread, "the"));
     switch (race.ground) {
         case Ground::whole_buffer_written:
-            return text("{} One of its arguments points into this buffer, and {} writes all of the buffer.", start,
-                        name_of(*known, "the"));
+            return format("{} One of its arguments points into this buffer, and {} writes all of the buffer.", start,
+                          name_of(*known, "the"));
         case Ground::no_other_writer:
             return start +
                    " It counts as the writer because one of its arguments points to these bytes, and nothing "
                    "else has written them since they were allocated.";
         default:
-            return text(
+            return format(
                 "{} It counts as the writer because PyTorch's work on this thread goes to its stream, while {} "
                 "went to the default stream.",
                 start, name_of(*known, "the"));
@@ -54,8 +55,8 @@ std::string ordering_call(const StreamRace& race) {
                "torch.cuda.current_stream() in Python.";
     constexpr std::array calls{"cudaEventRecord(event, first) and then cudaStreamWaitEvent(second, event)",
                                "second.wait_stream(first)", "second.wait_event(first.record())"};
-    return text("Make the second stream wait for the first. Between the two, call {}.",
-                calls.at(static_cast<std::size_t>(race.caller)));
+    return format("Make the second stream wait for the first. Between the two, call {}.",
+                  calls.at(static_cast<std::size_t>(race.caller)));
 }
 
 }  // namespace
@@ -65,21 +66,23 @@ Finding stream_race(const StreamRace& race, const Locate& locate) {
     const auto& later = race.later;
     auto finding = advised(
         rule::stream_race, race_message(race),
-        text("First {} went to {}, and then {} to {}. No event or wait orders the two.", name_of(earlier, "the"),
-             earlier.stream, later.kind.empty() ? "this launch" : name_of(later, "this"), later.stream),
+        format("First {} went to {}, and then {} to {}. No event or wait orders the two.", name_of(earlier, "the"),
+               earlier.stream, later.kind.empty() ? "this launch" : name_of(later, "this"), later.stream),
         ordering_call(race));
     if (race.ground != Ground::none_needed) finding.notes.push_back(ground_text(race));
     if (later.sample)
         finding.witness = {later.sample->location, later.sample->thread.block, later.sample->thread.thread};
     if (earlier.trace) {
         const auto site = locate(earlier.trace, earlier.kernel);
-        finding.related.push_back({!earlier.kind.empty() ? text("The earlier {} was started here.", earlier.kind)
-                                   : earlier.is_traced ? text("The earlier launch of {} is here.", name_of(earlier, ""))
-                                                       : text("{} was first launched here.", name_of(earlier, "")),
+        finding.related.push_back({!earlier.kind.empty() ? format("The earlier {} was started here.", earlier.kind)
+                                   : earlier.is_traced
+                                       ? format("The earlier launch of {} is here.", name_of(earlier, ""))
+                                       : format("{} was first launched here.", name_of(earlier, "")),
                                    site.python ? site.python : site.location()});
     }
     if (const auto& sample = earlier.sample; sample && sample->location)
-        finding.related.push_back({text("Its {} touches the bytes here.", to_text(sample->thread)), sample->location});
+        finding.related.push_back(
+            {format("Its {} touches the bytes here.", to_text(sample->thread)), sample->location});
     return finding;
 }
 

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "model/finding.h"
-#include "model/footprint.h"
+#include "model/witness.h"
 
 namespace launchcheck {
 
@@ -15,8 +15,8 @@ struct StreamRace {
         std::string_view kind;  // "copy" or "set". Empty for a kernel.
         std::string kernel;     // Demangled.
         std::string stream;
-        std::optional<Deed> deed;      // Nothing for a kernel of which we know only the arguments.
-        std::optional<Sample> sample;  // From a kernel's dry run.
+        std::optional<AccessKind> access_kind;  // Nothing for a kernel of which we know only the arguments.
+        std::optional<Sample> sample;           // From a kernel's dry run.
         const Trace* trace = nullptr;
         bool is_traced = true;  // Otherwise `trace` is that of the kernel's first launch.
     };

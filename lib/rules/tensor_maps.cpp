@@ -6,8 +6,8 @@
 #include <array>
 #include <utility>
 
+#include "model/catalogue.h"
 #include "model/text.h"
-#include "rules/catalogue.h"
 
 namespace launchcheck {
 namespace {
@@ -46,8 +46,8 @@ public:
         using enum TensorMapCall::Form;
         const auto major = device_.compute_capability.major;
         if (major < 9) {
-            return {{text("the call needs compute capability 9.0, and this GPU is {}",
-                          architecture_name(device_.compute_capability)),
+            return {{format("the call needs compute capability 9.0, and this GPU is {}",
+                            architecture_name(device_.compute_capability)),
                      "On this GPU, use a kernel that does without it."}};
         }
         if (call_.map == 0) add("tensorMap is null", "Pass the address of a CUtensorMap.");
@@ -69,8 +69,8 @@ private:
     void within(const std::string& name, Number value, std::int64_t least, std::int64_t most,
                 std::string_view fix = "") {
         if (std::cmp_less(value, least) || std::cmp_greater(value, most))
-            add(text("{} is {}, and must be from {} to {}", name, value, least, most),
-                fix.empty() ? text("Keep {} within that range.", name) : std::string{fix});
+            add(format("{} is {}, and must be from {} to {}", name, value, least, most),
+                fix.empty() ? format("Keep {} within that range.", name) : std::string{fix});
     }
 
     const ElementKind& element() const { return element_kinds.at(call_.type); }
@@ -84,7 +84,7 @@ private:
     // The other arguments mean something only if these are right.
     void judge_choices(bool is_sm_90) {
         if (!call_.null_array.empty())
-            add(text("{} is null", call_.null_array), "Pass an array with a value for each dimension.");
+            add(format("{} is null", call_.null_array), "Pass an array with a value for each dimension.");
         const auto* newer = "Use a value that this GPU has. The last three need compute capability 10.0.";
         within("tensorDataType", call_.type, 0, is_sm_90 ? last_type_of_sm_90 : element_kinds.size() - 1,
                is_sm_90 ? newer : "");
@@ -104,7 +104,7 @@ private:
         const bool has_six_bits = element().bits == 6;
         if (std::ranges::count(usual_swizzles, call_.swizzle) == 0 &&
             !(has_six_bits && call_.swizzle == atoms_of_64_bytes))
-            add(text("swizzle is {}, which this packed type does not support", call_.swizzle),
+            add(format("swizzle is {}, which this packed type does not support", call_.swizzle),
                 "Use CU_TENSOR_MAP_SWIZZLE_NONE, CU_TENSOR_MAP_SWIZZLE_128B or CU_TENSOR_MAP_SWIZZLE_128B_ATOM_32B.");
         if (has_six_bits && call_.interleave != 0)
             add("the 6-bit type cannot be interleaved", "Use CU_TENSOR_MAP_INTERLEAVE_NONE.");
@@ -112,29 +112,29 @@ private:
 
     void judge_address(std::uint64_t unit) {
         if (const auto rest = call_.address % unit; rest != 0)
-            add(text("globalAddress is {} past a multiple of {}", counted(rest, "byte"), unit),
+            add(format("globalAddress is {} past a multiple of {}", counted(rest, "byte"), unit),
                 "Start the map at an aligned element, and add the offset to the coordinates in the kernel.");
         if (call_.address >> 57 != 0)
-            add(text("globalAddress is {:#x}, and must be below 2^57", call_.address), "Pass a device pointer.");
+            add(format("globalAddress is {:#x}, and must be below 2^57", call_.address), "Pass a device pointer.");
     }
 
     void judge_tensor() {
         constexpr std::int64_t stride_limit = std::int64_t{1} << 40;
         for (std::uint32_t i = 0; i < call_.rank; ++i) {
-            within(text("globalDim[{}]", i), call_.sizes.at(i), 1, std::int64_t{1} << 32,
+            within(format("globalDim[{}]", i), call_.sizes.at(i), 1, std::int64_t{1} << 32,
                    call_.sizes.at(i) == 0 ? "An empty tensor can have no map: skip it, and its launch." : "");
-            within(text("elementStrides[{}]", i), call_.element_strides.at(i), 1, 8, "Use 1 to take every element.");
+            within(format("elementStrides[{}]", i), call_.element_strides.at(i), 1, 8, "Use 1 to take every element.");
             if (i + 1 == call_.rank) break;
             const auto stride = call_.strides.at(i);
-            within(text("globalStrides[{}]", i), stride, 0, stride_limit - 1);
+            within(format("globalStrides[{}]", i), stride, 0, stride_limit - 1);
             if (stride % alignment() != 0)
-                add(text("globalStrides[{}], a stride of {}, is no multiple of {}", i, counted(stride, "byte"),
-                         alignment()),
-                    text("Pad it to {} bytes, which is {} elements. A stride counts bytes, not elements.",
-                         round_up(stride, alignment()), round_up(stride, alignment()) * 8 / element().bits));
+                add(format("globalStrides[{}], a stride of {}, is no multiple of {}", i, counted(stride, "byte"),
+                           alignment()),
+                    format("Pad it to {} bytes, which is {} elements. A stride counts bytes, not elements.",
+                           round_up(stride, alignment()), round_up(stride, alignment()) * 8 / element().bits));
         }
         if (const auto unit = element().is_padded ? 128 : 2; element().bits < 8 && call_.sizes[0] % unit != 0)
-            add(text("globalDim[0] is {}, and must be a multiple of {} for this type", call_.sizes[0], unit),
+            add(format("globalDim[0] is {}, and must be a multiple of {} for this type", call_.sizes[0], unit),
                 "Pad the rows.");
         if (call_.fill != 0 && !element().is_float)
             add("oobFill asks for NaN, but tensorDataType is no floating-point type",
@@ -143,15 +143,15 @@ private:
 
     void fits_shared_memory(std::uint64_t elements) {
         if (flaws_.empty() && bytes_of(elements) > device_.shared_per_sm)
-            add(text("the box has {}, and a multiprocessor has {} of shared memory",
-                     counted(bytes_of(elements), "byte"), device_.shared_per_sm),
+            add(format("the box has {}, and a multiprocessor has {} of shared memory",
+                       counted(bytes_of(elements), "byte"), device_.shared_per_sm),
                 "Use a smaller box, and copy the tile in several parts.");
     }
 
     void judge_box() {
         std::uint64_t elements = 1;
         for (std::uint32_t i = 0; i < call_.rank; ++i) {
-            within(text("boxDim[{}]", i), call_.box.at(i), 1, 256,
+            within(format("boxDim[{}]", i), call_.box.at(i), 1, 256,
                    call_.box.at(i) == 0 ? "" : "Use a smaller box, and copy the tile in several parts.");
             elements *= call_.box.at(i) / std::max<std::uint64_t>(call_.element_strides.at(i), 1);
         }
@@ -164,13 +164,14 @@ private:
         for (std::uint32_t i = 0; i < call_.rank - 2; ++i) {
             const auto [lower, upper] =
                 is_wide && i > 0 ? std::pair{0, 0} : std::pair{call_.lower_corner.at(i), call_.upper_corner.at(i)};
-            within(text("pixelBoxLowerCorner[{}]", i), lower, -limit, limit - 1);
-            within(text("pixelBoxUpperCorner[{}]", i), upper, -limit, limit - 1);
+            within(format("pixelBoxLowerCorner[{}]", i), lower, -limit, limit - 1);
+            within(format("pixelBoxUpperCorner[{}]", i), upper, -limit, limit - 1);
             // The driver adds in 32 bits, with a sign.
             const auto side = call_.interleave == 0 ? i + 1 : i;
             const auto size = call_.sizes.at(side);
             if (flaws_.empty() && static_cast<std::int32_t>(size + static_cast<std::uint32_t>(upper)) <= lower)
-                add(text("the corners {} and {} leave nothing of globalDim[{}], which is {}", lower, upper, side, size),
+                add(format("the corners {} and {} leave nothing of globalDim[{}], which is {}", lower, upper, side,
+                           size),
                     "The size plus the upper corner must be more than the lower corner.");
         }
         within("channelsPerPixel", call_.channels, 1, 256);
@@ -183,14 +184,14 @@ private:
         const auto* name = is_tiled ? "boxDim[0]" : "channelsPerPixel";
         const std::uint64_t elements = is_tiled ? call_.box[0] : call_.channels;
         const auto bytes = bytes_of(elements);
-        const auto side = text("{} is {}, which is {}", name, counted(elements, "element"), counted(bytes, "byte"));
+        const auto side = format("{} is {}, which is {}", name, counted(elements, "element"), counted(bytes, "byte"));
         if (element().is_padded) within(name, elements, 128, 128);
         if (bytes % 16 != 0)
-            add(side + ", and no multiple of 16", text("Make it a multiple of {} elements.", 128 / element().bits));
+            add(side + ", and no multiple of 16", format("Make it a multiple of {} elements.", 128 / element().bits));
         const std::uint64_t span = 16U << std::min(call_.swizzle, last_swizzle_of_sm_90);
         if (call_.interleave == 0 && call_.swizzle != 0 && bytes > span)
-            add(text("{}, and the swizzle spans only {}", side, span),
-                text("Keep it to {} elements, or use a wider swizzle or none.", span * 8 / element().bits));
+            add(format("{}, and the swizzle spans only {}", side, span),
+                format("Keep it to {} elements, or use a wider swizzle or none.", span * 8 / element().bits));
     }
 
     const TensorMapCall& call_;
@@ -205,12 +206,12 @@ std::vector<TensorMapFlaw> flaws_of(const TensorMapCall& call, const Device& dev
 }
 
 Finding refused_tensor_map(std::string_view name, const TensorMapCall& call, const Device* device, CudaError error) {
-    const auto returned = text("{} returned {}", name, error_name_and_text(error));
+    const auto returned = format("{} returned {}", name, error_name_and_text(error));
     auto flaws = device ? flaws_of(call, *device) : std::vector<TensorMapFlaw>{};
     // Driver 580 allows 2^32, so the lower limit of CUDA 13.5 is blamed only where nothing else is wrong.
     for (std::uint32_t i = 0; device && flaws.empty() && i < call.rank; ++i) {
         if (call.sizes.at(i) > 1U << 31)
-            flaws.push_back({text("globalDim[{}] is {}, and newer drivers allow only 2^31", i, call.sizes.at(i)),
+            flaws.push_back({format("globalDim[{}] is {}, and newer drivers allow only 2^31", i, call.sizes.at(i)),
                              "Split that dimension in two, or use a map for each part."});
     }
     auto finding = flaws.empty() ? finding_of(rule::tensor_map, returned)
@@ -218,7 +219,7 @@ Finding refused_tensor_map(std::string_view name, const TensorMapCall& call, con
     if (flaws.empty())
         finding.notes.emplace_back(device ? "Its arguments break none of the conditions that we know."
                                           : "It needs a current context, and this thread has none.");
-    for (std::size_t i = 1; i < flaws.size(); ++i) finding.notes.push_back(text("Also, {}.", flaws[i].what));
+    for (std::size_t i = 1; i < flaws.size(); ++i) finding.notes.push_back(format("Also, {}.", flaws[i].what));
     finding.cuda_error = error_name(error);
     return finding;
 }

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "errors/errors.h"
+#include "model/call_facts.h"
 #include "model/device.h"
 #include "model/finding.h"
-#include "model/tensor_map.h"
 
 namespace launchcheck {
 

@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "model/input_error.h"
+#include "model/input.h"
 #include "model/text.h"
 #include "process/environment.h"
 #include "process/output.h"
@@ -18,23 +18,23 @@ namespace {
 const Format* format_for_file(std::string_view path) {
     const Format* best = &text_format();
     std::size_t longest = 0;
-    for (const auto& format : formats()) {
-        for (const auto ending : format.endings) {
+    for (const auto& printer : formats()) {
+        for (const auto ending : printer.endings) {
             if (ending.size() <= longest || !path.ends_with(ending)) continue;
-            best = &format;
+            best = &printer;
             longest = ending.size();
         }
     }
     return best;
 }
 
-Destination destination_of(const Format* format, std::string_view output) {
+Destination destination_of(const Format* printer, std::string_view output) {
     for (const auto& each : formats()) {
-        if (format || !output.starts_with(text("{}:", each.name))) continue;
-        format = &each;
+        if (printer || !output.starts_with(format("{}:", each.name))) continue;
+        printer = &each;
         output.remove_prefix(each.name.size() + 1);
     }
-    return {format ? format : format_for_file(output), output == "-" ? "" : expanded_name(output)};
+    return {printer ? printer : format_for_file(output), output == "-" ? "" : expanded_name(output)};
 }
 
 // Some file systems call every file executable, so the name of a report is trusted.
@@ -61,15 +61,15 @@ std::vector<Destination> destinations_of(const std::vector<const Format*>& forma
     if (outputs.empty() && formats.size() <= 1) return {{formats.empty() ? &text_format() : formats.front()}};
     if (!formats.empty() && formats.size() != outputs.size()) {
         throw InputError{
-            text("{} cannot be paired with {}; name each format as in --output sarif:FILE --output github:-",
-                 counted(formats.size(), "format"), counted(outputs.size(), "output"))};
+            format("{} cannot be paired with {}; name each format as in --output sarif:FILE --output github:-",
+                   counted(formats.size(), "format"), counted(outputs.size(), "output"))};
     }
     std::vector<Destination> destinations;
     for (std::size_t i = 0; i < outputs.size(); ++i) {
         auto added = destination_of(formats.empty() ? nullptr : formats[i], outputs[i]);
         if (!added.path.empty() &&
             std::ranges::find(destinations, added.path, &Destination::path) != destinations.end())
-            throw InputError{text("two reports would go to {}", added.path)};
+            throw InputError{format("two reports would go to {}", added.path)};
         destinations.push_back(std::move(added));
     }
     return destinations;
@@ -84,7 +84,7 @@ void refuse_overwriting(const std::vector<Destination>& destinations, const std:
                            : is_executable(path)                                           ? "a program"
                            : is_source_file(path)                                          ? "a source file"
                                                                                            : nullptr;
-        if (what) throw InputError{text("the report would overwrite {}, which is {}; name another file", path, what)};
+        if (what) throw InputError{format("the report would overwrite {}, which is {}; name another file", path, what)};
     }
 }
 
@@ -93,15 +93,15 @@ std::string expanded_name(std::string_view name) {
     for (auto rest = name; !rest.empty();) {
         std::size_t length = 2;
         if (rest.starts_with("%p")) {
-            result += text("{}", getpid());
+            result += format("{}", getpid());
         } else if (rest.starts_with("%h")) {
             result += host_name();
         } else if (rest.starts_with("%q{")) {
             const auto end = rest.find('}');
-            if (end == std::string_view::npos) throw InputError{text("{}: %q{{ has no }}", name)};
+            if (end == std::string_view::npos) throw InputError{format("{}: %q{{ has no }}", name)};
             const std::string variable{rest.substr(3, end - 3)};
             const char* value = std::getenv(variable.c_str());
-            if (!value) throw InputError{text("{}: the variable {} is not set", name, variable)};
+            if (!value) throw InputError{format("{}: the variable {} is not set", name, variable)};
             result += value;
             length = end + 1;
         } else {

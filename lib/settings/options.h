@@ -1,5 +1,3 @@
-// The options that commands share with each other or with the preloaded library.
-
 #pragma once
 
 #include <cstdint>
@@ -8,9 +6,25 @@
 #include <string_view>
 #include <vector>
 
+#include "model/input.h"
+#include "model/launch.h"
+#include "model/text.h"
 #include "settings/settings.h"
 
 namespace launchcheck {
+
+// The values of options. Each function throws an InputError that names the option.
+
+// Decimal, or hexadecimal after 0x.
+std::uint64_t parse_number(std::string_view option, std::string_view typed, std::uint64_t least, std::uint64_t most);
+
+// A number, which may end in K, M or G for a power of 1024, and in B or iB, in either case.
+std::uint64_t parse_bytes(std::string_view option, std::string_view typed, std::uint64_t most);
+
+// "32,32", "32x32", "(32, 32, 1)" or "dim3(32, 32)". A dimension that is left out is 1.
+Dim3 parse_size(std::string_view option, std::string_view typed);
+
+// The options that commands share with each other or with the preloaded library.
 
 inline constexpr const char* verbose_variable = "LAUNCHCHECK_VERBOSE";
 

@@ -4,7 +4,7 @@
 #include <fstream>
 #include <string_view>
 
-#include "check/check.h"
+#include "limits/check.h"
 #include "process/environment.h"
 #include "process/output.h"
 #include "settings/options.h"
@@ -34,14 +34,14 @@ Settings Settings::from_environment() {
             option.parse(settings, {option.variable, {value}});
         } catch (const InputError& error) {
             const std::string_view problem = error.what();
-            complain(problem.starts_with(option.variable) ? text("{}; ignoring it", problem)
-                                                          : text("{}: {}; ignoring it", option.variable, problem));
+            complain(problem.starts_with(option.variable) ? format("{}; ignoring it", problem)
+                                                          : format("{}: {}; ignoring it", option.variable, problem));
         }
     }
     try {
         if (!settings.destinations.front().path.empty()) refuse_overwriting(settings.destinations, own_inputs());
     } catch (const InputError& error) {
-        complain(text("LAUNCHCHECK_OUTPUT: {}; ignoring it", error.what()));
+        complain(format("LAUNCHCHECK_OUTPUT: {}; ignoring it", error.what()));
         settings.destinations = {{}};
     }
     // The program may change its directory before it ends.

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "check/dry_run.h"
 #include "dryrun/dry_run.h"
+#include "dryrun/snapshot.h"
 #include "model/text.h"
 #include "support/command.h"
 #include "support/dry_run_cases.h"

@@ -1,5 +1,5 @@
-// launch_cost [ROUNDS [twins]]: what launchcheck adds to a good launch, on the fake driver and on the GPU if there is
-// one. With "twins", only what --gpu-checks adds.
+// launch_cost [ROUNDS [gpu_checks]]: what launchcheck adds to a good launch, on the fake driver and on the GPU if there
+// is one. With "gpu_checks", only what --gpu-checks adds.
 
 #include <sched.h>
 #include <sys/stat.h>
@@ -21,7 +21,7 @@ struct Setup {
     std::vector<double> ratios;
 };
 
-// A door that stayed shut would flatter the figures.
+// A layer that stayed shut would flatter the figures.
 void require_success(const Outcome& outcome) {
     if (outcome.status == 0 && !contains(outcome.err, "blind spot")) return;
     std::fprintf(stderr, "a loop failed:\n%s%s", outcome.out.c_str(), outcome.err.c_str());
@@ -108,7 +108,7 @@ void compare_processes(const std::string& loop, std::vector<Setup> setups, int r
     std::fflush(stdout);
 }
 
-void compare_twins(int rounds) {
+void compare_gpu_checks(int rounds) {
     std::puts("With three buffers");
     setenv("WITH_BUFFERS", "1", 1);
     for (const auto& loop : built_on_runtimes("loop_static"))
@@ -125,8 +125,8 @@ int main(int argc, char** argv) {
     sched_setaffinity(0, sizeof core, &core);
 
     const auto rounds = argc > 1 ? std::max(1, std::atoi(argv[1])) : 9;
-    if (argc > 2 && std::string{argv[2]} == "twins") {
-        compare_twins(rounds);
+    if (argc > 2 && std::string{argv[2]} == "gpu_checks") {
+        compare_gpu_checks(rounds);
         return 0;
     }
     const Words driver_loop{tool, "run", TEST_FILES "/driver_loop"};
@@ -134,5 +134,5 @@ int main(int argc, char** argv) {
     if (!has_gpu()) return std::puts("There is no GPU to measure.") < 0;
     std::printf("GPU, driver API\n%s", output_of(driver_loop).c_str());
     for (const auto& loop : built_on_runtimes("loop_")) compare_processes(loop, setups_for(loop), rounds);
-    compare_twins(rounds);
+    compare_gpu_checks(rounds);
 }

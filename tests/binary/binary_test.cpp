@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "binary/bytes.h"
 #include "binary/core_dump.h"
 #include "binary/cubin.h"
 #include "binary/image.h"
-#include "binary/mapped_file.h"
-#include "binary/ptx.h"
-#include "code/traits.h"
+#include "ptx/module.h"
 #include "support/command.h"
 #include "support/dumps.h"
 

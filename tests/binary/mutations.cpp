@@ -14,8 +14,7 @@
 #include "binary/core_dump.h"
 #include "binary/cubin.h"
 #include "binary/image.h"
-#include "binary/ptx.h"
-#include "code/traits.h"
+#include "ptx/module.h"
 #include "support/command.h"
 #include "support/dumps.h"
 

@@ -1,6 +1,6 @@
-#include "callsite/tail_call.h"
-
 #include <doctest/doctest.h>
+
+#include "callsite/site_finder.h"
 
 // They are not local, so with branch protection each begins with a landing pad.
 [[gnu::noinline]] std::uintptr_t return_address() {

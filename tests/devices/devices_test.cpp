@@ -3,9 +3,9 @@
 #include <sstream>
 
 #include "devices/built_in.h"
-#include "devices/device_name.h"
 #include "devices/products.h"
-#include "model/input_error.h"
+#include "devices/stored_device.h"
+#include "model/input.h"
 #include "model/text.h"
 #include "support/command.h"
 
@@ -25,7 +25,7 @@ TEST_CASE("only a product knows its multiprocessors") {
 
 TEST_CASE("each name of a product leads to that product, and its architecture is known") {
     for (const auto& product : built_in_products()) {
-        const auto names = text("{}|{}|{}", product.id, product.name, product.other_names);
+        const auto names = format("{}|{}|{}", product.id, product.name, product.other_names);
         for (const auto name : split(names, '|')) {
             if (!name.empty()) CHECK_MESSAGE(named_device(name).name == product.name, name);
         }

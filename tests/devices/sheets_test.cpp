@@ -1,10 +1,9 @@
-#include "devices/sheets.h"
-
 #include <doctest/doctest.h>
 
 #include <random>
 
-#include "model/input_error.h"
+#include "devices/built_in.h"
+#include "model/input.h"
 #include "model/text.h"
 
 using namespace launchcheck;
@@ -26,10 +25,10 @@ const std::string t4 = "Tesla T4 7.5 1024 (1024, 1024, 64) (2147483647, 65535, 6
 std::string digest(const std::string& listing) {
     std::vector<std::string> parts;
     for (const auto& sheet : read_sheets(listing)) {
-        parts.push_back(text("{} {}", sheet.name, to_text(sheet.compute_capability)));
+        parts.push_back(format("{} {}", sheet.name, to_text(sheet.compute_capability)));
         for (const auto& [limit, entry] : sheet.limits) {
             parts.push_back(row_of(limit).kind == LimitRow::Kind::size ? to_text(entry.value)
-                                                                       : text("{}", entry.value.x));
+                                                                       : format("{}", entry.value.x));
         }
     }
     return joined(parts, " ");

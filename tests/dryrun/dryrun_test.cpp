@@ -5,8 +5,8 @@
 #include <ostream>
 #include <string>
 
-#include "code/parser.h"
 #include "dryrun/dry_run.h"
+#include "ptx/parser.h"
 #include "support/command.h"
 #include "support/random_kernels.h"
 
@@ -146,9 +146,9 @@ TEST_CASE("lanes run in step only in code for GPUs before Volta") {
     CHECK(is_clean(run(swap, {{1}, {4}}, ".target sm_60")));
 }
 
-TEST_CASE("a loop of a billion rounds costs no more than one of a thousand") {
-    const auto loop = [](const std::string& rounds) {
-        return run("mov.u32 %r3, 0; again: bar.sync 0; add.u32 %r3, %r3, 1; setp.lt.u32 %p0, %r3, " + rounds +
+TEST_CASE("a loop of a billion iterations costs no more than one of a thousand") {
+    const auto loop = [](const std::string& iterations) {
+        return run("mov.u32 %r3, 0; again: bar.sync 0; add.u32 %r3, %r3, 1; setp.lt.u32 %p0, %r3, " + iterations +
                        "; @%p0 bra again; st.shared.u8 [%r0+16], 1;",
                    {{2}, {96}});
     };

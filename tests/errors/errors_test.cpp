@@ -8,7 +8,7 @@
 #include <ostream>
 #include <sstream>
 
-#include "errors/lookup.h"
+#include "errors/codes.h"
 #include "support/command.h"
 
 using namespace launchcheck;

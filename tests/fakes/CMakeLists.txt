@@ -11,7 +11,7 @@ function(fake_library target folder soname)
                           LIBRARY_OUTPUT_DIRECTORY ${test_files}/${folder})
 endfunction()
 
-add_library(fake_launches OBJECT h100.cpp gpu.cpp probe_kernel.cpp twin.cpp driver_launches.cpp driver_graphs.cpp
+add_library(fake_launches OBJECT h100.cpp gpu.cpp probe_kernel.cpp instrumented.cpp driver_launches.cpp driver_graphs.cpp
             driver_memory.cpp driver_streams.cpp driver_newer.cpp)
 target_link_libraries(fake_launches PRIVATE cuda_headers)
 

@@ -6,11 +6,11 @@
 #include <cstdlib>
 #include <memory>
 
+#include "binary/bytes.h"
 #include "binary/image.h"
-#include "binary/mapped_file.h"
-#include "binary/ptx.h"
 #include "objects.h"
 #include "probe_kernel.h"
+#include "ptx/module.h"
 
 using fake::give;
 using fake::Kind;
@@ -46,12 +46,12 @@ CUresult fill(CUmod_st& module, const void* image) {
         if (!code) return is_text ? CUDA_ERROR_INVALID_PTX : CUDA_ERROR_NO_BINARY_FOR_GPU;
         if (code->ptx_version > PtxVersion{9, 0}) return CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
         if (is_text && contains_any(code->stored.view(), {"nonsense"})) return CUDA_ERROR_INVALID_PTX;
-        const auto twin_access = is_text ? fake::last_access_of(code->stored.view()) : fake::TwinAccess{};
+        const auto checked_access = is_text ? fake::last_access_of(code->stored.view()) : fake::CheckedAccess{};
         for (const auto& kernel : kernels_of(*code)) {
             auto& function = module.functions.emplace_back(CUfunc_st{Kind::function, function_from(kernel), &module});
             module.by_name.emplace(function.facts.name, &function);
             function.can_fault = contains_any(kernel.symbol, {"fault_by_", "hang_by_"});
-            function.twin = twin_access;
+            function.instrumented = checked_access;
             function.local = static_cast<int>(kernel.local.value_or(0));
             for (const auto [offset, size] : *kernel.parameters) function.parameters.emplace_back(offset, size);
         }

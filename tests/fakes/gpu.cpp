@@ -75,9 +75,9 @@ void run(const CUgraphNode_st& work) {
     if (pending_fault != CUDA_SUCCESS || is_busy()) return;
     if (work.written) *work.written = work.value;
     if (work.function && work.function->can_fault) fault(act_out(work));
-    if (const auto* function = work.function; function && function->twin.code != 0)
-        act_out_twin(function->twin, work.request, work.arguments.data(),
-                     &work.arguments[function->parameters.back().first]);
+    if (const auto* function = work.function; function && function->instrumented.code != 0)
+        simulate_access(function->instrumented, work.request, work.arguments.data(),
+                        &work.arguments[function->parameters.back().first]);
     if (!work.child) return;
     for (const auto& node : work.child->nodes) run(node);
 }

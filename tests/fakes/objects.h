@@ -18,7 +18,7 @@
 #include <vector>
 
 #include "h100.h"
-#include "twin.h"
+#include "instrumented.h"
 
 namespace fake {
 inline constexpr int devices = 2;
@@ -38,7 +38,7 @@ struct CUfunc_st {
     bool set_directly = false;  // cuFuncSetAttribute overrides cuKernelSetAttribute.
     bool is_probe = false;
     bool can_fault = false;
-    fake::TwinAccess twin;
+    fake::CheckedAccess instrumented;
     int local = 0;
     std::vector<std::pair<std::size_t, std::size_t>> parameters;  // The offset and the size of each.
 };

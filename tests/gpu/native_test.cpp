@@ -3,7 +3,7 @@
 #include <sstream>
 
 #include "devices/built_in.h"
-#include "devices/device_name.h"
+#include "devices/stored_device.h"
 #include "support/dry_run_cases.h"
 #include "support/random_kernels.h"
 #include "support/row_checks.h"
@@ -139,7 +139,8 @@ TEST_SUITE("dry_runs") {
     }
 }
 
-TEST_CASE("correct kernels, CUB and Thrust give no finding as twins" * doctest::test_suite("twins")) {
+TEST_CASE("correct kernels, CUB and Thrust give no finding as instrumented kernels" *
+          doctest::test_suite("gpu_checks")) {
     require_sm_90();
     Words launches;
     for (const auto& each : correct_cases) launches = launches + words_of(each);

@@ -5,7 +5,7 @@
 
 #include "json/documents.h"
 #include "json/record_line.h"
-#include "model/input_error.h"
+#include "model/input.h"
 #include "support/command.h"
 #include "support/example_finding.h"
 
@@ -41,7 +41,7 @@ TEST_CASE("a report comes back whole from its JSON") {
     known.on_other_device = true;
     const Report report{.totals = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13},
                         .findings = {finding, known},
-                        .blind_spots = {"a door"},
+                        .blind_spots = {"a layer"},
                         .ending = Ending{9, true},
                         .stats = {{"k()", "sm_90", 5, 32, {Launch{}}, true, {2, 4, 64, {2}}, {{"block", {32, 1024}}}}},
                         .ranks = {3, 4, 5},

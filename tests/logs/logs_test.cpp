@@ -15,7 +15,7 @@ std::string codes_in(std::string_view line) {
     std::vector<std::string> codes;
     if (!is_worth_reading(lower_case(line))) return "";
     for (const auto& mention : errors_in(line))
-        codes.push_back(text("{}{}", mention.error->code, mention.ambiguous ? "?" : ""));
+        codes.push_back(format("{}{}", mention.error->code, mention.ambiguous ? "?" : ""));
     return joined(codes, " ");
 }
 
@@ -51,7 +51,7 @@ TEST_CASE("other programs' errors, and success, are left alone") {
 TEST_CASE("every error is found by its own text") {
     for (const auto& error : error_codes()) {
         if (error.code == 0 || error.cuda_text.empty()) continue;
-        const auto found = errors_in(text("RuntimeError: CUDA error: {}", error.cuda_text));
+        const auto found = errors_in(format("RuntimeError: CUDA error: {}", error.cuda_text));
         REQUIRE(found.size() == 1);
         CHECK(found[0].error->cuda_text == error.cuda_text);
     }
@@ -83,7 +83,7 @@ TEST_CASE("lines lose their colours, and a long one comes in parts that cut no m
     std::string seen;
     for_each_line(log, [&](std::string_view line, std::uint64_t number) {
         CHECK(line.size() <= 16384);
-        seen += line.size() == 1 ? text("{}{} ", number, line) : codes_in(line);
+        seen += line.size() == 1 ? format("{}{} ", number, line) : codes_in(line);
     });
     CHECK(seen == "1a 2b 2c 218");
 }

@@ -4,7 +4,6 @@
 #include <random>
 
 #include "model/kernel.h"
-#include "model/printable.h"
 #include "model/symbol.h"
 #include "model/text.h"
 

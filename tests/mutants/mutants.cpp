@@ -1,6 +1,6 @@
 // mutants FIRST_SEED COUNT FILE...: puts mutants of the kernels in these PTX files and fatbins through the parser, the
-// dry run and the twin's rewriter. It is built with the address and undefined-behaviour sanitizers. A crash, a hang or
-// any exception but an InputError fails it, and prints the seed and the mutant.
+// dry run and the instrumented kernel's rewriter. It is built with the address and undefined-behaviour sanitizers. A
+// crash, a hang or any exception but an InputError fails it, and prints the seed and the mutant.
 
 #include <unistd.h>
 
@@ -9,17 +9,15 @@
 #include <cstring>
 
 #include "binary/image.h"
-#include "binary/ptx.h"
-#include "check/dry_run.h"
-#include "code/parser.h"
-#include "code/traits.h"
 #include "devices/built_in.h"
-#include "model/input_error.h"
-#include "model/text_file.h"
+#include "dryrun/snapshot.h"
+#include "instrument/bounds.h"
+#include "instrument/instrument.h"
+#include "limits/rule.h"
+#include "model/input.h"
 #include "mutants/mutator.h"
-#include "rules/arithmetic.h"
-#include "twin/bounds.h"
-#include "twin/twin.h"
+#include "ptx/module.h"
+#include "ptx/parser.h"
 
 extern "C" [[gnu::visibility("default")]] const char* __asan_default_options() {
     return "abort_on_error=1:quarantine_size_mb=16:malloc_context_size=0";
@@ -91,7 +89,7 @@ Snapshot random_launch(const ptx::Program& program, std::mt19937_64& random) {
 struct Counts {
     std::uint64_t parsed = 0;
     std::uint64_t with_findings = 0;
-    std::uint64_t with_twins = 0;
+    std::uint64_t instrumented = 0;
 };
 
 void check(const Original& kernel, std::mt19937_64& random, Counts& counts) {
@@ -106,8 +104,8 @@ void check(const Original& kernel, std::mt19937_64& random, Counts& counts) {
     counts.with_findings += outcome.findings.empty() ? 0 : 1;
     if (const auto& undone = outcome.footprint.undone) explain_undone(snapshot, *undone);
     if (!snapshot.buffers.empty() && random() % 4 == 0) find_unwritten_read(snapshot, {{snapshot.buffers.front()}});
-    const auto plan = ptx::make_twin(*kernel.outline, kernel.symbol).plan;
-    ++counts.with_twins;
+    const auto plan = ptx::instrument(*kernel.outline, kernel.symbol).plan;
+    ++counts.instrumented;
     ptx::table_for(plan, std::vector<std::uint64_t>(plan.origins.size(), 1 << 30), [](std::uint64_t address) {
         return Extent{address, 100};
     });
@@ -128,7 +126,7 @@ int run(std::uint64_t first_seed, std::uint64_t count, const std::vector<std::st
             kernel.outline->functions.at(kernel.functions[random() % 2 == 0 ? 0 : random() % kernel.functions.size()]);
         const auto mutant = mutator.mutant_of(function, random);
         const auto original = std::exchange(function, mutant);
-        last_words = text("seed {}, in the kernel {}:\n{}", seed, kernel.symbol, mutant);
+        last_words = format("seed {}, in the kernel {}:\n{}", seed, kernel.symbol, mutant);
         alarm(seconds_for_one);
         try {
             check(kernel, random, counts);
@@ -136,11 +134,11 @@ int run(std::uint64_t first_seed, std::uint64_t count, const std::vector<std::st
         }
         function = original;
     }
-    std::puts(text("{} mutants of {} kernels: {} were dry-run, {} had a finding, and {} got a twin", count,
-                   kernels.size(), counts.parsed, counts.with_findings, counts.with_twins)
+    std::puts(format("{} mutants of {} kernels: {} were dry-run, {} had a finding, and {} got an instrumented kernel",
+                     count, kernels.size(), counts.parsed, counts.with_findings, counts.instrumented)
                   .c_str());
     // Mutants that the parser refuses would show nothing of the rest.
-    return count < 100 || (counts.with_twins > count / 2 && counts.with_findings > count / 10) ? 0 : 1;
+    return count < 100 || (counts.instrumented > count / 2 && counts.with_findings > count / 10) ? 0 : 1;
 }
 
 }  // namespace

@@ -6,8 +6,8 @@
 #include <functional>
 #include <ranges>
 
-#include "binary/ptx_tokens.h"
 #include "model/text.h"
+#include "ptx/tokens.h"
 
 namespace launchcheck::testing {
 namespace {
@@ -88,7 +88,7 @@ std::string Mutator::mutant_of(std::string_view function, std::mt19937_64& rando
             statement.replace(each.data() - source.data(), each.size(), any_of(registers));
         return statement;
     };
-    constexpr std::string_view marks = "{}[]();,:%@!-+|.0 r";
+    constexpr std::string_view taints = "{}[]();,:%@!-+|.0 r";
     using Change = std::function<void(std::string&)>;
     const auto changes = std::to_array<Change>({
         [&](auto& line) { line.clear(); },
@@ -104,17 +104,17 @@ std::string Mutator::mutant_of(std::string_view function, std::mt19937_64& rando
             for (const auto opcode : tokens_in(line, is_opcode))
                 return swap_one(line, split(opcode, '.'), any_of(modifiers_));
         },
-        [&](auto& line) { line = replaced(line, "]", text("+{}]", any_of(numbers))); },
-        [&](auto& line) { line = text("@{} {}", any_of(registers), line); },
-        [&](auto& line) { line += text("\n@{} bra {};", any_of(registers), any_of(labels)); },
+        [&](auto& line) { line = replaced(line, "]", format("+{}]", any_of(numbers))); },
+        [&](auto& line) { line = format("@{} {}", any_of(registers), line); },
+        [&](auto& line) { line += format("\n@{} bra {};", any_of(registers), any_of(labels)); },
         [&](auto& line) {
-            const auto label = text("$mutant{}", random() % 1000);
-            line += text("\n{}:", label);
-            any_line() += text("\n{}bra {};", random() % 2 == 0 ? "" : "@%p1 ", label);
+            const auto label = format("$mutant{}", random() % 1000);
+            line += format("\n{}:", label);
+            any_line() += format("\n{}bra {};", random() % 2 == 0 ? "" : "@%p1 ", label);
         },
         [&](auto& line) { line += "\n" + foreign_statement(); },
         [&](auto& line) { line = line.substr(0, line.find_last_of(", \t")) + ";"; },
-        [&](auto& line) { line.insert(random() % (line.size() + 1), 1, marks[random() % marks.size()]); },
+        [&](auto& line) { line.insert(random() % (line.size() + 1), 1, taints[random() % taints.size()]); },
     });
     for (auto count = std::array{1, 1, 2, 4, 8}.at(random() % 5); count > 0 && lines.size() > 2; --count)
         changes.at(random() % changes.size())(any_line());

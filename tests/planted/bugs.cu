@@ -1,4 +1,4 @@
-// Mistakes that CUDA C++ engineers make, each beside its corrected twin.
+// Mistakes that CUDA C++ engineers make, each beside its mended form.
 // usage: bugs CASE bug|ok, or bugs list. Prints "RESULT right", "RESULT wrong" or "RESULT error".
 #include <cuda.h>
 #include <cuda_pipeline.h>
@@ -206,7 +206,7 @@ __global__ void histogram(const char* text, int n, unsigned* bins) {
 template <Bug B>
 bool run_histogram() {
     int n = 3000001;
-    std::vector<char> text(n);
+    std::vector<char> format(n);
     std::vector<unsigned> want(256);
     unsigned *other = upload(std::vector<unsigned>(1024)), *bins = upload(want);
     for (int i = 0; i < n; ++i) want[(unsigned char)(text[i] = i % 1000 == 777 ? 0xc3 : 'a' + i % 26)]++;
@@ -394,7 +394,7 @@ bool run_grid_barrier(unsigned blocks) {
     return download(arrived, 1)[0] == blocks;
 }
 
-#define TWIN(name, wrong, right)                           \
+#define PAIR(name, wrong, right)                           \
     {                                                      \
         name, [](bool bug) { return bug ? wrong : right; } \
     }
@@ -402,43 +402,43 @@ static const struct {
     const char* name;
     bool (*run)(bool bug);
 } cases[] = {
-    TWIN("matmul_no_sync", run_matmul<NoSync>(), run_matmul<None>()),
-    TWIN("matmul_tile_off_by_one", run_matmul<OffByOne>(), run_matmul<None>()),
-    TWIN("matmul_row_column", run_matmul<RowColumn>(), run_matmul<None>()),
-    TWIN("matmul_k_tail", run_matmul<NoTail>(), run_matmul<None>()),
-    TWIN("matmul_grid_xy_swapped", run_matmul<None>(true), run_matmul<None>()),
-    TWIN("reduce_no_sync", run_reduce<NoSync>(), run_reduce<None>()),
-    TWIN("reduce_divergent_sync", run_reduce<Divergent>(), run_reduce<None>()),
-    TWIN("reduce_shfl_mask", run_reduce<Mask>(), run_reduce<None>()),
-    TWIN("reduce_shared_elements", run_reduce<None>(512), run_reduce<None>()),
-    TWIN("reduce_uninitialised", run_reduce<None>(2048, false), run_reduce<None>()),
-    TWIN("scan_no_sync", run_scan<NoSync>(), run_scan<None>()),
-    TWIN("scan_off_by_one", run_scan<OffByOne>(), run_scan<None>()),
-    TWIN("transpose_no_sync", run_transpose<NoSync>(), run_transpose<None>()),
-    TWIN("transpose_row_column_wide", run_transpose<RowColumn>(), run_transpose<None>()),
-    TWIN("transpose_row_column_tall", run_transpose<RowColumn>(1080, 1920), run_transpose<None>(1080, 1920)),
-    TWIN("stencil_halo_off_by_one", run_stencil<OffByOne>(), run_stencil<None>()),
-    TWIN("stencil_left_edge", run_stencil<NoTail>(), run_stencil<None>()),
-    TWIN("histogram_signed_char", run_histogram<Signed>(), run_histogram<None>()),
-    TWIN("histogram_no_atomic", run_histogram<NoAtomic>(), run_histogram<None>()),
-    TWIN("histogram_loop_off_by_one", run_histogram<OffByOne>(), run_histogram<None>()),
+    PAIR("matmul_no_sync", run_matmul<NoSync>(), run_matmul<None>()),
+    PAIR("matmul_tile_off_by_one", run_matmul<OffByOne>(), run_matmul<None>()),
+    PAIR("matmul_row_column", run_matmul<RowColumn>(), run_matmul<None>()),
+    PAIR("matmul_k_tail", run_matmul<NoTail>(), run_matmul<None>()),
+    PAIR("matmul_grid_xy_swapped", run_matmul<None>(true), run_matmul<None>()),
+    PAIR("reduce_no_sync", run_reduce<NoSync>(), run_reduce<None>()),
+    PAIR("reduce_divergent_sync", run_reduce<Divergent>(), run_reduce<None>()),
+    PAIR("reduce_shfl_mask", run_reduce<Mask>(), run_reduce<None>()),
+    PAIR("reduce_shared_elements", run_reduce<None>(512), run_reduce<None>()),
+    PAIR("reduce_uninitialised", run_reduce<None>(2048, false), run_reduce<None>()),
+    PAIR("scan_no_sync", run_scan<NoSync>(), run_scan<None>()),
+    PAIR("scan_off_by_one", run_scan<OffByOne>(), run_scan<None>()),
+    PAIR("transpose_no_sync", run_transpose<NoSync>(), run_transpose<None>()),
+    PAIR("transpose_row_column_wide", run_transpose<RowColumn>(), run_transpose<None>()),
+    PAIR("transpose_row_column_tall", run_transpose<RowColumn>(1080, 1920), run_transpose<None>(1080, 1920)),
+    PAIR("stencil_halo_off_by_one", run_stencil<OffByOne>(), run_stencil<None>()),
+    PAIR("stencil_left_edge", run_stencil<NoTail>(), run_stencil<None>()),
+    PAIR("histogram_signed_char", run_histogram<Signed>(), run_histogram<None>()),
+    PAIR("histogram_no_atomic", run_histogram<NoAtomic>(), run_histogram<None>()),
+    PAIR("histogram_loop_off_by_one", run_histogram<OffByOne>(), run_histogram<None>()),
     {"malloc_elements", malloc_elements},
     {"memcpy_elements", memcpy_elements},
-    TWIN("grid_half", run_twice(cdiv(N, 512), 256), run_twice(cdiv(N, 256), 256)),
-    TWIN("grid_rounded_down", run_twice(N / 256, 256), run_twice(cdiv(N, 256), 256)),
-    TWIN("grid_block_swapped", run_twice(256, cdiv(N, 256)), run_twice(cdiv(N, 256), 256)),
+    PAIR("grid_half", run_twice(cdiv(N, 512), 256), run_twice(cdiv(N, 256), 256)),
+    PAIR("grid_rounded_down", run_twice(N / 256, 256), run_twice(cdiv(N, 256), 256)),
+    PAIR("grid_block_swapped", run_twice(256, cdiv(N, 256)), run_twice(cdiv(N, 256), 256)),
     {"last_batch", last_batch},
     {"float4_misaligned", float4_misaligned},
     {"host_pointer", host_pointer},
     {"use_after_free", use_after_free},
     {"stream_race", stream_race},
     {"shared_opt_in", shared_opt_in},
-    TWIN("int_overflow", run_overflow<int>(), run_overflow<size_t>()),
-    TWIN("cp_async_no_wait", run_staged<NoWait>(), run_staged<None>()),
-    TWIN("cp_async_tail", run_staged<NoTail>(), run_staged<None>()),
-    TWIN("tma_pitch", run_tma(257, 4096), run_tma(260, 4096)),
-    TWIN("tma_expect_bytes_hang", run_tma(256, 8192), run_tma(256, 4096)),
-    TWIN("grid_barrier_hang", run_grid_barrier(400), run_grid_barrier(100)),
+    PAIR("int_overflow", run_overflow<int>(), run_overflow<size_t>()),
+    PAIR("cp_async_no_wait", run_staged<NoWait>(), run_staged<None>()),
+    PAIR("cp_async_tail", run_staged<NoTail>(), run_staged<None>()),
+    PAIR("tma_pitch", run_tma(257, 4096), run_tma(260, 4096)),
+    PAIR("tma_expect_bytes_hang", run_tma(256, 8192), run_tma(256, 4096)),
+    PAIR("grid_barrier_hang", run_grid_barrier(400), run_grid_barrier(100)),
 };
 
 int main(int argc, char** argv) {

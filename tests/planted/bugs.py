@@ -1,4 +1,4 @@
-"""Mistakes that PyTorch, Triton and CuPy kernel authors make, each beside its corrected twin.
+"""Mistakes that PyTorch, Triton and CuPy kernel authors make, each beside its mended form.
 
 usage: bugs.py CASE bug|ok, or bugs.py build. BUILD names the extension's folder.
 """

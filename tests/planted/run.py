@@ -155,7 +155,7 @@ def hangs(case: Case) -> bool:
 
 def all_cases() -> list[Case]:
     def named_in(source: Path) -> list[str]:
-        pattern = r"^@case\ndef (\w+)" if source.suffix == ".py" else r'^ +(?:TWIN\(|.*\{)"(\w+)",'
+        pattern = r"^@case\ndef (\w+)" if source.suffix == ".py" else r'^ +(?:PAIR\(|.*\{)"(\w+)",'
         return re.findall(pattern, source.read_text(), re.M)
 
     cases = [Case(name, "models", HERE / "models.py") for name in MODELS]

@@ -81,7 +81,7 @@ nvcc(${images}/tensors.cubin tensors.cu -cubin -arch=sm_90 -lineinfo)
 nvcc(${images}/tensors_bare.cubin tensors.cu -cubin -arch=sm_90)
 nvcc(${images}/tensors.ptx tensors.cu -ptx -arch=sm_90)
 nvcc(${images}/idioms.ptx idioms.cu -ptx -std=c++17 -arch=sm_90 -lineinfo)
-nvcc(${images}/twins.ptx twins.cu -ptx -std=c++17 -arch=sm_90 -lineinfo)
+nvcc(${images}/gpu_checks.ptx gpu_checks.cu -ptx -std=c++17 -arch=sm_90 -lineinfo)
 nvcc(${images}/as_triton.cubin as_triton.ptx -cubin -arch=sm_90 -lineinfo)
 nvcc(${images}/calls_unlinked.fatbin calls.cu -fatbin -rdc=true -arch=sm_90)
 nvcc(${images}/calls_lto.fatbin calls.cu -fatbin -rdc=true -gencode=arch=compute_90,code=lto_90)
@@ -156,9 +156,9 @@ nvcc(${test_files}/programs/through_thrust through_thrust.cu ${for_any_gpu} -g -
 nvcc(${test_files}/programs/through_thrust_shared through_thrust.cu ${for_any_gpu} -O2 -cudart=shared
      -L${nvcc_dir}/../lib -Xlinker=-rpath=${nvcc_dir}/../lib64:${nvcc_dir}/../lib)
 nvcc(${test_files}/programs/libraries libraries.cu -std=c++17 -arch=sm_90 -L${nvcc_dir}/../lib)
-nvcc(${test_files}/programs/twins twins.cu -std=c++17 -arch=sm_90 -g -lineinfo -L${nvcc_dir}/../lib)
+nvcc(${test_files}/programs/gpu_checks gpu_checks.cu -std=c++17 -arch=sm_90 -g -lineinfo -L${nvcc_dir}/../lib)
 # One kernel recurses on purpose, and with -G ptxas warns that it cannot size the stack.
-nvcc(${test_files}/programs/twins_debug twins.cu -std=c++17 -arch=sm_90 -g -G -L${nvcc_dir}/../lib
+nvcc(${test_files}/programs/gpu_checks_debug gpu_checks.cu -std=c++17 -arch=sm_90 -g -G -L${nvcc_dir}/../lib
      -Xptxas=--suppress-stack-size-warning)
 if(LAUNCHCHECK_SLOW_TESTS OR EXISTS /dev/nvidiactl OR EXISTS /dev/dxg)  # WSL has /dev/dxg.
     set(by_default ALL)

@@ -75,7 +75,7 @@ CUgraphExec captured(CUstream stream, const Launches& launches) {
 
 void copy_then_kernel() {
     const auto [in, out] = std::pair{zeros(), zeros()};
-    // Long enough for it to take the quick path.
+    // Long enough for it to take the fast path.
     for (int i = 0; i < 200; ++i) LAUNCH("twice", on(two), in, out, n);
     require(cuCtxSynchronize());
     require(cuMemcpyHtoDAsync(in, pinned, bytes, one));  // @copy_in
@@ -90,7 +90,7 @@ void kernel_then_copy() {
     require(cuMemcpyDtoHAsync(pinned, out, bytes, two));  // @copy_out
 }
 
-// So many sets on the legacy stream make the checks rest, and a launch on the quick path must wake them.
+// So many sets on the legacy stream make the checks rest, and a launch on the fast path must wake them.
 void kernel_after_a_calm() {
     const auto [in, out] = std::pair{zeros(), zeros()};
     for (int i = 0; i < 200; ++i) LAUNCH("twice", on(one), in, out, n);

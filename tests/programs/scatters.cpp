@@ -1,5 +1,5 @@
-// scatters HOW [aloud]: runs `scatter` of twins.cu on a buffer of 256 bytes. HOW is launch, graph, unload, reset or
-// unawaited.
+// scatters HOW [aloud]: runs `scatter` of gpu_checks.cu on a buffer of 256 bytes. HOW is launch, graph, unload, reset
+// or unawaited.
 
 #include <array>
 #include <string>
@@ -10,7 +10,7 @@ int main(int argc, char** argv) {
     const std::string how = argv[1];
     const auto tell = [&](const char* step) { return argc > 2 && std::fprintf(stderr, "%s\n", step) > 0; };
     use_device();
-    auto* const module = load_module(TEST_FILES "/images/twins.ptx");
+    auto* const module = load_module(TEST_FILES "/images/gpu_checks.ptx");
     auto* const scatter = function_of(module, "scatter");
     auto* const stream = new_stream();
     std::array buffers{allocate(256), allocate(256)};

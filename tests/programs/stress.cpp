@@ -32,7 +32,7 @@ CUmodule loaded(const std::string& image) {
 
 // 64 threads launch a kernel that they share, and others whose modules come and go. Each round has 20 launches, and
 // every other round one that is refused.
-void launch_from_threads(const std::function<bool(int)>& goes_on, const std::function<void()>& meanwhile) {
+void launch_from_threads(const std::function<bool(int)>& is_continuation, const std::function<void()>& meanwhile) {
     use_device();
     auto* const common = function_of(loaded(limits_image), "plain");
     std::vector<std::jthread> threads;
@@ -40,7 +40,7 @@ void launch_from_threads(const std::function<bool(int)>& goes_on, const std::fun
     for (int i = 0; i < 64; ++i) {
         threads.emplace_back([&] {
             use_device();
-            for (int round = 0; goes_on(round); ++round) {
+            for (int round = 0; is_continuation(round); ++round) {
                 auto* const module = loaded(limits_image);
                 auto* const function = function_of(module, round % 2 == 0 ? "plain" : "bounds200");
                 for (unsigned each = 0; each < 10; ++each) {

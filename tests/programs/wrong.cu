@@ -104,8 +104,8 @@ __global__ void after_long_loop(float* out, int rounds) {
     out[GLOBAL_X] = sum;  // @after_long_loop
 }
 
-__global__ void last_round(float* out, int n) {
-    for (int i = threadIdx.x; i <= n; i += blockDim.x) out[i] = 1;  // @last_round
+__global__ void last_iteration(float* out, int n) {
+    for (int i = threadIdx.x; i <= n; i += blockDim.x) out[i] = 1;  // @last_iteration
 }
 
 __global__ void last_tile(float* out, const float* in, int tiles) {
@@ -146,11 +146,11 @@ __global__ void exit_after_flag(float* out, int* flag, int n) {
     out[threadIdx.x] = held[n - 1 - threadIdx.x];
 }
 
-__global__ void exit_a_round_early(const float* data, float* firsts, int count) {
+__global__ void exit_an_iteration_early(const float* data, float* firsts, int count) {
     __shared__ float lines[2][2][32];
     for (int row = threadIdx.y, turn = 0; row < count; row += blockDim.y, turn ^= 1) {
         lines[turn][threadIdx.y][threadIdx.x] = data[row * 32 + threadIdx.x];
-        __syncthreads();  // @exit_a_round_early
+        __syncthreads();  // @exit_an_iteration_early
         if (threadIdx.x == 31) firsts[row] = lines[turn][threadIdx.y][0];
     }
 }
@@ -247,13 +247,13 @@ __global__ void swap_in_warp(float* data, int lanes_of_a_group) {
     data[threadIdx.x] = cells[threadIdx.x ^ 16];  // @swap_in_warp
 }
 
-__global__ void one_barrier_a_round(float* data, int rounds) {
+__global__ void one_barrier_an_iteration(float* data, int rounds) {
     __shared__ float cells[128];
     cells[threadIdx.x] = data[threadIdx.x];
     __syncthreads();
 #pragma unroll 1
     for (int round = 0; round < rounds; ++round) {
-        const float next = cells[(threadIdx.x + 1) % 128];  // @one_barrier_a_round
+        const float next = cells[(threadIdx.x + 1) % 128];  // @one_barrier_an_iteration
         __syncthreads();
         cells[threadIdx.x] = next + 1;
     }

@@ -48,7 +48,7 @@ def test_an_earlier_job_is_a_blind_spot_if_it_has_an_error(earlier, status):
         ("cuda.cuMemFree_v2(buffer)", False),
     ],
 )
-def test_what_twins_found_is_read_or_said_to_be_lost_at_an_abrupt_exit(wait, is_lost):
+def test_what_instrumented_kernels_found_is_read_or_said_to_be_lost_at_an_abrupt_exit(wait, is_lost):
     command = script(f"""
         start()
         buffer, stream = zeros(), made(cuda.cuStreamCreate, 0)

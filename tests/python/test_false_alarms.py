@@ -223,7 +223,7 @@ def test_a_program_without_a_runtime_is_still_told_of_its_missing_context():
     ("option", "reason"),
     [("-dlcm=cg", None), ("-dlcm=cv", "-dlcm=cv"), ("--def-store-cache=wt", "=wt"), ("--fmad=false", "fmad=false")],
 )
-def test_a_kernel_has_no_twin_that_would_be_compiled_otherwise(option, reason):
+def test_a_kernel_has_no_instrumented_copy_that_would_be_compiled_otherwise(option, reason):
     Path("k.cu").write_text('extern "C" __global__ void k(float* x) { x[threadIdx.x] = x[32] * x[33]; }')
     succeed(configured("NVCC"), "-fatbin", "-arch=sm_90", "-Xptxas", option, "k.cu")
     (entry,) = watched("--gpu-checks", program("launch_typed"), "k.fatbin", "k", 1, 32, 0, "buffer:256")[1]["coverage"]

@@ -74,7 +74,7 @@ def test_a_live_launch_gets_the_same_fix_and_the_line_of_its_allocation():
 
 
 @pytest.mark.parametrize(("kernel", "expected"), [("_Z9uncheckedPfi", ADD_A_CHECK), ("_Z7stridesPfi", HAS_A_CHECK)])
-def test_so_does_a_twin(kernel, expected):
+def test_so_does_an_instrumented_kernel(kernel, expected):
     launch = [program("launch_typed"), IMAGE, kernel, "1", "32", "0", "buffer:128,32"]
     _, report = watched("--gpu-checks", *launch, env={"FAKE_CUDA_OFFSET": 128})
     assert expected in report["findings"][0]["fix"]["text"]

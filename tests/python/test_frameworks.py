@@ -274,13 +274,13 @@ def test_an_overrun_that_follows_from_a_wrong_type_names_that_cause():
 
 
 @pytest.mark.parametrize(("dtype", "before"), [("float16", ["argument-type", "buffer-overrun"]), ("float32", [])])
-def test_a_twins_overrun_names_that_cause_too(dtype, before):
+def test_an_instrumented_kernels_overrun_names_that_cause_too(dtype, before):
     code = f"Operator('scale', (30,), (256,))(zeros(7680, dtype='{dtype}'), zeros(7680), 2.0, 7680)"
     report = run(code, TORCH, "--gpu-checks", env={"FAKE_CUDA_OFFSET": -4})
     assert rules(report) == [*before, "buffer-overrun"]
-    of_twin = report["findings"][-1]
-    assert (of_twin["severity"], "--gpu-checks" in of_twin["notes"][-1]) == ("error", True)
-    assert of_twin["fix"]["text"].startswith("First mend the likely cause: scale takes") == bool(before)
+    from_gpu = report["findings"][-1]
+    assert (from_gpu["severity"], "--gpu-checks" in from_gpu["notes"][-1]) == ("error", True)
+    assert from_gpu["fix"]["text"].startswith("First mend the likely cause: scale takes") == bool(before)
 
 
 def test_an_operators_type_is_judged_and_tritons_cast_is_not():
@@ -339,7 +339,7 @@ def test_a_raw_kernel_is_compiled_once_and_knows_its_first_array(is_cached):
 
 
 @pytest.mark.parametrize("is_cached", [False, True])
-def test_a_raw_kernel_has_a_twin_with_dry_runs_off(is_cached):
+def test_a_raw_kernel_has_an_instrumented_kernel_with_dry_runs_off(is_cached):
     code = f"RawKernel(SOURCE, 'scale', is_cached={is_cached})((4,), (256,), (ndarray(1000), ndarray(1000), TWO, 1000))"
     report = run(code, CUPY, env={"LAUNCHCHECK_GPU_CHECKS": 1, "LAUNCHCHECK_DRY_RUN": "off"})
     assert [each["checked"] for each in report["coverage"]] == ["gpu"]

@@ -32,7 +32,7 @@ def test_a_job_that_ran_nothing_is_not_green():
     assert watched("true", env={"LAUNCHCHECK_REQUIRE_LAUNCHES": 0})[0] == 0
 
 
-def test_a_job_with_a_door_shut_is_not_green():
+def test_a_job_with_a_layer_shut_is_not_green():
     options = ["--require-coverage", "--fail-on", "never"]
     assert watched(*options, program("fake_static_12"), "swapped")[0] == 0
     assert watched(*options, "--cupti", "off", program("fake_static_12"), "swapped")[0] == 1

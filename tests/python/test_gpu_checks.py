@@ -1,4 +1,4 @@
-"""--gpu-checks on the fake driver, which acts out one access of a twin."""
+"""--gpu-checks on the fake driver, which acts out one access of an instrumented kernel."""
 
 import pytest
 from running import FILES, PRELOAD, REPOSITORY, execute, launchcheck, marked_line, program, rules, watched
@@ -8,7 +8,7 @@ PROGRAMS = REPOSITORY / "tests/programs"
 
 
 def typed(kernel, arguments, block=32):
-    return [program("launch_typed"), FILES / "images/twins.ptx", kernel, 1, block, 0, arguments]
+    return [program("launch_typed"), FILES / "images/gpu_checks.ptx", kernel, 1, block, 0, arguments]
 
 
 def causes(report):
@@ -30,7 +30,7 @@ def test_the_last_element_is_good_and_the_next_is_an_overrun(how, dry_runs):
     )
     assert finding["launch"]["grid"] == [2, 1, 1]
     assert finding["location"]["line"] == marked_line(PROGRAMS / "scatters.cpp", "launch")
-    assert finding["witness"]["location"]["line"] == marked_line(PROGRAMS / "twins.cu", "scatter")
+    assert finding["witness"]["location"]["line"] == marked_line(PROGRAMS / "gpu_checks.cu", "scatter")
 
 
 @pytest.mark.parametrize("how", ["launch", "graph", "unload", "reset", "unawaited"])
@@ -50,7 +50,7 @@ def test_without_the_option_the_kernel_itself_runs_and_the_coverage_suggests_it(
 @pytest.mark.parametrize(
     ("kernel", "arguments", "cause", "reason"),
     [
-        ("recurses", "buffer:256", "gpu-no-twin", "it ran without a twin: a function calls itself"),
+        ("recurses", "buffer:256", "gpu-no-twin", "it ran without GPU checks: a function calls itself"),
         ("in_variable", "buffer:256", "gpu-no-twin", "the driver does not tell where `counters` lies"),
         ("by_table", "buffer:256,0,0", "gpu-pointer-from-memory", "its pointer comes from memory"),
         ("signals", "4096,4096", "gpu-unknown-buffer", "its argument points into no known buffer"),

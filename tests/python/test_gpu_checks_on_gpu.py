@@ -24,11 +24,11 @@ from running import (
 
 pytestmark = pytest.mark.gpu
 needs_triton = pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="there is no Triton")
-SOURCE = REPOSITORY / "tests/programs/twins.cu"
-BUILDS = ["twins", "twins_debug"]
+SOURCE = REPOSITORY / "tests/programs/gpu_checks.cu"
+BUILDS = ["gpu_checks", "gpu_checks_debug"]
 
 
-def checked(name, build="twins", *options):
+def checked(name, build="gpu_checks", *options):
     """What the program prints, and the report."""
     result = launchcheck("run", "--gpu-checks", *options, "--output", "r.json", program(build), name, env=ON_GPU)
     report = json.loads(Path("r.json").read_text())
@@ -70,15 +70,15 @@ def test_one_bad_index(name, total, message):
 def test_an_index_that_is_bad_in_one_replay_is_reported_at_the_next_wait():
     environment = {name: str(value) for name, value in {**PRELOAD, **ON_GPU, "LAUNCHCHECK_GPU_CHECKS": 1}.items()}
     output = subprocess.run(
-        [program("twins"), "late_replay"], env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        [program("gpu_checks"), "late_replay"], env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
     ).stdout
     assert output.index("replay 70\n") < output.index("error[buffer-overrun]") < output.index("replay 71\n")
-    assert f"twins.cu:{marked_line(SOURCE, 'captured')}" in output
+    assert f"gpu_checks.cu:{marked_line(SOURCE, 'captured')}" in output
     assert "neighbour 0\n" in output
 
 
 def test_one_run_finds_each_kind_of_access():
-    output, report = checked("each_kind", "twins", "--dry-run", "off")
+    output, report = checked("each_kind", "gpu_checks", "--dry-run", "off")
     far = f"byte {4 << 28} of"
     expected = {
         "scatter": (441, "buffer-overrun", "writes byte -8 of the allocation of argument 0"),
@@ -106,12 +106,12 @@ def test_one_run_finds_each_kind_of_access():
 
 
 def test_a_debug_build_is_checked_too():
-    output, report = checked("stale_id", "twins_debug")
+    output, report = checked("stale_id", "gpu_checks_debug")
     assert (output, rules(report)) == ("out 63\n", ["buffer-overrun"])
     assert report["findings"][0]["witness"]["location"]["line"] == marked_line(SOURCE, "look_up")
 
 
-def test_twins_end_with_their_context():
+def test_instrumented_kernels_end_with_their_context():
     report = checked("after_reset")[1]
     assert [(each["rule"], each["count"]) for each in report["findings"]] == [("buffer-overrun", 1)]
 
@@ -130,19 +130,19 @@ def test_twins_end_with_their_context():
         "many_threads",
     ],
 )
-def test_a_program_does_the_same_with_twins(name, build):
+def test_a_program_does_the_same_with_gpu_checks(name, build):
     bare = execute(program(build), name, env=ON_GPU)
     output, report = checked(name, build, "--dry-run", "off")
     print(causes(report))
     assert (bare.returncode, bare.stdout) == (0, output)
     expected = {"failed_assert": {"kernel-fault"}, "limits": {"launch-bounds", "shared-opt-in"}}.get(name, set())
     assert set(rules(report)) == expected
-    without_twin = {kernel for kernel, cause in causes(report).items() if cause == "gpu-no-twin"}
-    assert without_twin == {"odd_pointers": {"recurses"}, "waiting_pair": {"signals"}}.get(name, set())
+    uninstrumented = {kernel for kernel, cause in causes(report).items() if cause == "gpu-no-twin"}
+    assert uninstrumented == {"odd_pointers": {"recurses"}, "waiting_pair": {"signals"}}.get(name, set())
 
 
 def test_a_fault_suggests_the_option():
-    result = launchcheck("run", program("twins"), "each_kind", env=ON_GPU)
+    result = launchcheck("run", program("gpu_checks"), "each_kind", env=ON_GPU)
     assert "--gpu-checks names a bad index" in result.stderr
     assert "--gpu-checks would check it." in result.stderr
 
@@ -170,7 +170,7 @@ def output_and_report(*words):
 @pytest.mark.parametrize(
     ("name", "errors"), [("write_into_neighbour", 1), ("padding_steers_mask", 1), ("correct_cursor", 0)]
 )
-def test_the_verdict_is_the_same_with_twins_and_without(name, errors, options):
+def test_the_verdict_is_the_same_with_gpu_checks_and_without(name, errors, options):
     _, report = output_and_report(*options, sys.executable, SAMPLES / "triton_verdicts.py", name)
     assert verdicts(report) == ["error[buffer-overrun]"] * errors
 
@@ -183,7 +183,7 @@ def test_a_read_past_a_page_table_is_an_error_of_the_loops_bound():
     assert "loop" in report["findings"][0]["fix"]["text"]
 
 
-def test_a_twin_reads_three_elements_that_nvcc_loads_as_four():
+def test_an_instrumented_kernel_reads_three_elements_that_nvcc_loads_as_four():
     source = f"""#include "{REPOSITORY}/tests/programs/idioms.cu"
     int main() {{
         float three[] = {{2, 3, 5}}, *in, *out;
@@ -200,7 +200,7 @@ def test_a_twin_reads_three_elements_that_nvcc_loads_as_four():
 
 @pytest.mark.alone  # A switch to another process would empty the cache.
 @pytest.mark.parametrize(("flags", "seen"), [([], "0"), (["-Xptxas=-dlcm=cg"], "7")], ids=["cached", "uncached"])
-def test_a_twin_passes_by_the_l1_cache_if_its_kernel_does(flags, seen):
+def test_an_instrumented_kernel_passes_by_the_l1_cache_if_its_kernel_does(flags, seen):
     source = """#include <cstdio>
     __device__ void rest(long long cycles) { for (auto start = clock64(); clock64() - start < cycles;) {} }
     extern "C" __global__ void read_again(int* x, int* same, int* out) {

@@ -35,7 +35,7 @@ def test_a_late_mistake_is_found_at_its_own_line(driver, scenario):
 
 
 @pytest.mark.parametrize("option", ["--stats", "--faults=mark", "--dry-run=all"])
-def test_it_is_found_off_the_quick_path_too(option):
+def test_it_is_found_off_the_fast_path_too(option):
     assert rules(watched(option, NEW, "ragged_batch")[1]) == ["buffer-overrun"]
 
 

@@ -12,7 +12,7 @@ def log_of(*words, **options):
     return "\n".join(line[1] for line in lines if line)
 
 
-def test_it_names_the_driver_the_door_the_images_and_the_dry_runs():
+def test_it_names_the_driver_the_layer_the_images_and_the_dry_runs():
     log = log_of(program("changes"), "node_runs")
     assert re.search(r"^starting \S+/changes with LD_PRELOAD=\S+/liblaunchcheck.so", log, re.M)
     assert re.search(r"^driver: \S+/fake/driver/libcuda.so.1, for CUDA 13.0$", log, re.M)
@@ -20,7 +20,7 @@ def test_it_names_the_driver_the_door_the_images_and_the_dry_runs():
     assert "kernel: fill is first seen on GPU 0, Fake H100 (sm_90)" in log
     assert "dry run: fill with grid (1, 1, 1), block (64, 1, 1) gave 1 finding" in log
     assert re.search(
-        r"^door: cuLaunchKernel is imported by \S+/demo, and passed on to \S+/libcuda.so.1$", log_of(DEMO), re.M
+        r"^layer: cuLaunchKernel is imported by \S+/demo, and passed on to \S+/libcuda.so.1$", log_of(DEMO), re.M
     )
 
 
@@ -40,16 +40,16 @@ def test_it_says_why_a_kernel_had_no_dry_run():
 def test_it_names_each_runtime_and_whether_cupti_was_opened_for_it():
     old = log_of(program("fake_static_12"), "product")
     assert re.search(r"^runtime: one for CUDA 12 in \S+/fake_static_12, which refuses .* and needs CUPTI$", old, re.M)
-    assert re.search(r"^door: CUPTI is open, through \S+/fake/cupti/libcupti.so.13$", old, re.M)
-    assert "door: cuLaunchKernel is handed out by cuGetProcAddress" in old
-    assert "door: CUPTI is shut, since --cupti is off" in log_of("--cupti", "off", program("fake_static_12"), "product")
+    assert re.search(r"^layer: CUPTI is open, through \S+/fake/cupti/libcupti.so.13$", old, re.M)
+    assert "layer: cuLaunchKernel is handed out by cuGetProcAddress" in old
+    assert "layer: CUPTI is shut, since --cupti is off" in log_of("--cupti", "off", program("fake_static_12"), "product")
     shared = log_of(program("fake_shared_13"), "product")
     assert re.search(r"^runtime: shared, \S+/libcudart.so.13$", shared, re.M)
     assert "CUPTI is" not in shared
 
 
 def test_it_says_that_a_process_never_called_cuda_or_could_not_start_it():
-    assert "true ends, and no call of its to CUDA came through a door; it has no libcuda.so.1 loaded" in log_of("true")
+    assert "true ends, and no call of its to CUDA was intercepted; it has no libcuda.so.1 loaded" in log_of("true")
     assert "driver: cuInit returned CUDA_ERROR_NO_DEVICE" in log_of(DEMO, env={"FAKE_CUDA_NO_GPU": 1})
 
 

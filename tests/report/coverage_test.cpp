@@ -39,7 +39,7 @@ TEST_CASE("coverage accounts for each own kernel, and counts the others") {
 
 TEST_CASE("hundreds of kernels take one line for each cause") {
     Report report{.coverage = {gather}};
-    for (int i = 0; i < 300; ++i) report.coverage.push_back(without_ptx(text("k{}", i)));
+    for (int i = 0; i < 300; ++i) report.coverage.push_back(without_ptx(format("k{}", i)));
     CHECK(coverage_text(report, false) ==
           "dry run: followed 0 of your 301 kernels to the end.\n"
           "  gather (ops.cu:41): an index comes from memory. Mend it.\n"
@@ -58,7 +58,7 @@ TEST_CASE("a kernel keeps the first of its worst results") {
 
 TEST_CASE("a kernel that there is no room for still fails --require-checked") {
     Tally tally;
-    for (std::size_t i = 0; i < max_coverage + 10; ++i) tally.add(KernelCoverage{text("k{}", i)});
+    for (std::size_t i = 0; i < max_coverage + 10; ++i) tally.add(KernelCoverage{format("k{}", i)});
     tally.add(gather);
     CHECK(tally.report().coverage.size() == max_coverage + 1);
     apply_requirements(tally.report(), {.require_checked = true});

@@ -8,9 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "model/input_error.h"
+#include "model/input.h"
 #include "model/text.h"
-#include "results/jobs.h"
 #include "results/merging.h"
 #include "results/record.h"
 #include "support/command.h"

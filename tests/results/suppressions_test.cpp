@@ -88,9 +88,9 @@ TEST_CASE("of 10,000 written entries a finding is held against one, and their fi
     std::set<std::string> texts;
     auto finding = example();
     for (int i = 0; i < 10000; ++i) {
-        finding.kernel = text("space::operator_{}::kernel(float*)", i % 100);
-        finding.site = {{{text("/elsewhere/source/file_{}.cu", i / 100), 1}}};
-        if (i % 2 == 0) finding.site.stack[0].file = text("source/file_{}.cu", i / 100);
+        finding.kernel = format("space::operator_{}::kernel(float*)", i % 100);
+        finding.site = {{{format("/elsewhere/source/file_{}.cu", i / 100), 1}}};
+        if (i % 2 == 0) finding.site.stack[0].file = format("source/file_{}.cu", i / 100);
         texts.insert(to_text(entries.emplace_back(suppression_for(finding, root, std::string(100, 'r')))));
     }
     const std::array names{finding.kernel};

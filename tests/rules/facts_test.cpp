@@ -10,9 +10,9 @@
 #include <string_view>
 #include <vector>
 
+#include "limits/images.h"
 #include "model/text.h"
 #include "rules/faults.h"
-#include "rules/images.h"
 
 using namespace launchcheck;
 
@@ -134,7 +134,7 @@ TEST_CASE("kernel-fault: an assert tells its kernel by its function, its file, o
     facts.unfinished[0].symbol = "_Z16gpu_index_kernel";
     facts.unfinished[1].source = "/tmp/b.py";
     const auto first_for = [&](const std::string& place, int block) {
-        facts.assert_printed = text("{}: block: [{},0,0], thread: [31,0,0] Assertion `x: y` failed.", place, block);
+        facts.assert_printed = format("{}: block: [{},0,0], thread: [31,0,0] Assertion `x: y` failed.", place, block);
         return order(facts, error::assertion).front();
     };
     CHECK(first_for("k.cu:1: void a(T) [with T = long]", 0) == 'a');

@@ -11,7 +11,7 @@ using namespace launchcheck;
 
 TEST_CASE("an output's name takes %p, %h, %q{NAME} and %%") {
     setenv("REPORT_TEST_RANK", "7", 1);
-    CHECK(expanded_name("%h.%p.%q{REPORT_TEST_RANK}.%%p.100%") == text("{}.{}.7.%p.100%", host_name(), getpid()));
+    CHECK(expanded_name("%h.%p.%q{REPORT_TEST_RANK}.%%p.100%") == format("{}.{}.7.%p.100%", host_name(), getpid()));
     CHECK_THROWS_WITH(expanded_name("%q{REPORT_TEST_NONE}"),
                       "%q{REPORT_TEST_NONE}: the variable REPORT_TEST_NONE is not set");
     CHECK_THROWS_AS(expanded_name("%q{"), InputError);

@@ -63,7 +63,7 @@ void check_dry_run_cases_typed() {
     };
     CHECK(finding("rotate")["fix"]["launch"]["shared"] == 1024);
 
-    const auto race = finding("one_barrier_a_round");
+    const auto race = finding("one_barrier_an_iteration");
     const int read = race["witness"]["location"]["line"];
     CHECK(race["related"][0]["location"]["line"] == read + 2);
     CHECK(contains(race["fix"]["text"], "after the write on line " + std::to_string(read + 2) +

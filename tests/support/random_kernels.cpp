@@ -6,10 +6,10 @@
 #include <sstream>
 #include <vector>
 
-#include "code/parser.h"
 #include "dryrun/dry_run.h"
-#include "dryrun/engine.h"
+#include "dryrun/engine/engine.h"
 #include "model/text.h"
+#include "ptx/parser.h"
 
 namespace launchcheck::testing {
 namespace {
@@ -101,13 +101,13 @@ private:
 
     std::string branch() {
         const auto first = any(arithmetic);
-        return text("@G bra Lelse; {} bra Lend; Lelse: {} Lend:", first, any(arithmetic));
+        return format("@G bra Lelse; {} bra Lend; Lelse: {} Lend:", first, any(arithmetic));
     }
 
     std::string loop() {
         const auto first = any(rounds);
         const bool has_barrier = below(3) == 0;
-        return text(
+        return format(
             "mov.u32 %c, 0; mov.u32 %k, {}; L: {} {} {} add.s32 %k, %k, <1|1|2|5>; setp.<lt|le>.S32 %q, %k, "
             "<N|5N|1NN>; @%q bra L;",
             has_barrier ? "0" : "<0|%tid.x>", first, any(rounds), has_barrier ? "bar.sync 0;" : "");
@@ -133,15 +133,15 @@ private:
     std::string part(char letter) {
         switch (letter) {
             case 'R':
-                return text("%r{}", below(8));
+                return format("%r{}", below(8));
             case 'D':
-                return text("%d{}", below(3));
+                return format("%d{}", below(3));
             case 'V':
                 return below(3) == 0 ? number() : part('R');
             case 'W':
                 return below(3) == 0 ? number() : part('D');
             case 'P':
-                return text("%p{}", below(2));
+                return format("%p{}", below(2));
             case 'G':
                 return below(2) == 0 ? part('P') : "!" + part('P');
             case 'S':
@@ -149,7 +149,7 @@ private:
             case 'N':
                 return std::to_string(below(32));
             case 'L':
-                return text("at{}", label_);
+                return format("at{}", label_);
             default:
                 return {letter};
         }
@@ -231,7 +231,7 @@ void replay(unsigned seed, std::istream& answers, Agreement& agreement) {
         program, random_launch, {reinterpret_cast<const char*>(arguments.data()), sizeof arguments}, {}, find};
     // Random arithmetic does overflow.
     for (const auto& witness : ptx::dry_run(scene, most_steps).witnesses) {
-        if (witness.kind != Witness::Kind::index_overflow) agreement.differences += text("{}: a finding. ", seed);
+        if (witness.kind != Witness::Kind::index_overflow) agreement.differences += format("{}: a finding. ", seed);
     }
     ptx::Machine machine{scene};
     StoredResults stored;
@@ -246,7 +246,7 @@ void replay(unsigned seed, std::istream& answers, Agreement& agreement) {
         if (digest) ++agreement.known;
         differs = differs || !answers || (digest && *digest != answer);
     }
-    if (differs) agreement.differences += text("{}: another value. ", seed);
+    if (differs) agreement.differences += format("{}: another value. ", seed);
 }
 
 }  // namespace
@@ -256,15 +256,15 @@ std::string random_kernel(unsigned seed) {
     auto source = std::string{beginning} + Writer{seed}.body() + "ld.param.u32 %t0, [seed]; setp.eq.u32 %q, %t0, -1;\n";
     for (unsigned i = 0; i < results_per_thread; ++i) {
         if (i < 3)
-            source += text("mov.b64 {{%t0, %t1}}, %d{0}; add.u32 %r{0}, %r{0}, %t0; xor.b32 %r{0}, %r{0}, %t1;\n", i);
-        source += text("st.global.u32 [%out+{}], %r{}; @%q st.shared.u8 [%r{}], 0;\n", 4 * i, i, i);
+            source += format("mov.b64 {{%t0, %t1}}, %d{0}; add.u32 %r{0}, %r{0}, %t0; xor.b32 %r{0}, %r{0}, %t1;\n", i);
+        source += format("st.global.u32 [%out+{}], %r{}; @%q st.shared.u8 [%r{}], 0;\n", 4 * i, i, i);
     }
     return source + "ret; }\n";
 }
 
 std::string answer_line(unsigned seed, std::span<const std::uint32_t> results) {
     auto line = std::to_string(seed);
-    for (const auto digest : digests_of({results.begin(), results.end()})) line += text(" {:x}", *digest);
+    for (const auto digest : digests_of({results.begin(), results.end()})) line += format(" {:x}", *digest);
     return line + "\n";
 }
 

@@ -5,7 +5,7 @@
 #include <initializer_list>
 #include <random>
 
-#include "model/tensor_map.h"
+#include "model/call_facts.h"
 
 namespace launchcheck::testing {
 

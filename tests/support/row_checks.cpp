@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "binary/bytes.h"
 #include "binary/image.h"
-#include "binary/mapped_file.h"
-#include "check/check.h"
-#include "rules/occupancy.h"
+#include "limits/check.h"
+#include "limits/occupancy.h"
 #include "support/watched.h"
 
 namespace launchcheck::testing {

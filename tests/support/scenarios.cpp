@@ -67,7 +67,7 @@ void check_runtime_mistakes(const std::string& path, const Words& environment) {
     CHECK(cooperative.finding()["fix"]["launch"]["grid"][0] == cooperative.finding()["limit"]);
     check_location(cooperative.finding()["location"], source, "cooperative");
 
-    // Only a runtime door sees the size before it is cut, and for a static runtime 13 that opens only on request.
+    // Only a runtime layer sees the size before it is cut, and for a static runtime 13 that opens only on request.
     const auto truncated =
         watched({path, "truncated"}, environment, {"--cupti", is_old || sees_runtime ? "auto" : "on"});
     CHECK(truncated.status == 0);

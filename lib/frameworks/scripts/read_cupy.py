@@ -54,7 +54,7 @@ def facts(frames: "list[FrameType]", call: "Any", array_of: "Any") -> "Iterator[
 
 
 def ptx(frames: "list[FrameType]", call: "Any") -> str:
-    """Compiles it again as CuPy did before it cached the cubin. The door for NVRTC sees the PTX."""
+    """Compiles it again as CuPy did before it cached the cubin. The layer for NVRTC sees the PTX."""
     kernel = call[0]
     if kernel is None or not kernel.code or kernel.backend != "nvrtc":
         return ""

@@ -24,10 +24,10 @@ std::string others_sentence(const Report& report) {
     const auto run = report.totals.other_kernels_dry_run;
     const auto verb = [](std::uint64_t count) { return count == 1 ? "was" : "were"; };
     const auto kernels = counted(all, "kernel") + providers_text(report);
-    if (run == 0) return text("{} {} checked against limits only.", kernels, verb(all));
-    if (run >= all) return text("{} {} dry-run for errors only.", kernels, verb(all));
-    return text("Of {}, {} {} dry-run for errors and {} {} checked against limits only.", kernels, run, verb(run),
-                all - run, verb(all - run));
+    if (run == 0) return format("{} {} checked against limits only.", kernels, verb(all));
+    if (run >= all) return format("{} {} dry-run for errors only.", kernels, verb(all));
+    return format("Of {}, {} {} dry-run for errors and {} {} checked against limits only.", kernels, run, verb(run),
+                  all - run, verb(all - run));
 }
 
 // A signature is shown only where the name would stand for several kernels.
@@ -53,17 +53,17 @@ std::string_view coverage_heading(const Report& report) {
 std::string coverage_sentence(const Report& report) {
     const auto& totals = report.totals;
     if (predates_coverage(report))
-        return text("{}, and {} had no PTX to run", counted(totals.kernels_dry_run, "kernel"),
-                    totals.kernels_without_ptx);
+        return format("{}, and {} had no PTX to run", counted(totals.kernels_dry_run, "kernel"),
+                      totals.kernels_without_ptx);
     const auto own = report.coverage.size();
     if (own == 0) {
         return totals.other_kernels == 0
                    ? ""
-                   : text("no kernel was your own. {} --own PATTERN claims installed code.", others_sentence(report));
+                   : format("no kernel was your own. {} --own PATTERN claims installed code.", others_sentence(report));
     }
-    const auto share = text("{} of your {}", own - count_gaps(report), counted(own, "kernel"));
-    return (has_gpu_checks(report) ? text("checked every global access in {}.", share)
-                                   : text("followed {} to the end.", share)) +
+    const auto share = format("{} of your {}", own - count_gaps(report), counted(own, "kernel"));
+    return (has_gpu_checks(report) ? format("checked every global access in {}.", share)
+                                   : format("followed {} to the end.", share)) +
            (totals.other_kernels == 0 ? "" : " " + others_sentence(report));
 }
 
@@ -88,10 +88,11 @@ std::vector<GapLine> gap_lines(const Report& report) {
     }
     std::vector<GapLine> lines;
     for (const auto [entry, more] : groups) {
-        const auto where = entry->location ? text(" ({})", place_text(*entry->location)) : "";
-        const auto others = more == 0 ? "" : text(", and {} like it", counted(more, "more kernel"));
-        lines.push_back({text("{}{}{}: {}. {}", label_of(*entry, report), where, others, entry->reason, entry->remedy),
-                         entry->location});
+        const auto where = entry->location ? format(" ({})", place_text(*entry->location)) : "";
+        const auto others = more == 0 ? "" : format(", and {} like it", counted(more, "more kernel"));
+        lines.push_back(
+            {format("{}{}{}: {}. {}", label_of(*entry, report), where, others, entry->reason, entry->remedy),
+             entry->location});
     }
     return lines;
 }

@@ -1,5 +1,3 @@
-// A report in each format.
-
 #pragma once
 
 #include <array>
@@ -10,10 +8,18 @@
 
 #include "model/explained.h"
 #include "model/report.h"
+#include "model/text.h"
 #include "results/gate.h"
-#include "results/paths.h"
+#include "results/source.h"
 
 namespace launchcheck {
+
+// For XML and HTML, within an element or between double quotes. `plain` is printable, but for line ends.
+inline std::string as_xml(std::string_view plain) {
+    return replaced(replaced(replaced(replaced(plain, "&", "&amp;"), "<", "&lt;"), ">", "&gt;"), "\"", "&quot;");
+}
+
+// A report in each format.
 
 // What a format may need beside the report.
 struct Backdrop {

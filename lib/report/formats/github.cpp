@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "model/printable.h"
+#include "model/text.h"
 #include "report/formats/formats.h"
 #include "report/formats/text.h"
 
@@ -21,9 +21,9 @@ std::string command_property(std::string_view value) {
 std::string annotation(Severity severity, const Frame* place, std::string_view title, std::string_view body) {
     constexpr std::array commands{"notice", "warning", "error"};
     const auto where =
-        place && place->line ? text("file={},line={},", command_property(place->file), *place->line) : "";
-    return text("::{} {}title={}::{}\n", commands.at(static_cast<std::size_t>(severity)), where,
-                command_property(text("launchcheck: {}", title)), command_data(body));
+        place && place->line ? format("file={},line={},", command_property(place->file), *place->line) : "";
+    return format("::{} {}title={}::{}\n", commands.at(static_cast<std::size_t>(severity)), where,
+                  command_property(format("launchcheck: {}", title)), command_data(body));
 }
 
 }  // namespace
@@ -43,8 +43,8 @@ std::string to_github(const Report& report, const Backdrop& backdrop) {
     }
     lines += stats_text(report.stats, false);
     if (const auto sentence = coverage_sentence(report); !sentence.empty())
-        lines += text("{}{}\n", coverage_heading(report), printable(sentence));
-    return lines + text("launchcheck: {}\n", verdict_sentence(report));
+        lines += format("{}{}\n", coverage_heading(report), printable(sentence));
+    return lines + format("launchcheck: {}\n", verdict_sentence(report));
 }
 
 }  // namespace launchcheck

@@ -1,6 +1,5 @@
-// One page that needs no network and no script.
-
 #include <algorithm>
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <string>
@@ -8,23 +7,70 @@
 #include <vector>
 
 #include "embedded_styles.h"
+#include "model/kernel.h"
 #include "model/names.h"
-#include "model/printable.h"
 #include "model/symbol.h"
-#include "report/formats/details.h"
+#include "model/text.h"
+#include "report/formats/finding_text.h"
 #include "report/formats/formats.h"
-#include "report/formats/markup.h"
-#include "report/formats/occupancy_plot.h"
 #include "report/formats/text.h"
 
 namespace launchcheck {
 namespace {
 
+enum class PlotSize : std::uint8_t { with_axes, for_a_table };
+
+constexpr std::size_t bar_pitch = 12;
+constexpr std::size_t plot_height = 100;  // So that a percent is one unit.
+
+std::string bars_of(const Occupancy& occupancy) {
+    const auto own_warps = occupancy.blocks_per_sm == 0 ? 0 : occupancy.warps_per_sm / occupancy.blocks_per_sm;
+    std::string bars;
+    for (std::size_t i = 0; i < occupancy.warps_by_block_size.size(); ++i) {
+        const Occupancy there{.warps_per_sm = occupancy.warps_by_block_size[i],
+                              .max_warps_per_sm = occupancy.max_warps_per_sm};
+        const auto percent = std::min<std::uint64_t>(occupancy_percent(there), plot_height);
+        bars += format(R"(<rect{} x="{}" y="{}" width="{}" height="{}"><title>{} threads: {}%</title></rect>)",
+                       i + 1 == own_warps ? R"( class="own")" : "", i * bar_pitch + 1, plot_height - percent,
+                       bar_pitch - 2, percent, (i + 1) * warp_size, percent);
+    }
+    return bars;
+}
+
+std::string axes_for(std::size_t bars) {
+    const auto width = bars * bar_pitch;
+    std::string svg;
+    for (const std::size_t percent : {0, 50, 100}) {
+        svg += format(R"(<path d="M0 {0}h{1}"/><text x="-4" y="{2}" text-anchor="end">{3}%</text>)",
+                      plot_height - percent, width, plot_height - percent + 4, percent);
+    }
+    for (std::size_t warps = 4; warps <= bars; warps += 4) {
+        svg += format(R"(<text x="{}" y="{}" text-anchor="middle">{}</text>)", warps * bar_pitch - bar_pitch / 2,
+                      plot_height + 14, warps * warp_size);
+    }
+    return svg +
+           format(R"(<text x="{}" y="{}" text-anchor="middle">threads in a block</text>)", width / 2, plot_height + 30);
+}
+
+// An SVG element with a bar for each size of block. The launch's own has the class "own". Empty if the sizes are not
+// known.
+std::string occupancy_plot(const Occupancy& occupancy, PlotSize size) {
+    const auto bars = occupancy.warps_by_block_size.size();
+    if (bars == 0) return "";
+    const auto* start = R"(<svg role="img" aria-label="Occupancy for each size of block")";
+    if (size == PlotSize::for_a_table) {
+        return format(R"({} class="small" viewBox="0 0 {} {}">{}</svg>)", start, bars * bar_pitch, plot_height,
+                      bars_of(occupancy));
+    }
+    return format(R"({} viewBox="-40 -10 {} {}">{}{}</svg>)", start, bars * bar_pitch + 54, plot_height + 46,
+                  axes_for(bars), bars_of(occupancy));
+}
+
 // All text of the report comes through here. The other functions take and give HTML.
 std::string escaped(std::string_view plain) { return as_xml(printable(plain)); }
 
 std::string element(std::string_view name, std::string_view classes, std::string_view content) {
-    return text("<{0}{1}>{2}</{0}>", name, classes.empty() ? "" : text(R"( class="{}")", classes), content);
+    return format("<{0}{1}>{2}</{0}>", name, classes.empty() ? "" : format(R"( class="{}")", classes), content);
 }
 
 std::string paragraph(std::string_view classes, std::string_view plain) {
@@ -32,11 +78,11 @@ std::string paragraph(std::string_view classes, std::string_view plain) {
 }
 
 std::string section(std::string_view id, std::string_view title, std::string_view content) {
-    return content.empty() ? "" : text("<section id=\"{}\">\n<h2>{}</h2>\n{}</section>\n", id, title, content);
+    return content.empty() ? "" : format("<section id=\"{}\">\n<h2>{}</h2>\n{}</section>\n", id, title, content);
 }
 
 std::string folded(std::string_view summary, std::string_view content) {
-    return text("<details><summary>{}</summary>\n{}</details>\n", summary, content);
+    return format("<details><summary>{}</summary>\n{}</details>\n", summary, content);
 }
 
 // The first row is the heading.
@@ -51,14 +97,14 @@ std::string html_table(const std::vector<std::vector<std::string>>& rows) {
 }
 
 std::string kernel_cell(std::string_view shown, std::string_view whole) {
-    return text(R"(<code title="{}">{}</code>)", escaped(whole), escaped(shown));
+    return format(R"(<code title="{}">{}</code>)", escaped(whole), escaped(shown));
 }
 
 std::string source_html(const Frame& frame, std::string_view classes) {
     if (frame.source.empty() || !frame.line) return "";
     const auto [before, marked, after] = marked_source(frame);
     const auto code = as_xml(before) + element("mark", "", as_xml(marked)) + as_xml(after);
-    return element("pre", classes, element("span", "faint", text("{}", *frame.line)) + element("code", "", code)) +
+    return element("pre", classes, element("span", "faint", format("{}", *frame.line)) + element("code", "", code)) +
            '\n';
 }
 
@@ -99,20 +145,20 @@ std::string background_of(const Finding& finding, const Backdrop& backdrop) {
 }
 
 std::string label_of(const Finding& finding) {
-    return escaped(text("{}[{}]", name_of(finding.severity), finding.rule));
+    return escaped(format("{}[{}]", name_of(finding.severity), finding.rule));
 }
 
 std::string link_to(const Finding& finding, std::size_t number) {
-    return text(R"(<a class="{}" href="#finding-{}">{}</a>)", name_of(finding.severity), number, label_of(finding));
+    return format(R"(<a class="{}" href="#finding-{}">{}</a>)", name_of(finding.severity), number, label_of(finding));
 }
 
 std::string finding_html(const Finding& finding, std::size_t number, const Backdrop& backdrop) {
     auto html = element("h3", "", element("span", "tag", label_of(finding)) + ' ' + escaped(finding.message)) + '\n';
     if (finding.is_suppressed()) html += paragraph("faint", "Suppressed: " + finding.suppressed_for);
     for (const auto& detail : details_of(finding)) html += detail_html(detail);
-    if (finding.count > 1) html += paragraph("faint", text("It happened {} times.", finding.count));
-    return text("<article class=\"{}\" id=\"finding-{}\">\n{}{}</article>\n", name_of(finding.severity), number, html,
-                background_of(finding, backdrop));
+    if (finding.count > 1) html += paragraph("faint", format("It happened {} times.", finding.count));
+    return format("<article class=\"{}\" id=\"finding-{}\">\n{}{}</article>\n", name_of(finding.severity), number, html,
+                  background_of(finding, backdrop));
 }
 
 std::string findings_html(const Report& report, const Backdrop& backdrop) {
@@ -126,7 +172,7 @@ std::string findings_html(const Report& report, const Backdrop& backdrop) {
         if (finding.is_suppressed()) continue;
         const auto* anchor = anchor_of(finding);
         const auto where = anchor ? element("span", "place", escaped(place_text(*anchor))) : "";
-        list += element("li", "", text("{} {}", link_to(finding, i + 1), where)) + '\n';
+        list += element("li", "", format("{} {}", link_to(finding, i + 1), where)) + '\n';
     }
     const auto count = count_suppressed(report);
     return (report.findings.size() - count > most_without_a_list ? element("nav", "", element("ol", "", list)) : "") +
@@ -136,7 +182,7 @@ std::string findings_html(const Report& report, const Backdrop& backdrop) {
 std::string coverage_html(const Report& report, const SourceRoot& root) {
     const auto sentence = coverage_sentence(report);
     if (sentence.empty()) return "";
-    auto html = paragraph("", text("{}{}", coverage_heading(report), sentence));
+    auto html = paragraph("", format("{}{}", coverage_heading(report), sentence));
     if (report.coverage.empty()) return html;
     auto entries = report.coverage;
     std::stable_partition(entries.begin(), entries.end(), std::mem_fn(&KernelCoverage::is_gap));
@@ -146,7 +192,7 @@ std::string coverage_html(const Report& report, const SourceRoot& root) {
         rows.push_back({kernel_cell(shortened(entry.kernel, kernel_name_width), entry.kernel) +
                             (entry.location ? paragraph("place", place_text(*entry.location)) : ""),
                         element("span", entry.is_gap() ? "tag warning" : "", name_of(entry.checked)),
-                        entry.is_gap() ? escaped(text("{}. {}", entry.reason, entry.remedy)) : ""});
+                        entry.is_gap() ? escaped(format("{}. {}", entry.reason, entry.remedy)) : ""});
     }
     return html + html_table(rows);
 }
@@ -200,17 +246,19 @@ std::string stats_html(const std::vector<KernelStats>& unsorted) {
 
 }  // namespace
 
+// One page that needs no network and no script.
+
 std::string to_html(const Report& report, const Backdrop& backdrop) {
     const auto verdict = escaped(verdict_sentence(report));
     auto body = paragraph("faint", "launchcheck " LAUNCHCHECK_VERSION) + element("h1", "", verdict) + '\n';
     for (const auto& [severity, label, remark] : remarks_on(report))
-        body += element("p", name_of(severity), element("span", "tag", text("{}: ", label)) + escaped(remark)) + '\n';
+        body += element("p", name_of(severity), element("span", "tag", format("{}: ", label)) + escaped(remark)) + '\n';
     body += section("findings", "Findings", findings_html(report, backdrop));
     body += section("coverage", "Coverage", coverage_html(report, backdrop.root));
     body += section("ranks", "Ranks", ranks_html(report));
     body += section("occupancy", "Occupancy", report.usage ? usage_html(*report.usage) : "");
     body += section("stats", "Launches by kernel", stats_html(report.stats));
-    return text(R"(<!DOCTYPE html>
+    return format(R"(<!DOCTYPE html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
@@ -224,7 +272,7 @@ std::string to_html(const Report& report, const Backdrop& backdrop) {
 {}</body>
 </html>
 )",
-                verdict, styles::html, body);
+                  verdict, styles::html, body);
 }
 
 }  // namespace launchcheck

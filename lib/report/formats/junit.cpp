@@ -4,10 +4,9 @@
 #include <string>
 #include <string_view>
 
-#include "model/printable.h"
 #include "model/symbol.h"
+#include "model/text.h"
 #include "report/formats/formats.h"
-#include "report/formats/markup.h"
 #include "report/formats/text.h"
 #include "results/gate.h"
 
@@ -17,29 +16,29 @@ namespace {
 class JunitSuite {
 public:
     void passed(std::string_view group, std::string_view name, std::string_view body) {
-        add(group, name, text("<system-out>{}</system-out>", as_xml(body)));
+        add(group, name, format("<system-out>{}</system-out>", as_xml(body)));
     }
 
     void failed(std::string_view group, std::string_view name, std::string_view message, std::string_view body) {
         ++failures_;
         add(group, name,
-            text(R"(<failure type="{}" message="{}">{}</failure>)", attribute(group), attribute(message),
-                 as_xml(body)));
+            format(R"(<failure type="{}" message="{}">{}</failure>)", attribute(group), attribute(message),
+                   as_xml(body)));
     }
 
     void skipped(std::string_view group, std::string_view name, std::string_view reason) {
         ++skips_;
-        add(group, name, text(R"(<skipped message="{}"/>)", attribute(reason)));
+        add(group, name, format(R"(<skipped message="{}"/>)", attribute(reason)));
     }
 
     std::string str() const {
-        return text(R"(<?xml version="1.0" encoding="UTF-8"?>
+        return format(R"(<?xml version="1.0" encoding="UTF-8"?>
 <testsuites>
   <testsuite name="launchcheck" tests="{}" failures="{}" errors="0" skipped="{}">
 {}  </testsuite>
 </testsuites>
 )",
-                    tests_, failures_, skips_, cases_);
+                      tests_, failures_, skips_, cases_);
     }
 
 private:
@@ -48,9 +47,9 @@ private:
     void add(std::string_view group, std::string_view name, std::string_view content) {
         ++tests_;
         // GitLab shows only one of the cases that have the same names.
-        const auto earlier = names_[text("{} {}", group, name)]++;
-        cases_ += text("    <testcase classname=\"launchcheck.{}\" name=\"{}{}\">\n      {}\n    </testcase>\n",
-                       attribute(group), attribute(name), earlier == 0 ? "" : text(" ({})", earlier + 1), content);
+        const auto earlier = names_[format("{} {}", group, name)]++;
+        cases_ += format("    <testcase classname=\"launchcheck.{}\" name=\"{}{}\">\n      {}\n    </testcase>\n",
+                         attribute(group), attribute(name), earlier == 0 ? "" : format(" ({})", earlier + 1), content);
     }
 
     std::string cases_;
@@ -63,7 +62,7 @@ private:
 std::string case_name(const Finding& finding) {
     auto name = finding.kernel.empty() ? finding.rule : shortened(finding.kernel, kernel_name_width);
     if (const auto* anchor = anchor_of(finding)) name += " at " + place_text(*anchor);
-    return finding.on_other_device ? text("{} on {}", name, finding.device) : name;
+    return finding.on_other_device ? format("{} on {}", name, finding.device) : name;
 }
 
 }  // namespace

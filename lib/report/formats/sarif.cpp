@@ -5,9 +5,9 @@
 #include <string>
 #include <string_view>
 
-#include "json/run_fields.h"
+#include "json/fields.h"
 #include "model/names.h"
-#include "model/printable.h"
+#include "model/text.h"
 #include "report/formats/formats.h"
 #include "report/formats/text.h"
 
@@ -24,8 +24,9 @@ std::string as_uri(std::string_view path) {
     for (const char each : path) {
         const bool is_plain =
             !squashed({&each, 1}).empty() || std::string_view{"/-._~"}.find(each) != std::string_view::npos;
-        uri += is_plain && static_cast<unsigned char>(each) < 0x80 ? std::string{each}
-                                                                   : text("%{:02X}", static_cast<unsigned char>(each));
+        uri += is_plain && static_cast<unsigned char>(each) < 0x80
+                   ? std::string{each}
+                   : format("%{:02X}", static_cast<unsigned char>(each));
     }
     return uri;
 }
@@ -83,7 +84,7 @@ Json sarif_result(const Finding& finding, const Backdrop& backdrop) {
 }
 
 Json sarif_rule(const RuleSummary& rule) {
-    const auto whole = sarif_message(trimmed(text("{} {}", rule.summary, joined(rule.details, " "))));
+    const auto whole = sarif_message(trimmed(format("{} {}", rule.summary, joined(rule.details, " "))));
     return {{"id", rule.id},
             {"shortDescription", sarif_message(rule.summary)},
             {"fullDescription", whole},
@@ -95,7 +96,7 @@ Json sarif_invocation(const Report& report, const SourceRoot& root) {
     Json invocation{{"executionSuccessful", report.unmet.empty()}, {"toolExecutionNotifications", Json::array()}};
     for (const auto& [severity, label, body] : remarks_on(report)) {
         invocation["toolExecutionNotifications"].push_back(
-            {{"level", name_of(severity)}, {"message", sarif_message(printable(text("{}: {}", label, body)))}});
+            {{"level", name_of(severity)}, {"message", sarif_message(printable(format("{}: {}", label, body)))}});
     }
     for (auto& [body, location] : gap_lines(report)) {
         Json notification{{"level", "note"}, {"message", sarif_message(printable("not followed: " + body))}};

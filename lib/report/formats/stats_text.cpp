@@ -13,18 +13,18 @@ namespace {
 
 // "32x32", with no trailing sides of 1.
 std::string compact(Dim3 size) {
-    return size.z != 1   ? text("{}x{}x{}", size.x, size.y, size.z)
-           : size.y != 1 ? text("{}x{}", size.x, size.y)
-                         : text("{}", size.x);
+    return size.z != 1   ? format("{}x{}x{}", size.x, size.y, size.z)
+           : size.y != 1 ? format("{}x{}", size.x, size.y)
+                         : format("{}", size.x);
 }
 
 std::string shapes_cell(const KernelStats& stats) {
     if (stats.shapes.empty()) return "";
     const auto& first = stats.shapes.front();
-    const auto shape = text("<<<{}, {}{}>>>", compact(first.grid), compact(first.block),
-                            first.shared == 0 ? "" : text(", {}", first.shared));
+    const auto shape = format("<<<{}, {}{}>>>", compact(first.grid), compact(first.block),
+                              first.shared == 0 ? "" : format(", {}", first.shared));
     const auto others = stats.shapes.size() - 1;
-    return others == 0 ? shape : text("{} and {}{} more", shape, stats.has_more_shapes ? "over " : "", others);
+    return others == 0 ? shape : format("{} and {}{} more", shape, stats.has_more_shapes ? "over " : "", others);
 }
 
 std::string nearest_cell(const KernelStats& stats) {
@@ -32,8 +32,8 @@ std::string nearest_cell(const KernelStats& stats) {
         std::ranges::max_element(stats.peaks, {}, [](const auto& peak) { return share_of(peak.second); });
     if (nearest == stats.peaks.end()) return "";
     const auto& [limit, peak] = *nearest;
-    return text("{:3.0f}% {}: {} of {} {}", std::floor(100 * share_of(peak)), limit, peak.value, peak.limit,
-                name_of(peak.unit));
+    return format("{:3.0f}% {}: {} of {} {}", std::floor(100 * share_of(peak)), limit, peak.value, peak.limit,
+                  name_of(peak.unit));
 }
 
 }  // namespace
@@ -51,8 +51,8 @@ std::vector<std::vector<std::string>> stats_rows(const std::vector<KernelStats>&
         {"kernel", "launches", "shapes", "occupancy", "limited by", "nearest limit"}};
     for (const auto& each : stats) {
         const auto name = shortened(each.kernel, kernel_width);
-        rows.push_back({mixed ? text("{} on {}", name, each.architecture) : name, text("{:8}", each.launches),
-                        shapes_cell(each), text("{:8}%", occupancy_percent(each.occupancy)),
+        rows.push_back({mixed ? format("{} on {}", name, each.architecture) : name, format("{:8}", each.launches),
+                        shapes_cell(each), format("{:8}%", occupancy_percent(each.occupancy)),
                         joined(limiting_resources(each.occupancy), ", "), nearest_cell(each)});
     }
     return rows;

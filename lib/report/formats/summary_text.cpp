@@ -22,11 +22,11 @@ std::string count_sentence(const Report& report) {
     std::vector<std::string> seen{counted(totals.launches, "launch")};
     if (totals.graph_nodes > 0) seen.push_back(counted(totals.graph_nodes, "graph node"));
     if (totals.graph_replays > 0) seen.push_back(counted(totals.graph_replays, "graph replay"));
-    const auto ranks = report.ranks.size() < 2 ? "" : text(" on {} ranks", report.ranks.size());
+    const auto ranks = report.ranks.size() < 2 ? "" : format(" on {} ranks", report.ranks.size());
     const auto suppressed = count_suppressed(report);
     const auto* none = totals.dropped_errors > 0 ? "only dropped errors" : "no errors";
-    return text("{} in {}{}{}.", found.empty() ? none : listed(found), listed(seen), ranks,
-                suppressed == 0 ? "" : text(", and {} suppressed", suppressed));
+    return format("{} in {}{}{}.", found.empty() ? none : listed(found), listed(seen), ranks,
+                  suppressed == 0 ? "" : format(", and {} suppressed", suppressed));
 }
 
 std::string ending_sentence(const Report& report) {
@@ -36,26 +36,28 @@ std::string ending_sentence(const Report& report) {
         return std::ranges::count(report.findings, rule, &Finding::rule) > 0;
     };
     if (has("kernel-hang") && ending.by_signal)
-        return text(" The program was ended by {}, while a kernel was running.", signal_name(ending.number));
+        return format(" The program was ended by {}, while a kernel was running.", signal_name(ending.number));
     if (has("kernel-fault")) {
         return ending.by_signal
-                   ? text(" The program was ended by {}, after a kernel faulted.", signal_name(ending.number))
-                   : text(" The program exited with {}, {} a kernel faulted.", ending.number,
-                          ending.number == 0 ? "although" : "after");
+                   ? format(" The program was ended by {}, after a kernel faulted.", signal_name(ending.number))
+                   : format(" The program exited with {}, {} a kernel faulted.", ending.number,
+                            ending.number == 0 ? "although" : "after");
     }
     const auto never_ran = counted(refused, "launch") + " never ran";
     if (!ending.by_signal) {
-        if (ending.number == 0) return refused == 0 ? "" : text(" The program exited with 0, although {}.", never_ran);
-        return text(" The program exited with {}{}.", ending.number, refused == 0 ? "" : ", and " + never_ran);
+        if (ending.number == 0)
+            return refused == 0 ? "" : format(" The program exited with 0, although {}.", never_ran);
+        return format(" The program exited with {}{}.", ending.number, refused == 0 ? "" : ", and " + never_ran);
     }
     constexpr std::array host_faults{SIGSEGV, SIGBUS, SIGFPE, SIGILL};
     const bool crashed = std::ranges::find(host_faults, ending.number) != host_faults.end();
     const auto is_of_own_check = [](const std::string& each) { return contains_any(each, {ended_in_own_check}); };
     if ((crashed || ending.number == SIGABRT) && std::ranges::any_of(report.blind_spots, is_of_own_check))
-        return text(" The program died by {} in a check of launchcheck's, so the fault is probably launchcheck's own.",
-                    signal_name(ending.number));
-    return text(" The program {} by {}, and {}.", crashed ? "died in host code" : "was ended",
-                signal_name(ending.number), refused == 0 ? "no launch failed" : never_ran);
+        return format(
+            " The program died by {} in a check of launchcheck's, so the fault is probably launchcheck's own.",
+            signal_name(ending.number));
+    return format(" The program {} by {}, and {}.", crashed ? "died in host code" : "was ended",
+                  signal_name(ending.number), refused == 0 ? "no launch failed" : never_ran);
 }
 
 bool lacks_line(const Finding& finding) {
@@ -66,18 +68,18 @@ bool lacks_line(const Finding& finding) {
 std::string also_on_sentence(const Totals& totals) {
     std::vector<std::string> parts{counted(totals.also_on_judged, "kernel") + " judged in full"};
     if (totals.also_on_partly_judged > 0)
-        parts.push_back(text("{} by shape and shared memory alone", totals.also_on_partly_judged));
+        parts.push_back(format("{} by shape and shared memory alone", totals.also_on_partly_judged));
     if (totals.also_on_skipped > 0)
-        parts.push_back(text("{} left to the library that picks them", totals.also_on_skipped));
+        parts.push_back(format("{} left to the library that picks them", totals.also_on_skipped));
     return listed(parts) + ", counted for each other GPU";
 }
 
 }  // namespace
 
 std::string occupancy_sentence(const Occupancy& occupancy) {
-    return text("{} per SM, {} of {} warps ({}%), limited by {}", counted(occupancy.blocks_per_sm, "block"),
-                occupancy.warps_per_sm, occupancy.max_warps_per_sm, occupancy_percent(occupancy),
-                listed(limiting_resources(occupancy)));
+    return format("{} per SM, {} of {} warps ({}%), limited by {}", counted(occupancy.blocks_per_sm, "block"),
+                  occupancy.warps_per_sm, occupancy.max_warps_per_sm, occupancy_percent(occupancy),
+                  listed(limiting_resources(occupancy)));
 }
 
 std::vector<std::string> usage_notes(const Usage& usage) {
@@ -86,19 +88,19 @@ std::vector<std::string> usage_notes(const Usage& usage) {
     std::vector<std::string> allowances;
     for (const auto resource : resources) {
         if (const auto blocks = occupancy.allowed_by(resource))
-            allowances.push_back(text("{} {}", to_text(resource), *blocks));
+            allowances.push_back(format("{} {}", to_text(resource), *blocks));
     }
-    std::vector notes{text("Blocks per SM that each limit allows: {}.", joined(allowances, ", "))};
+    std::vector notes{format("Blocks per SM that each limit allows: {}.", joined(allowances, ", "))};
     if (device.multiprocessors) {
-        notes.push_back(text("{} can run at once on {}.",
-                             counted(std::uint64_t{occupancy.blocks_per_sm} * *device.multiprocessors, "block"),
-                             counted(*device.multiprocessors, "SM")));
+        notes.push_back(format("{} can run at once on {}.",
+                               counted(std::uint64_t{occupancy.blocks_per_sm} * *device.multiprocessors, "block"),
+                               counted(*device.multiprocessors, "SM")));
     }
     const auto opt_in = device.shared_per_block_opt_in > device.shared_per_block
-                            ? text(", or {} after an opt-in", device.shared_per_block_opt_in)
+                            ? format(", or {} after an opt-in", device.shared_per_block_opt_in)
                             : "";
-    notes.push_back(text("Each block has its own {} bytes of shared memory, and may have {}{}. An SM has {}.", shared,
-                         device.shared_per_block, opt_in, device.shared_per_sm));
+    notes.push_back(format("Each block has its own {} bytes of shared memory, and may have {}{}. An SM has {}.", shared,
+                           device.shared_per_block, opt_in, device.shared_per_sm));
     return notes;
 }
 
@@ -108,18 +110,18 @@ std::vector<Remark> remarks_on(const Report& report) {
     if (totals.dropped > 0) {
         remarks.push_back(
             {totals.dropped_errors > 0 ? Severity::error : Severity::warning, "dropped",
-             text("{} that could not be recorded, with {} and {} among them", counted(totals.dropped, "finding"),
-                  counted(totals.dropped_errors, "error"), counted(totals.dropped_warnings, "warning"))});
+             format("{} that could not be recorded, with {} and {} among them", counted(totals.dropped, "finding"),
+                    counted(totals.dropped_errors, "error"), counted(totals.dropped_warnings, "warning"))});
     }
     if (totals.mispredicted > 0) {
         remarks.push_back(
             {Severity::note, "mispredicted",
-             text("CUDA accepted {} that the rules would refuse", counted(totals.mispredicted, "launch"))});
+             format("CUDA accepted {} that the rules would refuse", counted(totals.mispredicted, "launch"))});
     }
     if (report.jobs_left_out > 0) {
         remarks.push_back(
             {Severity::note, "left out",
-             text("the records of {}, which --all-jobs would merge", counted(report.jobs_left_out, "earlier job"))});
+             format("the records of {}, which --all-jobs would merge", counted(report.jobs_left_out, "earlier job"))});
     }
     for (const auto& line : report.unused_suppressions) remarks.push_back({Severity::note, "unused suppression", line});
     for (const auto& line : report.blind_spots) remarks.push_back({Severity::warning, "blind spot", line});
@@ -134,7 +136,7 @@ std::string verdict_sentence(const Report& report) {
 std::string verdict_text(const Report& report, bool colour) {
     Page page{colour};
     for (const auto& [severity, label, body] : remarks_on(report))
-        page.line(severity == Severity::error ? style::by_severity.back() : style::bold, text("{}: ", label), body);
+        page.line(severity == Severity::error ? style::by_severity.back() : style::bold, format("{}: ", label), body);
     page.line(style::bold, "launchcheck: ", verdict_sentence(report));
     return page.str();
 }
@@ -150,8 +152,8 @@ std::string summary_text(const Report& report, bool colour) {
         if (finding.count == 1 || finding.is_suppressed()) continue;
         const auto where = finding.site.stack.empty() ? "" : " at " + place_text(finding.site.stack.front());
         page.line(style::bold, "repeated: ",
-                  text("{}{}, {} times{}", finding.rule, where, finding.count,
-                       finding.ranks.size() < 2 ? "" : text(" in {} ranks", finding.ranks.size())));
+                  format("{}{}, {} times{}", finding.rule, where, finding.count,
+                         finding.ranks.size() < 2 ? "" : format(" in {} ranks", finding.ranks.size())));
     }
     if (std::ranges::any_of(report.findings, lacks_line)) {
         page.line(style::bold, "hint: ",

@@ -30,11 +30,11 @@ std::string value_text(const DeviceSheet& sheet, const LimitRow& row) {
         case LimitRow::Kind::flag:
             return value.x != 0 ? "yes" : "no";
         case LimitRow::Kind::bytes:
-            return text("{} bytes", value.x);
+            return format("{} bytes", value.x);
         case LimitRow::Kind::count:
             break;
     }
-    return text("{}", value.x);
+    return format("{}", value.x);
 }
 
 std::string marked_value(const DeviceSheet& sheet, const LimitRow& row) {
@@ -47,13 +47,13 @@ std::string in_practice(const DeviceSheet& sheet, Limit limit) {
     if (value == 0) return "";
     switch (limit) {
         case Limit::max_threads_per_block:
-            return text("x * y * z; the largest square is {0} x {0}", static_cast<int>(std::sqrt(value)));
+            return format("x * y * z; the largest square is {0} x {0}", static_cast<int>(std::sqrt(value)));
         case Limit::max_block:
             return "each side by itself";
         case Limit::max_grid:
             return value > sheet.limits.at(limit).value.y ? "put the long axis on x" : "";
         case Limit::shared_per_block:
-            return text("static and dynamic together: {} floats", value / sizeof(float));
+            return format("static and dynamic together: {} floats", value / sizeof(float));
         case Limit::shared_per_block_opt_in:
             return value > sheet.number(Limit::shared_per_block) ? "dynamic only, after cudaFuncSetAttribute"
                                                                  : "an opt-in gains nothing";
@@ -73,7 +73,7 @@ std::string in_practice(const DeviceSheet& sheet, Limit limit) {
             return "the whole grid must run at once";
         case Limit::max_threads_per_sm:
             if (const auto count = sheet.number(Limit::multiprocessors)) {
-                return text("{} run at once on the whole GPU", std::uint64_t{value} * *count);
+                return format("{} run at once on the whole GPU", std::uint64_t{value} * *count);
             }
             return "";
         case Limit::watchdog:
@@ -114,8 +114,8 @@ std::string device_text(const DeviceSheet& sheet, const std::vector<RegisterStep
 
     Table by_registers{{"Registers a thread, up to"}, {"Largest block"}};
     for (const auto& step : steps) {
-        by_registers[0].push_back(text("{:4}", step.registers));
-        by_registers[1].push_back(text("{:4}", step.threads));
+        by_registers[0].push_back(format("{:4}", step.registers));
+        by_registers[1].push_back(format("{:4}", step.threads));
     }
     page.blank_line();
     page.table(by_registers, false);
@@ -154,8 +154,8 @@ std::string probes_text(const DeviceSheet& sheet, bool colour) {
     std::vector<std::string> differing;
     for (const auto& probe : sheet.probes) {
         const auto claimed =
-            probe.claimed ? text("{}{}", *probe.claimed, probe.claim_from_architecture ? mark : "") : "-";
-        const auto found = !probe.found ? "-" : text("{}{}", *probe.found, probe.is_exact() ? "" : " or more");
+            probe.claimed ? format("{}{}", *probe.claimed, probe.claim_from_architecture ? mark : "") : "-";
+        const auto found = !probe.found ? "-" : format("{}{}", *probe.found, probe.is_exact() ? "" : " or more");
         table.push_back({probe.label, claimed, found, probe.past_limit.empty() ? probe.note : probe.past_limit});
         if (probe.claimed && (probe.found > probe.claimed || (probe.is_exact() && probe.found < probe.claimed))) {
             differing.push_back(probe.name);
@@ -166,7 +166,7 @@ std::string probes_text(const DeviceSheet& sheet, bool colour) {
     add_table(page, table, true);
     page.paragraph(style::bold, "launchcheck: ",
                    differing.empty() ? "no limit differs from its claim."
-                                     : text("the limit differs from the claim for {}.", listed(differing)));
+                                     : format("the limit differs from the claim for {}.", listed(differing)));
     return page.str();
 }
 

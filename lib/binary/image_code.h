@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "binary/image.h"
+#include "model/facts.h"
+#include "ptx/module.h"
+
+namespace launchcheck {
+
+// What can be known of the code that a kernel runs on a GPU.
+struct KernelCode {
+    enum class Lack : std::uint8_t { no_ptx, too_large, too_new, unreadable };
+
+    std::optional<ptx::Program> program;
+    std::optional<AxisUse> axis_use;
+    Lack lack = Lack::no_ptx;                     // Why there is no program.
+    std::optional<Frame> location;                // The kernel's own first line, never one that was inlined into it.
+    std::shared_ptr<const ptx::Outline> outline;  // Of the program's module.
+    Language launched_from = Language::cuda;
+    std::string ptxas_options;
+    SourceTimes source_times;
+
+    // Triton's code shows what it is, whoever launches it.
+    Writing writing() const { return {program && program->is_triton ? Language::triton : launched_from, axis_use}; }
+};
+
+inline constexpr std::uint64_t largest_code_read = std::uint64_t{64} << 20;
+
+// Answers for any of an image's kernels. Each piece of code is unpacked once, when it is first needed. Of machine code
+// only the answers are kept. It throws InputError on a damaged image, and is not for several threads at once.
+class ImageCode {
+public:
+    // The bytes must outlive it.
+    explicit ImageCode(Bytes image) : image_{image}, modules_{modules_of(image)} {}
+
+    Bytes bytes() const { return image_; }
+    const std::vector<Module>& modules() const { return modules_; }
+
+    std::optional<Kernel> declared(const std::string& symbol, ComputeCapability device);
+    std::optional<CodeTraits> traits(const std::string& symbol, ComputeCapability device);
+
+    // Code that is damaged, unpacks to over `largest` bytes, or is newer than we know gives nothing.
+    KernelCode code(const std::string& symbol, ComputeCapability device, std::uint64_t largest = largest_code_read);
+
+private:
+    struct Piece {
+        std::shared_ptr<const std::string> ptx;  // Its text, or for a cubin that of the PTX that it holds.
+        std::shared_ptr<ptx::Outline> outline;
+        std::optional<std::unordered_map<std::string, Kernel>> kernels;
+        std::optional<TraitsBySymbol> traits;
+        std::string ptxas_options;
+        SourceTimes source_times;
+    };
+
+    Piece& unpacked(const Code& code);
+    std::optional<CodeTraits> traits_in(const Code& code, const std::string& symbol);
+    std::optional<ptx::Program> program_in(const Code& source, const std::string& symbol);
+    KernelCode::Lack lack_in(const Code& source, const std::string& symbol);
+
+    Bytes image_;
+    std::vector<Module> modules_;
+    std::map<const Code*, Piece> pieces_;
+};
+
+}  // namespace launchcheck

@@ -1,0 +1,319 @@
+#include "dryrun/engine/accesses.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "dryrun/engine/addressing.h"
+#include "dryrun/engine/arithmetic.h"
+
+namespace launchcheck::ptx {
+namespace {
+
+constexpr unsigned most_elements = 8;
+
+Reach reach_of(const ExecutionContext& context) {
+    const auto& instruction = context.instruction;
+    return {.base = context.source(0),
+            .offset = context.source(1).bits[0],
+            .space = instruction.space,
+            .lanes = context.lanes,
+            .bytes = instruction.bytes,
+            .writes = instruction.has(trait::writes),
+            .is_atomic_or_volatile = instruction.is_atomic_or_volatile,
+            .needed = instruction.needed};
+}
+
+// The thread may be waiting for a flag, which then orders what follows.
+void note_signal(const ExecutionContext& context, Space space) {
+    if (!context.instruction.is_used || space == Space::local || space == Space::passed || space == Space::parameters)
+        return;
+    context.block().lose_order();
+    if (space == Space::shared || space == Space::generic) context.block().are_contents_unknown = true;
+}
+
+Space space_of(const ExecutionContext& context) {
+    return context.instruction.space == Space::generic ? context.machine.areas[context.source(0).area].space
+                                                       : context.instruction.space;
+}
+
+// Returns the number of a new taint, unless there are too many.
+std::optional<Bits> new_taint(const ExecutionContext& context, const Access& read, unsigned lane, unsigned skipped,
+                              unsigned bytes) {
+    auto& taints = context.machine.taints;
+    if (taints.size() == taint_is_calculated) return std::nullopt;
+    taints.push_back({read.actor, read.area, read.offsets[lane] + skipped, bytes});
+    taints.back().actor.lanes = only(lane);
+    return taints.size() - 1;
+}
+
+Lanes lanes_to_taint(const ExecutionContext& context, const Access& read, Lanes unwritten) {
+    Lanes lanes = 0;
+    if (unwritten == 0 && context.machine.depth != Depth::taints) return 0;
+    for (auto* observer : context.machine.observers) lanes |= observer->taint(read, unwritten);
+    return lanes;
+}
+
+void set_taint(Value& value, Lanes lanes, Bits taint) {
+    value.separate();
+    value.forget(lanes);
+    value.unknown &= ~lanes;
+    value.tainted |= lanes;
+    for_each_lane(lanes, [&](unsigned lane) { value.bits[lane] = taint; });
+}
+
+void read_argument(const ExecutionContext& context, std::uint64_t offset, unsigned size, Value& value) {
+    const auto& scene = context.machine.scene;
+    const auto& parameters = scene.program.parameters;
+    const std::size_t index =
+        std::ranges::upper_bound(parameters, offset, {}, &Parameter::offset) - parameters.begin() - 1;
+    if (offset + size > scene.arguments.size() ||
+        (index < scene.unknown_parameters.size() && scene.unknown_parameters[index])) {
+        value.reset();
+        value.origins = origin::unknown_argument;
+        return;
+    }
+    value.set(0);
+    std::memcpy(value.bits.data(), &scene.arguments[offset], size);
+    if (size == sizeof(Bits)) value.area = context.machine.areas.of_argument(to_dimension(offset), value.bits[0]);
+}
+
+// Returns the lanes that found it unwritten.
+Lanes read_shared(const SharedMemory& shared, const Access& read, unsigned skipped, unsigned size, Value& value) {
+    const auto lanes = read.inside();
+    const auto start = read.area->base - shared_base + skipped;
+    value.state() = {.unknown = ~lanes, .origins = origin::any_index, .is_uniform = read.is_uniform};
+    Lanes unwritten = 0;
+    const auto take = [&](unsigned lane, Lanes those) {
+        const auto state = shared.state_of(start + read.offsets[lane], size);
+        (state == SharedMemory::known     ? value.known
+         : state == SharedMemory::tainted ? value.tainted
+                                          : value.unknown) |= state == SharedMemory::fingerprint ? 0 : those;
+        if (state == SharedMemory::unwritten) unwritten |= those;
+    };
+    if (value.is_uniform) value.bits[0] = shared.bits_of(start + read.offsets[first_of(lanes)], size);
+    // Most often all lanes find their elements in the same state.
+    if (value.is_uniform || shared.gather(start, read.offsets, lanes, size, value.bits)) {
+        take(first_of(lanes), lanes);
+    } else {
+        for_each_lane(lanes, [&](unsigned lane) { take(lane, only(lane)); });
+    }
+    return unwritten;
+}
+
+void read_global(const Access& read, unsigned skipped, Value& value) {
+    value.state() = {.unknown = ~read.inside(), .is_uniform = read.is_uniform};
+    const auto start = read.area->base + skipped;
+    for (unsigned lane = 0; lane < (value.is_uniform ? 1 : warp_size); ++lane)
+        value.bits[lane] = fingerprint_at(start + read.offsets[lane]);
+}
+
+void read_private(const ExecutionContext& context, const Access& read, unsigned skipped, unsigned size, Value& value) {
+    const bool is_argument = read.area->space == Space::parameters;
+    if (!is_argument && context.unknown_branch && context.unknown_branch->has_loop &&
+        context.instruction.space != Space::passed)
+        return;
+    for_each_distinct(context.source(0), read.inside(), [&](Bits /*address*/, Lanes lanes) {
+        const auto offset = read.offsets[first_of(lanes)] + skipped;
+        if (!is_argument) return context.warp.memory.load(read.area->base + offset, size, lanes, value);
+        if (lanes == read.inside()) return read_argument(context, offset, size, value);
+        Value argument;
+        read_argument(context, offset, size, argument);
+        value.blend(argument, lanes);
+    });
+    if (context.source(0).varies()) value.origins |= origin::any_index;
+}
+
+// A number that fills its register keeps what it had above that.
+void extend(const ExecutionContext& context, Value& value) {
+    const auto& form = context.instruction.form;
+    if (form.register_bits <= form.type.bits) return;
+    value.is_spread = false;
+    if (value.varies()) value.origins |= origin::not_linear;
+    for_each_lane(value.is_uniform ? 1 : all_lanes,
+                  [&](unsigned lane) { value.bits[lane] = form.read(value.bits[lane]); });
+}
+
+void read_element(const ExecutionContext& context, const Access& read, unsigned skipped, unsigned size, Value& value) {
+    value.reset();
+    const auto& area = *read.area;
+    if (read.inside() == 0 && !area.is_tensor) return;
+    Lanes unwritten = 0;
+    if (area.is_private() || area.space == Space::parameters) {
+        read_private(context, read, skipped, size, value);
+        return extend(context, value);
+    }
+    if (read.is_atomic_or_volatile) return;
+    if (area.space != Space::shared) {
+        read_global(read, skipped, value);
+    } else if (const auto& owner = context.machine.blocks[read.owner];
+               !owner.are_contents_unknown && !context.block().are_contents_unknown &&
+               !(context.unknown_branch && context.unknown_branch->has_loop)) {
+        unwritten = read_shared(owner.shared, read, skipped, size, value);
+    }
+    extend(context, value);
+    for_each_lane(lanes_to_taint(context, read, unwritten), [&](unsigned lane) {
+        if (const auto taint = new_taint(context, read, lane, skipped, size)) set_taint(value, only(lane), *taint);
+    });
+}
+
+void write_shared(const ExecutionContext& context, const Access& write, unsigned skipped, unsigned size,
+                  const Value& value) {
+    auto& shared = context.machine.blocks[write.owner].shared;
+    for_each_lane(write.inside(), [&](unsigned lane) {
+        using enum SharedMemory::State;
+        const auto state = holds(value.known, lane)     ? known
+                           : holds(value.unknown, lane) ? unknown
+                           : holds(value.tainted, lane) ? tainted
+                                                        : fingerprint;
+        shared.store(shared_index(write, lane) + skipped, size, {value.at(lane), state});
+    });
+}
+
+void write_element(const ExecutionContext& context, const Access& write, unsigned skipped, unsigned size,
+                   const Value& value) {
+    const auto& area = *write.area;
+    // A call's arguments are written just before it, so they are as sure as the call.
+    const bool is_sure = write.actor.is_sure() || context.instruction.space == Space::passed;
+    if (area.space != Space::passed)
+        context.use(value, area.space == Space::global ? Use::Kind::global_store : Use::Kind::other, write.actor.lanes);
+    if (!is_sure || size > sizeof(Bits)) return forget_bytes(context, write);
+    if (area.space == Space::shared) write_shared(context, write, skipped, size, value);
+    for_each_distinct(context.source(0), area.is_private() ? write.inside() : 0, [&](Bits /*address*/, Lanes lanes) {
+        context.warp.memory.store(area.base + write.offsets[first_of(lanes)] + skipped, size, lanes, value);
+    });
+}
+
+// A tile's rows are given to the lanes, one each.
+Value rows_of_tile(const ExecutionContext& context) {
+    const auto& instruction = context.instruction;
+    const auto& address = context.source(0);
+    const bool has_stride = instruction.has(trait::writes) ? instruction.sources % 2 == 1 : instruction.sources == 3;
+    const auto& stride = context.source(has_stride ? instruction.sources - 1 : instruction.sources);
+    const auto lane = first_of(context.lanes);
+    const auto step = has_stride ? (stride.at(lane) & 0xffffffff) * instruction.elements / 8 : instruction.bytes;
+    Value rows;
+    rows.state() = {.area = address.area, .origins = static_cast<std::uint8_t>(address.origins | origin::not_linear)};
+    if (!holds(address.known & stride.known, lane)) return rows;
+    rows.known = all_lanes;
+    rows.unknown = 0;
+    rows.is_uniform = false;
+    for (unsigned row = 0; row < warp_size; ++row) rows.bits[row] = address.at(lane) + row * step;
+    return rows;
+}
+
+}  // namespace
+
+void load(const ExecutionContext& context) {
+    const auto& instruction = context.instruction;
+    const auto count = context.skips_data() ? 0 : std::min<unsigned>(instruction.results, instruction.elements);
+    const unsigned size = instruction.form.type.bits / 8;
+    const auto reach = reach_of(context);
+    std::array<Value*, most_elements> results{};
+    for (unsigned i = 0; i < count; ++i) (results[i] = &context.target(i))->reset();
+    Accesses accesses{context, reach};
+    while (const auto* read = accesses.next()) {
+        context.machine.steps += count;
+        for (unsigned i = 0; i < count && size <= sizeof(Bits) && instruction.is_used; ++i) {
+            if (read->actor.lanes == context.lanes) {
+                read_element(context, *read, i * size, size, *results[i]);
+                continue;
+            }
+            Value part;
+            read_element(context, *read, i * size, size, part);
+            results[i]->blend(part, read->actor.lanes);
+        }
+    }
+    if (instruction.is_atomic_or_volatile) note_signal(context, space_of(context));
+    // What is loaded depends on its address, so a taint goes on from the one to the other.
+    for_each_lane(reach.base.tainted & context.lanes, [&](unsigned lane) {
+        const auto taint = reach.base.at(lane) | taint_is_calculated;
+        for (unsigned i = 0; i < count; ++i) set_taint(*results[i], only(lane), taint);
+    });
+    for (unsigned i = 0; i < count; ++i) context.commit(*results[i], i);
+}
+
+void store(const ExecutionContext& context) {
+    const auto& instruction = context.instruction;
+    const unsigned size = instruction.form.type.bits / 8;
+    const unsigned count = context.skips_data() ? 0 : instruction.elements;
+    std::array<const Value*, most_elements> values{};
+    for (unsigned i = 0; i < count; ++i) values[i] = &context.source(2 + i);
+    auto reach = reach_of(context);
+    if (size <= sizeof(Bits)) reach.values = {values.data(), count};
+    Accesses accesses{context, reach};
+    while (const auto* write = accesses.next()) {
+        context.machine.steps += count;
+        for (unsigned i = 0; i < count; ++i) write_element(context, *write, i * size, size, *values[i]);
+    }
+}
+
+// What it returns and leaves depends on the order of the threads.
+void update_atomically(const ExecutionContext& context) {
+    const auto reach = reach_of(context);
+    for (unsigned i = 2; i < context.instruction.sources; ++i) context.use(context.source(i), Use::Kind::atomic);
+    Accesses accesses{context, reach};
+    while (const auto* update = accesses.next()) {
+        const auto& owner = context.machine.blocks[update->owner];
+        const bool reads_contents = update->area->space == Space::shared && context.mode() != Mode::replace &&
+                                    !owner.are_contents_unknown && !context.block().are_contents_unknown;
+        if (reads_contents && update->inside() != 0 && reach.bytes <= sizeof(Bits)) {
+            Value old;
+            for_each_lane(lanes_to_taint(context, *update, read_shared(owner.shared, *update, 0, reach.bytes, old)),
+                          [&](unsigned lane) {
+                              if (const auto taint = new_taint(context, *update, lane, 0, reach.bytes))
+                                  set_taint(old, only(lane), *taint);
+                          });
+            context.use(old, Use::Kind::atomic);
+        }
+        forget_bytes(context, *update);
+    }
+    note_signal(context, space_of(context));
+    context.forget_results();
+}
+
+// The lanes do it together. Which of them gets which element is not followed.
+void move_matrix(const ExecutionContext& context) {
+    const auto& instruction = context.instruction;
+    const bool is_tile = instruction.op == Op::matrix_tile;
+    const auto rows = is_tile ? rows_of_tile(context) : context.source(0);
+    const Reach reach{.base = rows,
+                      .offset = context.source(1).bits[0],
+                      .space = instruction.space,
+                      .lanes = context.lanes & all_lanes >> (warp_size - instruction.rows),
+                      .bytes = instruction.bytes,
+                      .alignment = is_tile ? 1U : instruction.bytes,
+                      .writes = instruction.has(trait::writes)};
+    std::optional<Bits> taint;
+    context.join_lanes(context.lanes);
+    Accesses accesses{context, reach};
+    while (const auto* access = accesses.next()) {
+        if (reach.writes) forget_bytes(context, *access);
+        if (const auto lanes = reach.writes ? 0 : lanes_to_taint(context, *access, 0))
+            taint = new_taint(context, *access, first_of(lanes), 0, reach.bytes);
+    }
+    give_unknown_results(context);
+    for (unsigned i = 0; taint && i < instruction.results; ++i) {
+        auto& result = context.target(i);
+        result.reset();
+        set_taint(result, context.lanes, *taint);
+        context.commit(result, i);
+    }
+}
+
+void run_unmodelled(const ExecutionContext& context) {
+    auto& machine = context.machine;
+    context.fall_short(Shortfall::Cause::unknown_instruction, machine.program.names[context.instruction.target]);
+    if (context.instruction.has(trait::writes)) {
+        for (auto& block : machine.blocks) forget_shared(machine, block);
+    }
+    if (context.instruction.has(trait::joins_warps)) {
+        context.block().lose_track();
+        // Such as st.async, which is a release for the whole cluster.
+        for (auto& block : machine.blocks) block.lose_order();
+    }
+    context.block().awaits_async_work = true;
+    give_unknown_results(context);
+}
+
+}  // namespace launchcheck::ptx

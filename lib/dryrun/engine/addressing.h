@@ -1,0 +1,54 @@
+// From an address in a register to the memory that each lane touches.
+
+#pragma once
+
+#include <span>
+
+#include "dryrun/engine/execution_context.h"
+
+namespace launchcheck::ptx {
+
+struct Reach {
+    const Value& base;
+    Bits offset = 0;
+    Space space = Space::generic;
+    Lanes lanes = 0;
+    std::uint32_t bytes = 0;
+    std::uint32_t alignment = bytes;
+    bool writes = false;
+    bool is_atomic_or_volatile = false;
+    bool is_copy = false;
+    std::span<const Value* const> values;
+    std::uint32_t needed = bytes;  // As in Instruction.
+};
+
+// Gives a reach's accesses one by one, each of one area, and tells the observers of each. Where an address is unknown
+// there is none: the run falls short, and whatever it may write is forgotten.
+class Accesses {
+public:
+    Accesses(const ExecutionContext& context, const Reach& reach);
+
+    // Null after the last.
+    const Access* next();
+
+private:
+    void lose(Lanes lanes, std::uint16_t area, Shortfall::Cause cause) const;
+    std::uint16_t take_lanes(Lanes& lanes);
+
+    const ExecutionContext& context_;
+    const Reach& reach_;
+    Lanes left_;
+    Bits rank_bits_ = 0;  // Those in the addresses of the lanes that were taken last.
+    Access access_;
+};
+
+// Where an access begins in its block's shared memory.
+inline std::size_t shared_index(const Access& access, unsigned lane) {
+    return access.area->base - shared_base + access.offsets[lane];
+}
+
+// Its bytes are written, with we do not know what.
+void forget_bytes(const ExecutionContext& context, const Access& access);
+void forget_shared(Machine& machine, Block& block);
+
+}  // namespace launchcheck::ptx

@@ -1,0 +1,252 @@
+#include "dryrun/engine/barriers.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+#include <vector>
+
+#include "dryrun/engine/addressing.h"
+#include "dryrun/engine/branches.h"
+#include "dryrun/engine/copies.h"
+
+namespace launchcheck::ptx {
+namespace {
+
+bool reduces(const ExecutionContext& context) { return context.instruction.results != 0; }
+std::uint32_t name_of(const ExecutionContext& context) { return context.source(0).at(first_of(context.lanes)) & 15; }
+bool waits_at(const ExecutionContext& context, std::uint32_t name) {
+    return context.instruction.op == Op::barrier && name_of(context) == name;
+}
+
+// What the threads at a barrier say, as in __syncthreads_count.
+struct Votes {
+    unsigned yes = 0;
+    unsigned no = 0;
+    bool has_unknown = false;
+
+    void add(const ExecutionContext& context) {
+        const auto& predicate = context.source(context.instruction.sources - 1U);
+        context.use(predicate, Use::Kind::other);
+        yes += std::popcount(context.lanes & predicate.known & predicate.truth());
+        no += std::popcount(context.lanes & predicate.known & ~predicate.truth());
+        has_unknown = has_unknown || (context.lanes & ~predicate.known) != 0;
+    }
+
+    void give_result(const ExecutionContext& context) const {
+        const auto mode = context.mode();
+        const bool has_fast_path = (mode == Mode::all && no != 0) || (mode == Mode::any && yes != 0);
+        auto& result = context.target();
+        result.set(mode == Mode::count ? yes : Bits{mode == Mode::all ? no == 0 : yes != 0});
+        result.origins = origin::block | origin::not_linear;
+        if (has_unknown && !has_fast_path) result.reset();
+        context.commit(result);
+    }
+};
+
+void complete(Machine& machine, Block& block, std::uint32_t name, NamedBarrier& barrier) {
+    std::vector<Actor> waiters;
+    Votes votes{.has_unknown = block.has_lost_threads};
+    std::uint32_t alive = 0;
+    for (auto& warp : block.warps) {
+        if (warp.alive != 0) alive |= only(warp.index);
+        for (const auto& split : warp.waiting) {
+            const auto context = ExecutionContext::at_end(machine, warp, split);
+            if (!holds(barrier.warps, warp.index) || !waits_at(context, name)) continue;
+            waiters.push_back(context.actor(context.lanes));
+            if (reduces(context)) votes.add(context);
+        }
+    }
+    if (!barrier.threads && !block.has_lost_threads && !waiters.empty())
+        machine.tell(&Observer::barrier, std::span<const Actor>{waiters});
+    join_clocks(barrier.clock, block.exited);
+    for (auto& warp : block.warps) {
+        const bool is_woken =
+            holds(barrier.warps, warp.index) && wake(machine, warp, [&](const ExecutionContext& context) {
+                if (waits_at(context, name) && reduces(context)) votes.give_result(context);
+                return waits_at(context, name);
+            });
+        if (!is_woken) continue;
+        machine.order.acquire(warp.group_index, barrier.clock);
+        warp.iteration = 0;
+        alive &= ~only(warp.index);
+    }
+    const auto is_with_first = [&](const Actor& each) { return each.place == waiters[0].place; };
+    if (alive == 0 && std::ranges::all_of(waiters, is_with_first)) block.is_order_unknown = false;
+    barrier.warps = 0;
+    barrier.clock.clear();
+}
+
+// A warp counts as 32 threads, once all of its lanes are there or have exited.
+void count_arrivals(Machine& machine, const Warp& warp, std::uint32_t name, NamedBarrier& barrier) {
+    auto& arrived = barrier.arrived[warp.index];
+    if (arrived != 0 && (warp.alive & ~arrived) == 0) {
+        arrived = 0;
+        barrier.warps |= only(warp.index);
+    }
+    const auto& warps = warp.block->warps;
+    const bool is_complete = barrier.threads ? std::popcount(barrier.warps) * warp_size >= *barrier.threads
+                                             : std::all_of(warps.rbegin(), warps.rend(), [&](const Warp& each) {
+                                                   return each.alive == 0 || holds(barrier.warps, each.index);
+                                               });
+    if (barrier.warps != 0 && is_complete) complete(machine, *warp.block, name, barrier);
+}
+
+void count_cluster_arrivals(Warp& warp) {
+    if (warp.at_cluster_barrier == 0 || (warp.alive & ~warp.at_cluster_barrier) != 0) return;
+    warp.at_cluster_barrier = 0;
+    ++warp.cluster_arrivals;
+}
+
+constexpr unsigned after_address = 2;
+
+// For each barrier that the lanes name: its block, its place there, and those lanes. If one cannot be told, nothing is
+// known any more of what orders the block.
+template <class Visit>
+void for_each_barrier(const ExecutionContext& context, const Visit& visit) {
+    const auto& address = context.source(0);
+    auto& blocks = context.machine.blocks;
+    if ((context.lanes & ~address.known) != 0 || context.unsure != 0) {
+        context.fall_short(Shortfall::Cause::index_from_data);
+        context.block().lose_track();
+    }
+    for_each_distinct(address, context.lanes & address.known, [&](Bits bits, Lanes lanes) {
+        const auto whole = bits + context.source(1).bits[0];
+        const auto rank = context.instruction.reaches_cluster ? rank_of(whole) : context.block().rank;
+        if (rank < blocks.size()) visit(blocks[rank], without_rank(whole), lanes);
+    });
+}
+
+void count_down(MemoryBarrier& barrier, std::int64_t count) {
+    if ((barrier.pending -= count) > 0) return;
+    barrier.pending += barrier.expected;
+    ++barrier.phase;
+    barrier.complete = barrier.gathering;
+}
+
+}  // namespace
+
+void arrive_at_barrier(Machine& machine, Warp& warp, WarpSplit split) {
+    const auto context = ExecutionContext::at_end(machine, warp, split);
+    const auto next = machine.program.blocks[split.block].next;
+    const bool is_counted = context.instruction.sources > (reduces(context) ? 2 : 1);
+    const auto& count = context.source(is_counted ? 1 : 0);
+    if ((context.lanes & ~(context.source(0).known & count.known)) != 0) {
+        context.fall_short(Shortfall::Cause::branch_on_data);
+        context.forget_results();
+        warp.block->lose_track();
+        return go_to(machine, warp, std::move(split), next);
+    }
+    const auto name = name_of(context);
+    auto& barrier = warp.block->barriers[name];
+    barrier.threads =
+        is_counted ? std::optional{static_cast<std::uint32_t>(count.at(first_of(context.lanes)))} : std::nullopt;
+    barrier.arrived[warp.index] |= context.lanes;
+    machine.order.release(warp.group_index, barrier.clock);
+    machine.steps += 4;
+    context.mode() == Mode::arrive ? go_to(machine, warp, std::move(split), next)
+                                   : warp.waiting.push_back(std::move(split));
+    count_arrivals(machine, warp, name, barrier);
+}
+
+void end_lanes(Machine& machine, Warp& warp, Lanes lanes) {
+    warp.alive &= ~lanes;
+    machine.order.release(warp.group_index, warp.block->exited);
+    machine.order.release(warp.group_index, machine.cluster_clocks[warp.cluster_arrivals % 2]);
+    for (auto& [name, barrier] : warp.block->barriers) count_arrivals(machine, warp, name, barrier);
+    count_cluster_arrivals(warp);
+}
+
+void arrive_at_cluster(const ExecutionContext& context) {
+    context.machine.order.release(context.warp.group_index,
+                                  context.machine.cluster_clocks[context.warp.cluster_arrivals % 2]);
+    context.warp.at_cluster_barrier |= context.lanes;
+    count_cluster_arrivals(context.warp);
+}
+
+bool pass_cluster_barrier(const ExecutionContext& context) {
+    auto& machine = context.machine;
+    const auto has_arrived = [&](const Warp& each) {
+        return each.alive == 0 || each.cluster_arrivals >= context.warp.cluster_arrivals;
+    };
+    if ((context.warp.at_cluster_barrier & context.lanes) != 0 ||
+        !std::all_of(machine.warps.rbegin(), machine.warps.rend(), has_arrived))
+        return false;
+    machine.order.acquire(context.warp.group_index, machine.cluster_clocks[(context.warp.cluster_arrivals + 1) % 2]);
+    context.warp.iteration = 0;
+    return true;
+}
+
+void init_memory_barrier(const ExecutionContext& context) {
+    const Reach reach{.base = context.source(0),
+                      .offset = context.source(1).bits[0],
+                      .space = context.instruction.space,
+                      .lanes = context.lanes,
+                      .bytes = 8,
+                      .writes = true,
+                      .is_atomic_or_volatile = true};
+    Accesses accesses{context, reach};
+    while (const auto* access = accesses.next()) forget_bytes(context, *access);
+    const auto& count = context.source(after_address);
+    for_each_barrier(context, [&](Block& block, Bits place, Lanes lanes) {
+        const auto expected = static_cast<std::int64_t>(count.at(first_of(lanes)) & 0xfffff);
+        holds(count.known, first_of(lanes)) ? void(block.memory_barriers[place] = {expected, expected})
+                                            : void(block.memory_barriers.erase(place));
+    });
+}
+
+void arrive_at_memory_barrier(const ExecutionContext& context) {
+    auto& machine = context.machine;
+    const auto op = context.instruction.op;
+    const bool has_count = op == Op::mbarrier_arrive && context.instruction.sources > after_address;
+    const auto& count = context.source(after_address);
+    Value token;
+    token.state() = {.origins = origin::any_index, .is_uniform = false};
+    if (op == Op::mbarrier_copies) finish_copies(machine, context.warp, context.lanes);
+    for_each_barrier(context, [&](Block& block, Bits place, Lanes lanes) {
+        if (op == Op::mbarrier_expect) forget_shared(machine, block);
+        if (op != Op::mbarrier_arrive) block.awaits_async_work = true;
+        if (has_count && (lanes & ~count.known) != 0) block.memory_barriers.erase(place);
+        const auto found = block.memory_barriers.find(place);
+        if (found == block.memory_barriers.end()) return;
+        auto& barrier = found->second;
+        machine.order.release(context.warp.group_index, barrier.gathering);
+        token.known |= lanes;
+        for_each_lane(op == Op::mbarrier_arrive || context.mode() == Mode::arrive ? lanes : 0, [&](unsigned lane) {
+            const auto arrivals = static_cast<std::int64_t>(has_count ? count.at(lane) & 0xfffff : 1);
+            token.bits[lane] = barrier.phase;
+            if (context.mode() == Mode::drop) barrier.expected -= arrivals;
+            count_down(barrier, arrivals);
+        });
+    });
+    machine.steps += 4;
+    token.unknown = ~token.known;
+    context.commit(token);
+}
+
+bool pass_memory_barrier(const ExecutionContext& context) {
+    const auto& awaited = context.source(after_address);
+    bool is_complete = true;
+    for_each_barrier(context, [&](Block& block, Bits place, Lanes lanes) {
+        const auto found = block.memory_barriers.find(place);
+        if (found == block.memory_barriers.end() || (lanes & ~awaited.known) != 0) {
+            context.fall_short(Shortfall::Cause::stuck);
+            return context.block().lose_track();
+        }
+        const auto phase = found->second.phase;
+        const auto is_open = [&](unsigned lane) {
+            return context.mode() == Mode::parity ? (phase & 1) == (awaited.at(lane) & 1) : phase == awaited.at(lane);
+        };
+        lanes_where(lanes, is_open) != 0
+            ? void(is_complete = false)
+            : context.machine.order.acquire(context.warp.group_index, found->second.complete);
+    });
+    if (!is_complete) return false;
+    // Bytes are not counted, so the thread that sends them may not even have run yet.
+    if (context.block().awaits_async_work && context.machine.program.signals_by_bytes) context.block().lose_order();
+    auto& result = context.target();
+    result.set(1);
+    context.commit(result);
+    return true;
+}
+
+}  // namespace launchcheck::ptx

@@ -1,0 +1,132 @@
+#include "dryrun/engine/copies.h"
+
+#include <algorithm>
+
+#include "dryrun/engine/addressing.h"
+
+namespace launchcheck::ptx {
+namespace {
+
+// After the addresses and the size may come how many of the bytes are read, or whether none is, and a cache policy.
+constexpr unsigned size_operand = 4;
+constexpr unsigned read_size_operand = 5;
+
+template <class Choose>
+void finish_some(Machine& machine, Warp& warp, const Choose& choose) {
+    for (auto& copy : warp.copies) {
+        auto& lanes = copy.access.actor.lanes;
+        const auto before = lanes;
+        lanes &= choose(copy);
+        if (lanes != 0) machine.tell(&Observer::copy_done, copy.access);
+        lanes ^= before;
+    }
+    machine.steps += warp.copies.size() / 2;
+    std::erase_if(warp.copies, [](const PendingCopy& copy) { return copy.access.actor.lanes == 0; });
+}
+
+void touch(const ExecutionContext& context, const Reach& reach) {
+    Accesses accesses{context, reach};
+    while (const auto* access = accesses.next()) {
+        if (reach.writes) forget_bytes(context, *access);
+        if (reach.is_copy) context.warp.copies.push_back({*access, context.warp.copy_groups});
+    }
+}
+
+void read_source(const ExecutionContext& context, std::uint32_t size) {
+    const auto operands = context.machine.program.sources_of(context.instruction);
+    const auto read = [&](Bits bytes, Lanes lanes) {
+        if (bytes != 0)
+            touch(context, {context.source(2), context.source(3).bits[0], Space::global, lanes,
+                            to_dimension(std::min<Bits>(bytes, size)), size});
+    };
+    if (operands.size() <= read_size_operand || operands[read_size_operand].bits == 64)
+        return read(size, context.lanes);
+    const auto& limit = context.source(read_size_operand);
+    if ((context.lanes & ~limit.known) != 0) context.fall_short(Shortfall::Cause::index_from_data);
+    if (operands[read_size_operand].bits == 1) return read(size, context.lanes & limit.known & ~limit.truth());
+    for_each_distinct(limit, context.lanes & limit.known,
+                      [&](Bits bytes, Lanes lanes) { read(bytes & 0xffffffff, lanes); });
+}
+
+struct BulkCopy {
+    std::uint32_t size = 0;
+    std::pair<std::uint32_t, std::uint32_t> in_global;  // Where the bytes that it touches there begin and end.
+};
+
+// With .ignore_oob, the size is followed by the bytes to leave out at each end. With .cp_mask, the last operand has a
+// bit for each byte of every 16. Nothing, if one of these is not known.
+std::optional<BulkCopy> bulk_copy_of(const ExecutionContext& context, unsigned lane) {
+    bool is_known = true;
+    const auto number = [&](unsigned operand) {
+        is_known = is_known && holds(context.source(operand).known, lane);
+        return static_cast<std::uint32_t>(context.source(operand).at(lane));
+    };
+    const auto size = number(size_operand);
+    std::pair left_out{0U, 0U};
+    if (context.mode() == Mode::clipped) left_out = {number(size_operand + 1), number(size_operand + 2)};
+    if (context.mode() == Mode::masked) {
+        const auto mask = static_cast<std::uint16_t>(number(context.instruction.sources - 1U));
+        left_out = {mask == 0 ? size : std::countr_zero(mask), std::countl_zero(mask)};
+    }
+    if (!is_known) return std::nullopt;
+    return BulkCopy{size, {left_out.first, size - std::min(size, left_out.second)}};
+}
+
+}  // namespace
+
+void finish_copies(Machine& machine, Warp& warp, Lanes lanes) {
+    finish_some(machine, warp, [&](const PendingCopy& /*copy*/) { return lanes; });
+}
+
+void start_copy(const ExecutionContext& context) {
+    constexpr std::size_t most_pending = 512;
+    const auto size = std::max<std::uint32_t>(context.instruction.bytes, 1);
+    if (context.warp.copies.size() >= most_pending) finish_copies(context.machine, context.warp, all_lanes);
+    read_source(context, size);
+    touch(context, {.base = context.source(0),
+                    .offset = context.source(1).bits[0],
+                    .space = Space::shared,
+                    .lanes = context.lanes,
+                    .bytes = size,
+                    .writes = true,
+                    .is_copy = !context.unknown_branch});
+}
+
+// Under a branch on data we cannot count the groups.
+void commit_copies(const ExecutionContext& context) {
+    if (context.unknown_branch) return finish_copies(context.machine, context.warp, context.lanes);
+    for_each_lane(context.lanes, [&](unsigned lane) { ++context.warp.copy_groups[lane]; });
+}
+
+void await_copies(const ExecutionContext& context) {
+    if (context.mode() == Mode::all || context.unknown_branch)
+        return finish_copies(context.machine, context.warp, context.lanes);
+    const auto left = context.source(0).bits[0];
+    finish_some(context.machine, context.warp, [&](const PendingCopy& copy) {
+        return lanes_where(context.lanes,
+                           [&](unsigned lane) { return copy.groups[lane] + left < context.warp.copy_groups[lane]; });
+    });
+}
+
+void copy_in_bulk(const ExecutionContext& context) {
+    constexpr std::uint32_t alignment = 16;
+    const auto& instruction = context.instruction;
+    context.block().awaits_async_work = true;
+    for_each_lane(context.lanes, [&](unsigned lane) {
+        const auto copy = bulk_copy_of(context, lane);
+        if (!copy) {
+            context.fall_short(Shortfall::Cause::index_from_data);
+            for (auto& block : context.machine.blocks) forget_shared(context.machine, block);
+            return;
+        }
+        for (const unsigned operand : {2, 0}) {
+            const auto space = operand == 0 ? instruction.space : instruction.source_space;
+            const auto [skipped, end] = space == Space::global ? copy->in_global : std::pair{0U, copy->size};
+            if (skipped < end)
+                touch(context, {context.source(operand), context.source(operand + 1).bits[0] + skipped, space,
+                                only(lane), end - skipped, skipped == 0 ? alignment : 1, operand == 0, true});
+        }
+    });
+}
+
+}  // namespace launchcheck::ptx

@@ -1,0 +1,136 @@
+#include "dryrun/engine/execution.h"
+
+#include <algorithm>
+
+#include "dryrun/engine/accesses.h"
+#include "dryrun/engine/arithmetic.h"
+#include "dryrun/engine/barriers.h"
+#include "dryrun/engine/copies.h"
+#include "dryrun/engine/skipping.h"
+
+namespace launchcheck::ptx {
+namespace {
+
+void give_active_mask(const ExecutionContext& context) {
+    auto& result = context.target();
+    context.unknown_branch ? result.reset() : result.set(context.lanes);
+    result.origins = origin::any_index;
+    context.commit(result);
+}
+
+void execute(const ExecutionContext& context) {
+    switch (context.instruction.op) {
+        case Op::calculate:
+            return calculate(context);
+        case Op::move:
+            return move(context);
+        case Op::select:
+            return select(context);
+        case Op::unknown_results:
+            return give_unknown_results(context);
+        case Op::is_in_space:
+            return test_space(context);
+        case Op::map_to_rank:
+            return map_to_rank(context);
+        case Op::active_mask:
+            return give_active_mask(context);
+        case Op::load:
+            return load(context);
+        case Op::store:
+            return store(context);
+        case Op::atomic:
+            return update_atomically(context);
+        case Op::matrix_rows:
+        case Op::matrix_tile:
+            return move_matrix(context);
+        case Op::copy:
+            return start_copy(context);
+        case Op::commit_copies:
+            return commit_copies(context);
+        case Op::await_copies:
+            return await_copies(context);
+        case Op::bulk_copy:
+            return copy_in_bulk(context);
+        case Op::unmodelled:
+            return run_unmodelled(context);
+        case Op::fence:
+            return context.block().lose_order();
+        case Op::mbarrier_init:
+            return init_memory_barrier(context);
+        case Op::mbarrier_arrive:
+        case Op::mbarrier_expect:
+        case Op::mbarrier_copies:
+            return arrive_at_memory_barrier(context);
+        case Op::cluster_arrive:
+            return arrive_at_cluster(context);
+        default:
+            return;
+    }
+}
+
+}  // namespace
+
+Guard guard_of(const ExecutionContext& context) {
+    const auto& guard = context.instruction.guard;
+    const auto& predicate = context.value_of(guard);
+    context.use(predicate, Use::Kind::branch);
+    return {context.lanes & predicate.known & (guard.negated ? ~predicate.truth() : predicate.truth()),
+            context.lanes & ~predicate.known};
+}
+
+const Instruction* run_basic_block(Machine& machine, Warp& warp, const WarpSplit& split,
+                                   const UnknownBranch* unknown_branch) {
+    const auto code = machine.program.code_of(machine.program.blocks[split.block]);
+    const bool skips_data = machine.depth == Depth::addresses;
+    machine.steps += code.size() / 16 + 1;
+    machine.thread_instructions += code.size() * std::popcount(split.lanes);
+    for (const auto& instruction : code) {
+        if (skips_data && instruction.is_data && instruction.op != Op::load && !instruction.has(trait::effect))
+            continue;
+        ++machine.steps;
+        ExecutionContext context{machine, warp, split, instruction, split.lanes, 0, unknown_branch};
+        if (instruction.has(trait::ends_block)) {
+            if (instruction.is_watched) record_for_loops(context);
+            return &instruction;
+        }
+        if (instruction.guard) {
+            const auto [holds, unknown] = guard_of(context);
+            context.lanes = holds | unknown;
+            context.unsure = unknown;
+            if (context.lanes == 0) continue;
+        }
+        if (instruction.is_watched) record_for_loops(context);
+        if (unknown_branch && instruction.has(trait::joins_warps)) {
+            context.fall_short(Shortfall::Cause::branch_on_data);
+            context.block().lose_track();
+        }
+        execute(context);
+    }
+    return nullptr;
+}
+
+bool begin_call(const ExecutionContext& context) {
+    constexpr std::size_t deepest = 64;
+    const auto& program = context.machine.program;
+    const auto& call = context.instruction;
+    const auto is_same_function = [&](std::uint32_t block) {
+        return program.code[program.blocks[block].end - 1].target == call.target;
+    };
+    const bool is_seen = call.op == Op::call;
+    if (!is_seen || call.target == 0 || context.split.calls.size() == deepest ||
+        std::ranges::any_of(context.split.calls, is_same_function)) {
+        context.machine.fall_short(is_seen ? Shortfall::Cause::recursion : Shortfall::Cause::unseen_call,
+                                   context.place(), is_seen ? "" : program.names[call.target]);
+        context.block().lose_track();
+        return false;
+    }
+    const auto& parameters = program.functions[call.target].parameters;
+    for (unsigned i = 0; i < parameters.size(); ++i) {
+        auto& address = context.warp.registers[parameters[i].index];
+        context.lanes == context.warp.alive ? address.assign(context.source(i))
+                                            : address.blend(context.source(i), context.lanes);
+    }
+    return true;
+}
+
+}  // namespace launchcheck::ptx

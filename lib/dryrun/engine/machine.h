@@ -1,0 +1,170 @@
+// The state of the blocks that are being run.
+
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "dryrun/engine/memory.h"
+#include "dryrun/engine/observer.h"
+#include "dryrun/engine/order.h"
+#include "model/coverage.h"
+
+namespace launchcheck::ptx {
+
+// Lanes of a warp that stand at the same place. Those that wait stand at the end of their basic block.
+struct WarpSplit {
+    Lanes lanes = 0;
+    std::uint32_t block = 0;
+    bool is_next_iteration = false;    // They came back to a loop's header.
+    bool was_parked = false;           // There, in this iteration.
+    std::vector<std::uint32_t> calls;  // The basic blocks that they were called from.
+};
+
+// What a loop's latest iterations did.
+struct LoopHistory {
+    struct Iteration {
+        Lanes lanes = 0;
+        std::uint64_t accesses = 0;
+        std::size_t first_counter = 0;
+        std::size_t first_record = 0;
+    };
+    struct Record {
+        std::uint32_t instruction = 0;
+        Lanes lanes = 0;
+        std::size_t first_source = 0;
+    };
+
+    std::uint64_t iteration = 0;
+    std::uint64_t first_watched = 0;
+    std::vector<Iteration> iterations;
+    std::vector<Record> records;
+    std::vector<Value> values;
+};
+
+struct PendingCopy {
+    Access access;
+    std::array<std::uint32_t, warp_size> groups;
+};
+
+struct Block;
+
+struct Warp {
+    Block* block = nullptr;
+    const Value* constants = nullptr;  // Those for its block's rank.
+    std::uint32_t index = 0;           // In its block.
+    std::uint32_t group_index = 0;
+    Lanes alive = 0;
+    std::vector<Value> registers;
+    PrivateMemory memory;
+    std::vector<WarpSplit> ready;
+    std::vector<WarpSplit> waiting;
+    std::vector<WarpSplit> parked;  // At a loop's header, to skip iterations together with the other warps.
+    std::vector<LoopHistory> loops;
+    std::deque<PendingCopy> copies;
+    std::array<std::uint32_t, warp_size> copy_groups{};  // How many each lane has committed.
+    Lanes at_cluster_barrier = 0;
+    std::uint32_t cluster_arrivals = 0;
+    std::uint32_t iteration = 0;
+    std::uint64_t accesses = 0;    // By its first lane, to global memory.
+    bool missed_exchange = false;  // Some lanes were taken past one on their own.
+};
+
+struct NamedBarrier {
+    std::array<Lanes, warp_size> arrived{};  // Of the warps that are not all there yet.
+    std::uint32_t warps = 0;                 // A bit for each that is.
+    std::optional<std::uint32_t> threads;
+    VectorClock clock;
+};
+
+struct MemoryBarrier {
+    std::int64_t expected = 0;
+    std::int64_t pending = 0;
+    Bits phase = 0;
+    VectorClock gathering;
+    VectorClock complete;
+};
+
+struct Block {
+    Dim3 index;
+    std::uint32_t rank = 0;
+    std::span<Warp> warps;
+    SharedMemory shared;
+    std::map<std::uint32_t, NamedBarrier> barriers;
+    std::map<Bits, MemoryBarrier> memory_barriers;
+    VectorClock exited;
+    bool is_order_unknown = false;  // Until all of its threads stand at one barrier.
+    bool may_wait_for_grid = false;
+    bool are_contents_unknown = false;
+    bool awaits_async_work = false;  // It has begun work whose end we model only roughly, such as a bulk copy.
+    bool has_lost_threads = false;   // They would have come to barriers, and we do not know to which.
+
+    void lose_order() { is_order_unknown = may_wait_for_grid = true; }
+    void lose_track() {
+        lose_order();
+        are_contents_unknown = has_lost_threads = true;
+    }
+};
+
+// The code between a branch and its join.
+struct Region {
+    std::vector<std::uint32_t> blocks;
+    std::vector<std::uint32_t> registers;  // Those that it writes.
+    bool has_loop = false;
+};
+
+enum class Depth : std::uint8_t {
+    addresses,  // Values that steer nothing are not followed, so an observer must not look at what is stored.
+    values,     // Reads of unwritten memory may be tainted.
+    taints,     // Any read may be.
+};
+
+struct Machine {
+    explicit Machine(const Scene& its_scene);
+
+    // The first one stays.
+    void fall_short(Shortfall::Cause cause, std::uint32_t place, const std::string& detail = {}) {
+        if (!shortfall) shortfall = {cause, program.location_of(place), detail};
+    }
+    bool is_over() const { return steps >= last_step; }
+
+    template <class... Parameters, class... Arguments>
+    void tell(void (Observer::*event)(Parameters...), const Arguments&... arguments) const {
+        for (auto* observer : observers) (observer->*event)(arguments...);
+    }
+
+    const Scene& scene;
+    const Program& program;
+    Areas areas;
+    std::deque<std::vector<Value>> constants;  // By a block's rank, on which a shared variable's address depends.
+    std::map<std::pair<std::uint32_t, std::uint32_t>, Region> regions;
+    Order order;
+    std::uint64_t steps = 0;
+    std::uint64_t thread_instructions = 0;
+
+    // Of one run.
+    std::span<Observer* const> observers;
+    Depth depth{};
+    std::uint64_t hurry_step = 0;  // From then on, a loop is left as soon as it goes iteration.
+    std::uint64_t last_step = 0;
+    std::vector<Block> blocks;
+    std::vector<Warp> warps;
+    std::array<VectorClock, 2> cluster_clocks;  // Of its even and odd phases.
+    std::vector<Taint> taints;
+    std::vector<Wrap> wraps;
+    std::optional<Shortfall> shortfall;
+    bool may_store = false;  // To global memory.
+
+    std::array<Value, 8> results;  // Before they go to their registers.
+    Value negated;
+    const Value zero{0};
+};
+
+}  // namespace launchcheck::ptx

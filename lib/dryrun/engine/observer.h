@@ -1,0 +1,113 @@
+// The engine says what happened, and a check judges it.
+
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+
+#include "dryrun/engine/areas.h"
+#include "dryrun/engine/value.h"
+
+namespace launchcheck::ptx {
+
+// Some lanes of a warp, at an instruction.
+struct Actor {
+    Dim3 block;
+    std::uint32_t warp = 0;        // In its block.
+    std::uint32_t group_warp = 0;  // Among the blocks that run together.
+    Lanes lanes = 0;
+    std::uint32_t instruction = 0;
+    std::uint32_t place = 0;                 // That instruction, or the user's own call that led to it.
+    std::uint32_t kernel_block = 0;          // The kernel's basic block that it is in, or was called from.
+    std::uint32_t iteration = 0;             // How often a loop has gone iteration since the warp's last barrier.
+    std::uint32_t unknown_branch = nowhere;  // The place of the branch on data without which it would not happen.
+
+    bool is_sure() const { return unknown_branch == nowhere; }
+};
+
+struct Access {
+    Actor actor;
+    const Area* area = nullptr;
+    std::uint32_t owner = 0;  // The rank of the block whose shared memory it is.
+    std::uint32_t bytes = 0;
+    std::uint32_t alignment = 1;
+    Lanes outside = 0;          // Of the area.
+    std::uint8_t low_bits = 0;  // All that are set in any of its addresses, and perhaps more.
+    bool reads = false;
+    bool writes = false;
+    bool is_atomic_or_volatile = false;
+    bool is_copy = false;               // It may be done at any time until it is awaited.
+    bool is_ordered_unseen = false;     // Flags in memory, or code that we passed over, may order it within its block.
+    bool is_ordered_with_grid = false;  // And against other blocks.
+    bool follows_async_work = false;    // Its block's order then rests on our model of that work.
+    bool is_uniform = false;            // These three are as in the value of its address.
+    std::uint8_t origins = 0;
+    Lanes wrapped = 0;
+    std::span<const Value* const> values;         // What a store writes, if we know that.
+    std::array<std::int64_t, warp_size> offsets;  // In the area.
+
+    Lanes inside() const { return actor.lanes & ~outside; }
+};
+
+// A read whose value is followed.
+struct Taint {
+    Actor actor;  // With one lane.
+    const Area* area = nullptr;
+    std::int64_t offset = 0;
+    std::uint32_t bytes = 0;
+};
+
+struct Use {
+    // A value is `lost` where we can follow it no further, as when its bits are taken apart.
+    enum class Kind : std::uint8_t { address, branch, atomic, global_store, lost, other };
+
+    Actor actor;
+    Kind kind{};
+    const Taint& taint;
+    bool is_calculated = false;
+
+    // Triton repeats a short block's loads and arithmetic in spare warps, which store nothing. A lane branches there
+    // only within a mathematical function.
+    bool may_be_spare(const Program& program) const {
+        return program.is_triton && (kind == Kind::lost || kind == Kind::branch);
+    }
+};
+
+// An index that has wrapped at 32 bits.
+struct Wrap {
+    std::uint32_t place = 0;
+    bool is_signed = false;
+    std::array<Bits, warp_size> meant;
+};
+
+// Lanes whose shuffle, vote or __syncwarp cannot be completed.
+struct BadMask {
+    Actor actor;
+    const Instruction& instruction;
+    Lanes mask = 0;
+    std::optional<Actor> absent;  // Where lanes of the mask wait instead. Nothing, if the mask lacks the caller.
+};
+
+class Observer {
+public:
+    virtual ~Observer() = default;
+
+    // A block, or those of a cluster by their rank, begin to run.
+    virtual void begin(std::span<const Dim3> /*blocks*/) {}
+    virtual void access(const Access& /*access*/) {}
+    virtual void copy_done(const Access& /*access*/) {}
+
+    // The lanes of a read whose value is to be followed. Some may have found shared memory unwritten.
+    virtual Lanes taint(const Access& /*read*/, Lanes /*unwritten*/) { return 0; }
+    virtual void use(const Use& /*use*/) {}
+
+    // A wrapped index is compared with a bound, or is part of an address.
+    virtual void wrapped(const Actor& /*actor*/, const Wrap& /*wrap*/, bool /*is_address*/) {}
+
+    // A barrier for the whole block is complete. All other threads have exited.
+    virtual void barrier(std::span<const Actor> /*waiters*/) {}
+    virtual void bad_mask(const BadMask& /*bad*/) {}
+};
+
+}  // namespace launchcheck::ptx

@@ -1,0 +1,50 @@
+// What happens before what, among the threads of one cluster or block. It comes from their waits alone.
+
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "dryrun/engine/value.h"
+
+namespace launchcheck::ptx {
+
+using Time = std::uint32_t;
+using VectorClock = std::vector<Time>;  // For each warp, the time before which its accesses are known to be done.
+
+// A lane that signals to another warp does so for all of its own. That can only hide a race.
+class Order {
+public:
+    void begin(std::uint32_t warps, bool lanes_are_in_step);
+
+    Time now() const { return now_; }
+    Time beginning() const { return beginning_; }
+
+    void release(std::uint32_t warp, VectorClock& clock);
+    void acquire(std::uint32_t warp, const VectorClock& clock);
+    void join_warp(std::uint32_t warp) { seen_[warp * warps_ + warp] = ++now_; }
+    Time last_join(std::uint32_t warp) const { return seen_[warp * warps_ + warp]; }
+    void join_lanes(std::uint32_t warp, Lanes lanes);
+
+    // Whether what a thread did at `time` is done before what `later` does now. Threads count from the first warp's.
+    bool is_before(std::uint32_t thread, Time time, std::uint32_t later) const {
+        const auto warp = thread / warp_size;
+        const auto later_warp = later / warp_size;
+        if (time < seen_[later_warp * warps_ + warp]) return true;
+        if (warp != later_warp) return false;
+        return thread == later || lanes_are_in_step_ || (!met_.empty() && time < met_[later][thread % warp_size]);
+    }
+
+private:
+    Time now_ = 0;
+    Time beginning_ = 0;
+    std::uint32_t warps_ = 0;
+    bool lanes_are_in_step_ = false;
+    std::vector<Time> seen_;                        // A clock for each warp.
+    std::vector<std::array<Time, warp_size>> met_;  // For each thread, a clock of its warp's lanes.
+};
+
+void join_clocks(VectorClock& clock, const VectorClock& other);
+
+}  // namespace launchcheck::ptx

@@ -1,0 +1,258 @@
+#include "dryrun/snapshot.h"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+#include "dryrun/dry_run.h"
+#include "dryrun/rules/tensors.h"
+#include "dryrun/rules/witnessed.h"
+#include "limits/check.h"
+#include "limits/effective.h"
+#include "limits/table.h"
+#include "model/catalogue.h"
+#include "model/symbol.h"
+#include "ptx/dependence.h"
+
+namespace launchcheck {
+namespace {
+
+Launch in_blocks(const LaunchFacts& facts) {
+    auto launch = facts.launch;
+    launch.grid = grid_in_blocks(facts);
+    launch.block = effective_block(facts);
+    launch.cluster = effective_cluster(facts);
+    return launch;
+}
+
+// Whether it stays within its buffers, and leaves nothing undone.
+bool is_complete(const ptx::DryRun& run) {
+    return !run.footprint.undone && std::ranges::none_of(run.witnesses, [](const Witness& each) {
+        return each.is_out_of_bounds() || each.leaves_work_undone();
+    });
+}
+
+class Checker {
+public:
+    Checker(const Snapshot& snapshot, Outcome& outcome) : snapshot_{snapshot}, outcome_{outcome} {}
+
+    ptx::Scene scene_for(const Launch& launch) const {
+        const auto find = [this](std::uint64_t address) -> std::optional<Extent> {
+            for (const auto buffer : snapshot_.buffers) {
+                if (buffer.holds(address)) return buffer;
+            }
+            outcome_.strays.insert(address);
+            return std::nullopt;
+        };
+        return {*code_.program,
+                in_blocks({launch, facts_.kernel, facts_.device}),
+                snapshot_.arguments,
+                snapshot_.unknown_arguments,
+                find,
+                snapshot_.given.arrays};
+    }
+
+    ptx::DryRun dry_run(const Launch& launch) {
+        if (!code_.program) return {};
+        auto run = ptx::dry_run(scene_for(launch), snapshot_.most_steps);
+        outcome_.steps += run.steps;
+        return run;
+    }
+
+    std::optional<Finding> unused(const Launch& launch) const {
+        // In a cluster, a block can tell itself from the others by its rank, which machine code reads for shared memory
+        // too.
+        if (!code_.axis_use || effective_cluster({launch, facts_.kernel, facts_.device})) return std::nullopt;
+        return unused_dimension(*code_.axis_use, launch, code_.writing().language);
+    }
+
+    Witnessed seen(const Witness& witness, const Launch& launch) const {
+        return witnessed(witness, code_, demangled(snapshot_.kernel.symbol), launch, snapshot_.arguments);
+    }
+
+    Finding finding_for(const Witness& witness, const Launch& launch) const {
+        return witness_finding(witness, seen(witness, launch));
+    }
+
+    // The first stands for all.
+    std::optional<Finding> wrong_scalars() const {
+        std::optional<Finding> first;
+        for (const auto& scalar : snapshot_.given.scalars) {
+            if (!code_.program || scalar.index >= code_.program->parameters.size()) break;
+            const auto [offset, size] = code_.program->parameters[scalar.index];
+            const auto read = code_.program->numbers_read.find(offset);
+            if (read == code_.program->numbers_read.end() || read->second.bytes != size || size > sizeof(double) ||
+                offset + size > snapshot_.arguments.size())
+                continue;
+            auto wrong = wrong_scalar(scalar, read->second.kind, snapshot_.arguments.substr(offset, size), name());
+            if (wrong && first) first->notes.push_back(format("Likewise, {}.", wrong->message));
+            if (!first) first = std::move(wrong);
+        }
+        return first;
+    }
+
+    bool is_legal(const Launch& launch) const { return !breaks_a_rule({launch, facts_.kernel, facts_.device}); }
+
+    // The launch is offered only if it is legal, and the same mistake does not show in it.
+    void offer(Finding& finding, const Witness& witness) {
+        auto launch = facts_.launch;
+        if (witness.leaves_work_undone()) ++launch.grid[witness.axis];
+        if (witness.kind == Witness::Kind::dynamic_shared_overrun && witness.value >= 0)
+            launch.shared = witness.value + witness.bytes;
+        if (launch == facts_.launch || !is_legal(launch)) return;
+        const auto others = dry_run(launch).witnesses;
+        const auto is_harmless = [&](const Witness& each) {
+            return !each.is_out_of_bounds() && (each.kind != witness.kind || each.axis != witness.axis);
+        };
+        if (std::ranges::all_of(others, is_harmless)) finding.fix->launch = launch;
+    }
+
+    bool does_all(const Launch& launch) { return is_legal(launch) && is_complete(dry_run(launch)); }
+
+    // A kernel with a block for each row, and a loop over the row, needs no more blocks when its block shrinks. Such a
+    // kernel is known by reaching the same bytes with half the threads.
+    std::optional<Launch> with_the_old_grid(const Launch& grown) {
+        auto kept = grown;
+        kept.grid = facts_.launch.grid;
+        auto halved = kept;
+        for (const auto axis : axes) {
+            if (grown.grid[axis] != kept.grid[axis]) halved.block[axis] /= 2;
+        }
+        if (halved == kept || !is_legal(halved) || !is_legal(kept)) return std::nullopt;
+        const auto whole = dry_run(kept);
+        const auto& ranges = whole.footprint.ranges;
+        if (!is_complete(whole) || whole.shortfall || ranges.empty()) return std::nullopt;
+        const auto reach = [](const AccessRange& each) {
+            return std::tuple{each.pointer, each.access_kind, each.lowest.distance, each.highest.distance};
+        };
+        const bool is_same = std::ranges::equal(ranges, dry_run(halved).footprint.ranges, {}, reach, reach);
+        return is_same ? std::optional{kept} : std::nullopt;
+    }
+
+    void offer_swap(Finding& finding) const {
+        auto swapped = facts_.launch;
+        std::swap(swapped.grid, swapped.block);
+        if (!is_legal(swapped) || unused(swapped)) return;
+        finding.notes.emplace_back("Grid and block look swapped: with the two exchanged, the kernel uses every axis.");
+        finding.fix = {format("Launch with {}.", to_text(swapped)), swapped};
+    }
+
+private:
+    std::string name() const { return base_name(demangled(snapshot_.kernel.symbol)); }
+
+    const Snapshot& snapshot_;
+    const LaunchFacts facts_ = snapshot_.facts();
+    const KernelCode& code_ = *snapshot_.code;
+    Outcome& outcome_;
+};
+
+// A kernel that mistakes an argument's type or layout often overruns it, and a bounds check would only hide that.
+void refer_overruns_to_their_cause(Outcome& outcome) {
+    auto& findings = outcome.findings;
+    const auto cause = std::ranges::find_if(findings, [](const Finding& each) {
+        return each.rule == rule::argument_type.id || each.rule == rule::tensor_layout.id;
+    });
+    if (cause == findings.end()) return;
+    outcome.for_gpu_checks.overrun_fix = format("First mend the likely cause: {}.", cause->message);
+    for (auto& finding : findings) {
+        if (finding.rule == rule::buffer_overrun.id) finding.fix = {outcome.for_gpu_checks.overrun_fix};
+    }
+}
+
+}  // namespace
+
+Outcome dry_run(const Snapshot& snapshot) {
+    Outcome outcome;
+    Checker checker{snapshot, outcome};
+    auto run = checker.dry_run(snapshot.launch);
+    outcome.shortfall = run.shortfall;
+    outcome.footprint = std::move(run.footprint);
+    if (auto wrong = checker.wrong_scalars()) outcome.findings.push_back(std::move(*wrong));
+    const auto unused = run.is_idle ? std::nullopt : checker.unused(snapshot.launch);
+    if (unused) checker.offer_swap(outcome.findings.emplace_back(*unused));
+    for (const auto& witness : run.witnesses) {
+        // Threads that do the same work also touch the same bytes.
+        if (unused && (witness.kind == Witness::Kind::shared_race || witness.kind == Witness::Kind::global_race))
+            continue;
+        checker.offer(outcome.findings.emplace_back(checker.finding_for(witness, snapshot.launch)), witness);
+        if (witness.leaves_work_undone()) outcome.left_undone = witness.buffer;
+        const auto& finding = outcome.findings.back();
+        if (finding.rule == rule::buffer_overrun.id && witness.pointer && !witness.excess)
+            outcome.overrun = witness.buffer;
+        const bool may_hang = finding.rule == rule::warp_mask.id || finding.rule == rule::divergent_barrier.id;
+        if (outcome.foreseen.hang.empty() && may_hang && finding.severity != Severity::note)
+            outcome.foreseen.hang = finding.message;
+        const bool is_bad_access = finding.severity == Severity::error &&
+                                   (witness.is_out_of_bounds() || witness.kind == Witness::Kind::misaligned_access);
+        if (outcome.foreseen.fault.empty() && (is_bad_access || witness.kind == Witness::Kind::index_overflow))
+            outcome.foreseen.fault = finding.message;
+        if (is_bad_access) outcome.for_gpu_checks.has_bad_access = true;
+        if (witness.kind == Witness::Kind::padding_read) outcome.for_gpu_checks.unused_reads = witness.unused_reads;
+    }
+    if (outcome.foreseen.hang.empty() && run.shortfall && run.shortfall->cause == Shortfall::Cause::endless_loop) {
+        const auto& line = run.shortfall->location;
+        outcome.foreseen.hang =
+            format("a thread enters a loop{} that has no way out", line ? format(", on line {},", *line->line) : "");
+    }
+    refer_overruns_to_their_cause(outcome);
+    for (auto& finding : outcome.findings)
+        attribute(finding, {snapshot.kernel.symbol, snapshot.launch, &snapshot.device});
+    return outcome;
+}
+
+Outcome dry_run_fixes(const Snapshot& snapshot, std::vector<Finding> findings) {
+    Outcome outcome{std::move(findings)};
+    Checker checker{snapshot, outcome};
+    for (auto& finding : outcome.findings) {
+        if (!finding.fix || !finding.fix->launch || finding.fix->launch == snapshot.launch) continue;
+        for (const auto& witness : checker.dry_run(*finding.fix->launch).witnesses) {
+            if (witness.kind != Witness::Kind::buffer_overrun &&
+                witness.kind != Witness::Kind::buffer_overrun_into_another)
+                continue;
+            if (const auto kept = checker.with_the_old_grid(*finding.fix->launch)) {
+                finding.fix = {
+                    format("Launch with {}. The grid stays as it is, since a block of this kernel reaches the "
+                           "same bytes with fewer threads.",
+                           to_text(*kept)),
+                    kept};
+                break;
+            }
+            const auto check = ptx::bounds_check_of(*snapshot.code->program, witness.instruction);
+            finding.fix->text += format(
+                " First {}: with this launch, {}.",
+                check && check->exists ? "mend the kernel's bounds check or its buffer's size" : "add a bounds check",
+                checker.finding_for(witness, *finding.fix->launch).message);
+        }
+    }
+    return outcome;
+}
+
+Outcome find_unwritten_read(const Snapshot& snapshot, const Unwritten& unwritten) {
+    Outcome outcome;
+    const Checker checker{snapshot, outcome};
+    const auto run = ptx::find_use(checker.scene_for(snapshot.launch), unwritten.ranges, snapshot.most_steps);
+    outcome.steps = run.steps;
+    for (auto witness : run.witnesses) {
+        witness.other = static_cast<std::int64_t>(unwritten.filled.value_or(0));
+        attribute(outcome.findings.emplace_back(checker.finding_for(witness, snapshot.launch)),
+                  {snapshot.kernel.symbol, snapshot.launch, &snapshot.device});
+    }
+    return outcome;
+}
+
+Outcome explain_undone(const Snapshot& snapshot, const Undone& undone) {
+    Outcome outcome;
+    Checker checker{snapshot, outcome};
+    auto exchanged = snapshot.launch;
+    std::swap(exchanged.grid.x, exchanged.grid.y);
+    auto larger = snapshot.launch;
+    larger.grid[undone.witness.axis] = undone.blocks;
+    const bool is_exchanged = exchanged.grid[undone.witness.axis] == undone.blocks && checker.does_all(exchanged);
+    auto finding = undone_finding(undone, checker.seen(undone.witness, snapshot.launch), is_exchanged);
+    if (is_exchanged || checker.does_all(larger)) finding.fix->launch = is_exchanged ? exchanged : larger;
+    attribute(outcome.findings.emplace_back(std::move(finding)),
+              {snapshot.kernel.symbol, snapshot.launch, &snapshot.device});
+    return outcome;
+}
+
+}  // namespace launchcheck

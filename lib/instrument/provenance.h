@@ -1,0 +1,60 @@
+// Which arguments and variables each address of a kernel derives from.
+
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "ptx/program.h"
+
+namespace launchcheck::ptx {
+
+// A variable's address, or eight bytes of the arguments. PTX does not say which of those are pointers, but a launch
+// does.
+struct Root {
+    std::uint32_t variable = 0;  // 0 for the arguments.
+    std::uint32_t offset = 0;    // Among them.
+
+    auto operator<=>(const Root&) const = default;
+};
+
+using Roots = std::set<Root>;
+
+// What a value may be made of, on any way through the kernel.
+struct Provenance {
+    Roots roots;           // Each may be a term of its sum.
+    std::set<Roots> ways;  // It always has all terms of one of these. No way is part of another.
+    Roots subtracted;      // Both sides of the differences that it depends on.
+    std::set<std::pair<Root, std::uint64_t>> scaled;  // Terms that are multiples of an argument times a constant.
+
+    bool adds_unknown = false;  // 64 bits from memory, which may be a pointer or the distance between two.
+    bool subtracts_unknown = false;
+    bool goes_back = false;     // It may lie before its pointer by design, as with a reverse iterator.
+    bool varies = false;        // It has other terms than roots and constants.
+    bool is_data = false;       // It depends on something in memory.
+    bool is_workspace = false;  // It depends on where CUDA keeps the state of a grid's barrier.
+
+    auto operator<=>(const Provenance&) const = default;
+};
+
+// For the program of a Listing. A register has all that any instruction writes to it, and a function's parameter all
+// that any call passes.
+class Provenances {
+public:
+    explicit Provenances(const Program& program);
+
+    Provenance of(Operand operand) const;
+
+    // For a base and an offset.
+    Provenance of_address(Operand base, Operand offset) const;
+
+private:
+    std::vector<Provenance> values_;  // By register, and then for the places in which calls pass them.
+    const Program& program_;
+};
+
+}  // namespace launchcheck::ptx

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "binary/bytes.h"
+#include "binary/image.h"
+#include "model/device.h"
+#include "model/inspection.h"
+#include "model/kernel.h"
+
+namespace launchcheck {
+
+// Which GPUs a file's code runs on. Only small pieces of it are unpacked.
+
+Holdings holdings_of(const std::vector<Module>& modules);
+
+// nvcc links an empty module for its own default architecture into every program, which must not count.
+std::vector<Module> modules_with_kernels(std::vector<Module> modules);
+
+struct Coverage {
+    DeviceVerdict verdict;
+    std::vector<Module> left_out;
+};
+
+// The kernels of `left_out` that no other of `modules` has for the GPU, by their symbols.
+std::set<std::string> kernels_only_in(const std::vector<Module>& left_out, const std::vector<Module>& modules,
+                                      ComputeCapability device);
+
+// `newest_ptx` is that of the GPU's driver, where it is known.
+Coverage coverage_of(const std::vector<Module>& modules, ComputeCapability device,
+                     std::optional<PtxVersion> newest_ptx);
+
+// A kernel's facts, from the image that holds it.
+
+// The kernel that a person means by `name`: its symbol, its signature, or its name with or without namespaces and
+// template arguments. An empty name will do for an image with one kernel. Throws InputError unless exactly one fits.
+Kernel named_kernel(Bytes image, std::string_view name, ComputeCapability device);
+
+// Fills the gaps in the driver's facts on a kernel from the same kernel as its image declares it.
+void add_declarations(Kernel& kernel, const Kernel& declared);
+
+// The driver's maximum threads per block merges registers and launch bounds. What registers do not explain is bounds.
+std::optional<std::uint32_t> implied_launch_bounds(const Kernel& kernel, const Device& device,
+                                                   std::uint32_t max_threads);
+
+}  // namespace launchcheck

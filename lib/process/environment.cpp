@@ -1,0 +1,55 @@
+#include "process/environment.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <new>
+#include <string>
+#include <vector>
+
+namespace launchcheck {
+
+namespace {
+
+struct Start {
+    std::vector<std::string> variables;  // Each as NAME=value.
+    struct stat error_stream {};
+    std::time_t time = std::chrono::system_clock::to_time_t(std::chrono::system_clock::now());
+};
+
+// Never freed: an exit handler may still call CUDA.
+constinit const Start* process_start = nullptr;
+
+}  // namespace
+
+void remember_start() noexcept {
+    try {
+        auto* const start = new Start;
+        fstat(STDERR_FILENO, &start->error_stream);
+        process_start = start;
+        for (char** each = environ; each && *each; ++each) {
+            if (std::string_view{*each}.starts_with("LAUNCHCHECK_")) start->variables.emplace_back(*each);
+        }
+    } catch (const std::bad_alloc&) {  // The present variables must do.
+    }
+}
+
+std::string_view value_at_start(std::string_view variable) {
+    if (!process_start) return {};
+    for (const std::string_view each : process_start->variables) {
+        if (each.substr(0, each.find('=')) == variable) return each.substr(each.find('=') + 1);
+    }
+    return {};
+}
+
+std::optional<std::time_t> time_of_start() { return process_start ? std::optional{process_start->time} : std::nullopt; }
+
+bool has_stderr() {
+    struct stat now {};
+    if (fstat(STDERR_FILENO, &now) != 0) return false;
+    return !process_start ||
+           (now.st_dev == process_start->error_stream.st_dev && now.st_ino == process_start->error_stream.st_ino);
+}
+
+}  // namespace launchcheck

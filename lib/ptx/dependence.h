@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "model/witness.h"
+#include "ptx/program.h"
+
+namespace launchcheck::ptx {
+
+// The instructions that write each register.
+class Writers {
+public:
+    explicit Writers(const Program& program);
+
+    std::span<const std::uint32_t> of(std::uint32_t reg) const {
+        return {instructions_.data() + starts_[reg], starts_[reg + 1] - starts_[reg]};
+    }
+
+private:
+    std::vector<std::uint32_t> starts_;
+    std::vector<std::uint32_t> instructions_;
+};
+
+// Finds which indices the kernel uses and which values are mere data, and turns arithmetic that nothing depends on into
+// Op::nothing. Returns for each register whether it steers: whether an address, a branch or a mask depends on it.
+std::vector<bool> find_dependences(Program& program);
+
+// What guards an access to global memory. It words a fix, and decides no finding. Nothing for an access in a function
+// that was not inlined, since its caller may do the checking.
+std::optional<BoundsCheck> bounds_check_of(const Program& program, std::uint32_t instruction);
+
+}  // namespace launchcheck::ptx

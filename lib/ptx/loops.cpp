@@ -1,0 +1,230 @@
+#include "ptx/loops.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <set>
+#include <utility>
+
+#include "ptx/control_flow.h"
+#include "ptx/dependence.h"
+
+namespace launchcheck::ptx {
+namespace {
+
+// Which of the rewritten registers may be read after the start of each basic block, before they are written.
+class Liveness {
+public:
+    explicit Liveness(const Program& program) : bit_of_(program.registers, nowhere) {
+        for (const auto& loop : program.loops) {
+            if (loop.parent != nowhere) continue;
+            for (auto i = program.blocks[loop.header].first; i < program.blocks[loop.end - 1].end; ++i) {
+                for (const auto& result : program.results_of(program.code[i])) {
+                    if (result && result.kind != Operand::Kind::temporary && bit_of_[result.index] == nowhere)
+                        bit_of_[result.index] = bits_++;
+                }
+            }
+        }
+        words_ = bits_ / 64 + 1;
+    }
+
+    // False if that would take too long.
+    bool solve(const Program& program) {
+        constexpr std::size_t most_words = 1 << 21;
+        if (words_ * program.blocks.size() > most_words) return false;
+        live_.resize(words_ * program.blocks.size());
+        for (int pass = 0; pass < 16; ++pass) {
+            bool has_changed = false;
+            for (auto block = program.blocks.size(); block-- > 0;) has_changed = update(program, block) || has_changed;
+            if (!has_changed) return true;
+        }
+        return false;
+    }
+
+    bool is_live(std::uint32_t block, std::uint32_t reg) const {
+        const auto bit = bit_of_[reg];
+        return bit != nowhere && (live_[block * words_ + bit / 64] >> bit % 64 & 1) != 0;
+    }
+
+private:
+    bool update(const Program& program, std::size_t index) {
+        const auto& block = program.blocks[index];
+        now_.assign(words_, 0);
+        for (const auto next : {block.next, block.taken}) {
+            for (std::size_t i = 0; next != nowhere && i < words_; ++i) now_[i] |= live_[next * words_ + i];
+        }
+        const auto set = [&](const Operand& operand, bool is_live) {
+            const auto bit = operand.is_register() ? bit_of_[operand.index] : nowhere;
+            if (bit != nowhere) now_[bit / 64] = (now_[bit / 64] & ~(Bits{1} << bit % 64)) | Bits{is_live} << bit % 64;
+        };
+        for (auto i = block.end; i-- > block.first;) {
+            const auto& instruction = program.code[i];
+            for (const auto& result : program.results_of(instruction)) {
+                if (!instruction.guard) set(result, false);
+            }
+            for (const auto& source : program.sources_of(instruction)) set(source, true);
+            set(instruction.guard, true);
+        }
+        auto* live = &live_[index * words_];
+        if (std::equal(now_.begin(), now_.end(), live)) return false;
+        std::ranges::copy(now_, live);
+        return true;
+    }
+
+    std::vector<std::uint32_t> bit_of_;
+    std::uint32_t bits_ = 0;
+    std::size_t words_ = 0;
+    std::vector<Bits> live_;
+    std::vector<Bits> now_;
+};
+
+// What a piece of code does, with the functions that it calls.
+struct Doings {
+    bool has_barrier = false;
+    bool signals = false;  // Warps meet in another way than at a plain barrier.
+    bool writes_shared = false;
+    bool writes_local = false;
+    bool may_end = false;
+
+    void add(const Instruction& instruction, const std::vector<Doings>& functions) {
+        const bool is_barrier = instruction.op == Op::barrier && instruction.row->mode != Mode::arrive;
+        const auto writes_to = [&](Space space) {
+            return instruction.has(trait::writes) &&
+                   (instruction.space == space || instruction.space == Space::generic);
+        };
+        add(instruction.op == Op::call
+                ? functions[instruction.target]
+                : Doings{is_barrier, !is_barrier && instruction.has(trait::joins_warps), writes_to(Space::shared),
+                         writes_to(Space::local), instruction.op == Op::exit || instruction.op == Op::unseen_call});
+    }
+
+    void add(const Doings& other) {
+        has_barrier |= other.has_barrier;
+        signals |= other.signals;
+        writes_shared |= other.writes_shared;
+        writes_local |= other.writes_local;
+        may_end |= other.may_end;
+    }
+
+    bool operator==(const Doings&) const = default;
+};
+
+std::vector<Doings> doings_of_functions(const Program& program) {
+    std::vector<Doings> all(program.functions.size());
+    for (std::vector<Doings> before; before != all;) {
+        before = all;
+        for (auto function = all.size(); function-- > 1;) {
+            for (auto i = program.functions[function].first; i < program.functions[function].end; ++i)
+                all[function].add(program.code[i], all);
+        }
+    }
+    return all;
+}
+
+// The instructions of a loop on which its counters, its barriers and its end depend.
+class Slice {
+public:
+    Slice(const Program& program, const Writers& writers, const Loop& loop)
+        : program_{program}, writers_{writers}, loop_{loop}, holds_(program.blocks[loop.end - 1].end - first_) {}
+
+    void add_block(std::uint32_t block) { blocks_.insert(block); }
+
+    void add_register(std::uint32_t reg) {
+        for (std::vector<std::uint32_t> open{reg}; !open.empty();) {
+            const auto writers = writers_.of(open.back());
+            open.pop_back();
+            for (auto index = std::ranges::lower_bound(writers, first_);
+                 index != writers.end() && *index - first_ < holds_.size(); ++index) {
+                if (holds_[*index - first_]) continue;
+                holds_[*index - first_] = true;
+                add_block(block_of(program_, *index));
+                const auto& writer = program_.code[*index];
+                if (writer.guard.is_register()) open.push_back(writer.guard.index);
+                for (const auto& source : program_.sources_of(writer)) {
+                    if (source.is_register()) open.push_back(source.index);
+                }
+            }
+        }
+    }
+
+    void add_deciding_branches() {
+        for (std::size_t before = nowhere; std::exchange(before, blocks_.size()) != blocks_.size();) {
+            for (auto block = loop_.end; block-- > loop_.header;) {
+                if (program_.blocks[block].taken == nowhere || !decides(block)) continue;
+                const auto& guard = program_.code[program_.blocks[block].end - 1].guard;
+                if (guard.is_register()) add_register(guard.index);
+            }
+        }
+    }
+
+    std::vector<std::uint32_t> instructions() const {
+        std::vector<std::uint32_t> all;
+        for (std::uint32_t i = 0; i < holds_.size(); ++i) {
+            if (holds_[i]) all.push_back(first_ + i);
+        }
+        return all;
+    }
+
+private:
+    // A branch decides on the blocks up to its join, and on the whole of each loop that it can leave.
+    bool decides(std::uint32_t block) const {
+        const auto join = program_.blocks[block].join;
+        if (!loop_.holds(join)) return true;
+        auto first = join > block ? block + 1 : loop_.header;
+        for (auto loop = program_.blocks[block].loop; !program_.loops[loop].holds(join);
+             loop = program_.loops[loop].parent)
+            first = std::min(first, program_.loops[loop].header);
+        const auto found = blocks_.lower_bound(first);
+        return found != blocks_.end() && (*found < join || join <= block);
+    }
+
+    const Program& program_;
+    const Writers& writers_;
+    const Loop& loop_;
+    std::uint32_t first_ = program_.blocks[loop_.header].first;
+    std::vector<bool> holds_;
+    std::set<std::uint32_t> blocks_;
+};
+
+bool is_sum(const Instruction& instruction) {
+    const auto algebra = instruction.row->algebra;
+    return (algebra == Algebra::sum || algebra == Algebra::difference) &&
+           (instruction.op != Op::calculate || !instruction.form.type.is_float);
+}
+
+}  // namespace
+
+void study_loops(Program& program, const std::vector<bool>& steering) {
+    Liveness liveness{program};
+    if (program.loops.empty() || !liveness.solve(program)) return;
+    const Writers writers{program};
+    const auto functions = doings_of_functions(program);
+    for (auto& loop : program.loops) {
+        Slice slice{program, writers, loop};
+        Doings doings;
+        std::set<std::uint32_t> carried;
+        for (auto block = loop.header; block < loop.end; ++block) {
+            Doings own;
+            for (const auto& instruction : program.code_of(program.blocks[block])) {
+                own.add(instruction, functions);
+                for (const auto& result : program.results_of(instruction)) {
+                    if (result && liveness.is_live(loop.header, result.index)) carried.insert(result.index);
+                }
+            }
+            if (own.has_barrier) slice.add_block(block);
+            doings.add(own);
+        }
+        loop.can_skip = !doings.signals && !doings.may_end;
+        loop.has_barrier = doings.has_barrier;
+        loop.writes_shared = doings.writes_shared;
+        loop.writes_local = doings.writes_local;
+        for (const auto reg : carried) (steering[reg] ? loop.counters : loop.accumulators).push_back(reg);
+        for (const auto reg : loop.counters) slice.add_register(reg);
+        slice.add_deciding_branches();
+        loop.watched = slice.instructions();
+        std::erase_if(loop.watched, [&](auto index) { return is_sum(program.code[index]); });
+        for (const auto index : loop.watched) program.code[index].is_watched = true;
+    }
+}
+
+}  // namespace launchcheck::ptx

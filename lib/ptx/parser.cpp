@@ -1,0 +1,429 @@
+#include "ptx/parser.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <span>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "model/input.h"
+#include "model/symbol.h"
+#include "model/text.h"
+#include "ptx/control_flow.h"
+#include "ptx/dependence.h"
+#include "ptx/instruction_table.h"
+#include "ptx/loops.h"
+#include "ptx/module.h"
+#include "ptx/passes.h"
+#include "ptx/symbols.h"
+
+namespace launchcheck::ptx {
+namespace {
+
+// One of the operands between commas: a name, a vector, a pair, an address or a list in iteration brackets.
+struct Group {
+    std::vector<Operand> operands;
+    std::string_view first_word;
+    char opening = 0;
+    bool is_sum = false;
+};
+
+// What a program's functions share while they are read.
+class Linker {
+public:
+    Linker(const Outline& its_outline, Program& its_program) : outline{its_outline}, program{its_program} {}
+
+    std::optional<std::uint32_t> function_named(std::string_view name) {
+        if (!outline.functions.contains(name)) return std::nullopt;
+        const auto [entry, is_new] = indices_.try_emplace(name, to_dimension(needed.size()));
+        if (is_new) needed.push_back(name);
+        return entry->second;
+    }
+
+    const Instruction& decoded(std::string_view opcode) {
+        auto [entry, is_new] = decoded_.try_emplace(opcode);
+        if (is_new) entry->second = decode(opcode);
+        if (is_new && entry->second.op == Op::unmodelled) entry->second.target = add_name(std::string{opcode});
+        return entry->second;
+    }
+
+    std::uint32_t add_name(std::string name) {
+        program.names.push_back(std::move(name));
+        return to_dimension(program.names.size() - 1);
+    }
+
+    const Outline& outline;
+    Program& program;
+    Symbols symbols{outline, program};
+    SourceLines lines{outline.files};
+    std::vector<std::string_view> needed;  // The functions, by their index.
+    std::vector<Listing::Statement> statements;
+
+private:
+    std::map<std::string_view, std::uint32_t> indices_;
+    std::unordered_map<std::string_view, Instruction> decoded_;
+};
+
+// It leaves a function with one `ret`, at its end, and with a guard on no other jump or wait than a branch.
+class FunctionReader {
+public:
+    FunctionReader(Linker& linker, std::string_view text) : linker_{linker}, tokens_{text} {}
+
+    Function read() {
+        function_.first = here();
+        linker_.lines.begin_function();
+        open_scope();
+        for (auto token = next(); token != "{"; token = next()) {
+            if (token == ".param") declare_parameter(read_declarations(tokens_, true).front().name);
+            if (token == ".reg") throw InputError{"a function takes its parameters in registers"};
+        }
+        while (scope_ != nowhere) read_statement(next());
+        labels_[{0, ""}] = here();
+        emit(linker_.decoded("ret"), {}, {});
+        linker_.statements.emplace_back();
+        function_.end = here();
+        for (const auto& jump : jumps_) program_.code[jump.instruction].target = target_of(jump);
+        return std::move(function_);
+    }
+
+private:
+    struct Jump {
+        std::uint32_t instruction;
+        std::uint32_t scope;
+        std::string_view label;  // Empty for the function's end.
+    };
+
+    std::uint32_t here() const { return to_dimension(program_.code.size()); }
+    bool is_kernel() const { return program_.functions.empty(); }
+
+    std::string_view next() {
+        const auto token = tokens_.next();
+        if (token.empty()) throw InputError{"damaged PTX: a function has no end"};
+        return token;
+    }
+
+    void open_scope() {
+        constexpr std::uint32_t deepest = 256;
+        if (++depth_ > deepest) throw InputError{"the kernel's PTX is nested too deeply"};
+        symbols_.open_scope();
+        outer_scopes_.push_back(std::exchange(scope_, to_dimension(outer_scopes_.size())));
+    }
+
+    // Inline assembly may have the same label in many scopes.
+    std::uint32_t target_of(const Jump& jump) const {
+        for (auto scope = jump.scope; scope != nowhere; scope = outer_scopes_[scope]) {
+            if (const auto found = labels_.find({scope, jump.label}); found != labels_.end()) return found->second;
+        }
+        throw InputError{"damaged PTX: a branch has no label"};
+    }
+
+    void declare_parameter(std::string_view name) {
+        if (!is_kernel()) return symbols_.declare(name, function_.parameters.emplace_back(symbols_.new_register(64)));
+        if (parameters_ == program_.parameters.size()) throw InputError{"damaged PTX: a kernel has a stray parameter"};
+        symbols_.declare(name, symbols_.address(0, program_.parameters[parameters_++].offset));
+    }
+
+    void read_statement(std::string_view token) {
+        if (token == "{") return open_scope();
+        if (token == "}") {
+            --depth_;
+            scope_ = outer_scopes_[scope_];
+            return symbols_.close_scope();
+        }
+        if (token == ".loc") return linker_.lines.read(tokens_);
+        if (token == ".reg") {
+            for (const auto& each : read_declarations(tokens_)) symbols_.declare_register(each);
+        } else if (token == ".param" || token == ".local" || token == ".shared") {
+            const auto space = token == ".param" ? Space::passed : token == ".local" ? Space::local : Space::shared;
+            for (const auto& each : read_declarations(tokens_)) symbols_.declare_variable(space, each);
+        } else if (token == ".pragma") {
+            read_pragma();
+        } else if (token.starts_with('.')) {
+            tokens_.skip_past_token(";");
+        } else if (token != ";" && !tokens_.rest().starts_with("::") && tokens_.accept(":")) {
+            read_label(token);
+        } else if (token != ";") {
+            read_instruction(token);
+            used_bytes_mask_ = 0;
+            tokens_.accept(";");
+            linker_.statements.resize(here(), {{token.begin(), tokens_.rest().begin()}, depth_ > 1});
+        }
+    }
+
+    // A compiler that has widened a load may put `.pragma "used_bytes_mask 0xfff";` before it.
+    void read_pragma() {
+        constexpr std::string_view lead = "\"used_bytes_mask ";
+        if (const auto words = next(); words.starts_with(lead))
+            used_bytes_mask_ = number_in(words.substr(lead.size(), words.size() - lead.size() - 1)).value_or(0);
+        tokens_.skip_past_token(";");
+    }
+
+    void read_label(std::string_view name) {
+        labels_[{scope_, name}] = here();
+        if (!tokens_.accept(".branchtargets")) return;
+        for (auto token = next(); token != ";"; token = next()) {
+            if (token != ",") tables_[name].push_back(token);
+        }
+    }
+
+    Operand operand_from(std::string_view token) {
+        if (token == "_") return {};
+        if (token == "-") {
+            const auto number = number_in(next());
+            return number ? symbols_.number(-*number) : symbols_.named("?");
+        }
+        auto operand = symbols_.named(token == "!" ? next() : token);
+        operand.negated = token == "!";
+        return operand;
+    }
+
+    // Their vectors are kept from one instruction to the next.
+    std::span<Group> read_groups() {
+        constexpr std::size_t most_operands = 1024;
+        std::size_t count = 0;
+        std::size_t operands = 0;
+        int depth = 0;
+        for (auto token = next(); token != ";"; token = next()) {
+            if (count == 0 || (token == "," && depth == 0)) {
+                if (count == groups_.size()) groups_.emplace_back();
+                auto& fresh = groups_[count++];
+                fresh = {std::move(fresh.operands)};
+                fresh.operands.clear();
+            }
+            if (++operands > 2 * most_operands) throw InputError{"damaged PTX: an instruction has no end"};
+            auto& group = groups_[count - 1];
+            if (token == "{" || token == "[" || token == "(") {
+                if (depth++ == 0) group.opening = token[0];
+            } else if (token == "}" || token == "]" || token == ")") {
+                --depth;
+            } else if (token == "+") {
+                group.is_sum = true;
+            } else if (token != "," && token != "|") {
+                if (group.operands.empty()) group.first_word = token;
+                group.operands.push_back(operand_from(token));
+            }
+        }
+        return {groups_.data(), count};
+    }
+
+    void emit(Instruction instruction, std::span<const Operand> results, std::span<const Operand> sources) {
+        if (here() == most_instructions) throw InputError{"the kernel's PTX is too long"};
+        instruction.location = linker_.lines.current(program_.locations);
+        instruction.first_operand = to_dimension(program_.operands.size());
+        instruction.results = static_cast<std::uint16_t>(results.size());
+        instruction.sources = static_cast<std::uint16_t>(sources.size());
+        if (!results.empty()) instruction.form.register_bits = results[0].bits;
+        for (const auto& result : results) program_.operands.push_back(result.is_register() ? result : Operand{});
+        for (const auto& source : sources) program_.operands.push_back(source ? source : symbols_.named("?"));
+        program_.code.push_back(instruction);
+    }
+
+    void emit_branch(Operand guard, std::string_view label) {
+        jumps_.push_back({here(), scope_, label});
+        emit(guarded("bra", guard), {}, {});
+    }
+
+    Instruction guarded(std::string_view opcode, Operand guard) {
+        auto instruction = linker_.decoded(opcode);
+        instruction.guard = guard;
+        return instruction;
+    }
+
+    void emit_switch(std::span<const Group> groups) {
+        const auto table =
+            groups.size() == 2 && !groups[0].operands.empty() ? tables_.find(groups[1].first_word) : tables_.end();
+        if (table == tables_.end()) throw InputError{"damaged PTX: a branch has no table"};
+        for (std::size_t i = 0; i < table->second.size(); ++i) {
+            const std::array matches{symbols_.new_register(1)};
+            emit(linker_.decoded("setp.eq.u32"), matches, std::array{groups[0].operands[0], symbols_.number(i)});
+            emit_branch(matches[0], table->second[i]);
+        }
+        emit(linker_.decoded("trap"), {}, {});
+    }
+
+    void emit_call(std::span<const Group> groups) {
+        const auto callee = std::ranges::find(groups, 0, &Group::opening);
+        const auto name = callee == groups.end() ? "" : callee->first_word;
+        const auto function = linker_.function_named(name);
+        const bool is_harmless = name == "vprintf" || name == "malloc" || name == "free";
+        auto call = linker_.decoded(function                 ? "call"
+                                    : is_harmless            ? "_library"
+                                    : name == "__assertfail" ? "trap"
+                                                             : "_unseen");
+        if (function) call.target = *function;
+        if (call.op == Op::unseen_call)
+            call.target = linker_.add_name(name.starts_with('%') ? "" : demangled(std::string{name}));
+        sources_.clear();
+        for (const auto& group : groups) {
+            if (group.opening == '(') std::ranges::copy(group.operands, std::back_inserter(sources_));
+        }
+        emit(call, {}, sources_);
+    }
+
+    // A move between a register and its parts. False if it is another kind.
+    bool emit_parts(const Instruction& move, std::span<const Operand> results) {
+        const auto parts = std::max(results.size(), sources_.size());
+        const auto width = move.form.type.bits;
+        if (std::min(results.size(), sources_.size()) != 1 || (parts != 2 && parts != 4) ||
+            (width != 32 && width != 64))
+            return false;
+        if (results.size() == 1) {
+            const auto opcodes =
+                width == 32 ? std::array{"_pack2.b32", "_pack4.b32"} : std::array{"_pack2.b64", "_pack4.b64"};
+            emit(guarded(opcodes[parts / 4], move.guard), results, sources_);
+            return true;
+        }
+        for (std::size_t i = 0; i < parts; ++i)
+            emit(guarded(width == 32 ? "shr.u32" : "shr.u64", move.guard), results.subspan(i, 1),
+                 std::array{sources_[0], symbols_.number(i * width / parts)});
+        return true;
+    }
+
+    // A number has no sign of its own, and is taken for a signed one.
+    void extend_numbers(const Instruction& instruction) {
+        if (instruction.form.source.bits != 32 || instruction.has(trait::wide)) return;
+        for (auto& source : sources_) {
+            if (source.kind != Operand::Kind::constant) continue;
+            const auto [number, variable, is_workspace] = program_.constants[source.index];
+            if (number && variable == nowhere && *number >> 31 == 1)
+                source = symbols_.number(extended(*number, {32, true}));
+        }
+    }
+
+    // The bytes at its end that it leaves alone need not lie in its buffer.
+    void leave_out_unused_end(Instruction& access) const {
+        const auto keep = [&](std::size_t bytes) {
+            access.needed = static_cast<std::uint16_t>(std::clamp<std::size_t>(bytes, 1, access.bytes));
+        };
+        if (access.op == Op::load && used_bytes_mask_ != 0) keep(std::bit_width(used_bytes_mask_));
+        if (access.op != Op::store) return;
+        auto values = std::span{sources_}.subspan(2);
+        if (std::ranges::all_of(values, &Operand::operator bool)) return;
+        // A store skips each element that is "_". Other threads may own those, so it is kept out of the search for
+        // races.
+        access.is_atomic_or_volatile = true;
+        while (!values.empty() && !values.back()) values = values.first(values.size() - 1);
+        keep(values.size() * access.bytes / access.elements);
+    }
+
+    void emit_plain(Instruction instruction, std::string_view opcode, std::span<const Group> groups) {
+        const bool has_results = !groups.empty() && !instruction.has(trait::no_result) && groups[0].opening != '[';
+        const auto results = has_results ? std::span{groups[0].operands} : std::span<const Operand>{};
+        bool has_address = false;
+        bool has_sum = false;
+        sources_.clear();
+        for (const auto& group : groups.subspan(has_results ? 1 : 0)) {
+            std::ranges::copy(group.operands, std::back_inserter(sources_));
+            if (group.opening == '[' && group.operands.size() == 1) sources_.push_back(symbols_.number(0));
+            has_address = has_address || group.opening == '[';
+            has_sum = has_sum || (group.opening != '[' && group.is_sum);
+        }
+        const auto op = instruction.op;
+        if (instruction.has(trait::access)) {
+            if (sources_.size() < 2) throw InputError{"damaged PTX: an access has no address"};
+            leave_out_unused_end(instruction);
+        }
+        if (op == Op::exchange && opcode.find(".sync") == std::string_view::npos)
+            sources_.push_back(symbols_.named("?"));
+        if (op == Op::move && !has_sum && emit_parts(instruction, results)) return;
+        // A function writes its result where its caller says.
+        if (op == Op::store && instruction.space == Space::passed && sources_[0].is_register())
+            instruction.space = Space::local;
+
+        const bool is_simple = op == Op::calculate || op == Op::move || op == Op::select;
+        if (is_simple) extend_numbers(instruction);
+        const bool is_odd = has_sum || results.size() != 1 || sources_.empty() || sources_.size() > 4 ||
+                            (op == Op::move && sources_.size() != 1);
+        const bool only_calculates =
+            instruction.row->name.empty() && !has_address && !results.empty() && results[0].is_register();
+        if ((is_simple && is_odd) || only_calculates) instruction = guarded("_unknown", instruction.guard);
+        if (op == Op::copy && sources_.size() > 4 && sources_[4].kind == Operand::Kind::constant)
+            instruction.bytes = program_.constants[sources_[4].index].number.value_or(0) & 31;
+        // Three sources make another instruction of min and max.
+        if (instruction.row->algebra == Algebra::choice && sources_.size() > 2) instruction.lanewise = nullptr;
+        emit(instruction, results, sources_);
+    }
+
+    void read_instruction(std::string_view token) {
+        auto guard = token == "@" ? operand_from(next()) : Operand{};
+        auto opcode = token == "@" ? next() : token;
+        while (tokens_.rest().starts_with("::")) {
+            tokens_.skip(2);
+            opcode = {opcode.begin(), next().end()};
+        }
+        auto instruction = guarded(opcode, guard);
+        if (instruction.op == Op::branch && opcode.starts_with("bra")) return emit_branch(guard, next());
+        if (instruction.op == Op::ret || (instruction.op == Op::exit && is_kernel())) return emit_branch(guard, "");
+        const auto groups = read_groups();
+        const auto first = here();
+        const bool is_jumped_over = guard && instruction.has(trait::ends_block);
+        if (is_jumped_over) {
+            guard.negated = !guard.negated;
+            emit(guarded("bra", guard), {}, {});
+            instruction.guard = {};
+        }
+        instruction.op == Op::call     ? emit_call(groups)
+        : instruction.op == Op::branch ? emit_switch(groups)
+                                       : emit_plain(instruction, opcode, groups);
+        if (is_jumped_over) program_.code[first].target = here();
+    }
+
+    Linker& linker_;
+    Program& program_ = linker_.program;
+    Symbols& symbols_ = linker_.symbols;
+    PtxTokens tokens_;
+    Function function_;
+    std::size_t parameters_ = 0;
+    std::uint32_t scope_ = nowhere;
+    std::uint32_t depth_ = 0;
+    Bits used_bytes_mask_ = 0;                 // For the next instruction. 0 if it has none.
+    std::vector<std::uint32_t> outer_scopes_;  // By scope.
+    std::map<std::pair<std::uint32_t, std::string_view>, std::uint32_t> labels_;
+    std::map<std::string_view, std::vector<std::string_view>> tables_;
+    std::vector<Jump> jumps_;
+    std::vector<Group> groups_;
+    std::vector<Operand> sources_;
+};
+
+}  // namespace
+
+std::optional<Listing> list_kernel(const Outline& outline, const std::string& symbol) {
+    Program program{.variables = {{Space::parameters}}, .files = outline.files};
+    Linker linker{outline, program};
+    if (!linker.function_named(symbol)) return std::nullopt;
+    const auto head = outline.functions.at(symbol);
+    for (const auto& kernel : ptx_kernels(".entry " + std::string{head.substr(0, head.find('{') + 1)}))
+        program.parameters = *kernel.parameters;
+    while (program.functions.size() < linker.needed.size()) {
+        auto function = FunctionReader{linker, outline.functions.at(linker.needed[program.functions.size()])}.read();
+        program.functions.push_back(std::move(function));
+    }
+    find_used_bytes(program);
+    program.beginning = program.location_of(0);
+    // Numba, too, compiles Python, but it mangles its names.
+    program.is_triton = program.beginning && program.beginning->file.ends_with(".py") && !symbol.starts_with("_Z");
+    program.signals_by_bytes = std::ranges::any_of(program.code, [](const Instruction& each) {
+        return (each.op == Op::unmodelled && each.has(trait::joins_warps)) ||
+               each.row->name == "mbarrier.complete_tx" ||
+               (each.op == Op::bulk_copy && each.space == Space::shared && each.source_space == Space::shared);
+    });
+    program.has_lanes_in_step = outline.target && outline.target->capability.major < 7;
+    return Listing{std::move(program), std::move(linker.statements), std::move(linker.needed)};
+}
+
+std::optional<Program> parse_kernel(const Outline& outline, const std::string& symbol) {
+    auto listing = list_kernel(outline, symbol);
+    if (!listing) return std::nullopt;
+    auto program = std::move(listing->program);
+    const auto steering = find_dependences(program);
+    find_number_kinds(program);
+    build_cfg(program);
+    classify_registers(program);
+    study_loops(program, steering);
+    assign_registers(program);
+    return program;
+}
+
+}  // namespace launchcheck::ptx

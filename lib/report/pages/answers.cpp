@@ -1,0 +1,183 @@
+#include "report/pages/answers.h"
+
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+
+#include "model/names.h"
+#include "model/symbol.h"
+#include "report/formats/text.h"
+#include "report/page.h"
+#include "results/source.h"
+
+namespace launchcheck {
+namespace {
+
+void add_sightings(Page& page, const std::optional<Sightings>& seen) {
+    if (!seen) return;
+    page.line(style::margin, "  --> ",
+              format("line {}{}", seen->first_line, seen->count == 1 ? "" : format(", and {} more", seen->count - 1)));
+    page.line(style::margin, "   | ", seen->excerpt);
+}
+
+void add_message(Page& page, const ExplainedMessage& message) {
+    page.headline(style::by_severity.back(), format("From {}", message.source), message.name);
+    add_sightings(page, message.sightings);
+    page.paragraph(style::margin, "   = ", message.meaning);
+    for (const auto& note : message.notes) page.paragraph(style::margin, "   = ", note);
+    if (!message.next_command.empty()) page.line(style::good, "next: ", message.next_command);
+    page.blank_line();
+}
+
+void add_error(Page& page, const ExplainedError& error) {
+    const auto also =
+        error.runtime_name.empty() || error.runtime_name == error.name ? "" : format(", {}", error.runtime_name);
+    page.headline(style::by_severity.back(), format("{}{} ({})", error.name, also, error.code),
+                  error.cuda_text.empty() ? "it has no text" : format("\"{}\"", error.cuda_text));
+    add_sightings(page, error.sightings);
+    const auto note = [&](std::string_view sentence) { page.paragraph(style::margin, "   = ", sentence); };
+    if (error.by_old_number)
+        note(format("The runtime gave it the number {} up to CUDA 10.0.", error.old_code.value_or(0)));
+    if (error.ambiguous) {
+        note(error.by_old_number ? "That number is ambiguous: this is its meaning only for so old a runtime."
+                                 : "That number is ambiguous: this is its meaning for the driver, and for the runtime "
+                                   "from CUDA 10.1 on.");
+    }
+    note(error.meaning);
+    if (error.context_lost) {
+        note(
+            "The context is lost: every later call fails in the same way, until the process ends. The call that "
+            "returned this is usually only the messenger for an earlier kernel.");
+    } else if (!error.causes.empty()) {
+        note("The context is not lost: later calls can succeed.");
+    }
+    if (!error.causes.empty()) note("Likely causes, in order:");
+    for (std::size_t i = 0; i < error.causes.size(); ++i) {
+        const auto& [cause, rule] = error.causes[i];
+        page.paragraph(style::margin, format("     {}. ", i + 1),
+                       rule.empty() ? std::string{cause} : format("{} [{}]", cause, rule));
+    }
+    if (!error.next_command.empty()) page.line(style::good, "next: ", error.next_command);
+    page.blank_line();
+}
+
+void add_example(Page& page, const std::vector<std::string>& lines) {
+    if (lines.empty()) return;
+    page.blank_line();
+    for (const auto& line : lines) {
+        if (line.empty()) {
+            page.blank_line();
+        } else {
+            page.line(line.front() == '+' ? style::good : style::by_severity.back(), format("   {} ", line.front()),
+                      line.substr(1));
+        }
+    }
+    page.blank_line();
+}
+
+std::string cell(const std::optional<std::uint32_t>& number) { return number ? std::to_string(*number) : "-"; }
+
+std::string bounds(const Kernel& kernel) {
+    const auto block = kernel.required_block;
+    return block ? format("={}x{}x{}", block->x, block->y, block->z) : cell(kernel.launch_bounds);
+}
+
+// The columns have fixed widths, so that a library's many kernels take one pass.
+void add_kernels(Page& page, const std::vector<ListedKernel>& kernels) {
+    const auto row = [](const auto&... cells) { return format("  {:12} {:>9} {:>7} {:>7} {:>10} {:>9}  ", cells...); };
+    page.line(style::bold, row("Architecture", "Registers", "Shared", "Local", "Bounds", "Max block") + "Kernel", "");
+    std::unordered_map<std::string_view, std::string> names;  // A kernel comes once for each architecture.
+    for (const auto& [kernel, target, largest_block] : kernels) {
+        auto& name = names[kernel.symbol];
+        if (name.empty()) name = demangled(kernel.symbol);
+        page.plain_line(row(target.architecture(), cell(kernel.registers), cell(kernel.static_shared),
+                            cell(kernel.local), bounds(kernel), cell(largest_block)) +
+                        name);
+    }
+}
+
+void add_summary(Page& page, const std::vector<ListedKernel>& kernels) {
+    struct Most {
+        std::size_t kernels = 0;
+        std::optional<std::uint32_t> registers, shared, local;
+    };
+    std::map<Target, Most> by_target;
+    for (const auto& [kernel, target, largest_block] : kernels) {
+        auto& most = by_target[target];
+        most = {most.kernels + 1, std::max(most.registers, kernel.registers),
+                std::max(most.shared, kernel.static_shared), std::max(most.local, kernel.local)};
+    }
+    std::vector<std::vector<std::string>> rows{
+        {"Architecture", "Kernels", "Most registers", "Most shared", "Most local"}};
+    for (const auto& [target, most] : by_target)
+        rows.push_back({target.architecture(), std::to_string(most.kernels), cell(most.registers), cell(most.shared),
+                        cell(most.local)});
+    page.table(rows, true);
+    page.plain_line("  --kernel NAME lists some of them, and --kernel '*' all.");
+}
+
+std::string verdict_text(const DeviceVerdict& verdict) {
+    constexpr std::array words{"runs natively", "runs by JIT, which takes time at the first start", "does not run",
+                               "unknown, since it holds code that we cannot read"};
+    std::string result = words.at(static_cast<std::size_t>(verdict.runs));
+    if (verdict.modules_left_out == 0 || verdict.modules_left_out == verdict.modules) return result;
+    return format("{}; {} of its {} modules are for other GPUs", result, verdict.modules_left_out, verdict.modules);
+}
+
+void add_file(Page& page, const InspectedFile& file, bool lists_all) {
+    constexpr std::size_t most_listed = 200;
+    std::vector<std::string> held;
+    bool is_readable = true;
+    for (const auto& [target, code] : file.holdings) {
+        is_readable = is_readable && target.is_readable();
+        held.push_back(code.ptx_version       ? format("{} (PTX {})", target.architecture(), code.ptx_version->name())
+                       : target.is_readable() ? target.architecture()
+                                              : target.name());
+    }
+    page.headline(style::bold, printable(file.path), held.empty() ? "no CUDA code" : joined(held, ", "));
+    for (const auto& verdict : file.verdicts) {
+        page.line(verdict.runs == Runs::not_at_all ? style::by_severity.back() : style::good,
+                  format("  {}: ", printable(verdict.device)), verdict_text(verdict));
+    }
+    if (file.kernels && !is_readable) page.plain_line("  Only the kernels of machine code and PTX can be listed.");
+    if (file.kernels && file.kernels->empty() && is_readable) page.plain_line("  No kernels.");
+    if (file.kernels && !file.kernels->empty())
+        (lists_all || file.kernels->size() <= most_listed ? add_kernels : add_summary)(page, *file.kernels);
+    page.blank_line();
+}
+
+}  // namespace
+
+std::string explained_text(const Explained& explained, bool colour) {
+    Page page{colour};
+    for (const auto& error : explained.errors) add_error(page, error);
+    for (const auto& message : explained.messages) add_message(page, message);
+    for (const auto& rule : explained.rules) {
+        page.paragraph(style::by_severity.at(static_cast<std::size_t>(rule.severity)),
+                       format("{}[{}]: ", name_of(rule.severity), rule.id), rule.summary);
+        if (explained.rules.size() > 1) continue;
+        add_example(page, rule.example);
+        for (const auto& paragraph : rule.details) page.paragraph(style::margin, "   = ", paragraph);
+        page.line(style::good, "next: ", "launchcheck run PROGRAM");
+        page.blank_line();
+    }
+    auto result = page.str();
+    for (const auto& finding : explained.findings) result += finding_text(finding, colour);
+    if (result.empty()) return "No CUDA error was found.\n";
+    if (result.ends_with("\n\n")) result.pop_back();
+    return result;
+}
+
+std::string inspection_text(const Inspection& inspection, bool lists_all, bool colour) {
+    Page page{colour};
+    for (const auto& file : inspection.files) add_file(page, file, lists_all);
+    auto result = std::move(page).str();
+    for (const auto& finding : inspection.findings) result += finding_text(finding, colour);
+    if (!result.empty()) result.pop_back();
+    Page remarks{colour};
+    for (const auto& line : inspection.blind_spots) remarks.line(style::bold, "blind spot: ", line);
+    for (const auto& line : inspection.unmet) remarks.line(style::by_severity.back(), "not met: ", line);
+    return result + remarks.str();
+}
+
+}  // namespace launchcheck

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "model/explained.h"
+#include "model/inspection.h"
+
+namespace launchcheck {
+
+std::string explained_text(const Explained& explained, bool colour);
+
+// Unless it lists all, a file with very many kernels gets a summary.
+std::string inspection_text(const Inspection& inspection, bool lists_all, bool colour);
+
+}  // namespace launchcheck

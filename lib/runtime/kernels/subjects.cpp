@@ -1,0 +1,179 @@
+#include "runtime/kernels/subjects.h"
+
+#include <utility>
+
+#include "dryrun/gaps.h"
+#include "frameworks/python_launch.h"
+#include "frameworks/pytorch.h"
+#include "model/symbol.h"
+#include "ptx/module.h"
+
+namespace launchcheck {
+namespace {
+
+// Reading a framework's large modules would slow its start, for kernels that are not the user's to mend.
+std::uint64_t largest_for(const KernelOrigin& origin, const Settings& settings) {
+    constexpr std::uint64_t largest_of_a_framework = 256 << 10;
+    return settings.dry_runs != DryRuns::all && provider_of_file(origin.library) && !is_claimed(origin, settings.own)
+               ? largest_of_a_framework
+               : largest_code_read;
+}
+
+// What is read of a kernel before any lock is taken, since it may need the GIL.
+struct Reading {
+    KernelOrigin origin;
+    std::optional<PythonLaunch> python;
+    std::optional<KernelCode> code;  // Nothing if its image is not at hand, or nothing needs its code.
+    std::string compiled_from;       // The file that a failed assert would name.
+};
+
+// Compiling again takes time, so that is done only for the user's own kernel.
+std::vector<std::shared_ptr<const Image>> ptx_elsewhere(const Check& check, const Image& image,
+                                                        const Reading& reading) {
+    auto known = check.state.compilations.ptx_behind(image);
+    if (!known.empty() || !reading.python || provider_of(reading.origin, check.settings)) return known;
+    const auto ptx = ptx_from_python();
+    return ptx.empty() ? check.state.compilations.ptx_behind(image)
+                       : std::vector{std::make_shared<const Image>("", ptx)};
+}
+
+void restore_lines(KernelCode& code, const OriginalSource& original) {
+    auto& program = *code.program;
+    const auto copy = program.locations[program.code.front().location].file;
+    const auto file = program.files.rbegin()->first + 1;
+    program.files[file] = original.file;
+    for (auto& location : program.locations) {
+        const auto line = original.lines.find(location.line);
+        if (location.file == copy && line != original.lines.end()) location = {file, line->second, true};
+    }
+    code.location = program.location_of(0);
+}
+
+Reading read_kernel(const Check& check, const KernelRecord& record) {
+    const auto& kernel = record.kernel;
+    Reading reading{origin_of(kernel.symbol, &kernel), python_launch({})};
+    if (reading.python) reading.origin.source = reading.python->source;
+    if (!check.settings.needs_code() || !kernel.image) return reading;
+    const auto largest = largest_for(reading.origin, check.settings);
+    const auto read = [&](ImageCode& image) {
+        const CheckUnderWay under_way{check.journal.counts(), kernel.symbol};
+        return image.code(kernel.symbol, record.device.compute_capability, largest);
+    };
+    auto& code = reading.code = kernel.image->read(read);
+    if (code && code->program) code->program->built_at = kernel.image->built_at();
+    if (code) check.journal.add_source_times(code->source_times);
+    if (code && code->location) reading.compiled_from = code->location->file;
+    if (const auto original = code && code->location ? original_of(kernel.symbol, *code->location) : std::nullopt) {
+        restore_lines(*code, *original);
+        reading.origin = {.name = reading.origin.name, .source = original->file};  // Although PyTorch launches it.
+    }
+    if (!code || code->program || code->lack != KernelCode::Lack::no_ptx || !kernel.image->library().empty())
+        return reading;
+    for (const auto& ptx : ptx_elsewhere(check, *kernel.image, reading)) {
+        if (auto other = code->program ? std::nullopt : ptx->read(read); other && other->program) {
+            other->ptxas_options = std::move(code->ptxas_options);
+            code = std::move(other);
+        }
+    }
+    return reading;
+}
+
+void count_code(const Check& check, const KernelRecord& record, const Reading& reading) {
+    const auto& [origin, python, code, compiled_from] = reading;
+    const bool has_ptx = code && code->program;
+    check.journal.counts().add(has_ptx ? &Totals::kernels_dry_run : &Totals::kernels_without_ptx);
+    if (has_ptx) check.budget.charge_parsing();
+    if (!has_ptx && check.log.is_on()) {
+        check.log("dry run: none for {}: {}", origin.name,
+                  code ? format("we found no PTX of its code for {} that we can read within {} KiB",
+                                architecture_name(record.device.compute_capability),
+                                largest_for(origin, check.settings) >> 10)
+                       : "its image is not at hand");
+    }
+}
+
+KernelCoverage coverage_without_program(const Reading& reading) {
+    auto entry = coverage_for(reading.code->lack);
+    if (reading.code->lack != KernelCode::Lack::no_ptx) return entry;
+    const bool is_compiled_by_python = reading.python && !reading.python->ptx_remedy.empty();
+    entry.remedy = is_compiled_by_python ? reading.python->ptx_remedy
+                                         : ptx_remedy_for(reading.origin.library).value_or(entry.remedy);
+    return entry;
+}
+
+KernelSubject new_subject(const Check& check, KernelRecord& record, Reading& reading) {
+    auto& [origin, python, code, compiled_from] = reading;
+    if (check.settings.dry_runs != DryRuns::off) count_code(check, record, reading);
+    if (code && code->location && origin.source.empty()) origin.source = code->location->file;
+    const auto provider = provider_of(origin, check.settings);
+    auto& hints = record.of_architecture.get<FaultHints>();
+    if (const std::scoped_lock lock{hints.mutex}; !compiled_from.empty()) hints.source = compiled_from;
+    if (const std::scoped_lock lock{hints.mutex}; code && code->program) hints.flow = flow_traits(*code->program);
+    hints.gpu_checks_would_help = !provider && code && code->program && !check.settings.gpu_checks;
+    KernelSubject subject{.is_own = !provider, .is_from_python = python.has_value()};
+    if (!code) {
+        subject.obstacle = coverage_for(!check.settings.needs_code()   ? Gap::dry_runs_off
+                                        : record.kernel.symbol.empty() ? Gap::undescribed
+                                                                       : Gap::no_image);
+    } else if (!code->program) {
+        subject.obstacle = provider ? coverage_for(code->lack) : coverage_without_program(reading);
+    }
+    if (!code) code.emplace();
+    code->launched_from = language_of_launch();
+    subject.code = std::make_shared<const KernelCode>(std::move(*code));
+
+    if (subject.is_own) {
+        subject.name = std::move(origin.name);
+        return subject;
+    }
+    check.journal.add_provider(*provider);
+    check.journal.counts().add(&Totals::other_kernels);
+    if (check.log.is_on())
+        check.log("dry run: {} is from {}, by {}", origin.name, *provider,
+                  !origin.source.empty()   ? origin.source
+                  : origin.library.empty() ? origin.caller
+                                           : origin.library);
+    return subject;
+}
+
+}  // namespace
+
+const KernelSubject& subject_of(const Check& check, KernelRecord& record) {
+    auto& notes = record.of_architecture;
+    auto reading = notes.has<KernelSubject>() ? Reading{} : read_kernel(check, record);
+    return notes.get<KernelSubject>([&] { return new_subject(check, record, reading); });
+}
+
+KernelOrigin origin_of(const std::string& symbol, const LoadedKernel* kernel) {
+    KernelOrigin origin{symbol.empty() ? "(a kernel with no known name)" : demangled(symbol)};
+    const auto image = kernel ? kernel->image : nullptr;
+    if (image) origin.library = image->library();
+    if (!origin.library.empty()) return origin;
+    const auto* first_launch = kernel ? kernel->first_launch.load() : nullptr;
+    // An image that we did not see loaded is a runtime's, which lies in the module that launches it.
+    (image ? origin.caller : origin.library) = caller_of(first_launch ? *first_launch : capture_trace());
+    return origin;
+}
+
+std::optional<std::string> provider_of(const KernelOrigin& origin, const Settings& settings) {
+    return is_claimed(origin, settings.own) ? std::nullopt : provider_of(origin);
+}
+
+std::optional<KernelCoverage> gap_for_pool(const State& state, const std::vector<Extent>& buffers) {
+    for (const auto buffer : buffers) {
+        const auto allocation = buffer.is_tensor ? std::nullopt : state.memory.live_at(buffer.base);
+        if (!allocation || !allocation->trace) continue;
+        if (const auto pool = pool_of(caller_of(*allocation->trace), allocation->size))
+            return coverage_in_pool(pool->framework, pool->remedy);
+    }
+    return std::nullopt;
+}
+
+void add_coverage(const Check& check, const KernelSubject& subject, KernelCoverage entry) {
+    if (!subject.is_own) return;
+    entry.kernel = subject.name;
+    if (!entry.location) entry.location = subject.code->location;
+    check.journal.add_coverage(std::move(entry));
+}
+
+}  // namespace launchcheck

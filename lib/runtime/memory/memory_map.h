@@ -1,0 +1,240 @@
+#pragma once
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <cstdint>
+#include <ctime>
+#include <deque>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "model/digest.h"
+#include "model/finding.h"
+#include "model/witness.h"
+#include "runtime/streams/streams.h"
+
+namespace launchcheck {
+
+// For a lock that is taken very often and held briefly. It needs one atomic operation and no call, where a mutex needs
+// two of each.
+class SpinLock {
+public:
+    [[gnu::always_inline]] void lock() {
+        while (is_held_.exchange(true, std::memory_order_acquire)) [[unlikely]] wait();
+    }
+
+    [[gnu::always_inline]] void unlock() { is_held_.store(false, std::memory_order_release); }
+
+private:
+    // A real-time thread must sleep to let the holder run. libc's nanosleep would be a cancellation point.
+    [[gnu::cold, gnu::noinline]] void wait() const {
+        constexpr int most_looks = 2000;
+        for (int i = 0; i < most_looks; ++i) {
+            if (!is_held_.load(std::memory_order_relaxed)) return;
+        }
+        constexpr timespec a_moment{0, 1000};
+        const int saved_errno = errno;
+        syscall(SYS_nanosleep, &a_moment, nullptr);
+        errno = saved_errno;
+    }
+
+    std::atomic<bool> is_held_ = false;
+};
+
+struct Tensor {
+    std::uint64_t base = 0;
+    std::uint64_t size = 0;  // 0 once it is freed.
+    Moment born = 0;
+    bool is_of_capture = false;  // Its memory stays with the graph's pool, also once it is freed.
+    bool is_new = false;         // It cannot be one that a pool has only put back into its books, with its contents.
+    bool is_in_graph = false;    // A graph's node points into it.
+
+    Extent extent() const { return {base, size, true}; }
+};
+
+// The tensors in frameworks' pools. A framework's own work leaves little of ours in the processor's caches, so a tensor
+// costs what it touches. Most are freed within a few steps, and never leave a short list of the young. The others go to
+// a map whose entries outlive them, since a pool hands out the same addresses again. It is not for several threads at
+// once.
+class Tensors {
+public:
+    void add(const Tensor& tensor) {
+        if (young_count_ == young_.size()) enable_fast_path(young_.size() / 2);
+        young_[young_count_++] = tensor;
+    }
+
+    // Returns what it was, with a size of 0 if it was not known.
+    Tensor remove(std::uint64_t base) {
+        for (auto i = young_count_; i-- > 0;) {
+            if (young_[i].base == base) return std::exchange(young_[i], young_[--young_count_]);
+        }
+        return std::exchange(entry_at(base), {base});
+    }
+
+    // The same for each live one that begins in the range. Unlike `clear`, it keeps their entries and so the cache.
+    std::vector<Tensor> remove_within(Extent range);
+
+    // Null unless a live tensor holds the address.
+    Tensor* holder_of(std::uint64_t address);
+
+    // Whether a live one begins in the range, or one that had lived long.
+    bool has_any_in(Extent range);
+
+    // Forgets those that begin in the range, and returns the live ones among them.
+    std::vector<Tensor> clear(Extent range);
+
+private:
+    static constexpr unsigned slot_bits = 14;
+    static constexpr std::size_t most_spare = 1 << 16;
+
+    // Moves the first of the young to the map.
+    void enable_fast_path(std::size_t count);
+    Tensor& entry_at(std::uint64_t base);
+    Tensor& find_or_add(std::uint64_t base);
+
+    std::size_t young_count_ = 0;
+    std::array<Tensor, 16> young_;
+    std::map<std::uint64_t, Tensor> by_base_;
+    std::vector<Tensor*> recent_;  // By a hash of the address.
+    std::size_t next_purge_ = most_spare;
+};
+
+struct Allocation {
+    enum class Kind : std::uint8_t {
+        device,      // Other GPUs need peer access to it.
+        unified,     // Managed, or pinned on the host.
+        registered,  // The program's own host memory.
+        pooled,      // Allocated in stream order. Its pool has its own rules of access, and outlives the context.
+        mapped,      // A piece of a reserved range, or imported memory. It may be mapped again in other pieces.
+        graph,       // A graph's, which each replay allocates and frees anew.
+        tensor,      // Within another, as a graph's node knows it.
+    };
+
+    std::uint64_t base = 0;
+    std::uint64_t size = 0;
+    Kind kind = Kind::device;
+    const void* context = nullptr;
+    Moment born = 0;
+    const Trace* trace = nullptr;  // Null for one in stream order, which is cheap and so never a framework's pool.
+    bool is_exported = false;
+
+    bool is_in_reach_of_host() const { return kind == Kind::unified || kind == Kind::registered; }
+    bool is_in_stream_order() const { return kind == Kind::pooled || kind == Kind::graph; }
+    bool holds(std::uint64_t address) const { return address - base < size; }
+    bool ends_with_context() const { return is_plain() || kind == Kind::registered; }
+    bool is_plain() const { return kind == Kind::device || kind == Kind::unified; }
+    bool may_be_a_piece() const { return kind == Kind::mapped || kind == Kind::registered; }
+    bool comes_back_in_other_pieces() const { return kind == Kind::mapped || kind == Kind::graph; }
+};
+
+struct Freeing {
+    Moment at = 0;
+    const Trace* trace = nullptr;
+    std::optional<StreamKey> stream;  // If it happens in stream order.
+};
+
+// The live allocations with the tensors within them, and the latest that were freed. Its lock is taken under a
+// framework's own, so nothing is called while it is held.
+class MemoryMap {
+public:
+    static constexpr std::size_t freed_kept = 4096;
+
+    void allocated(const Allocation& allocation);
+
+    // The allocations that begin in a range. One that was born since the call `began` is another thread's, at the same
+    // address.
+    void freed(std::uint64_t base, std::uint64_t size, Moment began, const Freeing& freeing);
+    void context_ended(const void* context, const Freeing& freeing);
+
+    void exported(std::uint64_t address);
+
+    Moment last_freed() const { return last_freed_.load(std::memory_order_relaxed); }
+
+    // Of the live ranges. It is the same whenever they are, as in each iteration of a loop that allocates and frees.
+    std::uint64_t digest() const { return digest_.load(std::memory_order_relaxed); }
+    // It changes the digest for good, since a kernel's handle may now come back for other code.
+    void code_unloaded();
+
+    // Nothing if it was not freed, or too long ago.
+    std::optional<Freeing> freeing_of(const Allocation& allocation) const;
+
+    std::optional<Allocation> live_at(std::uint64_t address) const;
+
+    // The last allocation to hold the address by then, with its freeing if that had happened too.
+    struct Past {
+        Allocation allocation;
+        std::optional<Freeing> freeing;
+    };
+    std::optional<Past> at(std::uint64_t address, Moment moment) const;
+
+    // A tensor ends with its allocation at the latest.
+    [[gnu::always_inline]] void tensor_allocated(const Tensor& tensor) {
+        const std::scoped_lock lock{mutex_};
+        tensors_.add(tensor);
+        add_to_digest(range_digest(tensor));
+    }
+
+    // Returns what it was, with a size of 0 if it was not known.
+    [[gnu::always_inline]] Tensor tensor_freed(std::uint64_t base) {
+        const std::scoped_lock lock{mutex_};
+        const auto tensor = tensors_.remove(base);
+        add_to_digest(-range_digest(tensor));
+        return tensor;
+    }
+
+    // A pool hands these bytes out again, so any tensor that is still known there was freed unseen.
+    void pool_reuses(Extent range);
+
+    // Keeps the freeing of a tensor that a graph points into.
+    void graph_lost(const Tensor& tensor, const Freeing& freeing);
+
+    std::optional<Extent> tensor_at(std::uint64_t address) const;
+    // The tensor that holds an address, or else the allocation.
+    std::optional<Extent> innermost_at(std::uint64_t address) const;
+    // The same, if it began unwritten, and nothing but this process's work on streams can write it.
+    std::optional<Allocation> private_at(std::uint64_t address) const;
+    // Whether we are told of the tensors in this range.
+    bool holds_tensors(Extent range) const;
+
+    // The live tensor that a graph's node has pointed into since that moment, unless it belongs to a capture.
+    std::optional<Allocation> give_to_graph(std::uint64_t address, Moment moment);
+
+private:
+    using Live = std::map<std::uint64_t, Allocation>;
+
+    template <class Range>
+    static std::uint64_t range_digest(const Range& range) {
+        Digest digest;
+        digest.add(range.base);
+        digest.add(range.size);
+        digest.add(range.base);
+        return range.size == 0 ? 0 : digest.value;
+    }
+
+    const Allocation* holder_of(std::uint64_t address) const;
+    void clear_tensors(Extent range);
+    void keep_freed(const Allocation& allocation, const Freeing& freeing);
+    Live::iterator retire(Live::iterator entry, const Freeing& freeing);
+    // Under the lock, which spares an atomic addition.
+    void add_to_digest(std::uint64_t change) { digest_.store(digest() + change, std::memory_order_relaxed); }
+
+    // These three are all that a tensor touches, so they lie together.
+    alignas(64) mutable SpinLock mutex_;
+    std::atomic<std::uint64_t> digest_ = 0;
+    mutable Tensors tensors_;
+
+    Live live_;                          // They do not overlap.
+    std::deque<Past> freed_;             // The newest first.
+    std::uint64_t lowest_ = UINT64_MAX;  // Of all so far. Most numbers lie outside, and need no search.
+    std::uint64_t highest_ = 0;
+    std::atomic<Moment> last_freed_ = 0;
+};
+
+}  // namespace launchcheck

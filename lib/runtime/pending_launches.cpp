@@ -1,0 +1,205 @@
+#include "runtime/pending_launches.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <set>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "driver/queries.h"
+#include "limits/occupancy.h"
+#include "model/symbol.h"
+
+namespace launchcheck {
+namespace {
+
+CUresult query_stream(const State& state, StreamKey stream) {
+    const auto driver = state.gpus.driver();
+    if (stream.is_created() && !state.streams.gone(stream.stream))
+        return driver->stream_query(as_handle<CUstream>(stream.stream));
+    // For a stream that is gone or another thread's, any call in its context returns a fault that has surfaced.
+    auto* const context = as_handle<CUcontext>(state.streams.context_of(stream));
+    if (!context) return CUDA_SUCCESS;
+    const LaunchContext current{*driver, {.context = context}};
+    return driver->stream_query(stream == state.key_of(CU_STREAM_PER_THREAD) ? CU_STREAM_PER_THREAD : nullptr);
+}
+
+void add_code(PastLaunch& past, KernelRecord& record) {
+    past.traits = record.traits().value_or(CodeTraits{});
+    if (const auto* known = record.known.load(); known && record.device.multiprocessors) {
+        const auto threads = static_cast<std::uint32_t>(past.launch.block.volume());
+        const auto fit = occupancy_after_opt_in(known->kernel, record.device, threads, past.launch.granted_shared());
+        past.resident_blocks = std::uint64_t{fit.blocks_per_sm} * *record.device.multiprocessors;
+    }
+    auto& [mutex, source, flow, by_shape, gpu_checks_would_help] = record.of_architecture.get<FaultHints>();
+    const std::scoped_lock lock{mutex};
+    past.source = source;
+    past.flow = flow;
+    past.gpu_checks_would_help = gpu_checks_would_help;
+    if (const auto found = by_shape.find({past.launch.grid, past.launch.block}); found != by_shape.end())
+        past.foreseen = found->second;
+}
+
+class Gatherer {
+public:
+    explicit Gatherer(const State& state) : state_{state}, pointees_{state} {}
+
+    FaultFacts gather(const PendingLaunches& pending) {
+        FaultFacts facts{.some_were_dropped = pending.some_were_dropped};
+        std::set<const Device*> devices;
+        std::set<const void*> handles;
+        for (const auto& entry : pending.unfinished) {
+            devices.insert(device_of(entry));
+            // A graph's later replays add nothing.
+            if (handles.insert(entry.handle).second || entry.kernel) add(entry, true, facts.unfinished);
+        }
+        if (devices.size() == 1 && *devices.begin()) facts.device = to_text(**devices.begin());
+        for (const auto& entry : pending.finished) {
+            if (entry.kernel ? handles.contains(entry.handle) : handles.erase(entry.handle) > 0)
+                add(entry, false, facts.finished);
+        }
+        return facts;
+    }
+
+private:
+    const Device* device_of(const LoggedLaunch& entry) {
+        auto context = state_.contexts.facts(state_.streams.context_of(entry.stream));
+        if (context && current_ && context->handle == current_->handle) context = current_;
+        return context && context->device ? state_.gpus.device_at(*context->device) : nullptr;
+    }
+
+    std::shared_ptr<LoadedKernel> kernel_of(const void* handle) {
+        if (const auto registration = state_.kernels.find(handle)) return registration->kernel;
+        const auto unloaded = state_.kernels.find_unloaded(handle);
+        return unloaded ? unloaded->registration.kernel : std::make_shared<LoadedKernel>("");
+    }
+
+    PastLaunch described(const LoggedLaunch& entry, LoadedKernel& kernel, const Launch& launch, Arguments arguments,
+                         const Trace* trace) {
+        PastLaunch past{kernel.symbol.empty() ? "(a kernel with no known name)" : demangled(kernel.symbol), launch,
+                        to_text(entry.stream), std::move(arguments)};
+        for (const auto& word : past.arguments.words())
+            past.pointees.push_back(pointees_.for_launch(word.value, entry.moment, entry.stream));
+        past.symbol = kernel.symbol;
+        past.moment = entry.moment;
+        if (const auto* device = device_of(entry)) add_code(past, *kernel.on(*device));
+        past.trace = trace ? trace : kernel.first_launch.load();
+        past.trace_is_exact = trace != nullptr;
+        return past;
+    }
+
+    void add(const LoggedLaunch& entry, bool unfinished, std::vector<PastLaunch>& launches) {
+        if (!entry.kernel) return add_nodes(entry, unfinished, launches);
+        Arguments arguments{entry.kernel->parameters.value_or(std::vector<Parameter>{}), entry.arguments};
+        auto& past = launches.emplace_back(
+            described(entry, *kernel_of(entry.handle), entry.launch, std::move(arguments), entry.marking.trace));
+        past.is_marked = entry.marking.marker.slot != nullptr;
+        if (past.is_marked) past.stream += format(", as its launch {}", entry.marking.marker.ordinal);
+    }
+
+    void add_nodes(const LoggedLaunch& replay, bool unfinished, std::vector<PastLaunch>& launches) {
+        auto kernels = state_.executables.kernels_of(replay.handle);
+        std::erase_if(kernels, [](const GraphKernel& each) { return !each.enabled; });
+        const auto stands_elsewhere = [](const GraphKernel& each) {
+            return each.origin.marker.slot && *each.origin.marker.slot != each.origin.marker.number;
+        };
+        const bool by_markers = unfinished && !std::ranges::all_of(kernels, stands_elsewhere);
+        for (const auto& kernel : kernels) {
+            if (by_markers && stands_elsewhere(kernel)) continue;
+            const auto& [loaded, trace, marker, moment] = kernel.origin;
+            auto& past = launches.emplace_back(described(replay, *loaded, kernel.launch, kernel.arguments, trace));
+            past.is_marked = by_markers && marker.slot;
+            if (past.is_marked) past.stream += format(", as launch {} of a stream in its capture", marker.ordinal);
+        }
+    }
+
+    const State& state_;
+    Pointees pointees_;
+    const std::optional<ContextFacts> current_ = state_.current_context();  // No hook may have seen it made.
+};
+
+}  // namespace
+
+PendingLaunches pending_launches(std::vector<LaunchLog::Contents> logs, const Streams& streams) {
+    PendingLaunches pending;
+    for (auto& log : logs) {
+        for (auto& entry : log.launches) {
+            const auto [slot, number, ordinal] = entry.marking.marker;
+            const auto passed_by = slot ? static_cast<std::int32_t>(*slot - number) : -1;
+            if (passed_by > 0 || streams.is_finished(entry.stream, entry.moment)) {
+                pending.finished.push_back(std::move(entry));
+                continue;
+            }
+            if (!log.is_complete && &entry == &log.launches.front()) pending.some_were_dropped = true;
+            if (!slot || passed_by == 0) pending.unfinished.push_back(std::move(entry));
+        }
+    }
+    std::ranges::stable_sort(pending.unfinished, {}, &LoggedLaunch::moment);
+    return pending;
+}
+
+IdleWait wait_until_idle(const State& state, const void* context, std::chrono::milliseconds patience) {
+    using namespace std::chrono_literals;
+    IdleWait wait;
+    if (state.captures.any()) return wait;
+    std::set<StreamKey> busy;
+    for (const auto& entry : pending_launches(state.logs.contents(), state.streams).unfinished) {
+        if (!context || state.streams.context_of(entry.stream) == context) busy.insert(entry.stream);
+    }
+    for (const auto deadline = std::chrono::steady_clock::now() + patience;; std::this_thread::sleep_for(1ms)) {
+        for (const auto stream : std::exchange(busy, {})) {
+            const CudaError result{query_stream(state, stream)};
+            if (is_fatal(result)) return {wait.finished, result};
+            if (result.code == error::not_ready) busy.insert(stream);
+            if (result.code == CUDA_SUCCESS && !state.streams.gone(stream.stream)) wait.finished.push_back(stream);
+        }
+        wait.is_still_running = !busy.empty();
+        if (busy.empty() || std::chrono::steady_clock::now() >= deadline) return wait;
+    }
+}
+
+Pointee Pointees::of(std::uint64_t address, const std::optional<MemoryMap::Past>& past) const {
+    if (!past) return {host_.holds(address) ? Pointee::Kind::host_memory : Pointee::Kind::nothing_known};
+    const auto& [held, freeing] = *past;
+    return {freeing ? Pointee::Kind::freed : Pointee::Kind::allocation, held.base, held.size, 0,
+            freeing ? freeing->trace : nullptr};
+}
+
+Pointee Pointees::at(std::uint64_t address, Moment moment) const {
+    return of(address, state_.memory.at(address, moment));
+}
+
+bool Pointees::reads_host_memory(const void* context) {
+    const auto [entry, is_new] = reads_host_memory_.try_emplace(context);
+    if (!is_new) return entry->second;
+    const auto device = state_.contexts.facts(context).value_or(ContextFacts{}).device.value_or(0);
+    return entry->second =
+               state_.gpus.driver()->device_attribute.ask<int>(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, device) > 0;
+}
+
+Pointee Pointees::for_launch(std::uint64_t address, Moment moment, StreamKey stream) {
+    auto past = state_.memory.at(address, moment);
+    // A free on another stream may come after the launch, unless that stream is known to have passed it.
+    if (const auto freed_on = past && past->freeing ? past->freeing->stream : std::nullopt;
+        freed_on && freed_on != stream) {
+        if (!state_.streams.is_finished(*freed_on, past->freeing->at)) past->freeing.reset();
+    }
+    auto pointee = of(address, past);
+    const auto* context = state_.streams.context_of(stream);
+    if (pointee.kind == Pointee::Kind::host_memory && reads_host_memory(context))
+        pointee.kind = Pointee::Kind::allocation;
+    if (pointee.kind != Pointee::Kind::allocation || !past || past->allocation.kind != Allocation::Kind::device)
+        return pointee;
+    if (const auto device = state_.contexts.out_of_reach(past->allocation.context, context)) {
+        pointee.kind = Pointee::Kind::other_device;
+        pointee.device = *device;
+    }
+    return pointee;
+}
+
+FaultFacts past_launches(const PendingLaunches& pending, const State& state) { return Gatherer{state}.gather(pending); }
+
+}  // namespace launchcheck

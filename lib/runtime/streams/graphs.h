@@ -1,0 +1,152 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <thread>
+#include <unordered_map>
+#include <vector>
+
+#include "callsite/tracer.h"
+#include "driver/driver.h"
+#include "driver/launch_call.h"
+#include "model/arguments.h"
+#include "model/call_facts.h"
+#include "runtime/kernels/kernel_record.h"
+#include "runtime/launch_log.h"
+#include "runtime/memory/memory_map.h"
+#include "runtime/streams/streams.h"
+
+namespace launchcheck {
+
+struct Capture {
+    CUstream stream = nullptr;
+    std::thread::id thread;
+    std::uint64_t id = 0;  // The driver's.
+    Moment born = 0;
+    bool into_own_graph =
+        true;  // The graph that a program supplies may be a body, which takes only some kinds of node.
+    const Trace* began_at = nullptr;
+    PastCall last_good;
+    std::optional<PastCall> first_bad;  // The first call that succeeded although the capture was broken.
+
+    bool is_mine() const { return thread == std::this_thread::get_id(); }
+};
+
+// The stream captures that are open.
+class Captures {
+public:
+    // Takes no lock.
+    bool any() const { return count_.load(std::memory_order_relaxed) != 0; }
+
+    void began(const Capture& capture);
+    void call_succeeded(std::string_view call, const Driver& driver, Tracer& tracer);
+
+    // For before the call that ends or destroys it.
+    std::optional<Capture> forget(CUstream stream);
+    void forget_if(const std::function<bool(const Capture&)>& ends);
+
+    // Those of which this thread can tell that they have the status.
+    std::vector<Capture> with_status(CUstreamCaptureStatus status, const Driver& driver) const;
+    bool is_into_own_graph(std::uint64_t id) const;
+
+private:
+    std::atomic<std::size_t> count_ = 0;
+    mutable std::mutex mutex_;
+    std::vector<Capture> open_;
+};
+
+// How a kernel node came into its graph.
+struct NodeOrigin {
+    std::shared_ptr<LoadedKernel> kernel;
+    const Trace* trace = nullptr;
+    Marker marker;
+    Moment moment = 0;
+};
+
+struct GraphKernel {
+    const void* node = nullptr;
+    NodeOrigin origin;
+    Launch launch;
+    Arguments arguments;
+    bool enabled = true;
+};
+
+// The kernel nodes of executable graphs, and the allocations that they point into.
+class Executables {
+public:
+    using Handle = const void*;
+
+    explicit Executables(MemoryMap& memory) : memory_{memory} {}
+
+    void node_added(Handle node, NodeOrigin origin);
+
+    // A destroyed node's handle may come back unseen, in a clone, so the symbol must agree too.
+    std::optional<NodeOrigin> origin_of(Handle node, const std::string& symbol) const;
+
+    void built(Handle executable, std::vector<GraphKernel> kernels, OtherNodes others = {});
+    void node_changed(Handle executable, GraphKernel kernel);
+    void node_enabled(Handle executable, Handle node, bool enabled);
+
+    // Its nodes no longer say what it points to.
+    void changed_unseen(Handle executable);
+
+    // Its last replay may still run, so the latest few are kept.
+    void destroyed(Handle executable);
+
+    // True if it has not been replayed since it was built or changed.
+    bool replayed(Handle executable);
+
+    std::vector<GraphKernel> kernels_of(Handle executable) const;
+
+    // Of any kind, unless we know all that it runs.
+    OtherNodes other_nodes_of(Handle executable) const;
+
+    // Whether it is known to run a kernel that `fits`.
+    bool runs(Handle executable, const std::function<bool(const GraphKernel&)>& fits) const;
+
+    struct Dangling {
+        GraphKernel kernel;
+        Arguments::Word word;
+        Allocation allocation;
+        const Trace* freed_at = nullptr;
+    };
+    // For each allocation or tensor that was freed since the last call, the first node that points into it.
+    std::vector<Dangling> newly_dangling(Handle executable);
+
+private:
+    struct Use {
+        std::size_t kernel = 0;
+        Arguments::Word word;
+        Allocation allocation;
+    };
+    struct Executable {
+        std::vector<GraphKernel> kernels;
+        OtherNodes others;
+        std::unordered_map<Handle, std::size_t> by_node;
+        std::optional<std::map<std::uint64_t, Use>> uses;  // Of allocations. Worked out after the first free.
+        std::map<std::uint64_t, Use> tensors;              // As it was built.
+        std::optional<Moment> frees_checked;
+        bool is_current = true;
+        bool is_changed = true;
+    };
+
+    GraphKernel* kernel_at(Handle executable, Handle node);
+    template <class Find>
+    static std::map<std::uint64_t, Use> uses_in(const Executable& executable, const Find& find);
+
+    MemoryMap& memory_;
+    mutable std::mutex mutex_;
+    std::unordered_map<Handle, NodeOrigin> origins_;
+    std::unordered_map<Handle, Executable> executables_;
+    std::deque<Handle> destroyed_;
+};
+
+}  // namespace launchcheck

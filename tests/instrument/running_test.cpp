@@ -1,0 +1,155 @@
+// InstrumentedKernels in the dry run's engine.
+
+#include <doctest/doctest.h>
+
+#include <array>
+#include <ostream>
+#include <random>
+#include <set>
+
+#include "dryrun/engine/engine.h"
+#include "instrument/bounds.h"
+#include "instrument/kernels.h"
+#include "model/text.h"
+
+using namespace launchcheck;
+using namespace launchcheck::testing;
+
+namespace {
+
+struct Accesses : ptx::Observer {
+    void access(const ptx::Access& access) override {
+        const auto& area = *access.area;
+        if (area.variable) variables.insert(area.variable->name);
+        if (area.variable && area.variable->name == "launchcheck_keys") reporters |= access.actor.lanes;
+        if (area.base != far_buffer.base) return;
+        ptx::for_each_lane(access.actor.lanes, [&](unsigned lane) {
+            const auto offset = access.offsets[lane];
+            const bool is_good = !ptx::holds(access.outside, lane) && offset % access.bytes == 0;
+            is_good ? void(good.emplace(lane, offset)) : void(culprits |= ptx::only(lane));
+        });
+    }
+
+    std::multiset<std::pair<unsigned, std::int64_t>> good;
+    std::set<std::string> variables;
+    ptx::Lanes culprits = 0;
+    ptx::Lanes reporters = 0;
+    std::uint64_t steps = 0;
+};
+
+Accesses run(const std::string& source, const std::vector<std::uint64_t>& arguments) {
+    const auto program = ptx::parse_kernel(ptx::outline_of(source), "k").value();
+    auto without_skipping = program;
+    for (auto& loop : without_skipping.loops) loop.can_skip = false;
+    const ptx::Scene scene{without_skipping,
+                           {{1}, {32}},
+                           {reinterpret_cast<const char*>(arguments.data()), 8 * arguments.size()},
+                           {},
+                           find_buffer};
+    ptx::Machine machine{scene};
+    Accesses accesses;
+    const std::array<ptx::Observer*, 1> observers{&accesses};
+    accesses.steps = ptx::run_block(machine, {{0, 0, 0}, observers, 100000}).steps;
+    return accesses;
+}
+
+struct Pair {
+    Accesses kernel;
+    Accesses instrumented;
+};
+
+Pair run_both(const std::string& body, const std::string& before = "") {
+    std::vector<std::uint64_t> arguments{far_buffer.base, 0, 0};
+    const auto kernel = run(module_with(body, before), arguments);
+    const auto instrumented = instrumented_with(body, before);
+    const auto table = ptx::table_for(instrumented.plan, values_for(instrumented.plan, arguments), find_buffer);
+    arguments.insert(arguments.end(), table.words.begin(), table.words.end());
+    return {kernel, run(instrumented.ptx, arguments)};
+}
+
+void check_instrumented(const Pair& both) {
+    CHECK(both.instrumented.culprits == 0);
+    CHECK((both.instrumented.good == both.kernel.good));
+    CHECK(both.instrumented.reporters == both.kernel.culprits);
+}
+
+// It runs 1 to 13 iterations. Its index may leave the buffer at either end, or wrap at 32 bits and come back.
+std::string random_loop(std::mt19937& random) {
+    const auto pick = [&](auto... choices) { return std::array{choices...}.at(random() % sizeof...(choices)); };
+    const auto number = [&](int lowest, int highest) {
+        return lowest + static_cast<int>(random() % (highest - lowest + 1));
+    };
+    const auto step = pick(1, 3, -1, -2);
+    const std::string is_continuation =
+        step > 0 ? pick("lt", "le", "ne", "!ge", "!gt", "!eq") : pick("gt", "ge", "ne", "!le", "!lt", "!eq");
+    const bool is_negated = is_continuation[0] == '!';
+    const auto* address =
+        pick("mad.wide.s32 %d3, %r4, 4, %d0;", "cvt.u64.u32 %d4, %r4; shl.b64 %d4, %d4, 2; add.s64 %d3, %d0, %d4;",
+             "mov.b64 %d3, %d5;", "and.b32 %r6, %r4, 1023; mad.wide.u32 %d3, %r6, 4, %d0;");
+    return format(R"(
+        and.b32 %r3, %r1, {}; add.s32 %r3, %r3, {}; mul.lo.s32 %r3, %r3, {}; mov.u32 %r2, 0;
+        mad.lo.s32 %r4, %r1, {}, {}; mad.wide.s32 %d5, %r4, 4, %d0; setp.ne.u32 %p1, %r1, 31;
+        again: {}
+        st.global.u32 [%d3+{}], 1; @%p1 st.global.u32 [%d3+{}], 1;
+        add.s32 %r4, %r4, {}; add.s64 %d5, %d5, {}; add.s32 %r2, %r2, {};
+        setp.{}.s32 %p0, %r2, %r3; @{}%p0 bra again;)",
+                  pick(0, 3), number(1, 9), step, number(0, 8), pick(number(-5, 20), 300, number(700, 1000)), address,
+                  pick(0, 0, -8, 40), pick(0, 4, 4, 4, 400, 2), pick(1, 17, -9, 0, 1 << 30, INT32_MIN),
+                  pick(4, 64, -36, 6), step, is_continuation.substr(is_negated ? 1 : 0), is_negated ? "!" : "");
+}
+
+}  // namespace
+
+TEST_CASE(
+    "an instrumented kernel makes its kernel's good accesses and no other, and just the threads with a bad one "
+    "report") {
+    const std::string address = "mad.wide.u32 %d3, %r1, 130, %d0;";
+    for (const std::string access :
+         {"st.global.u16 [%d3], 1;", "st.u32 [%d3+-2], 1;", "atom.global.add.u64 %d4, [%d3], 1;",
+          "setp.lt.u32 %p0, %r1, 7; @!%p0 red.global.add.u32 [%d3], 1;",
+          "ld.global.v2.u32 {%r2, %r3}, [%d3]; setp.eq.u32 %p0, %r1, 1; @%p0 ret;"}) {
+        INFO(access);
+        const auto both = run_both(address + access);
+        CHECK(both.kernel.culprits != 0);
+        CHECK(!both.kernel.good.empty());
+        check_instrumented(both);
+    }
+}
+
+TEST_CASE("a bad read goes to memory that holds zeros, and a bad atomic gives 0") {
+    CHECK(run_both("ld.global.u32 %r2, [%d0+4000];").instrumented.variables.contains("launchcheck_zeros"));
+    CHECK(run_both("st.global.u32 [%d0+4000], 1;").instrumented.variables.contains("launchcheck_sink"));
+    const auto both =
+        run_both("atom.global.add.u32 %r2, [%d0+4000], 1; mad.wide.u32 %d3, %r2, 4, %d0; st.global.u32 [%d3+8], 1;");
+    CHECK(both.instrumented.good.count({0, 8}) == 1);
+}
+
+TEST_CASE("an instrumented kernel of a random loop makes its good accesses and no other") {
+    std::mt19937 random{1};
+    int with_mistakes = 0;
+    for (int i = 0; i < 300; ++i) {
+        const auto loop = random_loop(random);
+        INFO(loop);
+        const auto both = run_both(loop);
+        check_instrumented(both);
+        with_mistakes += both.kernel.culprits != 0 ? 1 : 0;
+    }
+    CHECK(with_mistakes > 50);
+    CHECK(with_mistakes < 250);
+}
+
+TEST_CASE("an iteration of a loop with good linear addresses takes no more steps in an instrumented kernel") {
+    for (const std::string end :
+         {"setp.lt.s32 %p0, %r2, %r3; @%p0", "setp.le.u32 %p0, %r2, %r3; @%p0", "setp.gt.s32 %p0, %r3, %r2; @%p0",
+          "setp.eq.s32 %p0, %r2, %r3; @!%p0", "setp.gt.s32 %p0, %r2, %r3; @!%p0"}) {
+        const auto added_steps = [&](int iterations) {
+            const auto both =
+                run_both(format("mov.u32 %r2, %r1; add.u32 %r3, %r1, {}; again: mad.wide.s32 %d3, %r2, 4, %d0;"
+                                "st.global.u32 [%d3], 1; add.s32 %r2, %r2, 3; {} bra again;",
+                                3 * iterations, end));
+            return both.instrumented.steps - both.kernel.steps;
+        };
+        INFO(end);
+        CHECK(added_steps(10) == added_steps(100));
+    }
+}
