@@ -3,7 +3,7 @@
 #include "binary/bytes.h"
 #include "commands.h"
 #include "device_choice.h"
-#include "dryrun/gaps.h"
+#include "dryrun/snapshot.h"
 #include "limits/effective.h"
 #include "limits/supported_devices.h"
 #include "model/symbol.h"
@@ -68,19 +68,21 @@ void add_dry_run(Report& report, const CheckOptions& options, const LaunchFacts&
     Snapshot snapshot{std::make_shared<KernelCode>(std::move(code)), facts.launch, facts.kernel, facts.device};
     if (options.arguments) add_typed_arguments(snapshot, *options.arguments);
     snapshot.most_steps = thorough_steps;
-    auto entry = coverage_for(Gap::refused);
+    auto entry = coverage_with({Reason::refused});
     if (report.totals.refused > 0) {
         report.findings = dry_run_fixes(snapshot, report.findings).findings;
     } else {
         const auto outcome = dry_run(snapshot);
         std::ranges::copy(outcome.findings, std::back_inserter(report.findings));
         const bool lacks_arguments = !options.arguments && facts.kernel.parameters && !facts.kernel.parameters->empty();
-        entry = !snapshot.code->program ? coverage_for(snapshot.code->lack)
-                : lacks_arguments       ? coverage_for(Gap::no_arguments)
-                                        : coverage_for(outcome, Asker::check);
+        entry = !snapshot.code->program ? coverage_with({snapshot.code->lack})
+                : lacks_arguments       ? coverage_with({Reason::no_arguments})
+                                        : outcome.coverage(Asker::check);
+        entry.launches = 1;
+        entry.launches_checked = snapshot.code->program ? 1 : 0;
     }
     entry.kernel = demangled(facts.kernel.symbol);
-    if (!entry.location) entry.location = snapshot.code->location;
+    entry.location = snapshot.code->location;
     report.coverage.push_back(std::move(entry));
 }
 
@@ -105,7 +107,7 @@ int check_command(const CheckOptions& options) {
     if (options.binary) {
         add_dry_run(report, options, {launch, kernel, device}, std::move(code));
     } else if (settings.gate.require_checked) {
-        report.coverage.emplace_back(coverage_for(Gap::no_binary)).kernel = "kernel";
+        report.coverage.emplace_back(coverage_with({Reason::no_binary})).kernel = "kernel";
     }
     if (history.failed_opt_in) {
         report.blind_spots.push_back(

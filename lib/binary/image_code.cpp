@@ -76,15 +76,15 @@ std::optional<ptx::Program> ImageCode::program_in(const Code& source, const std:
     return ptx::parse_kernel(*piece.outline, symbol);
 }
 
-KernelCode::Lack ImageCode::lack_in(const Code& source, const std::string& symbol) {
+Reason ImageCode::lack_in(const Code& source, const std::string& symbol) {
     const auto& ptx = *unpacked(source).ptx;
-    if (ptx.find(".entry " + symbol + "(") == std::string::npos) return KernelCode::Lack::no_ptx;
+    if (ptx.find(".entry " + symbol + "(") == std::string::npos) return Reason::no_ptx;
     const auto version = ptx_version(ptx);
-    return version && version->major > newest_major_version ? KernelCode::Lack::too_new : KernelCode::Lack::unreadable;
+    return version && version->major > newest_major_version ? Reason::too_new : Reason::unreadable;
 }
 
 KernelCode ImageCode::code(const std::string& symbol, ComputeCapability device, std::uint64_t largest) {
-    auto lack = KernelCode::Lack::no_ptx;
+    auto lack = Reason::no_ptx;
     try {
         for (const auto& module : modules_) {
             const auto* running = code_for(module, device);
@@ -103,9 +103,7 @@ KernelCode ImageCode::code(const std::string& symbol, ComputeCapability device, 
                         .source_times = built.source_times};
             }
             const bool is_too_large = !source && source_of_ptx(module, *running, UINT64_MAX);
-            const auto here = source         ? lack_in(*source, symbol)
-                              : is_too_large ? KernelCode::Lack::too_large
-                                             : KernelCode::Lack::no_ptx;
+            const auto here = source ? lack_in(*source, symbol) : is_too_large ? Reason::too_large : Reason::no_ptx;
             lack = std::max(lack, here);
             if (!running->target.is_ptx() && running->size() <= largest) {
                 if (const auto found = traits_in(*running, symbol))
@@ -116,7 +114,7 @@ KernelCode ImageCode::code(const std::string& symbol, ComputeCapability device, 
             if (modules_.size() > 1) pieces_.clear();
         }
     } catch (const InputError&) {
-        lack = KernelCode::Lack::unreadable;
+        lack = Reason::unreadable;
     }
     return {.lack = lack};
 }

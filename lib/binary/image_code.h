@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "binary/image.h"
+#include "model/coverage.h"
 #include "model/facts.h"
 #include "ptx/module.h"
 
@@ -16,11 +17,9 @@ namespace launchcheck {
 
 // What can be known of the code that a kernel runs on a GPU.
 struct KernelCode {
-    enum class Lack : std::uint8_t { no_ptx, too_large, too_new, unreadable };
-
     std::optional<ptx::Program> program;
     std::optional<AxisUse> axis_use;
-    Lack lack = Lack::no_ptx;                     // Why there is no program.
+    Reason lack = Reason::no_ptx;                 // Why there is no program.
     std::optional<Frame> location;                // The kernel's own first line, never one that was inlined into it.
     std::shared_ptr<const ptx::Outline> outline;  // Of the program's module.
     Language launched_from = Language::cuda;
@@ -62,7 +61,7 @@ private:
     Piece& unpacked(const Code& code);
     std::optional<CodeTraits> traits_in(const Code& code, const std::string& symbol);
     std::optional<ptx::Program> program_in(const Code& source, const std::string& symbol);
-    KernelCode::Lack lack_in(const Code& source, const std::string& symbol);
+    Reason lack_in(const Code& source, const std::string& symbol);
 
     Bytes image_;
     std::vector<Module> modules_;

@@ -56,8 +56,8 @@ std::optional<DryRun> attempt(Machine& machine, Depth depth, std::uint64_t most_
         scene.launch.grid.volume() == cluster_size(scene.launch).volume() ? most_steps : most_steps / 2;
     run_chosen_blocks(machine, machine.steps + most_steps / 4, [&](Dim3 block) {
         auto run = run_block(machine, {block, observers, block_steps, depth});
-        if (!result.shortfall) result.shortfall = run.shortfall;
-        result.is_idle = result.is_idle && !run.may_store && !run.shortfall;
+        if (!result.gap) result.gap = run.gap;
+        result.is_idle = result.is_idle && !run.may_store && !run.gap;
         return prefilter.needs_values() ? std::nullopt : std::optional{run.steps};
     });
     if (prefilter.needs_values()) return std::nullopt;
@@ -67,8 +67,8 @@ std::optional<DryRun> attempt(Machine& machine, Depth depth, std::uint64_t most_
         if (may_be_caused) return false;
         check.conclude(block_steps);
         if (check.witness) result.witnesses.push_back(*check.witness);
-        if (!check.witness && check.unknown_branch != nowhere && !result.shortfall)
-            result.shortfall = {Shortfall::Cause::branch_on_data, scene.program.location_of(check.unknown_branch)};
+        if (!check.witness && check.unknown_branch != nowhere && !result.gap)
+            result.gap = {Reason::branch_on_data, scene.program.location_of(check.unknown_branch)};
         return check.witness && check.witness->kind != Witness::Kind::exit_before_barrier;
     };
     add(layout, add(element_type));

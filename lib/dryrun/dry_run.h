@@ -13,7 +13,8 @@ namespace launchcheck::ptx {
 
 struct DryRun {
     std::vector<Witness> witnesses;  // At most one for each rule, and none that another may have caused.
-    std::optional<Shortfall> shortfall;
+    std::optional<Gap> gap;
+    std::optional<Gap> race_gap;  // What hides only races.
     Footprint footprint;
     bool is_idle = false;  // Every thread that was run ended with no store.
     std::uint64_t steps = 0;

@@ -41,8 +41,8 @@ public:
             for (const auto buffer : snapshot_.buffers) {
                 if (buffer.holds(address)) return buffer;
             }
-            outcome_.strays.insert(address);
-            return std::nullopt;
+            const auto* other = snapshot_.allocations ? snapshot_.allocations->holder_of(address) : nullptr;
+            return other ? std::optional{*other} : std::nullopt;
         };
         return {*code_.program,
                 in_blocks({launch, facts_.kernel, facts_.device}),
@@ -121,7 +121,7 @@ public:
         if (halved == kept || !is_legal(halved) || !is_legal(kept)) return std::nullopt;
         const auto whole = dry_run(kept);
         const auto& ranges = whole.footprint.ranges;
-        if (!is_complete(whole) || whole.shortfall || ranges.empty()) return std::nullopt;
+        if (!is_complete(whole) || whole.gap || ranges.empty()) return std::nullopt;
         const auto reach = [](const AccessRange& each) {
             return std::tuple{each.pointer, each.access_kind, each.lowest.distance, each.highest.distance};
         };
@@ -165,7 +165,8 @@ Outcome dry_run(const Snapshot& snapshot) {
     Outcome outcome;
     Checker checker{snapshot, outcome};
     auto run = checker.dry_run(snapshot.launch);
-    outcome.shortfall = run.shortfall;
+    outcome.gap = run.gap;
+    outcome.race_gap = run.race_gap;
     outcome.footprint = std::move(run.footprint);
     if (auto wrong = checker.wrong_scalars()) outcome.findings.push_back(std::move(*wrong));
     const auto unused = run.is_idle ? std::nullopt : checker.unused(snapshot.launch);
@@ -189,8 +190,8 @@ Outcome dry_run(const Snapshot& snapshot) {
         if (is_bad_access) outcome.for_gpu_checks.has_bad_access = true;
         if (witness.kind == Witness::Kind::padding_read) outcome.for_gpu_checks.unused_reads = witness.unused_reads;
     }
-    if (outcome.foreseen.hang.empty() && run.shortfall && run.shortfall->cause == Shortfall::Cause::endless_loop) {
-        const auto& line = run.shortfall->location;
+    if (outcome.foreseen.hang.empty() && run.gap && run.gap->reason == Reason::endless_loop) {
+        const auto& line = run.gap->location;
         outcome.foreseen.hang =
             format("a thread enters a loop{} that has no way out", line ? format(", on line {},", *line->line) : "");
     }

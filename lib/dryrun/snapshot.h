@@ -21,16 +21,18 @@ namespace launchcheck {
 // A step is one instruction of one warp.
 inline constexpr std::uint64_t usual_steps = 400000;
 
-// A dry run owns all that it reads, and never calls the driver. So `run`, `check` and a test are alike to it.
+// All that a dry run reads. So a dry run is a pure function that asks the driver nothing, and it gives the same result
+// in the launch's call, later, in `check` and in a test.
 struct Snapshot {
     std::shared_ptr<const KernelCode> code;
     Launch launch;
     Kernel kernel;
     Device device;
     std::string arguments;
-    std::vector<bool> unknown_arguments;  // By parameter.
-    std::vector<Extent> buffers;
-    std::uint64_t most_steps = usual_steps;  // A budget in steps, so that findings never depend on timing.
+    std::vector<bool> unknown_arguments;                  // By parameter.
+    std::vector<Extent> buffers;                          // The bounds of the pointers among the arguments.
+    std::shared_ptr<const RangeMap<Extent>> allocations;  // All of the process's, for accesses that stray. May be null.
+    std::uint64_t most_steps = usual_steps;               // A budget in steps, so that findings never depend on timing.
     GivenValues given;
 
     LaunchFacts facts() const { return {launch, kernel, device}; }
@@ -49,10 +51,15 @@ struct Outcome {
     std::optional<Extent> overrun;      // With buffer-overrun, the allocation, unless it is a framework's.
     GpuCheckHints for_gpu_checks;
     Foreseen foreseen;
-    std::set<std::uint64_t> strays;      // The addresses that it took to lie in no buffer.
-    std::optional<Shortfall> shortfall;  // Nothing, if every thread of the chosen blocks was followed to its end.
+    // What kept the dry run from checking all of the chosen blocks. A gap in the bounds is one in the races too.
+    std::optional<Gap> gap;
+    std::optional<Gap> race_gap;
     Footprint footprint;
     std::uint64_t steps = 0;
+
+    KernelCoverage coverage(Asker asker) const {
+        return {"", bounds_coverage(gap, asker), race_coverage(gap ? gap : race_gap, asker)};
+    }
 };
 
 // For a launch that the driver accepts.

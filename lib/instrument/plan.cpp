@@ -85,7 +85,7 @@ private:
             plan_.has_unchecked_store = true;
     }
 
-    void leave_unchecked(const Instruction& instruction, Shortfall::Cause cause) {
+    void leave_unchecked(const Instruction& instruction, Reason cause) {
         note_store(instruction);
         if (plan_.unchecked) return;
         plan_.unchecked = {cause, instruction.location, statement_of(instruction).opcode};
@@ -116,7 +116,7 @@ private:
         // A number of bytes from memory may be the distance to another buffer, unless it is the index of a byte.
         const bool may_lead_away = address.subtracts_unknown || (address.adds_unknown && access.bytes > 1);
         if (address.roots.empty() || ways.contains({}) || may_lead_away) {
-            if (!address.is_workspace) leave_unchecked(instruction, Shortfall::Cause::pointer_from_memory);
+            if (!address.is_workspace) leave_unchecked(instruction, Reason::gpu_pointer_from_memory);
             return std::nullopt;
         }
         AccessCheck check{.allows_non_global = space == Space::generic && is_elsewhere(address.roots)};
@@ -172,7 +172,7 @@ private:
         if (op == Op::load || op == Op::store || op == Op::atomic || op == Op::copy) return look_at_access(instruction);
         if (op == Op::unseen_call || op == Op::unmodelled) note_store(instruction);
         if ((op == Op::matrix_tile || op == Op::bulk_copy || op == Op::unmodelled) && may_be_global(instruction))
-            leave_unchecked(instruction, Shortfall::Cause::unknown_instruction);
+            leave_unchecked(instruction, Reason::gpu_instruction);
     }
 
     const Listing& listing_;

@@ -60,7 +60,7 @@ struct CheckedAccess {
 };
 
 struct UncheckedAccess {
-    Shortfall::Cause cause{};
+    Reason cause{};
     std::uint32_t location = 0;
     std::string instruction;
 };

@@ -152,13 +152,30 @@ void fields(Io& io, Subject<Io, KernelStats> stats) {
 }
 
 template <class Io>
+void fields(Io& io, Subject<Io, PropertyCoverage> property) {
+    io.required("checked", property.checked);
+    io.optional("cause", property.cause);
+    io.optional("reason", property.reason);
+    io.optional("remedy", property.remedy);
+    io.optional("location", property.location);
+}
+
+// An entry of a release that had no `bounds` says of them what it says of the kernel.
+template <class Io>
 void fields(Io& io, Subject<Io, KernelCoverage> entry) {
     io.required("kernel", entry.kernel);
-    io.required("checked", entry.checked);
-    io.optional("cause", entry.cause);
-    io.optional("reason", entry.reason);
-    io.optional("remedy", entry.remedy);
-    io.optional("location", entry.location);
+    auto overall = entry.overall();
+    if (!overall.location) overall.location = entry.location;
+    fields(io, overall);
+    if constexpr (Io::reads) {
+        entry.location = overall.location;
+        if (!io.has("bounds")) entry.bounds = overall;
+    }
+    io.defaulted("bounds", entry.bounds);
+    io.optional("races", entry.races);
+    if (!Io::reads && !entry.races && entry.launches == 0 && entry.launches_checked == 0) return;
+    io.defaulted("launches", entry.launches);
+    io.defaulted("launches_checked", entry.launches_checked);
 }
 
 template <class Io>

@@ -1,58 +1,99 @@
+// How far each of the user's own kernels was checked, and the reasons for what was not.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
 
 #include "model/finding.h"
 
 namespace launchcheck {
 
-// Why a dry run did not follow a launch to its end.
-struct Shortfall {
-    enum class Cause : std::uint8_t {
-        index_from_data,      // An address depends on a value from memory, or on floating point.
-        pointer_from_memory,  // So its buffer is not known.
-        branch_on_data,       // What it guards accesses memory, waits or exits.
-        unknown_argument,     // An address or a branch depends on an argument that was not given.
-        unknown_buffer,       // An argument points into no buffer that we know.
-        unknown_instruction,  // `detail` is its name.
-        unseen_call,          // `detail` is the function's name, or empty for a call through a pointer.
-        recursion,
-        trap,  // A thread fails an assertion or traps, which ends the launch.
-        out_of_steps,
-        endless_loop,
-        stuck,  // Threads wait for something that does not come within the blocks that were run.
-    };
+// Why something was not checked. coverage.cpp has a row for each.
+enum class Reason : std::uint8_t {
+    // The kernel was not dry-run at all. Of the first four, a later one says more.
+    no_ptx,
+    too_large,
+    too_new,
+    unreadable,
+    no_image,
+    undescribed,
+    dry_runs_off,
+    refused,
+    no_binary,
+    // Some of its launches or buffers were not.
+    no_arguments,
+    passed_over,
+    pool,  // The detail is the framework's name.
+    // A dry run could not follow a launch to its end.
+    index_from_data,      // An address depends on a value from memory, or on floating point.
+    pointer_from_memory,  // So its buffer is not known.
+    branch_on_data,       // What the branch guards accesses memory, waits or exits.
+    unknown_argument,     // An address or a branch depends on an argument that was not given.
+    unknown_buffer,       // An argument points into no buffer that we know.
+    unknown_instruction,  // The detail is its name.
+    unseen_call,          // The detail is the function's symbol, or empty for a call through a pointer.
+    recursion,
+    trap,  // A thread fails an assertion or traps, which ends the launch.
+    out_of_steps,
+    endless_loop,
+    stuck,  // Threads wait for something that does not come within the blocks that were run.
+    // Under --gpu-checks.
+    gpu_pointer_from_memory,
+    gpu_unknown_buffer,
+    gpu_instruction,  // The detail is its name.
+    gpu_graph_node,
+    not_instrumented,  // The detail says why.
+};
 
-    Cause cause{};
+struct Gap {
+    Reason reason{};
     std::optional<Frame> location;  // In the device source.
     std::string detail;
+    std::string remedy;  // In place of the reason's usual one.
 };
 
 // From the best to the worst.
 enum class Checked : std::uint8_t { followed, gpu, partly, no };
 
-inline constexpr std::string_view refused_cause = "refused";
-
-// How far one of the user's own kernels was checked.
-struct KernelCoverage {
-    std::string kernel;  // Demangled.
+// How far one property of a kernel was checked. It is all text, so that a later release's causes can be read.
+struct PropertyCoverage {
     Checked checked = Checked::followed;
-    std::string cause;  // A word that stands for the reason. It is text, so that a later release's can be read.
+    std::string cause;  // A word that stands for the reason.
     std::string reason;
     std::string remedy;
-    std::optional<Frame> location;  // In the device source.
+    std::optional<Frame> location;
 
     bool is_gap() const { return checked == Checked::partly || checked == Checked::no; }
-
-    bool is_of_gpu_checks() const { return checked == Checked::gpu || cause.starts_with("gpu-"); }
-
-    // A kernel has the worst of its results. A refused launch counts only as long as there is no other.
-    bool replaces(const KernelCoverage& earlier) const {
-        return cause != refused_cause && (earlier.cause == refused_cause || checked > earlier.checked);
-    }
 };
+
+// Who asked for a dry run, which decides what else they can try.
+enum class Asker : std::uint8_t { usual_run, thorough_run, check };
+
+// With no gap, the property was followed.
+PropertyCoverage bounds_coverage(const std::optional<Gap>& gap, Asker asker = Asker::usual_run);
+PropertyCoverage race_coverage(const std::optional<Gap>& gap, Asker asker = Asker::usual_run);
+
+struct KernelCoverage {
+    std::string kernel;  // Demangled.
+    PropertyCoverage bounds;
+    std::optional<PropertyCoverage> races;  // Nothing in the results of a release that did not tell the two apart.
+    std::optional<Frame> location;          // The kernel's first line.
+    std::uint64_t launches = 0;
+    std::uint64_t launches_checked = 0;  // By a dry run of their own, or of a launch that stands for them.
+
+    // The worse of the two properties.
+    const PropertyCoverage& overall() const { return races && races->checked > bounds.checked ? *races : bounds; }
+    bool is_gap() const { return overall().is_gap(); }
+    bool is_of_gpu_checks() const { return bounds.checked == Checked::gpu || bounds.cause.starts_with("gpu-"); }
+
+    // Adds the other's launches, and keeps the worse result of each property. True if anything has changed.
+    bool absorb(const KernelCoverage& other);
+    // For when all is counted: launches that were not checked are a gap too.
+    void conclude();
+};
+
+// For a kernel of which neither property was checked further than this.
+KernelCoverage coverage_with(const Gap& gap, Asker asker = Asker::usual_run);
 
 }  // namespace launchcheck

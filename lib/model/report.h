@@ -49,6 +49,7 @@ struct Totals {
     std::uint64_t kernels_without_ptx = 0;
     std::uint64_t other_kernels = 0;  // Those that are not the user's own.
     std::uint64_t other_kernels_dry_run = 0;
+    std::uint64_t launches_passed_over = 0;  // Of the user's own kernels.
 
     // Findings that there was no room for, and how many of those would have failed a job.
     std::uint64_t dropped = 0;
@@ -79,6 +80,7 @@ inline constexpr auto total_fields = std::to_array<TotalField>({
     {"kernels_without_ptx", &Totals::kernels_without_ptx},
     {"other_kernels", &Totals::other_kernels},
     {"other_kernels_dry_run", &Totals::other_kernels_dry_run},
+    {"launches_passed_over", &Totals::launches_passed_over},
     {"dropped", &Totals::dropped},
     {"dropped_errors", &Totals::dropped_errors},
     {"dropped_warnings", &Totals::dropped_warnings},
@@ -126,6 +128,10 @@ inline std::uint64_t count_of(const Report& report, Severity severity) {
 
 inline std::uint64_t count_gaps(const Report& report) {
     return std::ranges::count_if(report.coverage, &KernelCoverage::is_gap);
+}
+
+inline std::uint64_t count_gaps_in_bounds(const Report& report) {
+    return std::ranges::count_if(report.coverage, [](const KernelCoverage& each) { return each.bounds.is_gap(); });
 }
 
 // Results that a release without coverage saved count kernels, but do not say whose they are.

@@ -10,6 +10,7 @@
 #include "model/finding.h"
 #include "model/kernel.h"
 #include "model/launch.h"
+#include "model/range_map.h"
 
 namespace launchcheck {
 
@@ -22,16 +23,6 @@ struct ThreadId {
 
 // "thread (1, 0, 0) of block (2, 0, 0)".
 std::string to_text(const ThreadId& id);
-
-struct Extent {
-    std::uint64_t base = 0;
-    std::uint64_t size = 0;
-    bool is_tensor = false;  // The bytes that were asked of a framework's pool, which pads them.
-
-    bool holds(std::uint64_t address) const { return address - base < size; }
-    std::uint64_t end() const { return base + size; }
-    bool overlaps(Extent other) const { return base < other.end() && other.base < end(); }
-};
 
 // The allocation that holds an address.
 using FindAllocation = std::function<std::optional<Extent>(std::uint64_t)>;

@@ -18,6 +18,16 @@ std::optional<std::string> missing_ranks(const Ranks& seen, std::uint32_t expect
                   to_text(missing));
 }
 
+std::optional<std::string> why_not_checked(const Report& report) {
+    if (predates_coverage(report)) return "these results are from a release that did not record coverage";
+    if (report.coverage.empty() && report.totals.other_kernels > 0)
+        return "kernels ran, but none was your own. --own PATTERN claims installed code";
+    const auto gaps = count_gaps_in_bounds(report);
+    if (gaps == 0) return std::nullopt;
+    return format("the bounds of {} of your {} were not checked in full", gaps,
+                  counted(report.coverage.size(), "kernel"));
+}
+
 }  // namespace
 
 void add_unmet(Report& report, const std::string& unmet) {
@@ -28,15 +38,11 @@ void apply_requirements(Report& report, const Gate& gate) {
     const auto& totals = report.totals;
     if (gate.require_launches && totals.launches <= totals.refused && totals.graph_replays == 0)
         add_unmet(report, "--require-launches: no kernel was seen to run");
-    if (gate.require_coverage && !report.blind_spots.empty())
+    if (gate.require_no_blind_spots && !report.blind_spots.empty())
         add_unmet(report,
-                  format("--require-coverage: the report has {}", counted(report.blind_spots.size(), "blind spot")));
-    if (const auto gaps = gate.require_checked ? count_gaps(report) : 0) {
-        add_unmet(report, format("--require-checked: {} of your {} {} not followed to the end", gaps,
-                                 counted(report.coverage.size(), "kernel"), gaps == 1 ? "was" : "were"));
-    }
-    if (gate.require_checked && predates_coverage(report))
-        add_unmet(report, "--require-checked: these results are from a release that did not record coverage");
+                  "--require-no-blind-spots: the report has " + counted(report.blind_spots.size(), "blind spot"));
+    if (const auto why = gate.require_checked ? why_not_checked(report) : std::nullopt)
+        add_unmet(report, "--require-checked: " + *why);
     if (const auto missing = missing_ranks(report.ranks, gate.expect_ranks.value_or(0))) add_unmet(report, *missing);
 }
 

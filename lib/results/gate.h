@@ -15,7 +15,7 @@ enum class FailOn : std::uint8_t { error, warning, never };
 struct Gate {
     FailOn fail_on = FailOn::error;
     bool require_launches = false;
-    bool require_coverage = false;
+    bool require_no_blind_spots = false;
     bool require_checked = false;
     std::optional<std::uint32_t> expect_ranks;
 };

@@ -109,14 +109,13 @@ std::optional<std::pair<std::size_t, bool>> Tally::add(const KernelStats& stats)
     return std::pair{entry->second, report_.stats[entry->second].absorb(stats)};
 }
 
-const KernelCoverage* Tally::add(KernelCoverage entry) {
+bool Tally::add(KernelCoverage entry) {
     auto& coverage = report_.coverage;
     if (coverage.size() >= std::max(capacity_, max_coverage) && !coverage_by_kernel_.contains(entry.kernel))
         entry.kernel = "(further kernels)";
     const auto [place, is_new] = coverage_by_kernel_.try_emplace(entry.kernel, coverage.size());
-    if (is_new) return &coverage.emplace_back(std::move(entry));
-    auto& kept = coverage[place->second];
-    return entry.replaces(kept) ? &(kept = std::move(entry)) : nullptr;
+    if (is_new) coverage.push_back(entry);
+    return is_new || coverage[place->second].absorb(entry);
 }
 
 void Tally::merge(Report part) {
@@ -143,6 +142,7 @@ void Tally::merge(Report part) {
 
 Report Tally::result() && {
     if (suppressions_) report_.unused_suppressions = suppressions_->unused();
+    for (auto& entry : report_.coverage) entry.conclude();
     return std::move(report_);
 }
 

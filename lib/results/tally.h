@@ -47,8 +47,8 @@ public:
     // Returns its row in the report, and whether more than the count has changed there. Nothing, if there is no room.
     std::optional<std::pair<std::size_t, bool>> add(const KernelStats& stats);
 
-    // Returns the kernel's entry if this has changed it, or else null. Kernels that there is no room for share one.
-    const KernelCoverage* add(KernelCoverage entry);
+    // True if this has changed the kernel's entry. Kernels that there is no room for share one.
+    bool add(KernelCoverage entry);
 
     void merge(Report part);
 

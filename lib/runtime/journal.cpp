@@ -118,10 +118,9 @@ void Journal::add_blind_spot(const std::string& blind_spot) {
 
 void Journal::add_coverage(KernelCoverage entry) {
     const std::scoped_lock lock{mutex_};
-    const auto* changed = tally_.add(std::move(entry));
-    if (!changed) return;
+    if (!tally_.add(entry)) return;
     // Its record is all that `run` has to go by, and a kernel that is missing there would pass for checked.
-    if (!publish(RecordedCoverage{*changed}) && changed->is_gap() && !is_on_its_own() &&
+    if (!publish(RecordedCoverage{entry}) && entry.bounds.is_gap() && !is_on_its_own() &&
         settings_.gate.require_checked) {
         for (const auto total : totals_for_dropped(Severity::error)) counts_->add(total);
         raise_alarm(Severity::error);

@@ -7,6 +7,8 @@
 #include "binary/core_dump.h"
 #include "binary/cubin.h"
 #include "binary/image.h"
+#include "binary/image_code.h"
+#include "programs/fill_kernel.h"
 #include "ptx/module.h"
 #include "support/command.h"
 #include "support/dumps.h"
@@ -185,4 +187,13 @@ TEST_CASE("a core dump gives the kernel, its line, and the thread where there is
 TEST_CASE("only a regular file is mapped") {
     CHECK_THROWS_WITH(MappedFile{"/"}, "not a regular file");
     CHECK_THROWS_WITH(MappedFile{"/there/is/none"}, "No such file or directory");
+}
+
+TEST_CASE("PTX that is too large or cut short is not taken for none") {
+    const std::string whole = fill_ptx;
+    CHECK(ImageCode{Bytes{whole}}.code("fill", {9, 0}, 100).lack == Reason::too_large);
+    const auto cut = whole.substr(0, whole.find("mul.wide"));
+    const auto code = ImageCode{Bytes{cut}}.code("fill", {9, 0});
+    CHECK(!code.program);
+    CHECK(code.lack == Reason::unreadable);
 }

@@ -14,7 +14,7 @@ using namespace launchcheck;
 
 namespace {
 
-using Cause = Shortfall::Cause;
+using Cause = Reason;
 using Kind = Witness::Kind;
 
 ptx::DryRun run_module(const std::string& source, Launch launch, std::uint64_t most_steps = 400000) {
@@ -44,11 +44,11 @@ void check_missed(const std::string& body, Cause cause) {
     INFO(body);
     const auto result = run(body);
     CHECK(result.witnesses.empty());
-    REQUIRE(result.shortfall);
-    CHECK(result.shortfall->cause == cause);
+    REQUIRE(result.gap);
+    CHECK(result.gap->reason == cause);
 }
 
-bool is_clean(const ptx::DryRun& result) { return result.witnesses.empty() && !result.shortfall; }
+bool is_clean(const ptx::DryRun& result) { return result.witnesses.empty() && !result.gap; }
 
 }  // namespace
 
@@ -153,7 +153,7 @@ TEST_CASE("a loop of a billion iterations costs no more than one of a thousand")
                    {{2}, {96}});
     };
     CHECK(loop("1000000000").witnesses.size() == 1);
-    CHECK(!loop("1000000000").shortfall);
+    CHECK(!loop("1000000000").gap);
     CHECK(loop("1000000000").steps == loop("1000").steps);
 }
 
@@ -161,13 +161,13 @@ TEST_CASE("a long loop that cannot be skipped hides only itself") {
     const auto result =
         run("mov.u32 %r3, 1; again: mad.lo.u32 %r3, %r3, 69069, 1; setp.ne.u32 %p0, %r3, 1; @%p0 bra again;" + overrun);
     CHECK(result.witnesses.size() == 1);
-    CHECK(result.shortfall->cause == Cause::out_of_steps);
+    CHECK(result.gap->reason == Cause::out_of_steps);
     CHECK(result.steps <= 400000);
 }
 
 TEST_CASE("a loop that never ends, and recursion, cost bounded work") {
     CHECK(!run("again: bra again;").is_idle);
-    CHECK(run("call.uni f, ();", {}, ".target sm_90 .func f() { call.uni f, (); ret; }").shortfall->cause ==
+    CHECK(run("call.uni f, ();", {}, ".target sm_90 .func f() { call.uni f, (); ret; }").gap->reason ==
           Cause::recursion);
 }
 

@@ -23,7 +23,7 @@ TEST_CASE("an image is unpacked once, for all of its kernels and all that is ask
     CHECK_THROWS_AS(image.declared("plain", {8, 0}), InputError);
 }
 
-TEST_CASE("a dry run knows only its snapshot's buffers, and says where else it looked") {
+TEST_CASE("a dry run knows only its snapshot's memory") {
     const std::array<std::uint32_t, 3> arguments{4096, 0, 64};
     Snapshot snapshot{std::make_shared<KernelCode>(ImageCode{Bytes{fill_ptx}}.code("fill", {9, 0})),
                       {.block = {64}},
@@ -31,16 +31,17 @@ TEST_CASE("a dry run knows only its snapshot's buffers, and says where else it l
                       named_device("sm_90"),
                       {reinterpret_cast<const char*>(arguments.data()), sizeof arguments}};
     CHECK(dry_run(snapshot).findings.empty());
-    CHECK(dry_run(snapshot).strays.contains(4096));
+    CHECK(dry_run(snapshot).gap.value().reason == Reason::unknown_buffer);
 
     snapshot.buffers = {{4096, 256}};
     CHECK(dry_run(snapshot).findings.empty());
 
     snapshot.buffers = {{4096, 252}};
     CHECK(dry_run(snapshot).findings.at(0).severity == Severity::error);
-    CHECK(dry_run(snapshot).strays.contains(4096 + 255));
 
-    snapshot.buffers.push_back({4096 + 252, 4});
+    RangeMap<Extent> others;
+    others.insert({4096 + 252, 4});
+    snapshot.allocations = std::make_shared<RangeMap<Extent>>(others);
     CHECK(dry_run(snapshot).findings.at(0).notes.at(0) == "That address lies in another allocation.");
     CHECK(dry_run(snapshot).findings.at(0).severity == Severity::error);
 }

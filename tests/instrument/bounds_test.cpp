@@ -80,7 +80,7 @@ TEST_CASE("a pointer from memory is not checked, and the plan says so") {
                                    "setp.eq.u32 %p0, %r8, 0; selp.b64 %d3, %d0, %d8, %p0;"}) {
         const auto plan = plan_for(body);
         CHECK(plan.accesses.empty());
-        CHECK(plan.unchecked.value().cause == Shortfall::Cause::pointer_from_memory);
+        CHECK(plan.unchecked.value().cause == Reason::pointer_from_memory);
     }
     CHECK(!plan_for("mad.lo.s64 %d3, %d8, 4, %d0;").unchecked);
 }

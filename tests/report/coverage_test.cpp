@@ -11,12 +11,11 @@ using namespace launchcheck;
 
 namespace {
 
-KernelCoverage without_ptx(std::string kernel) {
-    return {std::move(kernel), Checked::no, "no-ptx", "it has no PTX", "Build it with -lineinfo."};
-}
+KernelCoverage without_ptx(std::string kernel) { return {std::move(kernel), bounds_coverage(Gap{Reason::no_ptx})}; }
 
-const KernelCoverage gather{"gather(float*, int*)",       Checked::partly, "index-from-data",
-                            "an index comes from memory", "Mend it.",      Frame{"ops.cu", 41}};
+const KernelCoverage gather{
+    "gather(float*, int*)",
+    {Checked::partly, "index-from-data", "an index comes from memory", "Mend it.", Frame{"ops.cu", 41}}};
 
 }  // namespace
 
@@ -51,9 +50,9 @@ TEST_CASE("a kernel keeps the first of its worst results") {
     CHECK(tally.add(KernelCoverage{gather.kernel}));
     CHECK(tally.add(gather));
     CHECK(!tally.add(KernelCoverage{gather.kernel}));
-    CHECK(!tally.add(KernelCoverage{gather.kernel, Checked::partly, "pool"}));
+    CHECK(!tally.add(KernelCoverage{gather.kernel, {Checked::partly, "pool"}}));
     REQUIRE(tally.report().coverage.size() == 1);
-    CHECK(tally.report().coverage[0].cause == "index-from-data");
+    CHECK(tally.report().coverage[0].bounds.cause == "index-from-data");
 }
 
 TEST_CASE("a kernel that there is no room for still fails --require-checked") {
@@ -63,4 +62,25 @@ TEST_CASE("a kernel that there is no room for still fails --require-checked") {
     CHECK(tally.report().coverage.size() == max_coverage + 1);
     apply_requirements(tally.report(), {.require_checked = true});
     CHECK(fails(tally.report(), FailOn::never));
+}
+
+TEST_CASE("a gap in the races alone is told apart, and does not fail --require-checked") {
+    Report report{
+        .totals = {.launches_passed_over = 2},
+        .coverage = {{"add"}, {"scan", {}, PropertyCoverage{Checked::partly, "x", "it has flags", "Mend it."}}}};
+    CHECK(coverage_text(report, false) ==
+          "dry run: followed 1 of your 2 kernels to the end. In 1 more, the bounds were checked, but not all races. "
+          "The dry runs passed over 2 launches.\n"
+          "  scan: races may be missed, since it has flags. Mend it.\n");
+    apply_requirements(report, {.require_checked = true});
+    CHECK(report.unmet.empty());
+}
+
+TEST_CASE("--require-checked fails if kernels ran and none was the user's own") {
+    Report report{.totals = {.other_kernels = 1}};
+    apply_requirements(report, {.require_checked = true});
+    CHECK(report.unmet.size() == 1);
+    Report idle;
+    apply_requirements(idle, {.require_checked = true});
+    CHECK(idle.unmet.empty());
 }

@@ -68,7 +68,7 @@ void check_dry_run_cases_typed() {
     CHECK(race["related"][0]["location"]["line"] == read + 2);
     CHECK(contains(race["fix"]["text"], "after the write on line " + std::to_string(read + 2) +
                                             " and before the read on line " + std::to_string(read) +
-                                            " of the loop's next round"));
+                                            " of the loop's next iteration"));
     CHECK(!contains(race["fix"]["text"], "__syncwarp"));
     CHECK(contains(finding("swap_in_warp")["fix"]["text"], "__syncwarp() will do"));
     CHECK(contains(finding("same_cell")["fix"]["text"], "No barrier can help"));

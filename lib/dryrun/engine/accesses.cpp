@@ -303,7 +303,7 @@ void move_matrix(const ExecutionContext& context) {
 
 void run_unmodelled(const ExecutionContext& context) {
     auto& machine = context.machine;
-    context.fall_short(Shortfall::Cause::unknown_instruction, machine.program.names[context.instruction.target]);
+    context.leave_gap(Reason::unknown_instruction, machine.program.names[context.instruction.target]);
     if (context.instruction.has(trait::writes)) {
         for (auto& block : machine.blocks) forget_shared(machine, block);
     }

@@ -48,7 +48,7 @@ Accesses::Accesses(const ExecutionContext& context, const Reach& reach)
     const auto& base = reach.base;
     context.use(base, Use::Kind::address, reach.lanes);
     if (left_ == reach.lanes || (base.origins & origin::workspace) != 0) return;
-    using enum Shortfall::Cause;
+    using enum Reason;
     const bool has_base = base.area != 0 || (reach.space != Space::generic && reach.space != Space::global);
     lose(reach.lanes & ~left_, base.area,
          (base.origins & origin::unknown_argument) != 0 ? unknown_argument
@@ -57,13 +57,13 @@ Accesses::Accesses(const ExecutionContext& context, const Reach& reach)
 }
 
 // Under a branch on data, a register may hold a pointer of another iteration or another way.
-[[gnu::noinline]] void Accesses::lose(Lanes lanes, std::uint16_t number, Shortfall::Cause cause) const {
+[[gnu::noinline]] void Accesses::lose(Lanes lanes, std::uint16_t number, Reason cause) const {
     auto& machine = context_.machine;
     const auto& area = machine.areas[number];
     const auto space = reach_.space == Space::generic ? area.space : reach_.space;
     const bool is_private = space == Space::local || space == Space::passed;
     const bool is_table_of_mathematics = area.variable && area.variable->name.starts_with("__cudart_");
-    if (!is_private && !is_table_of_mathematics) context_.fall_short(cause);
+    if (!is_private && !is_table_of_mathematics) context_.leave_gap(cause);
     if (!reach_.writes) return;
     const bool may_be_remote =
         space == Space::shared && context_.instruction.reaches_cluster && machine.blocks.size() > 1;
@@ -125,7 +125,7 @@ std::uint16_t Accesses::take_lanes(Lanes& lanes) {
         const auto number = take_lanes(lanes);
         const auto& area = machine.areas[number];
         if (!area.size) {
-            lose(lanes, number, Shortfall::Cause::unknown_buffer);
+            lose(lanes, number, Reason::unknown_buffer);
             continue;
         }
         const auto start = area.base - reach_.offset + rank_bits_;
@@ -166,7 +166,7 @@ std::uint16_t Accesses::take_lanes(Lanes& lanes) {
         if (const auto wrapped = area.space == Space::global ? base.wrapped & lanes : 0)
             machine.tell(&Observer::wrapped, context_.actor(wrapped), machine.wraps[base.wrap], true);
         if (access_.outside != 0 && !access_.actor.is_sure())
-            machine.fall_short(Shortfall::Cause::branch_on_data, access_.actor.unknown_branch);
+            machine.leave_gap(Reason::branch_on_data, access_.actor.unknown_branch);
         machine.steps += 2;
         machine.tell(&Observer::access, access_);
         return &access_;

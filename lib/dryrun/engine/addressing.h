@@ -32,7 +32,7 @@ public:
     const Access* next();
 
 private:
-    void lose(Lanes lanes, std::uint16_t area, Shortfall::Cause cause) const;
+    void lose(Lanes lanes, std::uint16_t area, Reason cause) const;
     std::uint16_t take_lanes(Lanes& lanes);
 
     const ExecutionContext& context_;

@@ -106,7 +106,7 @@ void for_each_barrier(const ExecutionContext& context, const Visit& visit) {
     const auto& address = context.source(0);
     auto& blocks = context.machine.blocks;
     if ((context.lanes & ~address.known) != 0 || context.unsure != 0) {
-        context.fall_short(Shortfall::Cause::index_from_data);
+        context.leave_gap(Reason::index_from_data);
         context.block().lose_track();
     }
     for_each_distinct(address, context.lanes & address.known, [&](Bits bits, Lanes lanes) {
@@ -131,7 +131,7 @@ void arrive_at_barrier(Machine& machine, Warp& warp, WarpSplit split) {
     const bool is_counted = context.instruction.sources > (reduces(context) ? 2 : 1);
     const auto& count = context.source(is_counted ? 1 : 0);
     if ((context.lanes & ~(context.source(0).known & count.known)) != 0) {
-        context.fall_short(Shortfall::Cause::branch_on_data);
+        context.leave_gap(Reason::branch_on_data);
         context.forget_results();
         warp.block->lose_track();
         return go_to(machine, warp, std::move(split), next);
@@ -229,7 +229,7 @@ bool pass_memory_barrier(const ExecutionContext& context) {
     for_each_barrier(context, [&](Block& block, Bits place, Lanes lanes) {
         const auto found = block.memory_barriers.find(place);
         if (found == block.memory_barriers.end() || (lanes & ~awaited.known) != 0) {
-            context.fall_short(Shortfall::Cause::stuck);
+            context.leave_gap(Reason::stuck);
             return context.block().lose_track();
         }
         const auto phase = found->second.phase;

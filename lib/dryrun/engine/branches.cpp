@@ -118,7 +118,7 @@ private:
             } else if (last->op == Op::exchange) {
                 exchange(context);
             } else if (last->has(trait::joins_warps) || last->op == Op::exit) {
-                context.fall_short(Shortfall::Cause::branch_on_data);
+                context.leave_gap(Reason::branch_on_data);
                 context.forget_results();
                 warp_.block->lose_track();
             }
@@ -137,7 +137,7 @@ private:
 
 void go_to_join(Machine& machine, Warp& warp, WarpSplit split, std::uint32_t join, std::uint32_t place) {
     if (join != nowhere) return go_to(machine, warp, std::move(split), join);
-    machine.fall_short(Shortfall::Cause::branch_on_data, place);
+    machine.leave_gap(Reason::branch_on_data, place);
     warp.block->lose_track();
     end_lanes(machine, warp, split.lanes);
 }
@@ -173,18 +173,18 @@ void follow_both_ways(Machine& machine, Warp& warp, WarpSplit split) {
     const auto& block = machine.program.blocks[split.block];
     const auto context = ExecutionContext::at_end(machine, warp, split);
     const auto place = context.place();
-    const bool had_shortfall = machine.shortfall.has_value();
+    const bool had_shortfall = machine.gap.has_value();
     const bool is_by_argument = (context.value_of(context.instruction.guard).origins & origin::unknown_argument) != 0;
     Sweep{machine, warp, split, region_of(machine, split.block, false, block.join), {place}}.run(
         {block.next, block.taken});
     go_to_join(machine, warp, std::move(split), block.join, place);
-    if (is_by_argument && !had_shortfall && machine.shortfall)
-        machine.shortfall = {Shortfall::Cause::unknown_argument, machine.program.location_of(place)};
+    if (is_by_argument && !had_shortfall && machine.gap)
+        machine.gap = {Reason::unknown_argument, machine.program.location_of(place)};
 }
 
 void leave_loop(Machine& machine, Warp& warp, WarpSplit split, const Loop& loop) {
     const auto place = machine.program.blocks[loop.end - 1].end - 1;
-    machine.fall_short(loop.is_endless ? Shortfall::Cause::endless_loop : Shortfall::Cause::out_of_steps, place);
+    machine.leave_gap(loop.is_endless ? Reason::endless_loop : Reason::out_of_steps, place);
     Sweep{machine, warp, split, region_of(machine, loop.header, true, loop.join), {place}}.run({loop.header});
     go_to_join(machine, warp, std::move(split), loop.join, place);
 }

@@ -42,7 +42,7 @@ void read_source(const ExecutionContext& context, std::uint32_t size) {
     if (operands.size() <= read_size_operand || operands[read_size_operand].bits == 64)
         return read(size, context.lanes);
     const auto& limit = context.source(read_size_operand);
-    if ((context.lanes & ~limit.known) != 0) context.fall_short(Shortfall::Cause::index_from_data);
+    if ((context.lanes & ~limit.known) != 0) context.leave_gap(Reason::index_from_data);
     if (operands[read_size_operand].bits == 1) return read(size, context.lanes & limit.known & ~limit.truth());
     for_each_distinct(limit, context.lanes & limit.known,
                       [&](Bits bytes, Lanes lanes) { read(bytes & 0xffffffff, lanes); });
@@ -115,7 +115,7 @@ void copy_in_bulk(const ExecutionContext& context) {
     for_each_lane(context.lanes, [&](unsigned lane) {
         const auto copy = bulk_copy_of(context, lane);
         if (!copy) {
-            context.fall_short(Shortfall::Cause::index_from_data);
+            context.leave_gap(Reason::index_from_data);
             for (auto& block : context.machine.blocks) forget_shared(context.machine, block);
             return;
         }

@@ -88,7 +88,7 @@ void finish_basic_block(Machine& machine, Warp& warp, WarpSplit split, const Ins
         case Op::barrier:
             return arrive_at_barrier(machine, warp, std::move(split));
         case Op::trap:
-            ExecutionContext::at_end(machine, warp, split).fall_short(Shortfall::Cause::trap);
+            ExecutionContext::at_end(machine, warp, split).leave_gap(Reason::trap);
             machine.last_step = 0;
             return;
         default:
@@ -356,20 +356,20 @@ BlockRun run_block(Machine& machine, const Request& request) {
     machine.depth = request.depth;
     machine.hurry_step = first_step + request.most_steps / 4 * 3;
     machine.last_step = first_step + request.most_steps;
-    machine.shortfall.reset();
+    machine.gap.reset();
     machine.may_store = false;
-    if (!start_blocks(machine, request.block, request.is_probe)) return {Shortfall{Shortfall::Cause::out_of_steps}};
+    if (!start_blocks(machine, request.block, request.is_probe)) return {Gap{Reason::out_of_steps}};
     for (int failures_left = 256;
          !machine.is_over() && (advance_all(machine) || get_unstuck(machine, failures_left));) {
     }
     for (auto& warp : machine.warps) {
         if (warp.alive == 0) continue;
         if (!machine.is_over() && !warp.waiting.empty())
-            ExecutionContext::at_end(machine, warp, warp.waiting[0]).fall_short(Shortfall::Cause::stuck);
-        if (!machine.shortfall) machine.shortfall = {Shortfall::Cause::out_of_steps};
+            ExecutionContext::at_end(machine, warp, warp.waiting[0]).leave_gap(Reason::stuck);
+        if (!machine.gap) machine.gap = {Reason::out_of_steps};
     }
     const auto block = std::ranges::find(machine.blocks, request.block, &Block::index);
-    return {machine.shortfall, machine.steps - first_step, block->warps[0].accesses, machine.may_store};
+    return {machine.gap, machine.steps - first_step, block->warps[0].accesses, machine.may_store};
 }
 
 void run_chosen_blocks(Machine& machine, std::uint64_t last_step, const RunChosen& run) {

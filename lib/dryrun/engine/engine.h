@@ -21,7 +21,7 @@ struct Request {
 };
 
 struct BlockRun {
-    std::optional<Shortfall> shortfall;
+    std::optional<Gap> gap;
     std::uint64_t steps = 0;
     std::uint64_t accesses = 0;  // By its first thread to global memory, also in iterations that were skipped.
     bool may_store = false;      // To global memory.

@@ -101,7 +101,7 @@ const Instruction* run_basic_block(Machine& machine, Warp& warp, const WarpSplit
         }
         if (instruction.is_watched) record_for_loops(context);
         if (unknown_branch && instruction.has(trait::joins_warps)) {
-            context.fall_short(Shortfall::Cause::branch_on_data);
+            context.leave_gap(Reason::branch_on_data);
             context.block().lose_track();
         }
         execute(context);
@@ -119,8 +119,8 @@ bool begin_call(const ExecutionContext& context) {
     const bool is_seen = call.op == Op::call;
     if (!is_seen || call.target == 0 || context.split.calls.size() == deepest ||
         std::ranges::any_of(context.split.calls, is_same_function)) {
-        context.machine.fall_short(is_seen ? Shortfall::Cause::recursion : Shortfall::Cause::unseen_call,
-                                   context.place(), is_seen ? "" : program.names[call.target]);
+        context.machine.leave_gap(is_seen ? Reason::recursion : Reason::unseen_call, context.place(),
+                                  is_seen ? "" : program.names[call.target]);
         context.block().lose_track();
         return false;
     }

@@ -56,11 +56,10 @@ void ExecutionContext::tell_uses(const Value& value, Use::Kind kind, Lanes taint
     });
 }
 
-void ExecutionContext::fall_short(Shortfall::Cause cause, const std::string& detail) const {
-    if (machine.shortfall) return;
-    if (unknown_branch && detail.empty())
-        return machine.fall_short(Shortfall::Cause::branch_on_data, unknown_branch->place);
-    machine.fall_short(cause, place(), detail);
+void ExecutionContext::leave_gap(Reason cause, const std::string& detail) const {
+    if (machine.gap) return;
+    if (unknown_branch && detail.empty()) return machine.leave_gap(Reason::branch_on_data, unknown_branch->place);
+    machine.leave_gap(cause, place(), detail);
 }
 
 void ExecutionContext::join_lanes(Lanes some) const {

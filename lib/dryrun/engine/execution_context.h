@@ -75,7 +75,7 @@ struct ExecutionContext {
     }
 
     // Under a branch on data, that branch is the cause.
-    void fall_short(Shortfall::Cause cause, const std::string& detail = {}) const;
+    void leave_gap(Reason cause, const std::string& detail = {}) const;
 
     void join_lanes(Lanes some) const;
 

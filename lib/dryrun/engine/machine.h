@@ -130,8 +130,8 @@ struct Machine {
     explicit Machine(const Scene& its_scene);
 
     // The first one stays.
-    void fall_short(Shortfall::Cause cause, std::uint32_t place, const std::string& detail = {}) {
-        if (!shortfall) shortfall = {cause, program.location_of(place), detail};
+    void leave_gap(Reason cause, std::uint32_t place, const std::string& detail = {}) {
+        if (!gap) gap = {cause, program.location_of(place), detail};
     }
     bool is_over() const { return steps >= last_step; }
 
@@ -159,7 +159,7 @@ struct Machine {
     std::array<VectorClock, 2> cluster_clocks;  // Of its even and odd phases.
     std::vector<Taint> taints;
     std::vector<Wrap> wraps;
-    std::optional<Shortfall> shortfall;
+    std::optional<Gap> gap;
     bool may_store = false;  // To global memory.
 
     std::array<Value, 8> results;  // Before they go to their registers.

@@ -26,9 +26,8 @@ public:
         : block_{block}, sought_{std::move(sought)} {
         std::vector<Observer*> observers{this};
         if (other) observers.push_back(other);
-        const auto shortfall = run_block(machine, {block, observers, most_steps, Depth::addresses, is_probe}).shortfall;
-        is_whole = !shortfall || shortfall->cause == Shortfall::Cause::index_from_data ||
-                   shortfall->cause == Shortfall::Cause::pointer_from_memory;
+        const auto gap = run_block(machine, {block, observers, most_steps, Depth::addresses, is_probe}).gap;
+        is_whole = !gap || gap->reason == Reason::index_from_data || gap->reason == Reason::pointer_from_memory;
     }
 
     void access(const Access& access) override {

@@ -9,7 +9,7 @@
 namespace launchcheck::ptx {
 
 // In the block past the grid, the first thread would make a write that the last would not, though the grid's last does.
-// A larger shortfall is often meant, as in a launch for one chunk. So that is no witness yet, but only `undone`.
+// A larger gap is often meant, as in a launch for one chunk. So that is no witness yet, but only `undone`.
 class GridTooSmall : public RuleObserver {
 public:
     using RuleObserver::RuleObserver;

@@ -26,8 +26,7 @@ public:
     }
 
     Lanes taint(const Access& read, Lanes /*unwritten*/) override {
-        if (witness || has_stored_ || machine.shortfall || read.is_ordered_with_grid || !is_the_buffer(*read.area))
-            return 0;
+        if (witness || has_stored_ || machine.gap || read.is_ordered_with_grid || !is_the_buffer(*read.area)) return 0;
         return lanes_where(read.inside(), [&](unsigned lane) {
             const Extent bytes{read.area->base + read.offsets[lane], read.bytes};
             return std::ranges::any_of(unwritten_, [&](Extent range) { return range.overlaps(bytes); });

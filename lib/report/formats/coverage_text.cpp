@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "model/symbol.h"
@@ -61,10 +62,19 @@ std::string coverage_sentence(const Report& report) {
                    ? ""
                    : format("no kernel was your own. {} --own PATTERN claims installed code.", others_sentence(report));
     }
-    const auto share = format("{} of your {}", own - count_gaps(report), counted(own, "kernel"));
-    return (has_gpu_checks(report) ? format("checked every global access in {}.", share)
-                                   : format("followed {} to the end.", share)) +
-           (totals.other_kernels == 0 ? "" : " " + others_sentence(report));
+    const auto in_full = own - count_gaps(report);
+    const auto bounded = own - count_gaps_in_bounds(report);
+    const auto kernels = counted(own, "kernel");
+    auto sentence = has_gpu_checks(report)
+                        ? format("checked the bounds of every global access in {} of your {}.", bounded, kernels)
+                        : format("followed {} of your {} to the end.", in_full, kernels);
+    if (bounded > in_full && has_gpu_checks(report))
+        sentence += format(" In {} of those, races were not fully checked.", bounded - in_full);
+    if (bounded > in_full && !has_gpu_checks(report))
+        sentence += format(" In {} more, the bounds were checked, but not all races.", bounded - in_full);
+    if (totals.launches_passed_over > 0)
+        sentence += format(" The dry runs passed over {}.", counted(totals.launches_passed_over, "launch"));
+    return totals.other_kernels == 0 ? sentence : sentence + " " + others_sentence(report);
 }
 
 std::vector<GapLine> gap_lines(const Report& report) {
@@ -78,7 +88,9 @@ std::vector<GapLine> gap_lines(const Report& report) {
     for (const auto& entry : report.coverage) {
         if (!entry.is_gap()) continue;
         const auto group = std::ranges::find_if(groups, [&](const Group& each) {
-            return is_grouped && each.first->cause == entry.cause && each.first->remedy == entry.remedy;
+            const auto& [one, other] = std::tie(each.first->overall(), entry.overall());
+            return is_grouped && one.cause == other.cause && one.remedy == other.remedy &&
+                   each.first->bounds.is_gap() == entry.bounds.is_gap();
         });
         if (group == groups.end()) {
             groups.push_back({&entry});
@@ -88,11 +100,13 @@ std::vector<GapLine> gap_lines(const Report& report) {
     }
     std::vector<GapLine> lines;
     for (const auto [entry, more] : groups) {
-        const auto where = entry->location ? format(" ({})", place_text(*entry->location)) : "";
+        const auto& gap = entry->overall();
+        const auto& location = gap.location ? gap.location : entry->location;
+        const auto where = location ? format(" ({})", place_text(*location)) : "";
         const auto others = more == 0 ? "" : format(", and {} like it", counted(more, "more kernel"));
-        lines.push_back(
-            {format("{}{}{}: {}. {}", label_of(*entry, report), where, others, entry->reason, entry->remedy),
-             entry->location});
+        lines.push_back({format("{}{}{}: {}{}. {}", label_of(*entry, report), where, others,
+                                entry->bounds.is_gap() ? "" : "races may be missed, since ", gap.reason, gap.remedy),
+                         location});
     }
     return lines;
 }

@@ -186,13 +186,19 @@ std::string coverage_html(const Report& report, const SourceRoot& root) {
     if (report.coverage.empty()) return html;
     auto entries = report.coverage;
     std::stable_partition(entries.begin(), entries.end(), std::mem_fn(&KernelCoverage::is_gap));
-    std::vector<std::vector<std::string>> rows{{"kernel", "checked", "reason and remedy"}};
-    for (auto& entry : entries) {
-        if (entry.location) entry.location->file = root.relative(entry.location->file);
+    const auto cell = [](const PropertyCoverage& property) {
+        return element("span", property.is_gap() ? "tag warning" : "", name_of(property.checked));
+    };
+    std::vector<std::vector<std::string>> rows{{"kernel", "bounds", "races", "launches checked", "reason and remedy"}};
+    for (const auto& entry : entries) {
+        const auto& gap = entry.overall();
+        auto location = gap.location ? gap.location : entry.location;
+        if (location) location->file = root.relative(location->file);
         rows.push_back({kernel_cell(shortened(entry.kernel, kernel_name_width), entry.kernel) +
-                            (entry.location ? paragraph("place", place_text(*entry.location)) : ""),
-                        element("span", entry.is_gap() ? "tag warning" : "", name_of(entry.checked)),
-                        entry.is_gap() ? escaped(format("{}. {}", entry.reason, entry.remedy)) : ""});
+                            (location ? paragraph("place", place_text(*location)) : ""),
+                        cell(entry.bounds), entry.races ? cell(*entry.races) : "",
+                        entry.launches == 0 ? "" : format("{} of {}", entry.launches_checked, entry.launches),
+                        gap.is_gap() ? escaped(format("{}. {}", gap.reason, gap.remedy)) : ""});
     }
     return html + html_table(rows);
 }

@@ -11,7 +11,6 @@
 #include <utility>
 
 #include "driver/launch_call.h"
-#include "dryrun/gaps.h"
 #include "frameworks/python_launch.h"
 #include "model/catalogue.h"
 #include "model/symbol.h"
@@ -127,36 +126,18 @@ void add_fault_hints(KernelRecord& record, const Launch& launch, const Foreseen&
     by_shape[{launch.grid, launch.block}] = foreseen;
 }
 
-// True if one of the addresses lies in a buffer that the snapshot lacked.
-bool add_buffers(const State& state, Snapshot& snapshot, const std::set<std::uint64_t>& addresses) {
-    auto& buffers = snapshot.buffers;
-    const auto before = buffers.size();
-    for (const auto address : addresses) {
-        if (std::ranges::any_of(buffers, [&](Extent each) { return each.holds(address); })) continue;
-        if (const auto buffer = state.buffer_at(address)) buffers.push_back(*buffer);
-    }
-    return buffers.size() > before;
-}
-
-// A snapshot begins with the buffers that the arguments point into. An access beyond them is judged by what lies there,
-// so a run that strays into another buffer is made again with that one too. Nothing, if that goes on for too long.
 std::optional<Outcome> run_with_buffers(const Check& check, Snapshot& snapshot, const Arguments& arguments,
                                         const std::function<Outcome(const Snapshot&)>& run) {
-    constexpr int most_rounds = 64;
-    constexpr std::uint64_t most_budgets = 3;
-    std::set<std::uint64_t> pointers;
-    for (const auto& word : arguments.words()) pointers.insert(word.value);
-    if (snapshot.code->program) add_buffers(check.state, snapshot, pointers);
-    snapshot.arguments = arguments.bytes;
-    const CheckUnderWay under_way{check.journal.counts(), snapshot.kernel.symbol};
-    std::uint64_t spent = 0;
-    for (int iteration = 0; iteration < most_rounds && spent < most_budgets * snapshot.most_steps; ++iteration) {
-        auto outcome = run(snapshot);
-        check.budget.charge_run(outcome.steps);
-        spent += outcome.steps;
-        if (!add_buffers(check.state, snapshot, outcome.strays)) return outcome;
+    for (const auto& word : arguments.words()) {
+        const auto buffer = snapshot.code->program ? check.state.buffer_at(word.value) : std::nullopt;
+        if (buffer) snapshot.buffers.push_back(*buffer);
     }
-    return std::nullopt;
+    snapshot.arguments = arguments.bytes;
+    snapshot.allocations = check.state.memory.allocations();
+    const CheckUnderWay under_way{check.journal.counts(), snapshot.kernel.symbol};
+    auto outcome = run(snapshot);
+    check.budget.charge_run(outcome.steps);
+    return outcome;
 }
 
 void show_allocation(const Check& check, Outcome& outcome) {
@@ -169,15 +150,13 @@ void show_allocation(const Check& check, Outcome& outcome) {
 void note_outcome(Visits& visits, const Outcome& outcome, bool has_findings) {
     const std::scoped_lock lock{visits.mutex};
     visits.request.last_steps = outcome.steps;
-    if (outcome.shortfall && outcome.shortfall->cause == Shortfall::Cause::out_of_steps) visits.request.ran_out = true;
+    if (outcome.gap && outcome.gap->reason == Reason::out_of_steps) visits.request.ran_out = true;
     if (has_findings) visits.has_findings = true;
 }
 
 KernelCoverage coverage_after(const Check& check, const Snapshot& snapshot, const std::optional<Outcome>& outcome) {
-    if (!outcome) return coverage_for(Gap::strayed);
-    if (auto gap = outcome->shortfall ? std::nullopt : gap_for_pool(check.state, snapshot.buffers))
-        return std::move(*gap);
-    return coverage_for(*outcome, check.budget.is_thorough() ? Asker::thorough_run : Asker::usual_run);
+    if (auto gap = outcome->gap ? std::nullopt : gap_for_pool(check.state, snapshot.buffers)) return std::move(*gap);
+    return outcome->coverage(check.budget.is_thorough() ? Asker::thorough_run : Asker::usual_run);
 }
 
 }  // namespace
@@ -219,7 +198,8 @@ std::optional<Outcome> dry_run_if_due(const Check& check, KernelRecord& record, 
     if (novelty == Novelty::none) return std::nullopt;
     if (!steps) {
         if (sighting) sighting->put_off();
-        if (novelty != Novelty::slight && gives_coverage) add_coverage(check, subject, coverage_for(Gap::passed_over));
+        if (novelty != Novelty::slight && gives_coverage)
+            add_coverage(check, subject, coverage_with({Reason::passed_over}));
         return std::nullopt;
     }
     if (sighting && (nears_the_end || novelty == Novelty::first)) sighting->look_closer();
@@ -260,7 +240,8 @@ std::optional<Outcome> dry_run_if_due(const Check& check, KernelRecord& record, 
                           : "strayed into too many buffers to be judged",
                   time.count());
         if (const auto coverage = coverage_after(check, snapshot, outcome); coverage.is_gap())
-            check.log("dry run: {} was not followed to its end: {}", demangled(record.kernel.symbol), coverage.reason);
+            check.log("dry run: {} was not followed to its end: {}", demangled(record.kernel.symbol),
+                      coverage.overall().reason);
     }
     return outcome;
 }

@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "dryrun/gaps.h"
-
 namespace launchcheck {
 namespace {
 
@@ -41,7 +39,7 @@ void GpuChecks::account_for(const InstrumentedLaunch& launch) {
             add_gap(entry, std::move(*gap));
     }
     if (launch.launching.table.has_unknown_buffer && !entry.has_gap)
-        add_gap(entry, coverage_on_gpu({Shortfall::Cause::unknown_buffer}));
+        add_gap(entry, coverage_with({Reason::gpu_unknown_buffer}));
 }
 
 void GpuChecks::ran_unchecked(const LaunchCall& call, const KnownKernel& known) {
@@ -53,7 +51,7 @@ void GpuChecks::ran_unchecked(const LaunchCall& call, const KnownKernel& known) 
                      : entry->tries == 0      ? "we learnt of its handle only from its first launch"
                                               : "other kernels kept running, and loading it would wait for them";
     lock.unlock();
-    add_gap(*entry, coverage_uninstrumented(why, settings.dry_runs != DryRuns::off));
+    add_gap(*entry, coverage_with({Reason::not_instrumented, {}, why}));
 }
 
 void GpuChecks::note_unread(Position launch) {
@@ -117,7 +115,7 @@ void GpuChecks::on(const event::LaunchAccepted& accepted) {
     } else if (const auto entry = kernels_.entry_for(attempt.call, *accepted.known)) {
         // It may be the body of a condition, which its executable does not show.
         remember_node(accepted);
-        add_gap(*entry, coverage_for(Gap::unchecked_node));
+        add_gap(*entry, coverage_with({Reason::gpu_graph_node}));
     }
 }
 
@@ -152,7 +150,7 @@ void GpuChecks::replace(CUgraphExec executable, const LaunchCall& call) {
                         : entry->instrumented->stand_in(node->second, std::move(*arguments), known);
     lock.unlock();
     if (!stand_in.function || !replace_node(*state.gpus.driver(), executable, call, stand_in))
-        return add_gap(*entry, coverage_for(Gap::unchecked_node));
+        return add_gap(*entry, coverage_with({Reason::gpu_graph_node}));
     const std::scoped_lock guard{mutex_};
     instrumented_executables_.insert(executable);
 }

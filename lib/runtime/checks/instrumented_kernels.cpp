@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "driver/launch_call.h"
-#include "dryrun/gaps.h"
 #include "dryrun/rules/witnessed.h"
 #include "frameworks/python_launch.h"
 #include "instrument/findings.h"
@@ -86,8 +85,8 @@ void LoadedInstrumented::load() {
 
 KernelCoverage LoadedInstrumented::coverage() const {
     const auto& unchecked = instrumented_.plan.unchecked;
-    if (!unchecked) return {.checked = Checked::gpu};
-    return coverage_on_gpu(
+    if (!unchecked) return {.bounds = {Checked::gpu}};
+    return coverage_with(
         {unchecked->cause, original_.subject.code->program->frame_at(unchecked->location), unchecked->instruction});
 }
 

@@ -143,14 +143,14 @@ void LimitCheck::on(const event::GraphRefused& refused) {
     reporter.report(findings);
 }
 
-bool CoverageCheck::is_first(const std::string& symbol, Gap gap) {
+bool CoverageCheck::is_first(const std::string& symbol, Reason gap) {
     const std::scoped_lock lock{mutex_};
     return told_.emplace(symbol, gap).second;
 }
 
-void CoverageCheck::account_for(const std::string& symbol, const void* handle, const Device* device, Gap gap) {
+void CoverageCheck::account_for(const std::string& symbol, const void* handle, const Device* device, Reason gap) {
     const auto kernel = state.kernels.find(handle).value_or(Registration{}).kernel;
-    auto entry = coverage_for(gap);
+    auto entry = coverage_with({gap});
     if (kernel && device) return add_coverage(*this, subject_of(*this, *kernel->on(*device)), std::move(entry));
     auto origin = origin_of(symbol, kernel.get());
     if (provider_of(origin, settings)) return;
@@ -165,14 +165,14 @@ void CoverageCheck::on(const event::KernelAccepted& accepted) {
     if (known && !(call.launch.graph_node && breaks_a_rule({call.launch, known->kernel, *known->device}))) return;
     const auto registration = state.kernels.find(call.handle);
     const auto symbol = registration ? registration->kernel->symbol : "";
-    const auto gap = known ? Gap::refused : Gap::undescribed;
+    const auto gap = known ? Reason::refused : Reason::undescribed;
     if (is_first(symbol, gap)) account_for(symbol, call.handle, known ? known->device : nullptr, gap);
 }
 
 void CoverageCheck::on(const event::LaunchRefused& refused) {
-    if (refused.symbol.empty() || !is_first(refused.symbol, Gap::refused)) return;
+    if (refused.symbol.empty() || !is_first(refused.symbol, Reason::refused)) return;
     const auto* device = rules_can_cause(refused.error) ? state.gpus.current_device() : nullptr;
-    account_for(refused.symbol, refused.attempt.call.handle, device, Gap::refused);
+    account_for(refused.symbol, refused.attempt.call.handle, device, Reason::refused);
 }
 
 }  // namespace launchcheck

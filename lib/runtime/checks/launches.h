@@ -7,7 +7,6 @@
 #include <string>
 #include <utility>
 
-#include "dryrun/gaps.h"
 #include "model/finding.h"
 #include "model/launch.h"
 #include "runtime/check.h"
@@ -66,11 +65,11 @@ public:
 
 private:
     // `device` is null where the kernel's code cannot be read for one.
-    void account_for(const std::string& symbol, const void* handle, const Device* device, Gap gap);
-    bool is_first(const std::string& symbol, Gap gap);
+    void account_for(const std::string& symbol, const void* handle, const Device* device, Reason gap);
+    bool is_first(const std::string& symbol, Reason gap);
 
     std::mutex mutex_;
-    std::set<std::pair<std::string, Gap>> told_;
+    std::set<std::pair<std::string, Reason>> told_;
 };
 
 }  // namespace launchcheck

@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "dryrun/gaps.h"
 #include "frameworks/python_launch.h"
 #include "frameworks/pytorch.h"
 #include "model/symbol.h"
@@ -67,8 +66,7 @@ Reading read_kernel(const Check& check, const KernelRecord& record) {
         restore_lines(*code, *original);
         reading.origin = {.name = reading.origin.name, .source = original->file};  // Although PyTorch launches it.
     }
-    if (!code || code->program || code->lack != KernelCode::Lack::no_ptx || !kernel.image->library().empty())
-        return reading;
+    if (!code || code->program || code->lack != Reason::no_ptx || !kernel.image->library().empty()) return reading;
     for (const auto& ptx : ptx_elsewhere(check, *kernel.image, reading)) {
         if (auto other = code->program ? std::nullopt : ptx->read(read); other && other->program) {
             other->ptxas_options = std::move(code->ptxas_options);
@@ -93,12 +91,12 @@ void count_code(const Check& check, const KernelRecord& record, const Reading& r
 }
 
 KernelCoverage coverage_without_program(const Reading& reading) {
-    auto entry = coverage_for(reading.code->lack);
-    if (reading.code->lack != KernelCode::Lack::no_ptx) return entry;
+    Gap gap{reading.code->lack};
     const bool is_compiled_by_python = reading.python && !reading.python->ptx_remedy.empty();
-    entry.remedy = is_compiled_by_python ? reading.python->ptx_remedy
-                                         : ptx_remedy_for(reading.origin.library).value_or(entry.remedy);
-    return entry;
+    if (gap.reason == Reason::no_ptx)
+        gap.remedy =
+            is_compiled_by_python ? reading.python->ptx_remedy : ptx_remedy_for(reading.origin.library).value_or("");
+    return coverage_with(gap);
 }
 
 KernelSubject new_subject(const Check& check, KernelRecord& record, Reading& reading) {
@@ -112,11 +110,11 @@ KernelSubject new_subject(const Check& check, KernelRecord& record, Reading& rea
     hints.gpu_checks_would_help = !provider && code && code->program && !check.settings.gpu_checks;
     KernelSubject subject{.is_own = !provider, .is_from_python = python.has_value()};
     if (!code) {
-        subject.obstacle = coverage_for(!check.settings.needs_code()   ? Gap::dry_runs_off
-                                        : record.kernel.symbol.empty() ? Gap::undescribed
-                                                                       : Gap::no_image);
+        subject.obstacle = coverage_with({!check.settings.needs_code()   ? Reason::dry_runs_off
+                                          : record.kernel.symbol.empty() ? Reason::undescribed
+                                                                         : Reason::no_image});
     } else if (!code->program) {
-        subject.obstacle = provider ? coverage_for(code->lack) : coverage_without_program(reading);
+        subject.obstacle = provider ? coverage_with({code->lack}) : coverage_without_program(reading);
     }
     if (!code) code.emplace();
     code->launched_from = language_of_launch();
@@ -164,7 +162,8 @@ std::optional<KernelCoverage> gap_for_pool(const State& state, const std::vector
         const auto allocation = buffer.is_tensor ? std::nullopt : state.memory.live_at(buffer.base);
         if (!allocation || !allocation->trace) continue;
         if (const auto pool = pool_of(caller_of(*allocation->trace), allocation->size))
-            return coverage_in_pool(pool->framework, pool->remedy);
+            return KernelCoverage{
+                "", bounds_coverage(Gap{Reason::pool, {}, std::string{pool->framework}, std::string{pool->remedy}})};
     }
     return std::nullopt;
 }
@@ -172,7 +171,7 @@ std::optional<KernelCoverage> gap_for_pool(const State& state, const std::vector
 void add_coverage(const Check& check, const KernelSubject& subject, KernelCoverage entry) {
     if (!subject.is_own) return;
     entry.kernel = subject.name;
-    if (!entry.location) entry.location = subject.code->location;
+    entry.location = subject.code->location;
     check.journal.add_coverage(std::move(entry));
 }
 

@@ -145,6 +145,13 @@ std::optional<Freeing> MemoryMap::freeing_of(const Allocation& allocation) const
     return found == freed_.end() ? std::nullopt : found->freeing;
 }
 
+std::shared_ptr<const RangeMap<Extent>> MemoryMap::allocations() const {
+    auto all = std::make_shared<RangeMap<Extent>>();
+    const std::scoped_lock lock{mutex_};
+    for (const auto& [base, each] : live_) all->insert({base, each.size});
+    return all;
+}
+
 std::optional<Allocation> MemoryMap::live_at(std::uint64_t address) const {
     const std::scoped_lock lock{mutex_};
     const auto* holder = holder_of(address);

@@ -10,6 +10,7 @@
 #include <ctime>
 #include <deque>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <utility>
@@ -166,6 +167,7 @@ public:
     std::optional<Freeing> freeing_of(const Allocation& allocation) const;
 
     std::optional<Allocation> live_at(std::uint64_t address) const;
+    std::shared_ptr<const RangeMap<Extent>> allocations() const;
 
     // The last allocation to hold the address by then, with its freeing if that had happened too.
     struct Past {

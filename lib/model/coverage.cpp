@@ -1,0 +1,135 @@
+#include "model/coverage.h"
+
+#include <algorithm>
+#include <array>
+
+#include "model/symbol.h"
+#include "model/text.h"
+
+namespace launchcheck {
+namespace {
+
+// These four depend on who asks, and on the property.
+constexpr std::string_view by_sanitizer = "compute-sanitizer would check it on the GPU.";
+constexpr std::string_view by_gpu_checks = "--gpu-checks would check its bounds.";
+constexpr std::string_view by_more_steps = "--dry-run all or --require-checked allows more steps.";
+constexpr std::string_view by_arguments = "Give its value in --args: a number, or buffer:BYTES for a pointer.";
+
+struct ReasonRow {
+    Reason reason;
+    Checked checked;
+    std::string_view cause;
+    std::string_view text;  // The gap's detail takes the place of {}.
+    std::string_view remedy = by_sanitizer;
+};
+
+// clang-format off
+constexpr auto reason_rows = [] {
+    using enum Reason;
+    using enum Checked;
+    return std::to_array<ReasonRow>({
+        {no_ptx, no, "no-ptx", "it has no PTX", "Build it with -lineinfo."},
+        {too_large, no, "too-large", "its module has over 64 MiB", "Move it to a smaller source file."},
+        {too_new, no, "too-new", "its PTX is newer than this launchcheck reads",
+         "Update launchcheck, or build it with CUDA 13 or older."},
+        {unreadable, no, "unreadable", "its PTX is damaged, or too long to read"},
+        {no_image, no, "no-image", "its image was loaded unseen, is too large to keep, or was overwritten"},
+        {undescribed, no, "undescribed", "the driver would not describe it, so it was never dry-run"},
+        {dry_runs_off, no, "dry-runs-off", "dry runs are off", "Run with --dry-run sampled, the default."},
+        {refused, no, "refused", "all of its launches were refused", "Mend the cause of that first."},
+        {no_binary, no, "no-binary", "its code was not given", "Add --binary, --kernel and --args."},
+        {no_arguments, partly, "no-arguments", "its arguments were not given",
+         "Add --args, as in --args buffer:4000,1000."},
+        {passed_over, partly, "passed-over", "{} passed over, for lack of steps",
+         "--require-checked passes over none."},
+        {pool, partly, "pool", "a buffer lies in {}'s pool, which hides its bounds"},
+        {index_from_data, partly, "index-from-data", "an index comes from memory or from floating point",
+         by_gpu_checks},
+        {pointer_from_memory, partly, "pointer-from-memory", "a pointer comes from memory"},
+        {branch_on_data, partly, "branch-on-data", "a branch depends on data", by_gpu_checks},
+        {unknown_argument, partly, "unknown-argument",
+         "an address or a branch depends on an argument that is not known", by_arguments},
+        {unknown_buffer, partly, "unknown-buffer", "an argument points into no known buffer", by_arguments},
+        {unknown_instruction, partly, "unknown-instruction", "the dry run does not know the instruction {}"},
+        {unseen_call, partly, "unseen-call", "it calls {}, whose PTX is not at hand"},
+        {recursion, partly, "recursion", "a function calls itself"},
+        {trap, partly, "trap", "a thread fails an assertion or traps", "Mend the launch first."},
+        {out_of_steps, partly, "out-of-steps", "the dry run ran out of steps", by_more_steps},
+        {endless_loop, partly, "endless-loop", "a thread enters a loop that has no way out",
+         "Give the loop an end, unless the kernel is meant to run for ever."},
+        {stuck, partly, "stuck", "its threads wait for something outside the blocks that were run", by_gpu_checks},
+        {gpu_pointer_from_memory, partly, "gpu-pointer-from-memory",
+         "an access is not checked, since its pointer comes from memory"},
+        {gpu_unknown_buffer, partly, "gpu-unknown-buffer",
+         "an access is not checked, since its argument points into no known buffer"},
+        {gpu_instruction, partly, "gpu-instruction", "the instruction {} is not checked"},
+        {gpu_graph_node, partly, "gpu-graph-node", "a graph's node may run without GPU checks"},
+        {not_instrumented, partly, "gpu-no-twin", "it ran without GPU checks: {}"},
+    });
+}();
+// clang-format on
+
+const ReasonRow& row_of(Reason reason) { return *std::ranges::find(reason_rows, reason, &ReasonRow::reason); }
+
+// A remedy is never one that the user has taken already, or that cannot help.
+std::string_view remedy_for(std::string_view usual, Asker asker, bool is_of_races) {
+    if (usual == by_arguments && asker != Asker::check) usual = by_sanitizer;
+    if (usual == by_more_steps && asker != Asker::usual_run) usual = by_gpu_checks;
+    if (is_of_races && (usual == by_gpu_checks || usual == by_sanitizer))
+        return "compute-sanitizer --tool racecheck would look for races in shared memory.";
+    return usual == by_gpu_checks && asker == Asker::check ? "launchcheck run --gpu-checks would check its bounds."
+                                                           : usual;
+}
+
+PropertyCoverage described(const Gap& gap, Asker asker, bool is_of_races) {
+    const auto& row = row_of(gap.reason);
+    auto detail = gap.detail;
+    if (gap.reason == Reason::unseen_call) detail = detail.empty() ? "a function through a pointer" : demangled(detail);
+    return {row.checked, std::string{row.cause}, replaced(row.text, "{}", detail),
+            gap.remedy.empty() ? std::string{remedy_for(row.remedy, asker, is_of_races)} : gap.remedy, gap.location};
+}
+
+// A refused launch counts only as long as the kernel has no other.
+bool keep_worse(PropertyCoverage& kept, const PropertyCoverage& other) {
+    const auto refused = row_of(Reason::refused).cause;
+    if (other.cause == refused || (kept.cause != refused && other.checked <= kept.checked)) return false;
+    kept = other;
+    return true;
+}
+
+}  // namespace
+
+PropertyCoverage bounds_coverage(const std::optional<Gap>& gap, Asker asker) {
+    return gap ? described(*gap, asker, false) : PropertyCoverage{};
+}
+
+PropertyCoverage race_coverage(const std::optional<Gap>& gap, Asker asker) {
+    return gap ? described(*gap, asker, true) : PropertyCoverage{};
+}
+
+KernelCoverage coverage_with(const Gap& gap, Asker asker) {
+    return {"", bounds_coverage(gap, asker), race_coverage(gap, asker)};
+}
+
+bool KernelCoverage::absorb(const KernelCoverage& other) {
+    launches += other.launches;
+    launches_checked += other.launches_checked;
+    const bool has_new_bounds = keep_worse(bounds, other.bounds);
+    const bool has_new_races = other.races && (!races || keep_worse(*races, *other.races));
+    if (has_new_races) races = other.races;
+    return has_new_bounds || has_new_races || other.launches != 0 || other.launches_checked != 0;
+}
+
+void KernelCoverage::conclude() {
+    if (bounds.checked == Checked::no) launches_checked = 0;
+    if (launches_checked >= launches) return;
+    const auto count = launches - launches_checked;
+    const auto gap = bounds_coverage(
+        Gap{Reason::passed_over, {}, format("{} of its {} launches {}", count, launches, count == 1 ? "was" : "were")});
+    // The GPU has checked the bounds in every launch.
+    for (auto* property : {bounds.checked == Checked::gpu ? nullptr : &bounds, races ? &*races : nullptr}) {
+        if (property && (!property->is_gap() || property->cause == gap.cause)) *property = gap;
+    }
+}
+
+}  // namespace launchcheck
