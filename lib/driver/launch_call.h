@@ -159,48 +159,45 @@ template <class Word>
     if (digest) digest->add(word);
 }
 
-[[gnu::always_inline]] inline void copy_bytes(char* to, const void* from, std::size_t size, Digest* digest) {
-    std::memcpy(to, from, size);
+// Copies as many of the bytes as fit at the offset, and adds all of them to the digest.
+[[gnu::always_inline]] inline void copy_bytes(std::span<char> room, std::size_t offset, const void* from,
+                                              std::size_t size, Digest* digest) {
+    if (offset < room.size()) std::memcpy(&room[offset], from, std::min(size, room.size() - offset));
     if (digest) digest->add({static_cast<const char*>(from), size});
 }
 
-// Lays out as many of the arguments as fit, adds those to the digest, and returns their size. Only for a call that the
-// driver has accepted.
+// Lays out as many of the arguments as fit, and returns their size. All of them go into the digest. Only for a call
+// that the driver has accepted.
 [[gnu::always_inline]] inline std::uint32_t copy_arguments(const LaunchCall& call, const Kernel& kernel,
                                                            std::span<char> room, Digest* digest = nullptr) {
     if (!kernel.parameters) return 0;
     if (!call.values) {
         const auto packed = packed_arguments(call.extra);
         if (!packed) return 0;
-        const auto size = std::min(room.size(), packed->size);
-        copy_bytes(room.data(), packed->bytes, size, digest);
-        return to_dimension(size);
+        copy_bytes(room, 0, packed->bytes, packed->size, digest);
+        return to_dimension(std::min(room.size(), packed->size));
     }
     const auto* value = call.values;
     std::uint32_t end = 0;
     for (const auto& [offset, length] : *kernel.parameters) {
         end = offset + length;
-        if (end > room.size()) [[unlikely]] {
-            if (offset < room.size()) copy_bytes(&room[offset], *value, room.size() - offset, digest);
-            return to_dimension(room.size());
-        }
         // The usual sizes are copied with no call.
-        if (length == 8) {
+        if (end <= room.size() && length == 8) [[likely]] {
             copy_word<std::uint64_t>(&room[offset], *value++, digest);
-        } else if (length == 4) {
+        } else if (end <= room.size() && length == 4) {
             copy_word<std::uint32_t>(&room[offset], *value++, digest);
         } else {
-            copy_bytes(&room[offset], *value++, length, digest);
+            copy_bytes(room, offset, *value++, length, digest);
+            end = std::min(end, to_dimension(room.size()));
         }
     }
     return end;
 }
 
-// Up to 4 KiB of them, with zeros between them.
+// With zeros between them.
 inline Arguments arguments_of(const LaunchCall& call, const Kernel& kernel) {
-    constexpr std::uint64_t kept_bytes = 4096;
     Arguments arguments{kernel.parameters.value_or(std::vector<Parameter>{})};
-    arguments.bytes.resize(std::min(parameter_bytes(arguments.layout), kept_bytes));
+    arguments.bytes.resize(parameter_bytes(arguments.layout));
     arguments.bytes.resize(copy_arguments(call, kernel, arguments.bytes));
     return arguments;
 }

@@ -173,7 +173,7 @@ void forget_unloaded_targets() {
             if (auto* function = target.load(); function && !module_at(function)) target.store(nullptr);
         }
     }
-    if (the_analyser.load()) emit(event::LibrariesUnloaded{});
+    if (the_analyser.load()) update([](State& state) { state.libraries_unloaded(); });
 }
 
 }  // namespace launchcheck

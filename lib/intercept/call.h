@@ -48,10 +48,14 @@ inline event::CallFailed failure_of(const event::Call& call, CUresult result) {
     return {{call.name, {result}}, call};
 }
 
+inline void forget_event(CUevent event) {
+    update([&](State& state) { state.event_forgotten(event); });
+}
+
 // The moment before a call.
 inline Moment call_begins() {
     auto* const current = analyser();
-    return current ? current->tick() : 0;
+    return current ? current->state().clock.tick() : 0;
 }
 
 }  // namespace launchcheck

@@ -19,9 +19,9 @@ event::Transferred transfer_in(const Shape& shape, const event::Call& call, cons
 // The runtime's header promises that a copy between two devices comes after all of their earlier work, and before all
 // of their later work. Driver 580 gives no such order within one GPU. Two contexts may be on two GPUs.
 CUresult between_peers(const Shape& shape, bool has_two_contexts, WordCall call, const std::array<Word, 6>& words) {
-    if (has_two_contexts) emit(event::StreamWaits{});
+    if (has_two_contexts) update(std::mem_fn(&State::all_streams_wait));
     const auto result = shaped_call(shape, call, words);
-    if (has_two_contexts) emit(event::StreamWaits{});
+    if (has_two_contexts) update(std::mem_fn(&State::all_streams_wait));
     return result;
 }
 
@@ -48,7 +48,7 @@ CUresult shaped_call(const Shape& shape, WordCall call, const std::array<Word, 6
     if (result != CUDA_SUCCESS || this_thread.in_driver) return result;
     if (shape.task == Task::transfer) transferred(transfer_in(shape, seen, words));
     if (shape.task == Task::signal || shape.task == Task::signal_or_wait)
-        emit(event::StreamSignals{seen.stream, shape.task == Task::signal_or_wait});
+        update([&](State& state) { state.stream_signals(seen.stream, shape.task == Task::signal_or_wait); });
     if (waits) emit(event::StreamAwaited{seen.stream, began});
     return result;
 }
@@ -56,23 +56,24 @@ CUresult shaped_call(const Shape& shape, WordCall call, const std::array<Word, 6
 // The checks must see the transfer before its end orders anything.
 void transferred(event::Transferred transfer) {
     emit(transfer);
-    if (transfer.may_tell_host) emit(event::StreamSignals{transfer.stream});
+    if (transfer.may_tell_host) update([&](State& state) { state.stream_signals(transfer.stream); });
 }
 
 CUresult copy_between_peers_at_once(WordCall call, Word to, Word to_context, Word from, Word from_context, Word size,
                                     Word f) {
-    static constexpr Shape shape{default_stream, 0, 2, 4, 1, true, true};
-    return between_peers(shape, to_context != from_context, call, {to, to_context, from, from_context, size, f});
+    return between_peers(peer_copy_shape(default_stream), to_context != from_context, call,
+                         {to, to_context, from, from_context, size, f});
 }
 
 // Its contexts lie behind a pointer that may be bad, so they are taken to be two.
 CUresult copy_3d_between_peers(WordCall call, Word copy, Word b, Word c, Word d, Word e, Word f) {
-    return between_peers({default_stream}, true, call, {copy, b, c, d, e, f});
+    return between_peers({.stream = default_stream}, true, call, {copy, b, c, d, e, f});
 }
 
 CUresult operate_on_memory(WordCall call, Word stream, Word b, Word c, Word d, Word e, Word f) {
     const auto result = quiet<0, Task::transfer>(call, stream, b, c, d, e, f);
-    if (result == CUDA_SUCCESS) emit(event::StreamSignals{call.resolve(std::bit_cast<CUstream>(stream)), true});
+    if (result == CUDA_SUCCESS)
+        update([&](State& state) { state.stream_signals(call.resolve(std::bit_cast<CUstream>(stream)), true); });
     return result;
 }
 

@@ -4,14 +4,15 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <tuple>
 
 #include "intercept/call.h"
 
 namespace launchcheck::hook {
 
-// One that reaches a hook only to be passed on, or to be read as an address or a size. These calls take six at most,
-// all in registers, so one signature serves them all.
+// An argument that reaches a hook only to be passed on, or to be read as an address or a size. These calls take six at
+// most, all in registers, so one signature serves them all.
 using Word = std::uint64_t;
 using WordCall = DriverCall<Word, Word, Word, Word, Word, Word>;
 
@@ -19,7 +20,7 @@ using WordCall = DriverCall<Word, Word, Word, Word, Word, Word>;
 inline constexpr int none = -1;
 inline constexpr int default_stream = -2;
 
-// `on_success` gives the event for a call that has succeeded.
+// For a call that has succeeded, `on_success` is an event, or a function that changes the state.
 template <class PassOn, class OnSuccess = std::nullptr_t>
 CUresult watched(const event::Call& call, const PassOn& pass_on, const OnSuccess& on_success = nullptr) {
     auto* const current = this_thread.in_driver ? nullptr : analyser();
@@ -30,8 +31,12 @@ CUresult watched(const event::Call& call, const PassOn& pass_on, const OnSuccess
         if (result != CUDA_ERROR_NOT_READY) emit(failure_of(call, result));
         return result;
     }
-    if constexpr (!std::is_null_pointer_v<OnSuccess>) emit(on_success());
-    if (current->state().captures.any()) emit(event::CallSucceeded{call.name});
+    if constexpr (std::is_invocable_v<OnSuccess, State&>) {
+        update(on_success);
+    } else if constexpr (!std::is_null_pointer_v<OnSuccess>) {
+        emit(OnSuccess{on_success});
+    }
+    if (current->state().captures.any()) update([&](State& state) { state.call_succeeded(call.name); });
     return result;
 }
 
@@ -64,16 +69,31 @@ CUresult shaped(WordCall call, Word a, Word b, Word c, Word d, Word e, Word f) {
 enum class Way : std::uint8_t { any, to_device, to_host, on_device };
 
 // A copy to the host has waited for its stream unless it is given one.
+constexpr Shape copy_shape(Way way, int stream) {
+    return {.stream = stream,
+            .to = 0,
+            .from = 1,
+            .count = 2,
+            .to_device = way == Way::to_device || way == Way::on_device,
+            .from_device = way == Way::to_host || way == Way::on_device,
+            .waits = way == Way::to_host && stream == default_stream};
+}
+
+constexpr Shape peer_copy_shape(int stream) {
+    return {.stream = stream, .to = 0, .from = 2, .count = 4, .to_device = true, .from_device = true};
+}
+
 template <Way TheWay, int Stream = default_stream>
-inline constexpr auto copy =
-    shaped<Shape{Stream, 0, 1, 2, 1, TheWay == Way::to_device || TheWay == Way::on_device, TheWay >= Way::to_host, true,
-                 TheWay == Way::to_host&& Stream == default_stream}>;
-inline constexpr auto copy_between_peers = shaped<Shape{5, 0, 2, 4, 1, true, true}>;
+inline constexpr auto copy = shaped<copy_shape(TheWay, Stream)>;
+
+inline constexpr auto copy_between_peers = shaped<peer_copy_shape(5)>;
 
 template <int Unit, int Stream = default_stream>
-inline constexpr auto set = shaped<Shape{Stream, 0, none, 2, Unit, true}>;
+inline constexpr auto set = shaped<Shape{.stream = Stream, .to = 0, .count = 2, .unit = Unit, .to_device = true}>;
+
 template <int Stream = default_stream>
-inline constexpr auto transfer = shaped<Shape{Stream}>;
+inline constexpr auto transfer = shaped<Shape{.stream = Stream}>;
+
 inline constexpr auto noted = shaped<Shape{.task = Task::nothing}>;
 template <int Stream, Task TheTask = Task::nothing>
 inline constexpr auto quiet = shaped<Shape{.stream = Stream, .is_noted = false, .task = TheTask}>;
@@ -88,20 +108,24 @@ CUresult copy_between_peers_at_once(WordCall call, Word to, Word to_context, Wor
                                     Word f);
 CUresult copy_3d_between_peers(WordCall call, Word copy, Word b, Word c, Word d, Word e, Word f);
 
-// The arguments at these positions are those of event::ObjectUsed.
+// A stream uploads an executable graph, or maps or unmaps graphics resources. CUDA orders that with the object's other
+// uses. These are the positions of the two arguments, and all graphics resources count as one object.
 template <int Object, int Stream>
 CUresult use_object(WordCall call, Word a, Word b, Word c, Word d, Word e, Word f) {
     const std::array words{a, b, c};
-    event::ObjectUsed used{.stream = call.resolve(std::bit_cast<CUstream>(words[Stream]))};
-    if constexpr (Object != none) used.object = std::bit_cast<const void*>(words[Object]);
+    const auto stream = call.resolve(std::bit_cast<CUstream>(words[Stream]));
+    const auto* object = std::bit_cast<const void*>(Object == none ? 0 : words[std::max(Object, 0)]);
+    const auto used = [&](State& state) {
+        if (!state.is_captured(stream)) state.order.object_used(object, state.key_of(stream));
+    };
     return watched(
-        {call.name, used.stream}, [&] { return call(a, b, c, d, e, f); }, [&] { return used; });
+        {call.name, stream}, [&] { return call(a, b, c, d, e, f); }, used);
 }
 
-// It may write values, and wait for some.
+// The call may write values, and wait for some.
 CUresult operate_on_memory(WordCall call, Word stream, Word b, Word c, Word d, Word e, Word f);
 
-// It has too many arguments for `shaped`.
+// A batch of copies has too many arguments for `shaped`.
 template <class... Arguments>
 CUresult copy_batch(DriverCall<Arguments...> call, Arguments... arguments) {
     const auto stream = call.resolve(std::get<CUstream>(std::tuple{arguments...}));
@@ -124,23 +148,24 @@ CUresult wait_for_context(DriverCall<Context...> call, Context... context) {
     event::ContextAwaited awaited{.began = call_begins()};
     ((awaited.context = context), ...);
     return watched(
-        {call.name}, [&] { return call(context...); }, [&] { return awaited; });
+        {call.name}, [&] { return call(context...); }, awaited);
 }
 
 template <class... Flags>
 CUresult record_event(DriverCall<CUevent, CUstream, Flags...> call, CUevent handle, CUstream stream, Flags... flags) {
-    const event::EventRecorded recorded{handle, call.resolve(stream), call_begins()};
+    const auto resolved = call.resolve(stream);
+    const auto recorded = [&, began = call_begins()](State& state) { state.event_recorded(handle, resolved, began); };
     return watched(
-        {call.name, recorded.stream}, [&] { return call(handle, stream, flags...); }, [&] { return recorded; });
+        {call.name, resolved}, [&] { return call(handle, stream, flags...); }, recorded);
 }
 
 inline CUresult wait_for_event(DriverCall<CUevent> call, CUevent handle) {
     const event::EventAwaited awaited{handle, call_begins()};
     return watched(
-        {call.name}, [&] { return call(handle); }, [&] { return awaited; });
+        {call.name}, [&] { return call(handle); }, awaited);
 }
 
-// It has an answer only once both events are done.
+// The driver has an answer only once both events are done.
 inline CUresult time_events(DriverCall<float*, CUevent, CUevent> call, float* time, CUevent start, CUevent end) {
     const auto began = call_begins();
     const auto result = watched({call.name}, [&] { return call(time, start, end); });
@@ -152,20 +177,27 @@ inline CUresult time_events(DriverCall<float*, CUevent, CUevent> call, float* ti
 
 inline CUresult stream_waits(DriverCall<CUstream, CUevent, unsigned> call, CUstream stream, CUevent handle,
                              unsigned flags) {
-    const event::StreamWaits waits{handle, call.resolve(stream)};
+    const auto resolved = call.resolve(stream);
+    const auto waits = [&](State& state) {
+        if (!state.is_captured(resolved)) state.order.waits_for(state.key_of(resolved), handle);
+    };
     return watched(
-        {call.name, *waits.stream}, [&] { return call(stream, handle, flags); }, [&] { return waits; });
+        {call.name, resolved}, [&] { return call(stream, handle, flags); }, waits);
 }
 
-// A whole context records an event, or waits for one.
-template <class Event>
-CUresult context_event(DriverCall<Word, CUevent> call, Word context, CUevent handle) {
+inline CUresult context_records(DriverCall<Word, CUevent> call, Word context, CUevent handle) {
+    const auto recorded = [&](State& state) { state.event_forgotten(handle); };
     return watched(
-        {call.name}, [&] { return call(context, handle); }, [&] { return Event{handle}; });
+        {call.name}, [&] { return call(context, handle); }, recorded);
+}
+
+inline CUresult context_waits(DriverCall<Word, CUevent> call, Word context, CUevent handle) {
+    return watched(
+        {call.name}, [&] { return call(context, handle); }, std::mem_fn(&State::all_streams_wait));
 }
 
 inline CUresult destroy_event(DriverCall<CUevent> call, CUevent handle) {
-    emit(event::EventEnding{handle});
+    forget_event(handle);
     return watched({call.name}, [&] { return call(handle); });
 }
 

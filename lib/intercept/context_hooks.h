@@ -42,23 +42,23 @@ inline CUresult driver_version(DriverCall<int*> call, int* version) {
 inline CUresult retain_primary(DriverCall<CUcontext*, CUdevice> call, CUcontext* context, CUdevice device) {
     return watched(
         {call.name}, [&] { return call(context, device); },
-        [&] {
-            return event::PrimaryRetained{*context, device};
-        });
+        [&](State& state) { state.contexts.retained_as_primary(*context, device); });
 }
 
 // Here and in the next, the context's flags are the argument at that position.
 template <int Position>
 CUresult set_context_flags(WordCall call, Word a, Word b, Word c, Word d, Word e, Word f) {
-    const event::ContextFlagged flagged{static_cast<unsigned>(std::array{a, b, c, d}[Position])};
+    const auto flagged = [&](State& state) {
+        if ((std::array{a, b, c, d}[Position] & CU_CTX_SYNC_MEMOPS) != 0) state.has_synchronous_context = true;
+    };
     return watched(
-        {call.name}, [&] { return call(a, b, c, d, e, f); }, [&] { return flagged; });
+        {call.name}, [&] { return call(a, b, c, d, e, f); }, flagged);
 }
 
 template <int Position>
 CUresult create_context(WordCall call, Word a, Word b, Word c, Word d, Word e, Word f) {
     const auto result = set_context_flags<Position>(call, a, b, c, d, e, f);
-    if (result == CUDA_SUCCESS && !this_thread.in_driver) emit(event::ContextCreated{});
+    if (result == CUDA_SUCCESS && !this_thread.in_driver) update(std::mem_fn(&State::note_current_context));
     return result;
 }
 
@@ -69,29 +69,32 @@ inline CUresult destroy_context(DriverCall<CUcontext> call, CUcontext context) {
     return result;
 }
 
-// Its memory and its modules are the primary context's, and end only if that does.
+// A green context keeps its device's primary context alive. Its memory and its modules end only if that does.
 inline CUresult destroy_green_context(DriverCall<void*> call, void* context) {
-    event::PrimariesAsked before;
-    event::PrimariesAsked after;
-    emit(before);
+    std::vector<const void*> before;
+    std::vector<const void*> after;
+    update([&](State& state) { before = state.active_primaries(); });
     const auto result = watched({call.name}, [&] { return call(context); });
-    emit(after);
-    for (const auto* primary : before.active) {
-        if (std::ranges::count(after.active, primary) == 0) emit(event::ContextDestroyed{primary});
+    update([&](State& state) { after = state.active_primaries(); });
+    for (const auto* primary : before) {
+        if (std::ranges::count(after, primary) == 0) emit(event::ContextDestroyed{primary});
     }
     return result;
 }
 
 template <bool Resets>
 CUresult end_primary(DriverCall<CUdevice> call, CUdevice device) {
-    event::PrimaryReleasing releasing{device, Resets};
-    emit(releasing);
-    if (releasing.ending) emit(event::WorkEnding{{releasing.ending}});
+    const void* ending = nullptr;
+    update([&](State& state) {
+        if (Resets || state.contexts.released_as_primary(device)) ending = state.contexts.primary(device);
+    });
+    if (ending) emit(event::WorkEnding{{ending}});
     const auto result = call(device);
-    if (result != CUDA_SUCCESS || !releasing.ending) return result;
-    event::PrimaryReleased released{releasing};
-    emit(released);
-    if (released.ending) emit(event::ContextDestroyed{released.ending});
+    if (result != CUDA_SUCCESS || !ending) return result;
+    // A runtime may have retained the context past our hooks.
+    bool lives_on = false;
+    if (!Resets) update([&](State& state) { lives_on = is_primary_active(*state.gpus.driver(), device); });
+    if (!lives_on) emit(event::ContextDestroyed{ending});
     return result;
 }
 
@@ -99,9 +102,7 @@ template <bool Enables, class... Flags>
 CUresult set_peer_access(DriverCall<CUcontext, Flags...> call, CUcontext peer, Flags... flags) {
     return watched(
         {call.name}, [&] { return call(peer, flags...); },
-        [&] {
-            return event::PeerAccessChanged{peer, Enables};
-        });
+        [&](State& state) { state.contexts.peer_access_changed(state.note_current_context(), peer, Enables); });
 }
 
 inline CUresult set_limit(DriverCall<CUlimit, std::size_t> call, CUlimit limit, std::size_t value) {
@@ -117,13 +118,13 @@ CUresult create_stream(DriverCall<CUstream*, Options...> call, CUstream* stream,
     constexpr bool is_green = sizeof...(Options) == 3;
     return watched(
         {call.name}, [&] { return call(stream, options...); },
-        [&] {
-            return event::StreamCreated{*stream, is_green,
-                                        (std::get<unsigned>(std::tuple{options...}) & CU_STREAM_NON_BLOCKING) == 0};
+        [&](State& state) {
+            state.stream_created(*stream, is_green,
+                                 (std::get<unsigned>(std::tuple{options...}) & CU_STREAM_NON_BLOCKING) == 0);
         });
 }
 
-// It ends before the driver is called, after which another thread may be handed the same handle.
+// The stream ends before the driver is called, after which another thread may be handed the same handle.
 inline CUresult destroy_stream(DriverCall<CUstream> call, CUstream stream) {
     if (this_thread.in_driver) return call(stream);
     if (is_created_stream(stream) && !emit(event::UsingStream{stream})) emit(event::StreamEnding{stream});
@@ -135,18 +136,15 @@ CUresult begin_capture(WordCall call, Word stream, Word b, Word c, Word d, Word 
     const auto resolved = call.resolve(std::bit_cast<CUstream>(stream));
     return watched(
         {call.name, resolved}, [&] { return into_driver([&] { return call(stream, b, c, d, e, f); }); },
-        [&] {
-            return event::CaptureBegun{call.name, resolved, IntoOwnGraph};
-        });
+        [&](State& state) { state.capture_begun(call.name, resolved, IntoOwnGraph); });
 }
 
 inline CUresult end_capture(DriverCall<CUstream, CUgraph*> call, CUstream stream, CUgraph* graph) {
     emit(event::UsingStream{stream});
-    event::CaptureEnding ending{call.resolve(stream)};
-    emit(ending);
+    std::optional<Capture> capture;
+    update([&](State& state) { capture = state.captures.forget(call.resolve(stream)); });
     const auto result = call(stream, graph);
-    if (result != CUDA_SUCCESS)
-        emit(event::CaptureEndFailed{failure_of({call.name, nullptr, true}, result), ending.capture});
+    if (result != CUDA_SUCCESS) emit(event::CaptureEndFailed{failure_of({call.name, nullptr, true}, result), capture});
     return result;
 }
 

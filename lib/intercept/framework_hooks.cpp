@@ -14,19 +14,23 @@ namespace launchcheck {
 namespace {
 
 // The child of a fork has no watch, and needs none to free its parent's tensors.
-template <class Event>
-[[gnu::always_inline]] inline void tell_analyser(const Event& event) noexcept {
+template <class Change>
+[[gnu::always_inline]] inline void tell_analyser(const Change& change) noexcept {
     try {
-        if (auto* const current = the_analyser.load(std::memory_order_acquire)) current->only_record(event);
+        if (auto* const current = the_analyser.load(std::memory_order_acquire)) change(current->state());
     } catch (const std::exception&) {  // There is no memory for it, and it stays unknown.
     }
 }
 
 [[gnu::hot]] void tensor_allocated(std::uint64_t base, std::uint64_t size, bool is_new) noexcept {
-    tell_analyser(event::TensorAllocated{base, size, is_new});
+    tell_analyser([&](State& state) { state.tensor_allocated({base, size}, is_new); });
 }
-[[gnu::hot]] void tensor_freed(std::uint64_t base) noexcept { tell_analyser(event::TensorFreed{base}); }
-void pool_reuses(std::uint64_t base, std::uint64_t size) noexcept { tell_analyser(event::PoolReusing{{base, size}}); }
+[[gnu::hot]] void tensor_freed(std::uint64_t base) noexcept {
+    tell_analyser([&](State& state) { state.tensor_freed(base); });
+}
+void pool_reuses(std::uint64_t base, std::uint64_t size) noexcept {
+    tell_analyser([&](State& state) { state.memory.pool_reuses({base, size}); });
+}
 
 constexpr PoolListener to_analyser{tensor_allocated, tensor_freed, pool_reuses};
 

@@ -33,8 +33,8 @@ CUresult node_judged(const NodeCall& node, const std::function<CUresult()>& pass
 // The driver writes the address into the parameters.
 template <class Parameters, class PassOn>
 CUresult allocation_added(std::string_view name, const Parameters* parameters, const PassOn& pass_on) {
-    return watched({name}, pass_on, [&] {
-        return event::Allocated{parameters->dptr, parameters->bytesize, Allocation::Kind::graph};
+    return watched({name}, pass_on, [&](State& state) {
+        state.allocated({parameters->dptr, parameters->bytesize}, Allocation::Kind::graph);
     });
 }
 
@@ -58,7 +58,7 @@ CUresult updated(std::string_view name, CUgraphExec executable, CUgraphNode hand
                  const PassOn& pass_on) {
     auto node = handle ? kernel_node_in(parameters) : std::nullopt;
     if (node) node->node = handle;
-    if (!node && executable) emit(event::ExecutableChanged{executable});
+    if (!node && executable) update([&](State& state) { state.executables.changed_unseen(executable); });
     return node ? node_judged({name, *node, nullptr, executable}, std::cref(pass_on)) : pass_on();
 }
 
@@ -128,16 +128,14 @@ inline CUresult update_child_graph(DriverCall<CUgraphExec, CUgraphNode, CUgraph>
                                    CUgraphNode node, CUgraph child) {
     return watched(
         {call.name}, [&] { return call(executable, node, child); },
-        [&] { return event::ExecutableChanged{executable}; });
+        [&](State& state) { state.executables.changed_unseen(executable); });
 }
 
 inline CUresult enable_node(DriverCall<CUgraphExec, CUgraphNode, unsigned> call, CUgraphExec executable,
                             CUgraphNode node, unsigned enabled) {
     return watched(
         {call.name}, [&] { return call(executable, node, enabled); },
-        [&] {
-            return event::NodeEnabled{executable, node, enabled != 0};
-        });
+        [&](State& state) { state.executables.node_enabled(executable, node, enabled != 0); });
 }
 
 inline CUresult destroy_executable(DriverCall<CUgraphExec> call, CUgraphExec executable) {

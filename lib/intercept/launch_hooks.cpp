@@ -18,7 +18,7 @@ CUresult launched_slowly(std::string_view name, LaunchCall call, const PassOnLau
         stand_in ? CUDA_SUCCESS : blocking_call([&] { return into_driver([&] { return pass_on(nullptr); }); });
     if (result == CUDA_SUCCESS) {
         guarded([&](Analyser&) {
-            event::LaunchAccepted accepted{{attempt}, log_of_this_thread(*current)};
+            event::LaunchAccepted accepted{{attempt, &log_of_this_thread(*current)}};
             current->see(accepted);
         });
     } else if (!is_explained) {
@@ -29,9 +29,8 @@ CUresult launched_slowly(std::string_view name, LaunchCall call, const PassOnLau
 
 void forget_events_of(const CUlaunchConfig& config) {
     for (const auto& [id, padding, value] : std::span{config.attrs, config.numAttrs}) {
-        if (id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT) emit(event::EventEnding{value.programmaticEvent.event});
-        if (id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT)
-            emit(event::EventEnding{value.launchCompletionEvent.event});
+        if (id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT) forget_event(value.programmaticEvent.event);
+        if (id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT) forget_event(value.launchCompletionEvent.event);
     }
 }
 
@@ -41,10 +40,10 @@ void refused_unforeseen(std::string_view name, const LaunchCall& call, const Kno
 }
 
 void launched_anew(std::string_view name, const LaunchCall& call, const KnownKernel* known, Digest digest) {
-    const auto sighting = this_thread.log->sighting_of(call.launch, digest);
-    if (!sighting) return;
+    auto* const log = this_thread.log;
+    if (!log->samples.offers(known->counter, log->count())) return;
     const event::Attempt attempt{.name = name, .call = call, .known = known, .is_predicted_good = true};
-    emit(event::LaunchNew{{.attempt = attempt, .sighting = sighting}});
+    emit(event::LaunchNew{{.attempt = attempt, .log = log, .digest = digest}});
 }
 
 }  // namespace launchcheck::hook

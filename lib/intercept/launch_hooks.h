@@ -16,7 +16,7 @@ CUresult launched_slowly(std::string_view name, LaunchCall call, const PassOnLau
 [[gnu::cold]] void refused_unforeseen(std::string_view name, const LaunchCall& call, const KnownKernel* known,
                                       CUresult result);
 
-// For a good launch that this thread may not have made before. Unless it gets a closer look, this takes no lock either.
+// For a good launch that repeats none of this thread's that was checked.
 [[gnu::cold]] void launched_anew(std::string_view name, const LaunchCall& call, const KnownKernel* known,
                                  Digest digest);
 
@@ -46,12 +46,16 @@ template <class Describe, class PassOn>
     const auto result = into_driver(pass_on);
     if (result != CUDA_SUCCESS) [[unlikely]] {
         refused_unforeseen(name, describe(), known, result);
-    } else if (!known->is_dry_run) {
-        record_launch(current->state(), *log, call, &known->kernel);
-    } else if (const auto digest = record_with_digest(current->state(), *log, call, known->kernel);
-               !log->has_seen(digest)) [[unlikely]] {
-        launched_anew(name, describe(), known, digest);
+        return result;
     }
+    if (!known->is_dry_run) {
+        current->state().log_launch(*log, call, &known->kernel);
+    } else if (const auto digest = current->state().log_with_digest(*log, call, known->kernel);
+               !log->samples.repeats(digest)) [[unlikely]] {
+        launched_anew(name, describe(), known, digest);
+        return result;
+    }
+    log->samples.count_repeat(known->counter);
     return result;
 }
 

@@ -55,7 +55,7 @@ template <class OnSuccess>
 CUresult fetched(std::string_view name, CUresult result, const void* owner, const char* symbol,
                  const OnSuccess& on_success) {
     if (result == CUDA_SUCCESS) {
-        emit(on_success());
+        update(on_success);
     } else if (result != CUDA_ERROR_NOT_FOUND) {
         load_failed(name, result, {.handle = owner}, symbol, symbol != nullptr);
     }
@@ -65,37 +65,41 @@ CUresult fetched(std::string_view name, CUresult result, const void* owner, cons
 template <class Handle, class Owner>
 CUresult get_by_name(DriverCall<Handle*, Owner, const char*> call, Handle* handle, Owner owner, const char* name) {
     constexpr auto kind = std::is_same_v<Handle, CUkernel> ? HandleKind::kernel : HandleKind::function;
-    return fetched(call.name, blocking_call([&] { return call(handle, owner, name); }), owner, name, [&] {
+    return fetched(call.name, blocking_call([&] { return call(handle, owner, name); }), owner, name, [&](State& state) {
         ++this_thread.scope.fetches;
         this_thread.scope.fetched = *handle;
-        return event::KernelFetched{*handle, kind, owner, name};
+        state.kernels.handed_out(*handle, kind, owner, name);
     });
 }
 
 inline CUresult get_library_module(DriverCall<CUmodule*, CUlibrary> call, CUmodule* module, CUlibrary library) {
-    return fetched(call.name, blocking_call([&] { return call(module, library); }), library, nullptr, [&] {
-        return event::LibraryModuleFetched{*module, library};
-    });
+    return fetched(
+        call.name, blocking_call([&] { return call(module, library); }), library, nullptr,
+        [&](State& state) { state.kernels.module_of_library(*module, library, state.note_current_context()); });
 }
 
 inline CUresult get_kernel_function(DriverCall<CUfunction*, CUkernel> call, CUfunction* function, CUkernel kernel) {
-    return fetched(call.name, blocking_call([&] { return call(function, kernel); }), kernel, nullptr, [&] {
-        return event::KernelFunctionFetched{*function, kernel};
-    });
+    return fetched(call.name, blocking_call([&] { return call(function, kernel); }), kernel, nullptr,
+                   [&](State& state) {
+                       // cuBLAS asks again before each launch.
+                       if (!state.kernels.are_one(*function, kernel))
+                           state.kernels.function_of_kernel(*function, kernel, state.note_current_context());
+                   });
 }
 
 inline CUresult enumerate_kernels(DriverCall<CUkernel*, unsigned, CUlibrary> call, CUkernel* kernels, unsigned count,
                                   CUlibrary library) {
-    return fetched(call.name, call(kernels, count, library), library, nullptr, [&] {
-        return event::KernelsEnumerated{{kernels, count}};
+    return fetched(call.name, call(kernels, count, library), library, nullptr, [&](State& state) {
+        for (const auto* kernel : std::span{kernels, count}) state.kernels.reissued(kernel);
     });
 }
 
 template <class PassOn>
-CUresult set_attribute(event::AttributeSetting setting, PassOn pass_on) {
-    emit(setting);
+CUresult set_attribute(const State::AttributeCall& setting, PassOn pass_on) {
+    std::optional<int> previous;
+    update([&](State& state) { previous = state.attribute_before(setting); });
     const auto result = pass_on();
-    emit(event::AttributeSet{setting, result});
+    update([&](State& state) { state.attribute_set(setting, previous, result); });
     return result;
 }
 
@@ -125,10 +129,9 @@ inline int get_cubin(Call<int, void*, char*> call, void* program, char* cubin) {
         auto* const get_ptx = reinterpret_cast<int (*)(void*, char*)>(nvrtc.symbol("nvrtcGetPTX"));
         if (!current.settings().needs_code() || !get_ptx) return;
         std::string ptx(size_from("nvrtcGetPTXSize"), '\0');
-        event::CodeCompiled compiled{{cubin, size_from("nvrtcGetCUBINSize")}};
-        if (ptx.empty() || compiled.cubin.empty() || get_ptx(program, ptx.data()) != 0) return;
-        compiled.ptx = ptx.c_str();
-        current.see(compiled);
+        const std::string_view code{cubin, size_from("nvrtcGetCUBINSize")};
+        if (!ptx.empty() && !code.empty() && get_ptx(program, ptx.data()) == 0)
+            current.state().compilations.add(code, ptx.c_str());
     });
     return result;
 }
@@ -139,19 +142,21 @@ inline CUresult add_to_link(
     CUjit_option* options, void** values) {
     const auto result = call(link, type, data, size, name, count, options, values);
     const auto* text = static_cast<const char*>(data);
-    if (result == CUDA_SUCCESS && type == CU_JIT_INPUT_PTX) emit(event::PtxLinking{link, {text, strnlen(text, size)}});
+    if (result == CUDA_SUCCESS && type == CU_JIT_INPUT_PTX)
+        update([&](State& state) { state.compilations.add_to_link(link, {text, strnlen(text, size)}); });
     return result;
 }
 
 inline CUresult complete_link(DriverCall<CUlinkState, void**, std::size_t*> call, CUlinkState link, void** cubin,
                               std::size_t* size) {
     const auto result = call(link, cubin, size);
-    if (result == CUDA_SUCCESS && cubin) emit(event::LinkEnding{link, accepted_image(*cubin)});
+    if (result == CUDA_SUCCESS && cubin)
+        update([&](State& state) { state.compilations.end_link(link, accepted_image(*cubin)); });
     return result;
 }
 
 inline CUresult destroy_link(DriverCall<CUlinkState> call, CUlinkState link) {
-    emit(event::LinkEnding{link});
+    update([&](State& state) { state.compilations.end_link(link, {}); });
     return call(link);
 }
 

@@ -25,8 +25,8 @@ CUresult allocate(DriverCall<Address*, std::size_t, Flags...> call, Address* add
     const auto wanted = TheKind == Kind::device ? std::optional{size} : std::nullopt;
     return watched(
         {call.name, nullptr, true, wanted}, [&] { return call(address, size, flags...); },
-        [&] {
-            return event::Allocated{std::bit_cast<Word>(*address), size, TheKind};
+        [&](State& state) {
+            state.allocated({std::bit_cast<Word>(*address), size}, TheKind);
         });
 }
 
@@ -37,8 +37,8 @@ inline CUresult allocate_pitched(DriverCall<CUdeviceptr*, std::size_t*, std::siz
     return watched(
         {call.name, nullptr, true, saturating_product(width, height)},
         [&] { return call(address, pitch, width, height, element); },
-        [&] {
-            return event::Allocated{*address, *pitch * height, Kind::device};
+        [&](State& state) {
+            state.allocated({*address, *pitch * height}, Kind::device);
         });
 }
 
@@ -50,8 +50,8 @@ CUresult allocate_in_order(DriverCall<CUdeviceptr*, std::size_t, Rest...> call, 
     const auto stream = call.resolve(std::get<CUstream>(std::tuple{rest...}));
     return watched(
         {call.name, stream, true, size}, [&] { return call(address, size, rest...); },
-        [&] {
-            return event::Allocated{*address, size, Kind::pooled, stream};
+        [&](State& state) {
+            state.allocated({*address, size}, Kind::pooled, stream);
         });
 }
 
@@ -61,8 +61,8 @@ CUresult adopt(DriverCall<Word, std::size_t, Rest...> call, Word address, std::s
     listen_for_host_faults();
     return watched(
         {call.name, nullptr, true}, [&] { return call(address, size, rest...); },
-        [&] {
-            return event::Allocated{address, size, TheKind};
+        [&](State& state) {
+            state.allocated({address, size}, TheKind);
         });
 }
 
@@ -70,7 +70,7 @@ CUresult adopt(DriverCall<Word, std::size_t, Rest...> call, Word address, std::s
 template <class... Rest>
 CUresult import_memory(DriverCall<CUdeviceptr*, Rest...> call, CUdeviceptr* address, Rest... rest) {
     const auto pass_on = [&] { return call(address, rest...); };
-    return watched({call.name}, pass_on, [&] { return event::Imported{address ? *address : 0}; });
+    return watched({call.name}, pass_on, [&](State& state) { state.imported(address ? *address : 0); });
 }
 
 // The address is the argument at that position.
@@ -78,23 +78,26 @@ template <int Position>
 CUresult export_memory(WordCall call, Word a, Word b, Word c, Word d, Word e, Word f) {
     return watched(
         {call.name}, [&] { return call(a, b, c, d, e, f); },
-        [&] {
-            return event::Exported{std::array{a, b, c}[Position]};
+        [&](State& state) {
+            state.memory.exported(std::array{a, b, c}[Position]);
         });
 }
 
+// The memory stays while it has been opened more often than closed.
 inline CUresult close_import(DriverCall<Word> call, Word address) {
-    const event::ImportClosed closed{{call.name, address, 1, {}, call_begins()}};
+    const event::Freed freed{call.name, address, 1, {}, call_begins()};
+    const auto closed = [&](State& state) {
+        if (!query_allocation(*state.gpus.driver(), address)) state.on(freed);
+    };
     return watched(
-        {call.name}, [&] { return call(address); }, [&] { return closed; });
+        {call.name}, [&] { return call(address); }, closed);
 }
 
 template <class PassOn>
 CUresult released(std::string_view name, Word address, std::uint64_t size, std::optional<CUstream> stream,
                   const PassOn& pass_on) {
     const event::Freed freed{name, address, size, stream, call_begins()};
-    return watched({name, stream.value_or(nullptr), true, {}, {{{"pointer", address}}}}, pass_on,
-                   [&] { return freed; });
+    return watched({name, stream.value_or(nullptr), true, {}, {{{"pointer", address}}}}, pass_on, freed);
 }
 
 inline CUresult free_memory(DriverCall<Word> call, Word address) {

@@ -41,7 +41,7 @@ inline std::pair<Launch, CUstream> described(const cudaLaunchConfig_t* config) {
 [[gnu::cold, gnu::noinline]] inline void report_scope(cudaError_t result, const std::pair<Launch, CUstream>& call) {
     const auto& scope = this_thread.scope;
     // With eager loading, a first launch fetches all kernels, and nothing tells which is this one.
-    if (scope.fetches == 1) emit(event::StubResolved{scope.stub, scope.fetched});
+    if (scope.fetches == 1) update([&](State& state) { state.kernels.stub_resolved(scope.stub, scope.fetched); });
     auto* const current = result == cudaSuccess || scope.reached_driver ? nullptr : analyser();
     if (!current) return;
     count(*current, &Totals::launches);
@@ -66,7 +66,7 @@ namespace launchcheck::hook {
 
 // The runtime keeps it as the thread's last error.
 [[gnu::cold]] inline void left_error(std::string_view name, cudaError_t result) {
-    emit(event::ErrorLeft{{name, {result, true}}, this_thread.last_error});
+    update([&](State& state) { this_thread.last_error = {nullptr, result, {name, state.tracer.here()}}; });
 }
 
 [[gnu::always_inline]] inline cudaError_t launch_returned(const void* stub, cudaError_t result) {

@@ -91,7 +91,7 @@ void in_child() {
 
 void at_thread_exit(void* /*value*/) {
     if (auto* log = std::exchange(this_thread.log, nullptr))
-        guarded([&](Analyser& current) { current.take_back(*log); });
+        guarded([&](Analyser& current) { current.state().logs.give_back(*log); });
 }
 
 // After pthread_exit in main, a process ends with its last thread. The main one then has no `exe`, but is still listed.
@@ -180,7 +180,7 @@ bool was_forked() { return parents_start != nullptr; }
 
 LaunchLog& log_of_this_thread(Analyser& current) {
     if (this_thread.log) return *this_thread.log;
-    this_thread.log = &current.lend_log();
+    this_thread.log = &current.state().logs.take();
     pthread_setspecific(log_key, this_thread.log);
     const auto& settings = current.settings();
     if ((settings.hang_timeout || !settings.records.empty()) && !has_ticker.exchange(true)) start_ticker();

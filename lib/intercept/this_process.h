@@ -60,7 +60,13 @@ void guarded(const Work& work) noexcept {
     run_guarded([](Analyser& current, const void* context) { (*static_cast<const Work*>(context))(current); }, &work);
 }
 
-// Hands an event to the watch, guarded. True if a check has explained it.
+// Has `change` record a fact in the state, guarded.
+template <class Change>
+void update(const Change& change) noexcept {
+    guarded([&](Analyser& current) { change(current.state()); });
+}
+
+// Hands an event to the analyser, guarded. True if a check has explained it.
 template <class Event>
 bool emit(Event&& event) noexcept {
     bool explained = false;

@@ -2,7 +2,6 @@
 
 #include <type_traits>
 
-#include "runtime/check.h"
 #include "runtime/checks/calls.h"
 #include "runtime/checks/captures.h"
 #include "runtime/checks/dry_runs.h"
@@ -16,62 +15,53 @@
 
 namespace launchcheck {
 
-// The means by which routes.cpp states its table.
-
-// All of these steps see the event.
-template <class... Checks>
+// All of these see the event.
+template <class... Listeners>
 struct EachOf {};
 
-// These see it until one has explained it.
-template <class... Checks>
+// These see the event until one has explained it.
+template <class... Listeners>
 struct FirstOf {};
 
 template <class Event>
 struct Route;
 
-// One of each step. `send` is true if the event was explained.
+// One of each check. `send` is true if the event was explained.
 template <class... All>
 class CheckSet : All... {
 public:
-    explicit CheckSet(const Check& check) : All{check}... {}
+    CheckSet(const Check& check, State& its_state) : All{check}..., state_{its_state} {}
 
-    template <class Event, class... Checks>
-    bool send(Event& event, EachOf<Checks...> /*route*/) {
+    template <class Event, class... Listeners>
+    bool send(Event& event, EachOf<Listeners...> /*route*/) {
         bool explained = false;
-        ((explained = send_to<Checks>(event) || explained), ...);
+        ((explained = send_to<Listeners>(event) || explained), ...);
         return explained;
     }
 
-    template <class Event, class... Checks>
-    bool send(Event& event, FirstOf<Checks...> /*route*/) {
-        return (send_to<Checks>(event) || ...);
+    template <class Event, class... Listeners>
+    bool send(Event& event, FirstOf<Listeners...> /*route*/) {
+        return (send_to<Listeners>(event) || ...);
     }
 
 private:
-    template <class TheCheck, class Event>
+    // A listener that takes neither the event nor a base of it fails to compile.
+    template <class Listener, class Event>
     bool send_to(Event& event) {
-        if constexpr (!std::is_base_of_v<Check, TheCheck>) {
-            return send(event, TheCheck{});
-        } else if constexpr (std::is_void_v<decltype(TheCheck::on(event))>) {
-            TheCheck::on(event);
-            return false;
+        if constexpr (std::is_same_v<Listener, State>) {
+            state_.on(event);
+        } else if constexpr (!std::is_base_of_v<Check, Listener>) {
+            return send(event, Listener{});
+        } else if constexpr (std::is_void_v<decltype(Listener::on(event))>) {
+            Listener::on(event);
         } else {
-            return TheCheck::on(event);
+            return Listener::on(event);
         }
+        return false;
     }
+
+    State& state_;
 };
-
-// Opens the fast path for a kernel, once no check needs to see each of its launches.
-void Analyser::enable_fast_path(const event::KernelAccepted& accepted) {
-    const auto* handle = accepted.attempt.call.handle;
-    const auto* published = state_.kernels.known(handle);
-    if (!accepted.known || !published || published->has_fast_path) return;
-    const auto record = accepted.record_in(state_);
-    if (record && record->has_fast_path && record->launches_to_compare <= 0)
-        state_.kernels.enable_fast_path(handle, *record, *accepted.known);
-}
-
-// Which steps see an event, and in which order.
 
 struct Analyser::Checks
     : CheckSet<BetweenLaunches, CallCheck, CaptureCheck, CaptureErrors, CoreDumps, CoverageCheck, DryRunCheck,
@@ -82,115 +72,104 @@ struct Analyser::Checks
 
 Analyser::Analyser(const Trace* parents_start)
     : state_{parents_start, settings_.needs_markers()},
+      sampler_{settings_.dry_runs == DryRuns::all ? Sampler::Mode::all
+               : settings_.gate.require_checked   ? Sampler::Mode::thorough
+                                                  : Sampler::Mode::usual,
+               [this](std::uint64_t pointer) { return state_.bounds_of(pointer); }, journal_.counts(),
+               state_.slow_path_holds},
       checks_{std::make_unique<Checks>(
-          Check{settings_, state_, journal_, reporter_, VerboseLog{settings_.verbose}, slow_path_holds_, budget_})} {}
+          Check{settings_, state_, journal_, reporter_, VerboseLog{settings_.verbose}, sampler_}, state_)} {
+    if (settings_.stats || settings_.gpu_checks || !settings_.also_on.empty() || settings_.needs_markers())
+        ++state_.slow_path_holds;
+}
 
 Analyser::~Analyser() = default;
 
+void Analyser::enable_fast_path(const event::KernelAccepted& accepted) {
+    const auto* handle = accepted.attempt.call.handle;
+    const auto* published = state_.kernels.known(handle);
+    if (accepted.record && published && !published->has_fast_path &&
+        !sampler_.needs_each_launch(accepted.record->samples))
+        state_.kernels.enable_fast_path(handle, *accepted.record, *accepted.known);
+}
+
 template <class Event>
 bool Analyser::see(Event& event) {
-    record(state_, event);
-    const bool explained = checks_->send(event, typename Route<Event>::Checks{});
+    const bool explained = checks_->send(event, typename Route<Event>::Listeners{});
     if constexpr (std::is_base_of_v<event::KernelAccepted, Event>) enable_fast_path(event);
     return explained;
 }
 
-#define ROUTE(name, ...)                    \
-    template <>                             \
-    struct Route<event::name> {             \
-        using Checks = EachOf<__VA_ARGS__>; \
-    };                                      \
+#define ROUTE(name, ...)                       \
+    template <>                                \
+    struct Route<event::name> {                \
+        using Listeners = EachOf<__VA_ARGS__>; \
+    };                                         \
     template bool Analyser::see(event::name& event);
 
-// Every event, and the steps that see it after the state has recorded it, in their order. Those in a FirstOf try to
-// explain a failure, and the first that does ends the search. So a cause that makes any call fail comes first, and one
-// that takes whatever is left comes last.
-
-using ExplainRefusal = FirstOf<FaultCheck, ForkCheck, StartCheck, CaptureErrors, ImageCheck, HandleCheck, LimitCheck>;
-using ExplainCall = FirstOf<FaultCheck, ForkCheck, StartCheck, CaptureErrors, CallCheck>;
+// Every event, and who sees it, in their order. The checks in a FirstOf try to explain a failure, and the first that
+// does ends the search. So a cause that makes any call fail comes first, and a check that takes whatever is left comes
+// last. A launch that was passed over may be behind a fault, so it is dry-run before the fault is reported.
+using ExplainFault = FirstOf<DryRunCheck, FaultCheck, ForkCheck>;
+using ExplainRefusal = FirstOf<ExplainFault, StartCheck, CaptureErrors, ImageCheck, HandleCheck, LimitCheck>;
+using ExplainCall = FirstOf<ExplainFault, StartCheck, CaptureErrors, CallCheck>;
 
 // clang-format off
 ROUTE(DriverStarting,        CoreDumps)
-ROUTE(DriverStarted,         VerboseLogger)
+ROUTE(DriverStarted,         State, VerboseLogger)
 ROUTE(StartFailed,           VerboseLogger, FirstOf<ForkCheck, StartCheck>)
-ROUTE(LibrariesUnloaded)
-ROUTE(Unwatched,             CallCheck)
+ROUTE(Unwatched,             State, CallCheck)
 ROUTE(AssertPrinted,         FaultCheck)
-ROUTE(TimePassed,            HangCheck)
+ROUTE(TimePassed,            State, DryRunCheck, HangCheck)
 ROUTE(StallEnded,            HangCheck)
 ROUTE(HostFaulted,           CallCheck)
-ROUTE(Pausing,               DryRunCheck, GpuChecks, FaultCheck)
-ROUTE(WorkEnding,            DryRunCheck, GpuChecks, FaultCheck, CoreDumps)
+ROUTE(Pausing,               State, DryRunCheck, GpuChecks, FaultCheck)
+ROUTE(WorkEnding,            State, DryRunCheck, GpuChecks, FaultCheck, CoreDumps)
+ROUTE(Exiting,               DryRunCheck)
 
-ROUTE(Launching,             FirstOf<HandleCheck, EachOf<GpuChecks, Markers>>)
-ROUTE(LaunchAccepted,        Markers, VerboseLogger, LimitCheck, StatsCheck, OtherDeviceCheck, DryRunCheck, GpuChecks,
-                             BetweenLaunches, CoverageCheck, CaptureCheck, HangCheck)
-ROUTE(LaunchNew,             VerboseLogger, LimitCheck, DryRunCheck, BetweenLaunches)
-ROUTE(LaunchRefused,         Markers, RefusalCount, CoverageCheck, ExplainRefusal, CaptureCheck)
+ROUTE(Launching,             State, FirstOf<HandleCheck, EachOf<GpuChecks, Markers>>)
+ROUTE(LaunchAccepted,        State, Markers, VerboseLogger, LimitCheck, StatsCheck, OtherDeviceCheck, DryRunCheck,
+                             GpuChecks, BetweenLaunches, CoverageCheck, CaptureCheck, HangCheck)
+ROUTE(LaunchNew,             State, LimitCheck, DryRunCheck, BetweenLaunches)
+ROUTE(LaunchRefused,         State, Markers, RefusalCount, CoverageCheck, ExplainRefusal, CaptureCheck)
 ROUTE(LastErrorRead,         CallCheck)
 
-ROUTE(NodeGiving,            HandleCheck)
-ROUTE(NodeAccepted,          VerboseLogger, LimitCheck, StatsCheck, OtherDeviceCheck, DryRunCheck, GpuChecks, CoverageCheck)
-ROUTE(NodeRefused,           RefusalCount, CoverageCheck, ExplainRefusal, CaptureCheck)
-ROUTE(GraphBuilt,            LimitCheck, GpuChecks)
-ROUTE(GraphRefused,          FirstOf<FaultCheck, ForkCheck, LimitCheck>)
-ROUTE(Replaying,             FirstOf<HandleCheck, Markers>, GraphCheck)
-ROUTE(ReplayAccepted,        Markers, DryRunCheck, GpuChecks, BetweenLaunches, HangCheck)
+ROUTE(NodeGiving,            State, HandleCheck)
+ROUTE(NodeAccepted,          State, VerboseLogger, LimitCheck, StatsCheck, OtherDeviceCheck, DryRunCheck, GpuChecks,
+                             CoverageCheck)
+ROUTE(NodeRefused,           State, RefusalCount, CoverageCheck, ExplainRefusal, CaptureCheck)
+ROUTE(GraphBuilt,            State, LimitCheck, GpuChecks)
+ROUTE(GraphRefused,          FirstOf<ExplainFault, LimitCheck>)
+ROUTE(Replaying,             State, FirstOf<HandleCheck, Markers>, GraphCheck)
+ROUTE(ReplayAccepted,        State, Markers, DryRunCheck, GpuChecks, BetweenLaunches, HangCheck)
 ROUTE(ReplayRefused,         Markers, CaptureCheck, ExplainCall)
-ROUTE(ExecutableChanged)
-ROUTE(NodeEnabled)
-ROUTE(ExecutableEnding,      GpuChecks)
+ROUTE(ExecutableEnding,      State, GpuChecks)
 
-ROUTE(CallSucceeded)
 ROUTE(CallFailed,            CaptureCheck, ExplainCall)
-ROUTE(TensorMapRefused,      FirstOf<FaultCheck, ForkCheck, CallCheck>)
+ROUTE(TensorMapRefused,      FirstOf<ExplainFault, CallCheck>)
 ROUTE(StackLimitRefused,     CallCheck)
-ROUTE(ErrorLeft)
 
-ROUTE(ContextCreated)
-ROUTE(PrimaryRetained)
-ROUTE(PrimariesAsked)
-ROUTE(PrimaryReleasing)
-ROUTE(PrimaryReleased)
-ROUTE(ContextDestroyed,      Markers, GpuChecks)
-ROUTE(PeerAccessChanged)
+ROUTE(ContextDestroyed,      State, Markers, GpuChecks)
 
-ROUTE(StreamCreated)
 ROUTE(UsingStream,           HandleCheck)
-ROUTE(StreamEnding,          Markers)
-ROUTE(StreamAwaited,         GpuChecks)
-ROUTE(ContextAwaited,        GpuChecks)
-ROUTE(EventRecorded)
-ROUTE(EventAwaited,          GpuChecks)
-ROUTE(EventEnding)
-ROUTE(StreamWaits)
-ROUTE(StreamSignals)
-ROUTE(ObjectUsed)
-ROUTE(ContextFlagged)
-ROUTE(Transferred,           BetweenLaunches)
-ROUTE(CaptureBegun)
-ROUTE(CaptureEnding)
+ROUTE(StreamEnding,          State, Markers)
+ROUTE(StreamAwaited,         State, DryRunCheck, GpuChecks)
+ROUTE(ContextAwaited,        State, DryRunCheck, GpuChecks)
+ROUTE(EventAwaited,          State, DryRunCheck, GpuChecks)
+ROUTE(Transferred,           State, BetweenLaunches)
 ROUTE(CaptureEndFailed,      CaptureCheck, ExplainCall)
 
-ROUTE(Allocated)
-ROUTE(Freed,                 GpuChecks)
-ROUTE(Exported)
-ROUTE(Imported)
-ROUTE(ImportClosed)
+ROUTE(Freed,                 State, GpuChecks)
 
-ROUTE(CodeCompiled)
-ROUTE(PtxLinking)
-ROUTE(LinkEnding)
-ROUTE(ImageLoaded,           VerboseLogger)
-ROUTE(LoadFailed,            ImageCheck)
-ROUTE(ImageUnloading,        GpuChecks)
-ROUTE(KernelFetched)
-ROUTE(LibraryModuleFetched)
-ROUTE(KernelFunctionFetched)
-ROUTE(KernelsEnumerated)
-ROUTE(StubResolved)
-ROUTE(AttributeSetting)
-ROUTE(AttributeSet)
+ROUTE(ImageLoaded,           State, VerboseLogger)
+ROUTE(LoadFailed,            State, ImageCheck)
+ROUTE(ImageUnloading,        State, GpuChecks)
 // clang-format on
+
+bool Analyser::finish(Ending ending) {
+    event::Exiting exiting;
+    see(exiting);
+    return journal_.finish(ending);
+}
 
 }  // namespace launchcheck

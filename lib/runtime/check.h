@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -8,9 +7,7 @@
 #include "callsite/python_stack.h"
 #include "limits/check.h"
 #include "report/verbose_log.h"
-#include "runtime/events.h"
 #include "runtime/journal.h"
-#include "runtime/sampler.h"
 #include "runtime/state.h"
 
 namespace launchcheck {
@@ -39,7 +36,7 @@ public:
         return findings;
     }
 
-    // Returns them whole, so that the journal can be told of their repeats.
+    // Returns the findings whole, so that the journal can be told of their repeats.
     std::vector<Finding> report(std::vector<Finding> findings, const About& about = {},
                                 const Trace* trace = nullptr) const {
         findings = completed(std::move(findings), about, trace);
@@ -55,16 +52,16 @@ private:
     };
 };
 
-// What a check, or another step on an event's route, has to work with. It takes an event in a member called `on`, which
-// returns true if it has explained a failure. It reads the state, and remembers only what it has said or holds back.
+// What a check has to work with. A check takes an event in a member called `on`, which returns true if it has explained
+// a failure. It reads the state, and remembers only what it has said or holds back: in itself, or in the kernel's
+// record.
 struct Check {
     const Settings& settings;
     const State& state;
     Journal& journal;
     const Reporter& reporter;
     VerboseLog log;
-    std::atomic<int>& slow_path_holds;  // While it is not 0, no launch takes the fast path.
-    Budget& budget;
+    Sampler& sampler;
 };
 
 }  // namespace launchcheck

@@ -1,23 +1,21 @@
-// What a hook makes of a call. An event goes to the state, and then to the checks that watch/routes.cpp names for it.
+// The calls that a check hears. A hook makes an event of such a call, and sends it along its route in analyser.cpp. Any
+// other call only changes the state, by one of its methods.
+//
 // The state fills in the members that are marked "Added". A name that ends in "ing" is for before the call.
-
 #pragma once
 
 #include <array>
-#include <cstdint>
 #include <memory>
 #include <optional>
-#include <span>
-#include <string>
 #include <string_view>
 #include <vector>
 
 #include "driver/queries.h"
 #include "driver/stand_in.h"
-#include "dryrun/snapshot.h"
 #include "errors/errors.h"
-#include "model/call_facts.h"
 #include "runtime/kernels/kernel_facts.h"
+#include "runtime/memory/accesses.h"
+#include "runtime/streams/graphs.h"
 
 namespace launchcheck::event {
 
@@ -27,8 +25,6 @@ struct DriverStarting {};
 struct DriverStarted {
     bool by_runtime = false;
 };
-struct LibrariesUnloaded {};
-
 // Something goes past the hooks.
 struct Unwatched {
     std::string why;
@@ -45,6 +41,9 @@ struct Pausing {
 
 // The context or the process is about to end, and the driver still answers.
 struct WorkEnding : Pausing {};
+
+// The summary is about to be made.
+struct Exiting {};
 
 // The driver has printed this line for a failed assert.
 struct AssertPrinted {
@@ -80,11 +79,6 @@ struct Call {
     std::array<Operand, 2> operands;
 };
 
-// Only while a capture is open.
-struct CallSucceeded {
-    std::string_view name;
-};
-
 // What any call that fails has, a launch too.
 struct Failure {
     std::string_view name;
@@ -115,60 +109,18 @@ struct LastError {
     PastCall source;
 };
 
-struct ErrorLeft : Failure {
-    LastError& of_thread;
-};
-
 struct LastErrorRead {
     LastError last;
     CudaError error;
 };
 
-// Contexts
-
-// It becomes the current one.
-struct ContextCreated {};
-
-struct PrimaryRetained {
-    const void* context = nullptr;
-    int device = 0;
-};
-
-// Before and after a green context ends. Each one keeps its device's primary context alive.
-struct PrimariesAsked {
-    std::vector<const void*> active;  // Added.
-};
-
-struct PrimaryReleasing {
-    int device = 0;
-    bool resets = false;
-    const void* ending = nullptr;  // Added: the context, if this may be its end.
-};
-
-struct PrimaryReleased : PrimaryReleasing {};
-
 struct ContextDestroyed {
     const void* context = nullptr;
 };
 
-struct ContextFlagged {
-    unsigned flags = 0;
-};
+// Streams, captures and memory. `began` is the moment before the call.
 
-struct PeerAccessChanged {
-    const void* peer = nullptr;
-    bool enabled = false;
-};
-
-// Streams, events and captures. `began` is the moment before the call.
-
-struct StreamCreated {
-    CUstream stream = nullptr;
-    bool is_green = false;  // Then it is not of the current context.
-    bool is_blocking = true;
-};
-
-// It may have been destroyed. A frequent call makes this event only if it was.
+// The stream may have been destroyed. A frequent call makes this event only if it was.
 struct UsingStream {
     CUstream stream = nullptr;
 };
@@ -187,38 +139,9 @@ struct ContextAwaited {
     Moment began = 0;
 };
 
-struct EventRecorded {
-    CUevent event = nullptr;
-    CUstream stream = nullptr;
-    Moment began = 0;
-};
-
 struct EventAwaited {
     CUevent event = nullptr;
     Moment began = 0;
-};
-
-// Or it is recorded in a way that we do not follow.
-struct EventEnding {
-    CUevent event = nullptr;
-};
-
-struct StreamWaits {
-    CUevent event = nullptr;
-    std::optional<CUstream> stream;  // Nothing for all of a context's.
-};
-
-// The host or another process may learn that the stream has come this far.
-struct StreamSignals {
-    CUstream stream = nullptr;
-    bool may_wait = false;  // And it may hold the stream up.
-};
-
-// A stream has uploaded an executable graph, or has mapped or unmapped graphics resources. CUDA orders that with the
-// object's other uses.
-struct ObjectUsed {
-    const void* object = nullptr;  // Null for the graphics interface as a whole.
-    CUstream stream = nullptr;
 };
 
 // A copy or a set has been given to a stream.
@@ -234,28 +157,8 @@ struct Transferred {
     bool is_calm = false;  // No other stream has been in use for long.
 };
 
-struct CaptureBegun {
-    std::string_view name;
-    CUstream stream = nullptr;
-    bool into_own_graph = true;
-};
-
-struct CaptureEnding {
-    CUstream stream = nullptr;
-    std::optional<Capture> capture;  // Added.
-};
-
 struct CaptureEndFailed : CallFailed {
     std::optional<Capture> capture;
-};
-
-// Memory
-
-struct Allocated {
-    std::uint64_t base = 0;
-    std::uint64_t size = 0;
-    Allocation::Kind kind = Allocation::Kind::device;
-    CUstream stream = nullptr;  // For one in stream order.
 };
 
 struct Freed {
@@ -266,36 +169,7 @@ struct Freed {
     Moment began = 0;
 };
 
-// Another process or a device such as a network card may write to it from now on.
-struct Exported {
-    std::uint64_t address = 0;
-};
-
-// The driver knows its size.
-struct Imported {
-    std::uint64_t address = 0;
-};
-
-// The memory stays while it has been opened more often than closed.
-struct ImportClosed {
-    Freed freed;
-};
-
 // These three come under the lock of a framework's pool, and have no route.
-
-struct TensorAllocated {
-    std::uint64_t base = 0;
-    std::uint64_t size = 0;
-    bool is_new = true;  // As in Tensor.
-};
-
-struct PoolReusing {
-    Extent bytes;
-};
-
-struct TensorFreed {
-    std::uint64_t base = 0;
-};
 
 // Images and kernels. An owner is a CUmodule or a CUlibrary.
 
@@ -304,23 +178,6 @@ struct ImageSource {
     const void* bytes = nullptr;
     const char* path = nullptr;
     const void* handle = nullptr;  // An owner's or a kernel's.
-};
-
-// NVRTC has compiled machine code by way of this PTX.
-struct CodeCompiled {
-    std::string_view cubin;
-    std::string_view ptx;
-};
-
-// By the driver's linker.
-struct PtxLinking {
-    const void* link = nullptr;
-    std::string_view ptx;
-};
-
-struct LinkEnding {
-    const void* link = nullptr;
-    std::string_view cubin;  // Empty unless it was completed.
 };
 
 struct ImageLoaded {
@@ -344,48 +201,7 @@ struct ImageUnloading {
     const void* owner = nullptr;
 };
 
-struct KernelFetched {
-    const void* handle = nullptr;
-    HandleKind kind = HandleKind::function;
-    const void* owner = nullptr;
-    const char* symbol = nullptr;
-};
-
-struct LibraryModuleFetched {
-    CUmodule module = nullptr;
-    CUlibrary library = nullptr;
-};
-
-struct KernelFunctionFetched {
-    CUfunction function = nullptr;
-    CUkernel kernel = nullptr;
-};
-
-struct KernelsEnumerated {
-    std::span<const CUkernel> kernels;
-};
-
-// The runtime fetches a kernel at its first use, by a name that a stripped program holds nowhere else.
-struct StubResolved {
-    const void* stub = nullptr;
-    const void* handle = nullptr;
-};
-
-// By cuFuncSetAttribute or cuKernelSetAttribute.
-struct AttributeSetting {
-    const void* handle = nullptr;
-    CUfunction_attribute attribute{};
-    int value = 0;
-    std::optional<CUdevice> device;  // Given with a CUkernel.
-    std::optional<int> previous;     // Added, for a handle that we can vouch for.
-};
-
-struct AttributeSet {
-    AttributeSetting call;
-    CUresult result = CUDA_SUCCESS;
-};
-
-// Launches and graphs. A good launch of a settled kernel makes no event, unless it is new.
+// Launches and graphs. A good launch on the fast path makes no event, unless it is new.
 
 // A launch, a node or a replay, from before it is passed on until after.
 struct Attempt {
@@ -413,24 +229,20 @@ struct Replaying {
 // The driver took a launch or a node.
 struct KernelAccepted {
     const Attempt& attempt;
-    const KnownKernel* known =
-        nullptr;  // Added, for the GPU on which it runs. Null if the driver would not describe it.
-    std::unique_ptr<FreshFacts> fresh;               // Added, unless it was predicted to be good there.
-    std::optional<SeenLaunches::Sighting> sighting;  // Added, for a launch that is new to its thread.
-    std::optional<Position> at;                      // Added, unless it goes into a graph.
-    GpuCheckHints for_gpu_checks;                    // From its dry run.
-
-    // Null with no `known`, or if another thread has unloaded the kernel.
-    std::shared_ptr<KernelRecord> record_in(const State& state) const {
-        return known ? state.kernels.record_of(attempt.call.handle, *known->device) : nullptr;
-    }
+    LaunchLog* log = nullptr;  // The thread's, for a launch.
+    // Added: the kernel on the GPU where it runs. Null if the driver would not describe it.
+    const KnownKernel* known = nullptr;
+    std::shared_ptr<KernelRecord> record;  // Added. Also null if another thread has unloaded the kernel.
+    std::unique_ptr<FreshFacts> fresh;     // Added, unless the launch was predicted to be good there.
+    std::optional<Digest> digest;          // Added, for a launch that may be dry-run.
+    std::optional<Position> at;            // Added, unless it goes into a graph.
+    bool was_dry_run = false;              // The check that dry-runs it tells the later checks of these two.
+    GpuCheckHints for_gpu_checks;
 };
 
-struct LaunchAccepted : KernelAccepted {
-    LaunchLog& log;  // The thread's.
-};
+struct LaunchAccepted : KernelAccepted {};
 
-// It took the fast path, and comes with its sighting. The call has not returned yet.
+// A launch that took the fast path, but repeats none that was checked. The call has not returned yet.
 struct LaunchNew : KernelAccepted {};
 
 struct NodeAccepted : KernelAccepted {
@@ -469,17 +281,6 @@ struct GraphBuilt {
 struct GraphRefused : Failure {
     CUgraph graph = nullptr;
     bool is_update = false;
-};
-
-// In a way that we cannot follow.
-struct ExecutableChanged {
-    CUgraphExec executable = nullptr;
-};
-
-struct NodeEnabled {
-    CUgraphExec executable = nullptr;
-    CUgraphNode node = nullptr;
-    bool enabled = false;
 };
 
 struct ExecutableEnding {

@@ -182,6 +182,11 @@ Report Journal::current() {
     return report;
 }
 
+Report Journal::report() {
+    const std::scoped_lock lock{mutex_};
+    return current();
+}
+
 std::string Journal::rendered_output(const Report& report) const {
     return output().format->render(report, settings_.backdrop());
 }

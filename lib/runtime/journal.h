@@ -33,6 +33,8 @@ public:
     // For a launch in a shape that may be new. Returns where to count its kernel's launches, or null with no room left.
     Counts::Counter* add_stats(const KernelStats& launch);
 
+    Report report();
+
     // Prints the summary. True if the process should fail for its findings.
     bool finish(Ending ending);
 
@@ -50,7 +52,7 @@ private:
     void print(const Finding& finding);
     void save_early();
     void save(const Report& report);
-    Report current();
+    Report current();  // Under the lock.
     std::string rendered_output(const Report& report) const;
 
     const Settings& settings_;
@@ -59,7 +61,7 @@ private:
     std::unique_ptr<Counts> own_counts_;
     Counts* counts_ = nullptr;
 
-    std::mutex mutex_;
+    std::mutex mutex_;  // Guards the rest, and the record.
     Tally tally_{settings_.suppressions};
     std::bitset<max_findings> unrecorded_;
     std::vector<std::uint64_t> stats_changes_;

@@ -4,14 +4,6 @@
 
 namespace launchcheck {
 
-std::optional<SeenLaunches::Sighting> LaunchLog::sighting_of(const Launch& launch, Digest digest) {
-    const auto count = count_.load(std::memory_order_relaxed);
-    const auto& last = entries_[(count - 1) % capacity];
-    const auto begin = count == 1 ? 0 : entries_[(count - 2) % capacity].arguments_end;
-    return seen_.admit(digest, last.handle, launch, *last.kernel,
-                       {&bytes_[begin % byte_capacity], last.arguments_end - begin}, count);
-}
-
 bool LaunchLog::newest_first(const Visit& visit) const {
     // Its thread may be writing over the oldest, so those are left alone, as is one that it has reached meanwhile.
     constexpr std::size_t margin = 16;
@@ -63,6 +55,13 @@ void LaunchLogs::give_back(LaunchLog& log) {
 bool LaunchLogs::any() const {
     const std::scoped_lock lock{mutex_};
     return !logs_.empty();
+}
+
+std::uint64_t LaunchLogs::repeats_of(std::uint16_t counter) const {
+    const std::scoped_lock lock{mutex_};
+    std::uint64_t sum = 0;
+    for (const auto& log : logs_) sum += log.samples.repeats_of(counter);
+    return sum;
 }
 
 std::vector<LaunchLog::Contents> LaunchLogs::contents() const {

@@ -62,7 +62,7 @@ public:
                                            kept_bytes};
     }
 
-    // For the next launch. A log is either always told this or never.
+    // For the next launch. Either all launches of a log are marked, or none.
     void mark(const Marking& marking) {
         is_marked_.store(true, std::memory_order_relaxed);
         markings_[count_.load(std::memory_order_relaxed) % capacity] = marking;
@@ -79,11 +79,9 @@ public:
         count_.store(count + 1, std::memory_order_release);
     }
 
-    // These two are for its thread alone, after it has appended a launch with this digest.
-    [[gnu::always_inline]] bool has_seen(Digest digest) const {
-        return seen_.has(digest, count_.load(std::memory_order_relaxed));
-    }
-    std::optional<SeenLaunches::Sighting> sighting_of(const Launch& launch, Digest digest);
+    std::uint64_t count() const { return count_.load(std::memory_order_relaxed); }
+
+    ThreadSamples samples;
 
     struct Contents {
         std::vector<LoggedLaunch> launches;  // Oldest first.
@@ -125,12 +123,11 @@ private:
     }
 
     alignas(64) std::atomic<std::uint64_t> count_ = 0;
-    std::atomic<std::uint32_t> bytes_written_ = 0;  // It wraps round.
+    std::atomic<std::uint32_t> bytes_written_ = 0;  // This count wraps round.
     std::atomic<bool> is_marked_ = false;
     std::unique_ptr<Entry[], Free> entries_ = uninitialised<Entry>(capacity);
     std::unique_ptr<char[], Free> bytes_ = uninitialised<char>(byte_capacity + kept_bytes);
     std::unique_ptr<Marking[], Free> markings_ = uninitialised<Marking>(capacity);
-    SeenLaunches seen_;
 };
 
 // The logs of all threads. One whose thread has ended goes on under the next new thread.
@@ -139,12 +136,14 @@ public:
     LaunchLog& take();
     void give_back(LaunchLog& log);
     bool any() const;
+    // The sum of one of the threads' counters.
+    std::uint64_t repeats_of(std::uint16_t counter) const;
     std::vector<LaunchLog::Contents> contents() const;
     // One thread's log after the other. `visit` returns whether to go on in that thread.
     bool newest_first(const LaunchLog::Visit& visit) const;
 
 private:
-    mutable std::mutex mutex_;
+    mutable std::mutex mutex_;  // Guards the two lists, but not the logs in them.
     std::deque<LaunchLog> logs_;
     std::vector<LaunchLog*> idle_;
 };

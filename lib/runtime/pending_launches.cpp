@@ -34,12 +34,14 @@ void add_code(PastLaunch& past, KernelRecord& record) {
         const auto fit = occupancy_after_opt_in(known->kernel, record.device, threads, past.launch.granted_shared());
         past.resident_blocks = std::uint64_t{fit.blocks_per_sm} * *record.device.multiprocessors;
     }
-    auto& [mutex, source, flow, by_shape, gpu_checks_would_help] = record.of_architecture.get<FaultHints>();
-    const std::scoped_lock lock{mutex};
-    past.source = source;
-    past.flow = flow;
-    past.gpu_checks_would_help = gpu_checks_would_help;
-    if (const auto found = by_shape.find({past.launch.grid, past.launch.block}); found != by_shape.end())
+    auto& shared = record.of_architecture;
+    if (const auto* identity = shared.identity.if_made()) {
+        past.source = identity->compiled_from;
+        past.flow = identity->flow;
+        past.gpu_checks_would_help = identity->gpu_checks_would_help;
+    }
+    const std::scoped_lock lock{shared.mutex};
+    if (const auto found = shared.foreseen.find({past.launch.grid, past.launch.block}); found != shared.foreseen.end())
         past.foreseen = found->second;
 }
 
@@ -141,15 +143,19 @@ PendingLaunches pending_launches(std::vector<LaunchLog::Contents> logs, const St
     return pending;
 }
 
-IdleWait wait_until_idle(const State& state, const void* context, std::chrono::milliseconds patience) {
+IdleWait wait_until_idle(const State& state, const void* context, std::chrono::milliseconds timeout, Moment since) {
     using namespace std::chrono_literals;
     IdleWait wait;
     if (state.captures.any()) return wait;
     std::set<StreamKey> busy;
-    for (const auto& entry : pending_launches(state.logs.contents(), state.streams).unfinished) {
-        if (!context || state.streams.context_of(entry.stream) == context) busy.insert(entry.stream);
-    }
-    for (const auto deadline = std::chrono::steady_clock::now() + patience;; std::this_thread::sleep_for(1ms)) {
+    state.logs.newest_first([&](const LoggedLaunch& launch) {
+        if (launch.moment < since) return false;
+        if (!busy.contains(launch.stream) && !state.streams.is_finished(launch.stream, launch.moment) &&
+            (!context || state.streams.context_of(launch.stream) == context))
+            busy.insert(launch.stream);
+        return true;
+    });
+    for (const auto deadline = std::chrono::steady_clock::now() + timeout;; std::this_thread::sleep_for(1ms)) {
         for (const auto stream : std::exchange(busy, {})) {
             const CudaError result{query_stream(state, stream)};
             if (is_fatal(result)) return {wait.finished, result};

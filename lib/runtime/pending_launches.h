@@ -32,9 +32,9 @@ struct IdleWait {
     bool is_still_running = false;
 };
 
-// Asks the streams that have unfinished launches until all are done. `context` is null for all contexts. In a capture
-// that is not allowed, and it asks none.
-IdleWait wait_until_idle(const State& state, const void* context, std::chrono::milliseconds patience);
+// Asks the streams that have unfinished launches until all are done. `context` is null for all contexts. Launches
+// before `since` are known to be done. In a capture asking is not allowed, so no stream is asked.
+IdleWait wait_until_idle(const State& state, const void* context, std::chrono::milliseconds timeout, Moment since = 0);
 
 // Tells what addresses pointed to. It is for after a failure: making one reads the process's memory map.
 class Pointees {

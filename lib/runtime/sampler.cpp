@@ -3,242 +3,376 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
-#include <functional>
-#include <limits>
-#include <utility>
+#include <new>
+#include <set>
 
-#include "model/digest.h"
+#include "results/tally.h"
 
 namespace launchcheck {
 namespace {
 
-// Adds the arguments that look like a size or an index: no pointer, float or seed is as small.
-Digest with_counts(Digest digest, const Kernel& kernel, std::string_view arguments) {
-    constexpr std::uint64_t likely_count = 1 << 29;
-    digest.add(1);
-    if (!kernel.parameters) return digest;
-    for (const auto [offset, size] : *kernel.parameters) {
-        if ((size != 4 && size != 8) || offset + size > arguments.size()) continue;
-        std::uint32_t low = 0;
-        std::uint32_t high = 0;
-        std::memcpy(&low, &arguments[offset], 4);
-        if (size == 8) std::memcpy(&high, &arguments[offset + 4], 4);
-        digest.add(high == 0 && low < likely_count ? low : likely_count);
-    }
-    return digest;
+using Choice = Sampler::Choice;
+
+// A process's budget for the user's own kernels takes about 0.15 s to spend.
+constexpr std::uint64_t own_steps = 5 * usual_steps;
+constexpr std::uint64_t steps_for_a_run = 1000;  // What a dry run costs beside its steps.
+constexpr std::uint64_t steps_for_parsing = 4000;
+
+// A program often runs a kernel a few times by itself, to warm it up, and only then in earnest.
+constexpr std::uint64_t first_launches = 64;
+
+std::uint64_t mixed(std::uint64_t key, std::uint64_t more) {
+    Digest digest{key};
+    digest.add(more);
+    return digest.value;
 }
 
-constexpr std::uint64_t runs_allowed = 5;      // Of the largest kind.
-constexpr std::uint64_t small_share = 20;      // A small run has this part of the steps of the largest.
-constexpr std::uint64_t least_charged = 1000;  // What a run costs beside its steps.
-constexpr std::int64_t steps_for_parsing = 4000;
-
-using Tried = TriedLaunches::Verdict;
-
-bool is_as_hard(const Tried& one, const Tried& other) {
-    return std::ranges::equal(one.rooms, other.rooms, std::less_equal{}) &&
-           std::ranges::equal(one.numbers, other.numbers, std::greater_equal{});
-}
-
-// Whether one of its pointers has less room than it ever had: with a `factor` of 2, at most half.
-bool has_least_room(const Tried& launch, const std::vector<Tried>& earlier, std::uint64_t factor) {
-    for (std::size_t i = 0; i < launch.rooms.size(); ++i) {
-        auto least = std::numeric_limits<std::uint64_t>::max();
-        for (const auto& each : earlier) least = std::min(least, each.rooms.at(i));
-        if ((launch.rooms[i] - 1) * factor + 1 < least) return true;
-    }
-    return false;
-}
-
-// A pointer that moves on, or a number that counts up, makes each launch harder than the last.
-bool is_turn_of(std::uint64_t count) { return count <= 8 || std::has_single_bit(count); }
-
-std::uint64_t number_at(const std::string& bytes, std::uint64_t offset, std::uint64_t size) {
+std::uint64_t number_at(const Arguments& arguments, Parameter field) {
     std::uint64_t number = 0;
-    std::memcpy(&number, &bytes[offset], size);
+    if (field.offset + field.size <= arguments.bytes.size())
+        std::memcpy(&number, &arguments.bytes[field.offset], field.size);
     return number;
+}
+
+// Each of the grid's sides and of the numbers, divided by the room behind each pointer and by the shared memory.
+std::vector<double> strains_of(const KernelSamples& kernel, const Sampler::Offer& offer, const Choice& choice) {
+    constexpr std::size_t most_fields = 24;  // The work grows with the square.
+    const auto& launch = offer.launch;
+    std::vector<double> sizes;
+    std::vector<double> rooms{1 + static_cast<double>(launch.granted_shared())};
+    sizes.reserve(most_fields + axes.size());
+    rooms.reserve(most_fields + 1);
+    for (const auto axis : axes) sizes.push_back(static_cast<double>(launch.grid[axis]) * launch.block[axis]);
+    for (const auto field : kernel.steering | std::views::take(most_fields)) {
+        const auto pointer = std::ranges::find(choice.pointers, field.offset, &Choice::Pointer::offset);
+        const bool is_pointer = pointer != choice.pointers.end();
+        sizes.push_back(is_pointer ? 0 : 1 + static_cast<double>(number_at(offer.arguments, field)));
+        if (field.size == 8)
+            rooms.push_back(is_pointer ? static_cast<double>(pointer->bounds.end() - pointer->value) : 0);
+    }
+    std::vector<double> strains;
+    strains.reserve(sizes.size() * rooms.size());
+    for (const auto room : rooms) {
+        for (const auto size : sizes) strains.push_back(room == 0 ? 0 : size / room);
+    }
+    return strains;
 }
 
 }  // namespace
 
-std::uint32_t* SeenLaunches::find(Digest digest) {
-    for (std::size_t other = 0; other < group_size; ++other) {
-        auto& tag = tags_[slot_of(digest) ^ other];
-        if (tag == tag_of(digest) || tag == ~tag_of(digest)) return &tag;
-    }
-    return nullptr;
-}
-
-// The first free slot of its group, or else a random one. With a fixed order, the launches of a loop could keep driving
-// each other out.
-std::size_t SeenLaunches::refuge_from(std::size_t slot) const {
-    for (std::size_t other = 0; other < group_size; ++other) {
-        if (tags_[slot ^ other] == 0) return slot ^ other;
-    }
-    return slot ^ (chance_.value >> (64 - group_bits));
-}
-
-// A new tag takes its own slot, the only one that `has` reads.
-void SeenLaunches::insert(Digest digest) {
-    if (find(digest)) return;
-    const auto slot = slot_of(digest);
-    chance_.add(1);
-    tags_[refuge_from(slot)] = tags_[slot];
-    tags_[slot] = tag_of(digest);
-}
-
-std::uint8_t& SeenLaunches::looks_for(const void* handle, Change change) {
-    Digest digest;
-    digest.add(reinterpret_cast<std::uintptr_t>(handle));
-    return looks_[(slot_of(digest) + static_cast<std::size_t>(change)) % looks_.size()];
-}
-
-bool SeenLaunches::takes_shared_look(std::uint64_t count) {
-    constexpr std::uint64_t interval = 61;  // A prime, so that it comes to every kernel of a loop in turn.
-    constexpr std::uint64_t most_saved = 64;
-    if (shared_until_ > count + most_saved * interval) return false;
-    shared_until_ = std::max(shared_until_, count) + interval;
-    return true;
-}
-
-std::optional<SeenLaunches::Sighting> SeenLaunches::admit(Digest digest, const void* handle, const Launch& launch,
-                                                          const Kernel& kernel, std::string_view arguments,
-                                                          std::uint64_t count) {
-    constexpr std::uint64_t retry_interval = 1009;  // A prime near the least that a dry run costs.
-    const auto sighting = [&] { return Sighting{this, handle, digest, count - std::exchange(last_look_, count)}; };
-    if (auto* const tag = find(digest)) {
-        if (*tag == tag_of(digest) || count < next_retry_) return std::nullopt;
-        next_retry_ = count + retry_interval;
-        *tag = tag_of(digest);
-        return sighting();
-    }
-    const auto shape = shape_digest(handle, launch);
-    const auto counts = with_counts(shape, kernel, arguments);
-    auto& looks = looks_for(handle, !find(shape) ? Change::shape : !find(counts) ? Change::counts : Change::rest);
-    if (looks < UINT8_MAX) {
-        ++looks;
-    } else if (!takes_shared_look(count)) {
-        return std::nullopt;
-    }
-    for (const auto each : {shape, counts, digest}) insert(each);
-    return sighting();
-}
-
-void SeenLaunches::Sighting::put_off() const {
-    if (auto* const tag = seen->find(digest)) *tag = ~tag_of(digest);
-}
-
-void SeenLaunches::Sighting::look_closer() const {
-    for (const auto change : {Change::shape, Change::counts, Change::rest}) seen->looks_for(handle, change) = 0;
-}
-
-Budget::Budget(Size size)
-    : size_{size}, full_{static_cast<std::int64_t>(runs_allowed * (is_thorough() ? thorough_steps : usual_steps))} {}
-
-std::optional<std::uint64_t> Budget::grant(const Request& request) const {
-    auto most = is_thorough() && request.is_own ? thorough_steps : usual_steps;
-    // It would only run out again.
-    if (request.ran_out) most = is_thorough() ? usual_steps : usual_steps / 4;
-    if (size_ == Size::unlimited) return most;
-
-    const auto left = left_.load(std::memory_order_relaxed);
-    const auto kept = request.is_own && request.novelty != Novelty::slight ? 0 : full_ / 2;
-    // No one run takes all that is left.
-    const auto steps = std::min(most, static_cast<std::uint64_t>(std::max<std::int64_t>(left - kept, 0)) / 2);
-    if (request.novelty == Novelty::first)
-        return request.is_own || left > 0 ? std::optional{std::max(steps, most / small_share)} : std::nullopt;
-    const auto needed = std::min(most, 2 * std::max(request.last_steps, least_charged));
-    return steps >= needed ? std::optional{steps} : std::nullopt;
-}
-
-void Budget::change_by(std::int64_t steps) {
-    auto left = left_.load(std::memory_order_relaxed);
-    while (!left_.compare_exchange_weak(left, std::clamp<std::int64_t>(left + steps, 0, full_))) {
-    }
-}
-
-void Budget::charge_run(std::uint64_t steps) { change_by(-static_cast<std::int64_t>(steps + least_charged)); }
-
-void Budget::charge_parsing() { change_by(-steps_for_parsing); }
-
-// A step for each launch costs about as much as the fast path does.
-void Budget::earn(std::uint64_t launches) { change_by(static_cast<std::int64_t>(launches)); }
-
-bool TriedLaunches::is_steady(std::uint64_t offset, std::uint64_t number) {
-    constexpr std::size_t most_values = 8;
-    auto& values = values_[offset];
-    if (values.size() <= most_values) values.insert(number);
-    return values.size() <= most_values;
-}
-
-Tried TriedLaunches::described(const Launch& launch, const Arguments& arguments, const MemoryMap& memory) {
-    constexpr std::uint64_t widest_access = 16;
-    Tried result;
-    Digest kind;
-    for (const auto size : {launch.grid, launch.block, launch.cluster.value_or(Dim3{})}) {
-        for (const auto axis : axes) kind.add(size[axis]);
-    }
-    kind.add(launch.granted_shared());
-    std::vector<std::uint64_t> pointers;
-    for (const auto [offset, size] : arguments.layout) {
-        const auto end = std::min<std::uint64_t>(std::uint64_t{offset} + size, arguments.bytes.size());
-        for (std::uint64_t at = offset; at < end;) {
-            const bool is_word = at % 8 == 0 && at + 8 <= end;
-            const auto word = is_word ? number_at(arguments.bytes, at, 8) : 0;
-            const auto buffer = word == 0 ? std::nullopt : memory.innermost_at(word);
-            // A struct's members are not known, and most of its numbers have 32 bits.
-            const auto width = is_word && (buffer || size == 8) ? 8 : std::min<std::uint64_t>(4, end - at);
-            if (buffer) {
-                // Threads that write through one pointer may race with those that read through an equal one.
-                const auto equal = std::ranges::find(pointers, word) - pointers.begin();
-                kind.add(1 + word % widest_access + widest_access * equal);
-                pointers.push_back(word);
-                result.rooms.push_back(buffer->base + buffer->size - word);
-            } else if (const auto number = number_at(arguments.bytes, at, width); is_steady(at, number)) {
-                kind.add(0);
-                kind.add(number);
-            } else {
-                kind.add(UINT64_MAX);
-                result.numbers.push_back(number);
-            }
-            at += width;
+std::vector<Parameter> steering_arguments(const ptx::Program& program) {
+    const auto is_constant = [](const ptx::Operand& each) { return each.kind == ptx::Operand::Kind::constant; };
+    const auto names_arguments = [&](const ptx::Operand& each) {
+        return is_constant(each) && program.constants[each.index].variable == 0;
+    };
+    std::set<Parameter> fields;
+    bool takes_their_address = false;
+    for (const auto& instruction : program.code) {
+        const auto sources = program.sources_of(instruction);
+        if (std::ranges::none_of(sources, names_arguments)) continue;
+        if (instruction.op != ptx::Op::load || !std::ranges::all_of(sources, is_constant)) {
+            takes_their_address = true;
+        } else if (!instruction.is_data) {
+            std::uint64_t first = 0;
+            for (const auto& source : sources) first += program.constants[source.index].number.value_or(0);
+            const auto size =
+                std::clamp<std::uint32_t>(instruction.bytes / std::max<int>(instruction.elements, 1), 1, 8);
+            for (auto at = first; at < first + instruction.bytes; at += size) fields.insert({to_dimension(at), size});
         }
     }
-    result.kind = kind.value;
-    return result;
+    if (!takes_their_address) return {fields.begin(), fields.end()};
+
+    // A struct's members are not known, so each aligned word may be a pointer.
+    std::vector<Parameter> all;
+    for (const auto [offset, size] : program.parameters) {
+        for (auto at = offset; at < offset + size; at += all.back().size)
+            all.push_back({at, std::min(offset + size - at, 8 - at % 8)});
+    }
+    return all;
 }
 
-Tried TriedLaunches::judge(const Launch& launch, const Arguments& arguments, const MemoryMap& memory,
-                           std::uint64_t unseen) {
-    constexpr std::uint64_t marked_kinds = 32;
-    auto verdict = described(launch, arguments, memory);
-    verdict.kind += unseen;
-    const auto found = hardest_.find(verdict.kind);
-    if (found == hardest_.end()) {
-        verdict.novelty = kinds_ == 0 ? Novelty::first : kinds_ < marked_kinds ? Novelty::marked : Novelty::slight;
-        return verdict;
-    }
-    const auto& earlier = found->second;
-    if (std::ranges::any_of(earlier, [&](const Tried& each) { return is_as_hard(each, verdict); })) return verdict;
-    // The last piece of a loop over a buffer has at most half the room of the piece before.
-    verdict.nears_the_end = has_least_room(verdict, earlier, 2);
-    if (verdict.nears_the_end) {
-        verdict.novelty = Novelty::marked;
-    } else if (is_turn_of(has_least_room(verdict, earlier, 1) ? ++with_less_room_ : ++otherwise_harder_)) {
-        verdict.novelty = Novelty::slight;
-    }
-    return verdict;
+// Pages cost nothing until they are touched, so a thread pays only for the kernels that it launches.
+ThreadSamples::ThreadSamples() : counts_{static_cast<KernelCounts*>(std::calloc(1, sizeof(KernelCounts))), std::free} {
+    if (!counts_) throw std::bad_alloc{};
 }
 
-void TriedLaunches::remember(Tried verdict) {
-    constexpr std::size_t most_kinds = 1024;
-    constexpr std::size_t most_of_a_kind = 8;
-    if (hardest_.size() == most_kinds) hardest_.clear();
-    auto& hardest = hardest_[verdict.kind];
-    if (hardest.empty()) ++kinds_;
-    std::erase_if(hardest, [&](const Tried& each) { return is_as_hard(verdict, each); });
-    if (hardest.size() == most_of_a_kind) hardest.erase(hardest.begin());
-    hardest.push_back(std::move(verdict));
+Sampler::Sampler(Mode mode, FindAllocation bounds_of, Counts& counts, std::atomic<int>& slow_path_holds)
+    : mode_{mode},
+      bounds_of_{std::move(bounds_of)},
+      counts_{counts},
+      slow_path_holds_{slow_path_holds},
+      own_{own_steps},
+      others_{own_steps / 2} {}
+
+void Sampler::begin(KernelSamples& kernel, const Introduction& introduction) {
+    if (kernel.has_begun_) return;
+    const auto [given_name, is_dry_run, program, is_from_python] = introduction;
+    std::string name{given_name};
+    auto steering = program ? steering_arguments(*program) : std::vector<Parameter>{};
+    const std::scoped_lock lock{mutex_};
+    if (kernel.has_begun_) return;
+    if (!name.empty()) {
+        if (tallies_.size() > max_coverage && !counters_.contains(name)) name = "(further kernels)";
+        const auto [entry, is_new] = counters_.try_emplace(name, static_cast<std::uint16_t>(tallies_.size()));
+        if (is_new) tallies_.push_back({name});
+        kernel.counter = entry->second;
+    }
+    kernel.is_dry_run = is_dry_run;
+    kernel.steering = std::move(steering);
+    kernel.has_program_ = is_dry_run && program;
+    kernel.has_layouts_ = kernel.has_program_ && is_from_python && kernel.counter != 0;
+    if (kernel.has_program_) budget_of(kernel).charge(steps_for_parsing);
+    kernel.has_begun_ = true;
+}
+
+bool Sampler::needs_each_launch(const KernelSamples& kernel) const {
+    return !kernel.has_begun_ || (kernel.is_dry_run && mode_ == Mode::all) ||
+           (kernel.has_layouts_ && mode_ == Mode::thorough) ||
+           (kernel.has_program_ && kernel.counter != 0 && kernel.launches_ < first_launches);
+}
+
+// Asking takes many times as long as the launch. A view has the same pointer as its tensor, so no hash can tell the
+// two.
+bool Sampler::needs_layouts(const KernelSamples& kernel) const {
+    return kernel.has_layouts_ && (mode_ != Mode::usual || kernel.launches_ < 4 * first_launches);
+}
+
+Choice Sampler::described(const KernelSamples& kernel, const Offer& offer) const {
+    constexpr std::uint64_t widest_alignment = 128;  // That an instruction asks of an address.
+    Choice choice{.layouts = offer.layouts,
+                  .needs_exact_key = mode_ == Mode::all || offer.kind == Offer::Kind::refused};
+    auto key = shape_digest(nullptr, offer.launch);
+    Digest places{static_cast<std::uint64_t>(offer.kind)};
+    choice.pointers.reserve(kernel.steering.size());
+    for (const auto field : kernel.steering) {
+        const auto value = number_at(offer.arguments, field);
+        const auto bounds = field.size == 8 ? bounds_of_(value) : std::nullopt;
+        if (!bounds) {
+            key.add(value);
+            // The number may be the end of a buffer, which matters only in its distance from another pointer.
+            if (value >> 32 != 0 && value >> 57 == 0) choice.needs_exact_key = true;
+            continue;
+        }
+        const auto is_alias = [&](const Choice::Pointer& each) { return each.bounds.base == bounds->base; };
+        const auto alias = std::ranges::find_if(choice.pointers, is_alias);
+        key.add(~std::uint64_t{0} - (alias - choice.pointers.begin()));
+        key.add(alias == choice.pointers.end() ? value % widest_alignment : value - alias->value);
+        places.add(value);
+        choice.pointers.push_back({field.offset, value, *bounds});
+    }
+    if (mode_ == Mode::all) places.add(offer.arguments.bytes);
+    choice.key = key.value;
+    choice.exact_key = mixed(key.value, places.value + 1);
+    if (offer.kind == Offer::Kind::refused) choice.launches = 0;
+    return choice;
+}
+
+// A step for each launch costs about as much as the fast path does.
+void Sampler::earn(KernelSamples& kernel, const Offer& offer) {
+    std::uint64_t launches = 1;
+    if (auto* const thread = offer.thread) {
+        budget_of(kernel).earn(offer.thread_launches - std::exchange(thread->credited_, offer.thread_launches));
+        const auto repeats = thread->repeats_of(kernel.counter);
+        launches += repeats - std::exchange(thread->counts_->credited.at(kernel.counter), repeats);
+    }
+    kernel.spent_ -= std::min(kernel.spent_, launches);
+}
+
+bool Sampler::is_covered(const KernelSamples& kernel, const Choice& choice) {
+    const auto has_room = [](const Choice::Pointer& pointer, KernelSamples::Reach reach) {
+        return pointer.value - pointer.bounds.base >= reach.before &&
+               pointer.bounds.end() - pointer.value >= reach.after;
+    };
+    const auto is_covered_by = [&](std::uint64_t key) {
+        const auto found = kernel.checked_.find(key);
+        return found != kernel.checked_.end() && std::ranges::equal(choice.pointers, found->second, has_room) &&
+               (!choice.layouts || kernel.checked_.contains(mixed(key, *choice.layouts)));
+    };
+    return (!choice.needs_exact_key && is_covered_by(choice.key)) || is_covered_by(choice.exact_key);
+}
+
+std::optional<std::uint64_t> Sampler::steps_for(const KernelSamples& kernel, Occasion occasion) {
+    const bool is_own = kernel.counter != 0;
+    // A kernel that has run out of steps would only do so again.
+    if (is_own && mode_ != Mode::usual) return kernel.ran_out_ ? usual_steps : thorough_steps;
+    const auto most = kernel.ran_out_ ? usual_steps / 4 : usual_steps;
+    if (mode_ == Mode::all) return most;
+    const auto left = budget_of(kernel).left;
+    const auto share = occasion == Occasion::launch ? left / 2 : left;
+    if (occasion != Occasion::end && kernel.spent_ >= share && !(is_own && kernel.spent_ == 0)) return std::nullopt;
+    // No dry run takes all that is left, and none has too few steps to be of use.
+    return std::clamp(left / 2, usual_steps / 20, most);
+}
+
+void Sampler::pass_over(KernelSamples& kernel, Choice& choice) {
+    counts_.add(&Totals::launches_passed_over);
+    kernel.strains_.resize(choice.strains.size());
+    for (std::size_t i = 0; i < choice.strains.size(); ++i) {
+        if (choice.strains[i] > choice.hardness * kernel.strains_[i])
+            choice.hardness = choice.strains[i] / kernel.strains_[i];
+    }
+    const auto held = std::ranges::find(held_, &kernel, &decltype(held_)::value_type::first);
+    auto* const hardest = held == held_.end() ? nullptr : &held->second.choice;
+    choice.is_hardest = !hardest || choice.hardness > hardest->hardness;
+    if (!choice.is_hardest && hardest->exact_key == choice.exact_key && hardest->strains == choice.strains)
+        ++hardest->launches;
+}
+
+void Sampler::count_checked(KernelSamples& kernel) {
+    ++kernel.launches_;
+    const std::scoped_lock lock{mutex_};
+    ++tallies_[kernel.counter].launches;
+    ++tallies_[kernel.counter].checked;
+}
+
+Choice Sampler::choose(KernelSamples& kernel, const Offer& offer) {
+    // Nothing is claimed of other people's kernels. Once half of their budget is gone, most of their new launches are
+    // not even offered. A prime comes to each kernel of a loop in turn.
+    constexpr std::uint64_t offer_interval = 61;
+    constexpr std::uint64_t steps_for_an_offer = 8;
+
+    auto choice = described(kernel, offer);
+    kernel.launches_ += choice.launches;
+    const std::scoped_lock lock{mutex_};
+    earn(kernel, offer);
+    if (kernel.counter == 0 && offer.thread) {
+        others_.charge(steps_for_an_offer);
+        if (others_.left < others_.full / 2) offer.thread->next_offer_ = offer.thread_launches + offer_interval;
+    }
+    auto& tally = tallies_[kernel.counter];
+    tally.launches += choice.launches;
+    if (is_covered(kernel, choice)) {
+        tally.checked += choice.launches;
+    } else {
+        choice.strains = strains_of(kernel, offer, choice);
+        // A node cannot wait, since its findings are due at its graph's replay. So it may use the steps that a wait
+        // may.
+        choice.steps = steps_for(kernel, offer.kind == Offer::Kind::node ? Occasion::wait : Occasion::launch);
+        if (!choice.steps && kernel.counter != 0 && kernel.has_program_ && choice.launches != 0) {
+            pass_over(kernel, choice);
+            choice.opens_a_gap = tally.launches == tally.checked + 1;
+            choice.is_hardest = choice.is_hardest && offer.kind == Offer::Kind::launch;
+        }
+        if (!choice.steps) return choice;
+    }
+    if (offer.digest) offer.thread->tags_[ThreadSamples::slot_of(*offer.digest)] = ThreadSamples::tag_of(*offer.digest);
+    return choice;
+}
+
+void Sampler::learn(KernelSamples& kernel, const Choice& choice, const Outcome& outcome) {
+    constexpr std::size_t most_kept = 4096;  // To forget them costs only steps.
+    // The same mistake may be made again in other buffers, from another line.
+    const bool has_findings =
+        std::ranges::any_of(outcome.findings, [](const Finding& each) { return each.severity != Severity::note; });
+    bool is_exact = choice.needs_exact_key || has_findings;
+    std::vector<KernelSamples::Reach> needed;
+    for (const auto& [offset, value, bounds] : choice.pointers) {
+        const KernelSamples::Reach room{value - bounds.base, bounds.end() - value};
+        std::int64_t lowest = 0;
+        std::int64_t end = 0;
+        bool is_touched = false;
+        for (const auto& range : outcome.footprint.ranges) {
+            if (range.pointer != offset) continue;
+            lowest = std::min(lowest, range.lowest.distance);
+            end = std::max(end, range.highest.distance + range.highest.bytes);
+            is_touched = true;
+        }
+        // A pointer that is only compared matters in its distance from the others.
+        if (!is_touched && !outcome.gap) is_exact = true;
+        needed.push_back(has_findings ? room
+                                      : KernelSamples::Reach{std::min<std::uint64_t>(-lowest, room.before),
+                                                             std::min<std::uint64_t>(end, room.after)});
+    }
+
+    const std::scoped_lock lock{mutex_};
+    budget_of(kernel).charge(outcome.steps + steps_for_a_run);
+    kernel.spent_ += outcome.steps + steps_for_a_run;
+    if (outcome.gap && outcome.gap->reason == Reason::out_of_steps) kernel.ran_out_ = true;
+    tallies_[kernel.counter].checked += choice.launches;
+    if (kernel.checked_.size() >= most_kept) kernel.checked_.clear();
+    const auto key = is_exact ? choice.exact_key : choice.key;
+    kernel.checked_[key] = std::move(needed);
+    if (choice.layouts) kernel.checked_.try_emplace(mixed(key, *choice.layouts));
+    if (choice.launches == 0) return;
+    kernel.strains_.resize(choice.strains.size());
+    for (std::size_t i = 0; i < choice.strains.size(); ++i)
+        kernel.strains_[i] = std::max(kernel.strains_[i], choice.strains[i]);
+}
+
+void Sampler::hold(KernelSamples& kernel, Choice choice, Run run) {
+    Held held{std::move(choice), std::move(run)};  // The launch that it replaces is destroyed outside the lock.
+    const std::scoped_lock lock{mutex_};
+    auto entry = std::ranges::find(held_, &kernel, &decltype(held_)::value_type::first);
+    if (entry == held_.end()) entry = held_.insert(entry, {&kernel, {}});
+    if (held.choice.hardness >= entry->second.choice.hardness) std::swap(held, entry->second);
+    holds_any_ = true;
+}
+
+void Sampler::run_held(bool is_end) {
+    while (holds_any_) {
+        std::unique_lock lock{mutex_};
+        std::optional<std::uint64_t> steps;
+        const auto due = std::ranges::find_if(held_, [&](const auto& each) {
+            steps = steps_for(*each.first, is_end ? Occasion::end : Occasion::wait);
+            return steps.has_value();
+        });
+        if (due == held_.end()) return;
+        auto [choice, run] = std::move(due->second);
+        held_.erase(due);
+        holds_any_ = !held_.empty();
+        lock.unlock();
+        choice.steps = steps;
+        run(choice);
+        counts_.add(&Totals::launches_passed_over, -choice.launches);
+    }
+}
+
+std::uint16_t Sampler::counters() const {
+    const std::scoped_lock lock{mutex_};
+    return static_cast<std::uint16_t>(tallies_.size() - 1);
+}
+
+std::optional<KernelCoverage> Sampler::news_of(std::uint16_t counter, std::uint64_t repeats, bool is_end) {
+    const std::scoped_lock lock{mutex_};
+    auto& tally = tallies_[counter];
+    const auto launches = tally.launches + repeats;
+    const auto checked = tally.checked + repeats;
+    // Another thread may have told of a later sum of repeats.
+    if (launches < tally.told_launches || checked < tally.told_checked) return std::nullopt;
+    const KernelCoverage news{.kernel = tally.kernel,
+                              .launches = launches - tally.told_launches,
+                              .launches_checked = checked - tally.told_checked};
+    const bool is_due = is_end || news.launches > tally.told_launches / 8 ||
+                        (launches > checked) != (tally.told_launches > tally.told_checked);
+    if (!is_due || news.launches + news.launches_checked == 0) return std::nullopt;
+    tally.told_launches = launches;
+    tally.told_checked = checked;
+    return news;
+}
+
+bool Sampler::is_among_first(const KernelSamples& kernel) const {
+    return kernel.counter != 0 && kernel.launches_ <= first_launches;
+}
+
+// A line's first visits show most of its mistakes. Later ones are compared ever more rarely.
+bool Sampler::is_due(const Trace* site) {
+    constexpr std::uint64_t first_visits = 8;
+    const std::scoped_lock lock{mutex_};
+    const auto visits = ++visits_[site];
+    return visits <= first_visits || std::has_single_bit(visits) || mode_ == Mode::all;
+}
+
+void Sampler::compare_next_launches() {
+    constexpr int launches = 32;  // About those of one layer of a model.
+    if (launches_to_compare_.exchange(launches) == 0) ++slow_path_holds_;
+}
+
+bool Sampler::compares_next_launch() {
+    auto left = launches_to_compare_.load();
+    while (left > 0 && !launches_to_compare_.compare_exchange_weak(left, left - 1)) {
+    }
+    if (left == 1) --slow_path_holds_;
+    return left > 0 || mode_ == Mode::all;
 }
 
 }  // namespace launchcheck

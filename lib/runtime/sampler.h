@@ -1,25 +1,44 @@
+// The sampler is the only place that may decline to look at a launch, and it counts each launch that it passes over.
+//
+// A launch needs no dry run if a checked launch stands for it. The two must have the same shape, and the same values in
+// the arguments that steer an address or a branch. Their pointers must be aligned alike, and the new launch's buffers
+// must have room for all that the checked launch touched. An exact repeat is told on the fast path, by a hash.
+//
+// Any other launch is dry-run in its own call, as long as its kernel has spent less than half of the steps that the
+// process has left. So no kernel can starve the others. Each launch earns a step back.
+//
+// A launch that finds too few steps is passed over. The sampler holds on to each kernel's hardest such launch, which is
+// the one that asks the most of the least room, compared with the launches that were checked. That launch is dry-run
+// when the program next waits, if its kernel has spent less than all that is left, and in any case when the program
+// ends.
+//
+// Budgets are in steps and never in time, so a busy machine gives the same findings.
 #pragma once
 
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <cstdlib>
+#include <functional>
 #include <map>
+#include <memory>
+#include <mutex>
 #include <optional>
-#include <set>
-#include <string_view>
+#include <string>
 #include <unordered_map>
 #include <vector>
 
+#include "callsite/tracer.h"
 #include "dryrun/snapshot.h"
-#include "model/arguments.h"
 #include "model/digest.h"
-#include "model/kernel.h"
-#include "model/launch.h"
-#include "runtime/memory/memory_map.h"
+#include "results/counts.h"
 
 namespace launchcheck {
 
-// Only for a launch that the driver has accepted, whose sides are small enough to be packed.
+// For one dry run in `check`, and with --require-checked or --dry-run all.
+inline constexpr std::uint64_t thorough_steps = 50 * usual_steps;
+
+// Sides that are too large to be packed belong to a refused launch, where a collision costs only a checked fix.
 [[gnu::always_inline]] inline Digest shape_digest(const void* handle, const Launch& launch, std::uint64_t seed = 0) {
     const auto& [grid, block, shared, cluster, cooperative, graph_node, shared_mode, cluster_mode] = launch;
     Digest digest{reinterpret_cast<std::uintptr_t>(handle) + seed};
@@ -29,126 +48,203 @@ namespace launchcheck {
     return digest;
 }
 
-// Tells, with no lock, which of one thread's launches it has not made before, and which of those get a closer look. A
-// kernel's first few hundred do. After that all kernels share one look in some dozens of launches, so a program whose
-// launches never repeat stays fast.
-class SeenLaunches {
+// The parts of a kernel's arguments on which an address, a branch or a mask may depend. None has over 8 bytes.
+std::vector<Parameter> steering_arguments(const ptx::Program& program);
+
+// One thread's part of the sampler. Only that thread changes it, with no lock.
+class ThreadSamples {
 public:
-    // A launch that gets a look.
-    struct Sighting {
-        SeenLaunches* seen;
-        const void* handle;
-        Digest digest;
-        std::uint64_t launches;  // The thread's, since its last look.
+    ThreadSamples();
 
-        // The same launch will get another look, once the thread has earned some steps.
-        void put_off() const;
-        // The kernel's next few hundred new launches all get a look.
-        void look_closer() const;
-    };
+    // Whether this thread has made the very same launch before, and that was checked. It may have been forgotten.
+    [[gnu::always_inline]] bool repeats(Digest digest) const { return tags_[slot_of(digest)] == tag_of(digest); }
 
-    // `digest` is of all that a launch consists of, and `count` is the number of the thread's launches so far. A launch
-    // may be taken for new although it is not.
-    [[gnu::always_inline]] bool has(Digest digest, std::uint64_t count) const {
-        const auto tag = tags_[slot_of(digest)];
-        return tag == tag_of(digest) || (tag == ~tag_of(digest) && count < next_retry_);
+    [[gnu::always_inline]] void count_repeat(std::uint16_t counter) {
+        const std::atomic_ref count{counts_->repeats[counter]};
+        count.store(count.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
     }
+    // For any thread.
+    std::uint64_t repeats_of(std::uint16_t counter) const { return std::atomic_ref{counts_->repeats[counter]}; }
 
-    std::optional<Sighting> admit(Digest digest, const void* handle, const Launch& launch, const Kernel& kernel,
-                                  std::string_view arguments, std::uint64_t count);
+    // Whether to offer a new launch, the thread's `count`th, of a kernel with this counter.
+    bool offers(std::uint16_t counter, std::uint64_t count) const { return counter != 0 || count >= next_offer_; }
 
 private:
-    // A kernel's looks are counted apart for each, so that a moving pointer does not hide a new count or shape.
-    enum class Change : std::uint8_t { shape, counts, rest };
-
+    friend class Sampler;
     static constexpr unsigned slot_bits = 13;
-    static constexpr unsigned group_bits = 2;
-    static constexpr std::size_t group_size = 1 << group_bits;
+    static constexpr std::size_t counters = 1 << 16;
+
+    struct KernelCounts {
+        std::array<std::uint64_t, counters> repeats;
+        std::array<std::uint64_t, counters> credited;  // The repeats that have earned their steps.
+    };
+
     static std::size_t slot_of(Digest digest) { return digest.value >> (64 - slot_bits); }
     static std::uint32_t tag_of(Digest digest) { return static_cast<std::uint32_t>(digest.value >> (32 - slot_bits)); }
 
-    // In any slot of its group. The tag of a launch that was put off is inverted.
-    std::uint32_t* find(Digest digest);
-    std::size_t refuge_from(std::size_t slot) const;
-    void insert(Digest digest);
-    std::uint8_t& looks_for(const void* handle, Change change);
-    bool takes_shared_look(std::uint64_t count);
-
+    std::unique_ptr<KernelCounts, decltype(&std::free)> counts_;
+    std::uint64_t credited_ = 0;    // The thread's launches that have earned their steps.
+    std::uint64_t next_offer_ = 0;  // Of other people's kernels.
     std::array<std::uint32_t, 1 << slot_bits> tags_{};
-    std::array<std::uint8_t, 1 << slot_bits> looks_{};
-    Digest chance_;
-    std::uint64_t shared_until_ = 0;  // The count at which the shared looks so far are paid for.
-    std::uint64_t next_retry_ = 0;    // The count from which a launch that was put off may get a look.
-    std::uint64_t last_look_ = 0;
 };
 
-// For one dry run where the user has asked for more than the usual: in `check`, and with --require-checked or
-// --dry-run all.
-inline constexpr std::uint64_t thorough_steps = 50 * usual_steps;
-
-// How much a launch differs from those of its kernel that were dry-run.
-enum class Novelty : std::uint8_t { none, slight, marked, first };
-
-// The steps that one process may spend on dry runs. Half of them are kept for what is most worth it: the first launch
-// of an own kernel, and one that differs markedly.
-class Budget {
+// The sampler's part of a kernel's record.
+class KernelSamples {
 public:
-    enum class Size : std::uint8_t { usual, thorough, unlimited };
-
-    explicit Budget(Size size);
-
-    bool is_thorough() const { return size_ != Size::usual; }
-
-    struct Request {
-        Novelty novelty = Novelty::first;
-        bool is_own = true;
-        std::uint64_t last_steps = 0;  // Of the kernel's last dry run.
-        bool ran_out = false;          // One of its dry runs has run out of steps.
-    };
-
-    // The most steps for a dry run. Nothing, if there are too few for it to be of use.
-    std::optional<std::uint64_t> grant(const Request& request) const;
-
-    void charge_run(std::uint64_t steps);
-    void charge_parsing();
-    void earn(std::uint64_t launches);
+    // These three are set once, by Sampler::begin.
+    std::atomic<bool> is_dry_run = true;
+    std::atomic<std::uint16_t> counter = 0;  // Where its launches are counted. 0 unless the kernel is the user's own.
+    std::vector<Parameter> steering;
 
 private:
-    void change_by(std::int64_t steps);
+    friend class Sampler;
 
-    Size size_;
-    std::int64_t full_;
-    std::atomic<std::int64_t> left_ = full_;
+    // The bytes that a launch needs before a pointer, and from the pointer on.
+    struct Reach {
+        std::uint64_t before = 0;
+        std::uint64_t after = 0;
+    };
+
+    std::atomic<bool> has_begun_ = false;
+    bool has_program_ = false;
+    bool has_layouts_ = false;
+    std::atomic<std::uint64_t> launches_ = 0;  // Without those on the fast path.
+
+    // The sampler's lock guards the rest.
+    std::uint64_t spent_ = 0;  // In steps, less those that the kernel's launches have earned since.
+    bool ran_out_ = false;     // Of steps, in one of its dry runs.
+    std::unordered_map<std::uint64_t, std::vector<Reach>> checked_;  // By a Choice's keys.
+    std::vector<double> strains_;                                    // The highest of each among the checked launches.
 };
 
-// The launches of one kernel that were dry-run, and what a further one would add to them.
-//
-// Launches are of one kind if they agree in their shape, their steady numbers and the alignment of their pointers. A
-// number is steady until it has had several values, as a seed or a step's number soon has. Within a kind, a launch is
-// worth a dry run only if it is harder than each one that had it: with less room behind a pointer, or a larger number.
-class TriedLaunches {
+class Sampler {
 public:
-    struct Verdict {
-        Novelty novelty = Novelty::none;
-        bool nears_the_end = false;  // A pointer has at most half of the least room so far.
-        std::uint64_t kind = 0;
-        std::vector<std::uint64_t> rooms;    // In bytes, behind each pointer.
-        std::vector<std::uint64_t> numbers;  // Those that are not steady.
+    // The last two are for --require-checked and --dry-run all. Both pass over no launch of the user's own kernels.
+    enum class Mode : std::uint8_t { usual, thorough, all };
+
+    Sampler(Mode mode, FindAllocation bounds_of, Counts& counts, std::atomic<int>& slow_path_holds);
+
+    Asker asker() const { return mode_ == Mode::usual ? Asker::usual_run : Asker::thorough_run; }
+
+    struct Introduction {
+        std::string_view name;  // Empty unless the kernel is the user's own.
+        bool is_dry_run = false;
+        const ptx::Program* program = nullptr;
+        bool is_from_python = false;
+    };
+    // For before any other call with this kernel. Only the first call does anything.
+    void begin(KernelSamples& kernel, const Introduction& introduction);
+
+    // Whether the kernel's launches must still stay off the fast path.
+    bool needs_each_launch(const KernelSamples& kernel) const;
+    // Whether Python is to be asked for the types and strides of the next launch's tensors.
+    bool needs_layouts(const KernelSamples& kernel) const;
+
+    struct Offer {
+        enum class Kind : std::uint8_t { launch, node, refused };
+
+        const Launch& launch;
+        const Arguments& arguments;
+        Kind kind = Kind::launch;
+        std::optional<std::uint64_t> layouts;  // A digest of what Python has told.
+        ThreadSamples* thread = nullptr;       // These three are for a launch.
+        std::uint64_t thread_launches = 0;
+        std::optional<Digest> digest;
     };
 
-    // `unseen` is a digest of what the arguments' bytes do not show.
-    Verdict judge(const Launch& launch, const Arguments& arguments, const MemoryMap& memory, std::uint64_t unseen);
-    void remember(Verdict verdict);
+    struct Choice {
+        struct Pointer {
+            std::uint32_t offset = 0;  // Among the arguments.
+            std::uint64_t value = 0;
+            Extent bounds;
+        };
+
+        std::optional<std::uint64_t> steps;  // Nothing, unless the launch is to be dry-run now.
+        bool opens_a_gap = false;            // It is the only launch of its kernel that is passed over.
+        bool is_hardest = false;             // It was passed over, and is to be handed to `hold`.
+
+        std::vector<Pointer> pointers;
+        std::uint64_t key = 0;        // Of the shape, the steering numbers, and how the pointers are aligned.
+        std::uint64_t exact_key = 0;  // Of the pointers' values too.
+        std::optional<std::uint64_t> layouts;
+        bool needs_exact_key = false;
+        std::uint64_t launches = 1;   // That it stands for, and that are not counted as checked yet.
+        std::vector<double> strains;  // Each size that the launch asks for, against each room that it has.
+        double hardness = 0;
+    };
+
+    // Counts a launch that needs no choice: its kernel is not dry-run, or it repeats one that was checked.
+    void count_checked(KernelSamples& kernel);
+    // Counts the launch, and decides on it.
+    Choice choose(KernelSamples& kernel, const Offer& offer);
+    // For after the dry run of a choice.
+    void learn(KernelSamples& kernel, const Choice& choice, const Outcome& outcome);
+
+    // `run` dry-runs the launch later. It keeps the kernel's record alive.
+    using Run = std::function<void(const Choice&)>;
+    void hold(KernelSamples& kernel, Choice choice, Run run);
+    // For when the program waits, or ends.
+    void run_held(bool is_end);
+
+    // The counters in use are those from 1 up to this.
+    std::uint16_t counters() const;
+    // The kernel's name, and the launches that have been counted since the last answer. `repeats` is the sum over all
+    // threads. Until the end there is no answer unless the counts have grown by an eighth, or a gap has come or gone.
+    std::optional<KernelCoverage> news_of(std::uint16_t counter, std::uint64_t repeats, bool is_end);
+
+    // The rest says which work is compared with earlier work. First, for a launch of a kernel with footprints.
+    bool is_among_first(const KernelSamples& kernel) const;
+    // Whether the costly comparisons are due for work from this line.
+    bool is_due(const Trace* site);
+    // The launches that closely follow such work are compared too.
+    void compare_next_launches();
+    bool compares_next_launch();
 
 private:
-    Verdict described(const Launch& launch, const Arguments& arguments, const MemoryMap& memory);
-    bool is_steady(std::uint64_t offset, std::uint64_t number);
+    enum class Occasion : std::uint8_t { launch, wait, end };
 
-    std::map<std::uint64_t, std::set<std::uint64_t>> values_;          // Of each number, by its offset.
-    std::unordered_map<std::uint64_t, std::vector<Verdict>> hardest_;  // By kind.
-    std::uint64_t kinds_ = 0;
-    std::uint64_t with_less_room_ = 0;
-    std::uint64_t otherwise_harder_ = 0;
+    struct Budget {
+        std::uint64_t full = 0;
+        std::uint64_t left = full;
+
+        void earn(std::uint64_t steps) { left = std::min(full, left + steps); }
+        void charge(std::uint64_t steps) { left -= std::min(left, steps); }
+    };
+
+    struct Tally {
+        std::string kernel;
+        std::uint64_t launches = 0;  // Without the threads' repeats.
+        std::uint64_t checked = 0;
+        std::uint64_t told_launches = 0;  // By news_of, with the repeats.
+        std::uint64_t told_checked = 0;
+    };
+
+    struct Held {
+        Choice choice;
+        Run run;
+    };
+
+    Choice described(const KernelSamples& kernel, const Offer& offer) const;
+    Budget& budget_of(const KernelSamples& kernel) { return kernel.counter != 0 ? own_ : others_; }
+    void earn(KernelSamples& kernel, const Offer& offer);
+    static bool is_covered(const KernelSamples& kernel, const Choice& choice);
+    std::optional<std::uint64_t> steps_for(const KernelSamples& kernel, Occasion occasion);
+    void pass_over(KernelSamples& kernel, Choice& choice);
+
+    const Mode mode_;
+    const FindAllocation bounds_of_;
+    Counts& counts_;
+    std::atomic<int>& slow_path_holds_;
+    std::atomic<bool> holds_any_ = false;
+    std::atomic<int> launches_to_compare_ = 0;
+
+    mutable std::mutex mutex_;  // Guards the rest. No other lock is taken under it.
+    Budget own_;
+    Budget others_;
+    std::vector<Tally> tallies_{1};  // By counter.
+    std::unordered_map<std::string, std::uint16_t> counters_;
+    std::vector<std::pair<KernelSamples*, Held>> held_;  // In the order in which the kernels came.
+    std::map<const Trace*, std::uint64_t> visits_;
 };
 
 }  // namespace launchcheck

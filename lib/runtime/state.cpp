@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "driver/queries.h"
+#include "runtime/pending_launches.h"
 
 namespace launchcheck {
 
@@ -47,43 +48,107 @@ std::optional<ContextFacts> State::current_context() const {
     return facts;
 }
 
-// The driver vouches for the allocation, since memory also comes and goes past our hooks: a module's variables, another
-// process's memory, a graph's. Bounds that are out of date would give a false error.
-std::optional<Extent> State::buffer_at(std::uint64_t address) const {
-    if (const auto tensor = memory.tensor_at(address)) return tensor;
-    // What lies between a pool's tensors is no buffer.
-    if (const auto whole = query_allocation(*gpus.driver(), address))
-        return memory.holds_tensors(*whole) ? std::nullopt : whole;
-    // The driver does not know of a capture's own allocations until its graph runs.
-    const auto captured = captures.any() ? memory.live_at(address) : std::nullopt;
-    if (!captured || captured->kind != Allocation::Kind::graph) return std::nullopt;
-    return Extent{captured->base, captured->size};
-}
-
-// This is for every launch, so it spares the driver's word on the plain allocations, which only a hook's call can end.
-std::optional<Extent> State::array_at(std::uint64_t address) const {
-    if (const auto tensor = memory.tensor_at(address)) return tensor;
-    const auto holder = memory.live_at(address);
-    if (holder && holder->is_plain()) {
-        const Extent whole{holder->base, holder->size};
-        return memory.holds_tensors(whole) ? std::nullopt : std::optional{whole};
-    }
-    const auto piece_at = [&](std::uint64_t place) {
-        const auto allocation = memory.live_at(place);
-        return allocation && allocation->may_be_a_piece() ? allocation : std::nullopt;
-    };
-    auto array = buffer_at(address);
-    if (!array || !holder || !holder->may_be_a_piece()) return array;
-    while (const auto before = piece_at(array->base - 1))
-        *array = {before->base, array->base + array->size - before->base};
-    while (const auto after = piece_at(array->base + array->size))
-        array->size = after->base + after->size - array->base;
-    return array;
+std::optional<Extent> State::bounds_of(std::uint64_t pointer) const {
+    // A smaller number is a count, unless the memory map knows it.
+    constexpr std::uint64_t lowest_address = std::uint64_t{1} << 32;
+    const auto known = memory.bounds_of(pointer);
+    if (known ? known->is_tensor : pointer < lowest_address) return known;
+    // A graph's allocation exists only while the graph runs, so outside a capture the driver must vouch for it.
+    const auto holder = memory.live_at(pointer);
+    if (holder && (holder->kind != Allocation::Kind::graph || captures.any())) return known;
+    const auto whole = query_allocation(*gpus.driver(), pointer);
+    return whole && !memory.holds_tensors(*whole) ? whole : std::nullopt;
 }
 
 std::string State::symbol_of_stub(const void* stub) const {
     const auto known = kernels.symbol_of_stub(stub);
     return known ? *known : sites.symbol_at(stub);
+}
+
+const void* State::note_current_context() {
+    const auto driver = gpus.driver();
+    const auto* context = driver->current_context.ask<CUcontext>().value_or(nullptr);
+    if (const auto device = context ? driver->current_device.ask<CUdevice>() : std::nullopt)
+        contexts.seen(context, *device);
+    return context;
+}
+
+std::vector<const void*> State::active_primaries() const {
+    std::vector<const void*> active;
+    const auto driver = gpus.driver();
+    for (int device = 0, count = driver->device_count.ask<int>().value_or(0); device < count; ++device) {
+        if (const auto* context = contexts.primary(device); context && is_primary_active(*driver, device))
+            active.push_back(context);
+    }
+    return active;
+}
+
+void State::on(const event::DriverStarted& started) {
+    if (started.by_runtime) has_runtime = true;
+    gpus.driver();  // The fast path cannot look for it.
+    if (!start) start = tracer.here();
+}
+
+void State::libraries_unloaded() {
+    gpus.libraries_unloaded();
+    images.libraries_unloaded();
+    tracer.libraries_unloaded();
+}
+
+void State::on(const event::ContextDestroyed& destroyed) {
+    const auto* context = destroyed.context;
+    captures.forget_if([&](const Capture& each) { return streams.context_of(key_of(each.stream)) == context; });
+    const auto* trace = tracer.here();
+    const auto now = clock.tick();
+    contexts.ended(context, trace);
+    order.all_reached(now, false);
+    transfers.add_unknown(now);  // The logs no longer tell what its kernels have written.
+    streams.context_ended(context, now, trace);
+    memory.context_ended(context, {now, trace});
+    kernels.context_ended(context, trace);
+    memory.code_unloaded();
+}
+
+void State::allocated(Extent bytes, Allocation::Kind kind, CUstream stream) {
+    Allocation allocation{bytes.base, bytes.size, kind};
+    if (is_captured(stream)) allocation.kind = Allocation::Kind::graph;
+    if (allocation.kind == Allocation::Kind::pooled) order.work_on(key_of(stream));
+    if (allocation.ends_with_context()) allocation.context = note_current_context();
+    if (!allocation.is_in_stream_order()) allocation.trace = tracer.here();
+    allocation.born = clock.tick();
+    memory.allocated(allocation);
+}
+
+void State::on(const event::Freed& freed) {
+    if (freed.base == 0 || (freed.stream && is_captured(*freed.stream))) return;
+    Freeing freeing{clock.tick(), tracer.here(freed.name.data())};
+    if (freed.stream) freeing.stream = order.work_on(key_of(*freed.stream)).stream;
+    // A free that is not in stream order waits for the whole GPU.
+    if (!freed.stream) order.all_reached(freed.began, false);
+    memory.freed(freed.base, freed.size, freed.began, freeing);
+}
+
+// A renderer maps the same buffer again for each frame.
+void State::imported(std::uint64_t address) {
+    const auto extent = query_allocation(*gpus.driver(), address);
+    const auto known = memory.live_at(address);
+    if (extent && !(known && known->base == extent->base && known->size == extent->size))
+        allocated(*extent, Allocation::Kind::mapped);
+}
+
+// A fault in the work that still runs would be lost, or laid on the next test.
+void State::on(event::Pausing& pausing) {
+    const auto began = clock.tick();
+    const auto wait = wait_until_idle(*this, pausing.context, std::chrono::seconds{1});
+    for (const auto stream : wait.finished) streams.finished(stream, began);
+    pausing.fault = wait.fault;
+    pausing.is_still_running = wait.is_still_running;
+}
+
+// A framework that frees a graph's tensor by itself, as torch.compile does its inputs, has kept the memory for it.
+void State::graph_tensor_freed(Tensor tensor) {
+    const auto* trace = tracer.here();
+    if (trace && !trace->is_within_library) memory.graph_lost(tensor, {clock.tick(), trace});
 }
 
 }  // namespace launchcheck

@@ -13,20 +13,15 @@
 #include "callsite/site_finder.h"
 #include "callsite/tracer.h"
 #include "driver/driver.h"
-#include "driver/launch_call.h"
-#include "model/device.h"
 #include "runtime/contexts.h"
-#include "runtime/kernels/images.h"
-#include "runtime/kernels/registry.h"
+#include "runtime/events.h"
 #include "runtime/launch_log.h"
-#include "runtime/memory/accesses.h"
 #include "runtime/memory/memory_map.h"
-#include "runtime/streams/graphs.h"
 #include "runtime/streams/vector_clock.h"
 
 namespace launchcheck {
 
-// Whether the host is waiting for the GPU. It takes no lock, and knows nothing of the fast path.
+// Whether the host is waiting for the GPU. The counts take no lock, and leave out the fast path.
 class alignas(64) Activity {
 public:
     struct Reading {
@@ -73,13 +68,14 @@ private:
     void find_driver() const;
 
     mutable std::atomic<decltype(cuCtxGetCurrent)*> context_getter_ = nullptr;
-    mutable std::mutex mutex_;
+    mutable std::mutex mutex_;  // Guards the next two.
     mutable std::shared_ptr<const Driver> driver_;
     mutable std::map<int, Device> devices_;
 };
 
-// What a process has. Only the functions of recording.h change it, and all else reads it through a const reference.
-// What is mutable here remembers answers: the driver's on a handle, and the unwinder's on a stack.
+// What a process has. Only hooks change it: by its methods, or by an event that it takes in `on`. Checks read it
+// through a const reference. Each part has a lock of its own. The mutable parts are not facts about the program: they
+// remember the driver's and the unwinder's answers, and keep launches off the fast path.
 struct State {
     // Where CUDA was initialised before this process was forked, if it was.
     const Trace* const parents_start = nullptr;
@@ -90,6 +86,8 @@ struct State {
     std::atomic<bool> has_unseen_work = false;        // Some has gone past the hooks.
     std::atomic<bool> has_runtime = false;
     std::atomic<bool> has_synchronous_context = false;  // One was given CU_CTX_SYNC_MEMOPS.
+    mutable std::atomic<int> slow_path_holds = 0;       // While this is not 0, no launch takes the fast path.
+
     Clock clock;
     mutable Activity activity;
     Gpus gpus;
@@ -97,7 +95,7 @@ struct State {
     Streams streams;
     StreamOrder order{clock};
     AccessLog transfers;  // Copies and sets.
-    Captures captures;
+    Captures captures{slow_path_holds};
     MemoryMap memory;
     Images images;
     Compilations compilations;
@@ -126,15 +124,100 @@ struct State {
     // The thread's, with its GPU.
     std::optional<ContextFacts> current_context() const;
 
-    // The bounds for a pointer: its tensor, or else its allocation.
-    std::optional<Extent> buffer_at(std::uint64_t address) const;
-
-    // The same, with the pieces that were mapped or registered right beside it, since a program may use all as one
-    // array.
-    std::optional<Extent> array_at(std::uint64_t address) const;
-
-    // That of the kernel which a runtime knows by this host function or handle. Empty if it is not known.
+    // As MemoryMap::bounds_of, but it also asks the driver about memory that no hook has seen: a module's variables, or
+    // another process's memory.
+    std::optional<Extent> bounds_of(std::uint64_t pointer) const;
+    // The symbol of the kernel that a runtime knows by this host function or handle. Empty if it is not known.
     std::string symbol_of_stub(const void* stub) const;
+
+    // All that the fast path records. `kernel` is null for a graph.
+    [[gnu::always_inline]] void log_launch(LaunchLog& log, const LaunchCall& call, const Kernel* kernel,
+                                           Digest* digest = nullptr) const {
+        const auto argument_bytes = kernel ? copy_arguments(call, *kernel, log.room(), digest) : 0;
+        const auto stream = key_of(call.stream);
+        log.append(call.handle, kernel, stream, clock.now(), call.launch, argument_bytes);
+        clock.note_launch(stream.is_legacy());
+    }
+
+    // The same for a kernel that is dry-run. Two launches with the same digest have the same dry run: a handle or an
+    // address that has come back for something else gives another digest.
+    [[gnu::always_inline]] Digest log_with_digest(LaunchLog& log, const LaunchCall& call, const Kernel& kernel) const {
+        auto digest = shape_digest(call.handle, call.launch, memory.digest());
+        log_launch(log, call, &kernel, &digest);
+        return digest;
+    }
+
+    // The process, its contexts and its memory are in state.cpp.
+    void on(const event::DriverStarted& started);
+    void on(const event::Unwatched& unwatched) {
+        if (unwatched.may_hide_work) has_unseen_work = true;
+    }
+    void on(event::TimePassed& passed) { passed.moment = clock.tick(); }
+    void on(event::Pausing& pausing);
+    void on(const event::ContextDestroyed& destroyed);
+    void on(const event::Freed& freed);
+    void libraries_unloaded();
+    // Returns the thread's context, or null, having noted its GPU.
+    const void* note_current_context();
+    std::vector<const void*> active_primaries() const;
+    // `stream` is for an allocation in stream order.
+    void allocated(Extent bytes, Allocation::Kind kind, CUstream stream = nullptr);
+    // Memory of another process or of a graphics interface, whose size the driver knows.
+    void imported(std::uint64_t address);
+    // These two come as often as launches do, and under the lock of a framework's pool.
+    [[gnu::always_inline]] void tensor_allocated(Extent bytes, bool has_no_contents) {
+        memory.tensor_allocated({bytes.base, bytes.size, clock.tick(), captures.any(), has_no_contents});
+    }
+    [[gnu::always_inline]] void tensor_freed(std::uint64_t base) {
+        if (const auto tensor = memory.tensor_freed(base); tensor.is_in_graph) graph_tensor_freed(tensor);
+    }
+
+    // The work on streams other than launches, and what orders it, is in state_streams.cpp.
+    void on(const event::StreamEnding& ending);
+    void on(const event::StreamAwaited& awaited);
+    void on(const event::ContextAwaited& awaited);
+    void on(const event::EventAwaited& awaited);
+    void on(event::Transferred& transfer);
+    // A green context's stream is not of the current context.
+    void stream_created(CUstream stream, bool is_green, bool is_blocking);
+    void event_recorded(CUevent event, CUstream stream, Moment began);
+    // The event is destroyed, or recorded in a way that we do not follow.
+    void event_forgotten(CUevent event);
+    void all_streams_wait() { order.all_reached(clock.tick(), false); }
+    // The host or another process may learn that the stream has come this far. With `may_wait`, either may also hold
+    // the stream up.
+    void stream_signals(CUstream stream, bool may_wait = false);
+    void capture_begun(std::string_view call, CUstream stream, bool into_own_graph);
+    void call_succeeded(std::string_view call);
+
+    // Kernels, launches off the fast path, and graphs are in state_kernels.cpp.
+    void on(event::ImageLoaded& loaded);
+    void on(event::LoadFailed& failed);
+    void on(const event::ImageUnloading& unloading);
+    void on(const event::Launching& launching);
+    void on(const event::NodeGiving& giving);
+    void on(event::Replaying& replaying);
+    void on(event::LaunchAccepted& accepted);
+    void on(event::LaunchNew& launched);
+    void on(event::NodeAccepted& accepted);
+    void on(event::LaunchRefused& refused);
+    void on(event::NodeRefused& refused);
+    void on(event::ReplayAccepted& accepted);
+    void on(const event::GraphBuilt& built);
+    void on(const event::ExecutableEnding& ending);
+
+    // A call of cuFuncSetAttribute, or with a device of cuKernelSetAttribute.
+    struct AttributeCall {
+        const void* handle = nullptr;
+        CUfunction_attribute attribute{};
+        int value = 0;
+        std::optional<CUdevice> device;
+    };
+    // Nothing, unless we can vouch for the handle.
+    std::optional<int> attribute_before(const AttributeCall& call) const;
+    void attribute_set(const AttributeCall& call, std::optional<int> previous, CUresult result);
+
+    [[gnu::cold]] void graph_tensor_freed(Tensor tensor);
 };
 
 }  // namespace launchcheck

@@ -112,8 +112,8 @@ TEST_CASE("a tensor is the bounds of what points into it, and ends with its allo
     CHECK(!memory.holds_tensors({1000, 100}));
     memory.tensor_allocated({1010, 10});
     CHECK(memory.digest() != bare);
-    CHECK(memory.innermost_at(1019)->size == 10);
-    CHECK(memory.innermost_at(1020)->size == 100);
+    CHECK(memory.bounds_of(1019)->size == 10);
+    CHECK(!memory.bounds_of(1020));
     memory.tensor_freed(1010);
     CHECK(memory.digest() == bare);
     CHECK(!memory.tensor_at(1010));
@@ -124,7 +124,7 @@ TEST_CASE("a tensor is the bounds of what points into it, and ends with its allo
     CHECK(!memory.holds_tensors({1000, 100}));
 }
 
-TEST_CASE("live tensors stay known while the entries of many freed ones are cleared away") {
+TEST_CASE("live tensors stay known among many freed ones") {
     constexpr std::uint64_t count = 70000;
     MemoryMap memory;
     memory.allocated({.base = 512, .size = 512 * count});
@@ -202,4 +202,49 @@ TEST_CASE("in a graph, only a word that is likely to be a pointer dangles") {
     CHECK(!dangles(72, 0x1fff00100));
     CHECK(dangles(1024, 0x1fff00000));
     CHECK(!dangles(1032, 0x1fff00000));
+}
+
+TEST_CASE("a tensor is found behind the entries of freed tensors that it covers") {
+    MemoryMap memory;
+    memory.allocated({.base = 512, .size = 512 * 100});
+    for (std::uint64_t i = 1; i <= 100; ++i) memory.tensor_allocated({512 * i, 100});
+    for (std::uint64_t i = 1; i <= 100; ++i) memory.tensor_freed(512 * i);
+    memory.tensor_allocated({1024, 512 * 90});
+    CHECK(memory.bounds_of(512 * 80)->base == 1024);
+    memory.tensor_freed(1024);
+    memory.tensor_allocated({512 * 80, 100});
+    CHECK(memory.bounds_of(512 * 80 + 99)->size == 100);
+    CHECK(!memory.bounds_of(512 * 80 + 100));
+}
+
+TEST_CASE("pieces that are mapped side by side have one bound, for as long as they stay") {
+    MemoryMap memory;
+    for (const std::uint64_t base : {1000, 1100, 1200}) memory.allocated({base, 100, Allocation::Kind::mapped});
+    memory.allocated({1300, 100});
+    CHECK(memory.bounds_of(1150)->size == 300);
+    CHECK(memory.bounds_of(1300)->size == 100);
+    memory.freed(1200, 100, 1, {2});
+    CHECK(memory.bounds_of(1150)->size == 200);
+}
+
+TEST_CASE("a graph still knows its other nodes' tensors after one node has changed") {
+    MemoryMap memory;
+    Executables executables{memory};
+    memory.allocated({.base = 0x200001000, .size = 0x3000, .born = 1});
+    const std::array<char, 2> nodes{};
+    const auto node_with = [&](std::size_t index, std::uint64_t tensor) {
+        memory.tensor_allocated({tensor, 100, 1});
+        return GraphKernel{.node = &nodes.at(index),
+                           .origin = {.moment = 2},
+                           .arguments = {{{0, 8}}, {reinterpret_cast<const char*>(&tensor), 8}}};
+    };
+    const auto dangles_after_free = [&](std::uint64_t tensor, Moment at) {
+        if (const auto freed = memory.tensor_freed(tensor); freed.is_in_graph) memory.graph_lost(freed, {at});
+        return !executables.newly_dangling(context).empty();
+    };
+    executables.built(context, {node_with(0, 0x200001000), node_with(1, 0x200002000)});
+    executables.node_changed(context, node_with(1, 0x200003000));
+    CHECK(!dangles_after_free(0x200002000, 3));
+    CHECK(dangles_after_free(0x200001000, 4));
+    CHECK(dangles_after_free(0x200003000, 5));
 }

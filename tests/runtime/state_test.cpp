@@ -89,7 +89,7 @@ TEST_CASE("a thread that is late with a kernel's facts cannot bring them back") 
     registry.handed_out(function, HandleKind::function, module, "scale");
     const auto record = registry.record_of(function, gpu);
     const auto* facts = publish(registry, function);
-    SUBCASE("in time, it settles them") {
+    SUBCASE("in time, it enables the fast path") {
         registry.enable_fast_path(function, *record, *facts);
         CHECK(registry.known(function)->has_fast_path);
     }

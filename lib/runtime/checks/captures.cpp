@@ -52,7 +52,7 @@ void CaptureCheck::on(const event::LaunchAccepted& accepted) const {
     const auto driver = state.gpus.driver();
     const auto active = state.captures.with_status(CU_STREAM_CAPTURE_STATUS_ACTIVE, *driver);
     const auto mine = std::ranges::find_if(active, &Capture::is_mine);
-    const auto record = accepted.record_in(state);
+    const auto& record = accepted.record;
     // A thread that has switched itself to the relaxed mode means to do something beside its capture.
     if (mine == active.end() || !record || RelaxedCapture{*driver}.was_relaxed()) return;
     reporter.report({capture_escape(to_text(state.key_of(call.stream)), mine->began_at, reporter.locate())},

@@ -1,25 +1,24 @@
 #include "runtime/checks/dry_runs.h"
 
 #include <algorithm>
-#include <atomic>
 #include <chrono>
 #include <cstring>
-#include <functional>
-#include <iterator>
-#include <mutex>
 #include <set>
-#include <utility>
 
-#include "driver/launch_call.h"
 #include "frameworks/python_launch.h"
 #include "model/catalogue.h"
 #include "model/symbol.h"
 #include "runtime/checks/earlier_work.h"
-#include "runtime/kernels/subjects.h"
-#include "runtime/sampler.h"
+#include "runtime/kernels/identity.h"
 
 namespace launchcheck {
 namespace {
+
+struct GivenLaunch {
+    const std::string& symbol;
+    const Launch& launch;
+    const Arguments& arguments;
+};
 
 // The pointers into the buffer, and the numbers that are small enough to be a place in it.
 std::set<std::uint64_t> places_in(const Arguments& arguments, Extent buffer) {
@@ -54,113 +53,8 @@ bool is_sized_for_a_tail(const Launch& next, const Launch& last) {
     return next.grid.volume() == 1 || threads(next) < threads(last);
 }
 
-struct Visits {
-    std::mutex mutex;
-    TriedLaunches tried;
-    std::set<std::uint64_t> exact;  // Digests of shapes, arguments and memory.
-    Budget::Request request;        // The last one.
-    bool has_findings = false;
-    std::atomic<bool> has_note = false;
-    std::atomic<std::uint32_t> questions = 0;  // To Python.
-    std::atomic<std::uint64_t> layouts = 0;    // The digest of its last answer.
-};
-
-// A refused launch does not stand for one that runs.
-struct RefusedVisits : Visits {};
-
-// Among the other kernels that were dry-run.
-struct Counted {
-    std::atomic<bool> is_done = false;
-};
-
-struct Choice {
-    Novelty novelty = Novelty::none;
-    bool nears_the_end = false;
-    std::optional<std::uint64_t> steps;  // Nothing, unless it is to be run.
-};
-
-bool differs_at_all(const Check& check, Visits& visits, const Launch& launch, const Arguments& arguments) {
-    constexpr std::size_t most_kept = 4096;
-    // The same mistake may be made from another line, or by a node that does run.
-    constexpr std::size_t most_after_a_finding = 8;
-    const bool takes_all = check.settings.dry_runs == DryRuns::all;
-    if (!takes_all && visits.has_findings && visits.exact.size() >= most_after_a_finding) return false;
-    // Until then, only the latest is kept: the one that may give the first finding.
-    if (visits.exact.size() == most_kept || (!takes_all && !visits.has_findings)) visits.exact.clear();
-    Digest digest{check.state.memory.digest()};
-    digest.add(shape_digest(nullptr, launch).value);
-    digest.add(launch.graph_node ? 1 : 0);
-    digest.add(arguments.bytes);
-    digest.add(visits.layouts);
-    return visits.exact.insert(digest.value).second && (takes_all || visits.has_findings);
-}
-
-Choice choose(const Check& check, Visits& visits, const KernelSubject& subject, const Launch& launch,
-              const Arguments& given) {
-    static const Arguments none;
-    const auto& arguments = subject.code->program ? given : none;
-    const std::scoped_lock lock{visits.mutex};
-    auto verdict = visits.tried.judge(launch, arguments, check.state.memory, visits.layouts);
-    Choice choice{verdict.novelty, verdict.nears_the_end};
-    if (differs_at_all(check, visits, launch, arguments)) choice.novelty = std::max(choice.novelty, Novelty::slight);
-    if (choice.novelty == Novelty::none) return choice;
-    visits.request.novelty = choice.novelty;
-    visits.request.is_own = subject.is_own;
-    choice.steps = check.budget.grant(visits.request);
-    if (choice.steps) visits.tried.remember(std::move(verdict));
-    return choice;
-}
-
-GivenValues ask_python(const KernelSubject& subject, Visits& visits, const Arguments& arguments) {
-    if (!subject.is_from_python || !subject.code->program) return {};
-    ++visits.questions;
-    return python_launch(arguments).value_or(PythonLaunch{}).given;
-}
-
-void add_fault_hints(KernelRecord& record, const Launch& launch, const Foreseen& foreseen) {
-    constexpr std::size_t most_shapes = 64;
-    if (foreseen.fault.empty() && foreseen.hang.empty()) return;
-    auto& [mutex, source, flow, by_shape, gpu_checks_would_help] = record.of_architecture.get<FaultHints>();
-    const std::scoped_lock lock{mutex};
-    if (by_shape.size() == most_shapes) by_shape.clear();
-    by_shape[{launch.grid, launch.block}] = foreseen;
-}
-
-std::optional<Outcome> run_with_buffers(const Check& check, Snapshot& snapshot, const Arguments& arguments,
-                                        const std::function<Outcome(const Snapshot&)>& run) {
-    for (const auto& word : arguments.words()) {
-        const auto buffer = snapshot.code->program ? check.state.buffer_at(word.value) : std::nullopt;
-        if (buffer) snapshot.buffers.push_back(*buffer);
-    }
-    snapshot.arguments = arguments.bytes;
-    snapshot.allocations = check.state.memory.allocations();
-    const CheckUnderWay under_way{check.journal.counts(), snapshot.kernel.symbol};
-    auto outcome = run(snapshot);
-    check.budget.charge_run(outcome.steps);
-    return outcome;
-}
-
-void show_allocation(const Check& check, Outcome& outcome) {
-    const auto allocation = check.state.memory.live_at(outcome.overrun->base);
-    const auto site = allocation && allocation->trace ? check.state.sites.site_of(*allocation->trace, "") : Site{};
-    auto& finding = *std::ranges::find(outcome.findings, rule::buffer_overrun.id, &Finding::rule);
-    if (site.location()) finding.related.push_back({"The buffer was allocated here.", site.location()});
-}
-
-void note_outcome(Visits& visits, const Outcome& outcome, bool has_findings) {
-    const std::scoped_lock lock{visits.mutex};
-    visits.request.last_steps = outcome.steps;
-    if (outcome.gap && outcome.gap->reason == Reason::out_of_steps) visits.request.ran_out = true;
-    if (has_findings) visits.has_findings = true;
-}
-
-KernelCoverage coverage_after(const Check& check, const Snapshot& snapshot, const std::optional<Outcome>& outcome) {
-    if (auto gap = outcome->gap ? std::nullopt : gap_for_pool(check.state, snapshot.buffers)) return std::move(*gap);
-    return outcome->coverage(check.budget.is_thorough() ? Asker::thorough_run : Asker::usual_run);
-}
-
-}  // namespace
-
+// Whether `next` may do what the grid of `last` left undone in the buffer, as the next iteration of a host loop or a
+// tail kernel does. In doubt it may.
 bool is_continuation(const GivenLaunch& next, const GivenLaunch& last, Extent buffer) {
     const auto now = places_in(next.arguments, buffer);
     if (std::ranges::none_of(now, [&](std::uint64_t value) { return buffer.holds(value); })) return false;
@@ -173,111 +67,146 @@ bool is_continuation(const GivenLaunch& next, const GivenLaunch& last, Extent bu
     });
 }
 
-std::optional<Outcome> dry_run_if_due(const Check& check, KernelRecord& record, const event::KernelAccepted& accepted,
-                                      const Arguments& arguments) {
-    const auto start = check.log.is_on() ? std::chrono::steady_clock::now() : std::chrono::steady_clock::time_point{};
-    const auto& launch = accepted.attempt.call.launch;
-    const auto& sighting = accepted.sighting;
-    const auto& subject = subject_of(check, record);
-    if (subject.obstacle && !record.has_fast_path) add_coverage(check, subject, *subject.obstacle);
-    record.is_dry_run = subject.is_dry_run() && check.settings.dry_runs != DryRuns::off;
-    record.has_fast_path = !record.is_dry_run || check.settings.dry_runs != DryRuns::all;
-    if (sighting) check.budget.earn(sighting->launches);
-    if (!record.is_dry_run) return std::nullopt;
-    // Otherwise its instrumented copy says how far it was checked.
-    const bool gives_coverage = !subject.obstacle && !check.settings.gpu_checks;
+// Hands the kernel to the sampler, if this is its first launch.
+const KernelIdentity& introduced(const Check& check, KernelRecord& record) {
+    const auto& identity = identity_of(check, record);
+    const auto& program = identity.code->program;
+    check.sampler.begin(record.samples,
+                        {identity.name, identity.is_dry_run() && check.settings.dry_runs != DryRuns::off,
+                         program ? &*program : nullptr, identity.is_from_python});
+    return identity;
+}
 
-    auto& visits = record.notes.get<Visits>();
-    // Another type or layout makes a launch new, but asking takes many times as long as the launch.
-    constexpr std::uint32_t most_questions = 256;
-    const bool asks_first =
-        subject.is_own && (visits.questions < most_questions || check.settings.dry_runs == DryRuns::all);
-    auto given = asks_first ? ask_python(subject, visits, arguments) : GivenValues{};
-    if (asks_first) visits.layouts = given.digest();
-    const auto [novelty, nears_the_end, steps] = choose(check, visits, subject, launch, arguments);
-    if (novelty == Novelty::none) return std::nullopt;
-    if (!steps) {
-        if (sighting) sighting->put_off();
-        if (novelty != Novelty::slight && gives_coverage)
-            add_coverage(check, subject, coverage_with({Reason::passed_over}));
-        return std::nullopt;
-    }
-    if (sighting && (nears_the_end || novelty == Novelty::first)) sighting->look_closer();
+GivenValues ask_python(const KernelIdentity& identity, const Arguments& arguments) {
+    if (!identity.is_from_python || !identity.code->program) return {};
+    return python_launch(arguments).value_or(PythonLaunch{}).given;
+}
 
-    Snapshot snapshot{subject.code, launch, record.as_launched(launch, *accepted.known), record.device};
-    snapshot.most_steps = *steps;
-    snapshot.given = asks_first ? std::move(given) : ask_python(subject, visits, arguments);
-    auto outcome = run_with_buffers(check, snapshot, arguments, dry_run);
-    if (outcome) add_fault_hints(record, launch, outcome->foreseen);
-    if (outcome && outcome->overrun) show_allocation(check, *outcome);
-    if (outcome && !subject.is_own) {
-        std::erase_if(outcome->findings, [](const Finding& each) { return each.severity != Severity::error; });
-        outcome->left_undone.reset();
-    }
-    if (outcome) {
-        // A note is advice on the kernel's code, so one is enough.
-        const auto is_note = [](const Finding& each) { return each.severity == Severity::note; };
-        std::erase_if(outcome->findings,
-                      [&](const Finding& each) { return is_note(each) && visits.has_note.exchange(true); });
-        const bool has_findings = !std::ranges::all_of(outcome->findings, is_note);
-        note_outcome(visits, *outcome, has_findings);
-        // The mistake within a launch comes first.
-        if (subject.is_own && !has_findings)
-            cache_footprint(record, snapshot, arguments, std::move(outcome->footprint));
-    }
-    if (subject.obstacle) return outcome;
+// With the bounds as the sampler saw them, in the launch's call.
+Snapshot snapshot_of(const State& state, const KernelIdentity& identity, const LaunchFacts& facts,
+                     const Arguments& arguments, const Sampler::Choice& choice) {
+    Snapshot snapshot{identity.code, facts.launch, facts.kernel, facts.device, arguments.bytes};
+    for (const auto& pointer : choice.pointers) snapshot.buffers.push_back(pointer.bounds);
+    snapshot.allocations = state.memory.allocations();
+    snapshot.most_steps = *choice.steps;
+    return snapshot;
+}
 
-    if (subject.is_own) {
-        if (gives_coverage) add_coverage(check, subject, coverage_after(check, snapshot, outcome));
-    } else if (!record.of_architecture.get<Counted>().is_done.exchange(true)) {
+// Under --gpu-checks the GPU vouches for the bounds, but for those shared accesses that are left to the dry run.
+KernelCoverage coverage_after(const Check& check, KernelRecord& record, const Snapshot& snapshot,
+                              const Outcome& outcome) {
+    auto coverage = outcome.coverage(check.sampler.asker());
+    if (!check.settings.gpu_checks) {
+        if (!outcome.gap) coverage.bounds = bounds_coverage(gap_for_pool(check.state, snapshot.buffers));
+        return coverage;
+    }
+    auto gap = outcome.gap;
+    const bool is_cut_short = gap && (gap->reason == Reason::out_of_steps || gap->reason == Reason::stuck);
+    if (is_cut_short) gap->remedy = "--require-checked has the GPU check shared memory too.";
+    const bool has_shared = is_cut_short && !check.settings.gate.require_checked && leaves_shared_accesses(record);
+    coverage.bounds = bounds_coverage(has_shared ? gap : std::nullopt);
+    return coverage;
+}
+
+void keep_foreseen(KernelRecord& record, const Launch& launch, const Foreseen& foreseen) {
+    constexpr std::size_t most_shapes = 64;
+    if (foreseen.fault.empty() && foreseen.hang.empty()) return;
+    auto& shared = record.of_architecture;
+    const std::scoped_lock lock{shared.mutex};
+    if (shared.foreseen.size() == most_shapes) shared.foreseen.clear();
+    shared.foreseen[{launch.grid, launch.block}] = foreseen;
+}
+
+void show_allocation(const State& state, Outcome& outcome) {
+    const auto allocation = state.memory.live_at(outcome.overrun->base);
+    const bool is_the_same = allocation && allocation->size == outcome.overrun->size && allocation->trace;
+    const auto site = is_the_same ? state.sites.site_of(*allocation->trace, "") : Site{};
+    auto& finding = *std::ranges::find(outcome.findings, rule::buffer_overrun.id, &Finding::rule);
+    if (site.location()) finding.related.push_back({"The buffer was allocated here.", site.location()});
+}
+
+// Dry-runs a launch that the sampler has chosen, and keeps what that teaches.
+Outcome run_chosen(const Check& check, KernelRecord& record, const Snapshot& snapshot, const Arguments& arguments,
+                   const Sampler::Choice& choice) {
+    const auto start = std::chrono::steady_clock::now();
+    const auto& identity = identity_of(check, record);
+    auto outcome = [&] {
+        const CheckUnderWay under_way{check.journal.counts(), snapshot.kernel.symbol};
+        return dry_run(snapshot);
+    }();
+    keep_foreseen(record, snapshot.launch, outcome.foreseen);
+    if (outcome.overrun) show_allocation(check.state, outcome);
+    check.sampler.learn(record.samples, choice, outcome);
+
+    const auto is_note = [](const Finding& each) { return each.severity == Severity::note; };
+    std::erase_if(outcome.findings, [&](const Finding& each) {
+        return identity.is_own ? is_note(each) && record.has_note.exchange(true) : each.severity != Severity::error;
+    });
+    if (!identity.is_own) outcome.left_undone.reset();
+    // A mistake within a launch comes before any between launches.
+    if (identity.is_own && std::ranges::all_of(outcome.findings, is_note))
+        cache_footprint(record, snapshot, arguments, outcome.footprint);
+    if (identity.obstacle) return outcome;
+
+    if (identity.is_own) {
+        add_coverage(check, identity, coverage_after(check, record, snapshot, outcome), &record.samples);
+    } else if (!record.of_architecture.was_dry_run.exchange(true)) {
         check.journal.counts().add(&Totals::other_kernels_dry_run);
     }
     if (check.log.is_on()) {
         const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
-        check.log("dry run: {} with {} {}, and took {:.2f} ms", demangled(record.kernel.symbol), to_text(launch),
-                  outcome ? format("gave {} in {} of {} steps", counted(outcome->findings.size(), "finding"),
-                                   outcome->steps, *steps)
-                          : "strayed into too many buffers to be judged",
-                  time.count());
-        if (const auto coverage = coverage_after(check, snapshot, outcome); coverage.is_gap())
-            check.log("dry run: {} was not followed to its end: {}", demangled(record.kernel.symbol),
-                      coverage.overall().reason);
+        const auto name = demangled(record.kernel.symbol);
+        check.log("dry run: {} with {} gave {} in {} of {} steps, and took {:.2f} ms", name, to_text(snapshot.launch),
+                  counted(outcome.findings.size(), "finding"), outcome.steps, snapshot.most_steps, time.count());
+        if (const auto coverage = outcome.coverage(check.sampler.asker()); coverage.is_gap())
+            check.log("dry run: {} was not followed to its end: {}", name, coverage.overall().reason);
     }
     return outcome;
 }
 
-std::optional<Outcome> dry_run_again(const Check& check, Snapshot snapshot, const Arguments& arguments,
-                                     const std::function<Outcome(const Snapshot&)>& run) {
+// For an own kernel that no dry run can follow.
+void account_for_obstacle(const Check& check, const KernelIdentity& identity, const KernelRecord& record) {
+    if (identity.obstacle) {
+        add_coverage(check, identity, coverage_with(*identity.obstacle), &record.samples);
+    } else {
+        add_coverage(check, identity, {.races = race_coverage(Gap{Reason::dry_runs_off})}, &record.samples);
+    }
+}
+
+}  // namespace
+
+void give_arguments(const State& state, Snapshot& snapshot, const Arguments& arguments) {
+    snapshot.arguments = arguments.bytes;
+    snapshot.allocations = state.memory.allocations();
     snapshot.buffers.clear();
+    for (const auto& word : arguments.words()) {
+        if (const auto buffer = state.bounds_of(word.value)) snapshot.buffers.push_back(*buffer);
+    }
     for (auto& array : snapshot.given.arrays) array.address = arguments.word_at(array.parameter).value_or(0);
-    return run_with_buffers(check, snapshot, arguments, run);
 }
 
 void try_fixes(const Check& check, std::vector<Finding>& findings, const LaunchCall& call, const FreshFacts& facts) {
     const auto& passing = facts.passing;
     const bool has_arguments = passing && !passing->null_in_list && (passing->in_list || passing->packed_bytes);
     if (check.settings.dry_runs == DryRuns::off || !facts.record || !has_arguments || findings.empty()) return;
-    const auto& subject = subject_of(check, *facts.record);
-    if (subject.obstacle) return;
+    const auto& identity = introduced(check, *facts.record);
+    if (identity.obstacle) return;
     const auto arguments = arguments_of(call, facts.kernel);
-    auto& visits = facts.record->notes.get<RefusedVisits>();
-    const auto steps = choose(check, visits, subject, call.launch, arguments).steps;
-    if (!steps) return;
-    Snapshot snapshot{subject.code, facts.launch, facts.kernel, *facts.device};
-    snapshot.most_steps = *steps;
-    snapshot.given = ask_python(subject, visits, arguments);
-    auto outcome = run_with_buffers(check, snapshot, arguments,
-                                    [&](const Snapshot& each) { return dry_run_fixes(each, findings); });
-    if (!outcome) return;
-    note_outcome(visits, *outcome, true);
-    findings = std::move(outcome->findings);
+    const auto choice =
+        check.sampler.choose(facts.record->samples, {call.launch, arguments, Sampler::Offer::Kind::refused});
+    if (!choice.steps) return;
+    auto snapshot = snapshot_of(check.state, identity, facts.view(), arguments, choice);
+    snapshot.given = ask_python(identity, arguments);
+    const CheckUnderWay under_way{check.journal.counts(), snapshot.kernel.symbol};
+    auto outcome = dry_run_fixes(snapshot, findings);
+    check.sampler.learn(facts.record->samples, choice, outcome);
+    findings = std::move(outcome.findings);
 }
 
-bool DryRunCheck::Found::is_of(const std::string& its_symbol, const Launch& its_launch,
-                               const Arguments& its_arguments) const {
-    return launch.grid == its_launch.grid && launch.block == its_launch.block &&
-           launch.granted_shared() == its_launch.granted_shared() && symbol == its_symbol &&
-           arguments.has_same_values(its_arguments.bytes);
+bool DryRunCheck::Found::is_of(const GraphKernel& node) const {
+    return launch.grid == node.launch.grid && launch.block == node.launch.block &&
+           launch.granted_shared() == node.launch.granted_shared() && symbol == node.origin.kernel->symbol &&
+           arguments.has_same_values(node.arguments.bytes);
 }
 
 void DryRunCheck::deliver(Found found) {
@@ -295,17 +224,21 @@ void DryRunCheck::deliver(Found found) {
 // Under the lock.
 void DryRunCheck::count_waiting() {
     const bool is_waiting = !waiting_.empty();
-    if (is_waiting_.exchange(is_waiting) != is_waiting) slow_path_holds += is_waiting ? 1 : -1;
+    if (is_waiting_.exchange(is_waiting) != is_waiting) state.slow_path_holds += is_waiting ? 1 : -1;
 }
 
-void DryRunCheck::settle_waiting(StreamKey stream, const GivenLaunch& next) {
+void DryRunCheck::settle_waiting(const event::KernelAccepted& next) {
+    const auto& call = next.attempt.call;
+    const auto arguments = arguments_of(call, next.known->kernel);
+    const auto stream = state.key_of(call.stream);
     std::vector<Found> due;
     std::unique_lock lock{mutex_};
     for (auto entry = waiting_.begin(); entry != waiting_.end();) {
         auto& waiting = entry->second;
         const auto& last = waiting.found;
-        const bool is_taken_up = is_continuation(next, {last.symbol, last.launch, last.arguments}, waiting.buffer);
-        const bool is_over = entry->first == stream || is_taken_up || --waiting.patience == 0;
+        const bool is_taken_up = is_continuation({next.record->kernel.symbol, call.launch, arguments},
+                                                 {last.symbol, last.launch, last.arguments}, waiting.buffer);
+        const bool is_over = entry->first == stream || is_taken_up || --waiting.launches_left == 0;
         if (is_over && !is_taken_up) due.push_back(std::move(waiting.found));
         entry = is_over ? waiting_.erase(entry) : std::next(entry);
     }
@@ -314,47 +247,93 @@ void DryRunCheck::settle_waiting(StreamKey stream, const GivenLaunch& next) {
     for (auto& found : due) deliver(std::move(found));
 }
 
-void DryRunCheck::on(event::KernelAccepted& accepted) {
+void DryRunCheck::deliver_outcome(event::KernelAccepted& accepted, Outcome outcome, const Arguments& arguments) {
     const auto& attempt = accepted.attempt;
-    const auto& call = attempt.call;
-    const auto* known = accepted.known;
-    const bool is_node = call.launch.graph_node;
-    if (!known) return;
-    const bool is_unseen = accepted.sighting || is_node || attempt.capture.id != 0;
-    if (known->has_fast_path && !(known->is_dry_run && is_unseen) && (is_node || !is_waiting_)) return;
-    if (is_node && breaks_a_rule({call.launch, known->kernel, *known->device})) return;
-    const auto record = accepted.record_in(state);
-    if (!record) return;
-    const bool may_be_new = known->is_dry_run && (!record->has_fast_path || is_unseen);
-    const auto arguments = arguments_of(call, known->kernel);
-    const auto stream = state.key_of(call.stream);
-    if (is_waiting_) settle_waiting(stream, {record->kernel.symbol, call.launch, arguments});
-    auto outcome = may_be_new ? dry_run_if_due(*this, *record, accepted, arguments) : std::nullopt;
-    if (!outcome || outcome->findings.empty()) return;
-    accepted.for_gpu_checks = std::move(outcome->for_gpu_checks);
+    accepted.was_dry_run = true;
+    if (outcome.findings.empty()) return;
+    accepted.for_gpu_checks = std::move(outcome.for_gpu_checks);
+
     // A graph that the program supplies for a capture may be the body of a condition, whose replays we cannot see.
-    const bool awaits_replay =
-        is_node || (attempt.capture.id != 0 && state.captures.is_into_own_graph(attempt.capture.id));
-    Found found{
-        std::move(outcome->findings), capture_trace(), record->kernel.symbol, call.launch, arguments, !awaits_replay};
-    if (outcome->left_undone) {
+    const bool awaits_replay = attempt.call.launch.graph_node ||
+                               (attempt.capture.id != 0 && state.captures.is_into_own_graph(attempt.capture.id));
+    Found found{std::move(outcome.findings), capture_trace(), accepted.record->kernel.symbol,
+                attempt.call.launch,         arguments,       !awaits_replay};
+    if (outcome.left_undone) {
         const auto too_small = std::ranges::find(found.findings, rule::grid_too_small.id, &Finding::rule);
-        Waiting waiting{found, *outcome->left_undone};
+        Waiting waiting{found, *outcome.left_undone};
         waiting.found.findings = {*too_small};
         found.findings.erase(too_small);
         const std::scoped_lock lock{mutex_};
-        waiting_.insert_or_assign(stream, std::move(waiting));
+        waiting_.insert_or_assign(state.key_of(attempt.call.stream), std::move(waiting));
         count_waiting();
     }
     deliver(std::move(found));
 }
 
+// By the time of its dry run, the launch that followed this one is no longer known. So nothing is said of work that it
+// left undone, nor of an access that the GPU has checked by then.
+void DryRunCheck::hold(const event::KernelAccepted& accepted, Sampler::Choice choice, Arguments arguments) {
+    const auto& call = accepted.attempt.call;
+    const bool is_instrumented = accepted.attempt.stand_in.has_value();
+    auto run = [this, record = accepted.record, known = accepted.known, launch = call.launch, is_instrumented,
+                arguments = std::move(arguments), trace = state.tracer.here(call.handle)](const Sampler::Choice& due) {
+        const auto kernel = record->as_launched(launch, *known);
+        const auto snapshot =
+            snapshot_of(state, identity_of(*this, *record), {launch, kernel, record->device}, arguments, due);
+        auto outcome = run_chosen(*this, *record, snapshot, arguments, due);
+        if (is_instrumented && outcome.for_gpu_checks.has_bad_access) return;
+        std::erase_if(outcome.findings, [](const Finding& each) { return each.rule == rule::grid_too_small.id; });
+        static const Trace unknown;
+        reporter.report(std::move(outcome.findings), {}, trace ? trace : &unknown);
+    };
+    sampler.hold(accepted.record->samples, std::move(choice), std::move(run));
+}
+
+void DryRunCheck::on(event::KernelAccepted& accepted) {
+    const auto& call = accepted.attempt.call;
+    if (!accepted.record) return;
+    auto& record = *accepted.record;
+    auto& samples = record.samples;
+    const auto& known = *accepted.known;
+    if (call.launch.graph_node && breaks_a_rule({call.launch, known.kernel, *known.device})) return;
+    if (is_waiting_ && !call.launch.graph_node) settle_waiting(accepted);
+
+    const auto& identity = introduced(*this, record);
+    const bool reads_layouts = sampler.needs_layouts(samples);
+    const bool is_repeat = accepted.digest && accepted.log->samples.repeats(*accepted.digest);
+    if (!samples.is_dry_run || (is_repeat && !reads_layouts)) {
+        sampler.count_checked(samples);
+    } else {
+        auto arguments = arguments_of(call, known.kernel);
+        auto given = reads_layouts ? ask_python(identity, arguments) : GivenValues{};
+        Sampler::Offer offer{call.launch, arguments,
+                             accepted.at ? Sampler::Offer::Kind::launch : Sampler::Offer::Kind::node};
+        if (reads_layouts) offer.layouts = given.digest();
+        if (accepted.digest) {
+            offer.thread = &accepted.log->samples;
+            offer.thread_launches = accepted.log->count();
+            offer.digest = accepted.digest;
+        }
+        auto choice = sampler.choose(samples, offer);
+        if (choice.steps) {
+            const auto kernel = record.as_launched(call.launch, known);
+            auto snapshot = snapshot_of(state, identity, {call.launch, kernel, record.device}, arguments, choice);
+            snapshot.given = reads_layouts ? std::move(given) : ask_python(identity, arguments);
+            deliver_outcome(accepted, run_chosen(*this, record, snapshot, arguments, choice), arguments);
+        } else if (choice.opens_a_gap) {
+            add_coverage(*this, identity, {}, &samples);
+        }
+        if (choice.is_hardest) hold(accepted, std::move(choice), std::move(arguments));
+    }
+    if ((identity.obstacle || !samples.is_dry_run) && !record.is_accounted_for.exchange(true))
+        account_for_obstacle(*this, identity, record);
+}
+
 void DryRunCheck::on(const event::ReplayAccepted& accepted) {
     if (!accepted.is_changed) return;
     const auto runs_now = [&](const Found& found) {
-        return state.executables.runs(accepted.attempt.call.handle, [&](const GraphKernel& node) {
-            return found.is_of(node.origin.kernel->symbol, node.launch, node.arguments);
-        });
+        return state.executables.runs(accepted.attempt.call.handle,
+                                      [&](const GraphKernel& node) { return found.is_of(node); });
     };
     std::vector<Found> due;
     std::unique_lock lock{mutex_};
@@ -368,12 +347,26 @@ void DryRunCheck::on(const event::ReplayAccepted& accepted) {
     for (const auto& found : due) reporter.report(found.findings, {}, &found.trace);
 }
 
-void DryRunCheck::on(const event::Pausing& /*pausing*/) {
+void DryRunCheck::on(const event::Failure& failure) {
+    if (is_fatal(failure.error)) sampler.run_held(true);
+}
+
+void DryRunCheck::publish_counts(bool is_end) {
+    for (int counter = sampler.counters(); counter > 0; --counter) {
+        const auto index = static_cast<std::uint16_t>(counter);
+        if (auto news = sampler.news_of(index, state.logs.repeats_of(index), is_end))
+            journal.add_coverage(std::move(*news));
+    }
+}
+
+void DryRunCheck::catch_up(bool is_end) {
+    sampler.run_held(true);
     std::unique_lock lock{mutex_};
     auto due = std::exchange(waiting_, {});
     count_waiting();
     lock.unlock();
     for (auto& [stream, waiting] : due) deliver(std::move(waiting.found));
+    publish_counts(is_end);
 }
 
 }  // namespace launchcheck

@@ -16,13 +16,9 @@
 namespace launchcheck {
 namespace {
 
-struct CachedFootprints {
-    std::mutex mutex;
-    std::deque<std::shared_ptr<const CachedFootprint>> newest_first;
-};
-
-// A kernel may go by how a pointer is aligned, and by how far apart two into one buffer are.
-bool stands_for(const CachedFootprint& cached, const Launch& launch, const Arguments& arguments) {
+// A kernel may go by how a pointer is aligned, and by how far apart two pointers into one buffer are.
+bool stands_for(const CachedFootprint& cached, const KernelRecord& record, const Launch& launch,
+                const Arguments& arguments) {
     constexpr std::uint64_t widest_access = 16;
     const auto& old = cached.snapshot;
     if (shape_digest(nullptr, old.launch).value != shape_digest(nullptr, launch).value ||
@@ -36,40 +32,47 @@ bool stands_for(const CachedFootprint& cached, const Launch& launch, const Argum
         if (distance % widest_access != 0 || pointer == 0) return false;
         std::memcpy(&moved[offset], &pointer, sizeof pointer);
     }
-    return arguments.has_same_values(moved);
+    return std::ranges::all_of(record.samples.steering, [&](Parameter field) {
+        return field.offset >= moved.size() ||
+               moved.compare(field.offset, field.size, arguments.bytes, field.offset, field.size) == 0;
+    });
 }
 
-struct Flags {
-    bool are_used = true;
-};
+// Null while another thread is in the kernel's first launch, which alone can tell whose the kernel is.
+const KernelIdentity* known_identity(const KernelRecord& record) { return record.of_architecture.identity.if_made(); }
 
-struct StorePlan {
-    std::optional<ptx::Plan> plan;
-};
-
-// Another thread may be in the kernel's first launch, which alone can tell whose it is.
-const KernelSubject* known_subject(const Check& check, KernelRecord& record) {
-    return record.of_architecture.has<KernelSubject>() ? &subject_of(check, record) : nullptr;
+bool may_use_flags(const KernelRecord& record) {
+    return !known_identity(record) || known_identity(record)->may_use_flags;
 }
 
-// A wait needs a load that passes the caches and steers a branch.
-bool may_be_for_a_flag(const ptx::Instruction& instruction) {
-    using ptx::Op;
-    if (instruction.op == Op::fence || instruction.op == Op::unseen_call) return true;
-    const bool may_be_global = instruction.space == ptx::Space::global || instruction.space == ptx::Space::generic;
-    return instruction.is_atomic_or_volatile && may_be_global &&
-           (instruction.op == Op::store || instruction.row->mode == ptx::Mode::replace || !instruction.is_data);
+const ptx::Plan* plan_of(KernelRecord& record) {
+    constexpr std::size_t most_instructions = 20000;  // Planning a longer kernel takes too long for what it tells.
+    const auto* identity = known_identity(record);
+    if (!identity) return nullptr;
+    const auto& plan = record.of_architecture.plan.get([&]() -> std::optional<ptx::Plan> {
+        const auto& code = *identity->code;
+        if (!code.program || code.program->code.size() > most_instructions) return std::nullopt;
+        try {
+            const auto listing = ptx::list_kernel(*code.outline, record.kernel.symbol);
+            return listing ? std::optional{ptx::plan_checks(*listing)} : std::nullopt;
+        } catch (const InputError&) {
+            return std::nullopt;
+        }
+    });
+    return plan ? &*plan : nullptr;
 }
 
-StorePlan plan_for(const KernelCode& code, const std::string& symbol) {
-    constexpr std::size_t most_instructions = 20000;
-    if (!code.program || code.program->code.size() > most_instructions) return {};
-    try {
-        const auto listing = ptx::list_kernel(*code.outline, symbol);
-        return {listing ? std::optional{ptx::plan_checks(*listing)} : std::nullopt};
-    } catch (const InputError&) {
-        return {};
+// The buffers that a launch may store to, on any way through its code. Nothing, if it may store anywhere.
+std::optional<std::vector<Extent>> stored_to(const Check& check, KernelRecord& record, const Arguments& arguments) {
+    const auto* plan = plan_of(record);
+    if (!plan) return std::nullopt;
+    std::vector<std::uint64_t> values;
+    for (const auto& origin : plan->origins) {
+        const auto value = origin.variable ? std::optional<std::uint64_t>{0} : arguments.word_at(origin.offset);
+        if (!value) return std::nullopt;
+        values.push_back(*value);
     }
+    return ptx::stored_to(*plan, values, [&](std::uint64_t address) { return check.state.memory.bounds_of(address); });
 }
 
 // The work itself is in the log already. Another thread's launch that is just the same may stand in for it.
@@ -79,7 +82,7 @@ bool is_the_work(const LoggedLaunch& launch, const Work& work) {
     return work.node || kept.has_same_values(work.arguments.bytes.substr(0, kept.bytes.size()));
 }
 
-// Too many pieces count as none.
+// Takes the written bytes out of the unwritten ranges. If that leaves too many pieces, all count as written.
 void take_out(std::vector<Extent>& ranges, Extent written) {
     constexpr std::size_t most_pieces = 64;
     std::vector<Extent> rest;
@@ -91,7 +94,7 @@ void take_out(std::vector<Extent>& ranges, Extent written) {
     ranges = rest.size() > most_pieces ? std::vector<Extent>{} : std::move(rest);
 }
 
-// A dry run's word spares a study of the kernel's pointers.
+// A cached footprint that writes the range settles the question without a plan of the kernel's stores.
 bool may_write(const Check& check, KernelRecord& record, const Launch& launch, const Arguments& arguments,
                Extent range) {
     if (const auto cached = cached_footprint_for(record, launch, arguments)) {
@@ -115,7 +118,7 @@ bool graph_may_write(const Check& check, const Work& work, Extent range) {
 bool launches_may_write(const Check& check, const Work& work, const Allocation& buffer, Extent range,
                         const Writers& writers) {
     const auto& state = check.state;
-    int patience = 128;
+    int launches_left = 128;  // Each takes a search of its footprints. An older launch counts as a writer.
     bool writes = false;
     bool has_met_work = false;
     const bool is_complete = state.logs.newest_first([&](const LoggedLaunch& launch) {
@@ -124,7 +127,7 @@ bool launches_may_write(const Check& check, const Work& work, const Allocation& 
             (writers.passes_over && writers.passes_over(launch)) ||
             (writers.only_ordered && !state.order.is_before({launch.stream, launch.moment}, work.at.stream)))
             return true;
-        const auto record = --patience < 0 ? nullptr : record_of(state, launch);
+        const auto record = --launches_left < 0 ? nullptr : record_of(state, launch);
         writes = !record || !launch.kernel->parameters ||
                  may_write(check, *record, launch.launch, {*launch.kernel->parameters, launch.arguments}, range);
         return !writes;
@@ -132,7 +135,7 @@ bool launches_may_write(const Check& check, const Work& work, const Allocation& 
     return writes || !is_complete;
 }
 
-// These write to buffers through calls of their own into the driver, or let a network card do so.
+// These libraries write to buffers through calls of their own into the driver, or let a network card do so.
 bool has_unseen_writer() {
     return std::ranges::any_of(
         std::array{"libnvoptix.so", "libnvcuvid.so", "libnvidia-opticalflow.so", "libibverbs.so"},
@@ -143,10 +146,9 @@ bool has_unseen_writer() {
 
 void cache_footprint(KernelRecord& record, const Snapshot& snapshot, const Arguments& arguments, Footprint footprint) {
     constexpr std::size_t most_kept = 16;
-    // A program often runs a kernel once by itself, to warm it up, and only then beside other work.
-    constexpr int first_launches = 64;
     if (footprint.ranges.empty()) return;
     CachedFootprint cached{snapshot, {}, std::move(footprint)};
+    cached.snapshot.allocations.reset();
     std::map<std::uint64_t, std::uint32_t> firsts;
     for (const auto& word : arguments.words()) {
         const auto offset = arguments.layout[word.index].offset + word.offset;
@@ -154,20 +156,19 @@ void cache_footprint(KernelRecord& record, const Snapshot& snapshot, const Argum
         if (buffer != snapshot.buffers.end())
             cached.pointers.push_back({offset, firsts.try_emplace(buffer->base, offset).first->second});
     }
-    auto& [mutex, all] = record.notes.get<CachedFootprints>();
-    const std::scoped_lock lock{mutex};
-    record.launches_to_compare = std::max<int>(record.launches_to_compare, all.empty() ? first_launches : 1);
-    std::erase_if(all, [&](const auto& each) { return stands_for(*each, snapshot.launch, arguments); });
+    const std::scoped_lock lock{record.mutex};
+    auto& all = record.footprints;
+    std::erase_if(all, [&](const auto& each) { return stands_for(*each, record, snapshot.launch, arguments); });
     all.push_front(std::make_shared<const CachedFootprint>(std::move(cached)));
     if (all.size() > most_kept) all.pop_back();
 }
 
 std::shared_ptr<const CachedFootprint> cached_footprint_for(KernelRecord& record, const Launch& launch,
                                                             const Arguments& arguments) {
-    auto& [mutex, all] = record.notes.get<CachedFootprints>();
-    const std::scoped_lock lock{mutex};
+    const std::scoped_lock lock{record.mutex};
+    const auto& all = record.footprints;
     const auto found =
-        std::ranges::find_if(all, [&](const auto& each) { return stands_for(*each, launch, arguments); });
+        std::ranges::find_if(all, [&](const auto& each) { return stands_for(*each, record, launch, arguments); });
     return found == all.end() ? nullptr : *found;
 }
 
@@ -180,7 +181,7 @@ Extent reach_of(const AccessRange& range, const Arguments& arguments) {
 std::vector<MemoryAccess> ends_of(const AccessRange& range, const std::string& symbol, const Arguments& arguments,
                                   const MemoryMap& memory) {
     const auto pointer = arguments.word_at(range.pointer).value_or(0);
-    const auto buffer = memory.innermost_at(pointer);
+    const auto buffer = memory.bounds_of(pointer);
     const auto reach = reach_of(range, arguments);
     if (!buffer || !buffer->holds(reach.base) || !buffer->holds(reach.end() - 1)) return {};
     std::vector<MemoryAccess> ends;
@@ -201,38 +202,12 @@ std::shared_ptr<KernelRecord> record_of(const State& state, const LoggedLaunch& 
     return known ? state.kernels.record_of(launch.handle, *known->device) : nullptr;
 }
 
-bool has_footprints(const Check& check, KernelRecord& record) {
-    const auto* subject = known_subject(check, record);
-    return !subject || (subject->is_own && subject->code->program);
+bool has_footprints(const KernelRecord& record) {
+    const auto* identity = known_identity(record);
+    return !identity || (identity->is_own && identity->code->program);
 }
 
-// Of the libraries, only those for communication wait for work on other streams.
-bool may_use_flags(const Check& check, KernelRecord& record) {
-    const auto* subject = known_subject(check, record);
-    if (!subject) return true;
-    const auto judge = [&] {
-        const auto& program = subject->code->program;
-        if (!subject->is_own) return Flags{contains_any(record.kernel.symbol, {"nccl", "nvshmem", "symmetric_memory"})};
-        return Flags{!program || std::ranges::any_of(program->code, may_be_for_a_flag)};
-    };
-    return record.of_architecture.get<Flags>(judge).are_used;
-}
-
-std::optional<std::vector<Extent>> stored_to(const Check& check, KernelRecord& record, const Arguments& arguments) {
-    const auto* subject = known_subject(check, record);
-    if (!subject) return std::nullopt;
-    const auto& plan =
-        record.of_architecture.get<StorePlan>([&] { return plan_for(*subject->code, record.kernel.symbol); }).plan;
-    if (!plan) return std::nullopt;
-    std::vector<std::uint64_t> values;
-    for (const auto& origin : plan->origins) {
-        const auto value = origin.variable ? std::optional<std::uint64_t>{0} : arguments.word_at(origin.offset);
-        if (!value) return std::nullopt;
-        values.push_back(*value);
-    }
-    return ptx::stored_to(*plan, values,
-                          [&](std::uint64_t address) { return check.state.memory.innermost_at(address); });
-}
+bool leaves_shared_accesses(KernelRecord& record) { return !plan_of(record) || true; }
 
 std::optional<NeverWritten> never_written(const Check& check, const Work& work, Extent range, const Writers& writers) {
     const auto& state = check.state;
@@ -264,7 +239,7 @@ bool may_be_ordered_by_flags(const Check& check, Moment since, const LoadedKerne
         const auto* device = state.gpus.current_device();
         return !device || state.executables.other_nodes_of(executable).signal ||
                std::ranges::any_of(state.executables.kernels_of(executable), [&](const GraphKernel& each) {
-                   return may_use_flags(check, *each.origin.kernel->on(*device));
+                   return may_use_flags(*each.origin.kernel->on(*device));
                });
     };
     std::map<const void*, bool> by_handle;
@@ -273,7 +248,7 @@ bool may_be_ordered_by_flags(const Check& check, Moment since, const LoadedKerne
         if (!is_new) return entry->second;
         if (!launch.kernel) return entry->second = graph_has_flags(launch.handle);
         const auto record = record_of(state, launch);
-        return entry->second = !record || (&record->kernel != accused && may_use_flags(check, *record));
+        return entry->second = !record || (&record->kernel != accused && may_use_flags(*record));
     };
     bool is_found = false;
     Moment oldest = 0;

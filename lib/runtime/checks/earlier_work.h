@@ -1,3 +1,4 @@
+// What earlier work may have done to memory: by the footprints of dry runs, by a kernel's code, and by the logs.
 #pragma once
 
 #include <functional>
@@ -8,26 +9,13 @@
 
 #include "dryrun/snapshot.h"
 #include "runtime/check.h"
-#include "runtime/kernels/subjects.h"
+#include "runtime/kernels/identity.h"
 
 namespace launchcheck {
 
-// The footprints of a kernel's dry runs. One stands for each launch that differs only in where its buffers lie.
-
-struct CachedFootprint {
-    struct Pointer {
-        std::uint32_t offset = 0;  // Among the arguments.
-        std::uint32_t first = 0;   // That of the first pointer into the same buffer.
-    };
-
-    Snapshot snapshot;
-    std::vector<Pointer> pointers;
-    Footprint footprint;
-};
-
 void cache_footprint(KernelRecord& record, const Snapshot& snapshot, const Arguments& arguments, Footprint footprint);
 
-// Null if it has none.
+// Null if no dry run stands for the launch.
 std::shared_ptr<const CachedFootprint> cached_footprint_for(KernelRecord& record, const Launch& launch,
                                                             const Arguments& arguments);
 
@@ -56,19 +44,14 @@ struct Work {
     About about() const { return record ? About{record->kernel.symbol, launch, &record->device} : About{}; }
 };
 
-// What a kernel's code may do to other work, on any way through it.
-
 // Null for a graph, or for a kernel that is no longer known.
 std::shared_ptr<KernelRecord> record_of(const State& state, const LoggedLaunch& launch);
 
-// Whether dry runs can tell what its launches touch. They do that only for the user's own kernels.
-bool has_footprints(const Check& check, KernelRecord& record);
+// Whether dry runs can tell what the kernel's launches touch. They do that only for the user's own kernels.
+bool has_footprints(const KernelRecord& record);
 
-// Whether it may wait for a value in memory, or set one that something else waits for.
-bool may_use_flags(const Check& check, KernelRecord& record);
-
-// The buffers that a launch may store to. Nothing, if it may store anywhere.
-std::optional<std::vector<Extent>> stored_to(const Check& check, KernelRecord& record, const Arguments& arguments);
+// Whether its instrumented copy leaves a shared access to the dry run.
+bool leaves_shared_accesses(KernelRecord& record);
 
 // Questions about all that was given to the GPU before some work. They read the logs of launches, so a good launch pays
 // nothing for them. Where the logs do not tell, the answer is the one that gives no finding.

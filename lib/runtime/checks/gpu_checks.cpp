@@ -27,19 +27,17 @@ std::optional<GpuChecks::InstrumentedLaunch> GpuChecks::instrumented_launch(cons
     return launch;
 }
 
-void GpuChecks::add_gap(InstrumentedEntry& entry, KernelCoverage gap) {
-    if (!entry.has_gap.exchange(true)) add_coverage(*this, entry.original.subject, std::move(gap));
+void GpuChecks::add_gap(InstrumentedEntry& entry, const Gap& gap) {
+    if (!entry.has_gap.exchange(true)) add_coverage(*this, entry.original.identity, {.bounds = bounds_coverage(gap)});
 }
 
 void GpuChecks::account_for(const InstrumentedLaunch& launch) {
     auto& entry = *launch.entry;
     if (!entry.has_run && !entry.has_run.exchange(true)) {
-        add_coverage(*this, entry.original.subject, launch.instrumented->coverage());
-        if (auto gap = gap_for_pool(state, launch.instrumented->buffers_of(launch.arguments)))
-            add_gap(entry, std::move(*gap));
+        add_coverage(*this, entry.original.identity, launch.instrumented->coverage());
+        if (auto gap = gap_for_pool(state, launch.instrumented->buffers_of(launch.arguments))) add_gap(entry, *gap);
     }
-    if (launch.launching.table.has_unknown_buffer && !entry.has_gap)
-        add_gap(entry, coverage_with({Reason::gpu_unknown_buffer}));
+    if (launch.launching.table.has_unknown_buffer && !entry.has_gap) add_gap(entry, {Reason::gpu_unknown_buffer});
 }
 
 void GpuChecks::ran_unchecked(const LaunchCall& call, const KnownKernel& known) {
@@ -51,7 +49,7 @@ void GpuChecks::ran_unchecked(const LaunchCall& call, const KnownKernel& known) 
                      : entry->tries == 0      ? "we learnt of its handle only from its first launch"
                                               : "other kernels kept running, and loading it would wait for them";
     lock.unlock();
-    add_gap(*entry, coverage_with({Reason::not_instrumented, {}, why}));
+    add_gap(*entry, {Reason::not_instrumented, {}, why});
 }
 
 void GpuChecks::note_unread(Position launch) {
@@ -115,7 +113,7 @@ void GpuChecks::on(const event::LaunchAccepted& accepted) {
     } else if (const auto entry = kernels_.entry_for(attempt.call, *accepted.known)) {
         // It may be the body of a condition, which its executable does not show.
         remember_node(accepted);
-        add_gap(*entry, coverage_with({Reason::gpu_graph_node}));
+        add_gap(*entry, {Reason::gpu_graph_node});
     }
 }
 
@@ -150,7 +148,7 @@ void GpuChecks::replace(CUgraphExec executable, const LaunchCall& call) {
                         : entry->instrumented->stand_in(node->second, std::move(*arguments), known);
     lock.unlock();
     if (!stand_in.function || !replace_node(*state.gpus.driver(), executable, call, stand_in))
-        return add_gap(*entry, coverage_with({Reason::gpu_graph_node}));
+        return add_gap(*entry, {Reason::gpu_graph_node});
     const std::scoped_lock guard{mutex_};
     instrumented_executables_.insert(executable);
 }

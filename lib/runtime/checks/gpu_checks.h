@@ -43,7 +43,7 @@ private:
     void note_unread(Position launch);
     std::optional<InstrumentedLaunch> instrumented_launch(const LaunchCall& call, const KnownKernel& known);
     void account_for(const InstrumentedLaunch& launch);
-    void add_gap(InstrumentedEntry& entry, KernelCoverage gap);
+    void add_gap(InstrumentedEntry& entry, const Gap& gap);
     void ran_unchecked(const LaunchCall& call, const KnownKernel& known);
     void remember_node(const event::KernelAccepted& accepted);
     void replace(CUgraphExec executable, const LaunchCall& call);

@@ -15,6 +15,7 @@ namespace {
 
 using Ground = StreamRace::Ground;
 
+// How far a search goes back. They bound its cost for each copy.
 constexpr int latest_accesses = 512;
 constexpr int latest_conflicts = 32;
 constexpr int latest_launches = 256;
@@ -22,6 +23,10 @@ constexpr int latest_launches = 256;
 constexpr const char* unseen_order =
     "work on two streams touches the same bytes, and only a host function, a graph or a wait for a value may order it, "
     "so a race there is not checked";
+
+constexpr const char* order_by_flags =
+    "work on two streams touches the same bytes, and only a kernel's flags in memory may order it, so a race there is "
+    "not checked";
 
 // A program may watch a counter grow. Two writes of what may be one value do no harm.
 bool conflict(const MemoryAccess& one, const MemoryAccess& other) {
@@ -65,11 +70,6 @@ bool is_of_same_allocation(const State& state, std::uint64_t address, Moment ear
     const auto allocation = state.memory.live_at(address);
     return allocation && allocation->born <= earlier;
 }
-
-// Each takes a dry run that follows all values.
-struct Searches {
-    std::atomic<int> left = 8;
-};
 
 void add_site(Finding& finding, std::string text, const Site& site) {
     if (const auto place = site.python ? site.python : site.location())
@@ -145,7 +145,7 @@ std::optional<StreamRaces::Candidate> StreamRaces::with_logged_launches(const Wo
             state.order.is_before({launch.stream, launch.moment}, work.at.stream))
             return true;
         const auto record = record_of(state, launch);
-        if (!record || !launch.kernel->parameters || has_footprints(check_, *record)) return true;
+        if (!record || !launch.kernel->parameters || has_footprints(*record)) return true;
         for (const auto& access : work.accesses) {
             const auto ground = ground_against(launch, work, access);
             if (!ground || !is_of_same_allocation(state, access.bytes.base, launch.moment)) continue;
@@ -163,41 +163,44 @@ std::optional<StreamRaces::Candidate> StreamRaces::with_logged_launches(const Wo
     return found;
 }
 
-bool StreamRaces::report(const Work& work, Candidate& candidate) {
+bool StreamRaces::report(const Work& work, Candidate& candidate, bool is_site_due) {
     constexpr std::size_t most_judged = 4096;
     auto& [race, since, unread] = candidate;
     const std::pair sites{race.earlier.trace, race.later.trace};
     std::unique_lock lock{mutex_};
-    if (const auto known = judged_.find(sites); known != judged_.end()) {
+    const auto known = judged_.find(sites);
+    if (known != judged_.end() && !known->second.empty()) {
         const auto& findings = known->second;
         lock.unlock();
-        if (!findings.empty()) check_.journal.add(findings);
+        check_.journal.add(findings);
         return true;
     }
-    if (judged_.size() == most_judged) return true;
+    // An excuse holds only for the work that it was found for, but looking for one reads all logs.
+    if (known != judged_.end() ? !is_site_due : judged_.size() == most_judged) return true;
     lock.unlock();
 
     // A library's kernel that waits for others is no more to be accused than the user's.
-    const bool is_own = unread && subject_of(check_, *unread).is_own;
+    const bool is_own = unread && identity_of(check_, *unread).is_own;
     std::vector<Finding> findings;
     race.caller = caller_in(race.later.trace);
     if (!check_.state.has_unseen_work && !may_be_ordered_by_flags(check_, since, is_own ? &unread->kernel : nullptr))
         findings =
             check_.reporter.report({stream_race(race, check_.reporter.locate())}, work.about(), race.later.trace);
+    if (findings.empty() && !check_.state.has_unseen_work) check_.journal.add_blind_spot(order_by_flags);
     lock.lock();
-    judged_.emplace(sites, std::move(findings));
+    if (auto& kept = judged_[sites]; kept.empty()) kept = std::move(findings);
     return true;
 }
 
-bool StreamRaces::judge(const Work& work, bool reads_logs) {
+bool StreamRaces::judge(const Work& work, bool is_site_due) {
     std::optional<Candidate> found;
     if (check_.state.order.has_several()) {
         found = with_accesses(work);
-        if (!found && reads_logs) found = with_logged_launches(work);
+        if (!found && is_site_due) found = with_logged_launches(work);
     }
     for (auto access = work.accesses.rbegin(); work.record && access != work.accesses.rend(); ++access)
         launched_.add(*access);
-    return found && report(work, *found);
+    return found && report(work, *found, is_site_due);
 }
 
 void StreamRaces::judge_by_arguments(const Work& work) {
@@ -212,13 +215,12 @@ void StreamRaces::judge_by_arguments(const Work& work) {
     nameless.by_kernel.reset();
     Candidate candidate{race_over(earlier->reach, nameless, side_of(*earlier), later), earlier->at.moment, work.record};
     candidate.race.ground = Ground::whole_buffer_written;
-    report(work, candidate);
+    report(work, candidate, true);
 }
 
 void UnwrittenReads::report_short(const ShortLaunch& launch, const Work& reader, const MemoryAccess& read) const {
     const auto& cached = *launch.work.cached;
     auto outcome = explain_undone(cached.snapshot, *cached.footprint.undone);
-    check_.budget.charge_run(outcome.steps);
     const auto name = read.by_kernel ? demangled(read.by_kernel->symbol) : "";
     add_site(outcome.findings.front(),
              format("{} reads the bytes that were left unwritten here.", read.by_kernel ? base_name(name) : "A copy"),
@@ -256,23 +258,25 @@ bool UnwrittenReads::reads_undone(const Work& work) {
 }
 
 bool UnwrittenReads::reads_unwritten(const Work& work, const AccessRange& range) const {
-    auto& searches = work.record->notes.get<Searches>().left;
+    auto& searches = work.record->searches_left;
     if (range.access_kind == AccessKind::writes || searches <= 0) return false;
     const auto left = never_written(check_, work, reach_of(range, work.arguments));
     if (!left) return false;
     --searches;
-    auto outcome = dry_run_again(check_, work.cached->snapshot, work.arguments,
-                                 [&](const Snapshot& snapshot) { return find_unwritten_read(snapshot, *left); });
-    if (!outcome || outcome->findings.empty() || !check_.state.order.is_followed(work.at.stream) ||
+    auto snapshot = work.cached->snapshot;
+    give_arguments(check_.state, snapshot, work.arguments);
+    const CheckUnderWay under_way{check_.journal.counts(), snapshot.kernel.symbol};
+    auto findings = find_unwritten_read(snapshot, *left).findings;
+    if (findings.empty() || !check_.state.order.is_followed(work.at.stream) ||
         may_be_ordered_by_flags(check_, work.at.moment, &work.record->kernel))
         return false;
-    auto& finding = outcome->findings.front();
+    auto& finding = findings.front();
     const auto& locate = check_.reporter.locate();
     if (left->filled)
         add_site(finding, format("Only the first {} were filled, here.", counted(*left->filled, "byte")),
                  locate(left->filled_at, ""));
     add_site(finding, "The buffer was allocated here.", locate(left->buffer.trace, ""));
-    check_.reporter.report(std::move(outcome->findings), {}, work.trace);
+    check_.reporter.report(std::move(findings), {}, work.trace);
     return true;
 }
 
@@ -299,27 +303,6 @@ void UnwrittenReads::judge(const Work& work) {
     keep_if_short(work);
 }
 
-// What costs more is done for a site's first visits, and then ever more rarely.
-bool BetweenLaunches::is_due(const Trace* site) {
-    constexpr std::uint64_t first_visits = 8;
-    const std::scoped_lock lock{mutex_};
-    const auto visits = ++visits_[site];
-    return visits <= first_visits || std::has_single_bit(visits) || settings.dry_runs == DryRuns::all;
-}
-
-void BetweenLaunches::watch_next_launches() {
-    constexpr int launches = 32;
-    if (launches_to_watch_.exchange(launches) == 0) ++slow_path_holds;
-}
-
-bool BetweenLaunches::takes_watched_launch() {
-    auto left = launches_to_watch_.load();
-    while (left > 0 && !launches_to_watch_.compare_exchange_weak(left, left - 1)) {
-    }
-    if (left == 1) --slow_path_holds;
-    return left > 0;
-}
-
 // Bytes that another stream may still be writing are not also reported as unwritten.
 void BetweenLaunches::judge(const Work& work, bool is_site_due) {
     if (!races_.judge(work, is_site_due)) reads_.judge(work);
@@ -340,42 +323,40 @@ void BetweenLaunches::on(const event::Transferred& transfer) {
     if (transfer.accesses.empty()) return;
     const Work work{transfer.accesses.front().at, transfer.accesses.front().trace, transfer.accesses};
     if (transfer.is_calm) return reads_.judge(work);
-    const bool is_site_due = state.order.has_several() && is_due(work.trace);
+    const bool is_site_due = state.order.has_several() && sampler.is_due(work.trace);
     judge(work, is_site_due);
-    if (is_site_due && !transfer.may_tell_host) watch_next_launches();
+    if (is_site_due && !transfer.may_tell_host) sampler.compare_next_launches();
 }
 
 void BetweenLaunches::on(const event::KernelAccepted& accepted) {
-    const bool is_watched = takes_watched_launch() || settings.dry_runs == DryRuns::all;
-    if (!accepted.at || !accepted.known) return;
-    // Such a repeat would take the fast path, but for an option like --stats.
-    if (!is_watched && accepted.known->has_fast_path && !accepted.sighting) return;
-    const auto record = accepted.record_in(state);
-    if (!record) return;
-    const bool is_among_first = record->launches_to_compare > 0 && record->launches_to_compare-- > 0;
-    if (!is_watched && !is_among_first) return;
+    const bool follows_closely = sampler.compares_next_launch();
+    const auto& record = accepted.record;
+    if (!accepted.at || !record) return;
+    const bool is_chosen = has_footprints(*record) && (accepted.was_dry_run || sampler.is_among_first(record->samples));
+    if (!follows_closely && !is_chosen) return;
+
     const auto& call = accepted.attempt.call;
     Work work{.at = *accepted.at,
               .handle = call.handle,
               .record = record,
               .launch = call.launch,
               .arguments = arguments_of(call, accepted.known->kernel)};
-    if (!has_footprints(*this, *record)) return races_.judge_by_arguments(work);
+    if (!has_footprints(*record)) return races_.judge_by_arguments(work);
     work.cached = cached_footprint_for(*record, work.launch, work.arguments);
     if (!work.cached) return;
     work.trace = state.tracer.here(call.handle);
-    const bool is_site_due = state.order.has_several() && is_due(work.trace);
+    const bool is_site_due = state.order.has_several() && sampler.is_due(work.trace);
     judge_kernel(std::move(work), is_site_due);
-    if (is_site_due) watch_next_launches();
+    if (is_site_due) sampler.compare_next_launches();
 }
 
 void BetweenLaunches::on(const event::ReplayAccepted& accepted) {
     const auto* handle = accepted.attempt.call.handle;
-    const bool is_watched = takes_watched_launch();
-    if (!accepted.at || (!is_watched && !accepted.is_changed) || state.executables.other_nodes_of(handle).signal)
+    const bool follows_closely = sampler.compares_next_launch();
+    if (!accepted.at || (!follows_closely && !accepted.is_changed) || state.executables.other_nodes_of(handle).signal)
         return;
     const auto* trace = state.tracer.here(handle);
-    const auto* device = is_due(trace) ? state.gpus.current_device() : nullptr;
+    const auto* device = sampler.is_due(trace) ? state.gpus.current_device() : nullptr;
     if (!device) return;
     auto graph = state.executables.kernels_of(handle);
     std::erase_if(graph, [](const GraphKernel& each) { return !each.enabled; });
@@ -391,7 +372,7 @@ void BetweenLaunches::on(const event::ReplayAccepted& accepted) {
         work.cached = cached_footprint_for(*work.record, work.launch, work.arguments);
         if (work.cached) {
             judge_kernel(std::move(work), true);
-        } else if (is_watched && !has_footprints(*this, *work.record)) {
+        } else if (follows_closely && !has_footprints(*work.record)) {
             races_.judge_by_arguments(work);
         }
     }

@@ -1,3 +1,4 @@
+// Mistakes between launches: races between streams, and reads of memory that nothing has written.
 #pragma once
 
 #include <atomic>
@@ -18,8 +19,8 @@ class StreamRaces {
 public:
     explicit StreamRaces(const Check& check) : check_{check} {}
 
-    // True if it races. With `reads_logs`, launches of which we know only the arguments are looked at too.
-    bool judge(const Work& work, bool reads_logs);
+    // True if the work races. Where its site is due, launches of which we know only the arguments are looked at too.
+    bool judge(const Work& work, bool is_site_due);
 
     // For a launch of which we know only the arguments.
     void judge_by_arguments(const Work& work);
@@ -37,12 +38,12 @@ private:
     std::optional<Candidate> with_logged_launches(const Work& work) const;
     std::optional<StreamRace::Ground> ground_against(const LoggedLaunch& launch, const Work& work,
                                                      const MemoryAccess& access) const;
-    bool report(const Work& work, Candidate& candidate);
+    bool report(const Work& work, Candidate& candidate, bool is_site_due);
 
     const Check& check_;
     AccessLog launched_;
-    std::mutex mutex_;
-    // By the two sites. A pair that flags may order has no finding.
+    std::mutex mutex_;  // Guards the next.
+    // By the two sites. A pair has no finding while flags may have ordered it each time that it was judged.
     std::map<std::pair<const Trace*, const Trace*>, std::vector<Finding>> judged_;
 };
 
@@ -68,12 +69,11 @@ private:
 
     const Check& check_;
     std::atomic<bool> has_short_ = false;
-    std::mutex mutex_;
+    std::mutex mutex_;               // Guards the next.
     std::deque<ShortLaunch> short_;  // The newest first.
 };
 
-// Chooses the work that is held against earlier work. That is each copy and set, and a kernel's first launches and
-// those that are dry-run. With several streams it is also the launches that closely follow such work.
+// Compares work with earlier work: each copy and set, each launch that is dry-run, and those that the sampler adds.
 class BetweenLaunches : public Check {
 public:
     explicit BetweenLaunches(const Check& check) : Check{check} {}
@@ -83,17 +83,11 @@ public:
     void on(const event::ReplayAccepted& accepted);
 
 private:
-    bool is_due(const Trace* site);
-    void watch_next_launches();
-    bool takes_watched_launch();
     void judge(const Work& work, bool is_site_due);
     void judge_kernel(Work work, bool is_site_due);
 
     StreamRaces races_{*this};
     UnwrittenReads reads_{*this};
-    std::mutex mutex_;
-    std::map<const Trace*, std::uint64_t> visits_;
-    std::atomic<int> launches_to_watch_ = 0;
 };
 
 }  // namespace launchcheck

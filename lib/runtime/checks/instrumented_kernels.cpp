@@ -27,8 +27,8 @@ LoadedInstrumented::LoadedInstrumented(const Check& check, Original original, co
       original_{std::move(original)},
       flag_{flag},
       instrumented_{ptx::instrument(
-          *original_.subject.code->outline, original_.record->kernel.symbol,
-          {registers_when_instrumented(first), newest_ptx(*driver_), original_.subject.code->ptxas_options})} {
+          *original_.identity.code->outline, original_.record->kernel.symbol,
+          {registers_when_instrumented(first), newest_ptx(*driver_), original_.identity.code->ptxas_options})} {
     const RelaxedCapture relaxed{*driver_};
     find_variables();
     module_ = load_ptx(*driver_, std::exchange(instrumented_.ptx, {}), instrumented_.compilation.is_optimised,
@@ -78,7 +78,7 @@ void LoadedInstrumented::load() {
     if (!records) throw InputError{"the driver gave no memory for its records"};
     records_ = *records;
     if (check_.log.is_on())
-        check_.log("gpu-checks: {} checks {}, with {} registers where it had {}", original_.subject.name,
+        check_.log("gpu-checks: {} checks {}, with {} registers where it had {}", original_.identity.name,
                    counted(instrumented_.plan.accesses.size(), "access"), registers_of(function_),
                    registers_of(original_.function));
 }
@@ -86,8 +86,8 @@ void LoadedInstrumented::load() {
 KernelCoverage LoadedInstrumented::coverage() const {
     const auto& unchecked = instrumented_.plan.unchecked;
     if (!unchecked) return {.bounds = {Checked::gpu}};
-    return coverage_with(
-        {unchecked->cause, original_.subject.code->program->frame_at(unchecked->location), unchecked->instruction});
+    const auto line = original_.identity.code->program->frame_at(unchecked->location);
+    return {.bounds = bounds_coverage(Gap{unchecked->cause, line, unchecked->instruction})};
 }
 
 std::vector<std::uint64_t> LoadedInstrumented::values_of(std::span<void* const> arguments) const {
@@ -103,14 +103,14 @@ std::vector<std::uint64_t> LoadedInstrumented::values_of(std::span<void* const> 
 LoadedInstrumented::Launching LoadedInstrumented::prepare(std::span<void* const> arguments) const {
     const auto& state = check_.state;
     return {ptx::table_for(instrumented_.plan, values_of(arguments),
-                           [&](std::uint64_t address) { return state.array_at(address); }),
+                           [&](std::uint64_t address) { return state.bounds_of(address); }),
             state.tracer.here(original_.function)};
 }
 
 std::vector<Extent> LoadedInstrumented::buffers_of(std::span<void* const> arguments) const {
     std::vector<Extent> buffers;
     for (const auto value : values_of(arguments)) {
-        if (const auto buffer = check_.state.buffer_at(value)) buffers.push_back(*buffer);
+        if (const auto buffer = check_.state.bounds_of(value)) buffers.push_back(*buffer);
     }
     return buffers;
 }
@@ -148,8 +148,8 @@ void LoadedInstrumented::report() {
     const auto fixes = overrun_fixes_;
     const auto unused_reads = unused_reads_;
     lock.unlock();
-    const auto& [function, context, record, subject, arrays] = original_;
-    const auto& program = *subject.code->program;
+    const auto& [function, context, record, identity, arrays] = original_;
+    const auto& program = *identity.code->program;
     for (const auto& bad : launches) {
         static const Trace unknown;
         const auto launch = ptx::launch_in(bad.record);
@@ -159,7 +159,7 @@ void LoadedInstrumented::report() {
         if (bad.is_in_padding && !witness.is_from_data && std::ranges::count(unused_reads, witness.location) != 0)
             continue;
         const auto* trace = std::bit_cast<const Trace*>(bad.record.caller);
-        auto finding = gpu_finding(witness, witnessed(witness, *subject.code, subject.name, launch, ""));
+        auto finding = gpu_finding(witness, witnessed(witness, *identity.code, identity.name, launch, ""));
         const auto fix = fixes.find(bad.record.serial);
         if (fix != fixes.end() && finding.rule == rule::buffer_overrun.id) finding.fix = {fix->second};
         check_.reporter.report({std::move(finding)}, {record->kernel.symbol, launch, &record->device},
@@ -179,18 +179,18 @@ std::shared_ptr<InstrumentedEntry> InstrumentedKernels::entry_for(const LaunchCa
     const auto& state = check_.state;
     const auto record = state.kernels.record_of(call.handle, *known.device);
     if (!record) return nullptr;
-    const auto& subject = subject_of(check_, *record);
-    auto* const function = subject.is_own && subject.code->program ? function_that_runs(state, call) : nullptr;
+    const auto& identity = identity_of(check_, *record);
+    auto* const function = identity.is_own && identity.code->program ? function_that_runs(state, call) : nullptr;
     if (!function) return nullptr;
 
     const auto driver = state.gpus.driver();
     const LaunchContext current{*driver, call};
     auto* context = as_handle<CUcontext>(state.kernels.find(call.handle).value_or(Registration{}).context);
     if (!context) driver->current_context(&context);
-    auto python = subject.is_from_python ? python_launch(arguments_of(call, known.kernel)) : std::nullopt;
+    auto python = identity.is_from_python ? python_launch(arguments_of(call, known.kernel)) : std::nullopt;
     const auto entry = std::make_shared<InstrumentedEntry>(
-        call.handle,
-        LoadedInstrumented::Original{function, context, record, subject, python.value_or(PythonLaunch{}).given.arrays});
+        call.handle, LoadedInstrumented::Original{function, context, record, identity,
+                                                  python.value_or(PythonLaunch{}).given.arrays});
     const std::scoped_lock lock{mutex_};
     return entries_.try_emplace(function, entry).first->second;
 }
@@ -199,8 +199,15 @@ std::shared_ptr<InstrumentedEntry> InstrumentedKernels::entry_for(const LaunchCa
 // we hold up.
 bool InstrumentedKernels::becomes_idle(CUcontext context) {
     using namespace std::chrono_literals;
-    has_waited_in_vain_ = wait_until_idle(check_.state, context, has_waited_in_vain_ ? 0s : 3s).is_still_running;
-    return !has_waited_in_vain_;
+    const auto now = check_.state.clock.now();
+    std::unique_lock lock{mutex_};
+    const auto since = idle_since_[context];
+    lock.unlock();
+    const auto wait = wait_until_idle(check_.state, context, has_waited_in_vain_ ? 0s : 3s, since);
+    has_waited_in_vain_ = wait.is_still_running;
+    lock.lock();
+    if (!wait.is_still_running && !check_.state.captures.any()) idle_since_[context] = now;
+    return !wait.is_still_running;
 }
 
 CUdeviceptr InstrumentedKernels::flag_in(CUcontext context) {

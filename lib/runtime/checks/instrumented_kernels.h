@@ -16,7 +16,7 @@
 #include "instrument/bounds.h"
 #include "instrument/instrument.h"
 #include "instrument/records.h"
-#include "runtime/kernels/subjects.h"
+#include "runtime/kernels/identity.h"
 
 namespace launchcheck {
 
@@ -27,7 +27,7 @@ public:
         CUfunction function = nullptr;
         CUcontext context = nullptr;
         std::shared_ptr<KernelRecord> record;
-        const KernelSubject& subject;
+        const KernelIdentity& identity;
         std::vector<GivenArray> arrays;  // Of one launch from Python, for their names.
     };
 
@@ -144,6 +144,7 @@ private:
     std::vector<std::pair<CUfunction, std::shared_ptr<LoadedInstrumented>>>
         loaded_;  // In the order of their first launches.
     std::map<CUcontext, MappedMemory> flags_;
+    std::map<CUcontext, Moment> idle_since_;  // All earlier launches have ended.
 };
 
 }  // namespace launchcheck

@@ -5,7 +5,7 @@
 
 #include "model/symbol.h"
 #include "runtime/checks/dry_runs.h"
-#include "runtime/kernels/subjects.h"
+#include "runtime/kernels/identity.h"
 
 namespace launchcheck {
 namespace {
@@ -83,7 +83,7 @@ void LimitCheck::on(const event::LaunchRefused& refused) const {
     if (facts) {
         facts->kernel.symbol = refused.symbol;
         if (error.from_runtime) facts->passing.reset();
-        if (facts->record) facts->writing = subject_of(*this, *facts->record).code->writing();
+        if (facts->record) facts->writing = identity_of(*this, *facts->record).code->writing();
         judgement = judge_with_history(*facts);
         const bool foreseen = attempt.known && !attempt.is_predicted_good && attempt.known->device == facts->device;
         if (!explains(judgement, error) && foreseen) {
@@ -151,7 +151,7 @@ bool CoverageCheck::is_first(const std::string& symbol, Reason gap) {
 void CoverageCheck::account_for(const std::string& symbol, const void* handle, const Device* device, Reason gap) {
     const auto kernel = state.kernels.find(handle).value_or(Registration{}).kernel;
     auto entry = coverage_with({gap});
-    if (kernel && device) return add_coverage(*this, subject_of(*this, *kernel->on(*device)), std::move(entry));
+    if (kernel && device) return add_coverage(*this, identity_of(*this, *kernel->on(*device)), std::move(entry));
     auto origin = origin_of(symbol, kernel.get());
     if (provider_of(origin, settings)) return;
     entry.kernel = std::move(origin.name);

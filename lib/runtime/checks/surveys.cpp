@@ -15,11 +15,21 @@
 namespace launchcheck {
 namespace {
 
-struct SeenShapes {
-    std::mutex mutex;
-    std::set<Launch> shapes;
-    Counts::Counter* launches = nullptr;
-};
+// The kernel of a launch or a node that --stats and --also-on take in, or null.
+std::shared_ptr<KernelRecord> surveyed_kernel(const Check& check, const event::KernelAccepted& accepted) {
+    const auto& record = accepted.record;
+    if (!record) return nullptr;
+    if (record->kernel.symbol.empty()) {
+        check.journal.add_blind_spot("the driver would not name a kernel, so --stats and --also-on left it out");
+        return nullptr;
+    }
+    // The driver takes some nodes that it refuses later, with their graph.
+    const auto& launch = accepted.attempt.call.launch;
+    const auto& known = *accepted.known;
+    const bool runs =
+        known.envelope.holds(launch) || refusing_stage({launch, known.kernel, *known.device}) == Stage::never;
+    return runs ? record : nullptr;
+}
 
 // cuBLAS and its kin choose each kernel, and its shape, for the GPU that they find.
 bool is_chosen_by_nvidia(const Trace& trace) {
@@ -49,7 +59,7 @@ void StatsCheck::on(const event::KernelAccepted& accepted) const {
     const auto record = settings.stats ? surveyed_kernel(*this, accepted) : nullptr;
     if (!record) return;
     const auto& launch = accepted.attempt.call.launch;
-    auto& seen = record->of_architecture.get<SeenShapes>();
+    auto& seen = record->of_architecture;
     const std::scoped_lock lock{seen.mutex};
     if (seen.shapes.size() == most_remembered) seen.shapes.clear();
     if (seen.shapes.insert(launch).second) {
@@ -94,10 +104,10 @@ void OtherDeviceCheck::report_missing_code(const std::string& library, const Hol
     reporter.report({no_code_elsewhere(library, holdings, device)});
 }
 
-std::vector<Finding> OtherDeviceCheck::judge_launch(const Ported& ported, const Launch& launch,
+std::vector<Finding> OtherDeviceCheck::judge_launch(const Kernels& ported, const Launch& launch,
                                                     const Trace* trace) const {
     std::vector<Finding> findings;
-    for (const auto& [device, there] : ported.kernels)
+    for (const auto& [device, there] : ported)
         std::ranges::move(findings_elsewhere(launch, there, *device), std::back_inserter(findings));
     return reporter.completed(std::move(findings), {}, trace);
 }
@@ -106,19 +116,20 @@ void OtherDeviceCheck::on(const event::KernelAccepted& accepted) {
     const auto record = settings.also_on.empty() ? nullptr : surveyed_kernel(*this, accepted);
     if (!record) return;
     const auto& call = accepted.attempt.call;
-    auto& ported = record->of_architecture.get<Ported>([&] { return Ported{port(*accepted.known, record->kernel)}; });
-    if (std::ranges::all_of(ported.kernels, [&](const auto& each) { return each.second.envelope.holds(call.launch); }))
-        return;
+    auto& shared = record->of_architecture;
+    const auto& ported = shared.elsewhere.get([&] { return port(*accepted.known, record->kernel); });
+    if (std::ranges::all_of(ported, [&](const auto& each) { return each.second.envelope.holds(call.launch); })) return;
 
     // The program goes on with such a launch, perhaps millions of times, so it is judged once for each place.
     constexpr std::size_t most_remembered = 64;
     const auto* trace = state.tracer.here(call.handle);
     if (!trace) return journal.add(judge_launch(ported, call.launch, nullptr));
-    const std::scoped_lock lock{ported.mutex};
-    if (ported.judged.size() == most_remembered) ported.judged.clear();
-    auto found = ported.judged.find({call.launch, trace});
-    if (found == ported.judged.end())
-        found = ported.judged.emplace(std::pair{call.launch, trace}, judge_launch(ported, call.launch, trace)).first;
+    const std::scoped_lock lock{shared.mutex};
+    auto& judged = shared.findings_elsewhere;
+    if (judged.size() == most_remembered) judged.clear();
+    auto found = judged.find({call.launch, trace});
+    if (found == judged.end())
+        found = judged.emplace(std::pair{call.launch, trace}, judge_launch(ported, call.launch, trace)).first;
     journal.add(found->second);
 }
 
@@ -153,17 +164,13 @@ void VerboseLogger::on(const event::ImageLoaded& loaded) const {
 }
 
 void VerboseLogger::on(const event::KernelAccepted& accepted) const {
-    if (!log.is_on() || !accepted.fresh || !accepted.fresh->record) return;
-    struct Told {};
-    auto& record = *accepted.fresh->record;
-    record.notes.get<Told>([&] {
-        const auto& image = record.kernel.image;
-        log("kernel: {} is first seen on {}, from {}", demangled(record.kernel.symbol), to_text(record.device),
-            !image                     ? "an image that we do not have"
-            : image->library().empty() ? "an image in memory"
-                                       : image->library());
-        return Told{};
-    });
+    if (!log.is_on() || !accepted.record || accepted.record->is_logged.exchange(true)) return;
+    const auto& record = *accepted.record;
+    const auto& image = record.kernel.image;
+    log("kernel: {} is first seen on {}, from {}", demangled(record.kernel.symbol), to_text(record.device),
+        !image                     ? "an image that we do not have"
+        : image->library().empty() ? "an image in memory"
+                                   : image->library());
 }
 
 }  // namespace launchcheck

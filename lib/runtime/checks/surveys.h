@@ -1,3 +1,4 @@
+// What the options that only look on report: --stats, --also-on and --verbose.
 #pragma once
 
 #include <map>
@@ -13,22 +14,6 @@
 
 namespace launchcheck {
 
-// The kernel of a launch or a node that --stats and --also-on take in, or null.
-inline std::shared_ptr<KernelRecord> surveyed_kernel(const Check& check, const event::KernelAccepted& accepted) {
-    auto record = accepted.record_in(check.state);
-    if (!record) return nullptr;
-    if (record->kernel.symbol.empty()) {
-        check.journal.add_blind_spot("the driver would not name a kernel, so --stats and --also-on left it out");
-        return nullptr;
-    }
-    // The driver takes some nodes that it refuses later, with their graph.
-    const auto& launch = accepted.attempt.call.launch;
-    const auto& known = *accepted.known;
-    const bool runs =
-        known.envelope.holds(launch) || refusing_stage({launch, known.kernel, *known.device}) == Stage::never;
-    return runs ? record : nullptr;
-}
-
 // For --stats: counts each kernel's launches, and tells the journal of each new shape.
 struct StatsCheck : Check {
     void on(const event::KernelAccepted& accepted) const;
@@ -43,17 +28,12 @@ public:
 
 private:
     using Kernels = std::vector<std::pair<const Device*, KernelElsewhere>>;
-    struct Ported {
-        Kernels kernels;
-        std::mutex mutex;
-        std::map<std::pair<Launch, const Trace*>, std::vector<Finding>> judged;  // With their sites.
-    };
 
     Kernels port(const KnownKernel& known, const LoadedKernel& kernel);
     void report_missing_code(const std::string& library, const Holdings& holdings, const Device& device);
-    std::vector<Finding> judge_launch(const Ported& ported, const Launch& launch, const Trace* trace) const;
+    std::vector<Finding> judge_launch(const Kernels& ported, const Launch& launch, const Trace* trace) const;
 
-    std::mutex mutex_;
+    std::mutex mutex_;  // Guards the next.
     std::set<std::pair<std::string, const Device*>> without_code_;
 };
 
@@ -70,7 +50,7 @@ public:
 private:
     void tell_of_libraries();
 
-    std::mutex mutex_;
+    std::mutex mutex_;  // Guards the next.
     std::set<std::string> told_;
 };
 

@@ -10,6 +10,7 @@
 #include "limits/supported_devices.h"
 #include "limits/table.h"
 #include "model/symbol.h"
+#include "runtime/state.h"
 
 namespace launchcheck {
 namespace {

@@ -6,10 +6,13 @@
 #include <memory>
 #include <optional>
 
+#include "driver/launch_call.h"
 #include "model/facts.h"
-#include "runtime/state.h"
+#include "runtime/kernels/registry.h"
 
 namespace launchcheck {
+
+struct State;
 
 // The facts on one launch, fresh from the driver. `kernel` may hold no more than a name.
 struct FreshFacts {

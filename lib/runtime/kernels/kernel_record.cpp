@@ -7,22 +7,24 @@ namespace launchcheck {
 namespace {
 
 template <class Fact>
-const std::optional<Fact>& from_image(const KernelRecord& record,
-                                      std::optional<Fact> (ImageCode::*ask)(const std::string&, ComputeCapability)) {
-    return record.of_architecture.get<std::optional<Fact>>([&] {
-        const auto& image = record.kernel.image;
-        const auto read = [&](ImageCode& code) {
-            return (code.*ask)(record.kernel.symbol, record.device.compute_capability);
-        };
-        return image ? image->read(read).value_or(std::nullopt) : std::nullopt;
-    });
+std::optional<Fact> from_image(const KernelRecord& record,
+                               std::optional<Fact> (ImageCode::*ask)(const std::string&, ComputeCapability)) {
+    const auto& image = record.kernel.image;
+    const auto read = [&](ImageCode& code) {
+        return (code.*ask)(record.kernel.symbol, record.device.compute_capability);
+    };
+    return image ? image->read(read).value_or(std::nullopt) : std::nullopt;
 }
 
 }  // namespace
 
-const std::optional<Kernel>& KernelRecord::declared() const { return from_image(*this, &ImageCode::declared); }
+const std::optional<Kernel>& KernelRecord::declared() const {
+    return of_architecture.declared.get([&] { return from_image(*this, &ImageCode::declared); });
+}
 
-const std::optional<CodeTraits>& KernelRecord::traits() const { return from_image(*this, &ImageCode::traits); }
+const std::optional<CodeTraits>& KernelRecord::traits() const {
+    return of_architecture.traits.get([&] { return from_image(*this, &ImageCode::traits); });
+}
 
 Kernel KernelRecord::as_launched(const Launch& launch, const KnownKernel& seen) const {
     auto result = seen.kernel;

@@ -1,76 +1,39 @@
+// What is known of a kernel: the fast path's entry, and the kernel's one record.
 #pragma once
 
 #include <atomic>
-#include <cstdint>
+#include <deque>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <thread>
-#include <typeinfo>
-#include <utility>
 
+#include "callsite/tracer.h"
+#include "instrument/plan.h"
+#include "limits/other_device.h"
 #include "limits/table.h"
-#include "model/device.h"
 #include "model/fault_facts.h"
-#include "model/finding.h"
-#include "model/kernel.h"
+#include "results/counts.h"
 #include "runtime/kernels/images.h"
+#include "runtime/sampler.h"
 
 namespace launchcheck {
 
-// What others work out about a thing, or remember of it, for as long as it lives: one value of each type.
-class Notes {
-public:
-    // The first call for a type makes the value, and calls from other threads wait for that.
-    template <class Note, class Make>
-    Note& get(const Make& make) {
-        auto& slot = slot_for(typeid(Note));
-        if (!slot.is_made) {
-            const std::scoped_lock lock{slot.making};
-            if (!slot.note) slot.note = std::shared_ptr<Note>{new Note(make())};
-            slot.is_made = true;
-        }
-        return *static_cast<Note*>(slot.note.get());
-    }
-
-    template <class Note>
-    Note& get() {
-        return get<Note>([] { return Note{}; });
-    }
-
-    template <class Note>
-    bool has() {
-        return slot_for(typeid(Note)).is_made;
-    }
-
-private:
-    struct Slot {
-        std::atomic<bool> is_made = false;
-        std::mutex making;
-        std::shared_ptr<void> note;
-    };
-
-    Slot& slot_for(const std::type_info& type) {
-        const std::scoped_lock lock{mutex_};
-        return slots_[&type];
-    }
-
-    std::mutex mutex_;
-    std::map<const std::type_info*, Slot> slots_;
-};
-
-// What the fast path needs of a kernel on a GPU. Its limits only decide whether a launch deserves a closer look, so
-// one that is out of date costs time but never gives a wrong finding. It is never freed: launch logs point to it.
+// What the fast path needs of a kernel on a GPU. The limits only decide whether a launch takes the slow path, so an
+// entry that is out of date costs time but never gives a wrong finding. Entries are never freed: launch logs point to
+// them.
 struct KnownKernel {
     bool is_for_any_device = false;  // Its handle is a CUkernel, and `device` only the last on which it was seen.
-    bool starts_dependents = false;  // Or may. It is looked for only under --faults mark.
+    bool starts_dependents = false;  // Or may. This is looked for only under --faults mark.
     bool has_fast_path = false;      // No check needs to see each launch.
-    bool is_dry_run = true;          // Or may be. Then even the fast path looks out for its new launches.
+    bool is_dry_run = true;          // Or may be. Then the fast path offers each new launch to the sampler.
+    std::uint16_t counter = 0;       // As in KernelSamples.
     Envelope envelope;               // The fast path reads its start, which lies beside the flags.
     const Device* device = nullptr;
-    Kernel kernel;  // Without its name, so that kernels with the same limits share one entry.
+    Kernel kernel;  // Without its name, so that other people's kernels with the same limits share one entry.
 
     auto operator<=>(const KnownKernel&) const = default;
 };
@@ -91,13 +54,68 @@ struct OptInLog {
     std::optional<OptInCall> failed;
 };
 
-// What dry runs have learnt of a kernel that may tell against it after a fault or a hang.
-struct FaultHints {
-    std::mutex mutex;
-    std::string source;
+// A value that the first thread to ask for it makes, while other threads wait.
+template <class Value>
+class Lazy {
+public:
+    template <class Make>
+    const Value& get(const Make& make) {
+        if (is_made_) return *value_;
+        const std::scoped_lock lock{making_};
+        if (!value_) value_.emplace(make());
+        is_made_ = true;
+        return *value_;
+    }
+    const Value* if_made() const { return is_made_ ? &*value_ : nullptr; }
+
+private:
+    std::atomic<bool> is_made_ = false;
+    std::mutex making_;
+    std::optional<Value> value_;
+};
+
+// A kernel's code, and whose the kernel is.
+struct KernelIdentity {
+    std::string name;  // Demangled. Empty unless the kernel is the user's own.
+    bool is_own = true;
+    bool is_from_python = false;             // Python knew of its first launch.
+    std::shared_ptr<const KernelCode> code;  // Never null.
+    std::optional<Gap> obstacle;             // Why the code has no program.
+    std::string compiled_from;               // The file that a failed assert would name.
     FlowTraits flow;
-    std::map<std::pair<Dim3, Dim3>, Foreseen> by_shape;  // By grid and block.
-    std::atomic<bool> gpu_checks_would_help = false;     // It can have one, and --gpu-checks is off.
+    bool may_use_flags = true;  // It may wait for a value in memory, or set one that other work waits for.
+    bool gpu_checks_would_help = false;
+
+    // Without a program a dry run can only warn, and warnings are for the user's own kernels.
+    bool is_dry_run() const { return code->program || (is_own && code->axis_use); }
+};
+
+// What a dry run has seen one launch touch. It also holds for each launch that differs only in where its buffers lie.
+struct CachedFootprint {
+    struct Pointer {
+        std::uint32_t offset = 0;  // Among the arguments.
+        std::uint32_t first = 0;   // The offset of the first pointer into the same buffer.
+    };
+
+    Snapshot snapshot;
+    std::vector<Pointer> pointers;
+    Footprint footprint;
+};
+
+// The part of a kernel's record that GPUs of one compute capability share.
+struct ArchitectureRecord {
+    Lazy<std::optional<Kernel>> declared;
+    Lazy<std::optional<CodeTraits>> traits;
+    Lazy<KernelIdentity> identity;
+    Lazy<std::optional<ptx::Plan>> plan;                                     // Tells which buffers it may store to.
+    Lazy<std::vector<std::pair<const Device*, KernelElsewhere>>> elsewhere;  // On the devices of --also-on.
+    std::atomic<bool> was_dry_run = false;
+
+    std::mutex mutex;                                    // Guards the rest.
+    std::map<std::pair<Dim3, Dim3>, Foreseen> foreseen;  // By grid and block, for after a fault or a hang.
+    std::map<std::pair<Launch, const Trace*>, std::vector<Finding>> findings_elsewhere;
+    std::set<Launch> shapes;  // These two are for --stats.
+    Counts::Counter* launches = nullptr;
 };
 
 class LoadedKernel;
@@ -106,23 +124,26 @@ class LoadedKernel;
 struct KernelRecord {
     LoadedKernel& kernel;
     const Device& device;
-    Notes& of_architecture;  // Shared with its records on GPUs of the same compute capability.
-    Notes notes;
+    ArchitectureRecord& of_architecture;
     std::atomic<const KnownKernel*> known = nullptr;
-    std::atomic<bool> has_fast_path = false;
-    std::atomic<bool> is_dry_run = true;
-    std::atomic<int> launches_to_compare = 0;  // With the work before them. Until then it stays off the fast path.
+    KernelSamples samples;
+    std::atomic<bool> is_accounted_for = false;  // In the coverage, as a kernel that is not dry-run.
+    std::atomic<bool> is_logged = false;         // By --verbose.
+    std::atomic<bool> has_note = false;          // A note is advice on the kernel's code, so one is enough.
+    std::atomic<int> searches_left = 8;  // For reads of unwritten memory. Each costs a dry run that follows all values.
+
+    std::mutex mutex;                                               // Guards the next.
+    std::deque<std::shared_ptr<const CachedFootprint>> footprints;  // The newest first.
 
     // The kernel as its image has it for this GPU, if the image is at hand and can be read.
     const std::optional<Kernel>& declared() const;
     const std::optional<CodeTraits>& traits() const;
-
     // With its name, and with what the driver does not tell where that decides which threads this launch has.
     Kernel as_launched(const Launch& launch, const KnownKernel& seen) const;
 
 private:
     friend LoadedKernel;
-    KernelRecord(LoadedKernel& owner, const Device& gpu, Notes& shared)
+    KernelRecord(LoadedKernel& owner, const Device& gpu, ArchitectureRecord& shared)
         : kernel{owner}, device{gpu}, of_architecture{shared} {}
 
     OptInLog opt_ins_;  // Under its kernel's lock.
@@ -138,7 +159,7 @@ public:
     const std::shared_ptr<const Image> image;
     std::atomic<const Trace*> first_launch = nullptr;
 
-    // It keeps the kernel alive.
+    // The pointer keeps the kernel alive.
     std::shared_ptr<KernelRecord> on(const Device& device);
 
     void limits_changed();
@@ -146,9 +167,9 @@ public:
     std::map<const Device*, OptInLog> opt_ins() const;
 
 private:
-    mutable std::mutex mutex_;
+    mutable std::mutex mutex_;  // Guards the two maps.
     std::map<const Device*, std::unique_ptr<KernelRecord>> records_;
-    std::map<ComputeCapability, Notes> architectures_;
+    std::map<ComputeCapability, ArchitectureRecord> architectures_;
 };
 
 }  // namespace launchcheck

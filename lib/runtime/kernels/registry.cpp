@@ -77,12 +77,13 @@ const KnownKernel* KernelRegistry::publish(Handle handle, KernelRecord& record, 
 }
 
 void KernelRegistry::enable_fast_path(Handle handle, KernelRecord& record, const KnownKernel& facts) {
-    auto settled = facts;
-    settled.has_fast_path = true;
-    settled.is_dry_run = record.is_dry_run;
+    auto fast = facts;
+    fast.has_fast_path = true;
+    fast.is_dry_run = record.samples.is_dry_run;
+    fast.counter = record.samples.counter;
     const std::scoped_lock lock{mutex_};
     if (!stands_for(handle, record) || (known_.find(handle) != &facts && record.known != &facts)) return;
-    known_.set(handle, record.known = &*facts_.insert(std::move(settled)).first);
+    known_.set(handle, record.known = &*facts_.insert(std::move(fast)).first);
 }
 
 void KernelRegistry::loaded(Handle owner, std::shared_ptr<const Image> image, LoadSite site) {

@@ -15,69 +15,61 @@ Allocation as_allocation(const Tensor& tensor) {
 
 }  // namespace
 
-Tensor& Tensors::find_or_add(std::uint64_t base) {
-    if (by_base_.size() >= next_purge_) {
-        std::erase_if(by_base_, [](const auto& entry) { return entry.second.size == 0; });
-        std::ranges::fill(recent_, nullptr);
-        next_purge_ = 2 * by_base_.size() + most_spare;
-    }
-    return by_base_.try_emplace(base, Tensor{base}).first->second;
-}
-
-[[gnu::hot]] Tensor& Tensors::entry_at(std::uint64_t base) {
+Tensor*& Tensors::recent_at(std::uint64_t base) {
     if (recent_.empty()) recent_.resize(std::size_t{1} << slot_bits);
-    auto*& recent = recent_[base * Digest::factor >> (64 - slot_bits)];
-    if (!recent || recent->base != base) recent = &find_or_add(base);
-    return *recent;
+    return recent_[base * Digest::factor >> (64 - slot_bits)];
 }
 
-[[gnu::hot]] void Tensors::enable_fast_path(std::size_t count) {
-    for (const auto& tensor : std::span{young_}.first(count)) entry_at(tensor.base) = tensor;
+[[gnu::hot]] void Tensors::move_to_map(std::size_t count) {
+    for (const auto& tensor : std::span{young_}.first(count)) {
+        auto*& recent = recent_at(tensor.base);
+        if (recent && recent->base == tensor.base && recent->size >= tensor.size) {
+            *recent = tensor;
+        } else {
+            forget_within(tensor.extent());
+            recent = &map_.insert(tensor);
+        }
+    }
     std::shift_left(young_.begin(), young_.begin() + young_count_, static_cast<std::ptrdiff_t>(count));
     young_count_ -= count;
 }
 
+[[gnu::hot]] Tensor Tensors::remove_from_map(std::uint64_t base) {
+    auto* tensor = recent_at(base);
+    if (!tensor || tensor->base != base) tensor = map_.holder_of(base);
+    if (!tensor || tensor->base != base || std::exchange(tensor->is_freed, true)) return {base};
+    return *tensor;
+}
+
 Tensor* Tensors::holder_of(std::uint64_t address) {
-    enable_fast_path(young_count_);
-    for (auto entry = by_base_.upper_bound(address); entry != by_base_.begin();) {
-        auto& tensor = (--entry)->second;
-        if (tensor.size != 0) return tensor.extent().holds(address) ? &tensor : nullptr;
-    }
-    return nullptr;
+    move_to_map(young_count_);
+    auto* const tensor = map_.holder_of(address);
+    return tensor && !tensor->is_freed ? tensor : nullptr;
+}
+
+bool Tensors::has_any_in(Extent range) {
+    move_to_map(young_count_);
+    return !map_.overlapping(range).empty();
 }
 
 std::vector<Tensor> Tensors::remove_within(Extent range) {
-    enable_fast_path(young_count_);
+    move_to_map(young_count_);
     std::vector<Tensor> removed;
-    for (auto entry = by_base_.lower_bound(range.base); entry != by_base_.end() && range.holds(entry->first); ++entry) {
-        if (entry->second.size != 0) removed.push_back(std::exchange(entry->second, {entry->first}));
+    for (auto& tensor : map_.overlapping(range)) {
+        if (!std::exchange(tensor.is_freed, true)) removed.push_back(tensor);
     }
     return removed;
 }
 
-bool Tensors::has_any_in(Extent range) {
-    enable_fast_path(young_count_);
-    const auto first = by_base_.lower_bound(range.base);
-    return first != by_base_.end() && range.holds(first->first);
+void Tensors::forget_within(Extent range) {
+    map_.erase_if(range, [&](const Tensor& tensor) {
+        if (auto*& recent = recent_at(tensor.base); recent == &tensor) recent = nullptr;
+        return true;
+    });
 }
 
-std::vector<Tensor> Tensors::clear(Extent range) {
-    std::vector<Tensor> live;
-    if (has_any_in(range)) std::ranges::fill(recent_, nullptr);
-    for (auto entry = by_base_.lower_bound(range.base); entry != by_base_.end() && range.holds(entry->first);) {
-        if (entry->second.size != 0) live.push_back(entry->second);
-        entry = by_base_.erase(entry);
-    }
-    return live;
-}
-
-const Allocation* MemoryMap::holder_of(std::uint64_t address) const {
-    const auto after = live_.upper_bound(address);
-    return after != live_.begin() && std::prev(after)->second.holds(address) ? &std::prev(after)->second : nullptr;
-}
-
-void MemoryMap::clear_tensors(Extent range) {
-    for (const auto& tensor : tensors_.clear(range)) add_to_digest(-range_digest(tensor));
+void MemoryMap::remove_tensors(Extent range) {
+    for (const auto& tensor : tensors_.remove_within(range)) add_to_digest(-range_digest(tensor));
 }
 
 void MemoryMap::keep_freed(const Allocation& allocation, const Freeing& freeing) {
@@ -86,49 +78,50 @@ void MemoryMap::keep_freed(const Allocation& allocation, const Freeing& freeing)
     last_freed_ = freeing.at;
 }
 
-MemoryMap::Live::iterator MemoryMap::retire(Live::iterator entry, const Freeing& freeing) {
-    const auto& allocation = entry->second;
-    clear_tensors({allocation.base, allocation.size});
-    keep_freed(allocation, freeing);
-    add_to_digest(-range_digest(allocation));
-    return live_.erase(entry);
+template <class Ends>
+void MemoryMap::retire(Extent range, const Freeing& freeing, const Ends& ends) {
+    copy_.reset();
+    joined_ = {};
+    live_.erase_if(range, [&](const Allocation& allocation) {
+        if (!ends(allocation)) return false;
+        remove_tensors({allocation.base, allocation.size});
+        tensors_.forget_within({allocation.base, allocation.size});
+        if (freeing.at != 0) keep_freed(allocation, freeing);
+        add_to_digest(-range_digest(allocation));
+        return true;
+    });
 }
 
 void MemoryMap::allocated(const Allocation& allocation) {
     if (allocation.size == 0) return;
+    const Extent range{allocation.base, allocation.size};
     const std::scoped_lock lock{mutex_};
-    // Whatever stands there was freed unseen, or by a thread that has yet to tell us.
-    const auto* first = holder_of(allocation.base);
-    const auto* last = holder_of(allocation.base + allocation.size - 1);
-    const auto begin = first ? first->base : allocation.base;
-    const auto end = last ? last->base + last->size : allocation.base + allocation.size;
-    live_.erase(live_.lower_bound(begin), live_.lower_bound(end));
-    clear_tensors({begin, end - begin});
-    live_[allocation.base] = allocation;
+    // Whatever stands there was freed unseen, or by a thread that has yet to tell us. So no freeing is kept for it.
+    retire(range, {}, [](const Allocation&) { return true; });
+    remove_tensors(range);
+    tensors_.forget_within(range);
+    live_.insert(allocation);
     add_to_digest(range_digest(allocation));
-    lowest_ = std::min(lowest_, allocation.base);
-    highest_ = std::max(highest_, allocation.base + allocation.size);
+    lowest_ = std::min(lowest_, range.base);
+    highest_ = std::max(highest_, range.end());
 }
 
 void MemoryMap::freed(std::uint64_t base, std::uint64_t size, Moment began, const Freeing& freeing) {
     const std::scoped_lock lock{mutex_};
-    for (auto entry = live_.lower_bound(base); entry != live_.end() && entry->first - base < size;) {
-        const bool stays = entry->second.born > began || entry->second.kind == Allocation::Kind::graph;
-        entry = stays ? std::next(entry) : retire(entry, freeing);
-    }
+    retire({base, size}, freeing, [&](const Allocation& each) {
+        return each.base >= base && each.born <= began && each.kind != Allocation::Kind::graph;
+    });
 }
 
 void MemoryMap::context_ended(const void* context, const Freeing& freeing) {
     const std::scoped_lock lock{mutex_};
-    for (auto entry = live_.begin(); entry != live_.end();) {
-        const bool ends = entry->second.context == context && entry->second.ends_with_context();
-        entry = ends ? retire(entry, freeing) : std::next(entry);
-    }
+    retire({0, UINT64_MAX}, freeing,
+           [&](const Allocation& each) { return each.context == context && each.ends_with_context(); });
 }
 
 void MemoryMap::exported(std::uint64_t address) {
     const std::scoped_lock lock{mutex_};
-    if (const auto* holder = holder_of(address)) live_.at(holder->base).is_exported = true;
+    if (auto* const holder = live_.holder_of(address)) holder->is_exported = true;
 }
 
 void MemoryMap::code_unloaded() {
@@ -146,22 +139,23 @@ std::optional<Freeing> MemoryMap::freeing_of(const Allocation& allocation) const
 }
 
 std::shared_ptr<const RangeMap<Extent>> MemoryMap::allocations() const {
-    auto all = std::make_shared<RangeMap<Extent>>();
     const std::scoped_lock lock{mutex_};
-    for (const auto& [base, each] : live_) all->insert({base, each.size});
-    return all;
+    if (copy_) return copy_;
+    const auto all = std::make_shared<RangeMap<Extent>>();
+    for (const auto& each : live_.all()) all->insert({each.base, each.size});
+    return copy_ = all;
 }
 
 std::optional<Allocation> MemoryMap::live_at(std::uint64_t address) const {
     const std::scoped_lock lock{mutex_};
-    const auto* holder = holder_of(address);
+    const auto* holder = live_.holder_of(address);
     return holder ? std::optional{*holder} : std::nullopt;
 }
 
 std::optional<MemoryMap::Past> MemoryMap::at(std::uint64_t address, Moment moment) const {
     const std::scoped_lock lock{mutex_};
     if (address < lowest_ || address >= highest_) return std::nullopt;
-    if (const auto* holder = holder_of(address); holder && holder->born <= moment) return Past{*holder};
+    if (const auto* holder = live_.holder_of(address); holder && holder->born <= moment) return Past{*holder};
     for (const auto& [allocation, freeing] : freed_) {
         if (!allocation.holds(address) || allocation.born > moment || allocation.kind == Allocation::Kind::tensor)
             continue;
@@ -172,7 +166,7 @@ std::optional<MemoryMap::Past> MemoryMap::at(std::uint64_t address, Moment momen
 
 void MemoryMap::pool_reuses(Extent range) {
     const std::scoped_lock lock{mutex_};
-    for (const auto& tensor : tensors_.remove_within(range)) add_to_digest(-range_digest(tensor));
+    remove_tensors(range);
 }
 
 void MemoryMap::graph_lost(const Tensor& tensor, const Freeing& freeing) {
@@ -186,20 +180,35 @@ std::optional<Extent> MemoryMap::tensor_at(std::uint64_t address) const {
     return tensor ? std::optional{tensor->extent()} : std::nullopt;
 }
 
-std::optional<Extent> MemoryMap::innermost_at(std::uint64_t address) const {
-    const auto allocation = live_at(address);
-    if (!allocation) return std::nullopt;
-    return tensor_at(address).value_or(Extent{allocation->base, allocation->size});
+Extent MemoryMap::with_neighbours(const Allocation& piece) const {
+    if (joined_.holds(piece.base)) return joined_;
+    const auto piece_at = [&](std::uint64_t address) {
+        const auto* allocation = live_.holder_of(address);
+        return allocation && allocation->may_be_a_piece() ? allocation : nullptr;
+    };
+    joined_ = {piece.base, piece.size};
+    while (const auto* before = piece_at(joined_.base - 1)) joined_ = {before->base, before->size + joined_.size};
+    while (const auto* after = piece_at(joined_.end())) joined_.size += after->size;
+    return joined_;
+}
+
+std::optional<Extent> MemoryMap::bounds_of(std::uint64_t pointer) const {
+    const std::scoped_lock lock{mutex_};
+    if (pointer < lowest_ || pointer >= highest_) return std::nullopt;
+    if (const auto* tensor = tensors_.holder_of(pointer)) return tensor->extent();
+    const auto* holder = live_.holder_of(pointer);
+    if (!holder || tensors_.has_any_in({holder->base, holder->size})) return std::nullopt;
+    return holder->may_be_a_piece() ? with_neighbours(*holder) : Extent{holder->base, holder->size};
 }
 
 std::optional<Allocation> MemoryMap::private_at(std::uint64_t address) const {
     using enum Allocation::Kind;
     const std::scoped_lock lock{mutex_};
-    const auto* holder = holder_of(address);
+    const auto* holder = live_.holder_of(address);
     if (!holder || holder->is_exported || (holder->kind != device && holder->kind != pooled)) return std::nullopt;
     if (!tensors_.has_any_in({holder->base, holder->size})) return *holder;
     const auto* inner = tensors_.holder_of(address);
-    return inner && inner->is_new ? std::optional{as_allocation(*inner)} : std::nullopt;
+    return inner && inner->has_no_contents ? std::optional{as_allocation(*inner)} : std::nullopt;
 }
 
 bool MemoryMap::holds_tensors(Extent range) const {
@@ -209,7 +218,7 @@ bool MemoryMap::holds_tensors(Extent range) const {
 
 std::optional<Allocation> MemoryMap::give_to_graph(std::uint64_t address, Moment moment) {
     const std::scoped_lock lock{mutex_};
-    auto* const tensor = holder_of(address) ? tensors_.holder_of(address) : nullptr;
+    auto* const tensor = live_.holder_of(address) ? tensors_.holder_of(address) : nullptr;
     if (!tensor || tensor->is_of_capture || tensor->born > moment) return std::nullopt;
     tensor->is_in_graph = true;
     return as_allocation(*tensor);

@@ -9,7 +9,6 @@
 #include <cstdint>
 #include <ctime>
 #include <deque>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -51,60 +50,55 @@ private:
 
 struct Tensor {
     std::uint64_t base = 0;
-    std::uint64_t size = 0;  // 0 once it is freed.
+    std::uint64_t size = 0;
     Moment born = 0;
-    bool is_of_capture = false;  // Its memory stays with the graph's pool, also once it is freed.
-    bool is_new = false;         // It cannot be one that a pool has only put back into its books, with its contents.
-    bool is_in_graph = false;    // A graph's node points into it.
+    bool is_of_capture = false;    // Its memory stays with the graph's pool, also once it is freed.
+    bool has_no_contents = false;  // False for a block that a pool may only have put back into its books.
+    bool is_in_graph = false;      // A graph's node points into it.
+    bool is_freed = false;
 
     Extent extent() const { return {base, size, true}; }
 };
 
 // The tensors in frameworks' pools. A framework's own work leaves little of ours in the processor's caches, so a tensor
-// costs what it touches. Most are freed within a few steps, and never leave a short list of the young. The others go to
-// a map whose entries outlive them, since a pool hands out the same addresses again. It is not for several threads at
-// once.
+// costs what it touches. Most tensors are freed within a few steps, and never leave a short list of the young. The
+// others go to a range map. A freed tensor keeps its entry there until another tensor overlaps it, since a pool hands
+// out the same blocks again.
 class Tensors {
 public:
     void add(const Tensor& tensor) {
-        if (young_count_ == young_.size()) enable_fast_path(young_.size() / 2);
+        if (young_count_ == young_.size()) move_to_map(young_.size() / 2);
         young_[young_count_++] = tensor;
     }
 
-    // Returns what it was, with a size of 0 if it was not known.
+    // Returns what the tensor was, with a size of 0 if it was not known.
     Tensor remove(std::uint64_t base) {
         for (auto i = young_count_; i-- > 0;) {
             if (young_[i].base == base) return std::exchange(young_[i], young_[--young_count_]);
         }
-        return std::exchange(entry_at(base), {base});
+        return remove_from_map(base);
     }
-
-    // The same for each live one that begins in the range. Unlike `clear`, it keeps their entries and so the cache.
-    std::vector<Tensor> remove_within(Extent range);
 
     // Null unless a live tensor holds the address.
     Tensor* holder_of(std::uint64_t address);
-
-    // Whether a live one begins in the range, or one that had lived long.
+    // Whether a live tensor lies in the range, or one did that had lived long.
     bool has_any_in(Extent range);
-
-    // Forgets those that begin in the range, and returns the live ones among them.
-    std::vector<Tensor> clear(Extent range);
+    // Frees the tensors in the range, and returns those that were live.
+    std::vector<Tensor> remove_within(Extent range);
+    void forget_within(Extent range);
 
 private:
     static constexpr unsigned slot_bits = 14;
-    static constexpr std::size_t most_spare = 1 << 16;
 
-    // Moves the first of the young to the map.
-    void enable_fast_path(std::size_t count);
-    Tensor& entry_at(std::uint64_t base);
-    Tensor& find_or_add(std::uint64_t base);
+    // Moves the first of the young.
+    void move_to_map(std::size_t count);
+    Tensor remove_from_map(std::uint64_t base);
+    Tensor*& recent_at(std::uint64_t base);
 
     std::size_t young_count_ = 0;
     std::array<Tensor, 16> young_;
-    std::map<std::uint64_t, Tensor> by_base_;
-    std::vector<Tensor*> recent_;  // By a hash of the address.
-    std::size_t next_purge_ = most_spare;
+    RangeMap<Tensor> map_;
+    std::vector<Tensor*> recent_;  // Entries of the map, by a hash of their address.
 };
 
 struct Allocation {
@@ -141,7 +135,7 @@ struct Freeing {
     std::optional<StreamKey> stream;  // If it happens in stream order.
 };
 
-// The live allocations with the tensors within them, and the latest that were freed. Its lock is taken under a
+// The live allocations with the tensors within them, and the latest that were freed. The map's lock is taken under a
 // framework's own, so nothing is called while it is held.
 class MemoryMap {
 public:
@@ -158,15 +152,17 @@ public:
 
     Moment last_freed() const { return last_freed_.load(std::memory_order_relaxed); }
 
-    // Of the live ranges. It is the same whenever they are, as in each iteration of a loop that allocates and frees.
+    // A hash of the live ranges. It is the same whenever they are, as in each iteration of a loop that allocates and
+    // frees.
     std::uint64_t digest() const { return digest_.load(std::memory_order_relaxed); }
-    // It changes the digest for good, since a kernel's handle may now come back for other code.
+    // Changes the digest for good, since a kernel's handle may now come back for other code.
     void code_unloaded();
 
     // Nothing if it was not freed, or too long ago.
     std::optional<Freeing> freeing_of(const Allocation& allocation) const;
 
     std::optional<Allocation> live_at(std::uint64_t address) const;
+    // All live allocations as they are now. The copy is shared until one of them changes.
     std::shared_ptr<const RangeMap<Extent>> allocations() const;
 
     // The last allocation to hold the address by then, with its freeing if that had happened too.
@@ -198,9 +194,11 @@ public:
     void graph_lost(const Tensor& tensor, const Freeing& freeing);
 
     std::optional<Extent> tensor_at(std::uint64_t address) const;
-    // The tensor that holds an address, or else the allocation.
-    std::optional<Extent> innermost_at(std::uint64_t address) const;
-    // The same, if it began unwritten, and nothing but this process's work on streams can write it.
+    // The bytes that a pointer may reach: its tensor, or else its allocation. Pieces that were mapped or registered
+    // side by side count as one, since a program may use them as one array. What lies between a pool's tensors has no
+    // bounds.
+    std::optional<Extent> bounds_of(std::uint64_t pointer) const;
+    // The tensor or the allocation at an address, if it began unwritten and only this process's streams can write it.
     std::optional<Allocation> private_at(std::uint64_t address) const;
     // Whether we are told of the tensors in this range.
     bool holds_tensors(Extent range) const;
@@ -209,8 +207,6 @@ public:
     std::optional<Allocation> give_to_graph(std::uint64_t address, Moment moment);
 
 private:
-    using Live = std::map<std::uint64_t, Allocation>;
-
     template <class Range>
     static std::uint64_t range_digest(const Range& range) {
         Digest digest;
@@ -220,20 +216,24 @@ private:
         return range.size == 0 ? 0 : digest.value;
     }
 
-    const Allocation* holder_of(std::uint64_t address) const;
-    void clear_tensors(Extent range);
+    void remove_tensors(Extent range);
     void keep_freed(const Allocation& allocation, const Freeing& freeing);
-    Live::iterator retire(Live::iterator entry, const Freeing& freeing);
+    // Erases the allocations in a range for which `ends` is true.
+    template <class Ends>
+    void retire(Extent range, const Freeing& freeing, const Ends& ends);
+    Extent with_neighbours(const Allocation& piece) const;
     // Under the lock, which spares an atomic addition.
     void add_to_digest(std::uint64_t change) { digest_.store(digest() + change, std::memory_order_relaxed); }
 
-    // These three are all that a tensor touches, so they lie together.
+    // The lock guards all members but the atomic ones. These three are all that a tensor touches, so they lie together.
     alignas(64) mutable SpinLock mutex_;
     std::atomic<std::uint64_t> digest_ = 0;
     mutable Tensors tensors_;
 
-    Live live_;                          // They do not overlap.
-    std::deque<Past> freed_;             // The newest first.
+    RangeMap<Allocation> live_;
+    mutable std::shared_ptr<const RangeMap<Extent>> copy_;  // These two are kept until an allocation comes or goes.
+    mutable Extent joined_;                                 // The latest answer of with_neighbours.
+    std::deque<Past> freed_;                                // The newest first.
     std::uint64_t lowest_ = UINT64_MAX;  // Of all so far. Most numbers lie outside, and need no search.
     std::uint64_t highest_ = 0;
     std::atomic<Moment> last_freed_ = 0;

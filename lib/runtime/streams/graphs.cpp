@@ -22,10 +22,15 @@ bool may_be_leftover(const Arguments::Word& word, const Allocation& allocation) 
 
 }  // namespace
 
+void Captures::recount() {
+    const auto count = static_cast<int>(open_.size());
+    slow_path_holds_ += count - count_.exchange(count);
+}
+
 void Captures::began(const Capture& capture) {
     const std::scoped_lock lock{mutex_};
     open_.push_back(capture);
-    count_ = open_.size();
+    recount();
 }
 
 void Captures::call_succeeded(std::string_view call, const Driver& driver, Tracer& tracer) {
@@ -48,14 +53,14 @@ std::optional<Capture> Captures::forget(CUstream stream) {
     if (found == open_.end()) return std::nullopt;
     const auto capture = *found;
     open_.erase(found);
-    count_ = open_.size();
+    recount();
     return capture;
 }
 
 void Captures::forget_if(const std::function<bool(const Capture&)>& ends) {
     const std::scoped_lock lock{mutex_};
     std::erase_if(open_, ends);
-    count_ = open_.size();
+    recount();
 }
 
 // The lock keeps each stream from being destroyed while the driver is asked about it.
@@ -87,28 +92,59 @@ std::optional<NodeOrigin> Executables::origin_of(Handle node, const std::string&
                                                                              : std::nullopt;
 }
 
-// `find` gives the range that an address lay in at a moment. Each range is listed once, by its start.
-template <class Find>
-std::map<std::uint64_t, Executables::Use> Executables::uses_in(const Executable& executable, const Find& find) {
+void Executables::add_tensors(Executable& executable, std::size_t kernel) {
+    const auto& node = executable.kernels[kernel];
+    for (const auto& word : node.arguments.words()) {
+        const auto tensor = memory_.give_to_graph(word.value, node.origin.moment);
+        if (tensor && !may_be_leftover(word, *tensor)) executable.tensors.push_back({kernel, word, *tensor});
+    }
+}
+
+// Of several uses of one range, the word in the smallest parameter is the most likely to be a real pointer.
+template <class Use>
+static void keep_likeliest(std::map<std::uint64_t, Use>& uses, const Use& use) {
+    auto& first = uses.try_emplace(use.allocation.base, use).first->second;
+    if (use.word.parameter_size < first.word.parameter_size) first = use;
+}
+
+std::map<std::uint64_t, Executables::Use> Executables::allocations_of(const Executable& executable) const {
     std::map<std::uint64_t, Use> uses;
     for (std::size_t i = 0; i < executable.kernels.size(); ++i) {
         const auto& kernel = executable.kernels[i];
         if (!kernel.enabled) continue;
         for (const auto& word : kernel.arguments.words()) {
-            const auto range = find(word.value, kernel.origin.moment);
-            if (!range || may_be_leftover(word, *range)) continue;
-            const Use use{i, word, *range};
-            auto& first = uses.try_emplace(range->base, use).first->second;
-            if (word.parameter_size < first.word.parameter_size) first = use;
+            const auto past = memory_.at(word.value, kernel.origin.moment);
+            if (past && !past->freeing && !may_be_leftover(word, past->allocation))
+                keep_likeliest(uses, {i, word, past->allocation});
         }
     }
     return uses;
 }
 
+std::vector<Executables::Dangling> Executables::freed_tensors(Executable& executable) const {
+    std::map<std::uint64_t, Use> freed;
+    std::erase_if(executable.tensors, [&](const Use& use) {
+        const auto live = memory_.tensor_at(use.word.value);
+        if (!executable.kernels[use.kernel].enabled || (live && live->base == use.allocation.base) ||
+            !memory_.freeing_of(use.allocation))
+            return false;
+        // If its allocation has gone too, that is reported instead.
+        if (memory_.live_at(use.word.value)) keep_likeliest(freed, use);
+        return true;
+    });
+    std::vector<Dangling> dangling;
+    for (const auto& [kernel, word, tensor] : freed | std::views::values)
+        dangling.push_back(
+            {executable.kernels[kernel], word, tensor, memory_.freeing_of(tensor).value_or(Freeing{}).trace});
+    return dangling;
+}
+
 void Executables::built(Handle executable, std::vector<GraphKernel> kernels, OtherNodes others) {
     Executable fresh{std::move(kernels), others};
-    for (std::size_t i = 0; i < fresh.kernels.size(); ++i) fresh.by_node[fresh.kernels[i].node] = i;
-    fresh.tensors = uses_in(fresh, [&](auto address, Moment moment) { return memory_.give_to_graph(address, moment); });
+    for (std::size_t i = 0; i < fresh.kernels.size(); ++i) {
+        fresh.by_node[fresh.kernels[i].node] = i;
+        add_tensors(fresh, i);
+    }
     const std::scoped_lock lock{mutex_};
     const bool is_new = std::erase(destroyed_, executable) > 0;
     auto& known = executables_[executable];
@@ -117,34 +153,35 @@ void Executables::built(Handle executable, std::vector<GraphKernel> kernels, Oth
     known = std::move(fresh);
 }
 
-GraphKernel* Executables::kernel_at(Handle executable, Handle node) {
-    const auto found = executables_.find(executable);
-    if (found == executables_.end()) return nullptr;
-    auto& known = found->second;
-    known.uses.reset();
-    known.tensors.clear();
-    known.is_changed = true;
-    const auto index = known.by_node.find(node);
+GraphKernel* Executables::changing_kernel(Executable& executable, Handle node) {
+    executable.uses.reset();
+    executable.is_changed = true;
+    const auto index = executable.by_node.find(node);
     // After an update from another graph, the program goes on naming the nodes of the first.
-    if (index == known.by_node.end()) known.is_current = false;
-    return index == known.by_node.end() ? nullptr : &known.kernels[index->second];
+    if (index == executable.by_node.end()) executable.is_current = false;
+    return index == executable.by_node.end() ? nullptr : &executable.kernels[index->second];
 }
 
 void Executables::node_changed(Handle executable, GraphKernel kernel) {
     const std::scoped_lock lock{mutex_};
-    auto* const old = kernel_at(executable, kernel.node);
+    const auto found = executables_.find(executable);
+    auto* const old = found == executables_.end() ? nullptr : changing_kernel(found->second, kernel.node);
     if (!old) return;
     kernel.enabled = old->enabled;
     kernel.origin.marker = old->origin.marker;
     *old = std::move(kernel);
+    const auto index = found->second.by_node.at(old->node);
+    std::erase_if(found->second.tensors, [&](const Use& use) { return use.kernel == index; });
+    add_tensors(found->second, index);
 }
 
 void Executables::node_enabled(Handle executable, Handle node, bool enabled) {
     const std::scoped_lock lock{mutex_};
-    auto* const kernel = kernel_at(executable, node);
+    const auto found = executables_.find(executable);
+    auto* const kernel = found == executables_.end() ? nullptr : changing_kernel(found->second, node);
     if (!kernel) return;
     kernel->enabled = enabled;
-    if (enabled) executables_[executable].frees_checked.reset();
+    if (enabled) found->second.frees_checked.reset();
 }
 
 void Executables::changed_unseen(Handle executable) {
@@ -197,14 +234,8 @@ std::vector<Executables::Dangling> Executables::newly_dangling(Handle executable
     if (std::exchange(known.frees_checked, freed) == freed) return {};
     const auto is_older = [&](const GraphKernel& kernel) { return kernel.origin.moment < freed; };
     if (!known.uses && std::ranges::none_of(known.kernels, is_older)) return {};
-    if (!known.uses) {
-        known.uses = uses_in(known, [&](auto address, Moment moment) {
-            const auto past = memory_.at(address, moment);
-            return past && !past->freeing ? std::optional{past->allocation} : std::nullopt;
-        });
-    }
-
-    std::vector<Dangling> dangling;
+    if (!known.uses) known.uses = allocations_of(known);
+    auto dangling = freed_tensors(known);
     std::erase_if(*known.uses, [&](const auto& entry) {
         const auto& [kernel, word, allocation] = entry.second;
         // A program may allocate a buffer anew, and keep its graph if the address is the same.
@@ -213,15 +244,6 @@ std::vector<Executables::Dangling> Executables::newly_dangling(Handle executable
         dangling.push_back(
             {known.kernels[kernel], word, allocation, memory_.freeing_of(allocation).value_or(Freeing{}).trace});
         return true;
-    });
-    std::erase_if(known.tensors, [&](const auto& entry) {
-        const auto& [kernel, word, tensor] = entry.second;
-        const auto live = memory_.tensor_at(word.value);
-        const auto freeing = live && live->base == tensor.base ? std::nullopt : memory_.freeing_of(tensor);
-        // If its allocation has gone too, that is told above.
-        if (freeing && memory_.live_at(word.value))
-            dangling.push_back({known.kernels[kernel], word, tensor, freeing->trace});
-        return freeing.has_value();
     });
     return dangling;
 }

@@ -31,8 +31,8 @@ struct Capture {
     std::thread::id thread;
     std::uint64_t id = 0;  // The driver's.
     Moment born = 0;
-    bool into_own_graph =
-        true;  // The graph that a program supplies may be a body, which takes only some kinds of node.
+    // A graph that the program supplies may be the body of a condition, which takes only some kinds of node.
+    bool into_own_graph = true;
     const Trace* began_at = nullptr;
     PastCall last_good;
     std::optional<PastCall> first_bad;  // The first call that succeeded although the capture was broken.
@@ -43,6 +43,9 @@ struct Capture {
 // The stream captures that are open.
 class Captures {
 public:
+    // Each open capture holds launches on the slow path.
+    explicit Captures(std::atomic<int>& slow_path_holds) : slow_path_holds_{slow_path_holds} {}
+
     // Takes no lock.
     bool any() const { return count_.load(std::memory_order_relaxed) != 0; }
 
@@ -53,13 +56,16 @@ public:
     std::optional<Capture> forget(CUstream stream);
     void forget_if(const std::function<bool(const Capture&)>& ends);
 
-    // Those of which this thread can tell that they have the status.
+    // The captures that have the status, as far as this thread can ask.
     std::vector<Capture> with_status(CUstreamCaptureStatus status, const Driver& driver) const;
     bool is_into_own_graph(std::uint64_t id) const;
 
 private:
-    std::atomic<std::size_t> count_ = 0;
-    mutable std::mutex mutex_;
+    void recount();
+
+    std::atomic<int>& slow_path_holds_;
+    std::atomic<int> count_ = 0;
+    mutable std::mutex mutex_;  // Guards the list.
     std::vector<Capture> open_;
 };
 
@@ -95,10 +101,10 @@ public:
     void node_changed(Handle executable, GraphKernel kernel);
     void node_enabled(Handle executable, Handle node, bool enabled);
 
-    // Its nodes no longer say what it points to.
+    // The executable was changed in a way that we cannot follow, so its nodes no longer say what it points to.
     void changed_unseen(Handle executable);
 
-    // Its last replay may still run, so the latest few are kept.
+    // An executable's last replay may still run, so the latest few that were destroyed are kept.
     void destroyed(Handle executable);
 
     // True if it has not been replayed since it was built or changed.
@@ -106,7 +112,7 @@ public:
 
     std::vector<GraphKernel> kernels_of(Handle executable) const;
 
-    // Of any kind, unless we know all that it runs.
+    // Unless we know all that the executable runs, its other nodes may do anything.
     OtherNodes other_nodes_of(Handle executable) const;
 
     // Whether it is known to run a kernel that `fits`.
@@ -132,18 +138,20 @@ private:
         OtherNodes others;
         std::unordered_map<Handle, std::size_t> by_node;
         std::optional<std::map<std::uint64_t, Use>> uses;  // Of allocations. Worked out after the first free.
-        std::map<std::uint64_t, Use> tensors;              // As it was built.
+        std::vector<Use> tensors;                          // Of all nodes, as each was given.
         std::optional<Moment> frees_checked;
         bool is_current = true;
         bool is_changed = true;
     };
 
-    GraphKernel* kernel_at(Handle executable, Handle node);
-    template <class Find>
-    static std::map<std::uint64_t, Use> uses_in(const Executable& executable, const Find& find);
+    // Null, and the executable is no longer current, if it has no such node.
+    static GraphKernel* changing_kernel(Executable& executable, Handle node);
+    void add_tensors(Executable& executable, std::size_t kernel);
+    std::map<std::uint64_t, Use> allocations_of(const Executable& executable) const;
+    std::vector<Dangling> freed_tensors(Executable& executable) const;
 
     MemoryMap& memory_;
-    mutable std::mutex mutex_;
+    mutable std::mutex mutex_;  // Guards the rest. The memory map's lock may be taken under it.
     std::unordered_map<Handle, NodeOrigin> origins_;
     std::unordered_map<Handle, Executable> executables_;
     std::deque<Handle> destroyed_;

@@ -1,4 +1,4 @@
-#include "runtime/kernels/subjects.h"
+#include "runtime/kernels/identity.h"
 
 #include <utility>
 
@@ -80,7 +80,6 @@ void count_code(const Check& check, const KernelRecord& record, const Reading& r
     const auto& [origin, python, code, compiled_from] = reading;
     const bool has_ptx = code && code->program;
     check.journal.counts().add(has_ptx ? &Totals::kernels_dry_run : &Totals::kernels_without_ptx);
-    if (has_ptx) check.budget.charge_parsing();
     if (!has_ptx && check.log.is_on()) {
         check.log("dry run: none for {}: {}", origin.name,
                   code ? format("we found no PTX of its code for {} that we can read within {} KiB",
@@ -90,39 +89,51 @@ void count_code(const Check& check, const KernelRecord& record, const Reading& r
     }
 }
 
-KernelCoverage coverage_without_program(const Reading& reading) {
+Gap gap_without_program(const Reading& reading) {
     Gap gap{reading.code->lack};
     const bool is_compiled_by_python = reading.python && !reading.python->ptx_remedy.empty();
     if (gap.reason == Reason::no_ptx)
         gap.remedy =
             is_compiled_by_python ? reading.python->ptx_remedy : ptx_remedy_for(reading.origin.library).value_or("");
-    return coverage_with(gap);
+    return gap;
 }
 
-KernelSubject new_subject(const Check& check, KernelRecord& record, Reading& reading) {
+// To wait for a flag takes a load that passes the caches and steers a branch.
+bool may_be_for_a_flag(const ptx::Instruction& instruction) {
+    using ptx::Op;
+    if (instruction.op == Op::fence || instruction.op == Op::unseen_call) return true;
+    const bool may_be_global = instruction.space == ptx::Space::global || instruction.space == ptx::Space::generic;
+    return instruction.is_atomic_or_volatile && may_be_global &&
+           (instruction.op == Op::store || instruction.row->mode == ptx::Mode::replace || !instruction.is_data);
+}
+
+KernelIdentity new_identity(const Check& check, const KernelRecord& record, Reading& reading) {
     auto& [origin, python, code, compiled_from] = reading;
     if (check.settings.dry_runs != DryRuns::off) count_code(check, record, reading);
     if (code && code->location && origin.source.empty()) origin.source = code->location->file;
     const auto provider = provider_of(origin, check.settings);
-    auto& hints = record.of_architecture.get<FaultHints>();
-    if (const std::scoped_lock lock{hints.mutex}; !compiled_from.empty()) hints.source = compiled_from;
-    if (const std::scoped_lock lock{hints.mutex}; code && code->program) hints.flow = flow_traits(*code->program);
-    hints.gpu_checks_would_help = !provider && code && code->program && !check.settings.gpu_checks;
-    KernelSubject subject{.is_own = !provider, .is_from_python = python.has_value()};
+
+    KernelIdentity identity{.is_own = !provider, .is_from_python = python.has_value(), .compiled_from = compiled_from};
     if (!code) {
-        subject.obstacle = coverage_with({!check.settings.needs_code()   ? Reason::dry_runs_off
-                                          : record.kernel.symbol.empty() ? Reason::undescribed
-                                                                         : Reason::no_image});
+        identity.obstacle = {!check.settings.needs_code()   ? Reason::dry_runs_off
+                             : record.kernel.symbol.empty() ? Reason::undescribed
+                                                            : Reason::no_image};
     } else if (!code->program) {
-        subject.obstacle = provider ? coverage_with({code->lack}) : coverage_without_program(reading);
+        identity.obstacle = provider ? Gap{code->lack} : gap_without_program(reading);
+    } else {
+        identity.flow = flow_traits(*code->program);
+        identity.may_use_flags = std::ranges::any_of(code->program->code, may_be_for_a_flag);
+        identity.gpu_checks_would_help = !provider && !check.settings.gpu_checks;
     }
+    // Of the libraries, only those for communication wait for work on other streams.
+    if (provider) identity.may_use_flags = contains_any(record.kernel.symbol, {"nccl", "nvshmem", "symmetric_memory"});
     if (!code) code.emplace();
     code->launched_from = language_of_launch();
-    subject.code = std::make_shared<const KernelCode>(std::move(*code));
+    identity.code = std::make_shared<const KernelCode>(std::move(*code));
 
-    if (subject.is_own) {
-        subject.name = std::move(origin.name);
-        return subject;
+    if (identity.is_own) {
+        identity.name = std::move(origin.name);
+        return identity;
     }
     check.journal.add_provider(*provider);
     check.journal.counts().add(&Totals::other_kernels);
@@ -131,15 +142,16 @@ KernelSubject new_subject(const Check& check, KernelRecord& record, Reading& rea
                   !origin.source.empty()   ? origin.source
                   : origin.library.empty() ? origin.caller
                                            : origin.library);
-    return subject;
+    return identity;
 }
 
 }  // namespace
 
-const KernelSubject& subject_of(const Check& check, KernelRecord& record) {
-    auto& notes = record.of_architecture;
-    auto reading = notes.has<KernelSubject>() ? Reading{} : read_kernel(check, record);
-    return notes.get<KernelSubject>([&] { return new_subject(check, record, reading); });
+const KernelIdentity& identity_of(const Check& check, KernelRecord& record) {
+    auto& identity = record.of_architecture.identity;
+    if (const auto* known = identity.if_made()) return *known;
+    auto reading = read_kernel(check, record);
+    return identity.get([&] { return new_identity(check, record, reading); });
 }
 
 KernelOrigin origin_of(const std::string& symbol, const LoadedKernel* kernel) {
@@ -157,21 +169,26 @@ std::optional<std::string> provider_of(const KernelOrigin& origin, const Setting
     return is_claimed(origin, settings.own) ? std::nullopt : provider_of(origin);
 }
 
-std::optional<KernelCoverage> gap_for_pool(const State& state, const std::vector<Extent>& buffers) {
+std::optional<Gap> gap_for_pool(const State& state, const std::vector<Extent>& buffers) {
     for (const auto buffer : buffers) {
         const auto allocation = buffer.is_tensor ? std::nullopt : state.memory.live_at(buffer.base);
         if (!allocation || !allocation->trace) continue;
         if (const auto pool = pool_of(caller_of(*allocation->trace), allocation->size))
-            return KernelCoverage{
-                "", bounds_coverage(Gap{Reason::pool, {}, std::string{pool->framework}, std::string{pool->remedy}})};
+            return Gap{Reason::pool, {}, std::string{pool->framework}, std::string{pool->remedy}};
     }
     return std::nullopt;
 }
 
-void add_coverage(const Check& check, const KernelSubject& subject, KernelCoverage entry) {
-    if (!subject.is_own) return;
-    entry.kernel = subject.name;
-    entry.location = subject.code->location;
+void add_coverage(const Check& check, const KernelIdentity& identity, KernelCoverage entry,
+                  const KernelSamples* samples) {
+    if (!identity.is_own) return;
+    const auto news =
+        samples ? check.sampler.news_of(samples->counter, check.state.logs.repeats_of(samples->counter), false)
+                : std::nullopt;
+    if (news) entry.launches = news->launches;
+    if (news) entry.launches_checked = news->launches_checked;
+    entry.kernel = identity.name;
+    entry.location = identity.code->location;
     check.journal.add_coverage(std::move(entry));
 }
 
