@@ -11,7 +11,6 @@
 #include <vector>
 
 #include "binary/cubin.h"
-#include "binary/line_table.h"
 #include "model/symbol.h"
 
 namespace launchcheck {

@@ -237,7 +237,12 @@ std::vector<Kernel> kernels_of(const Code& code) {
     if (!code.target.is_readable()) return {};
     const Unpacked unpacked{code};
     const auto bytes = unpacked.bytes();
-    return code.target.is_ptx() ? ptx_kernels(bytes.view()) : cubin_kernels(Elf{bytes});
+    if (!code.target.is_ptx()) return cubin_kernels(Elf{bytes});
+    const auto outline = ptx::outline_of(bytes.view());
+    std::vector<Kernel> kernels;
+    kernels.reserve(outline.kernels.size());
+    for (const auto symbol : outline.kernels) kernels.push_back(ptx::declared_kernel(outline, symbol));
+    return kernels;
 }
 
 const Code* source_of_ptx(const Module& module, const Code& running, std::uint64_t largest) {

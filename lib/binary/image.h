@@ -1,3 +1,5 @@
+// Device code in any of its containers. Whatever is wrong with the bytes is thrown as an InputError.
+
 #pragma once
 
 #include <cstdint>
@@ -70,9 +72,7 @@ private:
     Bytes bytes_;
 };
 
-// Device code in any of its containers. Whatever is wrong with the bytes is thrown as an InputError.
-
-// For a host file that is whole.
+// For a host file that is undamaged, and has no device code.
 class NoCudaCode : public InputError {
 public:
     using InputError::InputError;

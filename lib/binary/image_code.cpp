@@ -4,8 +4,6 @@
 #include <utility>
 
 #include "binary/cubin.h"
-#include "binary/line_table.h"
-#include "ptx/module.h"
 #include "ptx/parser.h"
 
 namespace launchcheck {
@@ -13,12 +11,6 @@ namespace {
 
 // A later major version may give an instruction that we know another meaning.
 constexpr std::uint32_t newest_major_version = 9;
-
-std::unordered_map<std::string, Kernel> by_symbol(const std::vector<Kernel>& kernels) {
-    std::unordered_map<std::string, Kernel> result;
-    for (const auto& kernel : kernels) result.emplace(kernel.symbol, kernel);
-    return result;
-}
 
 }  // namespace
 
@@ -31,7 +23,7 @@ ImageCode::Piece& ImageCode::unpacked(const Code& code) {
         return piece;
     }
     const Elf cubin{unpacked.bytes()};
-    piece.kernels = by_symbol(cubin_kernels(cubin));
+    for (const auto& kernel : cubin_kernels(cubin)) piece.kernels.emplace(kernel.symbol, kernel);
     piece.traits = cubin_traits(cubin);
     piece.ptxas_options = cubin_ptxas_options(cubin);
     piece.source_times = source_times(cubin);
@@ -39,20 +31,31 @@ ImageCode::Piece& ImageCode::unpacked(const Code& code) {
     return piece;
 }
 
-std::optional<CodeTraits> ImageCode::traits_in(const Code& code, const std::string& symbol) {
+const ptx::Outline& ImageCode::outline_in(const Code& code) {
     auto& piece = unpacked(code);
-    if (!piece.traits) piece.traits = ptx_traits(*piece.ptx);
-    const auto found = piece.traits->find(symbol);
-    return found == piece.traits->end() ? std::nullopt : std::optional{found->second};
+    if (!piece.outline) {
+        auto outline = ptx::outline_of(*piece.ptx);
+        outline.owner = piece.ptx;
+        piece.outline = std::make_shared<const ptx::Outline>(std::move(outline));
+    }
+    return *piece.outline;
+}
+
+std::optional<CodeTraits> ImageCode::traits_in(const Code& code, const std::string& symbol) {
+    if (code.target.is_ptx() && outline_in(code).has_kernel(symbol)) return ptx::traits_of(outline_in(code), symbol);
+    const auto& traits = unpacked(code).traits;
+    const auto found = traits.find(symbol);
+    return found == traits.end() ? std::nullopt : std::optional{found->second};
 }
 
 std::optional<Kernel> ImageCode::declared(const std::string& symbol, ComputeCapability device) {
     for (const auto& module : modules_) {
         const auto* running = code_for(module, device);
         if (!running) continue;
-        auto& piece = unpacked(*running);
-        if (!piece.kernels) piece.kernels = by_symbol(ptx_kernels(*piece.ptx));
-        if (const auto found = piece.kernels->find(symbol); found != piece.kernels->end()) return found->second;
+        if (running->target.is_ptx() && outline_in(*running).has_kernel(symbol))
+            return ptx::declared_kernel(outline_in(*running), symbol);
+        const auto& kernels = unpacked(*running).kernels;
+        if (const auto found = kernels.find(symbol); found != kernels.end()) return found->second;
     }
     return std::nullopt;
 }
@@ -65,24 +68,6 @@ std::optional<CodeTraits> ImageCode::traits(const std::string& symbol, ComputeCa
     return std::nullopt;
 }
 
-std::optional<ptx::Program> ImageCode::program_in(const Code& source, const std::string& symbol) {
-    auto& piece = unpacked(source);
-    if (!piece.outline) {
-        const auto version = ptx_version(*piece.ptx);
-        piece.outline = std::make_shared<ptx::Outline>(
-            version && version->major <= newest_major_version ? ptx::outline_of(*piece.ptx) : ptx::Outline{});
-        piece.outline->owner = piece.ptx;
-    }
-    return ptx::parse_kernel(*piece.outline, symbol);
-}
-
-Reason ImageCode::lack_in(const Code& source, const std::string& symbol) {
-    const auto& ptx = *unpacked(source).ptx;
-    if (ptx.find(".entry " + symbol + "(") == std::string::npos) return Reason::no_ptx;
-    const auto version = ptx_version(ptx);
-    return version && version->major > newest_major_version ? Reason::too_new : Reason::unreadable;
-}
-
 KernelCode ImageCode::code(const std::string& symbol, ComputeCapability device, std::uint64_t largest) {
     auto lack = Reason::no_ptx;
     try {
@@ -90,7 +75,10 @@ KernelCode ImageCode::code(const std::string& symbol, ComputeCapability device, 
             const auto* running = code_for(module, device);
             if (!running) continue;
             const auto* source = source_of_ptx(module, *running, largest);
-            if (auto program = source ? program_in(*source, symbol) : std::nullopt) {
+            const auto* outline = source && outline_in(*source).has_kernel(symbol) ? &outline_in(*source) : nullptr;
+            const auto version = outline ? ptx_version(outline->text) : std::nullopt;
+            if (version && version->major <= newest_major_version) {
+                auto program = ptx::parse_kernel(*outline, symbol);
                 const auto use = program->axis_use;
                 auto location = program->beginning;
                 static const Piece unread;
@@ -103,7 +91,10 @@ KernelCode ImageCode::code(const std::string& symbol, ComputeCapability device, 
                         .source_times = built.source_times};
             }
             const bool is_too_large = !source && source_of_ptx(module, *running, UINT64_MAX);
-            const auto here = source ? lack_in(*source, symbol) : is_too_large ? Reason::too_large : Reason::no_ptx;
+            const auto here = version        ? Reason::too_new
+                              : outline      ? Reason::unreadable
+                              : is_too_large ? Reason::too_large
+                                             : Reason::no_ptx;
             lack = std::max(lack, here);
             if (!running->target.is_ptx() && running->size() <= largest) {
                 if (const auto found = traits_in(*running, symbol))

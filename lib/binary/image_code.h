@@ -51,17 +51,17 @@ public:
 private:
     struct Piece {
         std::shared_ptr<const std::string> ptx;  // Its text, or for a cubin that of the PTX that it holds.
-        std::shared_ptr<ptx::Outline> outline;
-        std::optional<std::unordered_map<std::string, Kernel>> kernels;
-        std::optional<TraitsBySymbol> traits;
+        std::shared_ptr<const ptx::Outline> outline;
+        // The rest is a cubin's.
+        std::unordered_map<std::string, Kernel> kernels;
+        TraitsBySymbol traits;
         std::string ptxas_options;
         SourceTimes source_times;
     };
 
     Piece& unpacked(const Code& code);
+    const ptx::Outline& outline_in(const Code& code);
     std::optional<CodeTraits> traits_in(const Code& code, const std::string& symbol);
-    std::optional<ptx::Program> program_in(const Code& source, const std::string& symbol);
-    Reason lack_in(const Code& source, const std::string& symbol);
 
     Bytes image_;
     std::vector<Module> modules_;

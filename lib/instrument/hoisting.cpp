@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "instrument/check_text.h"
-#include "instrument/statement.h"
 #include "model/text.h"
 
 namespace launchcheck::ptx {
@@ -21,6 +20,11 @@ bool needs_other_threads(const Instruction& instruction) {
     return instruction.has(trait::ends_block | trait::joins_lanes | trait::joins_warps) ||
            instruction.op == Op::active_mask || instruction.op == Op::unmodelled ||
            instruction.row->name == "_library" || (instruction.is_atomic_or_volatile && instruction.op != Op::atomic);
+}
+
+// "!%p1" for "%p1", and the reverse.
+std::string opposite(const std::string& predicate) {
+    return predicate.starts_with('!') ? predicate.substr(1) : "!" + predicate;
 }
 
 class Hoister {
@@ -51,7 +55,6 @@ private:
         std::int64_t highest = 0;
     };
 
-    std::string_view text_of(std::uint32_t instruction) const { return listing_.statements[instruction].text; }
     static std::size_t address_place(const Instruction& access) { return access.op == Op::copy ? 1 : 0; }
 
     Growth growth_of(Operand operand) const {
@@ -60,20 +63,20 @@ private:
         return found == growths_.end() ? Growth::none : found->second;
     }
 
-    // Whether it can be run ahead of the loop, under another name for its result.
+    // Whether an instruction can be run ahead of the loop, under another name for its result.
     bool can_repeat(std::uint32_t index) const {
         const auto& instruction = program_.code[index];
-        const bool is_alone = text_of(index).data() != text_of(index + 1).data() &&
-                              (index == first_ || text_of(index).data() != text_of(index - 1).data());
+        const auto& statement = listing_.statements[index];
+        const bool is_alone = statement.end - statement.first == 1;
         return (instruction.lanewise || instruction.op == Op::move) && !instruction.guard && is_alone &&
-               !listing_.statements[index].is_nested && !instruction.form.type.is_float &&
-               !instruction.form.source.is_float && instruction.results == 1 && program_.results_of(instruction)[0];
+               !statement.is_nested && !instruction.form.type.is_float && !instruction.form.source.is_float &&
+               instruction.results == 1 && program_.results_of(instruction)[0];
     }
 
-    // Those are the registers to which each iteration adds the same.
+    // A counter is a register to which each iteration adds the same.
     void find_counters() {
-        std::map<std::uint32_t, std::uint32_t>
-            starts;  // The register whose value before the iteration each one adds to.
+        // For each register, the one whose value before the iteration it adds to.
+        std::map<std::uint32_t, std::uint32_t> starts;
         for (const auto& [index, growth] : growths_) starts[index] = index;
         const auto start_of = [&](Operand operand) {
             return operand.is_register() && starts.contains(operand.index) ? starts[operand.index] : nowhere;
@@ -186,13 +189,13 @@ private:
         }
         for (const auto index : slice_) {
             const auto result = program_.results_of(program_.code[index])[0];
-            copies_[StatementText{text_of(index)}.result()] = {format("%lc_r{}", result.index), result.bits,
-                                                               needed.contains(result.index)};
+            copies_[listing_.statements[index].result()] = {format("%lc_r{}", result.index), result.bits,
+                                                            needed.contains(result.index)};
         }
     }
 
-    StatementText renamed(std::uint32_t instruction) const {
-        StatementText statement{text_of(instruction)};
+    Statement renamed(std::uint32_t instruction) const {
+        auto statement = listing_.statements[instruction];
         for (auto& operand : statement.operands) {
             for (auto& token : operand) {
                 if (const auto copy = copies_.find(token); copy != copies_.end()) token = copy->second.name;

@@ -14,8 +14,8 @@
 namespace launchcheck::ptx {
 
 struct Hoisted {
-    std::string test;                  // It goes to the label unless all iterations are sure to be good.
-    std::set<std::uint32_t> accesses;  // The instructions that it covers.
+    std::string test;                  // Branches to the label unless all iterations are sure to be good.
+    std::set<std::uint32_t> accesses;  // The instructions that the test covers.
 };
 
 // `last` is a branch back to `first`, and nothing jumps between them. Nothing, unless a check can be taken out.

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "instrument/provenance.h"
-#include "instrument/statement.h"
 #include "model/input.h"
 
 namespace launchcheck::ptx {
@@ -88,11 +87,7 @@ private:
     void leave_unchecked(const Instruction& instruction, Reason cause) {
         note_store(instruction);
         if (plan_.unchecked) return;
-        plan_.unchecked = {cause, instruction.location, statement_of(instruction).opcode};
-    }
-
-    StatementText statement_of(const Instruction& instruction) const {
-        return StatementText{listing_.statements[program_.index_of(instruction)].text};
+        plan_.unchecked = {cause, instruction.location, listing_.statements[program_.index_of(instruction)].opcode};
     }
 
     // The dry run follows an index that does not come from data, at no cost on the GPU.

@@ -100,7 +100,7 @@ Provenance times(const Provenance& value, std::int64_t factor) {
     return result;
 }
 
-// A mask iterations an address down, or else takes some of its bits. A few bits are no distance between two buffers.
+// A mask rounds an address down, or else takes some of its bits. A few bits are no distance between two buffers.
 Provenance masked(const Provenance& value, std::int64_t mask) {
     constexpr std::int64_t largest_alignment = 256;
     if (mask < 0) return value;

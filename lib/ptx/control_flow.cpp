@@ -1,8 +1,6 @@
 #include "ptx/control_flow.h"
 
 #include <algorithm>
-#include <array>
-#include <span>
 #include <utility>
 
 #include "model/input.h"
@@ -32,7 +30,9 @@ std::vector<BasicBlock> cut_into_blocks(const Program& program, const Function& 
         const auto& last = program.code[block.end - 1];
         if (last.op != Op::ret && last.op != Op::exit && last.op != Op::trap)
             block.next = block_at[block.end - function.first];
-        if (last.op == Op::branch) (last.guard ? block.taken : block.next) = block_at[last.target - function.first];
+        if (last.op != Op::branch) continue;
+        auto& link = last.guard ? block.taken : block.next;
+        link = block_at[last.target - function.first];
     }
     return blocks;
 }
@@ -90,7 +90,10 @@ Indices joins_in(const Graph& graph) {
     Indices joins(graph.successors.size(), nowhere);
     joins[graph.end()] = graph.end();
     const auto common = [&](std::uint32_t a, std::uint32_t b) {
-        while (a != b) walk.left[a] < walk.left[b] ? a = joins[a] : b = joins[b];
+        while (a != b) {
+            auto& lower = walk.left[a] < walk.left[b] ? a : b;
+            lower = joins[lower];
+        }
         return a;
     };
     for (bool has_changed = true; std::exchange(has_changed, false);) {
@@ -132,7 +135,7 @@ struct Nest {
     }
 
     std::uint32_t outermost(std::uint32_t node) const {
-        constexpr int deepest = 64;
+        constexpr int deepest = 64;  // Bounds the recursion that places the loops.
         for (int depth = 0; header_of[node] != nowhere; ++depth) {
             if (depth == deepest) throw InputError{"the kernel's loops are nested too deeply"};
             node = header_of[node];
@@ -251,6 +254,24 @@ std::vector<std::uint32_t> blocks_after(const Program& program, std::uint32_t fr
 std::uint32_t block_of(const Program& program, std::uint32_t instruction) {
     return to_dimension(std::ranges::upper_bound(program.blocks, instruction, {}, &BasicBlock::end) -
                         program.blocks.begin());
+}
+
+// Takes away the functions that nothing calls, until only cycles and their callees are left.
+std::optional<Indices> callers_first(const Program& program) {
+    Indices callers(program.functions.size());
+    for (const auto& instruction : program.code) {
+        if (instruction.op == Op::call) ++callers[instruction.target];
+    }
+    Indices taken;
+    for (std::uint32_t i = 0; i < callers.size(); ++i) {
+        if (callers[i] == 0) taken.push_back(i);
+    }
+    for (std::size_t i = 0; i < taken.size(); ++i) {
+        for (const auto& instruction : code_of(program, program.functions[taken[i]])) {
+            if (instruction.op == Op::call && --callers[instruction.target] == 0) taken.push_back(instruction.target);
+        }
+    }
+    return taken.size() == callers.size() ? std::optional{taken} : std::nullopt;
 }
 
 }  // namespace launchcheck::ptx

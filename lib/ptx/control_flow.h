@@ -1,6 +1,10 @@
+// The control flow graph of a program, and its call graph.
+
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <span>
 #include <vector>
 
 #include "ptx/program.h"
@@ -11,9 +15,16 @@ namespace launchcheck::ptx {
 // does nothing is dropped. Throws InputError for loops that are nested too deeply.
 void build_cfg(Program& program);
 
-// The basic blocks that can come after `from` without passing `until`, in order. It is among them only in a loop.
+// The basic blocks that can come after `from` without passing `until`, in order. Only a loop leads back to `from`.
 std::vector<std::uint32_t> blocks_after(const Program& program, std::uint32_t from, std::uint32_t until = nowhere);
 
 std::uint32_t block_of(const Program& program, std::uint32_t instruction);
+
+// The program's functions, each before all that it calls. Nothing, if there is a recursion.
+std::optional<std::vector<std::uint32_t>> callers_first(const Program& program);
+
+inline std::span<const Instruction> code_of(const Program& program, const Function& function) {
+    return std::span{program.code}.subspan(function.first, function.end - function.first);
+}
 
 }  // namespace launchcheck::ptx

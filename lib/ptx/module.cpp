@@ -2,12 +2,10 @@
 
 #include <algorithm>
 #include <charconv>
-#include <set>
-#include <string>
 
 #include "model/input.h"
 #include "model/text.h"
-#include "ptx/tokens.h"
+#include "ptx/control_flow.h"
 
 namespace launchcheck::ptx {
 namespace {
@@ -25,17 +23,54 @@ void skip_block(PtxTokens& tokens) {
     }
 }
 
-void read_function(PtxTokens& tokens, Outline& outline) {
+void read_function(PtxTokens& tokens, Outline& outline, bool is_kernel) {
     const auto start = tokens.rest();
     if (tokens.accept("(")) tokens.skip_past_token(")");
     const auto name = tokens.next();
-    for (auto token = tokens.next(); !token.empty() && token != ";"; token = tokens.next()) {
+    for (auto token = tokens.next(); token != "{"; token = tokens.next()) {
+        if (token.empty()) throw InputError{format("damaged PTX: {} has no body", name)};
+        if (token == ";") return;  // It is only declared.
         if (token == ".pragma") tokens.skip_past(";");
-        if (token != "{") continue;
-        skip_block(tokens);
-        outline.functions[name] = start.substr(0, start.size() - tokens.rest().size());
-        return;
     }
+    skip_block(tokens);
+    outline.functions[name] = start.substr(0, start.size() - tokens.rest().size());
+    if (is_kernel) outline.kernels.push_back(name);
+}
+
+std::uint32_t read_count(PtxTokens& tokens) {
+    const auto token = tokens.next();
+    const auto value = number_in(token).value_or(0);
+    if (value == 0 || value != to_dimension(value))
+        throw InputError{format("damaged PTX: '{}' stands where a size should", token.substr(0, 40))};
+    return to_dimension(value);
+}
+
+Dim3 read_size(PtxTokens& tokens) {
+    Dim3 size;
+    for (const auto axis : axes) {
+        size[axis] = read_count(tokens);
+        if (!tokens.accept(",")) break;
+    }
+    return size;
+}
+
+// From after ".param". An alignment before the type is the parameter's, and one after it is that of what it points to.
+void read_parameter(PtxTokens& tokens, std::vector<Parameter>& parameters) {
+    std::uint64_t alignment = 1;
+    std::uint64_t size = 0;
+    auto word = tokens.next();
+    for (; word.starts_with('.'); word = tokens.next()) {
+        if (word.ends_with(".align")) {
+            const auto stated = read_count(tokens);
+            if (size == 0) alignment = stated;
+        }
+        if (size == 0) size = type_named(word.substr(1, word.find('.', 1) - 1)).bits / 8;
+    }
+    alignment = std::max(alignment, size);
+    if (tokens.accept("[")) size *= read_count(tokens);
+    if (std::max(alignment, size) > UINT16_MAX)
+        throw InputError{format("damaged PTX: a parameter of {}", counted(size, "byte"))};
+    parameters.push_back({to_dimension(round_up(parameter_bytes(parameters), alignment)), to_dimension(size)});
 }
 
 }  // namespace
@@ -73,7 +108,7 @@ Outline outline_of(std::string_view ptx) {
     PtxTokens tokens{ptx};
     for (auto token = tokens.next(); !token.empty(); token = tokens.next()) {
         if (token == "{") skip_block(tokens);
-        if (token == ".entry" || token == ".func") read_function(tokens, outline);
+        if (token == ".entry" || token == ".func") read_function(tokens, outline, token == ".entry");
         if (token == ".shared" || token == ".global" || token == ".const") {
             const auto space = token == ".shared"   ? Space::shared
                                : token == ".global" ? Space::global
@@ -88,56 +123,12 @@ Outline outline_of(std::string_view ptx) {
     return outline;
 }
 
-}  // namespace launchcheck::ptx
-
-namespace launchcheck {
-namespace {
-
-std::uint32_t read_count(PtxTokens& tokens) {
-    const auto token = tokens.next();
-    const auto value = ptx::number_in(token).value_or(0);
-    if (value == 0 || value != to_dimension(value))
-        throw InputError{format("damaged PTX: '{}' stands where a size should", token.substr(0, 40))};
-    return to_dimension(value);
-}
-
-Dim3 read_size(PtxTokens& tokens) {
-    Dim3 size;
-    for (const auto axis : axes) {
-        size[axis] = read_count(tokens);
-        if (!tokens.accept(",")) break;
-    }
-    return size;
-}
-
-// From after ".param". An alignment before the type is the parameter's, and one after it is that of what it points to.
-void read_parameter(PtxTokens& tokens, std::vector<Parameter>& parameters) {
-    std::uint64_t alignment = 1;
-    std::uint64_t size = 0;
-    auto word = tokens.next();
-    for (; word.starts_with('.'); word = tokens.next()) {
-        if (word.ends_with(".align")) {
-            const auto stated = read_count(tokens);
-            if (size == 0) alignment = stated;
-        }
-        if (size == 0) size = ptx::type_named(word.substr(1, word.find('.', 1) - 1)).bits / 8;
-    }
-    alignment = std::max(alignment, size);
-    if (tokens.accept("[")) size *= read_count(tokens);
-    if (std::max(alignment, size) > UINT16_MAX)
-        throw InputError{format("damaged PTX: a parameter of {}", counted(size, "byte"))};
-    parameters.push_back({to_dimension(round_up(parameter_bytes(parameters), alignment)), to_dimension(size)});
-}
-
-// From after ".entry" to the body. Nothing, for a kernel that is only declared.
-std::optional<Kernel> read_entry(PtxTokens& tokens) {
-    Kernel kernel{.symbol = std::string{tokens.next()}, .image_read = true};
+Kernel declared_kernel(const Outline& outline, std::string_view symbol) {
+    Kernel kernel{.symbol = std::string{symbol}, .image_read = true};
     kernel.parameters.emplace();
-    for (auto token = tokens.next(); token != "{"; token = tokens.next()) {
-        if (token.empty()) throw InputError{format("damaged PTX: kernel {} has no body", kernel.symbol)};
-        if (token == ";") return std::nullopt;
+    PtxTokens tokens{outline.functions.at(symbol)};
+    for (auto token = tokens.next(); !token.empty() && token != "{"; token = tokens.next()) {
         if (token == ".param") read_parameter(tokens, *kernel.parameters);
-        if (token == ".pragma") tokens.skip_past(";");
         if (token == ".maxntid") kernel.launch_bounds = to_dimension(read_size(tokens).volume());
         if (token == ".reqntid") kernel.required_block = read_size(tokens);
         if (token == ".reqnctapercluster") kernel.required_cluster = read_size(tokens);
@@ -148,28 +139,24 @@ std::optional<Kernel> read_entry(PtxTokens& tokens) {
     return kernel;
 }
 
-// Takes away the functions that nothing calls, until only cycles and their callees are left.
-bool has_call_cycle(const ptx::Program& program) {
-    std::vector<std::size_t> callers(program.functions.size());
-    const auto each_callee = [&](std::size_t function, const auto& visit) {
-        for (auto i = program.functions[function].first; i < program.functions[function].end; ++i) {
-            if (program.code[i].op == ptx::Op::call) visit(program.code[i].target);
-        }
-    };
-    for (std::size_t i = 0; i < callers.size(); ++i) each_callee(i, [&](std::size_t callee) { ++callers[callee]; });
-    std::vector<std::size_t> taken;
-    for (std::size_t i = 0; i < callers.size(); ++i) {
-        if (callers[i] == 0) taken.push_back(i);
+CodeTraits traits_of(const Outline& outline, std::string_view symbol) {
+    CodeTraits traits;
+    PtxTokens tokens{outline.functions.at(symbol)};
+    for (auto token = tokens.next(); !token.empty(); token = tokens.next()) {
+        if (token == "trap") traits.traps = true;
+        if (token == "__assertfail") traits.asserts = true;
+        if (token == "griddepcontrol.launch_dependents") traits.starts_dependents = true;
+        const auto variable = outline.variables.find(token);
+        if (variable == outline.variables.end()) continue;
+        const auto& [space, declared] = variable->second;
+        if (space == Space::shared && !declared.size) traits.uses_dynamic_shared = true;
     }
-    for (std::size_t i = 0; i < taken.size(); ++i) {
-        each_callee(taken[i], [&](std::size_t callee) {
-            if (--callers[callee] == 0) taken.push_back(callee);
-        });
-    }
-    return taken.size() < callers.size();
+    return traits;
 }
 
-}  // namespace
+}  // namespace launchcheck::ptx
+
+namespace launchcheck {
 
 std::optional<Target> ptx_target(std::string_view ptx) {
     PtxTokens tokens{ptx};
@@ -189,43 +176,9 @@ std::optional<PtxVersion> ptx_version(std::string_view ptx) {
     return tokens.accept(".version") ? parse_ptx_version(tokens.next()) : std::nullopt;
 }
 
-std::vector<Kernel> ptx_kernels(std::string_view ptx) {
-    std::vector<Kernel> kernels;
-    PtxTokens tokens{ptx};
-    for (auto token = tokens.next(); !token.empty(); token = tokens.next()) {
-        if (token != ".entry") continue;
-        if (auto kernel = read_entry(tokens)) kernels.push_back(std::move(*kernel));
-    }
-    return kernels;
-}
-
-TraitsBySymbol ptx_traits(std::string_view ptx) {
-    TraitsBySymbol all;
-    PtxTokens tokens{ptx};
-    std::set<std::string_view> dynamic_arrays;
-    CodeTraits* traits = nullptr;  // Those of the kernel that the tokens are in.
-    int depth = 0;
-    for (auto token = tokens.next(); !token.empty(); token = tokens.next()) {
-        if (token == ".entry") traits = &all[std::string{tokens.next()}];
-        if (token == "{") ++depth;
-        if (token == ".func" || (token == "}" && --depth == 0)) traits = nullptr;
-        if (token == ".extern" && tokens.accept(".shared")) {
-            for (auto word = tokens.next(); !word.empty() && word != ";"; word = tokens.next()) {
-                if (tokens.accept("[")) dynamic_arrays.insert(word);
-            }
-        }
-        if (!traits) continue;
-        if (token == "trap") traits->traps = true;
-        if (token == "__assertfail") traits->asserts = true;
-        if (token == "griddepcontrol.launch_dependents") traits->starts_dependents = true;
-        if (dynamic_arrays.contains(token)) traits->uses_dynamic_shared = true;
-    }
-    return all;
-}
-
 FlowTraits flow_traits(const ptx::Program& program) {
     using namespace ptx;
-    FlowTraits traits{.recurses = has_call_cycle(program)};
+    FlowTraits traits{.recurses = !callers_first(program)};
     for (const auto& block : program.blocks) {
         for (const auto& each : program.code_of(block)) {
             const bool reads = each.op == Op::load || each.op == Op::atomic;

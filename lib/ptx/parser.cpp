@@ -1,30 +1,29 @@
 #include "ptx/parser.h"
 
 #include <algorithm>
-#include <cstdint>
 #include <map>
 #include <span>
 #include <unordered_map>
 #include <utility>
-#include <vector>
 
 #include "model/input.h"
 #include "model/symbol.h"
-#include "model/text.h"
 #include "ptx/control_flow.h"
 #include "ptx/dependence.h"
 #include "ptx/instruction_table.h"
 #include "ptx/loops.h"
-#include "ptx/module.h"
 #include "ptx/passes.h"
 #include "ptx/symbols.h"
 
 namespace launchcheck::ptx {
 namespace {
 
-// One of the operands between commas: a name, a vector, a pair, an address or a list in iteration brackets.
+InputError lacks_operand() { return InputError{"damaged PTX: an instruction lacks an operand"}; }
+
+// One of the operands between commas: a name, a vector, a pair, an address or a list in round brackets.
 struct Group {
     std::vector<Operand> operands;
+    Statement::Tokens tokens;
     std::string_view first_word;
     char opening = 0;
     bool is_sum = false;
@@ -33,12 +32,13 @@ struct Group {
 // What a program's functions share while they are read.
 class Linker {
 public:
-    Linker(const Outline& its_outline, Program& its_program) : outline{its_outline}, program{its_program} {}
+    Linker(const Outline& its_outline, Listing& its_listing, bool with_statements)
+        : outline{its_outline}, listing{its_listing}, keeps_statements{with_statements} {}
 
     std::optional<std::uint32_t> function_named(std::string_view name) {
         if (!outline.functions.contains(name)) return std::nullopt;
-        const auto [entry, is_new] = indices_.try_emplace(name, to_dimension(needed.size()));
-        if (is_new) needed.push_back(name);
+        const auto [entry, is_new] = indices_.try_emplace(name, to_dimension(listing.functions.size()));
+        if (is_new) listing.functions.push_back(name);
         return entry->second;
     }
 
@@ -55,18 +55,18 @@ public:
     }
 
     const Outline& outline;
-    Program& program;
+    Listing& listing;
+    const bool keeps_statements;
+    Program& program = listing.program;
     Symbols symbols{outline, program};
     SourceLines lines{outline.files};
-    std::vector<std::string_view> needed;  // The functions, by their index.
-    std::vector<Listing::Statement> statements;
 
 private:
     std::map<std::string_view, std::uint32_t> indices_;
     std::unordered_map<std::string_view, Instruction> decoded_;
 };
 
-// It leaves a function with one `ret`, at its end, and with a guard on no other jump or wait than a branch.
+// Leaves a function with one `ret`, at its end. Of the instructions that jump or wait, only a branch keeps a guard.
 class FunctionReader {
 public:
     FunctionReader(Linker& linker, std::string_view text) : linker_{linker}, tokens_{text} {}
@@ -82,7 +82,7 @@ public:
         while (scope_ != nowhere) read_statement(next());
         labels_[{0, ""}] = here();
         emit(linker_.decoded("ret"), {}, {});
-        linker_.statements.emplace_back();
+        keep_statement({.op = Op::ret});
         function_.end = here();
         for (const auto& jump : jumps_) program_.code[jump.instruction].target = target_of(jump);
         return std::move(function_);
@@ -105,10 +105,16 @@ private:
     }
 
     void open_scope() {
-        constexpr std::uint32_t deepest = 256;
+        constexpr std::uint32_t deepest = 256;  // A name is searched for in every open scope.
         if (++depth_ > deepest) throw InputError{"the kernel's PTX is nested too deeply"};
         symbols_.open_scope();
         outer_scopes_.push_back(std::exchange(scope_, to_dimension(outer_scopes_.size())));
+    }
+
+    void close_scope() {
+        --depth_;
+        scope_ = outer_scopes_[scope_];
+        symbols_.close_scope();
     }
 
     // Inline assembly may have the same label in many scopes.
@@ -125,31 +131,46 @@ private:
         symbols_.declare(name, symbols_.address(0, program_.parameters[parameters_++].offset));
     }
 
+    void keep_in_preamble(std::string_view text, std::string_view ending = "") {
+        if (linker_.keeps_statements) preamble_.emplace_back(text).append(ending);
+    }
+
+    // For the instructions since the last statement.
+    void keep_statement(Statement statement) {
+        if (!linker_.keeps_statements) return;
+        auto& statements = linker_.listing.statements;
+        statement.preamble = std::exchange(preamble_, {});
+        statement.first = to_dimension(statements.size());
+        statement.end = here();
+        statement.is_nested = depth_ > 1;
+        statements.resize(here(), statement);
+    }
+
     void read_statement(std::string_view token) {
-        if (token == "{") return open_scope();
-        if (token == "}") {
-            --depth_;
-            scope_ = outer_scopes_[scope_];
-            return symbols_.close_scope();
-        }
         if (token == ".loc") return linker_.lines.read(tokens_);
-        if (token == ".reg") {
-            for (const auto& each : read_declarations(tokens_)) symbols_.declare_register(each);
-        } else if (token == ".param" || token == ".local" || token == ".shared") {
-            const auto space = token == ".param" ? Space::passed : token == ".local" ? Space::local : Space::shared;
-            for (const auto& each : read_declarations(tokens_)) symbols_.declare_variable(space, each);
-        } else if (token == ".pragma") {
-            read_pragma();
-        } else if (token.starts_with('.')) {
-            tokens_.skip_past_token(";");
-        } else if (token != ";" && !tokens_.rest().starts_with("::") && tokens_.accept(":")) {
+        if (token.starts_with('.')) return read_directive(token);
+        if (token == "{" || token == "}" || token == ";") {
+            if (token == "{") open_scope();
+            if (token == "}") close_scope();
+            if (depth_ > 0) keep_in_preamble(token);
+        } else if (!tokens_.rest().starts_with("::") && tokens_.accept(":")) {
             read_label(token);
-        } else if (token != ";") {
+        } else {
             read_instruction(token);
-            used_bytes_mask_ = 0;
-            tokens_.accept(";");
-            linker_.statements.resize(here(), {{token.begin(), tokens_.rest().begin()}, depth_ > 1});
         }
+    }
+
+    void read_directive(std::string_view name) {
+        if (name == ".reg") {
+            for (const auto& each : read_declarations(tokens_)) symbols_.declare_register(each);
+        } else if (name == ".param" || name == ".local" || name == ".shared") {
+            const auto space = name == ".param" ? Space::passed : name == ".local" ? Space::local : Space::shared;
+            for (const auto& each : read_declarations(tokens_)) symbols_.declare_variable(space, each);
+        } else if (name == ".pragma") {
+            read_pragma();
+        }
+        tokens_.skip_past_token(";");
+        if (name != ".shared") keep_in_preamble({name.data(), tokens_.rest().data()});
     }
 
     // A compiler that has widened a load may put `.pragma "used_bytes_mask 0xfff";` before it.
@@ -157,43 +178,47 @@ private:
         constexpr std::string_view lead = "\"used_bytes_mask ";
         if (const auto words = next(); words.starts_with(lead))
             used_bytes_mask_ = number_in(words.substr(lead.size(), words.size() - lead.size() - 1)).value_or(0);
-        tokens_.skip_past_token(";");
     }
 
     void read_label(std::string_view name) {
         labels_[{scope_, name}] = here();
-        if (!tokens_.accept(".branchtargets")) return;
-        for (auto token = next(); token != ";"; token = next()) {
+        keep_in_preamble(name, ":");
+        auto ahead = tokens_;
+        if (!ahead.accept(".branchtargets")) return;
+        for (auto token = ahead.next(); !token.empty() && token != ";"; token = ahead.next()) {
             if (token != ",") tables_[name].push_back(token);
         }
     }
 
-    Operand operand_from(std::string_view token) {
+    // From its first token, which may be a sign.
+    Operand read_operand(std::string_view token, Group& group) {
         if (token == "_") return {};
-        if (token == "-") {
-            const auto number = number_in(next());
-            return number ? symbols_.number(-*number) : symbols_.named("?");
-        }
-        auto operand = symbols_.named(token == "!" ? next() : token);
-        operand.negated = token == "!";
+        if (token != "-" && token != "!") return symbols_.named(token);
+        const auto word = group.tokens.emplace_back(next());
+        if (token == "-") return number_in(word) ? symbols_.number(-*number_in(word)) : symbols_.named("?");
+        auto operand = symbols_.named(word);
+        operand.negated = true;
         return operand;
     }
 
-    // Their vectors are kept from one instruction to the next.
-    std::span<Group> read_groups() {
-        constexpr std::size_t most_operands = 1024;
+    // The groups' vectors are kept from one instruction to the next. A branch's label is no operand of the program.
+    std::span<Group> read_groups(bool is_label) {
+        constexpr std::size_t most_tokens = 2048;  // Far more than the longest wgmma has.
         std::size_t count = 0;
-        std::size_t operands = 0;
+        std::size_t tokens = 0;
         int depth = 0;
         for (auto token = next(); token != ";"; token = next()) {
-            if (count == 0 || (token == "," && depth == 0)) {
+            const bool separates = token == "," && depth == 0;
+            if (count == 0 || separates) {
                 if (count == groups_.size()) groups_.emplace_back();
                 auto& fresh = groups_[count++];
-                fresh = {std::move(fresh.operands)};
+                fresh = {std::move(fresh.operands), std::move(fresh.tokens)};
                 fresh.operands.clear();
+                fresh.tokens.clear();
             }
-            if (++operands > 2 * most_operands) throw InputError{"damaged PTX: an instruction has no end"};
+            if (++tokens > most_tokens) throw InputError{"damaged PTX: an instruction has no end"};
             auto& group = groups_[count - 1];
+            if (!separates && linker_.keeps_statements) group.tokens.push_back(token);
             if (token == "{" || token == "[" || token == "(") {
                 if (depth++ == 0) group.opening = token[0];
             } else if (token == "}" || token == "]" || token == ")") {
@@ -201,8 +226,8 @@ private:
             } else if (token == "+") {
                 group.is_sum = true;
             } else if (token != "," && token != "|") {
-                if (group.operands.empty()) group.first_word = token;
-                group.operands.push_back(operand_from(token));
+                if (group.first_word.empty()) group.first_word = token;
+                if (!is_label) group.operands.push_back(read_operand(token, group));
             }
         }
         return {groups_.data(), count};
@@ -292,7 +317,7 @@ private:
         }
     }
 
-    // The bytes at its end that it leaves alone need not lie in its buffer.
+    // The bytes at an access's end that it leaves alone need not lie in its buffer.
     void leave_out_unused_end(Instruction& access) const {
         const auto keep = [&](std::size_t bytes) {
             access.needed = static_cast<std::uint16_t>(std::clamp<std::size_t>(bytes, 1, access.bytes));
@@ -346,28 +371,48 @@ private:
         emit(instruction, results, sources_);
     }
 
+    void emit_statement(Instruction instruction, std::string_view opcode, std::span<const Group> groups) {
+        if (instruction.op == Op::call) return emit_call(groups);
+        if (instruction.op == Op::branch) return emit_switch(groups);
+        emit_plain(instruction, opcode, groups);
+    }
+
     void read_instruction(std::string_view token) {
-        auto guard = token == "@" ? operand_from(next()) : Operand{};
+        const bool is_negated = token == "@" && tokens_.accept("!");
+        const auto predicate = token == "@" ? next() : std::string_view{};
+        auto guard = predicate.empty() ? Operand{} : symbols_.named(predicate);
+        guard.negated = is_negated;
         auto opcode = token == "@" ? next() : token;
         while (tokens_.rest().starts_with("::")) {
             tokens_.skip(2);
             opcode = {opcode.begin(), next().end()};
         }
         auto instruction = guarded(opcode, guard);
-        if (instruction.op == Op::branch && opcode.starts_with("bra")) return emit_branch(guard, next());
-        if (instruction.op == Op::ret || (instruction.op == Op::exit && is_kernel())) return emit_branch(guard, "");
-        const auto groups = read_groups();
-        const auto first = here();
-        const bool is_jumped_over = guard && instruction.has(trait::ends_block);
-        if (is_jumped_over) {
+        const auto op = instruction.op;
+        const bool is_branch = op == Op::branch && instruction.row->name == "bra";
+        const auto groups = read_groups(is_branch);
+        if (is_branch) {
+            if (groups.size() != 1) throw InputError{"damaged PTX: a branch has no label"};
+            emit_branch(guard, groups[0].first_word);
+        } else if (op == Op::ret || (op == Op::exit && is_kernel())) {
+            emit_branch(guard, "");
+        } else if (guard && instruction.has(trait::ends_block)) {
+            const auto jump_over = here();
             guard.negated = !guard.negated;
             emit(guarded("bra", guard), {}, {});
-            instruction.guard = {};
+            emit_statement(guarded(opcode, {}), opcode, groups);
+            program_.code[jump_over].target = here();
+        } else {
+            emit_statement(instruction, opcode, groups);
         }
-        instruction.op == Op::call     ? emit_call(groups)
-        : instruction.op == Op::branch ? emit_switch(groups)
-                                       : emit_plain(instruction, opcode, groups);
-        if (is_jumped_over) program_.code[first].target = here();
+        used_bytes_mask_ = 0;
+        if (!linker_.keeps_statements) return;
+        Statement statement{
+            .guard = (is_negated ? "!" : "") + std::string{predicate}, .opcode = std::string{opcode}, .op = op};
+        for (const auto& group : groups) {
+            if (statement.operands.emplace_back(group.tokens).empty()) throw lacks_operand();
+        }
+        keep_statement(std::move(statement));
     }
 
     Linker& linker_;
@@ -383,22 +428,20 @@ private:
     std::map<std::pair<std::uint32_t, std::string_view>, std::uint32_t> labels_;
     std::map<std::string_view, std::vector<std::string_view>> tables_;
     std::vector<Jump> jumps_;
+    std::vector<std::string> preamble_;  // Of the next statement.
     std::vector<Group> groups_;
     std::vector<Operand> sources_;
 };
 
-}  // namespace
-
-std::optional<Listing> list_kernel(const Outline& outline, const std::string& symbol) {
-    Program program{.variables = {{Space::parameters}}, .files = outline.files};
-    Linker linker{outline, program};
+std::optional<Listing> read_kernel(const Outline& outline, const std::string& symbol, bool keeps_statements) {
+    Listing listing{{.variables = {{Space::parameters}}, .files = outline.files}};
+    Linker linker{outline, listing, keeps_statements};
     if (!linker.function_named(symbol)) return std::nullopt;
-    const auto head = outline.functions.at(symbol);
-    for (const auto& kernel : ptx_kernels(".entry " + std::string{head.substr(0, head.find('{') + 1)}))
-        program.parameters = *kernel.parameters;
-    while (program.functions.size() < linker.needed.size()) {
-        auto function = FunctionReader{linker, outline.functions.at(linker.needed[program.functions.size()])}.read();
-        program.functions.push_back(std::move(function));
+    auto& program = listing.program;
+    program.parameters = *declared_kernel(outline, symbol).parameters;
+    while (program.functions.size() < listing.functions.size()) {
+        const auto text = outline.functions.at(listing.functions[program.functions.size()]);
+        program.functions.push_back(FunctionReader{linker, text}.read());
     }
     find_used_bytes(program);
     program.beginning = program.location_of(0);
@@ -410,11 +453,44 @@ std::optional<Listing> list_kernel(const Outline& outline, const std::string& sy
                (each.op == Op::bulk_copy && each.space == Space::shared && each.source_space == Space::shared);
     });
     program.has_lanes_in_step = outline.target && outline.target->capability.major < 7;
-    return Listing{std::move(program), std::move(linker.statements), std::move(linker.needed)};
+    return listing;
+}
+
+}  // namespace
+
+std::string_view Statement::result(std::size_t index) const {
+    for (const auto token : operands.empty() ? std::span<const std::string_view>{} : operands.front()) {
+        if (token != "{" && token != "}" && token != "," && token != "|" && index-- == 0) return token;
+    }
+    throw lacks_operand();
+}
+
+Statement::Tokens& Statement::address(std::size_t skipped) {
+    for (auto& tokens : operands) {
+        if (tokens.size() >= 3 && tokens.front() == "[" && skipped-- == 0) return tokens;
+    }
+    throw lacks_operand();
+}
+
+std::string Statement::operand(std::size_t index) const {
+    if (index >= operands.size()) throw lacks_operand();
+    std::string result;
+    for (const auto token : operands[index]) result += token;
+    return result;
+}
+
+std::string Statement::action() const {
+    auto result = opcode;
+    for (std::size_t i = 0; i < operands.size(); ++i) result += (i == 0 ? " " : ", ") + operand(i);
+    return result + ";";
+}
+
+std::optional<Listing> list_kernel(const Outline& outline, const std::string& symbol) {
+    return read_kernel(outline, symbol, true);
 }
 
 std::optional<Program> parse_kernel(const Outline& outline, const std::string& symbol) {
-    auto listing = list_kernel(outline, symbol);
+    auto listing = read_kernel(outline, symbol, false);
     if (!listing) return std::nullopt;
     auto program = std::move(listing->program);
     const auto steering = find_dependences(program);

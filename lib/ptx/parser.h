@@ -1,3 +1,5 @@
+// Parses one kernel of a module, with the functions that it calls.
+
 #pragma once
 
 #include <optional>
@@ -11,15 +13,36 @@ namespace launchcheck::ptx {
 
 inline constexpr std::size_t most_instructions = 200000;
 
-// A program as it was written, before its blocks are laid out and its registers shared. The views are of its module.
-struct Listing {
-    struct Statement {
-        std::string_view text;   // From its guard to its ";". Empty for the `ret` that the parser adds to a function.
-        bool is_nested = false;  // In braces within the function's body, whose names are their own.
-    };
+// The text of one instruction, in its parts. Asking for a part that it lacks throws InputError.
+struct Statement {
+    using Tokens = std::vector<std::string_view>;
 
+    // The labels, braces and directives since the last statement, but for .loc and .shared, which the program has.
+    std::vector<std::string> preamble;
+    std::string guard;  // "%p1" or "!%p1". Empty if there is none.
+    std::string opcode;
+    std::vector<Tokens> operands;
+    Op op = Op::nothing;      // By its opcode. The program may have another, such as a branch for a `ret`.
+    std::uint32_t first = 0;  // Its instructions in the program. One statement may give several.
+    std::uint32_t end = 0;
+    bool is_nested = false;  // In braces within the function's body, whose names are their own.
+
+    // A name in the first operand, which may be a vector.
+    std::string_view result(std::size_t index = 0) const;
+    // The first operand in square brackets, or a later one. Its second token is its base.
+    Tokens& address(std::size_t skipped = 0);
+    std::string operand(std::size_t index) const;
+
+    // Its text without its guard, and with it.
+    std::string action() const;
+    std::string whole() const { return guard.empty() ? action() : "@" + guard + " " + action(); }
+};
+
+// A program as it was written, before its CFG is built and its registers are shared. The views are of its module. It
+// takes several times the memory of the finished program, so only those who rewrite or plan make one, and briefly.
+struct Listing {
     Program program;
-    std::vector<Statement> statements;        // By instruction. One statement may give several.
+    std::vector<Statement> statements;        // By instruction. The `ret` that the parser adds has only a preamble.
     std::vector<std::string_view> functions;  // Their names.
 };
 

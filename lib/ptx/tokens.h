@@ -1,18 +1,24 @@
+// PTX's tokens, types and numbers.
+
 #pragma once
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <optional>
 #include <string_view>
 
+#include "model/text.h"
+
 namespace launchcheck {
 
-// PTX as words and single marks, without white space and comments. The empty token is the end.
+// PTX as words and punctuation, without white space and comments. The empty token is the end.
 class PtxTokens {
 public:
     explicit PtxTokens(std::string_view text) : rest_{text.substr(0, text.find('\0'))} {
-        if (constexpr std::string_view mark = "\xEF\xBB\xBF"; rest_.starts_with(mark)) rest_.remove_prefix(mark.size());
+        constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+        if (rest_.starts_with(byte_order_mark)) rest_.remove_prefix(byte_order_mark.size());
     }
 
     std::string_view next() {
@@ -77,8 +83,6 @@ private:
 
 namespace launchcheck::ptx {
 
-// PTX's types and numbers.
-
 struct Type {
     std::uint8_t bits = 0;  // 1 for a predicate.
     bool is_signed = false;
@@ -86,10 +90,22 @@ struct Type {
     bool is_narrow_float = false;  // Of fewer than 32 bits, alone or in a pair.
 };
 
-// "u32" and its like. It has no bits if the word is no type.
-Type type_named(std::string_view name);
+// "u32" and its like. The type has no bits if the word names none.
+inline Type type_named(std::string_view name) {
+    if (name == "pred") return {1};
+    if (name == "f16" || name == "bf16") return {16, false, true, true};
+    if (name == "f16x2" || name == "bf16x2" || name == "tf32") return {32, false, true, true};
+    if (name.empty() || std::string_view{"bsuf"}.find(name[0]) == std::string_view::npos) return {};
+    const auto bits = whole_number<std::uint8_t>(name.substr(1)).value_or(0);
+    return {bits >= 8 && std::has_single_bit(bits) ? bits : std::uint8_t{0}, name[0] == 's', name[0] == 'f'};
+}
 
-// A floating-point number that is written as its bits gives those.
-std::optional<std::uint64_t> number_in(std::string_view token);
+// A floating-point number that is written as its bits gives those bits.
+inline std::optional<std::uint64_t> number_in(std::string_view token) {
+    if (token.ends_with('U')) token.remove_suffix(1);
+    if (token.size() > 2 && token[0] == '0' && std::string_view{"xXfFdD"}.find(token[1]) != std::string_view::npos)
+        return whole_number<std::uint64_t>(token.substr(2), 16);
+    return whole_number<std::uint64_t>(token, token.starts_with('0') ? 8 : 10);
+}
 
 }  // namespace launchcheck::ptx

@@ -9,7 +9,6 @@
 #include "binary/image.h"
 #include "binary/image_code.h"
 #include "programs/fill_kernel.h"
-#include "ptx/module.h"
 #include "support/command.h"
 #include "support/dumps.h"
 
@@ -140,17 +139,16 @@ TEST_CASE("machine code and PTX tell what a kernel's instructions do") {
     REQUIRE(module.size() == 2);
     for (const auto& code : module) {
         const Unpacked unpacked{code};
-        const auto all =
-            code.target.is_ptx() ? ptx_traits(unpacked.bytes().view()) : cubin_traits(Elf{unpacked.bytes()});
+        ImageCode alone{unpacked.bytes()};
         for (const auto& kernel : kernels_of(code)) {
             INFO(code.target.name(), " ", kernel.symbol);
-            const auto traits = all.at(kernel.symbol);
+            const auto traits = alone.traits(kernel.symbol, code.target.capability).value();
             CHECK(traits.asserts == (kernel.symbol == "fault_by_assert"));
             CHECK(traits.traps == (kernel.symbol == "fault_by_trap"));
             CHECK(traits.uses_dynamic_shared == (kernel.symbol == "fault_by_shared"));
             CHECK(traits.starts_dependents == (kernel.symbol == "primary" && !code.target.is_ptx()));
         }
-        CHECK(!all.contains("absent"));
+        CHECK(!alone.traits("absent", code.target.capability));
     }
 }
 

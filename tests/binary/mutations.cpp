@@ -1,4 +1,4 @@
-// It is built with the address and undefined-behaviour sanitizers, which are what catch a bad read.
+// This test is built with the address and undefined-behaviour sanitizers, which are what catch a bad read.
 
 #include <doctest/doctest.h>
 
@@ -24,12 +24,20 @@ using namespace launchcheck::testing;
 namespace {
 
 void read_all(Bytes bytes) {
-    if (is_core_dump(bytes)) return void(read_core_dump(bytes));
+    if (is_core_dump(bytes)) {
+        read_core_dump(bytes);
+        return;
+    }
     for (const auto& module : modules_of(bytes)) {
         for (const auto& code : module) {
             kernels_of(code);
             const Unpacked unpacked{code};
-            code.target.is_ptx() ? ptx_traits(unpacked.bytes().view()) : cubin_traits(Elf{unpacked.bytes()});
+            if (!code.target.is_ptx()) {
+                cubin_traits(Elf{unpacked.bytes()});
+                continue;
+            }
+            const auto outline = ptx::outline_of(unpacked.bytes().view());
+            for (const auto symbol : outline.kernels) ptx::traits_of(outline, symbol);
         }
     }
 }

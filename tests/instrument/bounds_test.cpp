@@ -13,7 +13,7 @@ using namespace launchcheck::testing;
 namespace {
 
 // The body leaves an address in %d3.
-ptx::Plan plan_for(const std::string& body) { return instrumented_with(body + " st.global.u32 [%d3], 1;").plan; }
+ptx::Plan plan_of(const std::string& body) { return instrumented_with(body + " st.global.u32 [%d3], 1;").plan; }
 
 bool lets_through(const ptx::Plan& plan, const ptx::Table& table, std::uint64_t address) {
     return plan.accesses.empty() || std::ranges::any_of(plan.checks.back().ranges, [&](std::uint32_t range) {
@@ -23,7 +23,7 @@ bool lets_through(const ptx::Plan& plan, const ptx::Table& table, std::uint64_t 
 }
 
 bool lets_through(const std::string& body, const std::vector<std::uint64_t>& arguments, std::uint64_t address) {
-    const auto plan = plan_for(body);
+    const auto plan = plan_of(body);
     return lets_through(plan, ptx::table_for(plan, values_for(plan, arguments), find_buffer), address);
 }
 
@@ -78,15 +78,15 @@ TEST_CASE("the bytes up to another pointer's alignment are no such distance") {
 TEST_CASE("a pointer from memory is not checked, and the plan says so") {
     for (const std::string body : {"mov.b64 %d3, %d8;", "add.s64 %d3, %d0, %d8;", "mov.b64 %d3, {%r8, %r8};",
                                    "setp.eq.u32 %p0, %r8, 0; selp.b64 %d3, %d0, %d8, %p0;"}) {
-        const auto plan = plan_for(body);
+        const auto plan = plan_of(body);
         CHECK(plan.accesses.empty());
-        CHECK(plan.unchecked.value().cause == Reason::pointer_from_memory);
+        CHECK(plan.unchecked.value().cause == Reason::gpu_pointer_from_memory);
     }
-    CHECK(!plan_for("mad.lo.s64 %d3, %d8, 4, %d0;").unchecked);
+    CHECK(!plan_of("mad.lo.s64 %d3, %d8, 4, %d0;").unchecked);
 }
 
 TEST_CASE("a pointer into no known buffer is not checked, and the table says so") {
-    const auto plan = plan_for(indexed);
+    const auto plan = plan_of(indexed);
     const auto table = ptx::table_for(plan, values_for(plan, {1ULL << 45}), find_buffer);
     CHECK(table.has_unknown_buffer);
     CHECK(lets_through(plan, table, far));
@@ -94,7 +94,7 @@ TEST_CASE("a pointer into no known buffer is not checked, and the table says so"
 }
 
 TEST_CASE("a widened table lets through what either did") {
-    const auto plan = plan_for(indexed);
+    const auto plan = plan_of(indexed);
     const auto with_size = [&](std::uint64_t size) {
         return ptx::table_for(plan, values_for(plan, {far}), [=](std::uint64_t) { return Extent{far, size}; });
     };

@@ -8,7 +8,6 @@
 #include "instrument/kernels.h"
 #include "model/input.h"
 #include "model/text.h"
-#include "ptx/module.h"
 #include "support/command.h"
 
 using namespace launchcheck;
@@ -16,7 +15,7 @@ using namespace launchcheck::testing;
 
 namespace {
 
-// Those of all its kernels that can have one. Returns their files.
+// Writes the instrumented kernels of an image, and returns their files.
 Words write_instrumented(const std::string& path) {
     const auto image = read_file(path);
     Words files;
@@ -26,10 +25,11 @@ Words write_instrumented(const std::string& path) {
         if (!code.target.is_ptx() && modules[0].size() > 1) continue;
         const auto source =
             code.target.is_ptx() ? std::string{unpacked.bytes().view()} : cubin_ptx(Elf{unpacked.bytes()});
-        const auto outline = ptx::outline_of(source);
-        for (const auto& kernel : ptx_kernels(source)) {
-            if (kernel.symbol != "recurses")
-                std::ofstream{files.emplace_back(scratch_path())} << ptx::instrument(outline, kernel.symbol, {128}).ptx;
+        const KernelCode all{.outline = std::make_shared<ptx::Outline>(ptx::outline_of(source))};
+        for (const auto symbol : all.outline->kernels) {
+            if (symbol != "recurses")
+                std::ofstream{files.emplace_back(scratch_path())}
+                    << ptx::instrument(all, std::string{symbol}, {128}).ptx;
         }
     }
     return files;
@@ -79,7 +79,7 @@ TEST_CASE("ptxas takes the instrumented kernel of each form of access and call")
     check_assembles(file);
 }
 
-TEST_CASE("a kernel that can have no instrumented copy is told why") {
+TEST_CASE("a kernel that cannot be instrumented is told why") {
     const auto reason = [](const std::string& body, const std::string& before = "") {
         try {
             instrumented_with(body, before);
@@ -119,7 +119,7 @@ TEST_CASE("an atomic whose result nothing reads becomes a reduction, unless a fe
 TEST_CASE("an instrumented kernel names no newer version of PTX than the driver knows") {
     const auto source = module_with("");
     const auto version_for = [&](PtxVersion newest) {
-        return ptx::instrument(ptx::outline_of(source), "k", {.version = newest}).ptx.substr(0, 12);
+        return ptx::instrument(code_in(source), "k", {.version = newest}).ptx.substr(0, 12);
     };
     CHECK(version_for({7, 8}) == ".version 7.8");
     CHECK(version_for({9, 0}) == ".version 8.0");

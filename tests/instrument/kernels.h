@@ -22,8 +22,10 @@ inline std::string module_with(const std::string& body, const std::string& befor
            body + "\nret; }";
 }
 
+inline KernelCode code_in(const std::string& module) { return ImageCode{Bytes{module}}.code("k", {9, 0}); }
+
 inline ptx::InstrumentedKernel instrumented_with(const std::string& body, const std::string& before = "") {
-    return ptx::instrument(ptx::outline_of(module_with(body, before)), "k");
+    return ptx::instrument(code_in(module_with(body, before)), "k");
 }
 
 // The first two lie side by side.

@@ -49,12 +49,11 @@ TEST_CASE("a read of a tensor's padding counts as that only if its launch did no
 }
 
 TEST_CASE("a bad access within its buffer is a misaligned one") {
-    const auto source = testing::module_with("st.global.u32 [%d1], 1;");
-    const auto outline = ptx::outline_of(source);
-    const auto plan = ptx::instrument(outline, "k").plan;
+    const auto code = testing::code_in(testing::module_with("st.global.u32 [%d1], 1;"));
+    const auto plan = ptx::instrument(code, "k").plan;
     const auto witness_at = [&](std::int64_t offset) {
         return ptx::witness_of({{1, 0, offset, ptx::BufferNote::of(100, 0), plan.accesses.begin()->first + 1}}, plan,
-                               ptx::parse_kernel(outline, "k").value(), {});
+                               code.program.value(), {});
     };
     CHECK(witness_at(95).kind == Witness::Kind::misaligned_access);
     CHECK(witness_at(97).kind == Witness::Kind::buffer_overrun);

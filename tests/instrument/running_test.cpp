@@ -1,4 +1,4 @@
-// InstrumentedKernels in the dry run's engine.
+// Instrumented kernels in the dry run's engine.
 
 #include <doctest/doctest.h>
 
@@ -26,7 +26,8 @@ struct Accesses : ptx::Observer {
         ptx::for_each_lane(access.actor.lanes, [&](unsigned lane) {
             const auto offset = access.offsets[lane];
             const bool is_good = !ptx::holds(access.outside, lane) && offset % access.bytes == 0;
-            is_good ? void(good.emplace(lane, offset)) : void(culprits |= ptx::only(lane));
+            if (is_good) good.emplace(lane, offset);
+            if (!is_good) culprits |= ptx::only(lane);
         });
     }
 
@@ -73,16 +74,16 @@ void check_instrumented(const Pair& both) {
     CHECK(both.instrumented.reporters == both.kernel.culprits);
 }
 
-// It runs 1 to 13 iterations. Its index may leave the buffer at either end, or wrap at 32 bits and come back.
+// The loop runs 1 to 13 iterations. Its index may leave the buffer at either end, or wrap at 32 bits and come back.
 std::string random_loop(std::mt19937& random) {
     const auto pick = [&](auto... choices) { return std::array{choices...}.at(random() % sizeof...(choices)); };
     const auto number = [&](int lowest, int highest) {
         return lowest + static_cast<int>(random() % (highest - lowest + 1));
     };
     const auto step = pick(1, 3, -1, -2);
-    const std::string is_continuation =
+    const std::string condition =
         step > 0 ? pick("lt", "le", "ne", "!ge", "!gt", "!eq") : pick("gt", "ge", "ne", "!le", "!lt", "!eq");
-    const bool is_negated = is_continuation[0] == '!';
+    const bool is_negated = condition[0] == '!';
     const auto* address =
         pick("mad.wide.s32 %d3, %r4, 4, %d0;", "cvt.u64.u32 %d4, %r4; shl.b64 %d4, %d4, 2; add.s64 %d3, %d0, %d4;",
              "mov.b64 %d3, %d5;", "and.b32 %r6, %r4, 1023; mad.wide.u32 %d3, %r6, 4, %d0;");
@@ -95,7 +96,7 @@ std::string random_loop(std::mt19937& random) {
         setp.{}.s32 %p0, %r2, %r3; @{}%p0 bra again;)",
                   pick(0, 3), number(1, 9), step, number(0, 8), pick(number(-5, 20), 300, number(700, 1000)), address,
                   pick(0, 0, -8, 40), pick(0, 4, 4, 4, 400, 2), pick(1, 17, -9, 0, 1 << 30, INT32_MIN),
-                  pick(4, 64, -36, 6), step, is_continuation.substr(is_negated ? 1 : 0), is_negated ? "!" : "");
+                  pick(4, 64, -36, 6), step, condition.substr(is_negated ? 1 : 0), is_negated ? "!" : "");
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
 // mutants FIRST_SEED COUNT FILE...: puts mutants of the kernels in these PTX files and fatbins through the parser, the
-// dry run and the instrumented kernel's rewriter. It is built with the address and undefined-behaviour sanitizers. A
+// dry run and the instrumenter. It is built with the address and undefined-behaviour sanitizers. A
 // crash, a hang or any exception but an InputError fails it, and prints the seed and the mutant.
 
 #include <unistd.h>
@@ -51,9 +51,10 @@ void add_kernels(const std::string& path, std::vector<Original>& kernels, Mutato
     const auto outline = std::make_shared<ptx::Outline>(ptx::outline_of(*code));
     outline->owner = code;
     for (const auto& [name, function] : outline->functions) mutator.learn(function);
-    for (const auto& kernel : ptx_kernels(*code)) {
-        const auto functions = ptx::list_kernel(*outline, kernel.symbol)->functions;
-        kernels.push_back({outline, kernel.symbol, {functions.begin(), functions.end()}});
+    for (const auto name : outline->kernels) {
+        const std::string symbol{name};
+        const auto functions = ptx::list_kernel(*outline, symbol)->functions;
+        kernels.push_back({outline, symbol, {functions.begin(), functions.end()}});
     }
 }
 
@@ -95,6 +96,7 @@ struct Counts {
 void check(const Original& kernel, std::mt19937_64& random, Counts& counts) {
     const auto code = std::make_shared<KernelCode>(KernelCode{ptx::parse_kernel(*kernel.outline, kernel.symbol)});
     ++counts.parsed;
+    code->outline = kernel.outline;
     code->axis_use = code->program->axis_use;
     flow_traits(*code->program);
     auto snapshot = random_launch(*code->program, random);
@@ -104,7 +106,7 @@ void check(const Original& kernel, std::mt19937_64& random, Counts& counts) {
     counts.with_findings += outcome.findings.empty() ? 0 : 1;
     if (const auto& undone = outcome.footprint.undone) explain_undone(snapshot, *undone);
     if (!snapshot.buffers.empty() && random() % 4 == 0) find_unwritten_read(snapshot, {{snapshot.buffers.front()}});
-    const auto plan = ptx::instrument(*kernel.outline, kernel.symbol).plan;
+    const auto plan = ptx::instrument(*code, kernel.symbol).plan;
     ++counts.instrumented;
     ptx::table_for(plan, std::vector<std::uint64_t>(plan.origins.size(), 1 << 30), [](std::uint64_t address) {
         return Extent{address, 100};
