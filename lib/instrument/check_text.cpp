@@ -6,25 +6,27 @@ namespace launchcheck::ptx {
 namespace {
 
 // Sets %lc_base to where a shared variable begins, and %lc_size to its bytes. Both names end in the width.
-std::string load_shared(const Plan& plan, const AccessCheck& check, unsigned width) {
-    const auto& variable = *plan.origins[*check.shared].variable;
+std::string load_shared(const Plan& plan, const AccessCheck& check, std::uint32_t origin, unsigned width) {
+    const auto& variable = *plan.origins[origin].variable;
     return format("\n{0}.u{1} %lc_base{1}, {2};\nmov.u32 %lc_size32, {3};\ncvt.u64.u32 %lc_size64, %lc_size32;",
                   check.is_generic ? "cvta.shared" : "mov", width, variable.symbol,
                   variable.size ? std::to_string(*variable.size) : "%dynamic_smem_size");
 }
 
-std::string test_shared(const Plan& plan, const AccessCheck& check, unsigned width) {
-    return load_shared(plan, check, width) + format(R"(
+std::string test_shared(const Plan& plan, const AccessCheck& check, std::uint32_t origin, unsigned width) {
+    const bool is_first = origin == check.shared.front();
+    return load_shared(plan, check, origin, width) + format(R"(
 sub.s{0} %lc_offset{0}, %lc_address{0}, %lc_base{0};
 sub.s{0} %lc_size{0}, %lc_size{0}, {1};
 max.s{0} %lc_size{0}, %lc_size{0}, 0;
-setp.lt.u{0} %lc_good, %lc_offset{0}, %lc_size{0};)",
-                                                    width, check.shared_bytes - 1);
+setp.lt{2}.u{0} %lc_good, %lc_offset{0}, %lc_size{0}{3};)",
+                                                            width, check.shared_bytes - 1, is_first ? "" : ".or",
+                                                            is_first ? "" : ", %lc_good");
 }
 
 std::string test_bounds(const Plan& plan, const AccessCheck& check, unsigned width) {
-    if (check.shared) return test_shared(plan, check, width);
     std::string ptx;
+    for (const auto origin : check.shared) ptx += test_shared(plan, check, origin, width);
     for (const auto range : check.ranges)
         ptx += test_range(plan, range, "%lc_address64", "%lc_good", ptx.empty() ? "" : "or");
     if (check.allows_non_global)
@@ -118,10 +120,10 @@ std::string find_nearest_buffer(const Plan& plan, const std::set<std::uint32_t>&
         check_shift, check_bits);
     for (const auto index : checks) {
         const auto& check = plan.checks[index];
-        if (check.shared) {
-            ptx += load_shared(plan, check, 64) +
+        for (const auto origin : check.shared) {
+            ptx += load_shared(plan, check, origin, 64) +
                    format("\nmad.lo.u64 %lc_word, %lc_size64, {}, {};", 1U << BufferNote::size_shift,
-                          BufferNote::of(0, *check.shared).bits) +
+                          BufferNote::of(0, origin).bits) +
                    consider_buffer(index);
         }
         for (const auto range : check.ranges) {
@@ -226,12 +228,19 @@ std::string checked_statement(const Program& program, const Plan& plan, std::uin
     const bool is_copy = code.op == Op::copy;
     const auto operands = program.sources_of(code).subspan(is_copy ? 2 : 0);
     const unsigned width = operands[0].bits == 32 ? 32 : 64;
-    const auto base = statement.address(is_copy ? 1 : 0)[1];
+    auto base = std::string{statement.address(is_copy ? 1 : 0)[1]};
     const auto address = format("%lc_address{}", width);
     const bool is_even = access.offset % access.bytes == 0;
     const auto& check = plan.checks[access.check];
+    const bool is_shared = !check.shared.empty();
 
-    auto ptx = format("add.s{} {}, {}, {};", width, address, base, access.offset);
+    std::string ptx;
+    if (is_shared && !operands[0].is_register()) {
+        // Arithmetic takes no variable's name.
+        ptx = format("{}.u64 %lc_address64, {};\n", check.is_generic ? "cvta.shared" : "mov", base);
+        base = address;
+    }
+    ptx += format("add.s{} {}, {}, {};", width, address, base, access.offset);
     ptx += test_bounds(plan, check, width);
     ptx += test_alignment(is_even ? base : address, width, access.bytes);
     if (is_copy) ptx += allow_empty_copy(copied_size(program, code), statement);
@@ -239,9 +248,9 @@ std::string checked_statement(const Program& program, const Plan& plan, std::uin
     if (code.guard) ptx += format("\nand.pred %lc_bad, %lc_bad, {};", statement.guard);
     ptx += keep_if_first(access, instruction, width);
     if (is_copy) return ptx + copy_nothing_if_bad(copied_size(program, code), statement);
-    ptx += turn_away_if_bad(access, check.shared.has_value(), width, statement);
+    ptx += turn_away_if_bad(access, is_shared, width, statement);
     const bool has_results = statement.operands.front().front() != "[";  // An atomic may have become a reduction.
-    if (has_results && (check.shared || access.writes)) ptx += zero_results_if_bad(program.results_of(code), statement);
+    if (has_results && (is_shared || access.writes)) ptx += zero_results_if_bad(program.results_of(code), statement);
     return ptx;
 }
 

@@ -19,6 +19,11 @@ bool is_in_module(const Variable& variable) {
     return variable.space == Space::global || variable.space == Space::constant;
 }
 
+bool is_on_mbarrier(Op op) {
+    return op == Op::mbarrier_init || op == Op::mbarrier_arrive || op == Op::mbarrier_expect ||
+           op == Op::mbarrier_copies || op == Op::mbarrier_wait;
+}
+
 class Planner {
 public:
     explicit Planner(const Listing& listing) : listing_{listing} {}
@@ -42,6 +47,13 @@ private:
     bool is_global(Root root) const { return space_of(root) == Space::global; }
     bool is_elsewhere(const Roots& way) const {
         return !std::ranges::all_of(way, [&](Root root) { return is_global(root); });
+    }
+    bool has_shared(const Roots& roots) const {
+        return std::ranges::any_of(roots, [&](Root root) { return space_of(root) == Space::shared; });
+    }
+    bool is_never_global(const Provenance& address, Space space) const {
+        const auto lies_elsewhere = [&](const Roots& way) { return is_elsewhere(way); };
+        return space == Space::shared || (!address.ways.empty() && std::ranges::all_of(address.ways, lies_elsewhere));
     }
 
     std::uint32_t origin_of(Root root) {
@@ -79,46 +91,73 @@ private:
         return number_for(range, ranges_, plan_.ranges);
     }
 
-    void note_store(const Instruction& unchecked) {
-        if (unchecked.op == Op::unseen_call || (unchecked.has(trait::writes) && unchecked.space != Space::shared))
-            plan_.has_unchecked_store = true;
+    void note_gap(const Instruction& instruction, Reason cause) {
+        if (!plan_.unchecked)
+            plan_.unchecked = {cause, instruction.location, listing_.statements[program_.index_of(instruction)].opcode};
     }
 
     void leave_unchecked(const Instruction& instruction, Reason cause) {
-        note_store(instruction);
-        if (plan_.unchecked) return;
-        plan_.unchecked = {cause, instruction.location, listing_.statements[program_.index_of(instruction)].opcode};
+        if (instruction.op == Op::unseen_call || (instruction.has(trait::writes) && instruction.space != Space::shared))
+            plan_.has_unchecked_store = true;
+        note_gap(instruction, cause);
     }
 
-    // The dry run follows an index that does not come from data, at no cost on the GPU.
-    std::optional<AccessCheck> shared_check(const Provenance& address, Space space, std::uint32_t bytes) {
-        if (!address.is_data || address.ways.size() != 1 || address.subtracts_unknown) return std::nullopt;
-        auto roots = *address.ways.begin();
-        std::erase_if(roots, [&](Root root) { return root.variable == 0; });
-        const auto is_shared = [&](Root root) { return space_of(root) == Space::shared; };
-        if (roots.size() != 1 || !is_shared(*roots.begin()) || std::ranges::count_if(address.roots, is_shared) != 1 ||
-            std::ranges::any_of(address.subtracted, is_shared))
+    // A wait on an mbarrier stands in a loop on its own result, which a dry run follows.
+    bool is_unsure(const Instruction& access, const Provenance& address) const {
+        return address.is_unsure || (access.op != Op::mbarrier_wait && provenances_.is_unsure_to_run(access));
+    }
+
+    // For a shared access that gets no check. If the dry run cannot be sure of it, nothing checks it.
+    void leave_to_dry_run(const Instruction& access, const Provenance& address) {
+        if (address.is_workspace) return;
+        plan_.leaves_shared_accesses = true;
+        const bool is_loaded = address.is_data && !has_shared(address.roots);
+        if (is_unsure(access, address))
+            note_gap(access, is_loaded ? Reason::gpu_pointer_from_memory : Reason::gpu_instruction);
+    }
+
+    // Such as [tile+8], which needs no check at all.
+    bool is_fixed_within_array(Operand base, const CheckedAccess& access) const {
+        if (base.is_register() || program_.constants[base.index].variable == nowhere) return false;
+        const auto& array = program_.variables[program_.constants[base.index].variable];
+        return array.space == Space::shared && access.offset >= 0 && access.offset % access.bytes == 0 &&
+               array.alignment >= access.bytes &&
+               static_cast<std::uint64_t>(access.offset) + access.needed <= array.size;
+    }
+
+    // The dry run checks the accesses that it can be sure of, at no cost on the GPU.
+    std::optional<AccessCheck> shared_check(const Instruction& access, const Provenance& address, std::uint32_t bytes) {
+        const auto is_in_array = [&](const Roots& way) { return has_shared(way); };
+        if (!is_unsure(access, address) || address.ways.empty() || !std::ranges::all_of(address.ways, is_in_array) ||
+            address.subtracts_unknown || has_shared(address.subtracted)) {
+            leave_to_dry_run(access, address);
             return std::nullopt;
-        return AccessCheck{{}, origin_of(*roots.begin()), bytes, space == Space::generic};
+        }
+        AccessCheck check{.shared_bytes = bytes, .is_generic = access.space == Space::generic};
+        for (const auto root : address.roots) {
+            if (space_of(root) == Space::shared) check.shared.push_back(origin_of(root));
+        }
+        return check;
     }
 
     std::optional<AccessCheck> check_for(const Instruction& instruction, const Provenance& address, Space space,
                                          const CheckedAccess& access) {
         const auto& ways = address.ways;
-        const auto lies_elsewhere = [&](const Roots& way) { return is_elsewhere(way); };
-        if (space == Space::shared || (!ways.empty() && std::ranges::all_of(ways, lies_elsewhere)))
-            return shared_check(address, space, access.needed);
+        const bool may_be_shared = space == Space::shared || (space == Space::generic && has_shared(address.roots));
+        if (is_never_global(address, space))
+            return may_be_shared ? shared_check(instruction, address, access.needed) : std::nullopt;
         // A number of bytes from memory may be the distance to another buffer, unless it is the index of a byte.
         const bool may_lead_away = address.subtracts_unknown || (address.adds_unknown && access.bytes > 1);
-        if (address.roots.empty() || ways.contains({}) || may_lead_away) {
+        if (ways.empty() || ways.contains({}) || may_lead_away) {
             if (!address.is_workspace) leave_unchecked(instruction, Reason::gpu_pointer_from_memory);
             return std::nullopt;
         }
+        if (may_be_shared) leave_to_dry_run(instruction, address);
         AccessCheck check{.allows_non_global = space == Space::generic && is_elsewhere(address.roots)};
         for (const auto& way : ways) {
             if (!is_elsewhere(way)) check.ranges.push_back(range_for(way, address, access.needed));
         }
-        return check.ranges.empty() ? std::nullopt : std::optional{check};
+        return check;
     }
 
     // A bad read is given 0, so code that reads a whole word for a byte in it must pass, however it takes that byte
@@ -150,24 +189,28 @@ private:
                              .element = is_copy ? 0U : instruction.bytes / instruction.elements,
                              .writes = instruction.op == Op::store || instruction.op == Op::atomic,
                              .is_from_data = address.is_data};
-        const auto check = access.needed == 0 ? std::nullopt : check_for(instruction, address, space, access);
-        if (!check || (space == Space::shared && instruction.reaches_cluster)) return;
+        if (access.needed == 0 || is_fixed_within_array(sources[0], access)) return;
+        const auto check = check_for(instruction, address, space, access);
+        if (!check) return;
         access.check = number_for(*check, checks_, plan_.checks);
         plan_.accesses.emplace(program_.index_of(instruction), access);
     }
 
-    bool may_be_global(const Instruction& instruction) const {
-        if (!instruction.has(trait::access) || instruction.space != Space::generic)
-            return instruction.space == Space::global || instruction.source_space == Space::global;
-        return !is_elsewhere(provenances_.of(program_.sources_of(instruction).front()).roots);
-    }
-
+    // An instruction that the table does not model may access any memory.
     void look_at(const Instruction& instruction) {
         const auto op = instruction.op;
-        if (op == Op::load || op == Op::store || op == Op::atomic || op == Op::copy) return look_at_access(instruction);
-        if (op == Op::unseen_call || op == Op::unmodelled) note_store(instruction);
-        if ((op == Op::matrix_tile || op == Op::bulk_copy || op == Op::unmodelled) && may_be_global(instruction))
-            leave_unchecked(instruction, Reason::gpu_instruction);
+        if (op == Op::bulk_copy || op == Op::unmodelled || op == Op::unseen_call)
+            return leave_unchecked(instruction, Reason::gpu_instruction);
+        if (instruction.sources == 0 || !(instruction.has(trait::access) || is_on_mbarrier(op))) return;
+        if (instruction.space == Space::shared && instruction.reaches_cluster)
+            return leave_unchecked(instruction, Reason::gpu_instruction);
+        if (op == Op::load || op == Op::store || op == Op::atomic) return look_at_access(instruction);
+        if (op == Op::copy) look_at_access(instruction);
+        // What is left is a matrix, an mbarrier, or the destination of a copy.
+        const auto address = provenances_.of(program_.sources_of(instruction).front());
+        if (op == Op::matrix_tile && !is_never_global(address, instruction.space))
+            return leave_unchecked(instruction, Reason::gpu_instruction);
+        leave_to_dry_run(instruction, address);
     }
 
     const Listing& listing_;

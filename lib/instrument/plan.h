@@ -103,12 +103,12 @@ struct Range {
     auto operator<=>(const Range&) const = default;
 };
 
-// An access is good if it lies in one of the ranges, or else in the shared variable.
+// An access is good if it lies in one of the ranges, or else in one of the shared variables.
 struct AccessCheck {
     std::vector<std::uint32_t> ranges;
-    std::optional<std::uint32_t> shared;  // An origin.
+    std::vector<std::uint32_t> shared;  // Origins.
     std::uint32_t shared_bytes = 0;
-    bool is_generic = false;         // Its address is. Only said of a shared variable.
+    bool is_generic = false;         // Whether a shared access has a generic address.
     bool allows_non_global = false;  // Its pointer may also be one to shared or local memory.
 
     auto operator<=>(const AccessCheck&) const = default;
@@ -120,7 +120,7 @@ struct CheckedAccess {
     std::uint32_t first_operand = 0;  // Finds its instruction in a program that was laid out anew.
     std::int64_t offset = 0;          // From its base.
     std::uint32_t bytes = 0;          // Its address must be a multiple of these.
-    std::uint32_t needed = 0;         // Those that must lie in the buffer.
+    std::uint32_t needed = 0;         // The bytes that must lie in the buffer.
     std::uint32_t element = 0;        // The bytes of one, if it is a vector.
     bool writes = false;
     bool is_from_data = false;
@@ -138,8 +138,9 @@ struct Plan {
     std::vector<Range> ranges;
     std::vector<AccessCheck> checks;
     std::map<std::uint32_t, CheckedAccess> accesses;  // By instruction.
-    std::optional<UncheckedAccess> unchecked;         // The first that may be to global memory.
-    bool has_unchecked_store = false;
+    std::optional<UncheckedAccess> unchecked;         // The first that should be checked, and cannot be.
+    bool has_unchecked_store = false;                 // One that may be to global memory.
+    bool leaves_shared_accesses = false;              // To the dry run, whose gaps are then those of the bounds too.
 
     // In the table, in words.
     static std::size_t place_of_variable(std::size_t index) { return sizeof(TableHead) / 8 + index; }

@@ -5,18 +5,19 @@
 #include <optional>
 
 #include "model/input.h"
+#include "ptx/control_flow.h"
 #include "ptx/dependence.h"
 
 namespace launchcheck::ptx {
 namespace {
 
-constexpr std::size_t most_ways = 8;
+constexpr std::size_t most_ways = 8;  // Each way costs the instrumented kernel one more test of bounds.
 const std::set<Roots> with_no_root{{}};
 
 Provenance made_of(Root root) { return {.roots = {root}, .ways = {{root}}}; }
 
 Provenance unknown_value(unsigned bits) {
-    return {.ways = with_no_root, .adds_unknown = bits == 64, .varies = true, .is_data = true};
+    return {.ways = with_no_root, .adds_unknown = bits == 64, .varies = true, .is_data = true, .is_unsure = true};
 }
 
 bool add_way(std::set<Roots>& ways, const Roots& way) {
@@ -31,7 +32,7 @@ bool add_way(std::set<Roots>& ways, const Roots& way) {
 bool add_terms(Provenance& to, const Provenance& from) {
     const auto weight = [&] {
         return to.roots.size() + to.subtracted.size() + to.scaled.size() + to.adds_unknown + to.subtracts_unknown +
-               to.goes_back + to.varies + to.is_data + to.is_workspace;
+               to.goes_back + to.varies + to.is_data + to.is_unsure + to.is_workspace;
     };
     const auto before = weight();
     to.roots.insert(from.roots.begin(), from.roots.end());
@@ -42,11 +43,12 @@ bool add_terms(Provenance& to, const Provenance& from) {
     to.goes_back |= from.goes_back;
     to.varies |= from.varies;
     to.is_data |= from.is_data;
+    to.is_unsure |= from.is_unsure;
     to.is_workspace |= from.is_workspace;
     return weight() != before;
 }
 
-// Makes it one value or the other. True if that added anything.
+// Makes `to` one value or the other. True if that added anything.
 bool join(Provenance& to, const Provenance& from) {
     bool has_grown = add_terms(to, from);
     for (const auto& way : from.ways) has_grown = add_way(to.ways, way) || has_grown;
@@ -66,7 +68,7 @@ Provenance sum(Provenance one, const Provenance& other) {
     return one;
 }
 
-// Makes it a number that is no pointer, and depends on the other too. It may still be the distance between two.
+// A number that is no pointer, and depends on both values. It may still be the distance between two.
 Provenance mixed(const Provenance& one, const Provenance& other = {}) {
     Provenance result{.ways = with_no_root, .varies = true};
     for (const auto* each : {&one, &other}) {
@@ -109,11 +111,18 @@ Provenance masked(const Provenance& value, std::int64_t mask) {
     return result;
 }
 
+// A dry run calculates floating point only where no compiler could fuse the operations, so it counts as unsure here.
+bool is_calculated_by_dry_runs(const Instruction& instruction) {
+    const auto& form = instruction.form;
+    return instruction.op != Op::calculate || (instruction.lanewise && !form.type.is_float && !form.source.is_float);
+}
+
 // Lets the values flow until none grows.
 class Flow {
 public:
-    Flow(const Program& program, const Provenances& known, std::vector<Provenance>& values)
-        : program_{program}, known_{known}, values_{values} {
+    Flow(const Program& program, const Provenances& known, std::vector<Provenance>& values,
+         std::vector<bool>& is_under_unsure)
+        : program_{program}, known_{known}, values_{values}, is_under_unsure_{is_under_unsure} {
         for (const auto& function : program.functions) {
             for (const auto& parameter : function.parameters) parameters_.insert(parameter.index);
         }
@@ -214,8 +223,11 @@ private:
         if (sources[0].is_register()) has_grown_ = results_.insert(*holder).second || has_grown_;
         const auto bits = store.form.type.bits;
         const auto start = number_of(program_, sources[1]).value_or(0);
-        for (std::size_t i = 2; i < sources.size(); ++i)
-            pass({*holder, start + (i - 2) * bits / 8}, known_.of(sources[i]));
+        for (std::size_t i = 2; i < sources.size(); ++i) {
+            auto value = known_.of(sources[i]);
+            value.is_unsure |= known_.is_unsure_to_run(store);
+            pass({*holder, start + (i - 2) * bits / 8}, value);
+        }
     }
 
     Provenance product(const Instruction& instruction, std::span<const Operand> sources) const {
@@ -288,7 +300,36 @@ private:
         return result;
     }
 
+    void put_under_unsure(std::uint32_t first, std::uint32_t end) {
+        std::fill(is_under_unsure_.begin() + first, is_under_unsure_.begin() + end, true);
+        has_grown_ = true;
+    }
+
+    // Control dependence. A branch decides on all that lies before its join, a call on the whole of its function, and
+    // an exit in a function on whatever its callers do next.
+    void follow_control(const Instruction& instruction) {
+        const auto index = program_.index_of(instruction);
+        if (!known_.is_unsure_to_run(instruction) || !followed_controls_.insert(index).second) return;
+        if (instruction.op == Op::exit) put_under_unsure(0, to_dimension(program_.code.size()));
+        if (instruction.op == Op::call)
+            put_under_unsure(program_.functions[instruction.target].first, program_.functions[instruction.target].end);
+        // What an inner branch decides on, the branch around it does too.
+        if (instruction.op != Op::branch || is_under_unsure_[index]) return;
+        const auto from = block_of(program_, index);
+        for (const auto block : blocks_after(program_, from, program_.blocks[from].join))
+            put_under_unsure(program_.blocks[block].first, program_.blocks[block].end);
+    }
+
+    bool gives_unsure_results(const Instruction& instruction) const {
+        return known_.is_unsure_to_run(instruction) || !is_calculated_by_dry_runs(instruction) ||
+               std::ranges::any_of(program_.sources_of(instruction), [&](Operand source) {
+                   return source.is_register() ? values_[source.index].is_unsure
+                                               : !program_.constants[source.index].number;
+               });
+    }
+
     void follow(const Instruction& instruction) {
+        if (instruction.has(trait::ends_block)) follow_control(instruction);
         if (instruction.op == Op::call) return follow_call(instruction);
         if (instruction.op == Op::store) return follow_store(instruction);
         if (instruction.row->name == "_library") {
@@ -299,17 +340,21 @@ private:
         }
         const auto results = program_.results_of(instruction);
         for (std::size_t i = 0; i < results.size(); ++i) {
-            if (results[i].is_register())
-                add(results[i].index, instruction.op == Op::load ? loaded(instruction, i) : calculated(instruction));
+            if (!results[i].is_register()) continue;
+            auto value = instruction.op == Op::load ? loaded(instruction, i) : calculated(instruction);
+            value.is_unsure |= gives_unsure_results(instruction);
+            add(results[i].index, value);
         }
     }
 
     const Program& program_;
     const Provenances& known_;
     std::vector<Provenance>& values_;
+    std::vector<bool>& is_under_unsure_;
     const Writers writers_{program_};
+    std::set<std::uint32_t> followed_controls_;
     std::set<std::uint32_t> parameters_;  // The registers that stand for those of functions.
-    std::set<Holder> results_;            // Those that a function writes.
+    std::set<Holder> results_;            // The parameters that a function writes.
     std::set<Holder> unseen_results_;
     std::map<Place, std::size_t> places_;
     bool has_grown_ = false;
@@ -318,8 +363,9 @@ private:
 }  // namespace
 
 // A sum's ways depend on which of its terms have roots. So they are found again once that is settled.
-Provenances::Provenances(const Program& program) : values_(program.registers), program_{program} {
-    Flow flow{program, *this, values_};
+Provenances::Provenances(const Program& program)
+    : values_(program.registers), is_under_unsure_(program.code.size()), program_{program} {
+    Flow flow{program, *this, values_, is_under_unsure_};
     flow.settle();
     for (auto& value : values_) {
         if (!value.roots.empty()) value.ways.clear();
@@ -332,15 +378,21 @@ Provenance Provenances::of(Operand operand) const {
     if (operand.is_register()) return values_[operand.index];
     const auto& constant = program_.constants[operand.index];
     if (constant.variable != nowhere) return made_of({constant.variable, constant.variable == 0 ? nowhere : 0});
-    return constant.number == 0U
-               ? Provenance{}
-               : Provenance{.ways = with_no_root, .varies = !constant.number, .is_workspace = constant.is_workspace};
+    return constant.number == 0U ? Provenance{}
+                                 : Provenance{.ways = with_no_root,
+                                              .varies = !constant.number,
+                                              .is_unsure = !constant.number,
+                                              .is_workspace = constant.is_workspace};
 }
 
 Provenance Provenances::of_address(Operand base, Operand offset) const {
     auto result = sum(of(base), of(offset));
     result.goes_back |= number_of(program_, offset).value_or(0) < 0 && !result.varies;
     return result;
+}
+
+bool Provenances::is_unsure_to_run(const Instruction& instruction) const {
+    return is_under_unsure_[program_.index_of(instruction)] || (instruction.guard && of(instruction.guard).is_unsure);
 }
 
 }  // namespace launchcheck::ptx

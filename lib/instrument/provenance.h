@@ -1,10 +1,9 @@
-// Which arguments and variables each address of a kernel derives from.
+// Which arguments and variables each address of a kernel derives from, and what a dry run cannot be sure of.
 
 #pragma once
 
 #include <compare>
 #include <cstdint>
-#include <optional>
 #include <set>
 #include <utility>
 #include <vector>
@@ -33,12 +32,11 @@ struct Provenance {
 
     bool adds_unknown = false;  // 64 bits from memory, which may be a pointer or the distance between two.
     bool subtracts_unknown = false;
-    bool goes_back = false;     // It may lie before its pointer by design, as with a reverse iterator.
-    bool varies = false;        // It has other terms than roots and constants.
-    bool is_data = false;       // It depends on something in memory.
+    bool goes_back = false;  // It may lie before its pointer by design, as with a reverse iterator.
+    bool varies = false;     // It has other terms than roots and constants.
+    bool is_data = false;    // It depends on something in memory.
+    bool is_unsure = false;  // A dry run may not know it: it is data, is not calculated, or is chosen by such a value.
     bool is_workspace = false;  // It depends on where CUDA keeps the state of a grid's barrier.
-
-    auto operator<=>(const Provenance&) const = default;
 };
 
 // For the program of a Listing. A register has all that any instruction writes to it, and a function's parameter all
@@ -52,8 +50,13 @@ public:
     // For a base and an offset.
     Provenance of_address(Operand base, Operand offset) const;
 
+    // Whether it depends on an unsure value that the instruction runs: by its guard, a branch, a loop's end, an early
+    // exit, or a call under one of these.
+    bool is_unsure_to_run(const Instruction& instruction) const;
+
 private:
-    std::vector<Provenance> values_;  // By register, and then for the places in which calls pass them.
+    std::vector<Provenance> values_;     // By register, and then for the places in which calls pass them.
+    std::vector<bool> is_under_unsure_;  // By instruction. Its own guard does not count.
     const Program& program_;
 };
 

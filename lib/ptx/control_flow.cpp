@@ -235,6 +235,20 @@ void build_cfg(Program& program) {
     program.code = std::move(code);
 }
 
+void find_blocks(Program& program) {
+    for (const auto& function : program.functions) {
+        auto blocks = cut_into_blocks(program, function);
+        const auto joins = joins_in(Graph{program, blocks});
+        const auto first = to_dimension(program.blocks.size());
+        for (std::size_t i = 0; i < blocks.size(); ++i) {
+            blocks[i].join = joins[i];
+            for (auto* link : {&blocks[i].next, &blocks[i].taken, &blocks[i].join})
+                *link = *link < blocks.size() ? first + *link : nowhere;
+            program.blocks.push_back(blocks[i]);
+        }
+    }
+}
+
 std::vector<std::uint32_t> blocks_after(const Program& program, std::uint32_t from, std::uint32_t until) {
     std::vector<bool> is_seen(program.blocks.size());
     Indices found;

@@ -15,6 +15,9 @@ namespace launchcheck::ptx {
 // does nothing is dropped. Throws InputError for loops that are nested too deeply.
 void build_cfg(Program& program);
 
+// Gives a listing's program its basic blocks and their joins, and leaves its code as it was written.
+void find_blocks(Program& program);
+
 // The basic blocks that can come after `from` without passing `until`, in order. Only a loop leads back to `from`.
 std::vector<std::uint32_t> blocks_after(const Program& program, std::uint32_t from, std::uint32_t until = nowhere);
 

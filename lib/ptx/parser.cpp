@@ -486,7 +486,9 @@ std::string Statement::action() const {
 }
 
 std::optional<Listing> list_kernel(const Outline& outline, const std::string& symbol) {
-    return read_kernel(outline, symbol, true);
+    auto listing = read_kernel(outline, symbol, true);
+    if (listing) find_blocks(listing->program);
+    return listing;
 }
 
 std::optional<Program> parse_kernel(const Outline& outline, const std::string& symbol) {

@@ -38,8 +38,8 @@ struct Statement {
     std::string whole() const { return guard.empty() ? action() : "@" + guard + " " + action(); }
 };
 
-// A program as it was written, before its CFG is built and its registers are shared. The views are of its module. It
-// takes several times the memory of the finished program, so only those who rewrite or plan make one, and briefly.
+// A program as it was written, before its blocks are put in order and its registers are shared. The views are of its
+// module. A listing takes nearly four times the memory of the finished program, so none is kept.
 struct Listing {
     Program program;
     std::vector<Statement> statements;        // By instruction. The `ret` that the parser adds has only a preamble.

@@ -41,6 +41,25 @@ void check_assembles(const std::string& file) {
     CHECK(outcome.status == 0);
 }
 
+// %r2 is the address of a shared array, and STORE writes there.
+ptx::Plan shared_plan(const std::string& body) {
+    constexpr auto functions = R"(
+        .shared .align 4 .b8 tile[64];
+        .func inner() { .reg .b32 %r; mov.u32 %r, tile; st.shared.u32 [%r], 1; }
+        .func outer() { call inner, (); }
+        .func stores_if(.param .b32 a) {
+            .reg .b32 %r; .reg .pred %p; ld.param.b32 %r, [a]; setp.eq.u32 %p, %r, 0; @%p ret; call inner, ();
+        }
+        .func exits_if(.param .b32 a) {
+            .reg .b32 %r; .reg .pred %p; ld.param.b32 %r, [a]; setp.eq.u32 %p, %r, 0; @%p exit;
+        }
+        .func (.param .b32 b) chooses(.param .b32 a) {
+            .reg .b32 %r; .reg .pred %p; ld.param.b32 %r, [a]; setp.eq.u32 %p, %r, 0;
+            st.param.b32 [b], 0; @%p ret; st.param.b32 [b], 4;
+        })";
+    return instrumented_with("mov.u32 %r2, tile;" + replaced(body, "STORE", "st.shared.u32 [%r2], 1;"), functions).plan;
+}
+
 }  // namespace
 
 TEST_CASE("ptxas takes the instrumented kernel of every kernel of the tests") {
@@ -60,7 +79,8 @@ TEST_CASE("ptxas takes the instrumented kernel of every kernel of the tests") {
 TEST_CASE("ptxas takes the instrumented kernel of each form of access and call") {
     const std::string before = ".func touch { .reg .b32 %r; ld.const.u32 %r, [table+4]; st.global.u32 [counter], %r; }";
     const std::string variables =
-        ".const .align 4 .b8 table[8]; .global .u32 counter; .extern .shared .align 16 .b8 tile[];";
+        ".const .align 4 .b8 table[8]; .global .u32 counter; .extern .shared .align 16 .b8 tile[];"
+        ".shared .align 8 .b8 other[64];";
     const auto file = scratch_path();
     std::ofstream{file} << instrumented_with(R"(
         mov.u32 %r2, tile; setp.eq.u32 %p0, %r8, 0;
@@ -72,6 +92,8 @@ TEST_CASE("ptxas takes the instrumented kernel of each form of access and call")
         ld.global.nc.v2.u32 {%r3, _}, [%d0];
         ld.global.u64 %d1, [%d1];
         add.u32 %r2, %r2, %r8; @%p0 atom.shared::cta.cas.b32 %r3, [%r2], 0, 1;
+        @%p0 st.shared.u32 [tile+8], 1; @%p0 ld.u32 %r3, [tile+4]; @%p0 ld.shared.v2.u32 {%r3, %r4}, [other+64];
+        mov.u32 %r5, other; selp.b32 %r5, %r5, %r2, %p0; ld.shared.u32 %r3, [%r5];
         @%p0 call touch; call.uni touch, ();
         cases: .branchtargets a, b; brx.idx %r8, cases; a: @%p0 trap; b: @%p0 exit;)",
                                              variables + before)
@@ -94,17 +116,76 @@ TEST_CASE("a kernel that cannot be instrumented is told why") {
     CHECK(reason("mov.u64 %d3, f;", ".func f() { ret; }") == "it takes the address of a function");
 }
 
-TEST_CASE("a shared access is checked only if its index comes from data") {
-    const auto checked = [](const std::string& index) {
-        return instrumented_with(
-                   format("mov.u32 %r2, tile; shfl.sync.idx.b32 %r3, {}, 0, 31, -1; mad.lo.u32 %r2, %r3, 4, %r2;"
-                          "st.shared.u32 [%r2], 1;",
-                          index),
-                   ".shared .align 4 .b8 tile[64];")
-            .plan.accesses.size();
+TEST_CASE("a shared access is checked if its index, or whether it happens, depends on data") {
+    // X is a value from memory, or else the thread.
+    for (const std::string body : {
+             "shfl.sync.idx.b32 %r3, X, 0, 31, -1; mad.lo.u32 %r2, %r3, 4, %r2; STORE",
+             "@%p0 STORE",
+             "@%p0 bra over; STORE over:",
+             "setp.eq.u32 %p1, %r1, 3; @%p0 bra over; @%p1 bra over; STORE over:",
+             "@%p0 ret; STORE",
+             "@%p0 exit; STORE",
+             "mov.u32 %r3, 0; again: STORE add.u32 %r3, %r3, 1; setp.lt.u32 %p1, %r3, X; @%p1 bra again;",
+             "cases: .branchtargets a, b; brx.idx X, cases; a: STORE b:",
+             "vote.sync.any.pred %p1, %p0, -1; @%p1 STORE",
+             "@%p0 add.u32 %r2, %r2, 4; STORE",
+             "@%p0 bra over; add.u32 %r2, %r2, 4; over: STORE",
+             "mov.pred %p1, 0; @%p0 bra over; mov.pred %p1, 1; over: @%p1 STORE",
+             "@%p0 call outer, ();",
+             "{ .param .b32 a; st.param.b32 [a], X; call stores_if, (a); }",
+             "{ .param .b32 a; st.param.b32 [a], X; call exits_if, (a); } STORE",
+             "{ .param .b32 a, b; st.param.b32 [a], X; call (b), chooses, (a); ld.param.b32 %r3, [b]; }"
+             "add.u32 %r2, %r2, %r3; STORE",
+         }) {
+        INFO(body);
+        const auto unsure = shared_plan(replaced("setp.eq.u32 %p0, X, 0;" + body, "X", "%r8"));
+        CHECK(unsure.accesses.size() == 1);
+        CHECK(!unsure.leaves_shared_accesses);
+        CHECK(!unsure.unchecked);
+        const auto sure = shared_plan(replaced("setp.eq.u32 %p0, X, 0;" + body, "X", "%r1"));
+        CHECK(sure.accesses.empty());
+        CHECK(sure.leaves_shared_accesses);
+        CHECK(!sure.unchecked);
+    }
+}
+
+TEST_CASE("a shared access is checked if a dry run does not calculate its index") {
+    for (const std::string index : {"mov.u32 %r3, %warpid;", "dp4a.u32.u32 %r3, %r1, 1, 0;",
+                                    "cvt.rn.f32.u32 %r4, %r1; cvt.rzi.u32.f32 %r3, %r4;"})
+        CHECK(shared_plan(index + "add.u32 %r2, %r2, %r3; STORE").accesses.size() == 1);
+}
+
+TEST_CASE("a shared access after the join of a branch on data, or after an assert, is left to the dry run") {
+    for (const std::string before : {"@%p0 bra over; mov.u32 %r3, 1; over:", "@%p0 trap;", "again: @%p0 bra again;"}) {
+        const auto plan = shared_plan("setp.eq.u32 %p0, %r8, 0;" + before + "STORE");
+        CHECK((plan.accesses.empty() && plan.leaves_shared_accesses && !plan.unchecked));
+    }
+}
+
+TEST_CASE("a shared access at a fixed place needs a check only outside its array") {
+    const auto plan_at = [](int offset) {
+        return shared_plan(format("setp.eq.u32 %p0, %r8, 0; @%p0 st.shared.u32 [tile+{}], 1;", offset));
     };
-    CHECK(checked("%r8") == 1);
-    CHECK(checked("%r1") == 0);
+    CHECK((plan_at(60).accesses.empty() && !plan_at(60).leaves_shared_accesses));
+    for (const int offset : {64, 2, -4}) CHECK(plan_at(offset).accesses.size() == 1);
+}
+
+TEST_CASE("a shared access that can have no check is left to the dry run, or named if that cannot be sure of it") {
+    for (const std::string access :
+         {"ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%r3}, [%r2];",
+          "stmatrix.sync.aligned.m8n8.x1.shared.b16 [%r2], {%r3};",
+          "wmma.load.c.sync.aligned.row.m8n8k32.shared.s32 {%r3, %r4}, [%r2];",
+          "cp.async.ca.shared.global [%r2], [%d0], 4;", "mbarrier.init.shared.b64 [%r2], 1;", "st.u32 [%d3], 1;"}) {
+        INFO(access);
+        const std::string either = "cvta.shared.u64 %d3, tile; setp.eq.u32 %p1, %r1, 0; selp.b64 %d3, %d3, %d0, %p1;";
+        const auto sure = shared_plan(either + access);
+        CHECK((sure.leaves_shared_accesses && !sure.unchecked));
+        const auto gap = shared_plan(either + "setp.eq.u32 %p0, %r8, 0; @%p0 ret;" + access).unchecked.value();
+        CHECK(gap.cause == Reason::gpu_instruction);
+        CHECK(gap.instruction == access.substr(0, access.find(' ')));
+    }
+    CHECK(shared_plan("st.shared.u32 [%r8], 1;").unchecked.value().cause == Reason::gpu_pointer_from_memory);
+    CHECK(!shared_plan("again: mbarrier.try_wait.parity.shared.b64 %p0, [%r2], 0; @!%p0 bra again;").unchecked);
 }
 
 TEST_CASE("an atomic whose result nothing reads becomes a reduction, unless a fence may depend on it") {
@@ -125,7 +206,18 @@ TEST_CASE("an instrumented kernel names no newer version of PTX than the driver 
     CHECK(version_for({9, 0}) == ".version 8.0");
 }
 
-TEST_CASE("a bulk copy is not checked, and the plan names it") {
-    const auto plan = instrumented_with("cp.async.bulk.global.shared::cta.bulk_group [%d0], [%r2], 16;").plan;
-    CHECK(plan.unchecked.value().instruction == "cp.async.bulk.global.shared::cta.bulk_group");
+TEST_CASE("an access that is never checked is named in the plan") {
+    for (const std::string access :
+         {"cp.async.bulk.global.shared::cta.bulk_group [%d0], [%r2], 16;",
+          "cp.async.bulk.shared::cluster.shared::cta.mbarrier::complete_tx::bytes [%r2], [%r2], 16, [%r2];",
+          "ld.shared::cluster.u32 %r3, [%r2];", "red.shared::cluster.add.u32 [%r4], 1;",
+          "mbarrier.arrive.shared::cluster.b64 _, [%r2];",
+          "st.async.shared::cluster.mbarrier::complete_tx::bytes.u32 [%r2], 1, [%r2];",
+          "multimem.st.relaxed.sys.u32 [%d0], 1;", "ld.shared.frobnicate.u32 %r3, [%r2];",
+          "wgmma.mma_async.sync.aligned.m64n8k16.f16.f16.f16 {%r3, %r5}, %d1, %d2, 1, 1, 1, 0, 0;"}) {
+        INFO(access);
+        const auto gap = shared_plan("add.u32 %r4, %r2, %r8;" + access).unchecked.value();
+        CHECK(gap.cause == Reason::gpu_instruction);
+        CHECK(gap.instruction == access.substr(0, access.find(' ')));
+    }
 }

@@ -22,7 +22,7 @@ struct Accesses : ptx::Observer {
         const auto& area = *access.area;
         if (area.variable) variables.insert(area.variable->name);
         if (area.variable && area.variable->name == "launchcheck_keys") reporters |= access.actor.lanes;
-        if (area.base != far_buffer.base) return;
+        if (area.base != far_buffer.base && area.space != ptx::Space::shared) return;
         ptx::for_each_lane(access.actor.lanes, [&](unsigned lane) {
             const auto offset = access.offsets[lane];
             const bool is_good = !ptx::holds(access.outside, lane) && offset % access.bytes == 0;
@@ -113,6 +113,37 @@ TEST_CASE(
         const auto both = run_both(address + access);
         CHECK(both.kernel.culprits != 0);
         CHECK(!both.kernel.good.empty());
+        check_instrumented(both);
+    }
+}
+
+// The engine follows what a thread has put in its own memory, which the instrumenter takes for data.
+TEST_CASE("an instrumented kernel stops a shared access that is bad under a branch on data") {
+    const std::string start =
+        "st.local.u32 [own], %r1; ld.local.u32 %r8, [own]; setp.eq.u32 %p0, %r8, 20;"
+        "mov.u32 %r2, tile; mad.lo.u32 %r2, %r1, 4, %r2;";
+    for (const std::string access :
+         {"@!%p0 st.shared.u32 [%r2], 1;", "@%p0 bra over; atom.shared.add.u32 %r3, [%r2], 1; over:",
+          "@%p0 ret; cvt.u64.u32 %d3, %r2; cvta.shared.u64 %d3, %d3; st.u32 [%d3], 1;",
+          "@%p0 st.shared.u32 [tile+64], 1; @%p0 st.shared.u32 [tile+60], 1;",
+          "mov.u32 %r3, 0; again: st.shared.u32 [%r2], 1; add.u32 %r2, %r2, 4; add.u32 %r3, %r3, 1;"
+          "setp.lt.u32 %p1, %r3, %r8; @%p1 bra again;"}) {
+        INFO(access);
+        const auto both = run_both(start + access, ".shared .align 4 .b8 tile[64];");
+        CHECK(both.kernel.culprits != 0);
+        CHECK(!both.kernel.good.empty());
+        check_instrumented(both);
+    }
+}
+
+TEST_CASE("a shared pointer that may be to either of two arrays is held against both") {
+    for (const int limit : {0, 32}) {
+        const auto both = run_both(
+            format("st.local.u32 [own], %r1; ld.local.u32 %r8, [own]; setp.lt.u32 %p0, %r8, {}; mov.u32 %r2, one;"
+                   "@%p0 mov.u32 %r2, other; mad.lo.u32 %r2, %r1, 4, %r2; st.shared.u32 [%r2], 1;",
+                   limit),
+            ".shared .align 1024 .b8 one[120]; .shared .align 1024 .b8 other[120];");
+        CHECK(both.kernel.culprits == 3U << 30);
         check_instrumented(both);
     }
 }

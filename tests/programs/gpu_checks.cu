@@ -69,9 +69,9 @@ struct Lookup {
 };
 KERNEL in_struct(int* out, Lookup lookup) { out[threadIdx.x] = lookup.table[lookup.ids[threadIdx.x]]; }
 
-KERNEL swapped(int* from, int* to, const int* ids, int rounds) {
+KERNEL swapped(int* from, int* to, const int* ids, int iterations) {
 #pragma unroll 1
-    for (int round = 0; round < rounds; ++round) {
+    for (int i = 0; i < iterations; ++i) {
         to[ids[threadIdx.x]] = from[threadIdx.x] + 1;
         __syncthreads();
         int* const next = from;
@@ -94,6 +94,49 @@ KERNEL in_dynamic_shared(const int* ids, int* out) {
     values[threadIdx.x] = static_cast<int>(threadIdx.x);
     __syncthreads();
     out[threadIdx.x] = values[ids[threadIdx.x]];
+}
+
+// In these four the index is the thread's, and only whether it is used depends on data.
+KERNEL shared_under_branch(const int* ids, int* out) {
+    __shared__ int tile[32];
+    tile[threadIdx.x % 32] = 1;
+    __syncthreads();
+    if (ids[threadIdx.x] == 0) tile[threadIdx.x] = 2;
+    __syncthreads();
+    out[threadIdx.x] = tile[threadIdx.x % 32];
+}
+
+KERNEL shared_in_loop(const int* count, int* out) {
+    __shared__ int tile[64];
+    tile[threadIdx.x] = 1;
+    __syncthreads();
+    int sum = 0;
+    for (int i = 0; i < *count; ++i) sum += tile[i];
+    out[threadIdx.x] = sum;
+}
+
+KERNEL shared_after_exit(const int* ids, int* out) {
+    extern __shared__ int values[];
+    values[threadIdx.x] = 1;
+    __syncthreads();
+    if (ids[threadIdx.x] < 0) return;
+    out[threadIdx.x] = values[threadIdx.x + 1];
+}
+
+// The two arrays change places in each iteration.
+KERNEL shared_swapped(const int* count, int* out) {
+    __shared__ float one[64], other[64];
+    float *from = one, *to = other;
+    from[threadIdx.x] = 0.1F * static_cast<float>(threadIdx.x);
+#pragma unroll 1
+    for (int i = 0; i < *count; ++i) {
+        __syncthreads();
+        to[threadIdx.x] = 0.3F * from[threadIdx.x] + 0.7F * from[63 - threadIdx.x];
+        float* const next = from;
+        from = to;
+        to = next;
+    }
+    out[threadIdx.x] = __float_as_int(from[threadIdx.x]);
 }
 
 KERNEL misaligned(const int* table, const int* ids, int* out) {
@@ -280,7 +323,7 @@ void late_replay() {
     print_sum("neighbour", neighbour, 128);
 }
 
-// It never waits after the last.
+// The program never waits after the last launch.
 void each_kind() {
     const int* table = filled(64, 1);
     const int* ids = ids_with(64, 3, 1 << 28);
@@ -297,6 +340,9 @@ void each_kind() {
     show("swapped", [&](int* out) { swapped<<<1, 64>>>(out, filled(64), ids, 4); });
     show("in_shared", [&](int* out) { in_shared<<<1, 64>>>(ids_with(64, 3, -1), out); });
     show("in_dynamic_shared", [&](int* out) { in_dynamic_shared<<<1, 64, 256>>>(ids_with(64, 3, 64), out); });
+    show("shared_under_branch", [&](int* out) { shared_under_branch<<<1, 64>>>(ids_with(64, 40, 0), out); });
+    show("shared_in_loop", [&](int* out) { shared_in_loop<<<1, 64>>>(filled(1, 65), out); });
+    show("shared_after_exit", [&](int* out) { shared_after_exit<<<1, 64, 256>>>(ids, out); });
     show("misaligned", [&](int* out) { misaligned<<<1, 1>>>(table, filled(1, 1), out); });
     show("in_constant", [&](int* out) { in_constant<<<1, 64>>>(ids, out); });
     show("row_sums", [&](int* out) { row_sums<<<1, 2>>>(filled(100, 1), on_gpu<int>({0, 40, 120}), out); });
@@ -335,10 +381,19 @@ void variables() {
     int* out = filled(64);
     int count = 0;
     require(cudaMemcpyToSymbol(weights, values.data(), sizeof weights));
-    for (int round = 0; round < 2; ++round) uses_variables<<<1, 64>>>(out);
+    for (int i = 0; i < 2; ++i) uses_variables<<<1, 64>>>(out);
     print_sum("out", out, 64);
     require(cudaMemcpyFromSymbol(&count, calls, sizeof count));
     std::printf("calls %d, total %d\n", count, total);
+}
+
+void shared_by_data() {
+    int* out = filled(256);
+    shared_under_branch<<<1, 64>>>(ids_with(64), out);
+    shared_in_loop<<<1, 64>>>(filled(1, 64), out + 64);
+    shared_after_exit<<<1, 64, 256>>>(ids_with(64, 63, -1), out + 128);
+    shared_swapped<<<1, 64>>>(filled(1, 5), out + 192);
+    print_sum("out", out, 256);
 }
 
 void failed_assert() {
@@ -469,7 +524,7 @@ void many_threads() {
     for (unsigned blocks = 1; blocks <= 8; ++blocks) {
         threads.emplace_back([&, blocks] {
             auto* const stream = new_stream();
-            for (int round = 0; round < 1000; ++round) adds<<<blocks, 64, 0, stream>>>(buffers[blocks - 1], 1);
+            for (int i = 0; i < 1000; ++i) adds<<<blocks, 64, 0, stream>>>(buffers[blocks - 1], 1);
             require(cudaStreamSynchronize(stream));
         });
     }
@@ -488,7 +543,7 @@ int main(int count, char** words) {
     std::map<std::string, void (*)()> programs{
         {"variables", variables}, {"failed_assert", failed_assert}, {"limits", limits}, {"launch_kinds", launch_kinds},
         {"graph_updates", graph_updates}, {"odd_pointers", odd_pointers}, {"waiting_pair", waiting_pair},
-        {"many_threads", many_threads}};
+        {"many_threads", many_threads}, {"shared_by_data", shared_by_data}};
     // clang-format on
     programs.merge(mistakes);
     programs.at(count == 2 ? words[1] : "")();

@@ -89,6 +89,9 @@ def test_one_run_finds_each_kind_of_access():
         "swapped": (252, "buffer-overrun", "writes byte"),
         "in_shared": (63, "shared-overrun", "writes byte -4 of `bins`, which has 256"),
         "in_dynamic_shared": (2013, "shared-overrun", "reads byte 256 of `values`, which has 256"),
+        "shared_under_branch": (66, "shared-overrun", "writes byte 160 of `tile`, which has 128"),
+        "shared_in_loop": (4096, "shared-overrun", "reads byte 256 of `tile`, which has 256"),
+        "shared_after_exit": (63, "shared-overrun", "reads byte 256 of `values`, which has 256"),
         "misaligned": (0, "misaligned-access", "writes 8 bytes at byte 260 of the allocation of argument 2"),
         "in_constant": (0, "buffer-overrun", f"reads {far} `weights`"),
         "row_sums": (100, "buffer-overrun", "thread (1, 0, 0) of block (0, 0, 0) reads byte 400 of"),
@@ -128,6 +131,7 @@ def test_instrumented_kernels_end_with_their_context():
         "odd_pointers",
         "waiting_pair",
         "many_threads",
+        "shared_by_data",
     ],
 )
 def test_a_program_does_the_same_with_gpu_checks(name, build):
