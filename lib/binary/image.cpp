@@ -23,6 +23,15 @@ constexpr std::string_view thin_magic = "!<thin>\n";
 
 constexpr std::uint64_t largest_unpacked = std::uint64_t{1} << 30;
 
+struct FatbinHeader {
+    static constexpr std::uint32_t expected_magic = 0xba55ed50;
+
+    std::uint32_t magic;
+    std::uint16_t version;
+    std::uint16_t header_size;
+    std::uint64_t payload_size;
+};
+
 struct EntryHeader {
     std::uint16_t kind;
     std::uint16_t version;
@@ -67,8 +76,8 @@ Code read_code(const EntryHeader& entry, Bytes payload) {
     return code;
 }
 
-// After a count and a size, it lists a header for each part, whose `header_size` is the part's offset. Each header ends
-// with its name or its options, a zero, and padding. `options_offset` leads to the options' own offset and size.
+// After a count and a size, the list has a header for each part, whose `header_size` is the part's offset. Each header
+// ends with its name or its options, a zero, and padding. `options_offset` leads to the options' own offset and size.
 void add_parts(Module& module, const Code& whole, Bytes list) {
     auto rest = list.from(8);
     for (auto count = list.read<std::uint32_t>(0); count > 0; --count) {
@@ -109,6 +118,21 @@ Module read_entries(Bytes bytes) {
     return module;
 }
 
+// The fatbins stand one after another, as they do in a program's .nv_fatbin section.
+std::vector<Module> fatbin_modules(Bytes bytes) {
+    std::vector<Module> modules;
+    while (bytes.size() > 0) {
+        const auto header = bytes.read<FatbinHeader>(0);
+        if (!starts_fatbin(bytes) || header.header_size < sizeof header) {
+            throw InputError{"damaged: a fatbin has no valid header"};
+        }
+        modules.push_back(read_entries(bytes.slice(header.header_size, header.payload_size)));
+        bytes = bytes.from(header.header_size + header.payload_size);
+        bytes = bytes.from(std::min(bytes.view().find_first_not_of('\0'), bytes.size()));  // The linker's padding.
+    }
+    return modules;
+}
+
 // What nvcc registers with the runtime, which passes it on to the driver.
 struct FatbinWrapper {
     static constexpr std::string_view magic = "\xb1\x43\x62\x46";
@@ -134,9 +158,18 @@ std::vector<Module> modules_of_host_file(const Elf& elf) {
 }
 
 std::vector<Module> modules_of_archive(Bytes archive) {
+    if (archive.view().starts_with(thin_magic)) throw InputError{"a thin archive holds only the names of its objects"};
     std::vector<Module> modules;
-    for (const auto& member : archive_members(archive)) {
+    for (std::uint64_t at = SARMAG; at < archive.size();) {
+        const auto header = archive.read<ar_hdr>(at);
+        const std::string_view digits{header.ar_size, sizeof header.ar_size};
+        const auto size = whole_number<std::uint64_t>(digits.substr(0, digits.find(' ')));
+        if (!size || std::string_view{header.ar_fmag, sizeof header.ar_fmag} != ARFMAG) {
+            throw InputError{format("damaged: the static library has no valid header at offset {}", at)};
+        }
+        const auto member = archive.slice(at + sizeof header, *size);
         if (Elf::starts(member)) std::ranges::move(modules_of_host_file(Elf{member}), std::back_inserter(modules));
+        at += sizeof header + round_up(*size, 2);
     }
     return modules;
 }
@@ -145,37 +178,8 @@ std::vector<Module> modules_of_archive(Bytes archive) {
 
 bool starts_archive(Bytes bytes) { return bytes.view().starts_with(ARMAG) || bytes.view().starts_with(thin_magic); }
 
-std::vector<Bytes> archive_members(Bytes archive) {
-    if (archive.view().starts_with(thin_magic)) throw InputError{"a thin archive holds only the names of its objects"};
-    std::vector<Bytes> members;
-    for (std::uint64_t at = SARMAG; at < archive.size(); at += sizeof(ar_hdr) + round_up(members.back().size(), 2)) {
-        const auto header = archive.read<ar_hdr>(at);
-        const std::string_view digits{header.ar_size, sizeof header.ar_size};
-        const auto size = whole_number<std::uint64_t>(digits.substr(0, digits.find(' ')));
-        if (!size || std::string_view{header.ar_fmag, sizeof header.ar_fmag} != ARFMAG) {
-            throw InputError{format("damaged: the static library has no valid header at offset {}", at)};
-        }
-        members.push_back(archive.slice(at + sizeof header, *size));
-    }
-    return members;
-}
-
 bool starts_fatbin(Bytes bytes) {
     return bytes.size() >= sizeof(std::uint32_t) && bytes.read<std::uint32_t>(0) == FatbinHeader::expected_magic;
-}
-
-std::vector<Module> fatbin_modules(Bytes bytes) {
-    std::vector<Module> modules;
-    while (bytes.size() > 0) {
-        const auto header = bytes.read<FatbinHeader>(0);
-        if (!starts_fatbin(bytes) || header.header_size < sizeof header) {
-            throw InputError{"damaged: a fatbin has no valid header"};
-        }
-        modules.push_back(read_entries(bytes.slice(header.header_size, header.payload_size)));
-        bytes = bytes.from(header.header_size + header.payload_size);
-        bytes = bytes.from(std::min(bytes.view().find_first_not_of('\0'), bytes.size()));  // The linker's padding.
-    }
-    return modules;
 }
 
 Unpacked::Unpacked(const Code& code) : bytes_{code.stored} {

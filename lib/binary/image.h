@@ -14,12 +14,6 @@
 
 namespace launchcheck {
 
-// A static library.
-bool starts_archive(Bytes bytes);
-
-// Its files, its own tables included.
-std::vector<Bytes> archive_members(Bytes archive);
-
 // A cubin, a PTX module or code of another form, as it is stored.
 struct Code {
     enum class Packing : std::uint8_t { plain, lz4, zstd };
@@ -45,19 +39,8 @@ struct Code {
 // One compilation unit, built for one or more targets. The driver picks one of them.
 using Module = std::vector<Code>;
 
-struct FatbinHeader {
-    static constexpr std::uint32_t expected_magic = 0xba55ed50;
-
-    std::uint32_t magic;
-    std::uint16_t version;
-    std::uint16_t header_size;
-    std::uint64_t payload_size;
-};
-
 bool starts_fatbin(Bytes bytes);
-
-// The fatbins that stand one after another in `bytes`, as they do in a program's .nv_fatbin section.
-std::vector<Module> fatbin_modules(Bytes bytes);
+bool starts_archive(Bytes bytes);  // A static library.
 
 // A piece of code's own bytes.
 class Unpacked {

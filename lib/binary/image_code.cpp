@@ -1,7 +1,6 @@
 #include "binary/image_code.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "binary/cubin.h"
 #include "ptx/parser.h"
@@ -78,23 +77,17 @@ KernelCode ImageCode::code(const std::string& symbol, ComputeCapability device, 
             const auto* outline = source && outline_in(*source).has_kernel(symbol) ? &outline_in(*source) : nullptr;
             const auto version = outline ? ptx_version(outline->text) : std::nullopt;
             if (version && version->major <= newest_major_version) {
-                auto program = ptx::parse_kernel(*outline, symbol);
-                const auto use = program->axis_use;
-                auto location = program->beginning;
+                KernelCode found{.program = ptx::parse_kernel(*outline, symbol), .outline = unpacked(*source).outline};
+                found.axis_use = found.program->axis_use;
+                found.location = found.program->beginning;
                 static const Piece unread;
                 const auto& built = running->size() <= largest ? unpacked(*running) : unread;
-                return {.program = std::move(program),
-                        .axis_use = use,
-                        .location = std::move(location),
-                        .outline = unpacked(*source).outline,
-                        .ptxas_options = format("{} {}", source->ptxas_options, built.ptxas_options),
-                        .source_times = built.source_times};
+                found.ptxas_options = format("{} {}", source->ptxas_options, built.ptxas_options);
+                found.source_times = built.source_times;
+                return found;
             }
-            const bool is_too_large = !source && source_of_ptx(module, *running, UINT64_MAX);
-            const auto here = version        ? Reason::too_new
-                              : outline      ? Reason::unreadable
-                              : is_too_large ? Reason::too_large
-                                             : Reason::no_ptx;
+            auto here = !source && source_of_ptx(module, *running, UINT64_MAX) ? Reason::too_large : Reason::no_ptx;
+            if (outline) here = version ? Reason::too_new : Reason::unreadable;
             lack = std::max(lack, here);
             if (!running->target.is_ptx() && running->size() <= largest) {
                 if (const auto found = traits_in(*running, symbol))

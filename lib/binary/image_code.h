@@ -33,10 +33,10 @@ struct KernelCode {
 inline constexpr std::uint64_t largest_code_read = std::uint64_t{64} << 20;
 
 // Answers for any of an image's kernels. Each piece of code is unpacked once, when it is first needed. Of machine code
-// only the answers are kept. It throws InputError on a damaged image, and is not for several threads at once.
+// only the answers are kept. A damaged image throws InputError. The caller's lock must keep other threads out.
 class ImageCode {
 public:
-    // The bytes must outlive it.
+    // The bytes must outlive the ImageCode.
     explicit ImageCode(Bytes image) : image_{image}, modules_{modules_of(image)} {}
 
     Bytes bytes() const { return image_; }

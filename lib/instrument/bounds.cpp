@@ -53,7 +53,7 @@ public:
         auto extent = *buffers_[*first];
         for (const auto origin : range.terms) take_in(extent, buffers_[origin]);
         for (const auto origin : range.subtracted) take_in(extent, buffers_[origin]);
-        // It may be the end of the buffer before.
+        // The pointer may be the end of the buffer before.
         if (range.goes_back && pointer == extent.base && !plan_.origins[*first].variable)
             take_in(extent, find(pointer - 1));
         // Another argument may be the distance to another buffer.
@@ -69,13 +69,13 @@ public:
 
 private:
     std::optional<Extent> find(std::uint64_t address) const {
-        constexpr std::uint64_t lowest_address = 1 << 20;
+        constexpr std::uint64_t lowest_address = 1 << 20;  // Spares the search for most integer arguments.
         return address < lowest_address ? std::nullopt : find_(address);
     }
 
     // A pointer may stand at the end of its buffer, or an element before its start, for indices that begin at 1.
     std::optional<Extent> buffer_of(const Origin& origin, std::uint64_t value) const {
-        constexpr std::uint64_t largest_element = 16;
+        constexpr std::uint64_t largest_element = 16;  // A float4.
         if (const auto& variable = origin.variable) {
             if (variable->space == Space::shared || !variable->size) return std::nullopt;
             return Extent{value, *variable->size};

@@ -275,9 +275,9 @@ setp.eq.and.u32 %lc_good, %lc_bits, 0, %lc_good;)",
             const auto& [name, bits, is_counter] = copy;
             declarations += format("\n.reg .{} {};", bits == 1 ? "pred" : format("b{}", bits), name);
             if (!is_counter) continue;
-            declarations += format("\n.reg .b{0} {1}_step, {1}_rounds;\nmov.b{0} {1}, {2};", bits, name, original);
+            declarations += format("\n.reg .b{0} {1}_step, {1}_count;\nmov.b{0} {1}, {2};", bits, name, original);
             steps += format("\nsub.s{0} {1}_step, {1}, {2};", bits, name, original);
-            leaps += format("\ncvt.u{0}.u32 {1}_rounds, %lc_iterations32;\nmad.lo.s{0} {1}, {1}_step, {1}_rounds, {2};",
+            leaps += format("\ncvt.u{0}.u32 {1}_count, %lc_iterations32;\nmad.lo.s{0} {1}, {1}_step, {1}_count, {2};",
                             bits, name, original);
         }
         const auto decided = renamed(comparison_).operand(0);
@@ -304,7 +304,7 @@ setp.eq.and.u32 %lc_good, %lc_bits, 0, %lc_good;)",
     std::map<std::uint32_t, Growth> growths_;  // Of the registers that the loop writes.
     // By the base's register and the instruction that wrote it, the check, and the bytes.
     std::map<std::tuple<std::uint32_t, std::uint32_t, std::uint32_t, std::uint32_t>, Group> groups_;
-    std::uint32_t comparison_ = nowhere;  // That ends the loop.
+    std::uint32_t comparison_ = nowhere;  // The comparison that ends the loop.
     std::set<std::uint32_t> slice_;
     std::map<std::string_view, Copy> copies_;  // Of the registers that the slice writes.
 };

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
+#include <set>
 #include <unordered_set>
 
 #include "instrument/check_text.h"
@@ -126,7 +128,7 @@ public:
 
     std::string write() const {
         auto ptx = "{" + (rewriting_.has_table[index_] ? check_registers() + variable_registers() : "");
-        const auto end = function_.end - 1;  // That `ret` is the parser's.
+        const auto end = function_.end - 1;  // The last instruction is the parser's own `ret`.
         for (auto i = function_.first; i < end; i = statements_[i].end) {
             ptx += preamble_of(statements_[i]);
             const auto loop = loops_.find(i);
@@ -213,8 +215,7 @@ private:
         statement.opcode = replaced(statement.opcode, ".const", code.op == Op::load ? ".global.nc" : ".global");
     }
 
-    // The compiler does this by itself only in a kernel with no fence, and an instrumented kernel has those of its
-    // report.
+    // The compiler makes a reduction of such an atomic only in a kernel with no fence, and a report has fences.
     void drop_unused_result(const Instruction& code, Statement& statement) const {
         if (code.op != Op::atomic || code.row->mode != Mode::none || has_fence_ || code.results != 1 ||
             contains_any(statement.opcode, {".acq"}) || read_.contains(program_.results_of(code)[0].index))
@@ -234,7 +235,7 @@ private:
         if (code.op == Op::call && rewriting_.has_table[code.target]) return call_with_table(statement);
         if (statement.op == Op::ret || statement.op == Op::exit || (code.op == Op::trap && statement.op != Op::branch))
             return report(statement.guard) + statement.whole();
-        // A thread that leaves early must not wait there for those that still have a barrier to pass.
+        // A thread that leaves early must not wait at the report for threads that still have a barrier to pass.
         if (code.op == Op::branch && index_ == 0 && !checks_.empty() && is_return(code.target)) {
             return format("setp.eq.u32 %lc_if, %lc_access, 0;\n{}@%lc_if ret;\n{}",
                           code.guard ? format("and.pred %lc_if, %lc_if, {};\n", statement.guard) : "",
@@ -314,7 +315,7 @@ std::string declarations(const Outline& outline, const Program& program, std::st
 }  // namespace
 
 std::optional<Plan> plan_for(const KernelCode& code, const std::string& symbol) {
-    constexpr std::size_t longest = 20000;  // Nobody asked for this work, so it must not hold the program up.
+    constexpr std::size_t longest = 20000;  // Instructions. The program waits for this work, and did not ask for it.
     if (!code.program || code.program->code.size() > longest) return std::nullopt;
     try {
         return plan_checks(list_kernel(*code.outline, symbol).value());

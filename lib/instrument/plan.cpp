@@ -179,7 +179,7 @@ private:
         if (is_copy) sources = sources.subspan(std::min<std::size_t>(2, sources.size()));
         if (space == Space::local || space == Space::passed) return;
         const auto offset = sources.size() >= 2 ? number_of(program_, sources[1]) : std::nullopt;
-        if (!offset) throw InputError{"its PTX has an address that we cannot read"};
+        if (!offset || instruction.bytes == 0) throw InputError{"its PTX has an access that we cannot read"};
         const auto address = provenances_.of_address(sources[0], sources[1]);
         CheckedAccess access{.location = instruction.location,
                              .first_operand = instruction.first_operand,

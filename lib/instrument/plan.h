@@ -20,7 +20,7 @@ namespace launchcheck::ptx {
 // The table's first words. The address of each of the module's variables follows, and then the Bounds of each range.
 struct TableHead {
     std::uint64_t records = 0;  // The address of the instrumented kernel's Records.
-    std::uint64_t flag = 0;     // That of a 32-bit word, which the kernel sets after it has written a record.
+    std::uint64_t flag = 0;     // The address of a 32-bit word, which the kernel sets after it has written a record.
     std::uint64_t serial = 0;   // The number of the launch, from 1.
     std::uint64_t caller = 0;   // The host's own, which comes back in a record.
 };
@@ -95,7 +95,7 @@ struct Range {
     std::vector<std::uint32_t> terms;  // The address is their sum, and an offset.
     std::vector<std::uint32_t> subtracted;
     std::vector<std::pair<std::uint32_t, std::uint64_t>> scaled;  // The offset may be one of these times its factor.
-    std::uint32_t bytes = 0;                                      // That must lie in the buffer.
+    std::uint32_t bytes = 0;                                      // How many must lie in the buffer.
     bool goes_back = false;
     bool subtracts_from_data = false;
     bool has_others = false;  // The access may lie in another range instead.

@@ -90,7 +90,7 @@ Provenance negated(const Provenance& value) {
 }
 
 Provenance times(const Provenance& value, std::int64_t factor) {
-    constexpr std::uint64_t largest_element = 256;
+    constexpr std::uint64_t largest_element = 256;  // A larger factor is no element's size.
     auto result = mixed(value);
     result.goes_back |= factor < 0;
     auto terms = value.scaled;
@@ -104,7 +104,7 @@ Provenance times(const Provenance& value, std::int64_t factor) {
 
 // A mask rounds an address down, or else takes some of its bits. A few bits are no distance between two buffers.
 Provenance masked(const Provenance& value, std::int64_t mask) {
-    constexpr std::int64_t largest_alignment = 256;
+    constexpr std::int64_t largest_alignment = 256;  // That of cudaMalloc.
     if (mask < 0) return value;
     auto result = mixed(value);
     if (mask < largest_alignment) result.subtracted.clear();
@@ -130,7 +130,7 @@ public:
     }
 
     void settle() {
-        constexpr int most_passes = 200;
+        constexpr int most_passes = 200;  // Each pass carries values round one more loop or call.
         for (int pass = 0; pass < most_passes; ++pass) {
             has_grown_ = false;
             for (const auto& instruction : program_.code) follow(instruction);
@@ -185,7 +185,7 @@ private:
 
     // The offset among the kernel's arguments to which a register always points.
     std::optional<Bits> place_in_arguments(Operand base) const {
-        constexpr int most_steps = 16;
+        constexpr int most_steps = 16;  // Damaged PTX may copy a register to itself.
         Bits offset = 0;
         for (int step = 0; step < most_steps && base.is_register(); ++step) {
             const auto writers = writers_.of(base.index);

@@ -25,18 +25,18 @@ using Roots = std::set<Root>;
 
 // What a value may be made of, on any way through the kernel.
 struct Provenance {
-    Roots roots;           // Each may be a term of its sum.
-    std::set<Roots> ways;  // It always has all terms of one of these. No way is part of another.
-    Roots subtracted;      // Both sides of the differences that it depends on.
+    Roots roots;           // Each may be a term of the value's sum.
+    std::set<Roots> ways;  // The value always has all terms of one of these. No way is part of another.
+    Roots subtracted;      // Both sides of the differences that the value depends on.
     std::set<std::pair<Root, std::uint64_t>> scaled;  // Terms that are multiples of an argument times a constant.
 
     bool adds_unknown = false;  // 64 bits from memory, which may be a pointer or the distance between two.
     bool subtracts_unknown = false;
-    bool goes_back = false;  // It may lie before its pointer by design, as with a reverse iterator.
-    bool varies = false;     // It has other terms than roots and constants.
-    bool is_data = false;    // It depends on something in memory.
-    bool is_unsure = false;  // A dry run may not know it: it is data, is not calculated, or is chosen by such a value.
-    bool is_workspace = false;  // It depends on where CUDA keeps the state of a grid's barrier.
+    bool goes_back = false;     // May lie before its pointer by design, as with a reverse iterator.
+    bool varies = false;        // Has other terms than roots and constants.
+    bool is_data = false;       // Depends on something in memory.
+    bool is_unsure = false;     // Is data, is not calculated by a dry run, or was chosen by an unsure value.
+    bool is_workspace = false;  // Depends on where CUDA keeps the state of a grid's barrier.
 };
 
 // For the program of a Listing. A register has all that any instruction writes to it, and a function's parameter all
@@ -50,7 +50,7 @@ public:
     // For a base and an offset.
     Provenance of_address(Operand base, Operand offset) const;
 
-    // Whether it depends on an unsure value that the instruction runs: by its guard, a branch, a loop's end, an early
+    // Whether an unsure value decides if the instruction runs: through its guard, a branch, a loop's end, an early
     // exit, or a call under one of these.
     bool is_unsure_to_run(const Instruction& instruction) const;
 

@@ -29,7 +29,7 @@ void read_function(PtxTokens& tokens, Outline& outline, bool is_kernel) {
     const auto name = tokens.next();
     for (auto token = tokens.next(); token != "{"; token = tokens.next()) {
         if (token.empty()) throw InputError{format("damaged PTX: {} has no body", name)};
-        if (token == ";") return;  // It is only declared.
+        if (token == ";") return;  // The function is only declared.
         if (token == ".pragma") tokens.skip_past(";");
     }
     skip_block(tokens);

@@ -194,4 +194,5 @@ TEST_CASE("PTX that is too large or cut short is not taken for none") {
     const auto code = ImageCode{Bytes{cut}}.code("fill", {9, 0});
     CHECK(!code.program);
     CHECK(code.lack == Reason::unreadable);
+    CHECK_THROWS_WITH(kernels(cut), "damaged PTX: a block has no end");
 }

@@ -113,6 +113,7 @@ TEST_CASE("a kernel that cannot be instrumented is told why") {
     CHECK(reason("call %d8, (), form;") == "it calls a function through a pointer");
     CHECK(reason("call other, ();") == "it calls other, whose PTX is not at hand");
     CHECK(reason("call f, ();", ".func f() { call g, (); } .func g() { call f, (); }") == "a function calls itself");
+    CHECK(reason("cp.async.ca.shared.global [%r2], [%d0], %r1, %r1;") == "its PTX has an access that we cannot read");
     CHECK(reason("mov.u64 %d3, f;", ".func f() { ret; }") == "it takes the address of a function");
 }
 
@@ -186,6 +187,13 @@ TEST_CASE("a shared access that can have no check is left to the dry run, or nam
     }
     CHECK(shared_plan("st.shared.u32 [%r8], 1;").unchecked.value().cause == Reason::gpu_pointer_from_memory);
     CHECK(!shared_plan("again: mbarrier.try_wait.parity.shared.b64 %p0, [%r2], 0; @!%p0 bra again;").unchecked);
+}
+
+TEST_CASE("the plan alone is that of the instrumented kernel, and there is none without PTX") {
+    const auto code = code_in(module_with("st.global.u32 [%d1], 1;"));
+    CHECK(ptx::plan_for(code, "k").value().ranges == ptx::instrument(code, "k").plan.ranges);
+    CHECK(!ptx::plan_for({}, "k"));
+    CHECK(!ptx::plan_for(code_in(module_with("ld.param.u64 %d3, [n+8]; st.global.u32 [%d3], 1;")), "k"));
 }
 
 TEST_CASE("an atomic whose result nothing reads becomes a reduction, unless a fence may depend on it") {

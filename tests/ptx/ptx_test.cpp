@@ -88,6 +88,19 @@ TEST_CASE("code from a library's header has the line that called it, and the use
     CHECK(line_with("/home/cuda-project/include/tiles.cuh") == 20);
 }
 
+TEST_CASE("a listing's statements keep their tokens, and what stands before them") {
+    const auto outline = ptx::outline_of(
+        ".version 8.0 .target sm_90 .entry k() { .reg .pred %p; .reg .b32 %r<2>; .shared .b8 tile[8];\n"
+        ".loc 1 2 3\n top: { @!%p ld.shared::cta.v2.u16 {%r0, _}, [tile + -4]; } @%p bar.sync 0; }");
+    const auto statements = ptx::list_kernel(outline, "k").value().statements;
+    REQUIRE(statements.size() == 4);
+    CHECK(statements[0].preamble == std::vector<std::string>{".reg .pred %p;", ".reg .b32 %r<2>;", "top:", "{"});
+    CHECK(statements[0].whole() == "@!%p ld.shared::cta.v2.u16 {%r0,_}, [tile+-4];");
+    CHECK(statements[0].is_nested);
+    // A guarded barrier is a branch and a barrier.
+    CHECK((statements[2].first == 1 && statements[2].end == 3 && !statements[2].is_nested));
+}
+
 TEST_CASE("a kernel that is too long, too deep or damaged is refused") {
     CHECK_THROWS_AS(program_of(repeated("ret;", ptx::most_instructions)), InputError);
     CHECK_THROWS_AS(program_of(repeated("{", 300) + repeated("}", 300)), InputError);

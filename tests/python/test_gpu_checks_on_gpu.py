@@ -70,7 +70,11 @@ def test_one_bad_index(name, total, message):
 def test_an_index_that_is_bad_in_one_replay_is_reported_at_the_next_wait():
     environment = {name: str(value) for name, value in {**PRELOAD, **ON_GPU, "LAUNCHCHECK_GPU_CHECKS": 1}.items()}
     output = subprocess.run(
-        [program("gpu_checks"), "late_replay"], env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        [program("gpu_checks"), "late_replay"],
+        env=environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
     ).stdout
     assert output.index("replay 70\n") < output.index("error[buffer-overrun]") < output.index("replay 71\n")
     assert f"gpu_checks.cu:{marked_line(SOURCE, 'captured')}" in output
@@ -204,7 +208,7 @@ def test_an_instrumented_kernel_reads_three_elements_that_nvcc_loads_as_four():
 
 @pytest.mark.alone  # A switch to another process would empty the cache.
 @pytest.mark.parametrize(("flags", "seen"), [([], "0"), (["-Xptxas=-dlcm=cg"], "7")], ids=["cached", "uncached"])
-def test_an_instrumented_kernel_passes_by_the_l1_cache_if_its_kernel_does(flags, seen):
+def test_an_instrumented_kernel_passes_by_the_l1_cache_if_the_original_does(flags, seen):
     source = """#include <cstdio>
     __device__ void rest(long long cycles) { for (auto start = clock64(); clock64() - start < cycles;) {} }
     extern "C" __global__ void read_again(int* x, int* same, int* out) {
