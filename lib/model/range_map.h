@@ -29,10 +29,13 @@ public:
     }
     Range* holder_of(std::uint64_t address) { return const_cast<Range*>(std::as_const(*this).holder_of(address)); }
 
-    // Takes the place of the ranges that it overlaps. It stays at its address in memory until it is erased.
+    // Takes the place of the ranges that it overlaps. It stays at its address in memory until it is erased. Ranges that
+    // come in the order of their addresses need no search.
     Range& insert(const Range& range) {
-        erase_if({range.base, range.size}, [](const Range&) { return true; });
-        return by_base_.emplace(range.base, range).first->second;
+        const auto* last = by_base_.empty() ? nullptr : &by_base_.rbegin()->second;
+        if (last && range.base < last->base + last->size)
+            erase_if({range.base, range.size}, [](const Range&) { return true; });
+        return by_base_.emplace_hint(by_base_.end(), range.base, range)->second;
     }
 
     // The ranges that have a byte in the extent, by their address.

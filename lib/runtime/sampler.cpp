@@ -259,7 +259,7 @@ Choice Sampler::choose(KernelSamples& kernel, const Offer& offer) {
     return choice;
 }
 
-void Sampler::learn(KernelSamples& kernel, const Choice& choice, const Outcome& outcome) {
+void Sampler::learn(KernelSamples& kernel, const Choice& choice, const Snapshot& snapshot, const Outcome& outcome) {
     constexpr std::size_t most_kept = 4096;  // To forget them costs only steps.
     // The same mistake may be made again in other buffers, from another line.
     const bool has_findings =
@@ -284,9 +284,11 @@ void Sampler::learn(KernelSamples& kernel, const Choice& choice, const Outcome& 
                                                              std::min<std::uint64_t>(end, room.after)});
     }
 
+    // To copy the bounds of two buffers takes about as long as a step.
+    const auto cost = outcome.steps + steps_for_a_run + (snapshot.allocations ? snapshot.allocations->size() / 2 : 0);
     const std::scoped_lock lock{mutex_};
-    budget_of(kernel).charge(outcome.steps + steps_for_a_run);
-    kernel.spent_ += outcome.steps + steps_for_a_run;
+    budget_of(kernel).charge(cost);
+    kernel.spent_ += cost;
     if (outcome.gap && outcome.gap->reason == Reason::out_of_steps) kernel.ran_out_ = true;
     tallies_[kernel.counter].checked += choice.launches;
     if (kernel.checked_.size() >= most_kept) kernel.checked_.clear();

@@ -178,7 +178,7 @@ public:
     // Counts the launch, and decides on it.
     Choice choose(KernelSamples& kernel, const Offer& offer);
     // For after the dry run of a choice.
-    void learn(KernelSamples& kernel, const Choice& choice, const Outcome& outcome);
+    void learn(KernelSamples& kernel, const Choice& choice, const Snapshot& snapshot, const Outcome& outcome);
 
     // `run` dry-runs the launch later. It keeps the kernel's record alive.
     using Run = std::function<void(const Choice&)>;

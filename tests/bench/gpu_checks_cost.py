@@ -124,7 +124,7 @@ def compare(tool):
     with tempfile.NamedTemporaryFile(suffix=".json") as report:
         instrumented = measured([tool, "run", "--gpu-checks", "--output", report.name], 7, 10)
         coverage = json.loads(Path(report.name).read_text())["coverage"]
-    if [each["checked"] for each in coverage] != ["gpu"] * len(bare):
+    if [each["bounds"]["checked"] for each in coverage] != ["gpu"] * len(bare):
         sys.exit(f"Some kernels were not checked: {coverage}")
     memcheck = measured(["compute-sanitizer", "--quiet"], 1, 1)
     ours, theirs = ({name: times[name][0] / bare[name][0] for name in bare} for times in (instrumented, memcheck))

@@ -1,5 +1,7 @@
 // Loops of good launches, and one that differs from them. Each overrun is too short to make a GPU fault.
 
+#include <string>
+#include <string_view>
 #include <thread>
 
 #include "driver_setup.h"
@@ -32,19 +34,22 @@ constexpr char source[] = R"(.version 7.0
 constexpr unsigned threads = 32;
 constexpr std::size_t block_bytes = std::size_t{4} * threads;
 constexpr unsigned unchecked = 1 << 28;
-constexpr unsigned rounds = 20000;
+constexpr unsigned iterations = 20000;
 
-CUfunction load_fill() {
+// With parts of its text replaced.
+CUfunction load_changed(std::initializer_list<std::pair<std::string_view, std::string_view>> changes) {
     use_device();
+    std::string text = source;
+    for (const auto& [part, by] : changes) text.replace(text.find(part), part.size(), by);
     CUmodule module = nullptr;
-    require(cuModuleLoadData(&module, source));
+    require(cuModuleLoadData(&module, text.c_str()));
     return function_of(module, "fill");
 }
 
 // Its caller stays on the stack, even where this is the last that it does.
 [[gnu::always_inline]] inline void fill(unsigned blocks, CUdeviceptr buffer, unsigned count = unchecked,
                                         unsigned step = 0) {
-    static auto* const function = load_fill();
+    static auto* const function = load_changed({});
     std::array<void*, 3> arguments{&buffer, &count, &step};
     require(cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, 0, nullptr, arguments.data(), nullptr));
 }
@@ -54,27 +59,27 @@ CUdeviceptr buffer_of(std::size_t bytes) {
     return allocate(bytes);
 }
 
-template <unsigned Rounds>
+template <unsigned Iterations>
 void larger_grid() {
     const auto buffer = buffer_of(4 * block_bytes);
-    for (unsigned i = 0; i < Rounds; ++i) fill(4, buffer);
+    for (unsigned i = 0; i < Iterations; ++i) fill(4, buffer);
     fill(5, buffer);  // @larger_grid
 }
 
 void larger_count() {
     const auto buffer = buffer_of(4 * block_bytes - 8);
-    for (unsigned i = 0; i < rounds; ++i) fill(4, buffer, 4 * threads - 2, i + (1U << 30));
+    for (unsigned i = 0; i < iterations; ++i) fill(4, buffer, 4 * threads - 2, i + (1U << 30));
     fill(4, buffer, 4 * threads - 1);  // @larger_count
 }
 
 void larger_grid_among_steps() {
     const auto buffer = buffer_of(4 * block_bytes);
-    for (unsigned i = 0; i < rounds; ++i) fill(4, buffer, unchecked, i);
-    fill(5, buffer, unchecked, rounds);  // @larger_grid_among_steps
+    for (unsigned i = 0; i < iterations; ++i) fill(4, buffer, unchecked, i);
+    fill(5, buffer, unchecked, iterations);  // @larger_grid_among_steps
 }
 
 void smaller_buffer() {
-    for (unsigned i = 0; i < rounds; ++i) {
+    for (unsigned i = 0; i < iterations; ++i) {
         const auto buffer = buffer_of(4 * block_bytes);
         fill(4, buffer);
         require(cuMemFree(buffer));
@@ -85,8 +90,8 @@ void smaller_buffer() {
 // The last batch has the same shape and arguments as all before it, but for its pointer.
 template <unsigned Missing>
 void batches() {
-    const auto buffer = buffer_of(rounds * block_bytes - Missing);
-    for (unsigned i = 0; i < rounds; ++i) fill(1, buffer + i * block_bytes);  // @ragged_batch
+    const auto buffer = buffer_of(iterations * block_bytes - Missing);
+    for (unsigned i = 0; i < iterations; ++i) fill(1, buffer + i * block_bytes);  // @ragged_batch
 }
 
 // Each piece of a host loop has a grid that the bounds check would let be larger.
@@ -99,19 +104,50 @@ void pieces() {
 void equal() {
     const auto one = buffer_of(4 * block_bytes);
     const auto other = buffer_of(4 * block_bytes);
-    for (unsigned i = 0; i < rounds; ++i) fill(4, i % 2 == 0 ? one : other);
+    for (unsigned i = 0; i < iterations; ++i) fill(4, i % 2 == 0 ? one : other);
 }
 
 void steps() {
     const auto buffer = buffer_of(4 * block_bytes);
-    for (unsigned i = 0; i < rounds; ++i) fill(4, buffer, unchecked, i);
+    for (unsigned i = 0; i < iterations; ++i) fill(4, buffer, unchecked, i);
 }
 
 template <bool EndsBadly>
 void shapes() {
-    const auto buffer = buffer_of(rounds * block_bytes);
-    for (unsigned i = 1; i <= rounds; ++i) fill(i, buffer, threads * i);
-    for (unsigned i = 0; EndsBadly && i < rounds; ++i) fill(rounds + 1, buffer);  // @after_many_shapes
+    const auto buffer = buffer_of(iterations * block_bytes);
+    for (unsigned i = 1; i <= iterations; ++i) fill(i, buffer, threads * i);
+    for (unsigned i = 0; EndsBadly && i < iterations; ++i) fill(iterations + 1, buffer);  // @after_many_shapes
+}
+
+// The short last chunk of a buffer, whose offset is an argument.
+void last_offset() {
+    static auto* const function =
+        load_changed({{"mul.wide.u32 %d2, %r6, 4;", "add.u32 %r6, %r6, %r2; mul.wide.u32 %d2, %r6, 4;"}});
+    auto buffer = buffer_of(iterations * block_bytes - 4);
+    for (unsigned count = threads, first = 0; first < iterations * threads; first += threads) {
+        std::array<void*, 3> arguments{&buffer, &count, &first};
+        require(
+            cuLaunchKernel(function, 1, 1, 1, threads, 1, 1, 0, nullptr, arguments.data(), nullptr));  // @last_offset
+    }
+}
+
+// Only an argument behind a large struct changes.
+void late_argument() {
+    static auto* const function = load_changed(
+        {{".param .u32 n,", ".param .align 8 .b8 unused[5000], .param .u32 n,"}, {".version 7.0", ".version 8.1"}});
+    auto buffer = buffer_of(block_bytes - 4);
+    std::array<char, 5000> unused{};
+    for (unsigned i = 0, step = 0; i <= 100; ++i) {
+        auto count = i < 100 ? threads - 1 : threads;
+        std::array<void*, 4> arguments{&buffer, unused.data(), &count, &step};
+        require(
+            cuLaunchKernel(function, 1, 1, 1, threads, 1, 1, 0, nullptr, arguments.data(), nullptr));  // @late_argument
+    }
+}
+
+void killed_among_shapes() {
+    shapes<false>();
+    std::abort();
 }
 
 void two_lines() {
@@ -124,7 +160,7 @@ void other_thread() {
     fill(4, buffer);
     std::thread{[&] {
         use_device();
-        for (unsigned i = 0; i < rounds; ++i) fill(4, buffer);
+        for (unsigned i = 0; i < iterations; ++i) fill(4, buffer);
         fill(5, buffer);  // @other_thread
     }}.join();
 }
@@ -139,7 +175,7 @@ void killed() {
 int main(int argc, char** argv) {
     return run_scenario(argc, argv,
                         {{"larger_grid_after_8", larger_grid<8>},
-                         {"larger_grid", larger_grid<rounds>},
+                         {"larger_grid", larger_grid<iterations>},
                          {"larger_count", larger_count},
                          {"larger_grid_among_steps", larger_grid_among_steps},
                          {"smaller_buffer", smaller_buffer},
@@ -152,5 +188,8 @@ int main(int argc, char** argv) {
                          {"after_many_shapes", shapes<true>},
                          {"two_lines", two_lines},
                          {"other_thread", other_thread},
+                         {"last_offset", last_offset},
+                         {"late_argument", late_argument},
+                         {"killed_among_shapes", killed_among_shapes},
                          {"killed", killed}});
 }

@@ -14,7 +14,7 @@ def test_a_report_beside_records_is_merged_unless_it_was_made_from_them():
     Path("job").mkdir()
     launchcheck("run", "--output-dir", "job/records", "--output", "job/own.json", DEMO)
     Path("job/settings.json").write_text("[1, 2]")
-    assert [each["count"] for each in merged("job", "--require-coverage")[1]["findings"]] == [1, 1, 1]
+    assert [each["count"] for each in merged("job", "--require-no-blind-spots")[1]["findings"]] == [1, 1, 1]
     Path("other").mkdir()
     launchcheck("run", "--output", "other/bad.json", DEMO)
     launchcheck("run", "--output-dir", "other/records", GOOD)
@@ -25,9 +25,9 @@ def test_a_report_beside_records_is_merged_unless_it_was_made_from_them():
 def test_a_report_with_only_blind_spots_is_named_as_left_out():
     Path("job").mkdir()
     launchcheck("run", "--output-dir", "job", "--output", "job/own.json", GOOD)
-    assert merged("job", "--require-coverage")[0] == 0
+    assert merged("job", "--require-no-blind-spots")[0] == 0
     launchcheck("run", "--output", "job/blind.json", "true")
-    status, report = merged("job", "--require-coverage")
+    status, report = merged("job", "--require-no-blind-spots")
     assert (status, "blind.json is left out" in blind_spots(report)[0]) == (1, True)
 
 
@@ -35,7 +35,7 @@ def test_a_report_with_only_blind_spots_is_named_as_left_out():
 def test_an_earlier_job_is_a_blind_spot_if_it_has_an_error(earlier, status):
     for each in (earlier, GOOD):
         launchcheck("run", "--output-dir", "job", each)
-    assert (merged("job")[0], merged("job", "--require-coverage")[0]) == (0, status)
+    assert (merged("job")[0], merged("job", "--require-no-blind-spots")[0]) == (0, status)
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,7 @@ def test_what_instrumented_kernels_found_is_read_or_said_to_be_lost_at_an_abrupt
         {wait}
         os._exit(0)
     """)
-    status, report = watched("--gpu-checks", "--require-coverage", *command, env={"FAKE_CUDA_OFFSET": 8000})
+    status, report = watched("--gpu-checks", "--require-no-blind-spots", *command, env={"FAKE_CUDA_OFFSET": 8000})
     lost = any("what --gpu-checks found in those is lost" in each for each in blind_spots(report))
     assert (status, lost) == (1, is_lost)
     assert is_lost or rules(report) == ["buffer-overrun"]
@@ -79,7 +79,7 @@ def test_a_race_that_only_a_host_function_may_order_is_a_blind_spot(target, coun
         cuda.cuMemsetD8Async(target, 0, c_size_t(1024), second)
         cuda.cuCtxSynchronize()
     """)
-    status, report = watched("--require-coverage", *command)
+    status, report = watched("--require-no-blind-spots", *command)
     assert (status, rules(report), len(blind_spots(report))) == (count, [], count)
 
 
@@ -96,7 +96,7 @@ def test_a_child_without_the_library_is_a_blind_spot_if_it_uses_cuda(child, coun
         start()
         subprocess.run([{sys.executable!r}, "-c", "{child}; import time; time.sleep(1)"], env={FAKE_DRIVER!r})
     """)
-    status, report = watched("--require-coverage", *command)
+    status, report = watched("--require-no-blind-spots", *command)
     assert (status, ["without our LD_PRELOAD" in each for each in blind_spots(report)]) == (count, [True] * count)
 
 

@@ -44,14 +44,14 @@ def test_a_followed_kernel_has_its_line_and_passes():
     ],
 )
 def test_a_kernel_that_was_not_run_fails_only_require_checked(words, cause):
-    status, report = watched("--fail-on", "never", "--require-coverage", *words)
+    status, report = watched("--fail-on", "never", "--require-no-blind-spots", *words)
     (entry,) = report["coverage"]
     assert (status, entry["checked"], entry["cause"], report["summary"]["blind_spots"]) == (0, "no", cause, [])
     Path("libfill.so").unlink(missing_ok=True)
     result = launchcheck("run", "--fail-on", "never", "--require-checked", *words)
     assert result.returncode == 1
     assert f": {entry['reason']}. {entry['remedy']}\n" in result.stderr
-    assert "not met: --require-checked: 1 of your 1 kernel was not followed to the end" in result.stderr
+    assert "not met: --require-checked: the bounds of 1 of your 1 kernel were not checked in full" in result.stderr
 
 
 @pytest.mark.parametrize("launches", [[REFUSED, GOOD], [GOOD, REFUSED]])
@@ -60,7 +60,7 @@ def test_a_refusal_does_not_count_beside_a_launch_that_ran(launches):
 
 
 def test_a_kernel_that_runs_out_of_steps_is_followed_with_its_remedy():
-    # The loop has 131,072 rounds, and no steady counter by which to skip them.
+    # The loop has 131,072 iterations, and no steady counter by which to skip them.
     Path("long.ptx").write_text(""".version 7.0
         .target sm_75
         .address_size 64
@@ -114,7 +114,8 @@ def test_an_installed_kernel_is_counted_and_gives_errors_until_it_is_claimed():
     app = copy_to("site-packages/mylib/app")
     status, report = watched("--require-checked", app, "larger_grid_after_8")
     summary = report["summary"]
-    assert (status, rules(report), report["coverage"], "unmet" in summary) == (1, ["buffer-overrun"], [], False)
+    assert (status, rules(report), report["coverage"]) == (1, ["buffer-overrun"], [])
+    assert summary["unmet"] == ["--require-checked: kernels ran, but none was your own. --own PATTERN claims installed code"]
     assert (summary["other_kernels"], summary["other_kernels_dry_run"], summary["providers"]) == (1, 1, ["mylib"])
     assert "1 kernel of mylib was dry-run for errors only." in launchcheck("run", app, "equal").stderr
     assert watched("--own", "yourlib", app, "equal")[1]["coverage"] == []

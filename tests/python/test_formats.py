@@ -117,7 +117,7 @@ def test_the_repository_is_found_from_a_folder_in_it_and_through_a_link(tmp_path
     "words",
     [
         ["run", "true"],
-        ["run", "--require-launches", "--require-coverage", "sh", "-c", "kill -9 $$"],
+        ["run", "--require-launches", "--require-no-blind-spots", "sh", "-c", "kill -9 $$"],
         ["run", "--stats", "--also-on", "t4", program("other_devices")],
         ["run", program("stripped"), "repeated"],
         ["run", program("stress"), "execs"],

@@ -253,6 +253,11 @@ SQUARE = "zeros({0}, {0}).as_strided([{0}, {0}], [1, {0}]), zeros({0}, {0}), {0}
             "scale walks the operator's argument 0, float32[64, 100], as if it were dense, "
             "but its strides are (300, 1)",
         ),
+        (
+            "x, y = zeros(64, 100), zeros(64, 100)\n"
+            "for out in (y, y, y.as_strided([64, 100], [1, 64])): scale[(25,)](x, out, 2.0, 6400)",
+            "scale walks `y`, float32[64, 100], just as it walks `x`, but their strides are (1, 64) and (100, 1)",
+        ),
         (f"scale[(25,)]({PERMUTED}, {PERMUTED}, 2.0, 6400)", None),
         (f"{ROWS}[(64,)]({SLICED}, zeros(64, 100), 100, 300, 1)", None),
         (f"{ROWS}[(64,)]({SLICED}, zeros(64, 128), 128, 300, 1)", None),
@@ -339,10 +344,10 @@ def test_a_raw_kernel_is_compiled_once_and_knows_its_first_array(is_cached):
 
 
 @pytest.mark.parametrize("is_cached", [False, True])
-def test_a_raw_kernel_has_an_instrumented_kernel_with_dry_runs_off(is_cached):
+def test_a_raw_kernel_is_instrumented_with_dry_runs_off(is_cached):
     code = f"RawKernel(SOURCE, 'scale', is_cached={is_cached})((4,), (256,), (ndarray(1000), ndarray(1000), TWO, 1000))"
     report = run(code, CUPY, env={"LAUNCHCHECK_GPU_CHECKS": 1, "LAUNCHCHECK_DRY_RUN": "off"})
-    assert [each["checked"] for each in report["coverage"]] == ["gpu"]
+    assert [each["bounds"]["checked"] for each in report["coverage"]] == ["gpu"]
 
 
 def test_source_that_no_longer_gives_the_cached_code_is_not_used():

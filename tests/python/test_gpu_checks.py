@@ -12,7 +12,7 @@ def typed(kernel, arguments, block=32):
 
 
 def causes(report):
-    return [(each["checked"], each.get("cause")) for each in report["coverage"]]
+    return [(each["bounds"]["checked"], each["bounds"].get("cause")) for each in report["coverage"]]
 
 
 @pytest.mark.parametrize("dry_runs", ["sampled", "off"])
@@ -38,13 +38,19 @@ def test_a_record_is_read_at_the_programs_next_wait_or_at_its_end(how):
     output = execute(SCATTERS, how, "aloud", env=PRELOAD | {"LAUNCHCHECK_GPU_CHECKS": 1, "FAKE_CUDA_OFFSET": -4}).stderr
     before, after = output.split("error[buffer-overrun]")
     assert (before, "waited\n" in after) == ("launched\n", how != "unawaited")
-    assert "GPU checks: checked every global access in 1 of your 1 kernel." in after
+    assert "GPU checks: checked the bounds of every global access in 1 of your 1 kernel." in after
+
+
+def test_the_gpu_vouches_for_the_bounds_alone():
+    (entry,) = watched("--gpu-checks", SCATTERS, "launch", env={"FAKE_CUDA_OFFSET": 252})[1]["coverage"]
+    assert (entry["bounds"], entry["races"]["cause"]) == ({"checked": "gpu"}, "index-from-data")
+    assert (entry["checked"], "racecheck" in entry["remedy"]) == ("partly", True)
 
 
 def test_without_the_option_the_kernel_itself_runs_and_the_coverage_suggests_it():
     status, report = watched(SCATTERS, "launch", env={"FAKE_CUDA_OFFSET": 256})
     assert (status, causes(report)) == (0, [("partly", "index-from-data")])
-    assert report["coverage"][0]["remedy"] == "--gpu-checks would check it."
+    assert report["coverage"][0]["remedy"] == "--gpu-checks would check its bounds."
 
 
 @pytest.mark.parametrize(

@@ -37,7 +37,7 @@ def checked(name, build="gpu_checks", *options):
 
 
 def causes(report):
-    return {each["kernel"]: each.get("cause", each["checked"]) for each in report["coverage"]}
+    return {each["kernel"]: each["bounds"].get("cause", each["bounds"]["checked"]) for each in report["coverage"]}
 
 
 def test_ids_that_are_padded_by_a_count_in_memory():
@@ -152,7 +152,7 @@ def test_a_program_does_the_same_with_gpu_checks(name, build):
 def test_a_fault_suggests_the_option():
     result = launchcheck("run", program("gpu_checks"), "each_kind", env=ON_GPU)
     assert "--gpu-checks names a bad index" in result.stderr
-    assert "--gpu-checks would check it." in result.stderr
+    assert "--gpu-checks would check its bounds." in result.stderr
 
 
 @pytest.mark.parametrize("framework", ["cupy", "numba"])

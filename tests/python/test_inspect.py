@@ -116,7 +116,7 @@ def test_an_object_with_only_lto_ir_is_named():
 
 
 def test_a_kernel_that_is_not_linked_yet_has_no_known_needs():
-    launch = ["check", "--device", "sm_90", "--grid", 1, "--block", 1024, "--require-coverage"]
+    launch = ["check", "--device", "sm_90", "--grid", 1, "--block", 1024, "--require-no-blind-spots"]
     result = launchcheck(*launch, "--binary", IMAGES / "calls_unlinked.fatbin")
     assert (result.returncode, "register" in result.stdout.partition("blind spot")[2]) == (1, True)
     assert not {"registers", "largest_block"} & set(inspect(IMAGES / "calls_unlinked.fatbin")[1]["kernels"][0])
@@ -175,7 +175,7 @@ def test_what_a_folder_hides_is_followed_or_named():
     Path("dist/linked").symlink_to("../elsewhere")
     Path("elsewhere/back").symlink_to("../dist")
     Path("dist/notes.so.txt").write_text("It holds no code.")
-    status, answer = inspect("dist", "--device", "t4", "--require-coverage")
+    status, answer = inspect("dist", "--device", "t4", "--require-no-blind-spots")
     assert (status, [each["path"] for each in answer["files"]]) == (0, ["dist/linked/libapp.so"])
 
     for name in ("app.tar.gz", "app.zip", "app.jar", "app.conda", "empty.so.1"):
@@ -191,7 +191,7 @@ def test_what_a_folder_hides_is_followed_or_named():
     named = "app.conda app.jar app.tar.gz app.zip broken.so empty.so.1 large.so outer.whl/inner.whl outer.whl/packed.so"
     assert sorted(each.split()[0] for each in answer["blind_spots"]) == [f"dist/{each}" for each in named.split()]
     assert (status, len(answer["files"])) == (0, 2)
-    result = launchcheck("inspect", "dist", "--device", "t4", "--require-coverage")
+    result = launchcheck("inspect", "dist", "--device", "t4", "--require-no-blind-spots")
     assert (result.returncode, "blind spot: dist/large.so was not read: it is a pointer" in result.stdout) == (1, True)
 
 

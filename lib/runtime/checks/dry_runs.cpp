@@ -87,7 +87,7 @@ Snapshot snapshot_of(const State& state, const KernelIdentity& identity, const L
                      const Arguments& arguments, const Sampler::Choice& choice) {
     Snapshot snapshot{identity.code, facts.launch, facts.kernel, facts.device, arguments.bytes};
     for (const auto& pointer : choice.pointers) snapshot.buffers.push_back(pointer.bounds);
-    snapshot.allocations = state.memory.allocations();
+    snapshot.allocations = state.memory.all_bounds();
     snapshot.most_steps = *choice.steps;
     return snapshot;
 }
@@ -100,11 +100,13 @@ KernelCoverage coverage_after(const Check& check, KernelRecord& record, const Sn
         if (!outcome.gap) coverage.bounds = bounds_coverage(gap_for_pool(check.state, snapshot.buffers));
         return coverage;
     }
-    auto gap = outcome.gap;
+    const auto& gap = outcome.gap;
     const bool is_cut_short = gap && (gap->reason == Reason::out_of_steps || gap->reason == Reason::stuck);
-    if (is_cut_short) gap->remedy = "--require-checked has the GPU check shared memory too.";
-    const bool has_shared = is_cut_short && !check.settings.gate.require_checked && leaves_shared_accesses(record);
-    coverage.bounds = bounds_coverage(has_shared ? gap : std::nullopt);
+    if (!is_cut_short || !leaves_shared_accesses(record)) {
+        coverage.bounds = {};
+    } else if (coverage.bounds.remedy.starts_with("--gpu-checks")) {
+        coverage.bounds.remedy = "compute-sanitizer would check its shared memory.";
+    }
     return coverage;
 }
 
@@ -136,7 +138,7 @@ Outcome run_chosen(const Check& check, KernelRecord& record, const Snapshot& sna
     }();
     keep_foreseen(record, snapshot.launch, outcome.foreseen);
     if (outcome.overrun) show_allocation(check.state, outcome);
-    check.sampler.learn(record.samples, choice, outcome);
+    check.sampler.learn(record.samples, choice, snapshot, outcome);
 
     const auto is_note = [](const Finding& each) { return each.severity == Severity::note; };
     std::erase_if(outcome.findings, [&](const Finding& each) {
@@ -165,19 +167,20 @@ Outcome run_chosen(const Check& check, KernelRecord& record, const Snapshot& sna
 }
 
 // For an own kernel that no dry run can follow.
-void account_for_obstacle(const Check& check, const KernelIdentity& identity, const KernelRecord& record) {
-    if (identity.obstacle) {
-        add_coverage(check, identity, coverage_with(*identity.obstacle), &record.samples);
-    } else {
-        add_coverage(check, identity, {.races = race_coverage(Gap{Reason::dry_runs_off})}, &record.samples);
-    }
+void account_for_obstacle(const Check& check, const KernelIdentity& identity, KernelRecord& record) {
+    if (!identity.is_own) return;
+    auto coverage = coverage_with(identity.obstacle.value_or(Gap{Reason::dry_runs_off}));
+    // With no obstacle, its code was read for --gpu-checks.
+    if (!identity.obstacle) coverage.bounds.checked = Checked::partly;
+    if (!identity.obstacle && !leaves_shared_accesses(record)) coverage.bounds = {};
+    add_coverage(check, identity, std::move(coverage), &record.samples);
 }
 
 }  // namespace
 
 void give_arguments(const State& state, Snapshot& snapshot, const Arguments& arguments) {
     snapshot.arguments = arguments.bytes;
-    snapshot.allocations = state.memory.allocations();
+    snapshot.allocations = state.memory.all_bounds();
     snapshot.buffers.clear();
     for (const auto& word : arguments.words()) {
         if (const auto buffer = state.bounds_of(word.value)) snapshot.buffers.push_back(*buffer);
@@ -199,7 +202,7 @@ void try_fixes(const Check& check, std::vector<Finding>& findings, const LaunchC
     snapshot.given = ask_python(identity, arguments);
     const CheckUnderWay under_way{check.journal.counts(), snapshot.kernel.symbol};
     auto outcome = dry_run_fixes(snapshot, findings);
-    check.sampler.learn(facts.record->samples, choice, outcome);
+    check.sampler.learn(facts.record->samples, choice, snapshot, outcome);
     findings = std::move(outcome.findings);
 }
 

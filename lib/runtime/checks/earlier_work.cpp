@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "instrument/bounds.h"
+#include "instrument/instrument.h"
 #include "model/input.h"
 #include "process/modules.h"
 
@@ -46,19 +47,10 @@ bool may_use_flags(const KernelRecord& record) {
 }
 
 const ptx::Plan* plan_of(KernelRecord& record) {
-    constexpr std::size_t most_instructions = 20000;  // Planning a longer kernel takes too long for what it tells.
     const auto* identity = known_identity(record);
     if (!identity) return nullptr;
-    const auto& plan = record.of_architecture.plan.get([&]() -> std::optional<ptx::Plan> {
-        const auto& code = *identity->code;
-        if (!code.program || code.program->code.size() > most_instructions) return std::nullopt;
-        try {
-            const auto listing = ptx::list_kernel(*code.outline, record.kernel.symbol);
-            return listing ? std::optional{ptx::plan_checks(*listing)} : std::nullopt;
-        } catch (const InputError&) {
-            return std::nullopt;
-        }
-    });
+    const auto& plan =
+        record.of_architecture.plan.get([&] { return ptx::plan_for(*identity->code, record.kernel.symbol); });
     return plan ? &*plan : nullptr;
 }
 
@@ -207,7 +199,10 @@ bool has_footprints(const KernelRecord& record) {
     return !identity || (identity->is_own && identity->code->program);
 }
 
-bool leaves_shared_accesses(KernelRecord& record) { return !plan_of(record) || true; }
+bool leaves_shared_accesses(KernelRecord& record) {
+    const auto* plan = plan_of(record);
+    return !plan || plan->leaves_shared_accesses;
+}
 
 std::optional<NeverWritten> never_written(const Check& check, const Work& work, Extent range, const Writers& writers) {
     const auto& state = check.state;

@@ -26,9 +26,8 @@ LoadedInstrumented::LoadedInstrumented(const Check& check, Original original, co
     : check_{check},
       original_{std::move(original)},
       flag_{flag},
-      instrumented_{ptx::instrument(
-          *original_.identity.code->outline, original_.record->kernel.symbol,
-          {registers_when_instrumented(first), newest_ptx(*driver_), original_.identity.code->ptxas_options})} {
+      instrumented_{ptx::instrument(*original_.identity.code, original_.record->kernel.symbol,
+                                    {registers_when_instrumented(first), newest_ptx(*driver_)})} {
     const RelaxedCapture relaxed{*driver_};
     find_variables();
     module_ = load_ptx(*driver_, std::exchange(instrumented_.ptx, {}), instrumented_.compilation.is_optimised,

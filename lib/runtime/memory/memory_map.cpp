@@ -68,6 +68,15 @@ void Tensors::forget_within(Extent range) {
     });
 }
 
+std::vector<Extent> Tensors::all_live() {
+    move_to_map(young_count_);
+    std::vector<Extent> live;
+    for (const auto& tensor : map_.all()) {
+        if (!tensor.is_freed) live.push_back(tensor.extent());
+    }
+    return live;
+}
+
 void MemoryMap::remove_tensors(Extent range) {
     for (const auto& tensor : tensors_.remove_within(range)) add_to_digest(-range_digest(tensor));
 }
@@ -80,7 +89,6 @@ void MemoryMap::keep_freed(const Allocation& allocation, const Freeing& freeing)
 
 template <class Ends>
 void MemoryMap::retire(Extent range, const Freeing& freeing, const Ends& ends) {
-    copy_.reset();
     joined_ = {};
     live_.erase_if(range, [&](const Allocation& allocation) {
         if (!ends(allocation)) return false;
@@ -138,12 +146,22 @@ std::optional<Freeing> MemoryMap::freeing_of(const Allocation& allocation) const
     return found == freed_.end() ? std::nullopt : found->freeing;
 }
 
-std::shared_ptr<const RangeMap<Extent>> MemoryMap::allocations() const {
-    const std::scoped_lock lock{mutex_};
-    if (copy_) return copy_;
+std::shared_ptr<const RangeMap<Extent>> MemoryMap::all_bounds() const {
+    std::unique_lock lock{mutex_};
+    if (copy_.second && copy_.first == digest()) return copy_.second;
+    auto bounds = tensors_.all_live();
+    for (const auto& each : live_.all()) {
+        if (!tensors_.has_any_in({each.base, each.size})) bounds.push_back(with_neighbours(each));
+    }
+    decltype(copy_) copy{digest(), nullptr};
+    lock.unlock();  // A framework's allocator may be waiting for it.
+
     const auto all = std::make_shared<RangeMap<Extent>>();
-    for (const auto& each : live_.all()) all->insert({each.base, each.size});
-    return copy_ = all;
+    for (const auto each : bounds) all->insert(each);
+    copy.second = all;
+    const std::scoped_lock again{mutex_};
+    std::swap(copy, copy_);
+    return all;
 }
 
 std::optional<Allocation> MemoryMap::live_at(std::uint64_t address) const {
@@ -181,6 +199,7 @@ std::optional<Extent> MemoryMap::tensor_at(std::uint64_t address) const {
 }
 
 Extent MemoryMap::with_neighbours(const Allocation& piece) const {
+    if (!piece.may_be_a_piece()) return {piece.base, piece.size};
     if (joined_.holds(piece.base)) return joined_;
     const auto piece_at = [&](std::uint64_t address) {
         const auto* allocation = live_.holder_of(address);
@@ -198,7 +217,7 @@ std::optional<Extent> MemoryMap::bounds_of(std::uint64_t pointer) const {
     if (const auto* tensor = tensors_.holder_of(pointer)) return tensor->extent();
     const auto* holder = live_.holder_of(pointer);
     if (!holder || tensors_.has_any_in({holder->base, holder->size})) return std::nullopt;
-    return holder->may_be_a_piece() ? with_neighbours(*holder) : Extent{holder->base, holder->size};
+    return with_neighbours(*holder);
 }
 
 std::optional<Allocation> MemoryMap::private_at(std::uint64_t address) const {

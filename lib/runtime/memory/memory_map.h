@@ -86,6 +86,7 @@ public:
     // Frees the tensors in the range, and returns those that were live.
     std::vector<Tensor> remove_within(Extent range);
     void forget_within(Extent range);
+    std::vector<Extent> all_live();
 
 private:
     static constexpr unsigned slot_bits = 14;
@@ -162,8 +163,8 @@ public:
     std::optional<Freeing> freeing_of(const Allocation& allocation) const;
 
     std::optional<Allocation> live_at(std::uint64_t address) const;
-    // All live allocations as they are now. The copy is shared until one of them changes.
-    std::shared_ptr<const RangeMap<Extent>> allocations() const;
+    // All that bounds_of could answer now. The copy is shared for as long as the digest stays the same.
+    std::shared_ptr<const RangeMap<Extent>> all_bounds() const;
 
     // The last allocation to hold the address by then, with its freeing if that had happened too.
     struct Past {
@@ -231,9 +232,9 @@ private:
     mutable Tensors tensors_;
 
     RangeMap<Allocation> live_;
-    mutable std::shared_ptr<const RangeMap<Extent>> copy_;  // These two are kept until an allocation comes or goes.
-    mutable Extent joined_;                                 // The latest answer of with_neighbours.
-    std::deque<Past> freed_;                                // The newest first.
+    mutable std::pair<std::uint64_t, std::shared_ptr<const RangeMap<Extent>>> copy_;  // With its digest.
+    mutable Extent joined_;              // The latest answer of with_neighbours, until an allocation comes or goes.
+    std::deque<Past> freed_;             // The newest first.
     std::uint64_t lowest_ = UINT64_MAX;  // Of all so far. Most numbers lie outside, and need no search.
     std::uint64_t highest_ = 0;
     std::atomic<Moment> last_freed_ = 0;
