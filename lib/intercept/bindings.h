@@ -40,7 +40,7 @@ struct Hook {
     std::array<void*, handed_out_entries> (*entries)();
 };
 
-// Those with no version, in entry_points.cpp.
+// The hooks with no version, in entry_points.cpp.
 std::span<const Hook> named_hooks();
 // Every hook's.
 std::span<Targets* const> all_targets();

@@ -65,7 +65,7 @@ CUresult copy_between_peers_at_once(WordCall call, Word to, Word to_context, Wor
                          {to, to_context, from, from_context, size, f});
 }
 
-// Its contexts lie behind a pointer that may be bad, so they are taken to be two.
+// The copy's contexts lie behind a pointer that may be bad, so they are taken to be two.
 CUresult copy_3d_between_peers(WordCall call, Word copy, Word b, Word c, Word d, Word e, Word f) {
     return between_peers({.stream = default_stream}, true, call, {copy, b, c, d, e, f});
 }

@@ -134,7 +134,7 @@ constexpr auto error_sources = std::to_array<CUpti_CallbackId>({
     CUPTI_RUNTIME_TRACE_CBID_cudaMemcpyFromSymbol_v3020,
 });
 
-// They come with most launches, so CUPTI tells of them only once an error has been left.
+// These calls come with most launches, so CUPTI tells of them only once an error has been left.
 constexpr CUpti_CallbackId takes_error = CUPTI_RUNTIME_TRACE_CBID_cudaGetLastError_v3020;
 constexpr CUpti_CallbackId peeks_at_error = CUPTI_RUNTIME_TRACE_CBID_cudaPeekAtLastError_v3020;
 
@@ -157,13 +157,16 @@ void on_return(CUpti_CallbackId id, const CUpti_CallbackData& data, bool is_laun
     for (const auto reader : {takes_error, peeks_at_error}) enable(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API, reader);
 }
 
-// It leaves symbolName unread: for a pointer that is no kernel, reading it can crash.
+// symbolName is left unread: for a pointer that is no kernel, reading it can crash.
 void on_runtime_call(void* /*user*/, CUpti_CallbackDomain /*domain*/, CUpti_CallbackId id, const void* information) {
     const auto& data = *static_cast<const CUpti_CallbackData*>(information);
     const auto* row = std::ranges::find(callbacks, id, &std::pair<CUpti_CallbackId, Form>::first);
     const bool is_launch = row != callbacks.end();
     if (data.callbackSite == CUPTI_API_EXIT) on_return(id, data, is_launch);
-    if (!is_launch) return void(*data.correlationData = this_thread.driver_failures);
+    if (!is_launch) {
+        *data.correlationData = this_thread.driver_failures;
+        return;
+    }
     const auto see = [&](const void* stub, std::size_t shared, const auto& describe) {
         if (data.callbackSite == CUPTI_API_ENTER) return open_scope(stub, shared);
         close_scope(*static_cast<const cudaError_t*>(data.functionReturnValue), describe);

@@ -13,7 +13,7 @@
 namespace launchcheck {
 namespace {
 
-// The child of a fork has no watch, and needs none to free its parent's tensors.
+// The child of a fork has no analyser, and needs none to free its parent's tensors.
 template <class Change>
 [[gnu::always_inline]] inline void tell_analyser(const Change& change) noexcept {
     try {
@@ -62,7 +62,7 @@ void look_for_frameworks() noexcept {
     guarded([](Analyser&) { watch_pytorch(to_analyser); });
 }
 
-// An import makes no watch, since the process may never call CUDA.
+// An import makes no analyser, since the process may never call CUDA.
 void extension_starting(const void* init_function) noexcept {
     try {
         watch_cupy(init_function, to_analyser);

@@ -1,6 +1,5 @@
-#pragma once
-
 // The driver layer for graphs.
+#pragma once
 
 #include <algorithm>
 #include <type_traits>

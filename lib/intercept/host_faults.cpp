@@ -60,7 +60,7 @@ void on_host_fault(int signal, siginfo_t* information, void* /*context*/) {
     struct sigaction action {};
     next_sigaction.get()(signal, nullptr, &action);
     if (action.sa_sigaction != on_host_fault && action.sa_handler != SIG_DFL) return;
-    // One that was put back by `signal` is given no information.
+    // A handler that was put back by `signal` is given no information.
     const bool is_access = (action.sa_flags & SA_SIGINFO) != 0 && information->si_code > 0;
     if (is_access && the_analyser.load()) {
         const auto self = syscall(SYS_gettid);

@@ -7,7 +7,7 @@
 
 namespace launchcheck {
 
-// Installs it once, unless the program has a handler of its own or ignores the signal.
+// Installs the handler once, unless the program has a handler of its own or ignores the signal.
 void listen_for_host_faults();
 
 // These take the place of libc's functions.

@@ -1,6 +1,5 @@
-#pragma once
-
 // The driver layer for launches: the one place where they are counted and judged.
+#pragma once
 
 #include <functional>
 
@@ -29,7 +28,7 @@ template <class Describe, class PassOn>
 [[gnu::always_inline]] inline CUresult launched(std::string_view name, const Describe& describe,
                                                 const PassOn& pass_on) {
     auto* const current = the_analyser.load(std::memory_order_acquire);
-    auto* const log = this_thread.log;  // It has one only where there is a watch.
+    auto* const log = this_thread.log;  // A thread has a log only once there is an analyser.
     auto& scope = this_thread.scope;
     auto call = describe();  // GCC keeps a const struct in memory.
     const bool is_plain = log && !this_thread.in_driver && (scope.depth == 0 || scope.shared <= UINT32_MAX);

@@ -10,7 +10,7 @@ namespace launchcheck::hook {
 
 // A call's arguments, as they are read.
 struct MapArguments : TensorMapCall {
-    // It takes `rank - fewer` values.
+    // Copies `rank - fewer` values.
     template <class Value, class Values>
     void take(std::string_view name, const Value* from, Values& to, std::uint32_t fewer = 0) {
         if (rank > most_dimensions || rank <= fewer) return;
@@ -24,13 +24,13 @@ inline CUresult map_result(std::string_view name, const TensorMapCall& call, CUr
     return result;
 }
 
-template <class... IdleWait>
-using EncodeCall = DriverCall<Word, unsigned, unsigned, Word, const Word*, const Word*, IdleWait...>;
+template <class... Rest>
+using EncodeCall = DriverCall<Word, unsigned, unsigned, Word, const Word*, const Word*, Rest...>;
 
 // `ReadRest` takes the arguments that follow the strides, which differ by form.
-template <TensorMapCall::Form Form, auto ReadRest, class... IdleWait>
-CUresult encode_map(EncodeCall<IdleWait...> call, Word map, unsigned type, unsigned rank, Word address,
-                    const Word* sizes, const Word* strides, IdleWait... rest) {
+template <TensorMapCall::Form Form, auto ReadRest, class... Rest>
+CUresult encode_map(EncodeCall<Rest...> call, Word map, unsigned type, unsigned rank, Word address, const Word* sizes,
+                    const Word* strides, Rest... rest) {
     const auto result = call(map, type, rank, address, sizes, strides, rest...);
     if (result == CUDA_SUCCESS) return result;
     MapArguments given{{Form, map, type, rank, address}};
@@ -39,9 +39,9 @@ CUresult encode_map(EncodeCall<IdleWait...> call, Word map, unsigned type, unsig
     ReadRest(given, rest...);
     // Each form ends in the same three.
     const std::tuple all{rest...};
-    given.swizzle = std::get<sizeof...(IdleWait) - 3>(all);
-    given.promotion = std::get<sizeof...(IdleWait) - 2>(all);
-    given.fill = std::get<sizeof...(IdleWait) - 1>(all);
+    given.swizzle = std::get<sizeof...(Rest) - 3>(all);
+    given.promotion = std::get<sizeof...(Rest) - 2>(all);
+    given.fill = std::get<sizeof...(Rest) - 1>(all);
     return map_result(call.name, given, result);
 }
 

@@ -25,8 +25,8 @@ namespace {
 
 constinit std::atomic<std::uint32_t> threads_seen;
 constinit const Trace* parents_start = nullptr;
-constinit std::mutex starting;
-constinit std::mutex ticking;
+constinit std::mutex starting;  // Held while the analyser is made.
+constinit std::mutex ticking;   // Held during a tick, so that none comes after the driver has ended.
 constinit std::atomic<bool> has_exit_handler;
 constinit std::atomic<bool> has_ticker;
 pthread_key_t log_key;
@@ -103,7 +103,7 @@ bool is_last_thread() {
            stat("/proc/self/exe", &status) != 0 && errno == ENOENT;
 }
 
-// It takes none of the program's signals, and ends when the exit begins or no other thread is left.
+// The thread takes none of the program's signals, and ends when the exit begins or no other thread is left.
 void start_ticker() {
     sigset_t all;
     sigset_t before;
@@ -148,7 +148,7 @@ Analyser* start_analyser() noexcept {
     const Undisturbed undisturbed;
     with_enough_stack([] {
         try {
-            // A watch begins a record, so there must never be a second one.
+            // An analyser begins a record, so there must never be a second one.
             const std::scoped_lock lock{starting};
             if (!the_analyser.load()) the_analyser = new Analyser{parents_start};
         } catch (...) {  // The next call tries again.

@@ -1,6 +1,5 @@
+// The only state that is global: the process's analyser, and what each thread is in the middle of.
 #pragma once
-
-// The only state that is global: the process's watch, and what each thread is in the middle of.
 
 #include <atomic>
 #include <cstdint>
@@ -79,7 +78,7 @@ void note_unwatched(fmt::format_string<const Arguments&...> why, const Arguments
     guarded([&](Analyser&) { emit(event::Unwatched{format.operator()<Arguments...>(why, arguments...)}); });
 }
 
-// For what is found before there is a watch, or with no need of one.
+// For what is found before there is an analyser, or with no need of one.
 inline VerboseLog verbose_log() { return VerboseLog{environment_is_verbose()}; }
 
 // After a cuInit that succeeded.

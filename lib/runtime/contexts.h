@@ -38,7 +38,7 @@ public:
 
 private:
     std::atomic<Handle> only_ = nullptr;
-    mutable std::mutex mutex_;
+    mutable std::mutex mutex_;  // Guards the rest.
     std::map<Handle, int> devices_;
     std::map<int, Handle> primaries_;
     std::map<int, int> retains_;

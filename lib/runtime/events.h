@@ -169,11 +169,9 @@ struct Freed {
     Moment began = 0;
 };
 
-// These three come under the lock of a framework's pool, and have no route.
-
 // Images and kernels. An owner is a CUmodule or a CUlibrary.
 
-// One of these is set.
+// Where an image comes from. One member is set.
 struct ImageSource {
     const void* bytes = nullptr;
     const char* path = nullptr;
@@ -272,7 +270,7 @@ struct ReplayRefused : CallFailed {
     const Attempt& attempt;
 };
 
-// It was instantiated or updated from the graph.
+// An executable was instantiated or updated from the graph.
 struct GraphBuilt {
     CUgraphExec executable = nullptr;
     CUgraph graph = nullptr;

@@ -34,7 +34,7 @@ Journal::Journal(const Settings& settings) : settings_{settings} {
     try {
         // The counts of `run` have their room already, and tell it that this job is not clean.
         if (!counts_ && !is_on_its_own()) ++(counts_ = &map_counts(settings.run))->unrecorded;
-    } catch (const InputError&) {  // It has ended, or its files are out of reach.
+    } catch (const InputError&) {  // `run` has ended, or its files are out of reach.
     }
     if (!counts_) counts_ = (own_counts_ = std::make_unique<Counts>()).get();
     if (!is_read_by_run()) send_alarm({}, settings.run);
@@ -119,7 +119,7 @@ void Journal::add_blind_spot(const std::string& blind_spot) {
 void Journal::add_coverage(KernelCoverage entry) {
     const std::scoped_lock lock{mutex_};
     if (!tally_.add(entry)) return;
-    // Its record is all that `run` has to go by, and a kernel that is missing there would pass for checked.
+    // This process's record is all that `run` has to go by, and a kernel that is missing there would pass for checked.
     if (!publish(RecordedCoverage{entry}) && entry.bounds.is_gap() && !is_on_its_own() &&
         settings_.gate.require_checked) {
         for (const auto total : totals_for_dropped(Severity::error)) counts_->add(total);

@@ -5,7 +5,8 @@
 namespace launchcheck {
 
 bool LaunchLog::newest_first(const Visit& visit) const {
-    // Its thread may be writing over the oldest, so those are left alone, as is one that it has reached meanwhile.
+    // The log's thread may be writing over the oldest entries. So those are not read, and an entry is dropped if the
+    // thread has come near it meanwhile.
     constexpr std::size_t margin = 16;
     const auto is_kept = [&](std::uint64_t index) { return count_ - index <= capacity - margin; };
     for (auto i = count_.load(std::memory_order_acquire); i-- > 0;) {

@@ -97,7 +97,7 @@ private:
     static constexpr std::size_t byte_capacity = 1 << 20;
     static constexpr unsigned side_bits = 12;
 
-    // A launch is slower for each cache line that it touches, so this is one.
+    // A launch is slower for each cache line that it touches, so an entry fills exactly one.
     struct alignas(64) Entry {
         const void* handle;
         const Kernel* kernel;
@@ -106,7 +106,7 @@ private:
         Dim3 grid;
         std::uint32_t block;
         std::uint32_t shared;
-        std::uint32_t arguments_end;  // They begin where those of the launch before end.
+        std::uint32_t arguments_end;  // A launch's arguments begin where those of the launch before end.
     };
     static_assert(sizeof(Entry) == 64);
 

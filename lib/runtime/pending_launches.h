@@ -1,3 +1,4 @@
+// The launches that may still be running, and what their arguments pointed to.
 #pragma once
 
 #include <chrono>

@@ -85,7 +85,7 @@ struct State {
     std::atomic<const Trace*> start = parents_start;  // Where CUDA was initialised.
     std::atomic<bool> has_unseen_work = false;        // Some has gone past the hooks.
     std::atomic<bool> has_runtime = false;
-    std::atomic<bool> has_synchronous_context = false;  // One was given CU_CTX_SYNC_MEMOPS.
+    std::atomic<bool> has_synchronous_context = false;  // A context was given CU_CTX_SYNC_MEMOPS.
     mutable std::atomic<int> slow_path_holds = 0;       // While this is not 0, no launch takes the fast path.
 
     Clock clock;

@@ -68,8 +68,9 @@ void CallCheck::on(const event::LastErrorRead& read) const {
     if (is_fatal(error) || error.code == error::not_ready) return;
     const auto source = last.code == error.code ? std::optional{last.source} : std::nullopt;
     if (last.launched_since) {
-        return void(reporter.report({stale_error(error, source, false, reporter.locate())},
-                                    {state.symbol_of_stub(last.launched_since)}));
+        reporter.report({stale_error(error, source, false, reporter.locate())},
+                        {state.symbol_of_stub(last.launched_since)});
+        return;
     }
     // CUB takes the last error for that of each call that it makes, and Thrust then throws it.
     const auto is_within_cub = [&](const Trace& trace) {
@@ -85,7 +86,7 @@ void StartCheck::on(const event::StartFailed& failed) {
     const auto driver = Driver::loaded();
     auto facts = gather_start_facts(driver ? &*driver : nullptr, failed.error);
     facts.runtime_version = failed.runtime_version;
-    // It has no site: whichever call comes first, the cause is the same.
+    // The finding has no site: whichever call comes first, the cause is the same.
     journal.add({start_finding(facts)});
     journal.add_blind_spot(format("CUDA could not start, so no kernel could run: {} returned {}", failed.name,
                                   error_name_and_text(failed.error)));

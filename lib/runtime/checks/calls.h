@@ -1,3 +1,4 @@
+// The checks of calls that fail for another reason than a launch's numbers.
 #pragma once
 
 #include <atomic>
@@ -36,7 +37,7 @@ public:
     bool on(const event::Failure& failure);
 
 private:
-    std::mutex mutex_;
+    std::mutex mutex_;  // Guards the next.
     std::vector<Finding> reported_;
 };
 

@@ -1,3 +1,4 @@
+// The checks of stream captures and of graphs' replays.
 #pragma once
 
 #include <mutex>
@@ -21,7 +22,7 @@ public:
 private:
     void report_broken(const Capture& capture, const event::Failure& failure);
 
-    std::mutex mutex_;
+    std::mutex mutex_;           // Guards the next.
     std::set<Moment> reported_;  // The latest captures, by their births.
 };
 

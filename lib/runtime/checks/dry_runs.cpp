@@ -59,7 +59,8 @@ bool is_continuation(const GivenLaunch& next, const GivenLaunch& last, Extent bu
     const auto now = places_in(next.arguments, buffer);
     if (std::ranges::none_of(now, [&](std::uint64_t value) { return buffer.holds(value); })) return false;
     const auto before = places_in(last.arguments, buffer);
-    // These two may count in iterations or in blocks, so any new number may tell them where to start.
+    // The same kernel, or a tail kernel, may count in iterations or in blocks. So any new number may tell it where to
+    // start.
     const bool takes_any_number = base_name(demangled(next.symbol)) == base_name(demangled(last.symbol)) ||
                                   is_sized_for_a_tail(next.launch, last.launch);
     return std::ranges::any_of(now, [&](std::uint64_t value) {

@@ -22,7 +22,7 @@ std::shared_ptr<const CachedFootprint> cached_footprint_for(KernelRecord& record
 // From its lowest byte to its highest, for a launch with these arguments.
 Extent reach_of(const AccessRange& range, const Arguments& arguments);
 
-// The two ends of a stretch, where they lie in the buffer that its pointer points into. They have no position yet.
+// The two ends of a range, if they lie in the buffer that its pointer points into. They have no position yet.
 std::vector<MemoryAccess> ends_of(const AccessRange& range, const std::string& symbol, const Arguments& arguments,
                                   const MemoryMap& memory);
 
@@ -57,7 +57,7 @@ bool leaves_shared_accesses(KernelRecord& record);
 // nothing for them. Where the logs do not tell, the answer is the one that gives no finding.
 
 struct Writers {
-    bool only_ordered = false;                             // Those that are sure to come before the work.
+    bool only_ordered = false;                             // Only writers that are sure to come before the work.
     std::function<bool(const LoggedLaunch&)> passes_over;  // Launches that are known not to write the bytes.
 };
 

@@ -122,7 +122,10 @@ void HangCheck::look_for_hang(Time now) {
     if (markers_.age_with(sum_of_markers(), now) < *settings.hang_timeout) return;
     // An idle GPU has not advanced either. So the time also starts again with the first launch after a rest.
     const auto facts = running_launches(state);
-    if (facts.unfinished.empty() || !driver_says_running(state)) return void(markers_.since = now);
+    if (facts.unfinished.empty() || !driver_says_running(state)) {
+        markers_.since = now;
+        return;
+    }
     const auto began = times_.upper_bound(facts.unfinished.front().moment);
     if (began == times_.end() || now - began->second < *settings.hang_timeout || sum_of_markers() != markers_.value)
         return;

@@ -1,3 +1,4 @@
+// The checks of kernels that fault or hang.
 #pragma once
 
 #include <chrono>
@@ -28,10 +29,11 @@ private:
     // With no name, the call was our own.
     void surfaced(std::string_view call, CudaError error);
 
-    std::mutex mutex_;
+    std::mutex mutex_;  // Guards the next.
     std::optional<Finding> reported_;
-    // It has a lock of its own, since the driver prints under its locks, and is asked under the one above.
-    std::mutex printed_mutex_;
+    // The driver prints a failed assert under its own locks, and we ask the driver under the lock above. So the printed
+    // line needs another lock.
+    std::mutex printed_mutex_;  // Guards the next.
     std::string assert_printed_;
 };
 
@@ -68,7 +70,7 @@ private:
     std::mutex mutex_;  // For the slots, and for the start and the end of a stall.
     std::set<const volatile std::uint32_t*> slots_;
 
-    // These belong to the one thread that tells of time.
+    // Only the thread that sends TimePassed uses the rest.
     std::map<Moment, Time> times_;  // Only where launches came before.
     std::uint64_t launches_ = 0;
     std::uint64_t polls_ = 0;

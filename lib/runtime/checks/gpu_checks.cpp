@@ -111,7 +111,7 @@ void GpuChecks::on(const event::LaunchAccepted& accepted) {
     } else if (state.captures.is_into_own_graph(attempt.capture.id)) {
         remember_node(accepted);
     } else if (const auto entry = kernels_.entry_for(attempt.call, *accepted.known)) {
-        // It may be the body of a condition, which its executable does not show.
+        // The graph may be the body of a condition, which its executable does not show.
         remember_node(accepted);
         add_gap(*entry, {Reason::gpu_graph_node});
     }

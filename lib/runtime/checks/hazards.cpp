@@ -28,7 +28,8 @@ constexpr const char* order_by_flags =
     "work on two streams touches the same bytes, and only a kernel's flags in memory may order it, so a race there is "
     "not checked";
 
-// A program may watch a counter grow. Two writes of what may be one value do no harm.
+// A read beside an atomic operation is no race, since a program may watch a counter grow. Two writes of what may be one
+// value do no harm.
 bool conflict(const MemoryAccess& one, const MemoryAccess& other) {
     if (!one.bytes.overlaps(other.bytes)) return false;
     if (one.access_kind == other.access_kind) return one.access_kind == AccessKind::writes && one.value != other.value;

@@ -85,8 +85,8 @@ void ImageCheck::runtime_refused(const event::LaunchRefused& refused) {
     report({past.failure.image, symbol, error}, refused.attempt.call.launch);
 }
 
-// It is held back if it may not matter, or if a runtime's launch is about to say more. With eager loading a runtime
-// loads every module, whether it will be used or not.
+// A failure is held back if it may not matter, or if a runtime's launch is about to say more. With eager loading a
+// runtime loads every module, whether it will be used or not.
 void ImageCheck::on(const event::LoadFailed& failed) {
     const Failure failure{failed.image, std::string{failed.symbol}, failed.error};
     const auto is_eager = [&] {

@@ -35,7 +35,7 @@ private:
     const Device* failing_device(const Image* image, CudaError error) const;
     void remember(Past past);
 
-    std::mutex mutex_;
+    std::mutex mutex_;           // Guards the next.
     std::deque<Past> failures_;  // The newest first.
 };
 

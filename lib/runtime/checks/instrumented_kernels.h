@@ -1,3 +1,4 @@
+// Loads instrumented kernels, gives them their bounds, and reads what they report.
 #pragma once
 
 #include <atomic>
@@ -87,7 +88,7 @@ private:
     std::atomic<std::uint64_t> serial_ = 0;
     std::atomic<bool> is_context_gone_ = false;
 
-    std::mutex mutex_;
+    std::mutex mutex_;  // Guards the rest.
     ptx::RecordReader reader_;
     std::map<std::uint64_t, std::string> overrun_fixes_;  // By a launch's serial.
     std::vector<std::optional<Frame>> unused_reads_;
@@ -98,10 +99,10 @@ struct InstrumentedEntry {
     InstrumentedEntry(const void* its_handle, LoadedInstrumented::Original its_original)
         : handle{its_handle}, original{std::move(its_original)} {}
 
-    const void* const handle;  // One that the program has for the kernel.
+    const void* const handle;  // A handle that the program has for the kernel.
     const LoadedInstrumented::Original original;
 
-    std::mutex mutex;
+    std::mutex mutex;  // Guards the rest, but for the atomic members.
     std::shared_ptr<LoadedInstrumented> instrumented;
     std::string obstacle;  // Why it will never have one.
     std::uint64_t tries = 0;
@@ -139,7 +140,7 @@ private:
 
     const Check& check_;
     std::atomic<bool> has_waited_in_vain_ = false;
-    std::mutex mutex_;
+    std::mutex mutex_;  // Guards the rest.
     std::unordered_map<CUfunction, std::shared_ptr<InstrumentedEntry>> entries_;
     std::vector<std::pair<CUfunction, std::shared_ptr<LoadedInstrumented>>>
         loaded_;  // In the order of their first launches.

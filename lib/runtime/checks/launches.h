@@ -1,3 +1,4 @@
+// The checks of a launch against the limits.
 #pragma once
 
 #include <deque>
@@ -28,8 +29,8 @@ private:
         Trace trace;
     };
 
-    mutable std::mutex mutex_;
-    std::deque<Node> nodes_;  // Newest first.
+    mutable std::mutex mutex_;  // Guards the next.
+    std::deque<Node> nodes_;    // Newest first.
 };
 
 // Holds launches and graphs against the launch rules. A refusal that no rule explains is reported as that.
@@ -68,7 +69,7 @@ private:
     void account_for(const std::string& symbol, const void* handle, const Device* device, Reason gap);
     bool is_first(const std::string& symbol, Reason gap);
 
-    std::mutex mutex_;
+    std::mutex mutex_;  // Guards the next.
     std::set<std::pair<std::string, Reason>> told_;
 };
 

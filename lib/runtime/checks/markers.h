@@ -62,7 +62,7 @@ private:
     Sequence new_sequence(SequenceKey key, const LaunchCall& call);
     void advance(Sequence& sequence, CUstream stream);
 
-    std::mutex mutex_;
+    std::mutex mutex_;  // Guards the rest.
     std::shared_ptr<const Driver> driver_;
     std::map<const void*, Slots> slots_;
     std::map<SequenceKey, Sequence> sequences_;

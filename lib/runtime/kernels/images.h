@@ -48,7 +48,7 @@ private:
     std::shared_ptr<const ModuleFile> file_;
     std::string copy_;
     Bytes bytes_;
-    mutable std::mutex mutex_;
+    mutable std::mutex mutex_;  // Guards the next.
     mutable std::optional<ImageCode> code_;
 };
 
@@ -73,7 +73,7 @@ private:
                                       std::optional<std::time_t> built_at = {});
 
     std::atomic<std::uint64_t> copied_ = 0;
-    std::mutex mutex_;
+    std::mutex mutex_;                                                   // Guards the next.
     std::map<std::uintptr_t, std::shared_ptr<const ModuleFile>> files_;  // By where each module begins.
 };
 
@@ -96,7 +96,7 @@ private:
         std::shared_ptr<const Image> ptx;
     };
 
-    mutable std::mutex mutex_;
+    mutable std::mutex mutex_;   // Guards the rest.
     std::deque<Entry> entries_;  // The newest first.
     std::uint64_t bytes_ = 0;
     std::map<const void*, std::vector<std::string>> links_;

@@ -65,7 +65,7 @@ std::optional<FreshFacts> gather(const State& state, const LaunchCall& call, Fac
         facts.record = registration.kernel->on(*facts.device);
         facts.kernel.symbol = registration.kernel->symbol;
     }
-    // One older than 12.4 does not tell a kernel's parameters.
+    // A driver older than 12.4 does not tell a kernel's parameters.
     if (attributes && (depth != FactDepth::attributes || !facts.kernel.parameters) && facts.record->declared())
         add_declarations(facts.kernel, *facts.record->declared());
     facts.passing = passing_of(call, facts.kernel);

@@ -70,7 +70,7 @@ public:
 
 private:
     std::atomic<bool> is_made_ = false;
-    std::mutex making_;
+    std::mutex making_;  // Guards the next.
     std::optional<Value> value_;
 };
 

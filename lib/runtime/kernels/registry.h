@@ -111,7 +111,7 @@ private:
     void unbind(Handle handle, std::optional<Gone> gone);
 
     HandleTable<KnownKernel> known_;
-    mutable std::mutex mutex_;
+    mutable std::mutex mutex_;  // Guards the rest.
     std::set<KnownKernel> facts_;
     std::unordered_map<Handle, std::shared_ptr<Loaded>> by_owner_;
     std::unordered_map<Handle, Binding> by_handle_;

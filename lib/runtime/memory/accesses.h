@@ -13,7 +13,7 @@
 
 namespace launchcheck {
 
-// One end of a stretch of a kernel's footprint.
+// One end of a range of a kernel's footprint.
 struct KernelAccess {
     std::string symbol;
     std::string memory;
@@ -23,19 +23,19 @@ struct KernelAccess {
 // Bytes that a copy, a set or a kernel's thread is sure to touch.
 struct MemoryAccess {
     Extent bytes;
-    Extent reach;   // The same, but for a kernel: from the lowest to the highest byte that it was seen to touch so.
+    Extent reach;   // For a kernel, from its lowest to its highest access of this kind. Otherwise `bytes`.
     Extent buffer;  // The tensor or the allocation.
     AccessKind access_kind{};
-    std::uint64_t value = 0;  // Two writes with the same one may write the same.
+    std::uint64_t value = 0;  // Two writes with the same value may write the same bytes.
     Position at;
     const Trace* trace = nullptr;
     std::string_view kind;                          // "copy" or "set".
-    std::shared_ptr<const KernelAccess> by_kernel;  // In place of that.
+    std::shared_ptr<const KernelAccess> by_kernel;  // In place of `kind`.
 
     bool fills_its_buffer() const { return access_kind == AccessKind::writes && reach.size >= buffer.size; }
 };
 
-// The latest touches.
+// The latest accesses.
 class AccessLog {
 public:
     static constexpr std::size_t capacity = 4096;
@@ -50,13 +50,13 @@ public:
         accesses_.pop_back();
     }
 
-    // Something has written we do not know what.
+    // Work at this moment may have written anywhere.
     void add_unknown(Moment at) {
         const std::scoped_lock lock{mutex_};
         complete_since_ = std::max(complete_since_, at);
     }
 
-    // All touches after this moment are here.
+    // All accesses after this moment are here.
     Moment complete_since() const {
         const std::scoped_lock lock{mutex_};
         return complete_since_;
@@ -72,7 +72,7 @@ public:
     }
 
 private:
-    mutable std::mutex mutex_;
+    mutable std::mutex mutex_;  // Guards the rest.
     std::deque<MemoryAccess> accesses_;
     Moment complete_since_ = 0;
 };

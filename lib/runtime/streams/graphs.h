@@ -1,3 +1,4 @@
+// Stream captures, and executable graphs.
 #pragma once
 
 #include <atomic>

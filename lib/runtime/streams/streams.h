@@ -93,7 +93,7 @@ private:
     void bury(Handle stream, Gone gone);
 
     HandleTable<Gone> gone_;
-    mutable std::mutex mutex_;
+    mutable std::mutex mutex_;  // Guards the rest.
     std::set<Gone> endings_;
     std::map<StreamKey, std::deque<Life>> lives_;  // The newest first.
     std::map<Handle, Moment> contexts_finished_until_;

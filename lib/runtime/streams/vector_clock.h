@@ -1,3 +1,17 @@
+// Which work on streams is sure to be done before which, as vector clocks.
+//
+// All work has a moment, from the one counter of the process. Each stream has a timeline, whose `past` says, for each
+// other stream, up to which moment that stream's work comes before this stream's next. An event keeps a copy of its
+// stream's past, and a stream that waits for the event adds that copy to its own. The host has a past too: what it has
+// waited for comes before all later work, on any stream. Two pieces of work can race only if the later one's past, and
+// the host's, both lack the earlier one.
+//
+// A past keeps two summaries beside its list, so that the usual cases need no entry: a moment for all streams, and one
+// for all blocking streams, which the legacy default stream waits for. A launch on the fast path changes no past. It
+// only sets a flag in the Clock, which the next call here takes up.
+//
+// In any doubt two pieces of work count as ordered. A race can be missed that way, but none is made up. So the legacy
+// default streams of all contexts are one stream here, and a wait that we cannot follow may be for any work.
 #pragma once
 
 #include <atomic>
@@ -17,13 +31,12 @@ struct Position {
     Moment moment = 0;
 };
 
-// Which work is sure to be done before which, as vector clocks. In any doubt it takes two pieces of work to be ordered:
-// a race can be missed that way, but none is made up. So the legacy default streams of all contexts are one to it.
 class StreamOrder {
 public:
     using Handle = const void*;
 
-    // A clock names so many streams. For any further one, all work up to that stream's moment counts as ordered.
+    // A past names so many streams, which bounds the cost of a wait. For any further one, all work up to that stream's
+    // moment counts as ordered.
     static constexpr std::size_t most_streams_named = 32;
 
     explicit StreamOrder(Clock& clock) : clock_{clock} {}
@@ -46,7 +59,7 @@ public:
     void object_used(Handle object, StreamKey stream);
     void object_ended(Handle object);
 
-    // For a value in memory, or for the host. So it may wait for work that is not even given yet.
+    // The stream waits for a value in memory, or for the host. So it may wait for work that is not even given yet.
     void waits_unseen(StreamKey stream);
 
     // The host knows that this is done, and so it comes before all work that is given from now on. `began` is the
@@ -57,13 +70,13 @@ public:
     // The host may come to know, at a time that we do not see, that the stream has come this far.
     void stream_signals(StreamKey stream);
 
-    // False while it may be waiting for something that we do not follow.
+    // False while the stream may be waiting for something that we do not follow.
     bool is_followed(StreamKey stream) const;
 
-    // Whether the host has waited for it, or may have.
+    // Whether the host has waited for the work, or may have.
     bool is_done(Position work) const;
 
-    // Whether it comes before the latest work on `later`, or may.
+    // Whether the work comes before the latest work on `later`, or may.
     bool is_before(Position earlier, StreamKey later) const { return order_of(earlier, later) != Order::none; }
 
     enum class Order : std::uint8_t { none, by_unseen_wait, known };
@@ -85,7 +98,7 @@ private:
     };
     struct Timeline {
         bool is_blocking = true;
-        Moment reached = 0;  // What the host knows of it. It is also when its handle was last handed out.
+        Moment reached = 0;  // The host knows that all earlier work is done. It starts at the stream's creation.
         Past past;
     };
     struct Recorded {
@@ -104,12 +117,12 @@ private:
 
     Clock& clock_;
     std::atomic<bool> has_several_ = false;
-    mutable std::mutex mutex_;
+    mutable std::mutex mutex_;  // Guards the rest.
     std::uint64_t calm_transfers_ = 0;
     Timeline legacy_;
     std::map<StreamKey, Timeline> timelines_;
     Past blocking_waits_;  // What any blocking stream has waited for.
-    Past host_;            // Its lanes are in their own `reached`.
+    Past host_;            // What the host knows of each stream is in its timeline's `reached`.
     Moment idle_ = 0;      // No wait that began before this still holds up a stream.
     std::unordered_map<Handle, Recorded> events_;
     std::unordered_map<Handle, Past> last_uses_;
