@@ -9,12 +9,6 @@
 namespace launchcheck {
 namespace {
 
-using Words = std::initializer_list<std::string_view>;
-
-bool starts_with_any(std::string_view text, Words prefixes) {
-    return std::ranges::any_of(prefixes, [&](auto prefix) { return text.starts_with(prefix); });
-}
-
 // A static runtime's own functions have scrambled names or none, so it is known by its entry points.
 bool is_runtime_entry(const Frame& frame) {
     // A function of the user's with such a name has a line, or else a signature.
@@ -49,33 +43,6 @@ bool is_host_function_of_a_stub(const Frame& frame, std::span<const Frame> calle
 }
 
 }  // namespace
-
-// Libraries of templates are compiled into the user's program, so only a name or a header gives them away.
-bool is_template_library(const Frame& frame) {
-    return starts_with_any(qualified_name(frame.function),
-                           {"thrust::", "cub::", "cuda::std::", "cuda::experimental::", "Kokkos::", "RAJA::",
-                            "cutlass::", "cute::", "std::", "__gnu_cxx::", "at::", "c10::"}) ||
-           contains_any(frame.file,
-                        {"/thrust/detail/", "/thrust/system/", "/cub/device/", "/cub/detail/", "/include/thrust/",
-                         "/include/cub/", "/include/cccl/", "/include/cuda/std/", "/include/crt/",
-                         "/include/cuda_runtime", "/Kokkos_", "/include/cutlass/", "/include/c++/"}) ||
-           frame.file.starts_with("/usr/include/") || is_installed(frame.file);
-}
-
-bool is_nvidia_library(std::string_view name) {
-    // Wheels rename the copies that they bring along, as in libcudart-d0da41ae.so.11.0.
-    return starts_with_any(
-        name, {"libcuda.so", "libcudart", "libcupti", "libcublas", "libcudnn", "libcufft", "libcurand", "libcusolver",
-               "libcusparse", "libcufile", "libcutensor", "libcudss", "libnccl", "libnpp", "libnvjpeg", "libnvshmem",
-               "libnvinfer", "libnvblas", "libnvidia-"});
-}
-
-bool is_installed(std::string_view path) {
-    return starts_with_any(path, {"/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/"}) ||
-           contains_any(
-               path, {"/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3", "/libffi.so",
-                      "/torchinductor_", "/.triton/", "/__triton_launcher", "/cuda_utils.cpython-", "/libstdc++.so"});
-}
 
 bool is_stub(const Frame& frame) {
     return contains_any(frame.function, {"__device_stub_"}) || frame.file.ends_with(".cudafe1.stub.c");

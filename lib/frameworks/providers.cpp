@@ -5,8 +5,8 @@
 #include <filesystem>
 
 #include "binary/bytes.h"
-#include "callsite/ownership.h"
 #include "frameworks/cupy.h"
+#include "model/libraries.h"
 #include "model/symbol.h"
 #include "model/text.h"
 #include "process/environment.h"
@@ -16,69 +16,16 @@ namespace launchcheck {
 
 namespace {
 
-struct Mark {
-    std::string_view sign;
-    std::string_view provider;
-};
-
-// A sign with a slash is a part of a path, and any other the start of a file's name.
-constexpr auto file_marks = std::to_array<Mark>({
-    {"/torchinductor_", "Inductor"},
-    {"libtorch_cuda", "PyTorch"},
-    {"libtorch_python", "PyTorch"},
-    {"libc10_cuda", "PyTorch"},
-    {"-packages/cupy/", "CuPy"},
-    {"-packages/cupyx/", "CuPy"},
-    {"/numba/cuda/", "Numba"},
-    {"/jaxlib/", "JAX"},
-    {"/jax_plugins/", "JAX"},
-    {"libtensorflow", "TensorFlow"},
-    {"libcublas", "cuBLAS"},
-    {"libcudnn", "cuDNN"},
-    {"libcufft", "cuFFT"},
-    {"libcurand", "cuRAND"},
-    {"libcusolver", "cuSOLVER"},
-    {"libcusparse", "cuSPARSE"},
-    {"libnccl", "NCCL"},
-});
-
-// Templates are compiled into the user's program, and generated code may lie anywhere. Kokkos and RAJA are not here:
-// all that their kernels do is the user's.
-constexpr auto name_marks = std::to_array<Mark>({
-    {"cub::", "CUB"},
-    {"thrust::", "Thrust"},
-    {"cutlass::", "CUTLASS"},
-    {"at::", "PyTorch"},
-    {"cupy_", "CuPy"},
-    {"cupyx_", "CuPy"},
-    {"triton_poi_", "Inductor"},
-    {"triton_red_", "Inductor"},
-    {"triton_per_", "Inductor"},
-    {"triton_tem_", "Inductor"},
-    {"triton_for_", "Inductor"},
-});
-
-std::string_view file_name_of(std::string_view path) { return path.substr(path.rfind('/') + 1); }
-
-std::optional<std::string> marked_provider(std::string_view path) {
-    const auto name = file_name_of(path);
-    for (const auto& [sign, provider] : file_marks) {
-        if (sign.find('/') != std::string_view::npos ? contains_any(path, {sign}) : name.starts_with(sign))
-            return std::string{provider};
-    }
-    return is_nvidia_library(name) ? std::optional<std::string>{"NVIDIA"} : std::nullopt;
-}
-
 bool is_cupy(std::string_view caller) { return contains_any(caller, {"/cupy_backends/"}); }
 
 bool is_between_caller_and_gpu(std::string_view name) {
-    return name.starts_with("libcuda.so") || name.starts_with("libcudart") || name.starts_with("libcupti");
+    return starts_with_any(name, {"libcuda.so", "libcudart", "libcupti"});
 }
 
 }  // namespace
 
 std::string caller_of(const Trace& trace) {
-    const auto own = module_at(reinterpret_cast<const void*>(&file_name_of));
+    const auto own = module_at(reinterpret_cast<const void*>(&is_cupy));
     for (const auto address : trace.addresses) {
         if (own && own->contains(address)) continue;
         const auto module = module_at(address);
@@ -88,7 +35,7 @@ std::string caller_of(const Trace& trace) {
 }
 
 std::optional<std::string> provider_of_file(std::string_view path) {
-    if (auto provider = marked_provider(path)) return provider;
+    if (auto provider = library_of_file(path)) return provider;
     if (!is_installed(path)) return std::nullopt;
     constexpr std::string_view packages = "-packages/";
     const auto found = path.rfind(packages);
@@ -99,15 +46,12 @@ std::optional<std::string> provider_of_file(std::string_view path) {
 
 std::optional<std::string> provider_of(const KernelOrigin& origin) {
     if (auto provider = provider_of_file(origin.library)) return provider;
-    const auto name = qualified_name(origin.name);
-    for (const auto& [sign, provider] : name_marks) {
-        if (name.starts_with(sign)) return std::string{provider};
-    }
+    if (auto provider = library_of_kernel(origin.name)) return provider;
     if (auto provider = provider_of_file(origin.source)) return provider;
     // A RawKernel has a source.
     if (origin.source.empty() && is_cupy(origin.caller) && is_cupy_watched()) return "CuPy";
-    // Triton, CuPy and Numba are installed, but launch what the user wrote. These others launch what they generate.
-    return origin.library.empty() ? marked_provider(origin.caller) : std::nullopt;
+    // Triton, CuPy and Numba are installed, but launch what the user wrote. The others launch what they generate.
+    return origin.library.empty() ? library_of_file(origin.caller) : std::nullopt;
 }
 
 bool is_claimed(const KernelOrigin& origin, const std::vector<std::string>& patterns) {
@@ -122,7 +66,7 @@ std::optional<std::string> ptx_remedy_for(const std::string& library) {
     const auto module = library.empty() ? std::nullopt : module_named(file_name_of(library));
     if (module && (module->import("_ZN3c10") || module->import("aoti_torch_")))
         return "Add -lineinfo to the extension's flags for nvcc, or +PTX to TORCH_CUDA_ARCH_LIST.";
-    constexpr int most_levels = 4;
+    constexpr int most_levels = 4;  // A build puts its libraries only a few folders below its top.
     auto folder = std::filesystem::path{library}.parent_path();
     for (int level = 0; level < most_levels && folder.has_relative_path(); ++level, folder = folder.parent_path()) {
         try {
@@ -138,7 +82,7 @@ std::optional<Pool> pool_of(std::string_view caller, std::uint64_t size) {
     // Each of these pools rounds its sizes up to a multiple of this.
     constexpr std::uint64_t granule = 256;
     if (size % granule != 0) return std::nullopt;
-    const auto provider = marked_provider(caller);
+    const auto provider = library_of_file(caller);
     if (const auto uncached = value_of("PYTORCH_NO_CUDA_MEMORY_CACHING");
         provider == "PyTorch" && (uncached.empty() || uncached == "0"))
         return Pool{"PyTorch", "Set PYTORCH_NO_CUDA_MEMORY_CACHING=1."};

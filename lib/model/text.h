@@ -40,6 +40,9 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 std::string listed(const std::vector<std::string>& parts);
 
 bool contains_any(std::string_view text, std::initializer_list<std::string_view> parts);
+bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> prefixes);
+
+inline std::string_view file_name_of(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 std::string_view trimmed(std::string_view text);
 std::string replaced(std::string_view text, std::string_view part, std::string_view by);

@@ -67,6 +67,15 @@ TEST_CASE("Triton's launchers are not the user's, wherever its cache is") {
     CHECK(!is_installed("/project/cuda_utils.py"));
 }
 
+TEST_CASE("device code from a toolkit's headers is a library's, wherever the toolkit lies") {
+    for (const auto* file :
+         {"/opt/x/include/cub/warp/warp_reduce.cuh", "/opt/x/include/sm_30_intrinsics.hpp",
+          "/cuda/targets/x86_64-linux/include/mma.h", "/usr/include/stdio.h", "__nv_nvrtc_builtin.h"})
+        CHECK(is_library_header(file));
+    for (const auto* file : {"/home/me/include/tiles.cuh", "/home/me/cub/main.cu", "kernel.cu"})
+        CHECK(!is_library_header(file));
+}
+
 TEST_CASE("a template kernel's host function is not its launch") {
     const auto* kernel = "void fill<float>(float*)";
     CHECK(first_frame_past_cuda(std::vector{Frame{.function = kernel}, Frame{.function = "run()"}}, kernel) == 1);

@@ -27,6 +27,7 @@ TEST_CASE("a kernel in a file belongs to whoever installed that file") {
 
 TEST_CASE("NVIDIA's templates are not the user's, although they lie in the user's program") {
     CHECK(whose({"void cub::CUB_300001::detail::reduce::DeviceReduceKernel<int>(int*)", "/home/me/app"}) == "CUB");
+    CHECK(whose({"void Kokkos::Impl::cuda_parallel_launch_local_memory<Body>(Body)", "/home/me/app"}) == "own");
     CHECK(whose({"void mine<cub::Sum>(int*)", "/home/me/app"}) == "own");
 }
 
