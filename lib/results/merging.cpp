@@ -20,19 +20,7 @@
 namespace launchcheck {
 namespace {
 
-// Calls `use(i, future)` for each i below `count` in turn, while a few threads `make` the next results.
-template <class Make, class Use>
-void in_order_ahead(std::size_t count, const Make& make, const Use& use) {
-    const std::size_t ahead = 2 * std::clamp(std::thread::hardware_concurrency(), 1U, 4U);
-    std::deque<std::future<decltype(make(count))>> results;
-    for (std::size_t i = 0; i < count; ++i, results.pop_front()) {
-        while (results.size() < ahead && i + results.size() < count)
-            results.push_back(std::async(make, i + results.size()));
-        use(i, results.front());
-    }
-}
-
-// A rank, after the number of the machine within which it counts.
+// The number of a machine, and a rank that counts within that machine.
 using Seat = std::pair<std::uint32_t, std::uint32_t>;
 
 std::optional<Seat> seat_of(const RecordHeader& header) {
@@ -87,6 +75,17 @@ Job job_of(Span& span) {
 }
 
 constexpr std::uint64_t largest_report = std::uint64_t{1} << 30;
+
+Report read_saved(const JobRecord& file, const SourceRoot& root) {
+    if (!is_record(file.path)) return report_from_json(read_whole_file(file.path, largest_report), root.to_whole());
+    auto report = read_record(file.path);
+    if (!file.rank) return report;
+    for (auto& finding : report.findings) {
+        finding.origin.rank = file.rank;
+        finding.ranks = {*file.rank};
+    }
+    return report;
+}
 
 bool has_error(const Job& job) {
     return std::ranges::any_of(job.records, [](const JobRecord& record) {
@@ -243,25 +242,14 @@ std::vector<std::string> merge_saved(const std::vector<std::string>& paths, cons
     SavedFiles saved{options, tally.report()};
     for (const auto& path : paths) saved.add(path);
 
-    const auto read = [&](std::size_t i) {
-        const auto& [path, rank] = saved.files[i];
-        if (!is_record(path)) return report_from_json(read_whole_file(path, largest_report), options.root.to_whole());
-        auto report = read_record(path);
-        for (auto& finding : report.findings) {
-            if (!rank) break;
-            finding.origin.rank = rank;
-            finding.ranks = {*rank};
-        }
-        return report;
-    };
-    in_order_ahead(saved.files.size(), read, [&](std::size_t i, std::future<Report>& part) {
+    for (std::size_t i = 0; i < saved.files.size(); ++i) {
         if (options.on_progress) options.on_progress(i, saved.files.size());
         try {
-            tally.merge(part.get());
+            tally.merge(read_saved(saved.files[i], options.root));
         } catch (const InputError& error) {
             saved.problems.push_back(format("{}: {}", saved.files[i].path, error.what()));
         }
-    });
+    }
     for (const auto& [path, report] : saved.passed_over) {
         if (lacks_more(report, tally.report()))
             add_blind_spot(tally.report(),

@@ -85,7 +85,6 @@ Tally::Entry Tally::add(Finding finding) {
             if (entry->second < index && same_mistake(findings[entry->second], finding)) index = entry->second;
         }
     }
-    // What is kept is copied, not moved: it would otherwise pin scraps all over the heap of the thread that parsed it.
     if (index < findings.size()) {
         findings[index].count += finding.count;
         findings[index].ranks.insert(finding.ranks.begin(), finding.ranks.end());
@@ -96,7 +95,7 @@ Tally::Entry Tally::add(Finding finding) {
         return {std::nullopt, false, weight};
     }
     for (const auto hash : hashes) by_hash_.emplace(hash, index);
-    findings.push_back(finding);
+    findings.push_back(std::move(finding));
     return {index, true, weight};
 }
 

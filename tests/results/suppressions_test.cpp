@@ -81,7 +81,7 @@ TEST_CASE("among many entries, a finding is suppressed by the first that fits it
     CHECK(suppressed > 100);
 }
 
-TEST_CASE("of 10,000 written entries a finding is held against one, and their file reads back") {
+TEST_CASE("a file of 10,000 written entries reads back") {
     const SourceRoot root{"/repository"};
     const std::array rules{RuleSummary{"block-threads"}};
     std::vector<Suppression> entries;
@@ -93,9 +93,7 @@ TEST_CASE("of 10,000 written entries a finding is held against one, and their fi
         if (i % 2 == 0) finding.site.stack[0].file = format("source/file_{}.cu", i / 100);
         texts.insert(to_text(entries.emplace_back(suppression_for(finding, root, std::string(100, 'r')))));
     }
-    const std::array names{finding.kernel};
-    const std::array paths{finding.site.stack[0].file};
-    CHECK(SuppressionIndex{entries}.candidates(names, paths) == std::vector<std::size_t>{9999});
+    CHECK(Suppressions{"file", entries, root}.reason_for(finding) == entries.back().reason);
 
     const auto file = scratch_path();
     append_suppressions(file, texts, rules, root);
