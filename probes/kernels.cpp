@@ -3,6 +3,7 @@
 #include "model/text.h"
 
 namespace launchcheck {
+
 namespace {
 
 using Kind = ProbeKernel::Kind;

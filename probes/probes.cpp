@@ -6,7 +6,6 @@
 #include "model/input.h"
 #include "model/text.h"
 #include "probes/kernels.h"
-#include "probes/search.h"
 #include "probes/worker.h"
 
 namespace launchcheck {
@@ -19,7 +18,7 @@ struct Bench {
     Worker& worker;
 };
 
-struct Plan {
+struct SearchPlan {
     std::function<Trial(std::uint32_t)> trial;
     std::optional<std::uint32_t> claimed;  // In place of the sheet's.
     std::uint32_t least = 1;
@@ -33,7 +32,7 @@ struct Probe {
     std::string_view label;
     std::optional<Limit> limit;
     Axis axis;
-    Plan (*plan)(const Bench&, const Probe&);
+    SearchPlan (*plan)(const Bench&, const Probe&);
     std::uint32_t variant = 0;
 };
 
@@ -44,20 +43,20 @@ Dim3 along(Axis axis, std::uint32_t length) {
 }
 
 // In rows, so that the limit on x does not stand in for the one on threads.
-Plan plan_threads(const Bench& /*bench*/, const Probe& /*probe*/) {
+SearchPlan plan_threads(const Bench& /*bench*/, const Probe& /*probe*/) {
     return {[](std::uint32_t threads) {
         const auto rows = to_dimension(divide_up(threads, 512));
         return Trial{.block = {to_dimension(divide_up(threads, rows)), rows}};
     }};
 }
 
-Plan plan_block(const Bench& /*bench*/, const Probe& probe) {
+SearchPlan plan_block(const Bench& /*bench*/, const Probe& probe) {
     return {[axis = probe.axis](std::uint32_t length) { return Trial{.block = along(axis, length)}; }};
 }
 
 // Two billion blocks take seconds, so the pace of a smaller grid decides how far the search may go.
-Plan plan_grid(const Bench& bench, const Probe& probe) {
-    Plan plan{[axis = probe.axis](std::uint32_t length) { return Trial{.grid = along(axis, length)}; }};
+SearchPlan plan_grid(const Bench& bench, const Probe& probe) {
+    SearchPlan plan{[axis = probe.axis](std::uint32_t length) { return Trial{.grid = along(axis, length)}; }};
     const bool has_watchdog = bench.claims.number(Limit::watchdog) != 0U;
     const double allowed_seconds = has_watchdog ? 0.5 : 20;
     const Trial sample{.grid = {4096, 4096}};
@@ -71,17 +70,17 @@ Plan plan_grid(const Bench& bench, const Probe& probe) {
     return plan;
 }
 
-Plan plan_static_shared(const Bench& /*bench*/, const Probe& /*probe*/) {
+SearchPlan plan_static_shared(const Bench& /*bench*/, const Probe& /*probe*/) {
     return {[](std::uint32_t bytes) { return Trial{{Kind::static_shared, bytes}}; }};
 }
 
-Plan plan_dynamic_shared(const Bench& /*bench*/, const Probe& probe) {
+SearchPlan plan_dynamic_shared(const Bench& /*bench*/, const Probe& probe) {
     return {[opts_in = probe.variant](std::uint32_t bytes) {
         return Trial{.kernel = {Kind::dynamic_shared, opts_in}, .shared = bytes, .opts_in = opts_in != 0};
     }};
 }
 
-Plan plan_registers(const Bench& bench, const Probe& probe) {
+SearchPlan plan_registers(const Bench& bench, const Probe& probe) {
     const ProbeKernel kernel{Kind::registers, probe.variant};
     const auto first = bench.worker.attempt({kernel});
     if (first.registers == 0) return {.note = "its kernel did not load"};
@@ -91,7 +90,7 @@ Plan plan_registers(const Bench& bench, const Probe& probe) {
             .label = format("Block at {} registers", first.registers)};
 }
 
-Plan plan_parameters(const Bench& /*bench*/, const Probe& /*probe*/) {
+SearchPlan plan_parameters(const Bench& /*bench*/, const Probe& /*probe*/) {
     return {.trial =
                 [](std::uint32_t bytes) {
                     return Trial{{Kind::parameters, bytes}};
@@ -100,7 +99,7 @@ Plan plan_parameters(const Bench& /*bench*/, const Probe& /*probe*/) {
 }
 
 // The driver reserves local memory for every thread that the GPU can hold, whatever the launch.
-Plan plan_local(const Bench& bench, const Probe& /*probe*/) {
+SearchPlan plan_local(const Bench& bench, const Probe& /*probe*/) {
     const auto threads = std::uint64_t{bench.claims.number(Limit::multiprocessors).value()} *
                          bench.claims.number(Limit::max_threads_per_sm).value();
     const auto share = bench.worker.attempt({}).free_memory / 4 / threads;
@@ -108,11 +107,11 @@ Plan plan_local(const Bench& bench, const Probe& /*probe*/) {
                 [](std::uint32_t bytes) {
                     return Trial{{Kind::local, bytes}};
                 },
-            .most = to_dimension(std::min<std::uint64_t>(share, Plan{}.most) / 16 * 16),
+            .most = to_dimension(std::min<std::uint64_t>(share, SearchPlan{}.most) / 16 * 16),
             .note = "more would take over a quarter of free memory"};
 }
 
-Plan plan_cluster(const Bench& bench, const Probe& probe) {
+SearchPlan plan_cluster(const Bench& bench, const Probe& probe) {
     if (bench.claims.number(Limit::portable_cluster_blocks) == 0U) return {.note = "this GPU has no clusters"};
     const auto trial = [kernel = ProbeKernel{Kind::cluster, probe.variant}](std::uint32_t blocks) {
         return Trial{kernel, {blocks}, {warp_size}};
@@ -121,7 +120,7 @@ Plan plan_cluster(const Bench& bench, const Probe& probe) {
     return {trial, claimed > 0 ? std::optional{claimed} : std::nullopt};
 }
 
-Plan plan_cooperative(const Bench& bench, const Probe& /*probe*/) {
+SearchPlan plan_cooperative(const Bench& bench, const Probe& /*probe*/) {
     if (bench.claims.number(Limit::cooperative_launch) == 0U) return {.note = "this GPU has no cooperative launch"};
     const auto trial = [](std::uint32_t blocks) { return Trial{{Kind::cooperative}, {blocks}, {warp_size}}; };
     return {trial, bench.worker.attempt(trial(1)).blocks_per_sm * bench.claims.number(Limit::multiprocessors).value()};
@@ -154,7 +153,7 @@ constexpr auto probes = std::to_array<Probe>({
     {"local", "Local bytes a thread", Limit::local_per_thread, Axis::x, plan_local},
 });
 
-std::string failure_text(const Outcome& outcome) {
+std::string failure_text(const TrialResult& outcome) {
     if (outcome.died) return "the process crashed or hung";
     return outcome.error != 0 ? error_name({outcome.error}) : "success, but the kernel left no proof";
 }
@@ -193,6 +192,29 @@ void replace_claim(DeviceSheet& sheet, const Probe& probe, const ProbeResult& re
 }
 
 }  // namespace
+
+std::optional<std::uint32_t> find_largest(std::uint32_t least, std::uint32_t most, std::uint32_t guess,
+                                          const std::function<bool(std::uint32_t)>& works) {
+    if (most < least) return std::nullopt;
+    std::int64_t good = std::int64_t{least} - 1;
+    std::int64_t bad = std::int64_t{most} + 1;
+    const auto attempt = [&](std::int64_t value) {
+        const bool worked = works(static_cast<std::uint32_t>(value));
+        if (worked) {
+            good = value;
+        } else {
+            bad = value;
+        }
+        return worked;
+    };
+    // Away from the guess in growing steps, until the limit lies between two values that were tried.
+    const bool upwards = attempt(std::clamp(guess, least, most));
+    for (std::int64_t step = 1; bad - good > 1; step *= 4) {
+        if (attempt(upwards ? std::min(good + step, bad - 1) : std::max(bad - step, good + 1)) != upwards) break;
+    }
+    while (bad - good > 1) attempt(good + (bad - good) / 2);
+    return good < least ? std::nullopt : std::optional{static_cast<std::uint32_t>(good)};
+}
 
 std::vector<std::string> picked_probes(const std::vector<std::string>& only) {
     const auto picks = [](const std::string& word, std::string_view name) {

@@ -1,13 +1,21 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "model/device_sheet.h"
+#include "model/device.h"
 
 namespace launchcheck {
+
+// The largest value from `least` to `most` that `works`, given that all below it work and none above. Nothing, if not
+// even `least` does. A right `guess` takes two calls, and a wrong one a number that grows with the logarithm of its
+// error. No value is tried twice, and the one above the result has been tried unless that is over `most`.
+std::optional<std::uint32_t> find_largest(std::uint32_t least, std::uint32_t most, std::uint32_t guess,
+                                          const std::function<bool(std::uint32_t)>& works);
 
 // The probes that `only` picks, each by its name or by the part of it before a dash. All, if it is empty. Throws an
 // InputError for a word that picks none.

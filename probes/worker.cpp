@@ -8,16 +8,131 @@
 
 #include <array>
 #include <cerrno>
+#include <chrono>
 #include <csignal>
+#include <optional>
 #include <string>
 #include <system_error>
+#include <vector>
 
+#include "driver/driver.h"
 #include "driver/queries.h"
 #include "errors/errors.h"
-#include "probes/launcher.h"
+#include "probes/kernels.h"
+
+#define CALL(symbol) DriverFunction<decltype(::symbol)>(driver_.module, #symbol)
 
 namespace launchcheck {
 namespace {
+
+// Makes trials on one GPU, in a context that lasts until the process ends. A trial may kill that context.
+class TrialRunner {
+public:
+    TrialRunner(const Driver& driver, int device);
+
+    TrialResult attempt(const Trial& trial);
+
+private:
+    // These return the first error.
+    CUresult prepare(const Trial& trial);
+    CUresult launch(const Trial& trial);
+    CUresult run(const Trial& trial, TrialResult& outcome);
+    void ask_claims(const Trial& trial, TrialResult& outcome) const;
+
+    Driver driver_;
+    CUresult start_result_ = CUDA_SUCCESS;
+    CUdeviceptr witness_ = 0;
+    std::optional<ProbeKernel> loaded_;
+    CUmodule module_ = nullptr;
+    CUfunction function_ = nullptr;
+    std::uint32_t token_ = 0;
+};
+
+using Kind = ProbeKernel::Kind;
+
+TrialRunner::TrialRunner(const Driver& driver, int device) : driver_{driver} {
+    CUcontext context = nullptr;
+    start_result_ = CALL(cuDevicePrimaryCtxRetain)(&context, device);
+    if (start_result_ == CUDA_SUCCESS) start_result_ = CALL(cuCtxSetCurrent)(context);
+    if (start_result_ == CUDA_SUCCESS) start_result_ = CALL(cuMemAlloc_v2)(&witness_, sizeof(Proof));
+}
+
+CUresult TrialRunner::prepare(const Trial& trial) {
+    if (start_result_ != CUDA_SUCCESS) return start_result_;
+    if (loaded_ != trial.kernel) {
+        if (module_) driver_.unload_module(module_);
+        module_ = nullptr;
+        loaded_.reset();
+        if (const auto error = CALL(cuModuleLoadData)(&module_, ptx_of(trial.kernel).c_str())) return error;
+        if (const auto error = driver_.module_function(&function_, module_, "probe")) return error;
+        loaded_ = trial.kernel;
+    }
+    const auto& set = driver_.set_function_attribute;
+    if (trial.opts_in)
+        return set(function_, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, static_cast<int>(trial.shared));
+    if (trial.kernel == ProbeKernel{Kind::cluster, 1})
+        return set(function_, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
+    return CUDA_SUCCESS;
+}
+
+CUresult TrialRunner::launch(const Trial& trial) {
+    const auto& [kernel, grid, block, shared, opts_in] = trial;
+    std::uint32_t last = (kernel.kind == Kind::dynamic_shared ? shared : kernel.size) - 1;
+    std::vector<std::uint8_t> rest(kernel.kind == Kind::parameters ? kernel.size - fixed_parameter_bytes : 1);
+    rest.back() = static_cast<std::uint8_t>(token_);
+    std::array<void*, 4> arguments{&witness_, &token_, &last, rest.data()};
+
+    if (kernel.kind == Kind::cooperative) {
+        return CALL(cuLaunchCooperativeKernel)(function_, grid.x, 1, 1, block.x, 1, 1, 0, nullptr, arguments.data());
+    }
+    if (kernel.kind == Kind::cluster) {
+        CUlaunchAttribute cluster{.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION};
+        cluster.value.clusterDim = {grid.x, 1, 1};
+        const CUlaunchConfig config{grid.x, 1, 1, block.x, 1, 1, 0, nullptr, &cluster, 1};
+        return CALL(cuLaunchKernelEx)(&config, function_, arguments.data(), nullptr);
+    }
+    return CALL(cuLaunchKernel)(function_, grid.x, grid.y, grid.z, block.x, block.y, block.z, shared, nullptr,
+                                arguments.data(), nullptr);
+}
+
+void TrialRunner::ask_claims(const Trial& trial, TrialResult& outcome) const {
+    const auto attribute = [&](CUfunction_attribute id) {
+        return driver_.function_attribute.ask<int>(id, function_).value_or(0);
+    };
+    outcome.registers = attribute(CU_FUNC_ATTRIBUTE_NUM_REGS);
+    outcome.max_threads = attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+    outcome.free_memory = query_free_memory(driver_).value_or(0);
+    if (trial.kernel.kind == Kind::cooperative) {
+        outcome.blocks_per_sm =
+            driver_.active_blocks.ask<int>(function_, static_cast<int>(trial.block.x), std::size_t{0}).value_or(0);
+    }
+    if (trial.kernel.kind == Kind::cluster) {
+        const CUlaunchConfig config{1, 1, 1, trial.block.x, 1, 1};
+        outcome.largest_cluster = driver_.largest_cluster.ask<int>(function_, &config).value_or(0);
+    }
+}
+
+CUresult TrialRunner::run(const Trial& trial, TrialResult& outcome) {
+    if (const auto error = prepare(trial)) return error;
+    ask_claims(trial, outcome);
+    Proof witness;
+    if (const auto error = CALL(cuMemcpyHtoD_v2)(witness_, &witness, sizeof witness)) return error;
+
+    token_ = token_ % 255 + 1;  // It has to fit in a byte, and differ from what the last trial left in memory.
+    const auto start = std::chrono::steady_clock::now();
+    if (const auto error = launch(trial)) return error;
+    if (const auto error = CALL(cuMemcpyDtoH_v2)(&witness, witness_, sizeof witness)) return error;
+    outcome.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    outcome.proved = witness.block == trial.block && witness.grid == trial.grid && witness.token == token_ &&
+                     witness.arrivals == (trial.kernel.kind == Kind::cooperative ? trial.grid.x : 0);
+    return CUDA_SUCCESS;
+}
+
+TrialResult TrialRunner::attempt(const Trial& trial) {
+    TrialResult outcome;
+    outcome.error = run(trial, outcome);
+    return outcome;
+}
 
 template <class Message>
 bool send_message(int socket, const Message& message) {
@@ -32,7 +147,7 @@ bool receive_message(int socket, Message& message) {
 }  // namespace
 
 int serve_trials(int device) {
-    Launcher launcher{start_driver(), device};
+    TrialRunner launcher{start_driver(), device};
     for (Trial trial; receive_message(STDIN_FILENO, trial) && send_message(STDIN_FILENO, launcher.attempt(trial));) {
     }
     return 0;
@@ -62,12 +177,12 @@ void Worker::stop() {
     pid_ = 0;
 }
 
-Outcome Worker::attempt(const Trial& trial) {
-    constexpr int patience_ms = 120'000;
+TrialResult Worker::attempt(const Trial& trial) {
+    constexpr int timeout_ms = 120'000;  // The longest trial is planned for 20 s.
     if (pid_ == 0) start();
-    Outcome outcome;
+    TrialResult outcome;
     pollfd answer{socket_, POLLIN};
-    if (!send_message(socket_, trial) || poll(&answer, 1, patience_ms) != 1 || !receive_message(socket_, outcome)) {
+    if (!send_message(socket_, trial) || poll(&answer, 1, timeout_ms) != 1 || !receive_message(socket_, outcome)) {
         outcome = {.died = true};
     }
     if (outcome.died || is_fatal({outcome.error})) stop();

@@ -1,12 +1,11 @@
-#pragma once
-
 // Trials run in a child process, which is replaced when one kills its context or the process itself.
+#pragma once
 
 #include <sys/types.h>
 
 #include <string_view>
 
-#include "probes/trial.h"
+#include "probes/kernels.h"
 
 namespace launchcheck {
 
@@ -23,7 +22,7 @@ public:
     Worker& operator=(const Worker&) = delete;
     ~Worker() { stop(); }
 
-    Outcome attempt(const Trial& trial);
+    TrialResult attempt(const Trial& trial);
 
 private:
     void start();

@@ -1,5 +1,14 @@
 #include "limits/check.h"
 
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+#include <string>
+#include <string_view>
+
 #include "binary/bytes.h"
 #include "commands.h"
 #include "device_choice.h"
@@ -7,15 +16,79 @@
 #include "limits/effective.h"
 #include "limits/supported_devices.h"
 #include "model/symbol.h"
+#include "model/text.h"
 #include "progress.h"
 #include "reporting.h"
 #include "results/source.h"
 #include "runtime/sampler.h"
-#include "settings/options.h"
-#include "typed_arguments.h"
+#include "settings/settings.h"
 
 namespace launchcheck {
 namespace {
+
+// Each buffer lies far from the others.
+constexpr unsigned buffer_bits = 48;
+
+std::vector<std::string> items_in(std::string_view typed) {
+    std::string bare{typed};
+    std::erase_if(bare, [](char each) { return each == ' ' || each == '\t'; });
+    const auto items = bare.empty() ? std::vector<std::string_view>{} : split(bare, ',');
+    return {items.begin(), items.end()};
+}
+
+std::uint64_t number_in(const std::string& item, std::uint32_t bytes) {
+    const bool is_negative = item.starts_with('-');
+    const auto most = bytes == 8 ? UINT64_MAX : (std::uint64_t{1} << 8 * bytes) - 1;
+    const auto size = parse_number("--args", std::string_view{item}.substr(is_negative ? 1 : 0), 0,
+                                   is_negative ? most / 2 + 1 : most);
+    return is_negative ? -size : size;
+}
+
+bool is_fraction(std::string_view item) {
+    const bool has_suffix = item.ends_with('f');
+    if (has_suffix) item.remove_suffix(1);
+    double value = 0;
+    if (item.find_first_of(".eE") == std::string_view::npos ||
+        std::from_chars(item.begin(), item.end(), value).ptr != item.end())
+        return false;
+    // Taken for a float, a count would silently be unknown.
+    if (!has_suffix && item.find('.') == std::string_view::npos && value == std::floor(value) &&
+        std::abs(value) < 0x1p64)
+        throw InputError{format("--args: '{0}' could be an integer or a float; write {1:.0f} or {1:.1f}", item, value)};
+    return true;
+}
+
+// From such as "buffer:4000,1000,0.5,?": for each parameter a buffer of so many bytes, a number, or ? for a value that
+// is not known. Throws InputError.
+void add_typed_arguments(Snapshot& snapshot, std::string_view typed) {
+    constexpr std::string_view buffer = "buffer:";
+    const auto& parameters = snapshot.kernel.parameters.value();
+    const auto items = items_in(typed);
+    if (items.size() != parameters.size())
+        throw InputError{format("--args has {}, and the kernel has {}", counted(items.size(), "value"),
+                                counted(parameters.size(), "parameter"))};
+    snapshot.unknown_arguments.resize(items.size());
+    auto& buffers = snapshot.buffers;
+    for (std::size_t i = 0; i < items.size(); ++i) {
+        const auto [offset, size] = parameters[i];
+        // No floating-point arithmetic is followed.
+        snapshot.unknown_arguments[i] = items[i] == "?" || is_fraction(items[i]);
+        if (snapshot.unknown_arguments[i]) continue;
+        const bool is_buffer = items[i].starts_with(buffer);
+        if (size > 8 || (is_buffer && size != 8))
+            throw InputError{format("--args: parameter {} has {}, so it cannot be '{}'; ? stands for any value", i,
+                                    counted(size, "byte"), items[i])};
+        if (is_buffer)
+            buffers.push_back(
+                {(buffers.size() + 1) << buffer_bits,
+                 parse_bytes("--args", items[i].substr(buffer.size()), std::uint64_t{1} << (buffer_bits - 2))});
+        if (is_buffer && buffers.back().size == 0)
+            throw InputError{format("--args: parameter {} is a buffer of no bytes; for a null pointer, write 0", i)};
+        const auto value = is_buffer ? buffers.back().base : number_in(items[i], size);
+        snapshot.arguments.resize(std::max<std::size_t>(snapshot.arguments.size(), std::size_t{offset} + size));
+        std::memcpy(&snapshot.arguments[offset], &value, size);
+    }
+}
 
 constexpr std::uint64_t largest_int = INT32_MAX;
 
@@ -30,13 +103,10 @@ Launch typed_launch(const CheckOptions& options) {
 
 Kernel typed_kernel(const CheckOptions& options, const Device& device) {
     Kernel kernel;
-    try {
-        if (options.binary) {
-            const MappedFile file{*options.binary};
-            kernel = named_kernel(file.bytes(), options.kernel.value_or(""), device.compute_capability);
-        }
-    } catch (const InputError& error) {
-        throw InputError{format("{}: {}", *options.binary, error.what())};
+    if (const auto& binary = options.binary) {
+        kernel = naming_file(*binary, [&] {
+            return named_kernel(MappedFile{*binary}.bytes(), options.kernel.value_or(""), device.compute_capability);
+        });
     }
     if (options.registers) kernel.registers = to_dimension(parse_number("--registers", *options.registers, 0, 65536));
     if (options.static_shared) {
@@ -64,7 +134,8 @@ KernelCode code_of(const std::string& binary, const Kernel& kernel, const Device
 
 void add_dry_run(Report& report, const CheckOptions& options, const LaunchFacts& facts, KernelCode code) {
     const Progress progress{"running the kernel on the CPU"};
-    ++(code.program ? report.totals.kernels_dry_run : report.totals.kernels_without_ptx);
+    auto& kernels = code.program ? report.totals.kernels_dry_run : report.totals.kernels_without_ptx;
+    ++kernels;
     Snapshot snapshot{std::make_shared<KernelCode>(std::move(code)), facts.launch, facts.kernel, facts.device};
     if (options.arguments) add_typed_arguments(snapshot, *options.arguments);
     snapshot.most_steps = thorough_steps;

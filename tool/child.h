@@ -10,10 +10,27 @@
 #include <system_error>
 #include <vector>
 
-#include "group_witness.h"
 #include "model/report.h"
+#include "process/output.h"
 
 namespace launchcheck {
+
+// A signal does not say whether it was sent to a process or to its whole group. So this second process stays in our
+// group and does nothing: a signal that it has had too was the group's. It ends with us.
+class GroupWitness {
+public:
+    // The signals of interest must be blocked. Throws std::system_error.
+    GroupWitness();
+
+    // Takes 20 ms if the process has not had the signal, since the signal may still be on its way.
+    bool has_had(int signal, pid_t sender) const;
+
+    pid_t pid() const { return pid_; }
+
+private:
+    pid_t pid_ = 0;
+    Descriptor socket_;
+};
 
 // The program could not be executed.
 class ExecError : public std::system_error {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "settings/options.h"
+#include "settings/settings.h"
 
 namespace launchcheck {
 

@@ -51,9 +51,9 @@ std::vector<pid_t> Descendants::all() const {
 }
 
 // Reading a process's map holds up its own calls to mmap, so its variables are asked first.
-void Descendants::look() {
+void Descendants::scan() {
     const auto began = std::chrono::steady_clock::now();
-    if (began < next_look_) return;
+    if (began < next_scan_) return;
     const auto processor_time = std::clock();
     const auto has_library = [](const std::string& content) { return contains_any(content, {"/liblaunchcheck.so"}); };
     for (const auto each : all()) {
@@ -66,7 +66,7 @@ void Descendants::look() {
         }
     }
     static_assert(CLOCKS_PER_SEC == 1'000'000);
-    next_look_ = began + 100 * std::chrono::microseconds{std::clock() - processor_time};
+    next_scan_ = began + 100 * std::chrono::microseconds{std::clock() - processor_time};
 }
 
 std::vector<std::string> Descendants::blind_spots() {

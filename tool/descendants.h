@@ -18,10 +18,11 @@ public:
 
     void leave_out(pid_t own) { others_.insert(own); }
 
-    // For while the program runs. It spaces its looks so that they take about 1% of a processor.
-    void look();
+    // For while the program runs. Scans are spaced so that they take about 1% of a processor.
+    void scan();
 
-    // For after its end. Helpers often end a moment after their parent, so this waits up to a second for the rest.
+    // For after the program's end. Helpers often end a moment after their parent, so this waits up to a second for the
+    // rest.
     std::vector<std::string> blind_spots();
 
 private:
@@ -30,7 +31,7 @@ private:
     std::set<pid_t> others_;
     std::set<pid_t> with_library_;     // Although their variables do not show it.
     std::set<std::string> unwatched_;  // By name.
-    std::chrono::steady_clock::time_point next_look_;
+    std::chrono::steady_clock::time_point next_scan_;
 };
 
 }  // namespace launchcheck

@@ -6,7 +6,7 @@
 #include "devices/built_in.h"
 #include "driver/queries.h"
 #include "limits/occupancy.h"
-#include "settings/options.h"
+#include "settings/settings.h"
 
 namespace launchcheck {
 namespace {

@@ -1,13 +1,24 @@
 #include <unistd.h>
 
+#include <algorithm>
+#include <atomic>
+#include <future>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "binary/bytes.h"
 #include "binary/core_dump.h"
+#include "binary/image.h"
 #include "commands.h"
 #include "device_choice.h"
+#include "devices/built_in.h"
 #include "file_search.h"
 #include "json/documents.h"
-#include "kernel_listing.h"
 #include "limits/images.h"
+#include "limits/occupancy.h"
 #include "limits/supported_devices.h"
+#include "model/answers.h"
 #include "model/symbol.h"
 #include "process/output.h"
 #include "progress.h"
@@ -20,20 +31,66 @@
 namespace launchcheck {
 namespace {
 
+std::vector<ListedKernel> kernels_in(const Code& code, const std::string& pattern) {
+    const auto device = code.target.is_ptx() ? std::nullopt : built_in_device(code.target.capability);
+    const auto anywhere = format("*{}*", pattern);
+    std::vector<ListedKernel> listed;
+    for (auto& kernel : kernels_of(code)) {
+        if (!matches(kernel.symbol, anywhere) && !matches(demangled(kernel.symbol), anywhere)) continue;
+        std::optional<std::uint32_t> largest;
+        if (device && kernel.registers) largest = largest_block(kernel, *device);
+        if (kernel.required_block) largest = to_dimension(kernel.required_block->volume());
+        listed.push_back({std::move(kernel), code.target, largest});
+    }
+    return listed;
+}
+
+// The kernels whose symbol or name holds `pattern`, in which * stands for any text. A module's PTX is read only if it
+// has no machine code. Throws InputError.
+std::vector<ListedKernel> listed_kernels(const MappedFile& file, const std::vector<Module>& modules,
+                                         const std::string& pattern) {
+    std::vector<const Code*> pieces;
+    for (const auto& module : modules) {
+        const bool only_ptx = std::ranges::none_of(
+            module, [](const Code& code) { return code.target.form == Target::Form::machine_code; });
+        for (const auto& code : module) {
+            if (only_ptx || !code.target.is_ptx()) pieces.push_back(&code);
+        }
+    }
+
+    // Unpacking is most of the work. Each worker holds one unpacked piece, so their number bounds the memory.
+    constexpr unsigned most_workers = 4;
+    std::vector<std::vector<ListedKernel>> results(pieces.size());
+    std::atomic<std::size_t> next = 0;
+    const auto work = [&] {
+        for (auto i = next++; i < pieces.size(); i = next++) {
+            results[i] = kernels_in(*pieces[i], pattern);
+            file.release(pieces[i]->stored);
+        }
+    };
+    std::vector<std::future<void>> workers(std::clamp(std::thread::hardware_concurrency(), 1U, most_workers));
+    for (auto& worker : workers) worker = std::async(std::launch::async, work);
+    for (auto& worker : workers) worker.get();
+
+    std::vector<ListedKernel> listed;
+    for (auto& result : results) std::ranges::move(result, std::back_inserter(listed));
+    return listed;
+}
+
 void judge_on(const DeviceSheet& sheet, const std::vector<Module>& modules, InspectedFile& file,
               std::vector<Finding>& findings) {
     const auto newest_ptx = sheet.driver ? parse_ptx_version(sheet.driver->newest_ptx) : std::nullopt;
-    auto [verdict, left_out] = coverage_of(modules, sheet.compute_capability, newest_ptx);
-    verdict.device = to_text(Device{sheet.name, sheet.index, sheet.compute_capability});
-    file.verdicts.push_back(verdict);
-    const bool runs = verdict.runs != Runs::not_at_all;
+    auto [support, left_out] = modules_on(modules, sheet.compute_capability, newest_ptx);
+    support.device = to_text(Device{sheet.name, sheet.index, sheet.compute_capability});
+    file.devices.push_back(support);
+    const bool runs = support.runs != Runs::not_at_all;
     const auto lacking = runs ? kernels_only_in(left_out, modules, sheet.compute_capability) : std::set<std::string>{};
     if (runs && lacking.empty()) return;
     auto& finding = findings.emplace_back(
-        image_finding({file.path, holdings_of(left_out), sheet.compute_capability, verdict.device, newest_ptx}, {}));
-    if (verdict.modules_left_out != verdict.modules)
+        image_finding({file.path, holdings_of(left_out), sheet.compute_capability, support.device, newest_ptx}, {}));
+    if (support.modules_left_out != support.modules)
         finding.notes.push_back(
-            format("That is so for {} of its {} modules.", verdict.modules_left_out, verdict.modules));
+            format("That is so for {} of its {} modules.", support.modules_left_out, support.modules));
     if (!runs) return;
     finding.severity = Severity::warning;
     finding.notes.push_back(format(
@@ -53,7 +110,7 @@ void inspect_file(const std::string& path, const MappedFile& mapped, const Inspe
         throw NoCudaCode{"its modules hold no kernels, so there is nothing to judge"};
     InspectedFile file{path, holdings_of(with_kernels.empty() ? modules : with_kernels)};
     for (const auto& sheet : sheets) judge_on(sheet, with_kernels, file, inspection.findings);
-    if (std::ranges::count(file.verdicts, Runs::unknown, &DeviceVerdict::runs) > 0)
+    if (std::ranges::count(file.devices, Runs::unknown, &DeviceSupport::runs) > 0)
         inspection.blind_spots.push_back(
             format("{} holds code that we cannot read, so where it runs is unknown", path));
     mapped.release(mapped.bytes());

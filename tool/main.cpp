@@ -3,7 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "commands.h"
-#include "errors/codes.h"
+#include "errors/errors.h"
 #include "manual.h"
 #include "preload.h"
 #include "probes/worker.h"

@@ -4,7 +4,6 @@
 
 #include "commands.h"
 #include "devices/built_in.h"
-#include "devices/products.h"
 #include "limits/check.h"
 #include "model/input.h"
 #include "model/text.h"

@@ -8,7 +8,7 @@
 
 namespace launchcheck {
 
-// One line on a terminal that says what is being done. It appears after two seconds, and is gone at the end.
+// One line on a terminal that says what is being done. The line appears after two seconds, and is gone at the end.
 class Progress {
 public:
     explicit Progress(std::string task);
@@ -25,8 +25,8 @@ private:
     void keep_showing();
     void erase();
 
-    std::mutex mutex_;
     std::condition_variable ending_;
+    std::mutex mutex_;  // Guards the next three members, and the line on the terminal.
     std::string task_;
     bool is_shown_ = false;
     bool has_ended_ = false;

@@ -10,12 +10,12 @@
 #include "progress.h"
 #include "reporting.h"
 #include "results/merging.h"
-#include "results/suppression_file.h"
+#include "results/suppressions.h"
 
 namespace launchcheck {
 namespace {
 
-constexpr std::size_t most_merged = 1'000'000;
+constexpr std::size_t most_merged = 1'000'000;  // Distinct findings. So many take about 8 GB.
 
 std::string default_reason() {
     std::array<char, 16> date{};

@@ -22,7 +22,7 @@ Settings parse_plain_settings(const TypedOptions& typed) {
     return parse_settings(typed);
 }
 
-void deliver(const Settings& settings, int terminal, const Render& render) {
+void deliver(const Settings& settings, int terminal, const RenderAnswer& render) {
     auto backdrop = settings.backdrop();
     std::vector<std::string> failures;
     for (const auto& [printer, path] : settings.destinations) {

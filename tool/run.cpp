@@ -7,13 +7,17 @@
 #include <string_view>
 #include <vector>
 
+#include "binary/bytes.h"
+#include "binary/core_dump.h"
 #include "child.h"
 #include "commands.h"
 #include "descendants.h"
 #include "driver/core_dumps.h"
 #include "driver/driver.h"
 #include "driver/queries.h"
-#include "dumps.h"
+#include "model/catalogue.h"
+#include "model/finding.h"
+#include "model/text.h"
 #include "preload.h"
 #include "process/environment.h"
 #include "process/output.h"
@@ -22,13 +26,55 @@
 #include "reporting.h"
 #include "results/merging.h"
 #include "results/record.h"
-#include "results/record_reading.h"
 #include "results/source.h"
 #include "rules/calls.h"
+#include "rules/faults.h"
 #include "run_folder.h"
 
 namespace launchcheck {
 namespace {
+
+std::vector<Finding> findings_in(const std::string& path) {
+    try {
+        return dump_findings(read_core_dump(MappedFile{path}.bytes()));
+    } catch (const InputError& damage) {
+        return {finding_of(rule::kernel_fault,
+                           format("a kernel faulted, but its core dump cannot be read: {}", damage.what()))};
+    }
+}
+
+// A process waits while the driver writes its dump, and so leaves a note of a hang. After a fault that note is wrong.
+void remove_last_words(const std::filesystem::path& dump) {
+    const auto stem = dump.stem().string();
+    const auto process = stem.substr(stem.rfind('-') + 1);
+    std::error_code ignored;
+    for (const auto& file : std::filesystem::directory_iterator{dump.parent_path(), ignored}) {
+        if (matches(file.path().filename().string(), format("*-{}-*{}", process, last_words_suffix)))
+            std::filesystem::remove(file, ignored);
+    }
+}
+
+// The faults in a folder's core dumps, from processes that `origin` started. Each dump is copied to the working
+// directory, for a debugger.
+std::vector<Finding> collect_dumps(const std::string& folder, const Origin& origin) {
+    std::vector<Finding> findings;
+    std::error_code error;
+    for (const auto& file : std::filesystem::directory_iterator{folder, error}) {
+        if (file.path().extension() != dump_suffix) continue;
+        const auto name = file.path().filename().string();
+        std::filesystem::copy_file(file, name, std::filesystem::copy_options::overwrite_existing, error);
+        const auto kept = error ? format("could not be kept as {}: {}", name, error.message()) : "is in " + name;
+        for (auto& finding : findings_in(file.path())) {
+            if (finding.rule == rule::kernel_fault.id) remove_last_words(file.path());
+            finding.notes.push_back(
+                format("The driver ends a process once it has written its core dump, which {}.", kept));
+            finding.origin = {origin.host, std::nullopt, origin.rank};
+            if (origin.rank) finding.ranks = {*origin.rank};
+            findings.push_back(std::move(finding));
+        }
+    }
+    return findings;
+}
 
 std::string why_nothing_was_seen() {
     return Driver::is_installed() ? "no process called CUDA with the library preloaded"
@@ -49,7 +95,7 @@ public:
 
     void print_last_words(const std::string& folder, const std::optional<Suppressions>& suppressions) {
         Tally last{suppressions};
-        std::error_code ignored;  // The last reading tells of it.
+        std::error_code ignored;  // The merge at the end reports a folder that cannot be read.
         for (const auto& path : records_in(folder, ignored)) {
             if (auto finding = last_words_of(path)) last.add(std::move(*finding));
         }
@@ -80,14 +126,14 @@ void refuse_unwritable_outputs(const Settings& settings) {
 // If we are killed, an earlier run's report must not pass for this one's.
 void empty_outputs(const Settings& settings) {
     for (const auto& [printer, path] : settings.destinations) {
-        std::error_code ignored;  // Writing the report tells of it.
+        std::error_code ignored;  // Writing the report will fail too, and say why.
         if (!path.empty() && !is_stream(path)) std::filesystem::resize_file(path, 0, ignored);
     }
 }
 
 // What only `run` knows: how the program ended, its core dumps, and why nothing could be seen.
 Report watch_program(const RunOptions& options, const Settings& settings, RunFolder& folder, bool as_text) {
-    constexpr std::chrono::milliseconds poll_interval{50};
+    constexpr std::chrono::milliseconds poll_interval{50};  // Short enough that a finding seems to come at once.
     const Preload preload;
     AlarmListener alarms{folder.own_stem()};
     setenv(alarm_variable, alarms.variables_value().c_str(), 1);
@@ -107,7 +153,7 @@ Report watch_program(const RunOptions& options, const Settings& settings, RunFol
         own.report().ending = child.wait_for(poll_interval, alarms.descriptor());
         for (const auto& alarm : alarms.take()) folder.heed(alarm);
         live.poll();
-        if (!own.report().ending) descendants.look();
+        if (!own.report().ending) descendants.scan();
     }
     for (const auto& blind_spot : descendants.blind_spots()) add_blind_spot(own.report(), blind_spot);
     for (const auto& alarm : alarms.take()) folder.heed(alarm);

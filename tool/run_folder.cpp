@@ -5,7 +5,6 @@
 #include "model/input.h"
 #include "model/text.h"
 #include "results/record.h"
-#include "results/record_reading.h"
 
 namespace launchcheck {
 namespace {

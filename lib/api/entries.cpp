@@ -102,7 +102,7 @@ launchcheck_kernel* launchcheck_live_kernel(void* function, const launchcheck_si
         if (!device) throw InputError{"this thread has no current CUDA context"};
         const launchcheck_kernel made{
             *device, {}, std::make_shared<Driver>(*driver), static_cast<CUfunction>(function)};
-        made.current();
+        made.current();  // Throws for a function that the driver does not know.
         return new launchcheck_kernel{made};
     });
 }
@@ -111,12 +111,8 @@ launchcheck_kernel* launchcheck_binary_kernel(const char* device, const char* fi
                                               const launchcheck_sink* sink) {
     return answered(sink, [&] {
         const auto chosen = stored_device(device);
-        try {
-            return new launchcheck_kernel{chosen,
-                                          named_kernel(MappedFile{file}.bytes(), name, chosen.compute_capability)};
-        } catch (const InputError& error) {
-            throw InputError{format("{}: {}", file, error.what())};
-        }
+        const auto read = [&] { return named_kernel(MappedFile{file}.bytes(), name, chosen.compute_capability); };
+        return new launchcheck_kernel{chosen, naming_file(file, read)};
     });
 }
 

@@ -62,11 +62,6 @@ void append_utf8(std::string& text, std::uint32_t point) {
     for (int i = trailing - 1; i >= 0; --i) text += static_cast<char>(0x80 | (point >> (6 * i) & 0x3f));
 }
 
-template <class Function>
-Function* function_in(const LoadedModule& module, std::string_view name) {
-    return reinterpret_cast<Function*>(module.symbol(name));
-}
-
 constexpr std::string_view this_thread_function = "PyGILState_GetThisThreadState";
 
 std::optional<LoadedModule> interpreter_module() {
@@ -74,9 +69,7 @@ std::optional<LoadedModule> interpreter_module() {
     return found.empty() ? std::nullopt : module_at(found.front());
 }
 
-std::string_view version_of(const LoadedModule& module) {
-    return function_in<const char*()>(module, "Py_GetVersion")();
-}
+std::string_view version_of(const LoadedModule& module) { return module.function<const char*()>("Py_GetVersion")(); }
 
 }  // namespace
 
@@ -110,10 +103,10 @@ Python::Python(const LoadedModule& module, const Layout& layout)
       layout_{&layout},
       // A program that links to libpython may hold the one true copy of this object.
       code_type_{definitions_of("PyCode_Type").at(0)},
-      this_thread_{function_in<Object()>(module, this_thread_function)},
+      this_thread_{module.function<Object()>(this_thread_function)},
       line_{module.symbol(layout.line_function)},
-      length_{function_in<std::ptrdiff_t(Object)>(module, "PyUnicode_GetLength")},
-      character_{function_in<std::uint32_t(Object, std::ptrdiff_t)>(module, "PyUnicode_ReadChar")} {}
+      length_{module.function<std::ptrdiff_t(Object)>("PyUnicode_GetLength")},
+      character_{module.function<std::uint32_t(Object, std::ptrdiff_t)>("PyUnicode_ReadChar")} {}
 
 std::string Python::string(Object unicode) const {
     std::string result;

@@ -14,7 +14,7 @@ namespace launchcheck {
 class Python {
 public:
     static std::optional<Python> find();
-    // The same, found once. It is for a process that runs a framework, which never unloads its interpreter.
+    // The same, but found only once. That is for a process that runs a framework, which never unloads its interpreter.
     static const Python* lasting();
 
     // The version of an interpreter that is loaded but that `find` does not know.
@@ -25,10 +25,10 @@ public:
     // The calling thread's frames, innermost first.
     std::vector<Frame> stack(std::size_t most = max_frames) const;
 
-    // A local variable of the innermost frame, by its number. It must have that many.
+    // A local variable of the innermost frame, by its number. The frame must have that many.
     const void* local(std::size_t number) const;
 
-    // Much quicker, and as good as different for different stacks.
+    // A hash of the stack, which is much quicker to get than its frames.
     std::uint64_t fingerprint() const;
 
     struct Layout;
@@ -36,7 +36,7 @@ public:
 private:
     using Object = const char*;
 
-    static constexpr std::size_t max_frames = 64;
+    static constexpr std::size_t max_frames = 64;  // Bounds the time that a deep recursion costs each call.
 
     Python(const LoadedModule& module, const Layout& layout);
 

@@ -34,7 +34,8 @@ std::string_view mapped(std::uintptr_t address, std::size_t size) {
 
 // Past entries of the procedure linkage table, and past a kernel's host function, which only jumps to its stub.
 std::uintptr_t destination(std::uintptr_t function) {
-    for (int hops = 0; hops < 4; ++hops) {
+    constexpr int most_jumps = 4;  // Real chains are shorter, and a cycle must end.
+    for (int jumps = 0; jumps < most_jumps; ++jumps) {
         const auto thunk = processor::thunk_at(mapped(function, processor::longest_thunk));
         if (!thunk) break;
         function = thunk->address;
@@ -73,7 +74,7 @@ void Symbolizer::refresh() {
     lists_copy_of_modules = false;
 }
 
-// libbacktrace reads a module's file by its name, under which a build may have put another. Then this is nothing.
+// libbacktrace reads a module's file by its name, under which a build may have put another. That gives nothing.
 std::optional<std::time_t> Symbolizer::time_of_own_file(const LoadedModule& module) {
     refresh();
     const auto [entry, is_new] = file_times_.try_emplace(module.begin());

@@ -1,3 +1,8 @@
+// Turns a trace into the user's own line.
+//
+// An optimiser turns a launch that ends its function, as in most launch wrappers, into a jump to nvcc's stub. That
+// function is then gone from the stack, and with it the very line that we are after. So the machine code is read too.
+
 #pragma once
 
 #include <cstdint>
@@ -33,16 +38,13 @@ private:
     void refresh();
     std::optional<std::time_t> time_of_own_file(const LoadedModule& module);
 
-    std::mutex mutex_;
+    std::mutex mutex_;  // Guards all members below. The private functions need it held.
     backtrace_state* state_ = nullptr;
     std::uint64_t loads_ = 0;
     std::uint64_t unloads_ = 0;
     std::unordered_map<std::uintptr_t, std::vector<Frame>> frames_;
     std::unordered_map<std::uintptr_t, std::optional<std::time_t>> file_times_;  // By where each module begins.
 };
-
-// An optimiser turns a launch that ends its function, as in most launch wrappers, into a jump to nvcc's stub. That
-// function is then gone from the stack, and with it the very line that we are after.
 
 // The function that the call before a return address went to. Nothing for a call through a pointer.
 std::optional<std::uintptr_t> called_function(std::uintptr_t return_address);

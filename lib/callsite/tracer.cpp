@@ -17,6 +17,12 @@
 namespace launchcheck {
 namespace {
 
+struct LentStack {
+    std::vector<Frame> frames;
+    std::uint64_t fingerprint = 0;
+    bool (*is_borrower)() = nullptr;  // Whether the calling thread is a worker.
+};
+
 constinit std::atomic<int> lenders;
 constinit std::atomic<const LentStack*> on_loan;
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool is_lending = false;
@@ -24,15 +30,21 @@ constinit std::atomic<const LentStack*> on_loan;
 // A worker may still be reading one, so none is ever freed. Null once there is no more room.
 const LentStack* kept_stack(const Python& python, bool (*is_borrower)()) {
     static constinit std::array<std::atomic<const LentStack*>, 4096> kept;
-    constexpr std::size_t most_tries = 16;
+    constexpr std::size_t most_tries = 16;  // A full table must not slow each backward pass down.
     const auto fingerprint = python.fingerprint();
     for (std::size_t i = 0; i < most_tries; ++i) {
         auto& slot = kept.at(((fingerprint >> 20) + i) % kept.size());
         const auto* stack = slot.load();
-        if (!stack) return slot = new LentStack{python.stack(), fingerprint, is_borrower};
+        if (!stack) slot = stack = new LentStack{python.stack(), fingerprint, is_borrower};
         if (stack->fingerprint == fingerprint) return stack;
     }
     return nullptr;
+}
+
+// Null unless this thread is a worker, and just one thread has lent its stack.
+const LentStack* borrowed_stack() {
+    const auto* stack = on_loan.load();
+    return stack && !is_lending && stack->is_borrower() ? stack : nullptr;
 }
 
 struct Unwound {
@@ -42,7 +54,7 @@ struct Unwound {
         std::optional<std::uintptr_t> return_slot;
     };
 
-    const Python* python = nullptr;  // Its own native frames tell nothing.
+    const Python* python = nullptr;  // Unwinding stops at the interpreter, whose native frames tell nothing.
     std::array<Step, 96> steps;
     std::size_t count = 0;
 };
@@ -76,7 +88,7 @@ Trace unwind(const std::optional<Python>& python, Unwound& unwound) {
 
 // A return address lies in the frame of the function that returns there. A frame on another stack is not searched.
 const std::uintptr_t* slot_of(const Unwound::Step& step, const Unwound::Step& callee) {
-    constexpr std::uintptr_t largest_frame = 1 << 20;
+    constexpr std::uintptr_t largest_frame = 1 << 20;  // A larger distance means another stack.
     const auto bottom = callee.stack;
     const auto holds_it = [&](std::uintptr_t at) {
         return at >= bottom && at < step.stack &&
@@ -109,11 +121,6 @@ bool lend_stack(bool (*is_borrower)()) noexcept {
 void take_stack_back() noexcept {
     on_loan = nullptr;
     if (std::exchange(is_lending, false)) --lenders;
-}
-
-const LentStack* borrowed_stack() {
-    const auto* stack = on_loan.load();
-    return stack && !is_lending && stack->is_borrower() ? stack : nullptr;
 }
 
 Trace capture_trace() {

@@ -1,3 +1,6 @@
+// Captures a call's native and Python stacks. A thread that waits while a framework's workers do its work lends them
+// its Python stack, since they have none.
+
 #pragma once
 
 #include <cstdint>
@@ -11,30 +14,17 @@
 
 namespace launchcheck {
 
-// A thread that waits while a framework's workers do its work lends them its Python stack, since they have none.
-
-struct LentStack {
-    std::vector<Frame> frames;
-    std::uint64_t fingerprint = 0;
-    bool (*is_borrower)() = nullptr;  // Whether the calling thread is such a worker.
-};
-
-// False if it has nothing to lend, as a worker has not. If an exception skips the taking back, the thread's next loan
-// makes up for it.
+// False on a worker, and with no Python. If an exception skips `take_stack_back`, the thread's next loan replaces this.
 bool lend_stack(bool (*is_borrower)()) noexcept;
 void take_stack_back() noexcept;
 
-// Null unless this thread is a worker, and just one thread has lent its stack.
-const LentStack* borrowed_stack();
-
-// Captures the calling thread's native and Python stacks. Unwinding takes microseconds, so each distinct stack is
-// unwound once, and known again by the return addresses that it left on the stack.
+// Unwinding takes microseconds, so each distinct stack is unwound once, and known again by its return addresses.
 class Tracer {
 public:
-    static constexpr std::size_t most_kept = 16384;
+    static constexpr std::size_t most_kept = 16384;  // Traces are never freed, so their number is bounded.
 
-    // It stays valid for good. Null for a new stack once `most_kept` are kept. Calls that differ in `kind` are sure to
-    // have different stacks, which spares comparing them.
+    // The trace stays valid for good. Null for a new stack once `most_kept` are kept. Calls that differ in `kind` are
+    // sure to have different stacks, which spares comparing them.
     const Trace* here(const void* kind = nullptr);
 
     void libraries_unloaded();
@@ -42,16 +32,16 @@ public:
 private:
     struct Known {
         Trace trace;
-        std::vector<std::pair<const std::uintptr_t*, std::uintptr_t>>
-            return_addresses;  // Where each lies, and its value.
+        // Where each lies on the stack, and its value.
+        std::vector<std::pair<const std::uintptr_t*, std::uintptr_t>> return_addresses;
     };
 
-    std::mutex mutex_;
+    std::mutex mutex_;  // Guards both members below.
     std::optional<Python> python_;
     std::unordered_multimap<std::uint64_t, Known> known_;
 };
 
-// For one use. It takes a few microseconds.
+// A trace that is not kept. Unwinding it takes a few microseconds.
 Trace capture_trace();
 
 // Whether the thread was running its exit handlers.

@@ -1,11 +1,14 @@
+// The built-in tables of architectures and of products.
+
 #pragma once
 
+#include <cstdint>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <vector>
 
 #include "model/device.h"
-#include "model/device_sheet.h"
 
 namespace launchcheck {
 
@@ -18,7 +21,17 @@ std::vector<ComputeCapability> built_in_capabilities();
 // architecture that is not in the table.
 void fill_from_architecture(DeviceSheet& sheet);
 
-// The GPUs in a saved profile or a pasted listing, as it states them. Throws InputError.
-std::vector<DeviceSheet> read_sheets(std::string_view text);
+struct Product {
+    std::string_view id;  // May be empty.
+    std::string_view name;
+    ComputeCapability capability;
+    std::optional<std::uint32_t> multiprocessors;
+    std::string_view other_names;  // With `|` between. Most are what a driver prints.
+};
+
+std::span<const Product> built_in_products();
+
+// By its id or any of its names, in any case and with or without its brand. The result may point into `name`.
+std::optional<Product> product_named(std::string_view name);
 
 }  // namespace launchcheck

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "json/documents.h"
 #include "model/input.h"
 #include "model/launch.h"
 #include "model/text.h"
@@ -20,14 +21,32 @@ namespace {
 // quotes, line numbers and comment marks make no difference.
 class ListingLine {
 public:
-    explicit ListingLine(std::string_view text);
+    explicit ListingLine(std::string_view text) : text_{text}, letters_{squashed(text)} {
+        for (std::size_t i = 0; i < text.size(); ++i) {
+            if (std::isalnum(static_cast<unsigned char>(text[i])) != 0) positions_.push_back(i);
+        }
+    }
 
     // What follows the first of some labels that the line has. They are in lower case, with `|` between.
-    std::optional<std::string_view> after(std::string_view choices) const;
-    // Where the earliest of them stands among the line's letters and digits, or npos.
-    std::size_t first_of(std::string_view choices) const;
-    // What precedes a label.
-    std::optional<std::string_view> before(std::string_view label) const;
+    std::optional<std::string_view> after(std::string_view choices) const {
+        for (const auto label : split(choices, '|')) {
+            if (const auto at = letters_.find(label); at != std::string::npos)
+                return text_.substr(positions_[at + label.size() - 1] + 1);
+        }
+        return std::nullopt;
+    }
+
+    // Where the earliest of the labels stands among the line's letters and digits, or npos.
+    std::size_t first_of(std::string_view choices) const {
+        auto first = std::string::npos;
+        for (const auto label : split(choices, '|')) first = std::min(first, letters_.find(label));
+        return first;
+    }
+
+    std::optional<std::string_view> before(std::string_view label) const {
+        const auto at = letters_.find(label);
+        return at == std::string::npos ? std::nullopt : std::optional{text_.substr(0, positions_[at])};
+    }
 
 private:
     std::string_view text_;
@@ -56,34 +75,6 @@ std::vector<std::uint32_t> read_numbers(std::string_view text, bool with_separat
         }
         numbers.push_back(to_dimension(value));
     }
-}
-
-ListingLine::ListingLine(std::string_view text) : text_{text}, letters_{squashed(text)} {
-    for (std::size_t i = 0; i < text.size(); ++i) {
-        if (std::isalnum(static_cast<unsigned char>(text[i])) != 0) positions_.push_back(i);
-    }
-}
-
-std::optional<std::string_view> ListingLine::after(std::string_view choices) const {
-    while (!choices.empty()) {
-        const auto label = choices.substr(0, choices.find('|'));
-        if (const auto at = letters_.find(label); at != std::string::npos) {
-            return text_.substr(positions_[at + label.size() - 1] + 1);
-        }
-        choices.remove_prefix(std::min(label.size() + 1, choices.size()));
-    }
-    return std::nullopt;
-}
-
-std::size_t ListingLine::first_of(std::string_view choices) const {
-    auto first = std::string::npos;
-    for (const auto label : split(choices, '|')) first = std::min(first, letters_.find(label));
-    return first;
-}
-
-std::optional<std::string_view> ListingLine::before(std::string_view label) const {
-    const auto at = letters_.find(label);
-    return at == std::string::npos ? std::nullopt : std::optional{text_.substr(0, positions_[at])};
 }
 
 // The whole numbers in some text. Groups of thousands, as in "2,147,483,647", "1.024" or "65 535", are joined unless
@@ -120,7 +111,7 @@ constexpr auto labels = std::to_array<Label>({
 });
 
 // One GPU's lines. A size may come an axis a line.
-struct Section {
+struct GpuLines {
     std::optional<int> index;
     std::optional<std::string> name;
     std::optional<std::uint32_t> major;
@@ -128,28 +119,28 @@ struct Section {
     std::map<Limit, std::array<std::optional<std::uint32_t>, 3>> values;
 };
 
-class Reader {
+class ListingReader {
 public:
     void read(std::string_view text) {
         const ListingLine line{text};
         if (!read_limit(line) && !read_capability(line)) read_heading(line, text);
     }
 
-    const std::vector<Section>& sections() const { return sections_; }
+    const std::vector<GpuLines>& sections() const { return sections_; }
 
 private:
     // A fact that the current GPU has already begins the next one.
-    template <class Pick, class Value>
-    void set(Pick pick, const Value& value) {
-        if (pick(sections_.back())) sections_.emplace_back();
-        pick(sections_.back()) = value;
+    template <class Value>
+    void set(std::optional<Value> GpuLines::*fact, const Value& value) {
+        if (sections_.back().*fact) sections_.emplace_back();
+        sections_.back().*fact = value;
     }
 
     void set_limit(Limit limit, std::size_t axis, std::uint32_t value) {
-        // The same again is a remark on the listing, as in a forum post.
-        if (sections_.back().values[limit].at(axis) == value) return;
-        set(
-            [&](Section & section) -> auto& { return section.values[limit].at(axis); }, value);
+        // The same value again is a remark on the listing, as in a forum post.
+        const auto known = sections_.back().values[limit].at(axis);
+        if (known && known != value) sections_.emplace_back();
+        sections_.back().values[limit].at(axis) = value;
     }
 
     void read_size(Limit limit, std::string_view rest) {
@@ -208,8 +199,6 @@ private:
     }
 
     bool read_capability(const ListingLine& line) {
-        const auto major = [](Section & section) -> auto& { return section.major; };
-        const auto minor = [](Section & section) -> auto& { return section.minor; };
         auto rest = line.after("majorminor|capabilit|devicerevisionnumber").value_or("");
         rest.remove_prefix(std::min(rest.find_first_of("0123456789"), rest.size()));
         const auto parts = numbers_in(rest.substr(0, rest.find_first_not_of("0123456789., ")), 2);
@@ -218,14 +207,14 @@ private:
             if (sections_.back().major == both.major && sections_.back().minor == both.minor &&
                 sections_.back().values.empty())
                 return true;
-            set(major, both.major);
-            set(minor, both.minor);
+            set(&GpuLines::major, both.major);
+            set(&GpuLines::minor, both.minor);
             return true;
         }
         const auto first = numbers_in(line.after("major").value_or(""), 1);
         const auto second = numbers_in(line.after("minor").value_or(""), 1);
-        if (!first.empty()) set(major, first[0]);
-        if (!second.empty()) set(minor, second[0]);
+        if (!first.empty()) set(&GpuLines::major, first[0]);
+        if (!second.empty()) set(&GpuLines::minor, second[0]);
         return !first.empty() || !second.empty();
     }
 
@@ -233,9 +222,7 @@ private:
         constexpr std::string_view around = " \t:=\"'`*|,;\\";
         rest.remove_prefix(std::min(rest.find_first_not_of(around), rest.size()));
         rest = rest.substr(0, rest.find_last_not_of(around) + 1);
-        if (!rest.empty())
-            set(
-                [](Section & section) -> auto& { return section.name; }, std::string{rest});
+        if (!rest.empty()) set(&GpuLines::name, std::string{rest});
     }
 
     // `Device 0: "name"`, `Device Number: 0`, `CUDA Device #0`, `Device Name: name`.
@@ -253,17 +240,15 @@ private:
         rest.remove_prefix(std::min(rest.find_first_not_of(" \t:#="), rest.size()));
         const auto digits = std::min(rest.find_first_not_of("0123456789"), rest.size());
         if (digits == 0 || digits > 4) return;
-        set(
-            [](Section & section) -> auto& { return section.index; },
-            static_cast<int>(numbers_in(rest.substr(0, digits), 1)[0]));
+        set(&GpuLines::index, static_cast<int>(numbers_in(rest.substr(0, digits), 1)[0]));
         if (rest.substr(digits).starts_with(':')) set_name(rest.substr(digits));
         if (rest.substr(digits).starts_with(" name")) set_name(*line.after("name"));
     }
 
-    std::vector<Section> sections_{1};
+    std::vector<GpuLines> sections_{1};
 };
 
-DeviceSheet sheet_from(const Section& section) {
+DeviceSheet sheet_from(const GpuLines& section) {
     DeviceSheet sheet{section.name.value_or(""), section.index, {*section.major, *section.minor}};
     for (const auto& [limit, numbers] : section.values) {
         const auto& [x, y, z] = numbers;
@@ -285,16 +270,10 @@ std::string as_plain_text(std::string_view text) {
     return without_colours(ascii);
 }
 
-}  // namespace
-
 std::vector<DeviceSheet> read_listing(std::string_view text) {
-    Reader reader;
+    ListingReader reader;
     const auto ascii = as_plain_text(text);
-    for (std::string_view rest = ascii; !rest.empty();) {
-        const auto line = rest.substr(0, rest.find('\n'));
-        reader.read(line);
-        rest.remove_prefix(std::min(line.size() + 1, rest.size()));
-    }
+    for (const auto line : split(ascii, '\n')) reader.read(line);
 
     std::vector<DeviceSheet> sheets;
     bool has_capability = false;
@@ -312,6 +291,32 @@ std::vector<DeviceSheet> read_listing(std::string_view text) {
     if (has_capability || !has_limits)
         missing.emplace_back("no limit, as in 'Maximum number of threads per block: 1024'");
     throw InputError{"not a profile or a device listing: it has " + joined(missing, ", and ")};
+}
+
+// The rules divide by some limits, and a 0 in any of these is a damaged line, not a GPU.
+void check_sense(const DeviceSheet& sheet) {
+    for (const auto& [limit, entry] : sheet.limits) {
+        const auto& row = row_of(limit);
+        const bool may_be_zero = row.kind == LimitRow::Kind::flag || limit == Limit::reserved_shared_per_block ||
+                                 limit == Limit::portable_cluster_blocks;
+        // So small a number is in another unit than it seems.
+        const bool is_large = row.kind == LimitRow::Kind::bytes || limit == Limit::max_threads_per_sm ||
+                              limit == Limit::registers_per_block || limit == Limit::registers_per_sm;
+        const bool too_small = is_large && entry.value.x < 256;
+        if (!may_be_zero && (entry.value.has_zero() || too_small)) {
+            throw InputError{format("no GPU has a {} of {}", row.key, too_small ? entry.value.x : 0)};
+        }
+    }
+}
+
+}  // namespace
+
+std::vector<DeviceSheet> read_sheets(std::string_view text) {
+    refuse_compressed(text);
+    const bool is_profile = contains_any(replaced(text, {"\0", 1}, ""), {"\"devices\""}) || text.starts_with('{');
+    auto sheets = is_profile ? read_profile(text) : read_listing(text);
+    for (const auto& sheet : sheets) check_sense(sheet);
+    return sheets;
 }
 
 }  // namespace launchcheck

@@ -1,15 +1,14 @@
-#include "devices/products.h"
-
 #include <algorithm>
 #include <array>
 #include <string>
 
+#include "devices/built_in.h"
 #include "model/text.h"
 
 namespace launchcheck {
 namespace {
 
-// One name stands for GPUs that differ in it, or no two sources agree.
+// For a number of multiprocessors that differs between GPUs of one name, or on which no two sources agree.
 constexpr std::nullopt_t open_count = std::nullopt;
 
 // docs/devices.md names the sources.
@@ -326,7 +325,7 @@ std::optional<Product> product_named(std::string_view name) {
     // A variant that we do not know, and a MIG slice, have the product's limits but maybe fewer multiprocessors.
     const auto slice = lower.find(" mig ");
     const auto end = slice != std::string::npos ? slice : lower.find_last_of(" -_");
-    constexpr std::size_t longest = 100;
+    constexpr std::size_t longest = 100;  // Bounds the recursion. No product's name is so long.
     if (end == std::string::npos || lower.size() > longest ||
         (slice == std::string::npos && !tells_only_variant(lower.substr(end + 1))))
         return std::nullopt;

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "devices/built_in.h"
-#include "devices/products.h"
+#include "devices/listing.h"
 #include "model/input.h"
 #include "model/text.h"
 
@@ -21,7 +21,7 @@ std::optional<ComputeCapability> parse_capability(std::string_view name) {
         const auto number = whole_number<std::uint32_t>(name.substr(prefix.size()));
         return number ? std::optional{ComputeCapability::from_number(*number)} : std::nullopt;
     }
-    return parse_dotted_capability(name);
+    return parse_dotted<ComputeCapability>(name);
 }
 
 // Only the number of multiprocessors is a product's own.
@@ -33,12 +33,8 @@ DeviceSheet named_sheet(const std::string& name) {
 }
 
 std::vector<DeviceSheet> sheets_in_file(const std::string& path) {
-    constexpr std::uint64_t largest_file = 1 << 20;
-    try {
-        return read_sheets(read_whole_file(path, largest_file));
-    } catch (const InputError& error) {
-        throw InputError{format("{}: {}", path, error.what())};
-    }
+    constexpr std::uint64_t largest_file = 1 << 20;  // A GPU takes a few KiB.
+    return naming_file(path, [&] { return read_sheets(read_whole_file(path, largest_file)); });
 }
 
 // A GPU goes by the number that the file gives it, or else by its place.

@@ -1,3 +1,5 @@
+// GPUs that are known without a driver: by name, or from a profile or a listing. Bad input is thrown as an InputError.
+
 #pragma once
 
 #include <optional>
@@ -6,14 +8,11 @@
 #include <vector>
 
 #include "model/device.h"
-#include "model/device_sheet.h"
 
 namespace launchcheck {
 
-// An architecture (sm_86, sm_90a, compute_80, 8.6) or a product (h100-sxm), in any letter case. Throws InputError.
+// An architecture (sm_86, sm_90a, compute_80, 8.6) or a product (h100-sxm), in any letter case.
 Device named_device(std::string_view name);
-
-// GPUs that are known without a driver: by name, or from a profile or a listing. These throw InputError.
 
 // More than one only for a file of several GPUs, unless FILE:N picks one.
 std::vector<DeviceSheet> stored_sheets(const std::string& typed);

@@ -14,7 +14,7 @@
 namespace launchcheck {
 namespace {
 
-constexpr std::chrono::seconds longest_dump{60};
+constexpr std::chrono::seconds longest_dump{60};  // The driver ends the process once it is done, or else it has failed.
 
 std::string dump_path(const std::string& folder, std::string_view process) {
     return format("{}/launchcheck-{}{}", folder, process, dump_suffix);
@@ -40,8 +40,7 @@ void arm_core_dump(const std::string& folder, bool on_request) {
 }
 
 void await_core_dump(const std::string& folder) {
-    using namespace std::chrono_literals;
-    std::this_thread::sleep_for(500ms);
+    std::this_thread::sleep_for(std::chrono::milliseconds{500});  // Time for the driver to create the file.
     if (access(dump_path(folder, std::to_string(getpid())).c_str(), F_OK) == 0)
         std::this_thread::sleep_for(longest_dump);
 }

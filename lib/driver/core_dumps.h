@@ -9,14 +9,14 @@ namespace launchcheck {
 
 inline constexpr std::string_view dump_suffix = ".nvcudmp";
 
-// Through the environment, which the driver reads when it starts. With `on_request`, it also listens for the next
-// function.
+// Through the environment, which the driver reads when it starts. With `on_request`, the driver also listens on a
+// pipe for `request_core_dump`.
 void arm_core_dump(const std::string& folder, bool on_request);
 
-// Of the kernels that are running. It returns only if the driver does not end the process.
+// Dumps the kernels that are running. Returns only if the driver does not end the process.
 void request_core_dump();
 
-// The driver listens on one, and leaves it behind.
+// The driver leaves its pipe behind.
 void remove_core_dump_pipe();
 
 // The driver writes a dump on a thread of its own, and then aborts the process. A kernel whose warps exit right after a

@@ -1,3 +1,5 @@
+// The real driver's functions, which are found at run time.
+
 #pragma once
 
 #include <cuda.h>
@@ -20,7 +22,7 @@ template <class... Arguments>
 class DriverFunction<CUresult(Arguments...)> {
 public:
     DriverFunction(const LoadedModule& driver, std::string_view symbol)
-        : function_{reinterpret_cast<CUresult (*)(Arguments...)>(driver.symbol(symbol))} {}
+        : function_{driver.function<CUresult(Arguments...)>(symbol)} {}
 
     CUresult operator()(Arguments... arguments) const {
         return function_ ? function_(arguments...) : CUDA_ERROR_NOT_SUPPORTED;
@@ -43,7 +45,7 @@ private:
 struct Driver {
     // The driver that this process has loaded, if any.
     static std::optional<Driver> loaded();
-    // Loads it if need be.
+    // Loads the driver if need be.
     static bool is_installed();
 
     LoadedModule module;
@@ -113,7 +115,7 @@ struct MappedMemory {
     std::size_t size = 0;
 };
 
-// For the current context. It does not wait for the GPU, and is allowed in a capture.
+// For the current context. Mapping does not wait for the GPU, and is allowed in a capture.
 std::optional<MappedMemory> map_for_gpu(const Driver& driver, std::size_t size);
 
 // The context that it was mapped for must be current, or else gone.

@@ -19,13 +19,16 @@ std::optional<std::uint32_t> as_count(std::optional<int> answer) {
     return answer && *answer >= 0 ? std::optional<std::uint32_t>{*answer} : std::nullopt;
 }
 
-// The driver tells their number only by refusing the one after the last. Before CUDA 12.4 it tells nothing.
+// The driver tells the number of parameters only by refusing the one after the last, and only from CUDA 12.4 on.
 std::optional<std::vector<Parameter>> query_parameters(const Driver& driver, CUfunction function) {
     std::vector<Parameter> parameters;
-    for (std::size_t offset = 0, size = 0;; parameters.push_back({to_dimension(offset), to_dimension(size)})) {
+    std::size_t offset = 0;
+    std::size_t size = 0;
+    while (true) {
         const auto result = driver.parameter_info(function, parameters.size(), &offset, &size);
-        if (result != CUDA_SUCCESS)
-            return result == CUDA_ERROR_INVALID_VALUE ? std::optional{parameters} : std::nullopt;
+        if (result == CUDA_ERROR_INVALID_VALUE) return parameters;
+        if (result != CUDA_SUCCESS) return std::nullopt;
+        parameters.push_back({to_dimension(offset), to_dimension(size)});
     }
 }
 

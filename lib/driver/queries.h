@@ -1,3 +1,5 @@
+// Facts from the driver. No query creates a context, synchronises or disturbs a stream capture.
+
 #pragma once
 
 #include <cstdint>
@@ -7,15 +9,13 @@
 #include "driver/driver.h"
 #include "driver/launch_call.h"
 #include "errors/advice.h"
-#include "model/device_sheet.h"
+#include "model/device.h"
 #include "model/facts.h"
 #include "model/kernel.h"
 #include "model/target.h"
 #include "model/witness.h"
 
 namespace launchcheck {
-
-// Facts from the driver. None of these creates a context, synchronises or disturbs a stream capture.
 
 std::optional<Device> query_device(const Driver& driver, CUdevice device);
 

@@ -17,7 +17,7 @@ struct StandIn {
     CUfunction function = nullptr;
     std::vector<void*> values;                 // Its kernelParams.
     std::vector<std::uint64_t> last_argument;  // The last of them points here.
-    std::shared_ptr<void> owner;               // It keeps the function loaded.
+    std::shared_ptr<void> owner;               // Keeps the function loaded.
 };
 
 // Where each argument lies, with room for one more. Nothing, if the call does not give them as the driver demands.

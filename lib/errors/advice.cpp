@@ -84,9 +84,7 @@ constexpr auto causes = std::to_array<CauseRow>({
 
 std::string_view next_command(const ErrorCode& error) {
     constexpr std::array about_images{98, 200, 209, 218, 222};
-    for (const auto code : about_images) {
-        if (code == error.code) return "launchcheck inspect --device 0 PROGRAM";
-    }
+    if (std::ranges::count(about_images, error.code) != 0) return "launchcheck inspect --device 0 PROGRAM";
     return "launchcheck run PROGRAM";
 }
 

@@ -1,10 +1,9 @@
-#include "errors/codes.h"
-
 #include <algorithm>
 #include <array>
 #include <map>
 #include <numeric>
 
+#include "errors/errors.h"
 #include "model/text.h"
 
 namespace launchcheck {
@@ -426,6 +425,28 @@ std::optional<std::string_view> nearest_name(std::string_view typed, const std::
     if (best == candidates.end() || distance(*best).first > std::max<std::size_t>(2, stem.size() / 3))
         return std::nullopt;
     return *best;
+}
+
+std::string error_name(CudaError error) {
+    const auto* row = find_error(error.code);
+    if (!row) return format("error {}", error.code);
+    return std::string{error.from_runtime && !row->runtime_name.empty() ? row->runtime_name : row->name()};
+}
+
+std::string error_name_and_text(CudaError error) {
+    const auto* row = find_error(error.code);
+    return row && !row->cuda_text.empty() ? format("{} (\"{}\")", error_name(error), row->cuda_text)
+                                          : error_name(error);
+}
+
+std::string_view error_meaning(CudaError error) {
+    const auto* row = find_error(error.code);
+    return row ? row->meaning : "";
+}
+
+bool is_fatal(CudaError error) {
+    const auto* row = find_error(error.code);
+    return row && row->fatal;
 }
 
 }  // namespace launchcheck

@@ -8,14 +8,14 @@
 namespace launchcheck {
 namespace {
 
-struct Library {
+struct StatusLibrary {
     std::string_view name;
     std::string_view prefix;
     std::string_view numbers;  // Each status's number and the rest of its name.
     std::string_view how_to_log;
 };
 
-constexpr auto libraries = std::to_array<Library>({
+constexpr auto libraries = std::to_array<StatusLibrary>({
     {"cuBLAS", "CUBLAS_STATUS_",
      "1 NOT_INITIALIZED 3 ALLOC_FAILED 7 INVALID_VALUE 8 ARCH_MISMATCH 11 MAPPING_ERROR 13 EXECUTION_FAILED "
      "14 INTERNAL_ERROR 15 NOT_SUPPORTED",
@@ -46,7 +46,7 @@ constexpr auto libraries = std::to_array<Library>({
      "NCCL_DEBUG=INFO PROGRAM"},
 });
 
-struct Meaning {
+struct StatusMeaning {
     std::string_view endings;  // The libraries share most of their statuses.
     std::string_view text;
     bool may_follow_fault = false;
@@ -54,7 +54,7 @@ struct Meaning {
 };
 
 // cuDNN 9 adds details to a name, as in BAD_PARAM_NULL_POINTER. The first row that fits counts.
-constexpr auto meanings = std::to_array<Meaning>({
+constexpr auto meanings = std::to_array<StatusMeaning>({
     {"NOT_INITIALIZED SETUP_FAILED",
      "The library could not start, or was given no handle. Starting needs free GPU memory and a working driver.", true},
     {"ALLOC_FAILED INTERNAL_ERROR_HOST_ALLOCATION_FAILED INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED",
@@ -92,7 +92,7 @@ constexpr auto meanings = std::to_array<Meaning>({
      "remote process exited"},
 });
 
-std::optional<ExplainedMessage> status_of(const Library& library, std::string_view ending) {
+std::optional<ExplainedMessage> status_of(const StatusLibrary& library, std::string_view ending) {
     const auto lower = lower_case(ending) + '_';
     for (const auto& meaning : meanings) {
         for (const auto known : split(meaning.endings, ' ')) {

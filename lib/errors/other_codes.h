@@ -1,13 +1,13 @@
+// The statuses of cuBLAS, cuDNN, cuSPARSE, cuSOLVER, cuFFT and NCCL, and the driver's Xid events.
+
 #pragma once
 
 #include <optional>
 #include <string_view>
 
-#include "model/explained.h"
+#include "model/answers.h"
 
 namespace launchcheck {
-
-// The statuses of cuBLAS, cuDNN, cuSPARSE, cuSOLVER, cuFFT and NCCL.
 
 // Such as CUBLAS_STATUS_NOT_SUPPORTED or ncclSystemError, in any letter case.
 std::optional<ExplainedMessage> status_named(std::string_view name);

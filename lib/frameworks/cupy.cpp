@@ -34,7 +34,7 @@ struct Wrapped {
     std::size_t address_in_owner = 0;
 };
 
-constinit Wrapped cupy;
+constinit Wrapped cupy;  // Written once, under the GIL.
 constinit std::atomic<bool> cupy_is_watched;
 [[gnu::tls_model("initial-exec")]] constinit thread_local std::array<PythonObject*, 3> current_call{};
 
@@ -42,7 +42,7 @@ std::span<const std::uint64_t> words_of(const PythonObject* object) {
     return {reinterpret_cast<const std::uint64_t*>(object), object->type->basic_size / sizeof(std::uint64_t)};
 }
 
-// Null if it was given by its keyword in a tuple's stead.
+// The size that `malloc` was asked for. Null if the arguments are a tuple, and the size came as a keyword.
 PythonObject* size_among(void* arguments) {
     if (cupy.malloc.flags == Method::takes_array) return *static_cast<PythonObject**>(arguments);
     auto* const given = static_cast<PythonObject*>(arguments);
@@ -74,7 +74,7 @@ PythonObject* call_raw_kernel(PythonObject* kernel, PythonObject* arguments, Pyt
     return result;
 }
 
-// A descriptor has it after its type and two names, and a function of Cython's has it first.
+// A descriptor has its Method after its type and two names, and a function of Cython's has its Method first.
 Method* method_of(PythonObject* function) {
     const std::string_view type = function->type->name;
     const std::size_t word = type == "method_descriptor" ? 5 : type.ends_with("cython_function_or_method") ? 2 : 0;
@@ -85,7 +85,7 @@ Method* method_of(PythonObject* function) {
                                                                                                       : nullptr;
 }
 
-// 0 if none has it.
+// The index of the object's first word with this value, or 0.
 std::size_t word_with(const PythonObject* object, std::uint64_t value) {
     const auto words = words_of(object);
     const auto found = std::ranges::find(words, value);
@@ -94,8 +94,7 @@ std::size_t word_with(const PythonObject* object, std::uint64_t value) {
 
 }  // namespace
 
-// Its slots are wrapped in place. So each pool is watched on each thread, and the program sees the objects that it
-// would.
+// CuPy's slots are wrapped in place. So each pool is watched on each thread, and the program sees its usual objects.
 void watch_cupy(const void* init_function, const PoolListener& listener) {
     const auto module = cupy_is_watched ? std::nullopt : module_at(init_function);
     const auto* python = module && contains_any(module->path(), {"/cupy/"}) ? Interpreter::find() : nullptr;
@@ -111,8 +110,14 @@ void watch_cupy(const void* init_function, const PoolListener& listener) {
     const auto in_pointer = word_with(object(4), numbers.at(5));
     if (!malloc || !kernel_type->call || in_owner == 0 || in_pointer == 0) return;
 
-    cupy = {python,          listener,   *malloc, owner_type->deallocate, kernel_type->call,
-            object(4)->type, in_pointer, in_owner};
+    cupy = {.python = python,
+            .listener = listener,
+            .malloc = *malloc,
+            .deallocate = owner_type->deallocate,
+            .call = kernel_type->call,
+            .pointer_type = object(4)->type,
+            .address_in_pointer = in_pointer,
+            .address_in_owner = in_owner};
     owner_type->deallocate = free_array;
     malloc->function = allocate_array;
     kernel_type->call = call_raw_kernel;

@@ -29,7 +29,7 @@ public:
 
     template <class Result = Object, class... Arguments>
     Result call(std::string_view name, Arguments... arguments) const {
-        return python_.function<Result(Arguments...)>(name)(arguments...);
+        return python_.module.function<Result(Arguments...)>(name)(arguments...);
     }
 
     // Each script has a namespace of its own, which is in no list of modules.
@@ -40,13 +40,13 @@ public:
         if (!code &&
             call<int>("PyErr_ExceptionMatches", *static_cast<Object*>(python_.module.symbol("PyExc_Exception"))) != 0)
             call<void>("PyErr_Clear");
-        auto* const globals = code ? python_.function<Object(const char*, ...)>("Py_BuildValue")(
+        auto* const globals = code ? python_.module.function<Object(const char*, ...)>("Py_BuildValue")(
                                          "{sOss}", "__builtins__", call("PyEval_GetBuiltins"), "__name__", name)
                                    : nullptr;
         return globals && call("PyEval_EvalCode", code, globals, globals) ? globals : nullptr;
     }
 
-    // Under the GIL, which makes a lock needless: if two threads both load them, either's will do.
+    // The GIL guards `loaded`. If two threads both load the scripts, either's copy will do.
     Object main_script() const {
         static constinit Object loaded = nullptr;
         if (loaded) return loaded;
@@ -81,7 +81,7 @@ public:
         auto* const none = static_cast<Object>(python_.module.symbol("_Py_NoneStruct"));
         const auto given = [&](std::size_t index) { return arguments[index] ? arguments[index] : none; };
         auto* const result =
-            main ? python_.function<Object(Object, const char*, ...)>("PyObject_CallFunction")(
+            main ? python_.module.function<Object(Object, const char*, ...)>("PyObject_CallFunction")(
                        call("PyDict_GetItemString", main, "ask"), "sOOO", function, given(0), given(1), given(2))
                  : nullptr;
         if (!result && call("PyErr_Occurred")) pass_on_exception();

@@ -41,16 +41,12 @@ struct Interpreter {
 
     LoadedModule module;
 
-    template <class Function>
-    Function* function(std::string_view name) const {
-        return reinterpret_cast<Function*>(module.symbol(name));
-    }
-
     // These two need no GIL, for a tuple that is sure to stay.
-    std::ptrdiff_t (*tuple_size)(const PythonObject*) = function<std::ptrdiff_t(const PythonObject*)>("PyTuple_Size");
+    std::ptrdiff_t (*tuple_size)(const PythonObject*) =
+        module.function<std::ptrdiff_t(const PythonObject*)>("PyTuple_Size");
     PythonObject* (*tuple_item)(const PythonObject*, std::ptrdiff_t) =
-        function<PythonObject*(const PythonObject*, std::ptrdiff_t)>("PyTuple_GetItem");
-    std::size_t (*as_size)(PythonObject*) = function<std::size_t(PythonObject*)>("PyLong_AsSize_t");
+        module.function<PythonObject*(const PythonObject*, std::ptrdiff_t)>("PyTuple_GetItem");
+    std::size_t (*as_size)(PythonObject*) = module.function<std::size_t(PythonObject*)>("PyLong_AsSize_t");
 };
 
 }  // namespace launchcheck

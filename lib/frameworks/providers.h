@@ -1,3 +1,5 @@
+// Whose a kernel is, and whose pool an allocation belongs to. None of this reads a module's symbols.
+
 #pragma once
 
 #include <cstdint>
@@ -10,15 +12,13 @@
 
 namespace launchcheck {
 
-// Hears of each tensor in a pool. It is called under the pool's own lock or the GIL, so it must wait for neither.
+// Hears of each tensor in a pool. These are called under the pool's lock or the GIL, and must wait for neither.
 struct PoolListener {
-    // One that is not new may have been given back to an earlier owner, with its contents.
+    // If it is not new, the pool may have given the tensor back to an earlier owner, with its contents.
     void (*allocated)(std::uint64_t base, std::uint64_t size, bool is_new) noexcept = nullptr;
     void (*freed)(std::uint64_t base) noexcept = nullptr;
     void (*reuses)(std::uint64_t base, std::uint64_t size) noexcept = nullptr;  // Ends any tensors in there.
 };
-
-// Whose a kernel is, and whose pool an allocation. None of this reads a module's symbols.
 
 // The path of the module that called the driver or the runtime. Empty if there is none.
 std::string caller_of(const Trace& trace);

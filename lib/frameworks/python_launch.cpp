@@ -14,28 +14,28 @@
 namespace launchcheck {
 namespace {
 
-enum class Launcher : std::uint8_t { none, script, torch_operator };
+enum class ArgumentSource : std::uint8_t { none, script, torch_operator };
 
 struct LaunchingFrame {
     std::string_view file;
     std::string_view function;
-    Launcher launcher = Launcher::none;
+    ArgumentSource source = ArgumentSource::none;
     Language language = Language::cuda;
 };
 
 // Where a script is run, the framework has let go of the GIL for the driver's call alone, and takes it again right
 // after. So for us to take it a moment earlier cannot deadlock.
 constexpr auto launching_frames = std::to_array<LaunchingFrame>({
-    {"triton/runtime/jit.py", "run", Launcher::script, Language::triton},
-    {"triton/backends/nvidia/driver.py", "__call__", Launcher::script, Language::triton},
-    {"triton/backends/nvidia/driver.py", "inner", Launcher::script, Language::triton},
-    {"numba/cuda/dispatcher.py", "launch", Launcher::script, Language::numba},
-    {"numba/cuda/cudadrv/driver.py", "safe_cuda_api_call", Launcher::script, Language::numba},
-    {"torch/_ops.py", "__call__", Launcher::torch_operator},
+    {"triton/runtime/jit.py", "run", ArgumentSource::script, Language::triton},
+    {"triton/backends/nvidia/driver.py", "__call__", ArgumentSource::script, Language::triton},
+    {"triton/backends/nvidia/driver.py", "inner", ArgumentSource::script, Language::triton},
+    {"numba/cuda/dispatcher.py", "launch", ArgumentSource::script, Language::numba},
+    {"numba/cuda/cudadrv/driver.py", "safe_cuda_api_call", ArgumentSource::script, Language::numba},
+    {"torch/_ops.py", "__call__", ArgumentSource::torch_operator},
 });
 
 LaunchingFrame launching_frame() {
-    if (raw_kernel_call().front()) return {.launcher = Launcher::script, .language = Language::cupy};
+    if (raw_kernel_call().front()) return {.source = ArgumentSource::script, .language = Language::cupy};
     const auto* python = Python::lasting();
     for (const auto& frame : python ? python->stack(1) : std::vector<Frame>{}) {
         for (const auto& known : launching_frames) {
@@ -84,8 +84,8 @@ PythonLaunch launch_from(std::string_view answer) {
     return launch;
 }
 
-// A framework drops some arguments and adds others, so an array is known by its address. Those that share one go in
-// their order, where that is the kernel's too.
+// A framework drops some arguments and adds others, so an array is known by its address. Arrays that share an
+// address are matched in their order, if `is_in_order` says that the kernel has the same order.
 std::vector<GivenArray> placed(const std::vector<GivenArray>& arrays, const Arguments& arguments, bool is_in_order) {
     std::vector<GivenArray> result;
     auto words = arguments.words();
@@ -106,10 +106,10 @@ std::vector<GivenArray> placed(const std::vector<GivenArray>& arrays, const Argu
 }  // namespace
 
 std::optional<PythonLaunch> python_launch(const Arguments& arguments) {
-    const auto launcher = launching_frame().launcher;
-    if (launcher == Launcher::torch_operator) return PythonLaunch{{placed(operator_tensors(), arguments, false)}};
+    const auto source = launching_frame().source;
+    if (source == ArgumentSource::torch_operator) return PythonLaunch{{placed(operator_tensors(), arguments, false)}};
     const auto answer =
-        launcher == Launcher::script ? Interpreter::find()->ask("describe", raw_kernel_call()) : std::nullopt;
+        source == ArgumentSource::script ? Interpreter::find()->ask("describe", raw_kernel_call()) : std::nullopt;
     if (!answer) return std::nullopt;
     auto launch = launch_from(*answer);
     launch.given.arrays = placed(launch.given.arrays, arguments, true);
@@ -119,7 +119,7 @@ std::optional<PythonLaunch> python_launch(const Arguments& arguments) {
 Language language_of_launch() { return launching_frame().language; }
 
 std::string ptx_from_python() {
-    return launching_frame().launcher == Launcher::script
+    return launching_frame().source == ArgumentSource::script
                ? Interpreter::find()->ask("ptx", raw_kernel_call()).value_or("")
                : "";
 }

@@ -20,11 +20,11 @@ struct PythonLaunch {
 // Nothing, unless Triton, Numba, a RawKernel or torch.ops makes the launch.
 std::optional<PythonLaunch> python_launch(const Arguments& arguments);
 
-// This one takes no lock, and runs nothing in the interpreter.
+// Takes no lock, and runs nothing in the interpreter.
 Language language_of_launch();
 
-// Has the framework compile the kernel again, and changes nothing that runs. It may be empty although NVRTC has given
-// the PTX.
+// Has the framework compile the kernel again, and changes nothing that runs. For CuPy the result is empty, since
+// our hooks on NVRTC get the PTX.
 std::string ptx_from_python();
 
 }  // namespace launchcheck

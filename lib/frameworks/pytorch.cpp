@@ -1,3 +1,6 @@
+// PyTorch's exceptions pass through the functions that we put in its way, with another unwinder than ours. So none of
+// those functions has a destructor to run.
+
 #include "frameworks/pytorch.h"
 
 #include <sys/uio.h>
@@ -31,12 +34,13 @@ struct Returned {
 
 namespace {
 
-using Word = std::uint64_t;
+using Register = std::uint64_t;
 
 constinit PoolListener pytorch_listener;
-Returned (*real_allocate)(void* allocator, Word size) = nullptr;
-void (*real_report)(Word block, std::int64_t change, Word allocated, Word reserved, Word device) = nullptr;
-Returned (*real_execute)(Word, Word, Word, Word, Word, Word, Word, Word) = nullptr;
+Returned (*real_allocate)(void* allocator, Register size) = nullptr;
+void (*real_report)(Register block, std::int64_t change, Register allocated, Register reserved,
+                    Register device) = nullptr;
+Returned (*real_execute)(Register, Register, Register, Register, Register, Register, Register, Register) = nullptr;
 int (*graph_task)() = nullptr;
 
 // The thread's call of `allocate`, and the block that the allocator has taken for it.
@@ -46,13 +50,14 @@ struct Allocating {
 };
 [[gnu::tls_model("initial-exec")]] constinit thread_local Allocating allocating;
 
-// It is called for each block, under the allocator's lock. One from raw_alloc is known only by its rounded size. So
-// is one that torch.compile restores for a graph's output.
-[[gnu::hot]] void report_block(Word block, std::int64_t change, Word allocated, Word reserved, Word device) {
+// PyTorch calls this for each block, under the allocator's lock. A block from raw_alloc is known only by its rounded
+// size. So is a block that torch.compile restores for a graph's output.
+[[gnu::hot]] void report_block(Register block, std::int64_t change, Register allocated, Register reserved,
+                               Register device) {
     if (change < 0) {
         pytorch_listener.freed(block);
     } else if (allocating.is_under_way) {
-        allocating.block = {block, static_cast<Word>(change)};
+        allocating.block = {block, static_cast<Register>(change)};
     } else {
         pytorch_listener.allocated(block, change, false);
     }
@@ -60,12 +65,12 @@ struct Allocating {
 }
 
 // With caching turned off no block is reported, and the driver knows the bounds.
-void note_request(Word size) {
+void note_request(Register size) {
     const auto block = std::exchange(allocating, {}).block;
     if (size != 0 && size <= block.size) pytorch_listener.allocated(block.base, size, true);
 }
 
-[[gnu::hot]] Returned allocate_tensor(void* allocator, Word size) {
+[[gnu::hot]] Returned allocate_tensor(void* allocator, Register size) {
     allocating = {.is_under_way = true};
     auto pointer = real_allocate(allocator, size);
     note_request(size);
@@ -73,14 +78,15 @@ void note_request(Word size) {
 }
 
 // Engine::execute has seven arguments, or eight.
-Returned execute_backward(Word a, Word b, Word c, Word d, Word e, Word f, Word g, Word h) {
+Returned execute_backward(Register a, Register b, Register c, Register d, Register e, Register f, Register g,
+                          Register h) {
     const bool has_lent = lend_stack([] { return graph_task() >= 0; });
     auto gradients = real_execute(a, b, c, d, e, f, g, h);
     if (has_lent) take_stack_back();
     return gradients;
 }
 
-// The wheels keep their symbols. In a stripped build there is none to object.
+// Whether the function has symbols, and none of them holds `part`. The wheels keep their symbols.
 bool has_other_name(const LoadedModule& module, const void* function, std::string_view part) {
     const auto file = ModuleFile::of(module);
     const auto symbols = file ? Elf{file->bytes()}.symbols() : Elf::Symbols{};
@@ -163,7 +169,7 @@ public:
     std::optional<GivenArray> array_of(const PythonObject* object) const {
         const std::string_view type = object->type->name;
         if (type != "Tensor" && type != "Parameter") return std::nullopt;
-        // Up to PyTorch 2.9, a flag comes before it.
+        // Up to PyTorch 2.9, a flag comes before the at::Tensor in the Python object.
         for (const auto* handle :
              {&std::bit_cast<const std::uintptr_t*>(object)[2], &std::bit_cast<const std::uintptr_t*>(object)[3]}) {
             if (word_at(*handle) == plain_table_) return array_at(handle);
@@ -177,8 +183,7 @@ private:
 
     template <class Answer>
     std::optional<Answer> ask(std::string_view what, const void* handle) const {
-        auto* const get =
-            reinterpret_cast<int (*)(const void*, Answer*)>(library_.symbol(format("aoti_torch_get_{}", what)));
+        auto* const get = library_.function<int(const void*, Answer*)>(format("aoti_torch_get_{}", what));
         Answer answer{};
         return get && get(handle, &answer) == 0 ? std::optional{answer} : std::nullopt;
     }
@@ -206,7 +211,7 @@ private:
 
 bool is_generated(std::string_view path) { return contains_any(path, {"/torchinductor_"}); }
 
-// The two are paired from their `def` on, for as long as their text is the same.
+// The lines of the two files are paired from their `def` on, for as long as their text is the same.
 OriginalSource paired(const Frame& original, const Frame& copy) {
     const MappedFile original_file{original.file};
     const MappedFile copied_file{copy.file};
@@ -223,7 +228,8 @@ OriginalSource paired(const Frame& original, const Frame& copy) {
     return source;
 }
 
-// The module that launches it has a line such as "# Original path: kernels.py:7" for each kernel of the program's.
+// The module that launches the kernel has a line such as "# Original path: kernels.py:7" for each kernel of the
+// program's.
 OriginalSource best_original_in(const std::string& module, const Frame& copy) {
     constexpr std::string_view lead = "# Original path: ";
     const MappedFile file{module};
@@ -241,18 +247,18 @@ OriginalSource best_original_in(const std::string& module, const Frame& copy) {
 
 }  // namespace
 
-// PyTorch's exceptions pass through the functions that we put in its way, with another unwinder than ours. So none of
-// those has a destructor to run.
-
 void watch_pytorch(const PoolListener& listener) {
     static constinit std::atomic<bool> is_done;
     static constinit std::atomic<std::uint64_t> loads_without;
     const auto loads = is_done ? 0 : load_counts().loads;
     if (is_done || loads == loads_without) return;
     const auto module = module_named("libc10_cuda.so");
-    if (!module) return loads_without.store(loads);
+    if (!module) {
+        loads_without = loads;
+        return;
+    }
     auto* const variable = static_cast<void****>(module->symbol("_ZN3c104cuda20CUDACachingAllocator9allocatorE"));
-    // It is null until the library's constructors have run.
+    // The allocator is null until the library's constructors have run.
     if (!variable || !*variable || is_done.exchange(true)) return;
     pytorch_listener = listener;
     watch_allocator(*module, **variable);
@@ -271,7 +277,7 @@ const void* pytorch_stream(int device) {
 
 std::vector<GivenArray> operator_tensors() {
     const auto* python = Interpreter::find();
-    // That of __call__(self, *args, **kwargs).
+    // The `args` of __call__(self, *args, **kwargs).
     const auto* arguments = static_cast<const PythonObject*>(Python::lasting()->local(1));
     const auto tensors =
         arguments && std::string_view{arguments->type->name} == "tuple" ? StableInterface::find() : std::nullopt;

@@ -28,7 +28,7 @@ std::vector<GivenArray> operator_tensors();
 // Under torch.compile, a Triton kernel of the program's is compiled from a copy in a generated file.
 struct OriginalSource {
     std::string file;
-    std::map<std::uint32_t, std::uint32_t> lines;  // By the copy's. Those of the functions that it calls are not here.
+    std::map<std::uint32_t, std::uint32_t> lines;  // By the copy's line. Only the kernel's own function is here.
 };
 
 // For the kernel that this thread is launching, whose first line is `copy`. Nothing for one that Inductor has written.

@@ -1,5 +1,4 @@
-// The JSON documents. Each has a file of its own. Those that are read throw InputError.
-
+// The JSON documents: reports, profiles, and the answers of `explain` and `inspect`. The readers throw InputError.
 #pragma once
 
 #include <functional>
@@ -7,9 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "model/device_sheet.h"
-#include "model/explained.h"
-#include "model/inspection.h"
+#include "model/answers.h"
+#include "model/device.h"
 #include "model/report.h"
 
 namespace launchcheck {

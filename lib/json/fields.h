@@ -1,17 +1,17 @@
+// The fields that reports, records and answers share, as docs/report.schema.json describes them.
+
 #pragma once
 
 #include <optional>
 #include <string>
 
-#include "json/writer.h"
+#include "json/io.h"
 #include "model/finding.h"
 #include "model/input.h"
 #include "model/report.h"
 #include "model/text.h"
 
 namespace launchcheck {
-
-// The fields of a finding and its parts, as docs/report.schema.json describes them.
 
 template <class Io>
 void fields(Io& io, Subject<Io, Launch> launch) {
@@ -115,12 +115,10 @@ void fields(Io& io, Subject<Io, Finding> finding) {
     io.optional("witness", finding.witness);
     io.optional("fix", finding.fix);
     if constexpr (Io::reads) {
-        if (io.has("stack")) finding.site.stack.clear();  // It begins with the location.
+        if (io.has("stack")) finding.site.stack.clear();  // The stack begins with the location.
     }
     io.optional("stack", finding.site.stack);
 }
-
-// The fields of what reports and records hold beside findings.
 
 template <class Io>
 void fields(Io& io, Subject<Io, Occupancy> occupancy) {
@@ -160,7 +158,7 @@ void fields(Io& io, Subject<Io, PropertyCoverage> property) {
     io.optional("location", property.location);
 }
 
-// An entry of a release that had no `bounds` says of them what it says of the kernel.
+// An entry from a release that had no `bounds` gets the kernel's overall result for them.
 template <class Io>
 void fields(Io& io, Subject<Io, KernelCoverage> entry) {
     io.required("kernel", entry.kernel);

@@ -1,7 +1,7 @@
 #include "json/record_line.h"
 
 #include "json/fields.h"
-#include "json/reader.h"
+#include "json/io.h"
 
 namespace launchcheck {
 
@@ -65,7 +65,7 @@ RecordLine empty_line_for(const JsonReader& io) {
 }  // namespace
 
 std::string to_json_line(const RecordLine& line) {
-    return dump(std::visit([](const auto& each) { return JsonWriter{}.json_of(each); }, line), Layout::one_line);
+    return dump(std::visit([](const auto& each) { return JsonWriter{}.json_of(each); }, line), JsonLayout::one_line);
 }
 
 std::optional<RecordLine> from_json_line(std::string_view source) {

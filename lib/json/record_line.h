@@ -14,13 +14,13 @@ namespace launchcheck {
 
 inline constexpr unsigned record_version = 3;
 
-// It is the first line. It comes once more if the process gets its rank later.
+// A record's first line, which comes once more if the process gets its rank later.
 struct RecordHeader {
     Origin origin;
-    std::string job;            // As its launcher or LAUNCHCHECK_JOB knows it. It may be empty.
+    std::string job;            // As its launcher or LAUNCHCHECK_JOB knows it. May be empty.
     bool job_is_named = false;  // By LAUNCHCHECK_JOB.
     std::string run;            // The same for all processes of one command.
-    bool is_runs_own = false;   // It is that of `launchcheck run` itself.
+    bool is_runs_own = false;   // The record is of `launchcheck run` itself.
     std::uint64_t started = 0;  // In microseconds since 1970.
     std::uint32_t node = 0;     // Its machine's number, where its rank counts only within that machine.
 };
@@ -31,7 +31,7 @@ struct RecordedFinding {
     Finding finding;
 };
 
-// It replaces an earlier line with the same slot.
+// Replaces an earlier line with the same slot.
 struct RecordedStats {
     std::size_t slot = 0;
     KernelStats stats;

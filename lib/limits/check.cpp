@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <map>
+#include <string_view>
 
-#include "limits/cooperative.h"
+#include "embedded_manual.h"
 #include "limits/effective.h"
 #include "limits/occupancy.h"
 #include "limits/rule.h"
@@ -16,10 +17,43 @@
 namespace launchcheck {
 namespace {
 
+// docs/rules.md is the one source of what is said of each rule. A rule's section has a summary that begins with its
+// severity in bold, an example as a diff, and further paragraphs.
+std::string_view section_of(std::string_view id) {
+    std::string_view page = manual::rules;
+    const auto heading = format("\n### {}\n", id);
+    const auto start = page.find(heading);
+    page.remove_prefix(start == std::string_view::npos ? page.size() : start + heading.size());
+    return page.substr(0, page.find("\n##"));
+}
+
+RuleSummary summary_of(std::string_view id, Severity severity) {
+    RuleSummary rule{id, severity};
+    std::vector<std::string> paragraphs{""};
+    bool is_example = false;
+    for (const auto line : split(section_of(id), '\n')) {
+        auto& paragraph = paragraphs.back();
+        if (line.starts_with("```")) {
+            is_example = !is_example;
+        } else if (is_example) {
+            rule.example.emplace_back(line);
+        } else if (line.empty()) {
+            paragraphs.emplace_back();
+        } else {
+            paragraph += format("{}{}", paragraph.empty() ? "" : " ", line);
+        }
+    }
+    std::erase(paragraphs, "");
+    if (paragraphs.empty()) return rule;
+    rule.summary = paragraphs.front().substr(paragraphs.front().find(' ') + 1);
+    rule.details = {paragraphs.begin() + 1, paragraphs.end()};
+    return rule;
+}
+
 // A launch and its kernel, as the repairs so far have left them.
-class Trial {
+class RepairedLaunch {
 public:
-    explicit Trial(const LaunchFacts& original)
+    explicit RepairedLaunch(const LaunchFacts& original)
         : original_{original}, launch_{original.launch}, kernel_{original.kernel}, passing_{original.passing} {}
 
     LaunchFacts facts() const {
@@ -94,16 +128,16 @@ private:
 // Mends `rule`, which the launch breaks, and then whatever else is broken. The fix holds a launch only if that passes
 // every rule; otherwise it is advice alone.
 Fix checked_fix(const Rule& rule, const LaunchFacts& facts) {
-    Trial trial{facts};
-    trial.repair(rule);
+    RepairedLaunch repaired{facts};
+    repaired.repair(rule);
     // A repair can break another rule, as a smaller block does a grid that it makes too large.
     for (std::size_t step = 0; step < 2 * launch_rules.size(); ++step) {
-        const auto* next = trial.first_broken();
-        if (!next || !trial.repair(*next)) break;
+        const auto* next = repaired.first_broken();
+        if (!next || !repaired.repair(*next)) break;
     }
-    if (trial.first_broken()) return trial.as_advice();
-    if (const auto fewer = fit_clusters_surely(trial.facts())) trial.apply(*fewer);
-    return trial.as_fix();
+    if (repaired.first_broken()) return repaired.as_advice();
+    if (const auto fewer = fit_clusters_surely(repaired.facts())) repaired.apply(*fewer);
+    return repaired.as_fix();
 }
 
 Finding make_finding(const Rule& rule, const Verdict& verdict, const LaunchFacts& facts) {
@@ -127,6 +161,17 @@ void add_outcome(std::vector<Finding>& findings, CudaError error, std::string_vi
 }
 
 }  // namespace
+
+const std::vector<RuleSummary>& rule_summaries() {
+    // Never freed: a report may be written from an exit handler.
+    static const auto* const all = [] {
+        auto* const rules = new std::vector<RuleSummary>;
+        for (const auto* rule : launch_rules) rules->push_back(summary_of(rule->id, rule->severity));
+        for (const auto& rule : other_rules) rules->push_back(summary_of(rule.id, rule.severity));
+        return rules;
+    }();
+    return *all;
+}
 
 void attribute(Finding& finding, const About& about) {
     if (!about.symbol.empty()) finding.kernel = demangled(about.symbol);

@@ -7,7 +7,7 @@
 
 #include "errors/errors.h"
 #include "limits/table.h"
-#include "model/explained.h"
+#include "model/answers.h"
 #include "model/facts.h"
 #include "model/finding.h"
 #include "model/report.h"
@@ -36,7 +36,7 @@ Judgement judge(const LaunchFacts& facts);
 // For a launch that is not made: its findings also say what the driver would return.
 Judgement predicted(const LaunchFacts& facts);
 
-// That as a report, with its occupancy.
+// The same as a report, with the launch's occupancy.
 Report predict(const LaunchFacts& facts);
 
 // Adds to a launch's findings what CUDA returned for it.

@@ -1,7 +1,5 @@
 // The rule that all blocks of a cooperative launch must run at once.
 
-#include "limits/cooperative.h"
-
 #include <algorithm>
 #include <tuple>
 
@@ -56,24 +54,22 @@ std::string what_limits_occupancy(const LaunchFacts& facts) {
     if (blocks_per_sm(facts) != table.blocks_per_sm) {
         return "That is the driver's figure; a preferred shared memory carve-out can lower it.";
     }
-    std::vector<std::string> names;
-    for (const auto resource : resources) {
-        if (table.limited_by(resource)) names.push_back(to_text(resource));
-    }
-    return format("A multiprocessor's limit on {} holds it to {}.", listed(names), table.blocks_per_sm);
+    return format("A multiprocessor's limit on {} holds it to {}.", listed(limiting_resources(table)),
+                  table.blocks_per_sm);
 }
 
 Explanation explain_cooperative(const LaunchFacts& facts, Measure measure) {
     if (!facts.device.cooperative_launch) return {"this GPU does not support cooperative launches"};
-    if (measure.unit == Unit::clusters) {
-        return {format("a cooperative grid of {} is over the {} that fit at once", counted(measure.value, "cluster"),
-                       measure.limit),
+    const bool by_clusters = measure.unit == Unit::clusters;
+    const auto message = format("a cooperative grid of {} is over the {} that fit at once",
+                                counted(measure.value, by_clusters ? "cluster" : "block"), measure.limit);
+    if (by_clusters) {
+        return {message,
                 {format("{} blocks make {} of {}. A cluster's blocks must lie side by side, so fewer fit than without "
                         "clusters.",
                         blocks_of(facts), counted(measure.value, "cluster"), to_text(*effective_cluster(facts)))}};
     }
-    return {format("a cooperative grid of {} is over the {} that fit at once", counted(measure.value, "block"),
-                   measure.limit),
+    return {message,
             {format("{} x {} on each = {}. {}", counted(*facts.device.multiprocessors, "multiprocessor"),
                     counted(blocks_per_sm(facts), "block"), measure.limit, what_limits_occupancy(facts))}};
 }

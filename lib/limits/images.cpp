@@ -16,10 +16,12 @@ std::string what_it_holds(const Holdings& holdings) {
     std::vector<std::string> machine_code;
     std::vector<std::string> ptx;
     for (const auto& [target, held] : holdings) {
-        if (!target.is_ptx()) machine_code.push_back(target.architecture());
-        if (target.is_ptx())
-            ptx.push_back(
-                format("PTX {} for {}", held.ptx_version.value_or(PtxVersion{}).name(), target.architecture()));
+        const auto name = target.architecture();
+        if (target.is_ptx()) {
+            ptx.push_back(format("PTX {} for {}", held.ptx_version.value_or(PtxVersion{}).name(), name));
+        } else {
+            machine_code.push_back(name);
+        }
     }
     return format("It holds {}, and {}.",
                   machine_code.empty() ? "no machine code" : "machine code for " + listed(machine_code),
@@ -105,7 +107,7 @@ Finding ptx_version(const LoadFacts& facts) {
 }
 
 Finding ptx_compile(const LoadFacts& facts) {
-    constexpr std::size_t most_lines = 20;
+    constexpr std::size_t most_lines = 20;  // The first errors cause the later ones.
     auto finding = finding_of(rule::ptx_compile, format("the driver could not compile the PTX of {} for {}",
                                                         subject(facts), architecture_name(facts.capability)));
     for (const auto line : split(facts.jit_log, '\n')) {

@@ -2,9 +2,19 @@
 
 #include "errors/errors.h"
 #include "model/finding.h"
-#include "model/inspection.h"
+#include "model/target.h"
 
 namespace launchcheck {
+
+// Code that a driver does not load for a GPU.
+struct LoadFacts {
+    std::string library;  // Its file. Empty for an image that was made in memory.
+    Holdings holdings;    // Empty if the image is not at hand.
+    ComputeCapability capability;
+    std::string device;
+    std::optional<PtxVersion> newest_ptx;  // The driver's.
+    std::string jit_log;
+};
 
 bool is_image_error(CudaError error);
 

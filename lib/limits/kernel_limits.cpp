@@ -1,3 +1,6 @@
+// The limits that a kernel puts on its block and its arguments. A block that the device refuses is not held against the
+// kernel's limits as well.
+
 #include <algorithm>
 #include <string>
 #include <vector>
@@ -85,6 +88,8 @@ Repair repair_registers(const LaunchFacts& facts, Measure measure) {
     return repair;
 }
 
+// parameters
+
 Verdict judge_parameters(const LaunchFacts& facts) {
     if (!facts.passing) return pass;
     const auto& [in_list, null_in_list, packed_bytes] = *facts.passing;
@@ -140,14 +145,11 @@ Repair repair_parameters(const LaunchFacts& facts, Measure measure) {
 
 }  // namespace
 
-// The limits that a kernel puts on its block. A block that the device refuses is not held against them as well.
-
 namespace rule {
 const Rule required_block{"required-block", judge_required_block, explain_required_block, fit_block};
 const Rule launch_bounds{"launch-bounds", judge_launch_bounds, explain_launch_bounds, fit_block};
 const Rule registers{"registers", judge_registers, explain_registers, repair_registers};
+const Rule parameters{"parameters", judge_parameters, explain_parameters, repair_parameters};
 }  // namespace rule
-
-const Rule rule::parameters{"parameters", judge_parameters, explain_parameters, repair_parameters};
 
 }  // namespace launchcheck

@@ -13,7 +13,8 @@ namespace {
 
 constexpr std::uint32_t stack_unit = 16;
 
-// For each thread, on an H100. It is 576 in a context whose kernels make no calls to the driver's code, such as printf.
+// The bytes that an H100's driver adds for each thread. It adds 576 if no kernel calls the driver's code, such as
+// printf.
 constexpr std::uint32_t drivers_own = 928;
 
 std::uint32_t most_per_thread(const Device& device) {

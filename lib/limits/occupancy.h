@@ -61,7 +61,7 @@ Occupancy occupancy(const Kernel& kernel, const Device& device, std::uint32_t th
 Occupancy occupancy_after_opt_in(const Kernel& kernel, const Device& device, std::uint32_t threads,
                                  std::uint32_t dynamic_shared);
 
-// For `Occupancy::warps_by_block_size`, after an opt-in. It is 0 for a block that the kernel cannot have.
+// For `Occupancy::warps_by_block_size`, after an opt-in. The count is 0 for a block that the kernel cannot have.
 std::vector<std::uint32_t> warps_by_block_size(const Kernel& kernel, const Device& device,
                                                std::uint32_t dynamic_shared);
 

@@ -36,7 +36,7 @@ KernelElsewhere kernel_elsewhere(const Kernel& live, ImageCode& image, const Dev
     // Compilers that run inside a program give a bare cubin or PTX, for the GPU that they find.
     if (!starts_fatbin(image.bytes())) return there;
     const auto& modules = image.modules();
-    if (coverage_of(modules, other.compute_capability, {}).left_out.size() == modules.size()) {
+    if (modules_on(modules, other.compute_capability, {}).left_out.size() == modules.size()) {
         there.only_holds = holdings_of(modules);
         return there;
     }
@@ -50,7 +50,7 @@ std::vector<Finding> findings_elsewhere(Launch launch, const KernelElsewhere& th
     launch.cooperative = launch.cooperative && there.is_whole;
     auto judgement = judge({launch, there.kernel, other});
     if (!judgement.refusal) return {};
-    // What is only a warning there is one here too.
+    // A warning on the other GPU is a warning on this one too, so it has been reported.
     std::erase_if(judgement.findings, [](const Finding& finding) { return finding.severity != Severity::error; });
     for (auto& finding : judgement.findings) {
         make_warning(finding, other);

@@ -8,8 +8,8 @@
 
 #include "binary/image_code.h"
 #include "limits/table.h"
+#include "model/answers.h"
 #include "model/finding.h"
-#include "model/inspection.h"
 #include "model/kernel.h"
 
 namespace launchcheck {

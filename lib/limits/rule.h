@@ -1,3 +1,5 @@
+// What a rule on a launch's limits is made of, and the notes and repairs that several rules share.
+
 #pragma once
 
 #include <cstdint>
@@ -64,7 +66,7 @@ struct Explanation {
 // A change that mends one broken rule. It is only a candidate until the result has passed every rule.
 struct Repair {
     Launch launch;
-    std::string advice;  // What the change assumes. It names no new shape, since a later repair may alter that.
+    std::string advice;  // What the change assumes. No new shape is named, since a later repair may alter the shape.
     std::optional<std::uint32_t> max_dynamic_shared;
     bool non_portable_cluster = false;
     bool passes_arguments = false;
@@ -79,8 +81,6 @@ struct Rule {
     Repair (*repair)(const LaunchFacts&, Measure);
     Severity severity = Severity::error;
 };
-
-// Notes that several rules use to show how a number came about.
 
 // "33 x 32 x 1 = 1056".
 inline std::string product_of(Dim3 size) {
@@ -97,8 +97,6 @@ inline void note_if_negative(std::vector<std::string>& notes, std::uint64_t valu
     notes.push_back(format("{} is what -{} becomes as an unsigned 32-bit number.", value, wrap - value));
 }
 
-// Candidate shapes for a launch whose own does not fit.
-
 // `size` cut down to at most `volume`, its longest side first, in whole units where that is possible.
 Dim3 shrunk(Dim3 size, std::uint64_t volume, std::uint32_t unit = 1);
 
@@ -107,5 +105,13 @@ Repair fit_block(const LaunchFacts& facts, Measure measure);
 
 // A grid within the device's limits, with the same blocks on other axes if they can hold them.
 Repair fit_grid(const LaunchFacts& facts, Measure measure);
+
+// The driver sizes a cooperative grid before it checks shared memory, registers and the cluster's placement. A launch
+// that is bound to fail the `later` one of those therefore fits no block at all, and fails as a grid that is too large.
+bool fails_as_cooperative_grid(const LaunchFacts& facts, Stage later);
+
+// Only the driver knows how many clusters of a cooperative launch fit at once. Where it has not said, this is a grid
+// that leaves a wide margin. Nothing, if the launch's own grid leaves one.
+std::optional<Repair> fit_clusters_surely(const LaunchFacts& facts);
 
 }  // namespace launchcheck

@@ -12,7 +12,8 @@ namespace launchcheck {
 namespace {
 
 bool is_empty(const Module& module) {
-    constexpr std::uint64_t largest_empty = 8192;
+    constexpr std::uint64_t largest_empty =
+        8192;  // A larger module is taken to have kernels, which spares unpacking it.
     if (module.empty()) return true;
     const auto& largest = *std::ranges::max_element(module, {}, &Code::size);
     return largest.size() <= largest_empty && std::ranges::all_of(module, [](const Code& code) {
@@ -20,10 +21,10 @@ bool is_empty(const Module& module) {
            });
 }
 
-// A library such as cuBLAS holds modules for different GPUs, and picks among them at run time. It shows in two modules
-// that have no target in common. In any other file, every module is there to be used.
+// A library such as cuBLAS holds modules for different GPUs, and picks among them at run time. Then two modules
+// have no target in common. In any other file, every module is there to be used.
 bool picks_among(const std::vector<Module>& modules) {
-    constexpr std::size_t most_compared = 1024;
+    constexpr std::size_t most_compared = 1024;  // The comparison takes quadratic time.
     std::set<std::set<Target>> builds;
     for (const auto& module : modules) {
         std::set<Target> targets;
@@ -48,19 +49,13 @@ std::map<std::string, Kernel> kernels_for(const std::vector<Module>& modules, Co
     return kernels;
 }
 
-std::string without_spaces(std::string_view name) {
-    std::string result{name};
-    std::erase(result, ' ');
-    return result;
-}
-
 bool goes_by(const Kernel& kernel, std::string_view wanted) {
     auto full = demangled(kernel.symbol);
     if (wanted == qualified_name(full) || wanted == base_name(full)) return true;
     if (constexpr std::string_view returns = "void "; full.starts_with(returns)) full.erase(0, returns.size());
     if (wanted.starts_with("void ")) wanted.remove_prefix(std::string_view{"void "}.size());
-    full = without_spaces(full);
-    const auto key = without_spaces(wanted);
+    full = replaced(full, " ", "");
+    const auto key = replaced(wanted, " ", "");
     return full == key || full.starts_with(key + "(");
 }
 
@@ -128,9 +123,9 @@ std::set<std::string> kernels_only_in(const std::vector<Module>& left_out, const
     return symbols;
 }
 
-Coverage coverage_of(const std::vector<Module>& modules, ComputeCapability device,
-                     std::optional<PtxVersion> newest_ptx) {
-    Coverage coverage;
+ModulesOnDevice modules_on(const std::vector<Module>& modules, ComputeCapability device,
+                           std::optional<PtxVersion> newest_ptx) {
+    ModulesOnDevice result;
     std::size_t native = 0;
     std::size_t unknown = 0;
     for (const auto& module : modules) {
@@ -138,7 +133,7 @@ Coverage coverage_of(const std::vector<Module>& modules, ComputeCapability devic
         if (code && !code->target.is_ptx()) ++native;
         if (code && !(newest_ptx && code->ptx_version > newest_ptx)) continue;
         if (std::ranges::all_of(module, [](const Code& each) { return each.target.is_readable(); })) {
-            coverage.left_out.push_back(module);
+            result.left_out.push_back(module);
         } else if (std::ranges::none_of(module, [&](const Code& each) {
                        return !each.target.is_readable() && each.target.runs_on(device);
                    })) {
@@ -146,14 +141,14 @@ Coverage coverage_of(const std::vector<Module>& modules, ComputeCapability devic
         }
     }
     const auto needed = picks_among(modules) ? 1 : modules.size();
-    const auto not_refused = modules.size() - coverage.left_out.size();
-    coverage.verdict = {.runs = native >= needed                  ? Runs::natively
-                                : not_refused - unknown >= needed ? Runs::by_jit
-                                : not_refused >= needed           ? Runs::unknown
-                                                                  : Runs::not_at_all,
-                        .modules = to_dimension(modules.size()),
-                        .modules_left_out = to_dimension(coverage.left_out.size())};
-    return coverage;
+    const auto not_refused = modules.size() - result.left_out.size();
+    result.support = {.runs = native >= needed                  ? Runs::natively
+                              : not_refused - unknown >= needed ? Runs::by_jit
+                              : not_refused >= needed           ? Runs::unknown
+                                                                : Runs::not_at_all,
+                      .modules = to_dimension(modules.size()),
+                      .modules_left_out = to_dimension(result.left_out.size())};
+    return result;
 }
 
 Kernel named_kernel(Bytes image, std::string_view name, ComputeCapability device) {

@@ -1,3 +1,6 @@
+// What an image says before it is loaded: which GPUs its code runs on, and its kernels' facts. Only small pieces of an
+// image are unpacked.
+
 #pragma once
 
 #include <optional>
@@ -8,22 +11,20 @@
 
 #include "binary/bytes.h"
 #include "binary/image.h"
+#include "model/answers.h"
 #include "model/device.h"
-#include "model/inspection.h"
 #include "model/kernel.h"
 
 namespace launchcheck {
-
-// Which GPUs a file's code runs on. Only small pieces of it are unpacked.
 
 Holdings holdings_of(const std::vector<Module>& modules);
 
 // nvcc links an empty module for its own default architecture into every program, which must not count.
 std::vector<Module> modules_with_kernels(std::vector<Module> modules);
 
-struct Coverage {
-    DeviceVerdict verdict;
-    std::vector<Module> left_out;
+struct ModulesOnDevice {
+    DeviceSupport support;
+    std::vector<Module> left_out;  // The modules with no code for the GPU.
 };
 
 // The kernels of `left_out` that no other of `modules` has for the GPU, by their symbols.
@@ -31,10 +32,8 @@ std::set<std::string> kernels_only_in(const std::vector<Module>& left_out, const
                                       ComputeCapability device);
 
 // `newest_ptx` is that of the GPU's driver, where it is known.
-Coverage coverage_of(const std::vector<Module>& modules, ComputeCapability device,
-                     std::optional<PtxVersion> newest_ptx);
-
-// A kernel's facts, from the image that holds it.
+ModulesOnDevice modules_on(const std::vector<Module>& modules, ComputeCapability device,
+                           std::optional<PtxVersion> newest_ptx);
 
 // The kernel that a person means by `name`: its symbol, its signature, or its name with or without namespaces and
 // template arguments. An empty name will do for an image with one kernel. Throws InputError unless exactly one fits.

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "errors/errors.h"
-#include "limits/cooperative.h"
 #include "limits/effective.h"
 #include "limits/occupancy.h"
+#include "limits/rule.h"
 
 namespace launchcheck {
 namespace {

@@ -1,3 +1,5 @@
+// The table of the rules on a launch's limits, and the envelope of launches that are sure to pass them all.
+
 #pragma once
 
 #include <array>

@@ -20,7 +20,7 @@ void for_each_line(std::istream& log, const std::function<void(std::string_view,
 // A line without what logging it as JSON or pasting it has left: spelled-out line ends and colour codes.
 std::string without_escapes(std::string_view line);
 
-using Words = std::vector<std::string_view>;
+using LineWords = std::vector<std::string_view>;
 
 inline bool is_one_of(std::string_view word, std::initializer_list<std::string_view> choices) {
     return std::ranges::find(choices, word) != choices.end();
@@ -35,9 +35,9 @@ inline std::optional<std::string_view> after(std::string_view line, std::initial
 }
 
 // Runs of letters, digits and underscores.
-inline Words words_of(std::string_view line) {
+inline LineWords words_of(std::string_view line) {
     const auto is_in_word = [](unsigned char each) { return std::isalnum(each) != 0 || each == '_'; };
-    Words words;
+    LineWords words;
     for (auto start = line.begin(); (start = std::find_if(start, line.end(), is_in_word)) != line.end();) {
         const auto end = std::find_if_not(start, line.end(), is_in_word);
         words.emplace_back(start, end);

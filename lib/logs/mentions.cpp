@@ -5,17 +5,13 @@
 #include <string>
 
 #include "errors/advice.h"
-#include "errors/codes.h"
+#include "errors/errors.h"
 #include "logs/lines.h"
 #include "model/input.h"
 #include "model/text.h"
 
 namespace launchcheck {
 namespace {
-
-using Choices = std::initializer_list<std::string_view>;
-
-bool has(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
 
 // cuLaunchKernel, cudaMalloc.
 bool is_cuda_function(std::string_view word) {
@@ -42,10 +38,10 @@ bool is_file_name(std::string_view token) {
            is_one_of(extension, {".whl", ".deb", ".rpm", ".conda", ".gz", ".zip", ".txt", ".json", ".h", ".so", ".py"});
 }
 
-bool speaks_of_cuda(std::string_view lower, const Words& words) {
+bool speaks_of_cuda(std::string_view lower, const LineWords& words) {
     return contains_any(lower, {".cu:", ".cu(", ".cuh:", "gpu api call", "gpuassert", "curesult"}) ||
            std::ranges::any_of(words, is_cuda_function) || std::ranges::any_of(split(lower, ' '), [](auto token) {
-               return has(token, "cuda") && !is_file_name(token);
+               return contains_any(token, {"cuda"}) && !is_file_name(token);
            });
 }
 
@@ -71,7 +67,7 @@ const std::vector<Text>& cuda_texts() {
     return texts;
 }
 
-std::vector<Mention> by_name(const Words& words, bool is_about_cuda) {
+std::vector<Mention> by_name(const LineWords& words, bool is_about_cuda) {
     std::vector<Mention> found;
     for (const auto word : words) {
         const auto lower = lower_case(word);
@@ -86,16 +82,18 @@ std::vector<Mention> by_name(const Words& words, bool is_about_cuda) {
 
 const ErrorCode* by_text(std::string_view lower, bool is_about_cuda) {
     for (const auto& text : cuda_texts()) {
-        if ((is_about_cuda || text.is_cudas_own) && has(lower, text.lower)) return text.error;
+        if ((is_about_cuda || text.is_cudas_own) && contains_any(lower, {text.lower})) return text.error;
     }
     return nullptr;
 }
 
 // The index of the first word after "CUDA error", "cuInit returned error" and their like, if one begins at `at`.
-std::optional<std::size_t> past_announcement(const Words& words, const Words& lower, std::size_t at) {
+std::optional<std::size_t> past_announcement(const LineWords& words, const LineWords& lower, std::size_t at) {
     auto next = at + 1;
-    const auto take = [&](Choices choices) {
-        return next < lower.size() && is_one_of(lower[next], choices) && ++next > 0;
+    const auto take = [&](std::initializer_list<std::string_view> choices) {
+        const bool fits = next < lower.size() && is_one_of(lower[next], choices);
+        if (fits) ++next;
+        return fits;
     };
     if (lower[at] == "cuda") {
         take({"runtime", "driver", "api"});
@@ -109,8 +107,8 @@ std::optional<std::size_t> past_announcement(const Words& words, const Words& lo
 }
 
 // Some stacks print a name as plain words: "error 701: Launch out of resources".
-const ErrorCode* spelled_out(const Words& words, std::size_t first) {
-    constexpr std::size_t longest = 6;
+const ErrorCode* spelled_out(const LineWords& words, std::size_t first) {
+    constexpr std::size_t longest = 6;  // In words.
     const ErrorCode* found = nullptr;
     std::string name;
     for (auto i = first; i < std::min(words.size(), first + longest); ++i) {
@@ -121,14 +119,22 @@ const ErrorCode* spelled_out(const Words& words, std::size_t first) {
 }
 
 // As in "cudaGetDeviceCount returned 2 devices". `at` is the number's index.
-bool is_count(const Words& lower, std::size_t at) {
+bool is_count(const LineWords& lower, std::size_t at) {
     return lower[at - 1] == "returned" && at + 1 < lower.size() && lower[at + 1].begin() == lower[at].end() + 1 &&
            *lower[at].end() == ' ' &&
            !is_one_of(lower[at + 1],
                       {"in", "at", "on", "for", "from", "when", "while", "after", "during", "and", "instead"});
 }
 
-std::vector<Mention> by_announcement(const Words& words, const Words& lower) {
+std::vector<Mention> mentions_of_number(int number) {
+    const auto errors = errors_numbered(number);
+    std::vector<Mention> mentions;
+    mentions.reserve(errors.size());
+    for (const auto* error : errors) mentions.push_back({error, error->code != number, errors.size() > 1});
+    return mentions;
+}
+
+std::vector<Mention> by_announcement(const LineWords& words, const LineWords& lower) {
     for (std::size_t at = 0; at < words.size(); ++at) {
         const auto next = past_announcement(words, lower, at);
         if (!next || *next == words.size()) continue;
@@ -156,14 +162,6 @@ bool is_worth_reading(std::string_view lower_case_line) {
                          "nvidia", "nvml", "nvcc",   "watchdog", "pytorch",  "cannot open", "========="});
 }
 
-std::vector<Mention> mentions_of_number(int number) {
-    const auto errors = errors_numbered(number);
-    std::vector<Mention> mentions;
-    mentions.reserve(errors.size());
-    for (const auto* error : errors) mentions.push_back({error, error->code != number, errors.size() > 1});
-    return mentions;
-}
-
 const ErrorCode* error_with_text(std::string_view text) {
     const auto codes = error_codes();
     const auto wanted = squashed(text);
@@ -181,7 +179,7 @@ std::vector<Mention> errors_in(std::string_view line) {
 }
 
 const ErrorCode* error_across(std::string_view first, std::string_view second) {
-    constexpr std::size_t reach = 200;
+    constexpr std::size_t reach = 200;  // More characters than any of CUDA's texts has.
     const auto end = first.substr(first.size() - std::min(first.size(), reach));
     const auto start = squashed(second.substr(0, reach));
     const auto before = squashed(end);

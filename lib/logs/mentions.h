@@ -3,8 +3,8 @@
 #include <string_view>
 #include <vector>
 
-#include "errors/codes.h"
-#include "model/explained.h"
+#include "errors/errors.h"
+#include "model/answers.h"
 
 namespace launchcheck {
 
@@ -23,8 +23,6 @@ std::vector<Mention> errors_in(std::string_view line);
 
 // The error whose text a terminal or a mail has broken between two lines.
 const ErrorCode* error_across(std::string_view first, std::string_view second);
-
-std::vector<Mention> mentions_of_number(int number);
 
 ExplainedError explained(const Mention& mention);
 

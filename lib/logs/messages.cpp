@@ -8,17 +8,16 @@
 #include <string_view>
 #include <vector>
 
-#include "errors/codes.h"
+#include "errors/errors.h"
 #include "errors/other_codes.h"
 #include "logs/lines.h"
 #include "model/text.h"
 
-namespace launchcheck::notes {
+namespace launchcheck {
 namespace {
 
-// What the numbers in a message say. Each function takes a line in lower case, and gives nothing if it lacks them.
-
-using Notes = std::vector<std::string>;
+// What the numbers in a message say. A function that gives them takes a line in lower case, which may lack the numbers.
+using MessageNotes = std::vector<std::string>;
 
 // The digits and dots that follow `label`, without a full stop at their end.
 std::string_view value_after(std::string_view line, std::string_view label) {
@@ -62,7 +61,7 @@ std::string size_text(double bytes) {
 }
 
 // PyTorch 2.1 changed the wording, and spelled "capacty".
-Notes pytorch_memory(std::string_view line) {
+MessageNotes pytorch_memory(std::string_view line) {
     const auto wanted = bytes_after(line, "tried to allocate ");
     const auto newer_total = bytes_after(line, "ty of ");
     const auto total = newer_total ? newer_total : bytes_before(line, {" total capacity"});
@@ -75,8 +74,8 @@ Notes pytorch_memory(std::string_view line) {
                        size_text(*wanted), size_text(*total))};
     }
     if (!free || !tensors || !reserved) return {};
-    Notes notes{format("It wanted {}, and {} of {} was free. Tensors hold {}.", size_text(*wanted), size_text(*free),
-                       size_text(*total), size_text(*tensors))};
+    MessageNotes notes{format("It wanted {}, and {} of {} was free. Tensors hold {}.", size_text(*wanted),
+                              size_text(*free), size_text(*total), size_text(*tensors))};
     const auto unused = newer_total ? *reserved : *reserved - *tensors;
     // A process needs some memory outside the pool, and any pool has some gaps.
     if (const auto outside = *total - *free - *tensors - unused; outside >= std::max(*wanted, *total / 4)) {
@@ -94,50 +93,50 @@ Notes pytorch_memory(std::string_view line) {
     return notes;
 }
 
-Notes xla_memory(std::string_view line) {
+MessageNotes xla_memory(std::string_view line) {
     const auto wanted = bytes_after(line, "trying to allocate ");
-    return wanted ? Notes{format("It wanted {} in one piece.", size_text(*wanted))} : Notes{};
+    return wanted ? MessageNotes{format("It wanted {} in one piece.", size_text(*wanted))} : MessageNotes{};
 }
 
-Notes driver_version(std::string_view line) {
+MessageNotes driver_version(std::string_view line) {
     const auto version = whole_number<int>(value_after(line, "found version"));
-    return version ? Notes{format("The driver is for CUDA {}.", cuda_version_name(*version))} : Notes{};
+    return version ? MessageNotes{format("The driver is for CUDA {}.", cuda_version_name(*version))} : MessageNotes{};
 }
 
-Notes toolkit_for_architecture(std::string_view line) {
-    struct Span {
+MessageNotes toolkit_for_architecture(std::string_view line) {
+    struct Architectures {
         int from;
         int to;
         std::string_view toolkits;
     };
-    constexpr auto spans = std::to_array<Span>({{35, 37, "11 or older"},
-                                                {50, 72, "12 or older"},
-                                                {75, 75, "10.0 or later"},
-                                                {80, 80, "11.0 or later"},
-                                                {86, 86, "11.1 or later"},
-                                                {89, 90, "11.8 or later"},
-                                                {100, 100, "12.8 or later"},
-                                                {103, 103, "12.9 or later"},
-                                                {110, 110, "13.0 or later"},
-                                                {120, 120, "12.8 or later"},
-                                                {121, 121, "12.9 or later"}});
+    constexpr auto ranges = std::to_array<Architectures>({{35, 37, "11 or older"},
+                                                          {50, 72, "12 or older"},
+                                                          {75, 75, "10.0 or later"},
+                                                          {80, 80, "11.0 or later"},
+                                                          {86, 86, "11.1 or later"},
+                                                          {89, 90, "11.8 or later"},
+                                                          {100, 100, "12.8 or later"},
+                                                          {103, 103, "12.9 or later"},
+                                                          {110, 110, "13.0 or later"},
+                                                          {120, 120, "12.8 or later"},
+                                                          {121, 121, "12.9 or later"}});
     for (const auto* label : {"capability sm_", "'compute_", "'sm_"}) {
         const auto number = whole_number<int>(value_after(line, label));
-        for (const auto& [from, to, toolkits] : spans) {
+        for (const auto& [from, to, toolkits] : ranges) {
             if (number >= from && number <= to) return {format("Code for sm_{} needs CUDA {}.", *number, toolkits)};
         }
     }
     return {};
 }
 
-Notes cudnn_versions(std::string_view line) {
+MessageNotes cudnn_versions(std::string_view line) {
     const auto loaded = value_after(line, "library:");
     const auto built = value_after(line, "compiled with:");
     if (loaded.empty() || built.empty()) return {};
     return {format("Version {} was loaded. It needs {}, or a later one of the same major version.", loaded, built)};
 }
 
-Notes collective_timeout(std::string_view line) {
+MessageNotes collective_timeout(std::string_view line) {
     const auto number = whole_number<std::uint64_t>(value_after(line, "seqnum="));
     const auto limit = whole_number<std::uint64_t>(value_after(line, "timeout(ms)="));
     if (!number || !limit) return {};
@@ -147,7 +146,7 @@ Notes collective_timeout(std::string_view line) {
                *limit / 1000, *number)};
 }
 
-Notes failed_assertion(std::string_view line) {
+MessageNotes failed_assertion(std::string_view line) {
     const auto condition = line.substr(line.find("assertion"));
     if (contains_any(condition, {"n_classes"}))
         return {"A class label is negative, or is not below the number of classes."};
@@ -156,19 +155,13 @@ Notes failed_assertion(std::string_view line) {
     return {};
 }
 
-}  // namespace
-}  // namespace launchcheck::notes
-
-namespace launchcheck {
-namespace {
-
 struct Wording {
     std::string_view source;
     std::string_view name;
     std::string_view parts;  // In lower case. A line has each of them; * stands between two.
     std::string_view meaning;
     std::string_view next_command;
-    notes::Notes (*notes)(std::string_view line) = nullptr;
+    MessageNotes (*notes)(std::string_view line) = nullptr;
     bool is_fault = false;
 };
 
@@ -179,11 +172,11 @@ constexpr std::string_view ask_pytorch =
 
 constexpr auto wordings = std::to_array<Wording>({
     {"PyTorch", "out of memory", "out of memory. tried to allocate", "PyTorch found no room for a tensor on the GPU.",
-     "", notes::pytorch_memory},
+     "", pytorch_memory},
     {"PyTorch", "driver too old", "nvidia driver on your system is too old",
      "This build of PyTorch is for a newer CUDA than the driver has. Update the driver, or install a build for its "
      "CUDA.",
-     ask_pytorch, notes::driver_version},
+     ask_pytorch, driver_version},
     {"PyTorch", "no driver", "found no nvidia driver",
      "No driver was found. A container gets it only if it is started with its GPUs, as by docker run --gpus all.",
      "launchcheck"},
@@ -193,7 +186,7 @@ constexpr auto wordings = std::to_array<Wording>({
      "This build of PyTorch is for the CPU only. Install one for CUDA.", ask_pytorch},
     {"PyTorch", "not built for this GPU", "is not compatible with the current pytorch install",
      "This build of PyTorch has no machine code for the GPU. Install a build that has it.", ask_pytorch,
-     notes::toolkit_for_architecture},
+     toolkit_for_architecture},
     {"PyTorch", "toolkit mismatch", "detected cuda version*mismatches the version that was used to compile",
      "An extension must be built by an nvcc of PyTorch's own major version of CUDA. Set CUDA_HOME to such a toolkit.",
      ask_pytorch},
@@ -202,14 +195,14 @@ constexpr auto wordings = std::to_array<Wording>({
      run_it},
     {"PyTorch", "collective timed out", "watchdog caught collective operation timeout",
      "Not every rank joined a collective operation in time. One has died, is slow, or makes other calls than the rest.",
-     "TORCH_DISTRIBUTED_DEBUG=DETAIL PROGRAM", notes::collective_timeout},
+     "TORCH_DISTRIBUTED_DEBUG=DETAIL PROGRAM", collective_timeout},
     {"XLA", "out of memory", "resource_exhausted*out of memory",
      "XLA found no room in its pool. By default JAX takes 75% of a GPU's memory for that, and "
      "XLA_PYTHON_CLIENT_MEM_FRACTION sets another share.",
-     "", notes::xla_memory},
+     "", xla_memory},
     {"XLA", "cuDNN mismatch", "loaded runtime cudnn library*but source was compiled with",
      "The cuDNN that was loaded does not suit this build. Another package or LD_LIBRARY_PATH may have supplied it.", "",
-     notes::cudnn_versions},
+     cudnn_versions},
     {"JAX", "built without CUDA", "cuda-enabled jaxlib is not installed",
      "JAX has no plugin for CUDA here, so it runs on the CPU. Install it with its CUDA extra, such as jax[cuda12]."},
     {"NVML", "driver mismatch", "nvml*driver/library version mismatch",
@@ -220,10 +213,10 @@ constexpr auto wordings = std::to_array<Wording>({
      "launchcheck"},
     {"nvcc", "unsupported architecture", "nvcc fatal*unsupported gpu architecture",
      "This toolkit cannot build for that GPU. Use another toolkit, or take the architecture out of the build.",
-     "nvcc --list-gpu-code", notes::toolkit_for_architecture},
+     "nvcc --list-gpu-code", toolkit_for_architecture},
     {"a kernel", "failed assertion", "block: [*thread: [*assertion*failed",
-     "An assert failed on the GPU. The context is lost, so every later call fails too.", run_it,
-     notes::failed_assertion, true},
+     "An assert failed on the GPU. The context is lost, so every later call fails too.", run_it, failed_assertion,
+     true},
     {sanitizer, "invalid global access", "========= invalid __global__",
      "A thread accessed global memory outside every allocation, or at a misaligned address.", run_it, nullptr, true},
     {sanitizer, "invalid shared access", "========= invalid __shared__",
@@ -263,7 +256,7 @@ std::optional<ExplainedMessage> by_wording(std::string_view lower) {
                             .meaning = found->meaning,
                             .next_command = found->next_command,
                             .is_fault = found->is_fault,
-                            .notes = found->notes ? found->notes(lower) : notes::Notes{}};
+                            .notes = found->notes ? found->notes(lower) : MessageNotes{}};
 }
 
 // "libcudart.so.12: cannot open shared object file"
@@ -282,7 +275,7 @@ std::optional<ExplainedMessage> missing_library(std::string_view line) {
 }
 
 // "NVRM: Xid (PCI:0000:3b:00): 79, ...", or "Xid 79". Databases have an xid too, so a longer line must speak of a GPU.
-std::optional<ExplainedMessage> xid_in(std::string_view line, std::string_view lower, const Words& words) {
+std::optional<ExplainedMessage> xid_in(std::string_view line, std::string_view lower, const LineWords& words) {
     const auto xid = std::ranges::find_if(words, [](auto word) { return is_one_of(word, {"Xid", "XID", "xid"}); });
     if (xid == words.end() || xid + 1 == words.end()) return std::nullopt;
     const auto address_end = line.find("): ", xid->data() - line.data());
@@ -290,13 +283,13 @@ std::optional<ExplainedMessage> xid_in(std::string_view line, std::string_view l
     if (!is_from_driver && words.size() > 2 && !contains_any(lower, {"gpu", "nvidia", "(pci"})) return std::nullopt;
     const bool has_address = std::string_view{xid->end(), line.end()}.starts_with(" (");
     if (has_address && address_end == std::string_view::npos) return std::nullopt;
-    const auto rest = has_address ? words_of(line.substr(address_end)) : Words{xid[1]};
+    const auto rest = has_address ? words_of(line.substr(address_end)) : LineWords{xid[1]};
     const auto number = rest.empty() ? std::nullopt : parse_error_number(rest.front());
     return number > 0 && number < 1000 ? std::optional{explained_xid(*number)} : std::nullopt;
 }
 
 // "cuBLAS error 13", "cufftExecC2C failed with status 6".
-std::optional<ExplainedMessage> numbered_status(const Words& lower) {
+std::optional<ExplainedMessage> numbered_status(const LineWords& lower) {
     for (auto word = lower.begin(); word != lower.end(); ++word) {
         const auto is_filler = [](auto each) { return is_one_of(each, {"failed", "returned", "with"}); };
         const auto is_label = [](auto each) { return is_one_of(each, {"error", "failure", "status", "code"}); };
@@ -307,6 +300,39 @@ std::optional<ExplainedMessage> numbered_status(const Words& lower) {
         if (auto status = number ? status_numbered(*word, *number) : std::nullopt) return status;
     }
     return std::nullopt;
+}
+
+// Takes the next number off `rest`, past any of `separators`.
+template <class Number>
+std::optional<Number> take_number(std::optional<std::string_view>& rest, std::string_view separators) {
+    if (!rest) return std::nullopt;
+    rest->remove_prefix(std::min(rest->find_first_not_of(separators), rest->size()));
+    Number value = 0;
+    const auto [end, error] = std::from_chars(rest->begin(), rest->end(), value);
+    rest->remove_prefix(end - rest->begin());
+    return error == std::errc{} ? std::optional{value} : std::nullopt;
+}
+
+std::optional<std::uint64_t> number_at(std::optional<std::string_view> rest) {
+    return take_number<std::uint64_t>(rest, ": =");
+}
+
+std::optional<Dim3> size_at(std::optional<std::string_view> rest) {
+    Dim3 size;
+    for (const auto axis : axes) {
+        const auto value = take_number<std::uint32_t>(rest, ": x,(");
+        if (!value) return std::nullopt;
+        size[axis] = *value;
+    }
+    return size;
+}
+
+Finding over_kernel_limit(Measure measure) {
+    return {.rule = "registers",
+            .message = format("a block of {} threads is over this kernel's limit of {}", measure.value, measure.limit),
+            .measure = measure,
+            .notes = {"A limit below the GPU's own comes from the kernel's registers, or else from its launch bounds."},
+            .fix = Fix{format("Launch with at most {} threads in a block.", measure.limit)}};
 }
 
 }  // namespace
@@ -323,6 +349,35 @@ std::optional<ExplainedMessage> message_in(std::string_view line) {
     if (auto xid = xid_in(line, lower, words)) return xid;
     if (auto status = status_by_text(lower)) return status;
     return numbered_status(words_of(lower));
+}
+
+std::optional<PrintedLaunch> launch_in(std::string_view line) {
+    const auto block = size_at(after(line, {"block dimensions", "block dims"}));
+    const auto grid = size_at(after(line, {"grid dimensions", "grid dims"}));
+    if (!block || !grid) return std::nullopt;
+    const auto name = after(line, {"CUDA kernel: "}).value_or("");
+    return PrintedLaunch{std::string{name.substr(0, name.find_first_of(" ;"))},
+                         {*grid, *block, number_at(after(line, {"shared memory size"})).value_or(0)}};
+}
+
+std::optional<Finding> breach_in(std::string_view line) {
+    if (auto rest = after(line, {"threads per block exceeds kernel limit"})) {
+        const auto value = take_number<std::uint64_t>(rest, " (");
+        const auto limit = take_number<std::uint64_t>(rest, " >");
+        if (limit && value > limit) return over_kernel_limit({*value, *limit, Unit::threads});
+    }
+    const auto resource = after(line, {"out of resource: "}).value_or("");
+    const auto value = number_at(after(resource, {"Required"}));
+    const auto limit = number_at(after(resource, {"Hardware limit"}));
+    if (!limit || value <= limit) return std::nullopt;
+    if (resource.starts_with("threads")) return over_kernel_limit({*value, *limit, Unit::threads});
+    if (!resource.starts_with("shared memory")) return std::nullopt;
+    return Finding{.rule = "shared-limit",
+                   .message = format("{} bytes of shared memory are over this GPU's limit of {}", *value, *limit),
+                   .measure = Measure{*value, *limit, Unit::bytes},
+                   .notes = {"Triton compared the two before it launched, so there is no CUDA error."},
+                   .fix = Fix{format("Lower num_stages or the block sizes, until the kernel needs {} bytes fewer.",
+                                     *value - *limit)}};
 }
 
 }  // namespace launchcheck

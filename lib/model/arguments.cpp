@@ -14,7 +14,7 @@ std::vector<Arguments::Word> Arguments::words() const {
         const auto [start, size] = layout[index];
         const auto end = std::min<std::uint64_t>(std::uint64_t{start} + size, bytes.size());
         for (auto at = round_up(start, 8); at + 8 <= end; at += 8) {
-            std::memcpy(&result.emplace_back(Word{index, to_dimension(at - start), size}).value, &bytes[at], 8);
+            result.push_back({index, to_dimension(at - start), size, *word_at(at)});
         }
     }
     return result;
@@ -47,7 +47,7 @@ std::string Arguments::listing() const {
             continue;
         }
         std::memcpy(&value, &bytes[offset], size);
-        constexpr std::uint64_t likely_count = 1 << 29;
+        constexpr std::uint64_t likely_count = 1 << 29;  // A larger value is likelier an address or a float's bits.
         parts.push_back(value < likely_count ? format("{}", value) : format("{:#x}", value));
     }
     return joined(parts, ", ");

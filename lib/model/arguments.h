@@ -1,3 +1,5 @@
+// A launch's arguments: as the bytes that the kernel gets, and as the arrays and numbers that they were in Python.
+
 #pragma once
 
 #include <cstdint>
@@ -22,13 +24,14 @@ struct Arguments {
         std::uint32_t parameter_size = 0;
         std::uint64_t value = 0;
 
+        // A struct of more than 8 words often has padding and unused members, which keep old pointers.
         bool is_in_large_struct() const { return parameter_size > 64; }
         bool is_whole() const { return parameter_size == sizeof value; }
     };
 
     std::vector<Word> words() const;
 
-    // Of the eight bytes at an offset. Nothing if they are not held.
+    // The eight bytes at an offset. Nothing if `bytes` ends before them.
     std::optional<std::uint64_t> word_at(std::uint64_t offset) const;
 
     // What lies between two arguments depends on how they were passed, and does not count.
@@ -40,8 +43,6 @@ struct Arguments {
 
 // "argument 2", or "the field at byte 8 of argument 2".
 std::string to_text(const Arguments::Word& word);
-
-// What a launch's arguments were in Python, before they became bytes.
 
 enum class NumberKind : std::uint8_t { unknown, integer, floating };
 
@@ -96,7 +97,7 @@ struct GivenValues {
     std::vector<GivenArray> arrays;
     std::vector<GivenScalar> scalars;  // Only where the caller chooses their types.
 
-    // Of the types and layouts, which the arguments' bytes do not show.
+    // A hash of the types and layouts, which the arguments' bytes do not show.
     std::uint64_t digest() const;
 };
 

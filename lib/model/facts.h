@@ -43,7 +43,7 @@ struct Passing {
     std::optional<std::uint64_t> packed_bytes;  // extra
 };
 
-// What only a live driver can say. They hold for this block, cluster and shared size, whatever the grid.
+// What only a live driver can say. The answers hold for this block, cluster and shared size, whatever the grid.
 struct LiveAnswers {
     std::optional<std::uint32_t> blocks_per_sm;
     std::optional<std::uint32_t> max_active_clusters;
@@ -51,7 +51,7 @@ struct LiveAnswers {
     std::optional<LocalRoom> local_room;  // Only after the driver has run out of memory.
 };
 
-// What a fix must fit, beside the kernel's limits. No verdict depends on it.
+// What a fix must fit, beside the kernel's limits. Whether a rule is broken never depends on this.
 struct Writing {
     Language language = Language::cuda;
     std::optional<AxisUse> axis_use;

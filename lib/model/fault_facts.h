@@ -13,7 +13,7 @@
 
 namespace launchcheck {
 
-// The messages of a dry run's findings that could lead to each.
+// The messages of a dry run's findings that could lead to a fault, and to a hang.
 struct Foreseen {
     std::string fault;
     std::string hang;
@@ -27,8 +27,8 @@ struct PastLaunch {
     std::vector<Pointee> pointees;  // For each of the arguments' words, at the time of the launch.
     CodeTraits traits;
     const Trace* trace = nullptr;
-    bool trace_is_exact = false;  // Otherwise it is that of the kernel's first launch.
-    bool is_marked = false;       // Markers show that its stream had come to it.
+    bool trace_is_exact = false;  // Otherwise `trace` is of the kernel's first launch.
+    bool is_marked = false;       // Markers show that its stream had reached this launch.
     std::string symbol;
     std::string source;  // The file of its kernel's code.
     Foreseen foreseen;   // For its kernel in this shape.
@@ -61,9 +61,10 @@ struct DumpedFault {
 
 // A kernel that was running when a dump was taken with no fault.
 struct DumpedKernel {
+    // A place in the code at which warps were stopped.
     struct Stand {
         Frame place;
-        std::uint64_t warps = 0;  // That have a thread there.
+        std::uint64_t warps = 0;  // How many have a thread there.
     };
 
     Device device;

@@ -22,7 +22,7 @@ struct Frame {
     std::string module;
     std::optional<std::uint64_t> offset;
     std::string source;                   // The line's text, where a finding shows it.
-    std::optional<std::time_t> built_at;  // The file had this line if it has not changed since.
+    std::optional<std::time_t> built_at;  // `line` is right only if the file has not changed since.
 
     // The same place, whatever is known of its text.
     bool operator==(const Frame& other) const {
@@ -55,8 +55,10 @@ struct Site {
 using Locate = std::function<Site(const Trace*, std::string_view kernel)>;
 
 enum class Severity : std::uint8_t { note, warning, error };
+constexpr auto names_for(Severity /*type*/) { return std::array{"note", "warning", "error"}; }
 
 enum class Unit : std::uint8_t { threads, blocks, clusters, bytes, registers };
+constexpr auto names_for(Unit /*type*/) { return std::array{"threads", "blocks", "clusters", "bytes", "registers"}; }
 
 // A value against the limit that it breaks.
 struct Measure {
@@ -85,12 +87,12 @@ struct RelatedCall {
 struct Suspect {
     std::string kernel;  // Demangled.
     Launch launch;
-    std::uint64_t launches = 1;  // Those of its launches that may be guilty. The rest is about the likeliest.
+    std::uint64_t launches = 1;  // How many may be guilty. The other members describe the likeliest launch.
     std::string stream;
     std::string arguments;
     std::vector<std::string> evidence;
     Site site;
-    bool site_is_exact = false;  // Otherwise it is that of the kernel's first launch, or first node in a graph.
+    bool site_is_exact = false;  // Otherwise `site` is of the kernel's first launch, or first node in a graph.
 };
 
 inline constexpr std::size_t suspects_shown = 3;  // To people. JSON lists all.

@@ -39,7 +39,7 @@ struct AxisUse {
 // Whether packed arguments of so many bytes are all that the kernel needs. A large last parameter may be room for a
 // list, of which the caller passes only the part in use, as NCCL does.
 inline bool is_whole_buffer(std::uint64_t bytes, const std::vector<Parameter>& parameters) {
-    constexpr std::uint32_t largest_record = 256;
+    constexpr std::uint32_t largest_record = 256;  // A larger struct is taken to hold such a list.
     const auto needed = parameter_bytes(parameters);
     return bytes == needed ||
            (bytes < needed && parameters.back().size > largest_record && bytes > parameters.back().offset);

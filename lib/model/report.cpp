@@ -1,6 +1,8 @@
 #include "model/report.h"
 
-#include <algorithm>
+#include <csignal>
+
+#include "model/text.h"
 
 namespace launchcheck {
 
@@ -24,6 +26,32 @@ bool KernelStats::absorb(const KernelStats& other) {
         if (!peaks.contains(limit) || share_of(peak) > share_of(peaks[limit])) take(peaks[limit], peak);
     }
     return changed;
+}
+
+std::string signal_name(int signal) {
+    static constexpr std::array<std::pair<int, const char*>, 12> names{{{SIGHUP, "SIGHUP"},
+                                                                        {SIGINT, "SIGINT"},
+                                                                        {SIGQUIT, "SIGQUIT"},
+                                                                        {SIGILL, "SIGILL"},
+                                                                        {SIGTRAP, "SIGTRAP"},
+                                                                        {SIGABRT, "SIGABRT"},
+                                                                        {SIGBUS, "SIGBUS"},
+                                                                        {SIGFPE, "SIGFPE"},
+                                                                        {SIGKILL, "SIGKILL"},
+                                                                        {SIGSEGV, "SIGSEGV"},
+                                                                        {SIGPIPE, "SIGPIPE"},
+                                                                        {SIGTERM, "SIGTERM"}}};
+    for (const auto& [number, name] : names) {
+        if (number == signal) return name;
+    }
+    return format("signal {}", signal);
+}
+
+std::optional<int> signal_named(std::string_view name) {
+    for (int signal = 1; signal < NSIG; ++signal) {
+        if (signal_name(signal) == name) return signal;
+    }
+    return std::nullopt;
 }
 
 }  // namespace launchcheck

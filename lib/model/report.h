@@ -19,7 +19,7 @@ namespace launchcheck {
 
 // How one kernel was launched on one architecture.
 struct KernelStats {
-    static constexpr std::size_t most_shapes = 8;
+    static constexpr std::size_t most_shapes = 8;  // A kernel may get a new shape at every launch.
 
     std::string kernel;  // Demangled.
     std::string architecture;
@@ -34,7 +34,7 @@ struct KernelStats {
     bool absorb(const KernelStats& other);
 };
 
-// Of its limit, from 0 to 1.
+// How much of its limit a value takes, from 0 to 1.
 inline double share_of(const Measure& measure) {
     return measure.limit == 0 ? 1 : static_cast<double>(measure.value) / static_cast<double>(measure.limit);
 }
@@ -47,7 +47,7 @@ struct Totals {
     std::uint64_t mispredicted = 0;
     std::uint64_t kernels_dry_run = 0;
     std::uint64_t kernels_without_ptx = 0;
-    std::uint64_t other_kernels = 0;  // Those that are not the user's own.
+    std::uint64_t other_kernels = 0;  // Kernels that are not the user's own.
     std::uint64_t other_kernels_dry_run = 0;
     std::uint64_t launches_passed_over = 0;  // Of the user's own kernels.
 
@@ -89,6 +89,12 @@ inline constexpr auto total_fields = std::to_array<TotalField>({
     {"also_on_skipped", &Totals::also_on_skipped},
 });
 
+constexpr auto names_for(Checked /*type*/) { return std::array{"followed", "gpu", "partly", "no"}; }
+
+// "SIGSEGV".
+std::string signal_name(int signal);
+std::optional<int> signal_named(std::string_view name);
+
 // How a watched program ended.
 struct Ending {
     int number = 0;
@@ -114,7 +120,7 @@ struct Report {
     std::vector<KernelStats> stats;
     std::vector<KernelCoverage> coverage;
     std::set<std::string> providers;  // Of the other kernels, such as PyTorch.
-    Ranks ranks;                      // Those that left a record.
+    Ranks ranks;                      // The ranks that left a record.
     std::uint64_t jobs_left_out = 0;
     std::vector<std::string> unmet;  // Requirements, such as --require-launches. Each fails the job.
     std::vector<std::string> unused_suppressions;

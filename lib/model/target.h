@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <map>
 #include <string>
 
 #include "model/device.h"
@@ -19,12 +20,7 @@ struct PtxVersion {
 };
 
 // "8.4".
-inline std::optional<PtxVersion> parse_ptx_version(std::string_view name) {
-    const auto dot = std::min(name.find('.'), name.size());
-    const auto major = whole_number<std::uint32_t>(name.substr(0, dot));
-    const auto minor = whole_number<std::uint32_t>(name.substr(std::min(dot + 1, name.size())));
-    return major && minor ? std::optional{PtxVersion{*major, *minor}} : std::nullopt;
-}
+inline std::optional<PtxVersion> parse_ptx_version(std::string_view name) { return parse_dotted<PtxVersion>(name); }
 
 // The Jetsons and their kin. NVIDIA's guide allows no machine code to move to or from one, and so does nvlink up
 // to 13.0.
@@ -75,5 +71,13 @@ struct Target {
 
     auto operator<=>(const Target&) const = default;
 };
+
+struct HeldCode {
+    std::uint32_t modules = 0;
+    std::optional<PtxVersion> ptx_version;  // The newest.
+};
+
+// What an image holds, as far as it decides where the image runs.
+using Holdings = std::map<Target, HeldCode>;
 
 }  // namespace launchcheck

@@ -23,12 +23,12 @@ std::size_t printable_length(std::string_view rest) {
         point = point << 6 | (byte(i) & 0x3f);
     }
     constexpr std::array<char32_t, 5> least_for_length{0, 0, 0xa0, 0x800, 0x10000};
-    const bool breaks_or_turns_a_line = (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
+    const bool breaks_or_reorders = (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
     const bool is_no_character = (point >= 0xd800 && point <= 0xdfff) || (point | 1) == 0xffff || point > 0x10ffff;
-    return point < least_for_length.at(length) || breaks_or_turns_a_line || is_no_character ? 0 : length;
+    return point < least_for_length.at(length) || breaks_or_reorders || is_no_character ? 0 : length;
 }
 
-// Of the code for a terminal's colour that the text begins with, or 0.
+// The length of the code for a terminal's colour that the text begins with, or 0.
 std::size_t colour_code_length(std::string_view text) {
     for (const std::string_view lead : {"\033[", "^[[", "\\033[", "\\e[", "\\x1b[", "\\u001b[", "ESC[", "["}) {
         const auto end = text.starts_with(lead) ? text.find_first_not_of("0123456789;", lead.size()) : text.size();
@@ -91,6 +91,10 @@ std::string_view trimmed(std::string_view text) {
     constexpr std::string_view blanks = " \t\r";
     const auto first = text.find_first_not_of(blanks);
     return first == std::string_view::npos ? "" : text.substr(first, text.find_last_not_of(blanks) - first + 1);
+}
+
+std::string_view without_byte_order_mark(std::string_view text) {
+    return text.substr(text.starts_with("\xef\xbb\xbf") ? 3 : 0);
 }
 
 std::string replaced(std::string_view text, std::string_view part, std::string_view by) {
@@ -177,14 +181,6 @@ std::string to_text(const std::set<std::uint32_t>& numbers) {
     return joined(runs, ", ");
 }
 
-std::optional<ComputeCapability> parse_dotted_capability(std::string_view text) {
-    const auto dot = text.find('.');
-    if (dot == std::string_view::npos) return std::nullopt;
-    const auto major = whole_number<std::uint32_t>(text.substr(0, dot));
-    const auto minor = whole_number<std::uint32_t>(text.substr(dot + 1));
-    return major && minor ? std::optional{ComputeCapability{*major, *minor}} : std::nullopt;
-}
-
 std::string cuda_version_name(int version) { return format("{}.{}", version / 1000, version % 1000 / 10); }
 
 std::string architecture_name(ComputeCapability capability) {
@@ -197,13 +193,13 @@ std::string printable(std::string_view text) {
         std::size_t run = 0;
         while (const auto length = printable_length(text.substr(run))) run += length;
         result += text.substr(0, run);
-        if (run < text.size()) result += launchcheck::format("\\x{:02x}", static_cast<unsigned char>(text[run++]));
+        if (run < text.size()) result += format("\\x{:02x}", static_cast<unsigned char>(text[run++]));
         text.remove_prefix(run);
     }
     // GitHub Actions, Azure Pipelines and TeamCity take these for a command, wherever they stand in a line.
     if (result.find("##") == std::string::npos) return result;
     for (const std::string_view start : {"##", "##vso", "##teamcity"})
-        result = replaced(result, launchcheck::format("{}[", start), launchcheck::format("{}\\x5b", start));
+        result = replaced(result, format("{}[", start), format("{}\\x5b", start));
     return result;
 }
 

@@ -1,3 +1,5 @@
+// Making and taking apart text, and how the model's values are printed.
+
 #pragma once
 
 // fmt's engine is slow to compile, so text.cpp alone holds it, and other files see only fmt's interface. Its assertions
@@ -5,6 +7,7 @@
 #define FMT_ASSERT(condition, message) static_cast<void>(sizeof(condition))
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <charconv>
 #include <cstdint>
 #include <initializer_list>
@@ -45,6 +48,7 @@ bool starts_with_any(std::string_view text, std::initializer_list<std::string_vi
 inline std::string_view file_name_of(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 std::string_view trimmed(std::string_view text);
+std::string_view without_byte_order_mark(std::string_view text);
 std::string replaced(std::string_view text, std::string_view part, std::string_view by);
 
 // Whether all of `text` fits `pattern`, in which * stands for any text and ? for any one byte. There are no classes
@@ -64,7 +68,6 @@ std::vector<std::string> limiting_resources(const Occupancy& occupancy);
 std::string to_text(const std::set<std::uint32_t>& numbers);
 // "9.0".
 std::string to_text(ComputeCapability capability);
-std::optional<ComputeCapability> parse_dotted_capability(std::string_view text);
 // "sm_90".
 std::string architecture_name(ComputeCapability capability);
 // "12.4" for 12040.
@@ -76,6 +79,29 @@ std::optional<Number> whole_number(std::string_view digits, int base = 10) {
     Number value = 0;
     const auto [end, error] = std::from_chars(digits.begin(), digits.end(), value, base);
     return error == std::errc{} && end == digits.end() ? std::optional{value} : std::nullopt;
+}
+
+// A ComputeCapability or a PtxVersion from such as "8.6".
+template <class Version>
+std::optional<Version> parse_dotted(std::string_view text) {
+    const auto dot = text.find('.');
+    if (dot == std::string_view::npos) return std::nullopt;
+    const auto major = whole_number<std::uint32_t>(text.substr(0, dot));
+    const auto minor = whole_number<std::uint32_t>(text.substr(dot + 1));
+    return major && minor ? std::optional{Version{*major, *minor}} : std::nullopt;
+}
+
+// What an enumerator is called in every format. Its type has a function `names_for`, which lists them in their order.
+template <class Enum>
+requires std::is_enum_v<Enum> std::string_view name_of(Enum value) {
+    return names_for(value).at(static_cast<std::size_t>(value));
+}
+
+template <class Enum>
+std::optional<Enum> value_named(std::string_view name) {
+    const auto names = names_for(Enum{});
+    const auto found = std::ranges::find(names, name);
+    return found == names.end() ? std::nullopt : std::optional{static_cast<Enum>(found - names.begin())};
 }
 
 // With control characters and bytes that are not UTF-8 written as \xNN, so that no name can steer a terminal.

@@ -3,10 +3,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <chrono>
+#include <climits>
+#include <cstdlib>
 #include <new>
 #include <string>
 #include <vector>
+
+#include "model/text.h"
 
 namespace launchcheck {
 
@@ -35,15 +40,22 @@ void remember_start() noexcept {
     }
 }
 
-std::string_view value_at_start(std::string_view variable) {
+std::string value_of(const char* variable) {
+    if (const char* value = std::getenv(variable)) return value;
     if (!process_start) return {};
-    for (const std::string_view each : process_start->variables) {
+    for (const auto& each : process_start->variables) {
         if (each.substr(0, each.find('=')) == variable) return each.substr(each.find('=') + 1);
     }
     return {};
 }
 
 std::optional<std::time_t> time_of_start() { return process_start ? std::optional{process_start->time} : std::nullopt; }
+
+std::string host_name() {
+    std::array<char, HOST_NAME_MAX + 1> name{};
+    gethostname(name.data(), name.size() - 1);
+    return replaced(name.data(), "/", "_");
+}
 
 bool has_stderr() {
     struct stat now {};

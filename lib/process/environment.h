@@ -1,3 +1,6 @@
+// This process's variables, its time of start and its stderr. They are remembered at the start, since a program may
+// change them before its first call to CUDA.
+
 #pragma once
 
 #include <unistd.h>
@@ -14,13 +17,8 @@
 
 namespace launchcheck {
 
-// What the process was started with, since a program may change it before its first call to CUDA.
-
 // For the start of the process, while it has one thread.
 void remember_start() noexcept;
-
-// The value that one of launchcheck's own variables had then. It is empty for any other variable.
-std::string_view value_at_start(std::string_view variable);
 
 // Nothing, if the start was not remembered.
 std::optional<std::time_t> time_of_start();
@@ -30,16 +28,9 @@ std::optional<std::time_t> time_of_start();
 bool has_stderr();
 
 // Empty if it is not set. One of launchcheck's own that the program has removed keeps its first value.
-inline std::string value_of(const char* variable) {
-    const char* value = std::getenv(variable);
-    return std::string{value ? value : value_at_start(variable)};
-}
+std::string value_of(const char* variable);
 
-// It can be part of a file's name.
-inline std::string host_name() {
-    std::array<char, HOST_NAME_MAX + 1> name{};
-    gethostname(name.data(), name.size() - 1);
-    return replaced(name.data(), "/", "_");
-}
+// The name has no slash, so it can be part of a file's name.
+std::string host_name();
 
 }  // namespace launchcheck

@@ -18,18 +18,13 @@ HostMemory::HostMemory() {
         const bool parsed = std::sscanf(line.c_str(), "%" SCNx64 "-%" SCNx64 " %c%*s %*s %15s %" SCNu64, &begin, &end,
                                         &readable, device.data(), &inode) == 5;
         if (parsed && readable == 'r' && line.find("/dev/nvidia") == std::string::npos)
-            by_end_[end] = {begin, device.data(), inode};
+            mappings_.insert({begin, end - begin, device.data(), inode});
     }
 }
 
-const HostMemory::Mapping* HostMemory::mapping_at(std::uint64_t address) const {
-    const auto found = by_end_.upper_bound(address);
-    return found != by_end_.end() && found->second.begin <= address ? &found->second : nullptr;
-}
-
 bool HostMemory::are_of_different_files(std::uint64_t first, std::uint64_t second) const {
-    const auto* a = mapping_at(first);
-    const auto* b = mapping_at(second);
+    const auto* a = mappings_.holder_of(first);
+    const auto* b = mappings_.holder_of(second);
     return a && b && a->inode != 0 && b->inode != 0 && (a->inode != b->inode || a->device != b->device);
 }
 

@@ -12,6 +12,7 @@
 #include <tuple>
 #include <utility>
 
+#include "model/text.h"
 #include "process/host_memory.h"
 #include "process/processor.h"
 
@@ -81,8 +82,7 @@ std::string LoadedModule::path() const {
 
 std::string_view LoadedModule::name() const {
     if (const auto* soname = dynamic_entry(DT_SONAME)) return table<char>(DT_STRTAB) + soname->d_un.d_val;
-    const std::string_view path = path_;
-    return path.substr(path.rfind('/') + 1);
+    return file_name_of(path_);
 }
 
 const ElfW(Phdr) * LoadedModule::segment_with(std::uintptr_t address, std::size_t size) const {
@@ -198,7 +198,7 @@ std::optional<LoadedModule> module_named(std::string_view prefix) {
 
 std::vector<void*> definitions_of(std::string_view name, std::string_view version) {
     std::vector<void*> found;
-    found.reserve(16);  // Nothing may throw under the loader's lock.
+    found.reserve(16);  // Nothing may throw under the loader's lock, so the list does not grow.
     for_each_module([&](const dl_phdr_info& info) {
         if (auto* address = LoadedModule{info}.symbol(name, version)) found.push_back(address);
         return found.size() == found.capacity();

@@ -1,3 +1,8 @@
+// The program and the libraries that are loaded in this process.
+//
+// This file reads the loader's tables itself. dlsym and dladdr would clear the program's pending dlerror(), take a lock
+// that a library's constructor may hold while it waits for us, and miss libraries that were opened with RTLD_LOCAL.
+
 #pragma once
 
 #include <link.h>
@@ -18,11 +23,6 @@ namespace launchcheck {
 // When this is set, the next dl_iterate_phdr in the preloaded library goes through a copy of the loader's list, and
 // holds no lock. A visitor may then take its time, but must use only each module's name and base address.
 [[gnu::tls_model("initial-exec")]] inline constinit thread_local bool lists_copy_of_modules = false;
-
-// The program and the libraries that are loaded in this process.
-//
-// This reads the loader's tables itself. dlsym and dladdr would clear the program's pending dlerror(), take a lock that
-// a library's constructor may hold while it waits for us, and miss libraries that were opened with RTLD_LOCAL.
 
 // A view that holds for as long as the module stays loaded.
 class LoadedModule {
@@ -47,6 +47,11 @@ public:
 
     // What the module itself defines under `name`, or null. With no version, that of the default version.
     void* symbol(std::string_view name, std::string_view version = {}) const;
+
+    template <class Function>
+    Function* function(std::string_view name) const {
+        return reinterpret_cast<Function*>(symbol(name));
+    }
 
     // Where the loader has put the address of a function that the module calls: the first whose name has this start.
     struct Import {

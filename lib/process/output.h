@@ -1,3 +1,5 @@
+// Writing text out. This also runs inside other people's programs, so it keeps no file open and raises no signal.
+
 #pragma once
 
 #include <unistd.h>
@@ -27,8 +29,6 @@ public:
 private:
     int number_;
 };
-
-// Writing text out. This also runs inside other people's programs, so it keeps no file open and raises no signal.
 
 // A write to a pipe with no reader raises SIGPIPE, and one past the limit on file sizes SIGXFSZ. Either would end a
 // program that wrote nothing itself. `write` returns 0 or an errno, and so does this.

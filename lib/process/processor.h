@@ -1,6 +1,6 @@
-#pragma once
-
 // All that depends on the processor.
+
+#pragma once
 
 #include <elf.h>
 #include <unwind.h>
@@ -10,7 +10,7 @@
 #include <optional>
 #include <string_view>
 
-// Direct branches in machine code that is mapped in this process. Each function looks at the start of `code`.
+// A function that takes `code` reads the direct branch at its start. The code is mapped in this process.
 namespace launchcheck::processor {
 
 // A function that does nothing but jump: to `address`, or to where the pointer at `address` points.
@@ -106,14 +106,14 @@ inline std::optional<Thunk> thunk_at(std::string_view code) {
                  true};
 }
 
-// Under -mbranch-protection, one that is saved on the stack has a signature in its high bits.
+// Under -mbranch-protection, a return address that is saved on the stack has a signature in its high bits.
 inline std::uintptr_t without_signature(std::uintptr_t return_address) {
     register std::uintptr_t link asm("x30") = return_address;
     asm("hint #7" : "+r"(link));  // xpaclri, which does nothing on a processor without signatures
     return link;
 }
 
-// It follows the caller's frame pointer, to which x29 points.
+// The return address follows the caller's frame pointer, to which x29 points.
 inline std::optional<std::uintptr_t> return_slot(_Unwind_Context* frame) { return _Unwind_GetGR(frame, 29) + 8; }
 
 struct FloatState {

@@ -41,7 +41,7 @@ void ask_for_bounds() {
     stacks.roomy_to = reinterpret_cast<std::uintptr_t>(bottom) + size;
 }
 
-// It is unmapped when its thread ends. Null if there is no memory.
+// The stack is unmapped when its thread ends. Null if there is no memory.
 char* new_spare_stack() {
     static const auto key = [] {
         pthread_key_t made{};

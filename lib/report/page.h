@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "model/finding.h"
 #include "model/text.h"
 
 namespace launchcheck {
@@ -14,10 +15,14 @@ namespace style {
 inline constexpr std::string_view bold = "1";
 inline constexpr std::string_view margin = "1;34";
 inline constexpr std::string_view good = "1;32";
-inline constexpr std::array<std::string_view, 3> by_severity{"1;36", "1;33", "1;31"};
+inline constexpr std::string_view bad = "1;31";
+
+constexpr std::string_view of(Severity severity) {
+    return severity == Severity::error ? bad : severity == Severity::warning ? "1;33" : "1;36";
+}
 }  // namespace style
 
-// Breaks `text` at spaces to fit a screen. It begins in column `indent`, and so does each later line.
+// Breaks `text` at spaces to fit a screen. Each line begins in column `indent`.
 std::string wrapped(std::string_view text, std::size_t indent);
 
 // Text for a terminal. A body may hold anything: it is made printable.

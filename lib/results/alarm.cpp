@@ -72,9 +72,9 @@ void send_alarm(const Alarm& alarm, const std::string& run_stem) {
         if (alarm.stem.empty() && !run_stem.empty()) mkdir(folder_for(alarm, run_stem).c_str(), S_IRWXU);
         return;
     }
-    // Its queue is short, and `run` may have been stopped.
-    const timeval patience{.tv_sec = 5};
-    setsockopt(sender.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+    // The socket's queue is short, and `run` may have been stopped. The program must not hang for that.
+    const timeval timeout{.tv_sec = 5};
+    setsockopt(sender.get(), SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
     const auto message = format("{}\n{}\n{}", variable, letter_of(alarm), alarm.stem);
     while (send(sender.get(), message.data(), message.size(), MSG_NOSIGNAL) < 0 && errno == EINTR) {
     }

@@ -18,7 +18,7 @@ inline constexpr const char* alarm_variable = "LAUNCHCHECK_INTERNAL_ALARM";
 
 struct Alarm {
     std::optional<Severity> found;  // Nothing for a process that only says that it has no record.
-    std::string stem;               // Of the record that should hold the finding. It may be empty.
+    std::string stem;               // Of the record that should hold the finding. May be empty.
 };
 
 // To the innermost `run` around this process, if there is one. `run_stem` is that one's record, where it is known.
@@ -28,12 +28,12 @@ class AlarmListener {
 public:
     explicit AlarmListener(std::string run_stem);
 
-    // A sandbox may forbid it.
+    // A sandbox may forbid sockets.
     bool is_open() const { return socket_.get() >= 0; }
     const std::string& variables_value() const { return value_; }
     int descriptor() const { return socket_.get(); }
 
-    // Those that have come since the last call.
+    // The alarms that have come since the last call.
     std::vector<Alarm> take();
 
 private:

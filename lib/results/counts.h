@@ -46,7 +46,7 @@ struct Counts {
     // Threads count apart, in cache lines of their own. A total is the sum over all stripes.
     struct alignas(64) Stripe : Totals {};
 
-    Counter findings;  // Repeats included. It tells the pytest plugin that there is news.
+    Counter findings;  // Repeats included. A change tells the pytest plugin that there is a new finding.
     CountsLayout layout;
     Counter unrecorded;  // In the counts of `run`: processes that could not begin a record, and count here.
     // These tell what was left undone, however the process ends.

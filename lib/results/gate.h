@@ -20,10 +20,10 @@ struct Gate {
     std::optional<std::uint32_t> expect_ranks;
 };
 
-// Unless the report has it already.
+// Adds an unmet requirement, unless the report has it already.
 void add_unmet(Report& report, const std::string& unmet);
 
-// Adds the requirements that it does not meet to the report.
+// Adds the requirements that the report does not meet.
 void apply_requirements(Report& report, const Gate& gate);
 
 bool fails(Severity severity, FailOn threshold);

@@ -21,60 +21,61 @@ namespace launchcheck {
 namespace {
 
 // The number of a machine, and a rank that counts within that machine.
-using Seat = std::pair<std::uint32_t, std::uint32_t>;
+using NodeRank = std::pair<std::uint32_t, std::uint32_t>;
 
-std::optional<Seat> seat_of(const RecordHeader& header) {
-    return header.origin.rank ? std::optional{Seat{header.node, *header.origin.rank}} : std::nullopt;
+std::optional<NodeRank> node_rank_of(const RecordHeader& header) {
+    return header.origin.rank ? std::optional{NodeRank{header.node, *header.origin.rank}} : std::nullopt;
 }
 
 // One command with all of its processes, or several that belong together.
-struct Span {
-    std::vector<const RecordLabel*> labels;  // The first is that of `run`, if it has one.
-    std::set<Seat> ranks;
+struct RecordGroup {
+    std::vector<const RecordLabel*> labels;  // The record of `run` is the first, if there is one.
+    std::set<NodeRank> ranks;
     std::uint64_t ended = 0;
 
     const RecordHeader& header() const { return labels.front()->header; }
 };
 
-std::vector<Span> runs_of(const std::vector<RecordLabel>& labels) {
-    std::vector<Span> runs;
+std::vector<RecordGroup> runs_of(const std::vector<RecordLabel>& labels) {
+    std::vector<RecordGroup> runs;
     std::map<std::string_view, std::size_t> by_name;
     for (const auto& label : labels) {
         const auto [entry, is_new] = by_name.try_emplace(label.header.run, runs.size());
         auto& run = is_new ? runs.emplace_back() : runs[entry->second];
         run.labels.insert(label.header.is_runs_own ? run.labels.begin() : run.labels.end(), &label);
         run.ended = std::max(run.ended, label.ended.value_or(label.header.started));
-        if (label.header.origin.rank && !label.header.is_runs_own) run.ranks.insert(*seat_of(label.header));
+        if (label.header.origin.rank && !label.header.is_runs_own) run.ranks.insert(*node_rank_of(label.header));
     }
     // Under `srun launchcheck run torchrun`, the rank of `run` is only the number of its machine.
     for (auto& run : runs) {
-        if (run.ranks.empty() && run.header().origin.rank) run.ranks = {*seat_of(run.header())};
+        if (run.ranks.empty() && run.header().origin.rank) run.ranks = {*node_rank_of(run.header())};
     }
     return runs;
 }
 
-bool begins_anew(const Span& run, const Span& job) {
+bool begins_anew(const RecordGroup& run, const RecordGroup& job) {
     if (run.header().job_is_named) return false;
     if (run.ranks.empty() || job.ranks.empty()) return run.header().started > job.ended;
-    return std::ranges::any_of(run.ranks, [&](Seat rank) { return job.ranks.contains(rank); });
+    return std::ranges::any_of(run.ranks, [&](NodeRank rank) { return job.ranks.contains(rank); });
 }
 
-// Lightning does not say how many ranks a machine has. It is taken to be the most that one of them shows.
-Job job_of(Span& span) {
+// Lightning does not say how many ranks a machine has. So the most that any machine shows is taken.
+Job job_of(RecordGroup& group) {
     std::uint32_t per_node = 0;
-    for (const auto& [node, rank] : span.ranks) per_node = std::max(per_node, rank + 1);
-    const auto rank_at = [&](Seat seat) { return seat.first * per_node + seat.second; };
+    for (const auto& [node, rank] : group.ranks) per_node = std::max(per_node, rank + 1);
+    const auto rank_at = [&](NodeRank place) { return place.first * per_node + place.second; };
     Job job;
-    for (const auto& seat : span.ranks) job.ranks.insert(rank_at(seat));
-    std::ranges::stable_sort(span.labels, {}, [](const RecordLabel* label) { return seat_of(label->header); });
-    for (const auto* label : span.labels) {
-        const auto seat = seat_of(label->header);
-        job.records.push_back({label->path, seat ? std::optional{rank_at(*seat)} : std::nullopt});
+    for (const auto& place : group.ranks) job.ranks.insert(rank_at(place));
+    std::ranges::stable_sort(group.labels, {}, [](const RecordLabel* label) { return node_rank_of(label->header); });
+    for (const auto* label : group.labels) {
+        const auto place = node_rank_of(label->header);
+        job.records.push_back({label->path, place ? std::optional{rank_at(*place)} : std::nullopt});
     }
     return job;
 }
 
-constexpr std::uint64_t largest_report = std::uint64_t{1} << 30;
+constexpr std::uint64_t largest_report = std::uint64_t{1}
+                                         << 30;  // A report is parsed in memory, at several times its size.
 
 Report read_saved(const JobRecord& file, const SourceRoot& root) {
     if (!is_record(file.path)) return report_from_json(read_whole_file(file.path, largest_report), root.to_whole());
@@ -91,13 +92,13 @@ bool has_error(const Job& job) {
     return std::ranges::any_of(job.records, [](const JobRecord& record) {
         try {
             return fails(read_record(record.path), FailOn::error);
-        } catch (const InputError&) {  // It is not asked for.
+        } catch (const InputError&) {  // Nobody has asked for this record.
             return false;
         }
     });
 }
 
-// Whether it has a blind spot, a kernel that was not checked or a lost finding that the other lacks.
+// Whether a report has a blind spot, a kernel that was not checked or a lost finding that the other lacks.
 bool lacks_more(const Report& report, const Report& other) {
     const auto is_new = [&](const std::string& each) { return std::ranges::count(other.blind_spots, each) == 0; };
     return std::ranges::any_of(report.blind_spots, is_new) || count_gaps(report) > count_gaps(other) ||
@@ -206,7 +207,7 @@ private:
         return false;
     }
 
-    std::set<std::pair<std::string, std::uint32_t>> processes_;  // Those with a record, by host and id.
+    std::set<std::pair<std::string, std::uint32_t>> processes_;  // The ones with a record, by host and id.
     const MergeOptions& options_;
     Report& report_;
     std::set<std::string> taken_;
@@ -216,25 +217,25 @@ private:
 
 std::vector<Job> jobs_of(std::vector<RecordLabel> labels) {
     std::ranges::stable_sort(labels, {}, [](const RecordLabel& label) { return label.header.started; });
-    std::vector<Span> spans;
+    std::vector<RecordGroup> groups;
     std::map<std::string_view, std::size_t> latest_by_id;
     for (const auto& run : runs_of(labels)) {
         const auto [entry, is_new] = latest_by_id.try_emplace(run.header().job);
-        if (is_new || begins_anew(run, spans[entry->second])) {
-            entry->second = spans.size();
-            spans.emplace_back();
+        if (is_new || begins_anew(run, groups[entry->second])) {
+            entry->second = groups.size();
+            groups.emplace_back();
         }
-        auto& job = spans[entry->second];
+        auto& job = groups[entry->second];
         job.labels.insert(job.labels.end(), run.labels.begin(), run.labels.end());
         job.ranks.insert(run.ranks.begin(), run.ranks.end());
         job.ended = std::max(job.ended, run.ended);
     }
     // A name can come back after other jobs, and then its job is the latest.
-    std::ranges::stable_sort(spans, {}, [](const Span& job) {
+    std::ranges::stable_sort(groups, {}, [](const RecordGroup& job) {
         return job.header().job_is_named ? job.labels.back()->header.started : job.header().started;
     });
-    std::vector<Job> jobs(spans.size());
-    std::ranges::transform(spans, jobs.begin(), job_of);
+    std::vector<Job> jobs(groups.size());
+    std::ranges::transform(groups, jobs.begin(), job_of);
     return jobs;
 }
 

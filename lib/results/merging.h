@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "results/record_reading.h"
+#include "results/record.h"
 #include "results/tally.h"
 
 namespace launchcheck {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "model/input.h"
@@ -14,22 +15,24 @@
 namespace launchcheck {
 namespace {
 
+enum class Places : std::uint8_t { all, shown };
+
+// People are shown only the first frame of a stack, and the first suspects.
 template <class Visit>
-void for_each_path(Finding& finding, Visit visit) {
-    const auto in_frame = [&](Frame& frame) {
-        visit(frame.file);
-        visit(frame.module);
+void for_each_frame(Finding& finding, Places places, const Visit& visit) {
+    const auto first = [&](auto& items, std::size_t shown) {
+        return std::span{items}.first(places == Places::all ? items.size() : std::min(shown, items.size()));
     };
     const auto in_optional = [&](std::optional<Frame>& frame) {
-        if (frame) in_frame(*frame);
+        if (frame) visit(*frame);
     };
     const auto in_site = [&](Site& site) {
-        for (auto& frame : site.stack) in_frame(frame);
+        for (auto& frame : first(site.stack, 1)) visit(frame);
         in_optional(site.python);
     };
     in_site(finding.site);
     for (auto& call : finding.related) in_optional(call.location);
-    for (auto& suspect : finding.suspects) in_site(suspect.site);
+    for (auto& suspect : first(finding.suspects, suspects_shown)) in_site(suspect.site);
     if (finding.witness) in_optional(finding.witness->location);
 }
 
@@ -45,7 +48,7 @@ std::filesystem::path repository_around(const std::filesystem::path& start) {
 }
 
 void quote(Frame& frame, const SourceTimes& times) {
-    constexpr std::uint64_t largest_source = 16 << 20;
+    constexpr std::uint64_t largest_source = 16 << 20;  // The program waits while the whole file is read.
     // Python reads a file at some time after its start.
     auto built_at = frame.built_at || !frame.file.ends_with(".py") ? frame.built_at : time_of_start();
     // A binary that was copied has the time of the copy, but its line table still has the source's.
@@ -62,22 +65,6 @@ void quote(Frame& frame, const SourceTimes& times) {
         frame.source = line_of(read_whole_file(path, largest_source), *frame.line);
     } catch (const InputError&) {  // The finding does without it.
     }
-}
-
-template <class Visit>
-void for_each_shown(Finding& finding, const Visit& visit) {
-    const auto in_optional = [&](std::optional<Frame>& frame) {
-        if (frame) visit(*frame);
-    };
-    const auto in_site = [&](Site& site) {
-        if (!site.stack.empty()) visit(site.stack.front());
-        in_optional(site.python);
-    };
-    in_site(finding.site);
-    if (finding.witness) in_optional(finding.witness->location);
-    for (auto& call : finding.related) in_optional(call.location);
-    for (std::size_t i = 0; i < std::min(finding.suspects.size(), suspects_shown); ++i)
-        in_site(finding.suspects[i].site);
 }
 
 }  // namespace
@@ -108,7 +95,10 @@ std::string SourceRoot::relative(const std::string& path) const {
 }
 
 Finding SourceRoot::relative(Finding finding) const {
-    for_each_path(finding, [&](std::string& path) { path = relative(path); });
+    for_each_frame(finding, Places::all, [&](Frame& frame) {
+        frame.file = relative(frame.file);
+        frame.module = relative(frame.module);
+    });
     return finding;
 }
 
@@ -145,9 +135,8 @@ bool is_source_file(std::string_view path) {
 }
 
 std::string line_of(std::string_view content, std::uint32_t number) {
-    constexpr std::size_t most_characters = 100;
-    constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
-    if (content.starts_with(byte_order_mark)) content.remove_prefix(byte_order_mark.size());
+    constexpr std::size_t most_characters = 100;  // With its margin, a quote fits a screen's line.
+    content = without_byte_order_mark(content);
     const auto is_line_end = [](char each) { return each == '\n' || each == '\r'; };
     for (; number > 1 && !content.empty(); --number) {
         content = {std::ranges::find_if(content, is_line_end), content.end()};
@@ -160,11 +149,11 @@ std::string line_of(std::string_view content, std::uint32_t number) {
 }
 
 void quote_source(Finding& finding, const SourceTimes& times) {
-    for_each_shown(finding, [&](Frame& frame) { quote(frame, times); });
+    for_each_frame(finding, Places::shown, [&](Frame& frame) { quote(frame, times); });
 }
 
 void remove_quotes(Finding& finding) {
-    for_each_shown(finding, [](Frame& frame) { frame.source.clear(); });
+    for_each_frame(finding, Places::shown, [](Frame& frame) { frame.source.clear(); });
 }
 
 }  // namespace launchcheck

@@ -1,3 +1,6 @@
+// The source files that findings point to: their paths in a report, and quotes of their lines. A quote is read when the
+// finding is made and travels with it. So a saved report shows the code as it was, and reading one opens no other file.
+
 #pragma once
 
 #include <cstdint>
@@ -38,10 +41,7 @@ private:
 // Where to pin a finding whose paths are relative: its first line in the repository, or else its location, or null.
 const Frame* anchor_of(const Finding& finding);
 
-// The text of the lines that a finding points to. It is read when the finding is made and travels with it, so a saved
-// report keeps showing the code as it was, and reading one opens no other file.
-
-// Without its indentation, and cut after 100 characters. Empty if `content` has no such line.
+// A line without its indentation, and cut after 100 characters. Empty if `content` has no such line.
 std::string line_of(std::string_view content, std::uint32_t number);
 
 // By its ending.

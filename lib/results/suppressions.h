@@ -1,18 +1,22 @@
+// Findings that a team knows of and accepts, and the file that lists them.
+
 #pragma once
 
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
 
+#include "model/answers.h"
 #include "model/finding.h"
 #include "results/source.h"
 
 namespace launchcheck {
 
-// Findings that a team knows of and accepts. An empty pattern fits any.
+// An empty pattern fits any.
 struct Suppression {
     std::string rule;
     std::string kernel;
@@ -42,5 +46,17 @@ private:
 
 // An entry that fits this mistake wherever it moves to within its file.
 Suppression suppression_for(const Finding& finding, const SourceRoot& root, std::string reason);
+
+// The two readers throw an InputError that names the file and the line.
+std::vector<Suppression> parse_suppressions(std::string_view source, const std::string& file,
+                                            std::span<const RuleSummary> rules);
+Suppressions load_suppressions(const std::string& file, std::span<const RuleSummary> rules, const SourceRoot& root);
+
+// Appends entries that `to_text` gave, so that what people wrote stays, and returns all that the file then holds. It
+// writes nothing if the file could not be read afterwards.
+Suppressions append_suppressions(const std::string& file, const std::set<std::string>& entries,
+                                 std::span<const RuleSummary> rules, const SourceRoot& root);
+
+std::string to_text(const Suppression& suppression);
 
 }  // namespace launchcheck

@@ -67,7 +67,7 @@ std::vector<Total> totals_for_dropped(Severity weight) {
 }
 
 bool add_blind_spot(Report& report, const std::string& blind_spot) {
-    constexpr std::size_t max_blind_spots = 100;
+    constexpr std::size_t max_blind_spots = 100;  // Nobody reads more, and each new one is compared with all.
     auto& known = report.blind_spots;
     if (known.size() > max_blind_spots || std::ranges::find(known, blind_spot) != known.end()) return false;
     known.push_back(known.size() < max_blind_spots ? blind_spot : "there are more blind spots than these");

@@ -22,7 +22,7 @@ inline constexpr std::string_view too_many_kernels = "--stats has no room for an
 // one mistake, and a wrapper that is handed two different bad sizes from two places is two.
 bool same_mistake(const Finding& a, const Finding& b);
 
-// Those that count a finding for which there is no room.
+// The totals that count a finding for which there is no room.
 std::vector<Total> totals_for_dropped(Severity weight);
 
 // False if the report had it already.
@@ -38,7 +38,7 @@ public:
     struct Entry {
         std::optional<std::size_t> index;  // In the report's findings. Nothing, if it was dropped.
         bool is_new = false;
-        Severity weight = Severity::note;  // Its severity, but a note's if it is suppressed.
+        Severity weight = Severity::note;  // The finding's severity, or `note` if it is suppressed.
     };
 
     // Adds a finding, or its count and ranks to an earlier one of the same mistake.

@@ -28,7 +28,7 @@ void explain_operand(Finding& finding, const MemoryOperand& operand, std::uint64
     }
 }
 
-// No program expects these, as it may expect to run out of memory.
+// A program may expect to run out of memory, but none expects these errors from a copy.
 bool is_lost_copy(std::string_view call, CudaError error) {
     return contains_any(call, {"Memcpy"}) &&
            (error.code == error::invalid_value || error.code == error::invalid_pitch ||

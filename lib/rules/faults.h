@@ -1,3 +1,5 @@
+// kernel-fault, bad-pointer and kernel-hang. The unfinished launches are ranked by the evidence against each.
+
 #pragma once
 
 #include <chrono>
@@ -11,12 +13,6 @@
 #include "model/finding.h"
 
 namespace launchcheck {
-
-// What a fatal error means, and what to look for.
-std::string fault_explanation(CudaError error);
-
-// What the kernel did, as in "a kernel accessed an illegal address".
-std::string fault_action(CudaError error);
 
 // kernel-fault, and before it bad-pointer where the likeliest suspect has one. `messenger` is where the error surfaced.
 std::vector<Finding> fault_findings(const FaultFacts& facts, CudaError error, const Site& messenger,

@@ -24,8 +24,7 @@ std::string remedy(CudaError error) {
         case error::capture_unsupported:
         case error::captured_event:
             return "Move the call out of the capture: nothing in it may wait, ask whether work is done, or allocate "
-                   "other than in "
-                   "stream order. A warm-up run before the capture lets libraries set themselves up.";
+                   "other than in stream order. A warm-up run before the capture lets libraries set themselves up.";
         default:
             return "Mend that call, and capture again.";
     }

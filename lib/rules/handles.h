@@ -20,7 +20,7 @@ std::optional<Finding> handle_finding(const HandleFacts& facts, std::optional<Cu
 
 Finding forked_process(std::string_view call, const Trace* initialised_at, const Locate& locate);
 
-// `source` is the call that left the error, if it was seen. It was read after a launch, or else by CUB.
+// `source` is the call that left the error, if it was seen. The error was read after a launch, or else by CUB.
 Finding stale_error(CudaError error, const std::optional<PastCall>& source, bool by_cub, const Locate& locate);
 
 }  // namespace launchcheck

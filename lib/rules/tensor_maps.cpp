@@ -18,6 +18,7 @@ struct ElementKind {
     bool is_padded = false;  // Each 16 of them take 16 bytes of shared memory.
 };
 
+// In the order of CUtensorMapDataType.
 constexpr auto element_kinds = std::to_array<ElementKind>({{8},
                                                            {16},
                                                            {32},
@@ -57,7 +58,11 @@ public:
         if (call_.form == new_address && call_.address == 0) add("globalAddress is null", "Pass a device pointer.");
         if (call_.form == new_address) return std::move(flaws_);
         judge_tensor();
-        call_.form == tiled ? judge_box() : judge_columns();
+        if (call_.form == tiled) {
+            judge_box();
+        } else {
+            judge_columns();
+        }
         judge_inner_side();
         return std::move(flaws_);
     }

@@ -1,9 +1,12 @@
+// The settings, and the table of the options that give them: on the command line, or in variables.
+
 #pragma once
 
 #include <algorithm>
 #include <array>
 #include <chrono>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -11,15 +14,13 @@
 
 #include "model/device.h"
 #include "model/input.h"
-#include "model/names.h"
+#include "model/launch.h"
 #include "model/text.h"
 #include "results/gate.h"
 #include "results/suppressions.h"
 #include "settings/destination.h"
 
 namespace launchcheck {
-
-// The settings that take one of a few words, on the command line and in variables.
 
 enum class OnError : std::uint8_t { carry_on, abort, trap };
 enum class Faults : std::uint8_t { suspects, mark, dump };
@@ -33,36 +34,11 @@ constexpr auto names_for(Faults /*type*/) { return std::array{"suspects", "mark"
 constexpr auto names_for(DryRuns /*type*/) { return std::array{"off", "sampled", "all"}; }
 constexpr auto names_for(CuptiUse /*type*/) { return std::array{"auto", "on", "off"}; }
 
-template <class Choice>
-std::string choices() {
-    const auto words = names_for(Choice{});
-    return joined({words.begin(), words.end()}, "|");
-}
-
-// Throws an InputError that names `setting`.
-template <class Choice>
-Choice parse_choice(std::string_view setting, std::string_view word) {
-    if (const auto choice = value_named<Choice>(word)) return *choice;
-    throw InputError{format("{} takes {}, not '{}'", setting, choices<Choice>(), word)};
-}
-
-// For a variable that stands for a flag.
-inline std::optional<bool> switch_named(std::string_view word) {
-    constexpr std::array words{"0", "1", "false", "true", "no", "yes", "off", "on"};
-    const auto* found = std::find(words.begin(), words.end(), lower_case(word));
-    return found == words.end() ? std::nullopt : std::optional{(found - words.begin()) % 2 == 1};
-}
-
-inline bool parse_switch(std::string_view setting, std::string_view word) {
-    if (const auto is_on = switch_named(word)) return *is_on;
-    throw InputError{format("{} takes 1 or 0, or on or off, not '{}'", setting, word)};
-}
-
 // Set by `run` alone: the folder for its processes' records, and its own record.
 inline constexpr const char* records_variable = "LAUNCHCHECK_INTERNAL_RECORDS";
 inline constexpr const char* run_variable = "LAUNCHCHECK_INTERNAL_RUN";
 
-// What the options of options.cpp say, for a command or for the preloaded library.
+// What the options say, for a command or for the preloaded library.
 struct Settings {
     OnError on_error = OnError::carry_on;
     Faults faults = Faults::suspects;
@@ -87,7 +63,7 @@ struct Settings {
 
     // For the library.
     std::string records;  // The folder for this process's record, if it keeps one.
-    std::string run;      // Under `launchcheck run`, the stem of that one's record. It is then the one to report.
+    std::string run;      // The stem of the record of `launchcheck run`, if that is around us and writes the report.
 
     // Whether anything will use a kernel's PTX.
     bool needs_code() const { return dry_runs != DryRuns::off || gpu_checks; }
@@ -102,5 +78,50 @@ struct Settings {
 
 // The library's `verbose`, for before it has read its other settings.
 bool environment_is_verbose();
+
+// Decimal, or hexadecimal after 0x. This and the next two throw an InputError that names the option.
+std::uint64_t parse_number(std::string_view option, std::string_view typed, std::uint64_t least, std::uint64_t most);
+
+// A number, which may end in K, M or G for a power of 1024, and in B or iB, in either case.
+std::uint64_t parse_bytes(std::string_view option, std::string_view typed, std::uint64_t most);
+
+// "32,32", "32x32", "(32, 32, 1)" or "dim3(32, 32)". A dimension that is left out is 1.
+Dim3 parse_size(std::string_view option, std::string_view typed);
+
+// An option's values, and the flag or the variable by which they came.
+struct Given {
+    std::string_view name;
+    std::vector<std::string> values;
+
+    const std::string& value() const { return values.back(); }
+};
+
+// An option that commands share with each other or with the preloaded library.
+struct Option {
+    // Which commands take it. A command of one scope takes the options of the scopes before it too.
+    enum class Scope : std::uint8_t { any, files, gate, job, run };
+
+    Scope scope = Scope::run;
+    std::string_view flag;
+    const char* variable = nullptr;  // `run` and the library read it.
+    std::string value_name;          // Empty for a switch, whose value is 1 or 0.
+    bool repeats = false;
+    std::string_view help;
+
+    // These two throw InputError.
+    void (*parse)(Settings&, const Given&) = nullptr;
+    // For an option that acts inside the program: sets the variable by which `run` tells the library.
+    void (*hand_on)(const Option&, const Given&, const Settings&) = nullptr;
+};
+
+// In the order in which they are parsed.
+std::vector<Option> options();
+
+// What was typed, by flag.
+using TypedOptions = std::map<std::string_view, std::vector<std::string>>;
+
+// These throw InputError.
+Settings parse_settings(const TypedOptions& typed);
+void hand_on_to_program(const TypedOptions& typed, const Settings& settings);
 
 }  // namespace launchcheck

@@ -3,7 +3,6 @@
 #include <sstream>
 
 #include "devices/built_in.h"
-#include "devices/products.h"
 #include "devices/stored_device.h"
 #include "model/input.h"
 #include "model/text.h"

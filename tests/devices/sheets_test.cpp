@@ -3,6 +3,7 @@
 #include <random>
 
 #include "devices/built_in.h"
+#include "devices/listing.h"
 #include "model/input.h"
 #include "model/text.h"
 

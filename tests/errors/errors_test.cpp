@@ -8,7 +8,6 @@
 #include <ostream>
 #include <sstream>
 
-#include "errors/codes.h"
 #include "support/command.h"
 
 using namespace launchcheck;

@@ -3,8 +3,8 @@
 #include <sstream>
 
 #include "logs/lines.h"
-#include "logs/logged_launch.h"
 #include "logs/mentions.h"
+#include "logs/messages.h"
 #include "model/text.h"
 
 using namespace launchcheck;

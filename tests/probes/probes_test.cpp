@@ -1,10 +1,11 @@
+#include "probes/probes.h"
+
 #include <doctest/doctest.h>
 
 #include <random>
 #include <set>
 
 #include "probes/kernels.h"
-#include "probes/search.h"
 #include "support/command.h"
 
 using namespace launchcheck;

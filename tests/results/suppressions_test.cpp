@@ -1,3 +1,5 @@
+#include "results/suppressions.h"
+
 #include <doctest/doctest.h>
 #include <fnmatch.h>
 
@@ -6,7 +8,6 @@
 #include <random>
 
 #include "model/text.h"
-#include "results/suppression_file.h"
 #include "support/command.h"
 #include "support/example_finding.h"
 

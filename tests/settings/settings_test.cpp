@@ -1,3 +1,5 @@
+#include "settings/settings.h"
+
 #include <doctest/doctest.h>
 #include <unistd.h>
 
@@ -5,7 +7,6 @@
 #include <ostream>
 
 #include "process/environment.h"
-#include "settings/options.h"
 
 using namespace launchcheck;
 

@@ -1,11 +1,9 @@
-#include "report/formats/finding_text.h"
 
 #include <algorithm>
 #include <string>
 #include <string_view>
 #include <utility>
 
-#include "model/names.h"
 #include "model/symbol.h"
 #include "model/text.h"
 #include "report/formats/text.h"
@@ -73,7 +71,7 @@ void add_source(Page& page, const Frame& frame, std::size_t indent, std::string_
 
 void add_details(Page& page, const Finding& finding, bool with_source) {
     using Kind = Detail::Kind;
-    const auto look = style::by_severity.at(static_cast<std::size_t>(finding.severity));
+    const auto look = style::of(finding.severity);
     for (const auto& [kind, body, is_nested, frame] : details_of(finding)) {
         const std::string indent = is_nested ? "   " : "";
         switch (kind) {
@@ -152,8 +150,8 @@ std::string place_text(const Frame& frame) {
 
 std::string finding_text(const Finding& finding, bool colour) {
     Page page{colour};
-    page.headline(style::by_severity.at(static_cast<std::size_t>(finding.severity)),
-                  format("{}[{}]", name_of(finding.severity), printable(finding.rule)), finding.message);
+    page.headline(style::of(finding.severity), format("{}[{}]", name_of(finding.severity), printable(finding.rule)),
+                  finding.message);
     add_details(page, finding, true);
     return page.str() + '\n';
 }

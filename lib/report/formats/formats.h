@@ -1,3 +1,5 @@
+// The formats in which a report can be written.
+
 #pragma once
 
 #include <array>
@@ -6,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/explained.h"
+#include "model/answers.h"
 #include "model/report.h"
 #include "model/text.h"
 #include "results/gate.h"
@@ -18,8 +20,6 @@ namespace launchcheck {
 inline std::string as_xml(std::string_view plain) {
     return replaced(replaced(replaced(replaced(plain, "&", "&amp;"), "<", "&lt;"), ">", "&gt;"), "\"", "&quot;");
 }
-
-// A report in each format.
 
 // What a format may need beside the report.
 struct Backdrop {

@@ -1,3 +1,5 @@
+// The report as one page that needs no network and no script.
+
 #include <algorithm>
 #include <cstdint>
 #include <functional>
@@ -8,10 +10,8 @@
 
 #include "embedded_styles.h"
 #include "model/kernel.h"
-#include "model/names.h"
 #include "model/symbol.h"
 #include "model/text.h"
-#include "report/formats/finding_text.h"
 #include "report/formats/formats.h"
 #include "report/formats/text.h"
 
@@ -168,8 +168,11 @@ std::string findings_html(const Report& report, const Backdrop& backdrop) {
     std::string suppressed;
     for (std::size_t i = 0; i < report.findings.size(); ++i) {
         const auto finding = backdrop.root.relative(report.findings[i]);
-        (finding.is_suppressed() ? suppressed : open) += finding_html(finding, i + 1, backdrop);
-        if (finding.is_suppressed()) continue;
+        if (finding.is_suppressed()) {
+            suppressed += finding_html(finding, i + 1, backdrop);
+            continue;
+        }
+        open += finding_html(finding, i + 1, backdrop);
         const auto* anchor = anchor_of(finding);
         const auto where = anchor ? element("span", "place", escaped(place_text(*anchor))) : "";
         list += element("li", "", format("{} {}", link_to(finding, i + 1), where)) + '\n';
@@ -251,8 +254,6 @@ std::string stats_html(const std::vector<KernelStats>& unsorted) {
 }
 
 }  // namespace
-
-// One page that needs no network and no script.
 
 std::string to_html(const Report& report, const Backdrop& backdrop) {
     const auto verdict = escaped(verdict_sentence(report));

@@ -6,7 +6,6 @@
 #include <string_view>
 
 #include "json/fields.h"
-#include "model/names.h"
 #include "model/text.h"
 #include "report/formats/formats.h"
 #include "report/formats/text.h"

@@ -1,5 +1,8 @@
+// A report as text, and the sentences and rows of it that the other formats show too.
+
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -17,7 +20,8 @@ std::string place_text(const Frame& frame);
 // A finding as it first happens; the summary tells of its repeats.
 std::string finding_text(const Finding& finding, bool colour);
 
-// For formats that show its rule, severity and source by themselves. It has its count, and no end of line.
+// For formats that show the rule, the severity and the source by themselves. The text has the count, and no end of
+// line.
 std::string finding_body(const Finding& finding);
 
 // What is to be said of a report beside its findings.
@@ -39,7 +43,7 @@ struct GapLine {
 };
 std::vector<GapLine> gap_lines(const Report& report);
 
-// That sentence and those lines.
+// The coverage's sentence, and its lines for the gaps.
 std::string coverage_text(const Report& report, bool colour);
 
 // "2 blocks per SM, 64 of 64 warps (100%), limited by warps".
@@ -55,12 +59,34 @@ std::string stats_text(const std::vector<KernelStats>& stats, bool colour);
 // "1 error in 4 launches."
 std::string verdict_sentence(const Report& report);
 
-// The remarks and that sentence.
+// The remarks, and the verdict's sentence.
 std::string verdict_text(const Report& report, bool colour);
 
 // All that follows the findings.
 std::string summary_text(const Report& report, bool colour);
 
 std::string report_text(const Report& report, bool colour);
+
+// What people are shown of a finding below its message. Text and HTML each give it their own look.
+struct Detail {
+    enum class Kind : std::uint8_t { place, fact, arguments, note, suspect, more_suspects, fix };
+
+    Kind kind{};
+    std::string body;
+    bool is_nested = false;        // A part of the note or the suspect before it.
+    const Frame* frame = nullptr;  // For a place. Points into the finding.
+};
+
+std::vector<Detail> details_of(const Finding& finding);
+
+// A line of source, made printable and cut around the part that matters.
+struct MarkedSource {
+    std::string before;
+    std::string marked;
+    std::string after;
+};
+
+// A launch's <<<...>>> is underlined, or else all the code.
+MarkedSource marked_source(const Frame& frame);
 
 }  // namespace launchcheck

@@ -4,8 +4,8 @@
 #include <map>
 #include <unordered_map>
 
-#include "model/names.h"
 #include "model/symbol.h"
+#include "model/text.h"
 #include "report/formats/text.h"
 #include "report/page.h"
 #include "results/source.h"
@@ -13,7 +13,7 @@
 namespace launchcheck {
 namespace {
 
-void add_sightings(Page& page, const std::optional<Sightings>& seen) {
+void add_occurrences(Page& page, const std::optional<Occurrences>& seen) {
     if (!seen) return;
     page.line(style::margin, "  --> ",
               format("line {}{}", seen->first_line, seen->count == 1 ? "" : format(", and {} more", seen->count - 1)));
@@ -21,8 +21,8 @@ void add_sightings(Page& page, const std::optional<Sightings>& seen) {
 }
 
 void add_message(Page& page, const ExplainedMessage& message) {
-    page.headline(style::by_severity.back(), format("From {}", message.source), message.name);
-    add_sightings(page, message.sightings);
+    page.headline(style::bad, format("From {}", message.source), message.name);
+    add_occurrences(page, message.occurrences);
     page.paragraph(style::margin, "   = ", message.meaning);
     for (const auto& note : message.notes) page.paragraph(style::margin, "   = ", note);
     if (!message.next_command.empty()) page.line(style::good, "next: ", message.next_command);
@@ -32,9 +32,9 @@ void add_message(Page& page, const ExplainedMessage& message) {
 void add_error(Page& page, const ExplainedError& error) {
     const auto also =
         error.runtime_name.empty() || error.runtime_name == error.name ? "" : format(", {}", error.runtime_name);
-    page.headline(style::by_severity.back(), format("{}{} ({})", error.name, also, error.code),
+    page.headline(style::bad, format("{}{} ({})", error.name, also, error.code),
                   error.cuda_text.empty() ? "it has no text" : format("\"{}\"", error.cuda_text));
-    add_sightings(page, error.sightings);
+    add_occurrences(page, error.occurrences);
     const auto note = [&](std::string_view sentence) { page.paragraph(style::margin, "   = ", sentence); };
     if (error.by_old_number)
         note(format("The runtime gave it the number {} up to CUDA 10.0.", error.old_code.value_or(0)));
@@ -68,8 +68,7 @@ void add_example(Page& page, const std::vector<std::string>& lines) {
         if (line.empty()) {
             page.blank_line();
         } else {
-            page.line(line.front() == '+' ? style::good : style::by_severity.back(), format("   {} ", line.front()),
-                      line.substr(1));
+            page.line(line.front() == '+' ? style::good : style::bad, format("   {} ", line.front()), line.substr(1));
         }
     }
     page.blank_line();
@@ -116,16 +115,16 @@ void add_summary(Page& page, const std::vector<ListedKernel>& kernels) {
     page.plain_line("  --kernel NAME lists some of them, and --kernel '*' all.");
 }
 
-std::string verdict_text(const DeviceVerdict& verdict) {
+std::string support_text(const DeviceSupport& support) {
     constexpr std::array words{"runs natively", "runs by JIT, which takes time at the first start", "does not run",
                                "unknown, since it holds code that we cannot read"};
-    std::string result = words.at(static_cast<std::size_t>(verdict.runs));
-    if (verdict.modules_left_out == 0 || verdict.modules_left_out == verdict.modules) return result;
-    return format("{}; {} of its {} modules are for other GPUs", result, verdict.modules_left_out, verdict.modules);
+    std::string result = words.at(static_cast<std::size_t>(support.runs));
+    if (support.modules_left_out == 0 || support.modules_left_out == support.modules) return result;
+    return format("{}; {} of its {} modules are for other GPUs", result, support.modules_left_out, support.modules);
 }
 
 void add_file(Page& page, const InspectedFile& file, bool lists_all) {
-    constexpr std::size_t most_listed = 200;
+    constexpr std::size_t most_listed = 200;  // A few screens. A library may have tens of thousands.
     std::vector<std::string> held;
     bool is_readable = true;
     for (const auto& [target, code] : file.holdings) {
@@ -135,14 +134,18 @@ void add_file(Page& page, const InspectedFile& file, bool lists_all) {
                                               : target.name());
     }
     page.headline(style::bold, printable(file.path), held.empty() ? "no CUDA code" : joined(held, ", "));
-    for (const auto& verdict : file.verdicts) {
-        page.line(verdict.runs == Runs::not_at_all ? style::by_severity.back() : style::good,
-                  format("  {}: ", printable(verdict.device)), verdict_text(verdict));
+    for (const auto& support : file.devices) {
+        page.line(support.runs == Runs::not_at_all ? style::bad : style::good,
+                  format("  {}: ", printable(support.device)), support_text(support));
     }
     if (file.kernels && !is_readable) page.plain_line("  Only the kernels of machine code and PTX can be listed.");
-    if (file.kernels && file.kernels->empty() && is_readable) page.plain_line("  No kernels.");
-    if (file.kernels && !file.kernels->empty())
-        (lists_all || file.kernels->size() <= most_listed ? add_kernels : add_summary)(page, *file.kernels);
+    if (file.kernels && file.kernels->empty()) {
+        if (is_readable) page.plain_line("  No kernels.");
+    } else if (file.kernels && !lists_all && file.kernels->size() > most_listed) {
+        add_summary(page, *file.kernels);
+    } else if (file.kernels) {
+        add_kernels(page, *file.kernels);
+    }
     page.blank_line();
 }
 
@@ -153,8 +156,7 @@ std::string explained_text(const Explained& explained, bool colour) {
     for (const auto& error : explained.errors) add_error(page, error);
     for (const auto& message : explained.messages) add_message(page, message);
     for (const auto& rule : explained.rules) {
-        page.paragraph(style::by_severity.at(static_cast<std::size_t>(rule.severity)),
-                       format("{}[{}]: ", name_of(rule.severity), rule.id), rule.summary);
+        page.paragraph(style::of(rule.severity), format("{}[{}]: ", name_of(rule.severity), rule.id), rule.summary);
         if (explained.rules.size() > 1) continue;
         add_example(page, rule.example);
         for (const auto& paragraph : rule.details) page.paragraph(style::margin, "   = ", paragraph);
@@ -176,7 +178,7 @@ std::string inspection_text(const Inspection& inspection, bool lists_all, bool c
     if (!result.empty()) result.pop_back();
     Page remarks{colour};
     for (const auto& line : inspection.blind_spots) remarks.line(style::bold, "blind spot: ", line);
-    for (const auto& line : inspection.unmet) remarks.line(style::by_severity.back(), "not met: ", line);
+    for (const auto& line : inspection.unmet) remarks.line(style::bad, "not met: ", line);
     return result + remarks.str();
 }
 

@@ -2,8 +2,7 @@
 
 #include <string>
 
-#include "model/explained.h"
-#include "model/inspection.h"
+#include "model/answers.h"
 
 namespace launchcheck {
 

@@ -8,15 +8,15 @@
 namespace launchcheck {
 namespace {
 
-using Table = std::vector<std::vector<std::string>>;
+using Rows = std::vector<std::vector<std::string>>;
 
-constexpr std::string_view mark = " *";
+constexpr std::string_view asterisk = " *";  // After a value that was filled in from the architecture.
 
 std::string title_of(const DeviceSheet& sheet) {
     return to_text(Device{sheet.name, sheet.index, sheet.compute_capability});
 }
 
-// Without the mark.
+// Without the asterisk.
 std::string value_text(const DeviceSheet& sheet, const LimitRow& row) {
     if (row.limit == Limit::non_portable_cluster_blocks && sheet.number(Limit::portable_cluster_blocks) == 0U)
         return "none";
@@ -39,7 +39,8 @@ std::string value_text(const DeviceSheet& sheet, const LimitRow& row) {
 
 std::string marked_value(const DeviceSheet& sheet, const LimitRow& row) {
     const auto found = sheet.limits.find(row.limit);
-    return value_text(sheet, row).append(found != sheet.limits.end() && found->second.from_architecture ? mark : "");
+    return value_text(sheet, row)
+        .append(found != sheet.limits.end() && found->second.from_architecture ? asterisk : "");
 }
 
 std::string in_practice(const DeviceSheet& sheet, Limit limit) {
@@ -83,7 +84,7 @@ std::string in_practice(const DeviceSheet& sheet, Limit limit) {
     }
 }
 
-Table driver_rows(const std::optional<DriverFacts>& driver) {
+Rows driver_rows(const std::optional<DriverFacts>& driver) {
     const auto known = [&](const std::string& value) { return driver && !value.empty() ? value : "unknown"; };
     const auto facts = driver.value_or(DriverFacts{});
     return {{"Driver for CUDA", known(facts.cuda_version)},
@@ -92,10 +93,10 @@ Table driver_rows(const std::optional<DriverFacts>& driver) {
             {"MIG", known(facts.mig ? "yes" : "no")}};
 }
 
-void add_table(Page& page, const Table& table, bool has_heading) {
+void add_table(Page& page, const Rows& table, bool has_heading) {
     page.table(table, has_heading);
     for (const auto& row : table) {
-        if (std::ranges::none_of(row, [](const std::string& cell) { return cell.ends_with(mark); })) continue;
+        if (std::ranges::none_of(row, [](const std::string& cell) { return cell.ends_with(asterisk); })) continue;
         return page.line(style::margin, "  * ", "filled in from the architecture");
     }
 }
@@ -105,14 +106,14 @@ void add_table(Page& page, const Table& table, bool has_heading) {
 std::string device_text(const DeviceSheet& sheet, const std::vector<RegisterStep>& steps, bool colour) {
     Page page{colour};
     page.headline(style::bold, printable(title_of(sheet)), "compute capability " + to_text(sheet.compute_capability));
-    Table table;
+    Rows table;
     for (const auto& row : limit_rows)
         table.push_back({std::string{row.label}, marked_value(sheet, row), in_practice(sheet, row.limit)});
     if (sheet.driver) std::ranges::copy(driver_rows(sheet.driver), std::back_inserter(table));
     add_table(page, table, false);
     if (steps.empty()) return page.str();
 
-    Table by_registers{{"Registers a thread, up to"}, {"Largest block"}};
+    Rows by_registers{{"Registers a thread, up to"}, {"Largest block"}};
     for (const auto& step : steps) {
         by_registers[0].push_back(format("{:4}", step.registers));
         by_registers[1].push_back(format("{:4}", step.threads));
@@ -123,7 +124,7 @@ std::string device_text(const DeviceSheet& sheet, const std::vector<RegisterStep
 }
 
 std::string comparison_text(const std::vector<DeviceSheet>& sheets, bool colour) {
-    Table table{{""}};
+    Rows table{{""}};
     for (const auto& sheet : sheets) table[0].push_back(title_of(sheet));
     const auto add_if_different = [&](std::string_view label, auto plain, auto shown) {
         if (std::ranges::all_of(sheets, [&](const auto& sheet) { return plain(sheet) == plain(sheets[0]); })) return;
@@ -150,11 +151,11 @@ std::string comparison_text(const std::vector<DeviceSheet>& sheets, bool colour)
 }
 
 std::string probes_text(const DeviceSheet& sheet, bool colour) {
-    Table table{{"Limit", "Claimed", "Proved", "One step past it"}};
+    Rows table{{"Limit", "Claimed", "Proved", "One step past it"}};
     std::vector<std::string> differing;
     for (const auto& probe : sheet.probes) {
         const auto claimed =
-            probe.claimed ? format("{}{}", *probe.claimed, probe.claim_from_architecture ? mark : "") : "-";
+            probe.claimed ? format("{}{}", *probe.claimed, probe.claim_from_architecture ? asterisk : "") : "-";
         const auto found = !probe.found ? "-" : format("{}{}", *probe.found, probe.is_exact() ? "" : " or more");
         table.push_back({probe.label, claimed, found, probe.past_limit.empty() ? probe.note : probe.past_limit});
         if (probe.claimed && (probe.found > probe.claimed || (probe.is_exact() && probe.found < probe.claimed))) {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "model/device_sheet.h"
+#include "model/device.h"
 
 namespace launchcheck {
 

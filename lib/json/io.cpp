@@ -1,10 +1,11 @@
-#include "json/reader.h"
+#include "json/io.h"
 
 #include <algorithm>
 
 #include "model/input.h"
 
 namespace launchcheck {
+
 namespace {
 
 // A quote after an odd number of backslashes is part of the string.
@@ -42,7 +43,7 @@ bool is_nested_over(int deepest, std::string_view source) {
 }  // namespace
 
 ParsedJson parse_json(std::string_view source, std::string_view fault) {
-    constexpr int deepest = 16;
+    constexpr int deepest = 16;  // Our documents are shallower, and deep nesting would overflow the stack.
     refuse_compressed_or_utf16(source);
     if (is_nested_over(deepest, source)) throw InputError{format("{}: it is nested over {} deep", fault, deepest)};
     try {

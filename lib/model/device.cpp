@@ -1,9 +1,10 @@
-#include "model/device_sheet.h"
+#include "model/device.h"
 
 #include "model/input.h"
 #include "model/text.h"
 
 namespace launchcheck {
+
 namespace {
 
 // Calls `visit` with each limit that a Device has, and its member.
