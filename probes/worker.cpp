@@ -6,19 +6,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
 #include <chrono>
 #include <csignal>
-#include <optional>
-#include <string>
 #include <system_error>
 #include <vector>
 
 #include "driver/driver.h"
 #include "driver/queries.h"
 #include "errors/errors.h"
-#include "probes/kernels.h"
 
 #define CALL(symbol) DriverFunction<decltype(::symbol)>(driver_.module, #symbol)
 

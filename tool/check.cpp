@@ -1,13 +1,7 @@
 #include "limits/check.h"
 
-#include <algorithm>
-#include <charconv>
 #include <cmath>
-#include <cstdint>
 #include <cstring>
-#include <optional>
-#include <string>
-#include <string_view>
 
 #include "binary/bytes.h"
 #include "commands.h"
@@ -16,12 +10,9 @@
 #include "limits/effective.h"
 #include "limits/supported_devices.h"
 #include "model/symbol.h"
-#include "model/text.h"
 #include "progress.h"
 #include "reporting.h"
-#include "results/source.h"
 #include "runtime/sampler.h"
-#include "settings/settings.h"
 
 namespace launchcheck {
 namespace {

@@ -2,15 +2,13 @@
 
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "commands.h"
 #include "device_choice.h"
-#include "json/documents.h"
+#include "devices/stored_device.h"
 #include "limits/occupancy.h"
 #include "probes/probes.h"
 #include "progress.h"
-#include "report/pages/device_text.h"
+#include "report/answers.h"
 #include "reporting.h"
 
 namespace launchcheck {

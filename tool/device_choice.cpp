@@ -4,6 +4,7 @@
 #include <climits>
 
 #include "devices/built_in.h"
+#include "devices/stored_device.h"
 #include "driver/queries.h"
 #include "limits/occupancy.h"
 #include "settings/settings.h"

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "devices/stored_device.h"
+#include "model/device.h"
 
 namespace launchcheck {
 

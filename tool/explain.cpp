@@ -1,14 +1,11 @@
 #include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <iostream>
 #include <istream>
-#include <optional>
-#include <set>
 #include <sstream>
 #include <utility>
 
@@ -17,17 +14,12 @@
 #include "devices/stored_device.h"
 #include "errors/advice.h"
 #include "errors/errors.h"
-#include "json/documents.h"
 #include "limits/check.h"
 #include "logs/lines.h"
 #include "logs/mentions.h"
 #include "logs/messages.h"
-#include "model/answers.h"
-#include "model/device.h"
-#include "model/input.h"
-#include "model/text.h"
 #include "progress.h"
-#include "report/pages/answers.h"
+#include "report/answers.h"
 #include "reporting.h"
 #include "results/tally.h"
 

@@ -8,13 +8,10 @@
 #include <cstdint>
 #include <cstring>
 #include <filesystem>
-#include <functional>
 #include <memory>
 #include <set>
-#include <string>
 #include <vector>
 
-#include "binary/bytes.h"
 #include "binary/image.h"
 #include "process/output.h"
 #include "temporary_folder.h"

@@ -1,11 +1,8 @@
 #include <unistd.h>
 
-#include <algorithm>
 #include <atomic>
 #include <future>
-#include <string>
 #include <thread>
-#include <vector>
 
 #include "binary/bytes.h"
 #include "binary/core_dump.h"
@@ -14,18 +11,14 @@
 #include "device_choice.h"
 #include "devices/built_in.h"
 #include "file_search.h"
-#include "json/documents.h"
 #include "limits/images.h"
 #include "limits/occupancy.h"
 #include "limits/supported_devices.h"
-#include "model/answers.h"
 #include "model/symbol.h"
 #include "process/output.h"
 #include "progress.h"
-#include "report/pages/answers.h"
+#include "report/answers.h"
 #include "reporting.h"
-#include "results/gate.h"
-#include "results/source.h"
 #include "rules/faults.h"
 
 namespace launchcheck {

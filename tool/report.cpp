@@ -1,8 +1,4 @@
-#include <array>
-#include <ctime>
 #include <filesystem>
-#include <set>
-#include <string>
 
 #include "commands.h"
 #include "limits/check.h"
@@ -10,7 +6,6 @@
 #include "progress.h"
 #include "reporting.h"
 #include "results/merging.h"
-#include "results/suppressions.h"
 
 namespace launchcheck {
 namespace {

@@ -2,13 +2,11 @@
 
 #include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
 #include <cstring>
-#include <string_view>
 
+#include "commands.h"
 #include "process/output.h"
-#include "results/source.h"
 
 namespace launchcheck {
 

@@ -4,9 +4,8 @@
 
 #include <functional>
 #include <string>
-#include <vector>
 
-#include "commands.h"
+#include "settings/settings.h"
 
 namespace launchcheck {
 

@@ -1,23 +1,16 @@
 #include <unistd.h>
 
-#include <chrono>
 #include <cstdlib>
 #include <filesystem>
-#include <string>
-#include <string_view>
-#include <vector>
 
 #include "binary/bytes.h"
 #include "binary/core_dump.h"
 #include "child.h"
 #include "commands.h"
-#include "descendants.h"
 #include "driver/core_dumps.h"
 #include "driver/driver.h"
 #include "driver/queries.h"
 #include "model/catalogue.h"
-#include "model/finding.h"
-#include "model/text.h"
 #include "preload.h"
 #include "process/environment.h"
 #include "process/output.h"
@@ -26,7 +19,6 @@
 #include "reporting.h"
 #include "results/merging.h"
 #include "results/record.h"
-#include "results/source.h"
 #include "rules/calls.h"
 #include "rules/faults.h"
 #include "run_folder.h"

@@ -1,10 +1,6 @@
 #include "run_folder.h"
 
-#include <filesystem>
-
 #include "model/input.h"
-#include "model/text.h"
-#include "results/record.h"
 
 namespace launchcheck {
 namespace {

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "model/input.h"
+#include "model/text.h"
 #include "process/environment.h"
 
 namespace launchcheck {

@@ -12,8 +12,8 @@
 #include "limits/occupancy.h"
 #include "limits/supported_devices.h"
 #include "logs/mentions.h"
+#include "report/answers.h"
 #include "report/formats/text.h"
-#include "report/pages/answers.h"
 
 using namespace launchcheck;
 

@@ -1,7 +1,6 @@
 #include "callsite/ownership.h"
 
 #include <algorithm>
-#include <initializer_list>
 
 #include "model/symbol.h"
 #include "model/text.h"

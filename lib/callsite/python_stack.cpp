@@ -5,7 +5,6 @@
 #include "callsite/python_stack.h"
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <cstring>
 

@@ -7,7 +7,6 @@
 #include BACKTRACE_HEADER
 #include "callsite/ownership.h"
 #include "model/symbol.h"
-#include "process/modules.h"
 #include "process/processor.h"
 
 namespace launchcheck {

@@ -3,14 +3,11 @@
 #include <unwind.h>
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <bit>
 #include <cstdlib>
-#include <utility>
 
 #include "callsite/ownership.h"
-#include "callsite/python_stack.h"
 #include "process/processor.h"
 #include "process/spare_stack.h"
 

@@ -1,12 +1,6 @@
 #include "devices/built_in.h"
 
 #include <algorithm>
-#include <array>
-
-#include "devices/listing.h"
-#include "json/documents.h"
-#include "model/input.h"
-#include "model/text.h"
 
 namespace launchcheck {
 namespace {

@@ -1,17 +1,10 @@
 #include "devices/listing.h"
 
 #include <algorithm>
-#include <array>
 #include <cctype>
-#include <cstdint>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
 
 #include "json/documents.h"
 #include "model/input.h"
-#include "model/launch.h"
 #include "model/text.h"
 
 namespace launchcheck {

@@ -1,6 +1,4 @@
 #include <algorithm>
-#include <array>
-#include <string>
 
 #include "devices/built_in.h"
 #include "model/text.h"

@@ -1,9 +1,7 @@
 #include "devices/stored_device.h"
 
 #include <algorithm>
-#include <cstdint>
 #include <filesystem>
-#include <string>
 
 #include "devices/built_in.h"
 #include "devices/listing.h"

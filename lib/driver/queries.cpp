@@ -2,15 +2,11 @@
 
 #include <unistd.h>
 
-#include <algorithm>
-#include <array>
 #include <bit>
 #include <cstdlib>
 #include <fstream>
 
-#include "driver/launch_call.h"
 #include "model/input.h"
-#include "model/text.h"
 
 namespace launchcheck {
 namespace {

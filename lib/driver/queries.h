@@ -12,8 +12,8 @@
 #include "model/device.h"
 #include "model/facts.h"
 #include "model/kernel.h"
+#include "model/range_map.h"
 #include "model/target.h"
-#include "model/witness.h"
 
 namespace launchcheck {
 

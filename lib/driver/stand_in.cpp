@@ -1,10 +1,7 @@
 #include "driver/stand_in.h"
 
-#include <algorithm>
-#include <array>
 #include <bit>
 
-#include "driver/launch_call.h"
 #include "errors/errors.h"
 #include "model/input.h"
 #include "model/text.h"

@@ -1,9 +1,5 @@
 #include "errors/advice.h"
 
-#include <array>
-
-#include "model/text.h"
-
 namespace launchcheck {
 namespace {
 

@@ -3,10 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
-#include <cstdint>
-#include <span>
 #include <utility>
-#include <vector>
 
 #include "model/text.h"
 

@@ -1,13 +1,11 @@
 #include "frameworks/providers.h"
 
 #include <algorithm>
-#include <array>
 #include <filesystem>
 
 #include "binary/bytes.h"
 #include "frameworks/cupy.h"
 #include "model/libraries.h"
-#include "model/symbol.h"
 #include "model/text.h"
 #include "process/environment.h"
 #include "process/modules.h"

@@ -1,10 +1,7 @@
 #include "frameworks/python_launch.h"
 
 #include <algorithm>
-#include <array>
 #include <span>
-#include <string_view>
-#include <utility>
 
 #include "callsite/python_stack.h"
 #include "frameworks/cupy.h"

@@ -6,23 +6,18 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <array>
 #include <atomic>
 #include <bit>
-#include <optional>
-#include <string_view>
 #include <typeinfo>
 #include <utility>
-#include <vector>
 
 #include "binary/bytes.h"
 #include "binary/elf_file.h"
 #include "callsite/python_stack.h"
 #include "callsite/tracer.h"
 #include "frameworks/interpreter.h"
+#include "model/range_map.h"
 #include "model/text.h"
-#include "model/witness.h"
 #include "process/modules.h"
 
 namespace launchcheck {

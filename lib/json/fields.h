@@ -131,7 +131,7 @@ void fields(Io& io, Subject<Io, Occupancy> occupancy) {
     if constexpr (Io::reads) {
         if (occupancy.max_warps_per_sm == 0) throw InputError{"max_warps_per_sm is 0"};
         for (const auto resource : resources) {
-            if (std::ranges::find(limited_by, to_text(resource)) != limited_by.end())
+            if (std::ranges::find(limited_by, name_of(resource)) != limited_by.end())
                 occupancy.allowed.at(static_cast<std::size_t>(resource)) = occupancy.blocks_per_sm;
         }
     }

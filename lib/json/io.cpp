@@ -1,9 +1,5 @@
 #include "json/io.h"
 
-#include <algorithm>
-
-#include "model/input.h"
-
 namespace launchcheck {
 
 namespace {

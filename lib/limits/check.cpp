@@ -1,18 +1,11 @@
 #include "limits/check.h"
 
-#include <algorithm>
-#include <map>
-#include <string_view>
-
 #include "embedded_manual.h"
 #include "limits/effective.h"
 #include "limits/occupancy.h"
-#include "limits/rule.h"
-#include "limits/table.h"
 #include "model/catalogue.h"
 #include "model/symbol.h"
 #include "model/terms.h"
-#include "model/text.h"
 
 namespace launchcheck {
 namespace {
@@ -72,9 +65,7 @@ public:
     }
 
     // False if the rule has no repair that changes anything.
-    bool repair(const Rule& rule) {
-        return apply(rule.repair(facts(), rule.judge(facts()).measure.value_or(Measure{})));
-    }
+    bool repair(const Rule& rule) { return apply(repair_for(rule)); }
 
     bool apply(const Repair& repair) {
         if (!repair.advice.empty() && std::ranges::find(advice_, repair.advice) == advice_.end()) {
@@ -109,11 +100,13 @@ public:
 
     Fix as_advice() const {
         const auto* rule = first_broken();
-        const auto last = rule->repair(facts(), rule->judge(facts()).measure.value_or(Measure{}));
-        return {format("No launch nearby passes {}. {}", rule->id, last.advice)};
+        return {format("No launch nearby passes {}. {}", rule->id, repair_for(*rule).advice)};
     }
 
 private:
+    Repair repair_for(const Rule& rule) const {
+        return rule.repair(facts(), rule.judge(facts()).measure.value_or(Measure{}));
+    }
     bool raises_shared_limit() const { return kernel_.max_dynamic_shared != original_.kernel.max_dynamic_shared; }
     bool allows_large_cluster() const { return kernel_.non_portable_cluster != original_.kernel.non_portable_cluster; }
     bool opts_in() const { return raises_shared_limit() || allows_large_cluster(); }

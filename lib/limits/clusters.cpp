@@ -1,12 +1,8 @@
 // The rules on thread block clusters.
 
-#include <algorithm>
-
 #include "limits/effective.h"
 #include "limits/occupancy.h"
-#include "limits/rule.h"
 #include "limits/table.h"
-#include "model/text.h"
 
 namespace launchcheck {
 namespace {

@@ -1,13 +1,11 @@
 // The rule that all blocks of a cooperative launch must run at once.
 
-#include <algorithm>
 #include <tuple>
 
 #include "limits/effective.h"
 #include "limits/occupancy.h"
 #include "limits/rule.h"
 #include "limits/table.h"
-#include "model/text.h"
 
 namespace launchcheck {
 namespace {

@@ -2,10 +2,7 @@
 
 #include "limits/images.h"
 
-#include <algorithm>
-
 #include "model/catalogue.h"
-#include "model/text.h"
 
 namespace launchcheck {
 namespace {

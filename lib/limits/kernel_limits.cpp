@@ -1,15 +1,9 @@
 // The limits that a kernel puts on its block and its arguments. A block that the device refuses is not held against the
 // kernel's limits as well.
 
-#include <algorithm>
-#include <string>
-#include <vector>
-
 #include "limits/effective.h"
 #include "limits/occupancy.h"
-#include "limits/rule.h"
 #include "limits/table.h"
-#include "model/text.h"
 
 namespace launchcheck {
 namespace {

@@ -3,7 +3,6 @@
 #include "limits/local_memory.h"
 
 #include <algorithm>
-#include <string>
 
 #include "limits/table.h"
 #include "model/text.h"

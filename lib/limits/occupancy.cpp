@@ -1,8 +1,5 @@
 #include "limits/occupancy.h"
 
-#include <algorithm>
-#include <array>
-#include <cstdint>
 #include <tuple>
 
 #include "limits/effective.h"

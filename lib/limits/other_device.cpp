@@ -1,13 +1,9 @@
 #include "limits/other_device.h"
 
-#include <algorithm>
-
 #include "limits/check.h"
 #include "limits/effective.h"
 #include "limits/images.h"
 #include "limits/supported_devices.h"
-#include "limits/table.h"
-#include "model/text.h"
 
 namespace launchcheck {
 namespace {

@@ -8,7 +8,6 @@
 
 #include "binary/image_code.h"
 #include "limits/table.h"
-#include "model/answers.h"
 #include "model/finding.h"
 #include "model/kernel.h"
 

@@ -1,13 +1,11 @@
 #include "limits/rule.h"
 
-#include <algorithm>
 #include <bit>
 #include <utility>
 
 #include "limits/effective.h"
 #include "limits/occupancy.h"
 #include "model/terms.h"
-#include "model/text.h"
 
 namespace launchcheck {
 

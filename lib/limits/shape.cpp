@@ -1,14 +1,11 @@
 // The rules on a launch's shape that hold for every kernel.
 
-#include <algorithm>
 #include <bit>
 #include <utility>
 
 #include "limits/effective.h"
-#include "limits/rule.h"
 #include "limits/table.h"
 #include "model/terms.h"
-#include "model/text.h"
 
 namespace launchcheck {
 namespace {

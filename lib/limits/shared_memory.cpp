@@ -1,11 +1,7 @@
 // The rules on dynamic shared memory.
 
-#include <algorithm>
-
 #include "limits/effective.h"
-#include "limits/rule.h"
 #include "limits/table.h"
-#include "model/text.h"
 
 namespace launchcheck {
 namespace {

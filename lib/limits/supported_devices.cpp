@@ -1,10 +1,5 @@
 #include "limits/supported_devices.h"
 
-#include <algorithm>
-#include <map>
-#include <set>
-
-#include "binary/image.h"
 #include "limits/occupancy.h"
 #include "model/symbol.h"
 

@@ -1,11 +1,8 @@
 #include "limits/table.h"
 
-#include <algorithm>
-
 #include "errors/errors.h"
 #include "limits/effective.h"
 #include "limits/occupancy.h"
-#include "limits/rule.h"
 
 namespace launchcheck {
 namespace {

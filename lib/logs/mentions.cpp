@@ -1,14 +1,10 @@
 #include "logs/mentions.h"
 
-#include <algorithm>
 #include <cctype>
-#include <string>
 
 #include "errors/advice.h"
-#include "errors/errors.h"
 #include "logs/lines.h"
 #include "model/input.h"
-#include "model/text.h"
 
 namespace launchcheck {
 namespace {

@@ -1,7 +1,5 @@
 // What libraries, frameworks and tools print in a log beside CUDA's error codes: messages, and a launch's numbers.
 
-#pragma once
-
 #include <optional>
 #include <string>
 #include <string_view>

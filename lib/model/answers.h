@@ -3,13 +3,11 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "model/device.h"
 #include "model/finding.h"
 #include "model/kernel.h"
 #include "model/target.h"

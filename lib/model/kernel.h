@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <compare>
 #include <cstdint>
@@ -90,6 +89,9 @@ struct Kernel {
 };
 
 enum class Resource : std::uint8_t { warps, blocks, registers, shared_memory, barriers };
+constexpr auto names_for(Resource /*type*/) {
+    return std::array{"warps", "blocks", "registers", "shared memory", "barriers"};
+}
 inline constexpr std::array resources{Resource::warps, Resource::blocks, Resource::registers, Resource::shared_memory,
                                       Resource::barriers};
 

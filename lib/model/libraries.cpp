@@ -1,7 +1,6 @@
 #include "model/libraries.h"
 
 #include <algorithm>
-#include <array>
 
 #include "model/symbol.h"
 #include "model/text.h"

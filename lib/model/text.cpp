@@ -3,8 +3,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <array>
 #include <bit>
 #include <cctype>
 
@@ -157,15 +155,10 @@ std::string to_text(const Device& device) {
     return format("{}{} ({})", device.index ? format("GPU {}, ", *device.index) : "", device.name, architecture);
 }
 
-std::string to_text(Resource resource) {
-    constexpr std::array names{"warps", "blocks", "registers", "shared memory", "barriers"};
-    return names.at(static_cast<std::size_t>(resource));
-}
-
 std::vector<std::string> limiting_resources(const Occupancy& occupancy) {
     std::vector<std::string> names;
     for (const auto resource : resources) {
-        if (occupancy.limited_by(resource)) names.push_back(to_text(resource));
+        if (occupancy.limited_by(resource)) names.emplace_back(name_of(resource));
     }
     return names;
 }

@@ -62,7 +62,6 @@ std::string squashed(std::string_view text);
 std::string to_text(Dim3 size);
 std::string to_text(const Launch& launch);
 std::string to_text(const Device& device);
-std::string to_text(Resource resource);
 std::vector<std::string> limiting_resources(const Occupancy& occupancy);
 // "0-3, 7".
 std::string to_text(const std::set<std::uint32_t>& numbers);

@@ -8,7 +8,6 @@
 #include <climits>
 #include <cstdlib>
 #include <new>
-#include <string>
 #include <vector>
 
 #include "model/text.h"

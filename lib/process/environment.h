@@ -5,15 +5,9 @@
 
 #include <unistd.h>
 
-#include <array>
-#include <climits>
-#include <cstdlib>
 #include <ctime>
 #include <optional>
 #include <string>
-#include <string_view>
-
-#include "model/text.h"
 
 namespace launchcheck {
 

@@ -7,7 +7,6 @@
 #include <array>
 #include <atomic>
 #include <bit>
-#include <cstdint>
 #include <filesystem>
 #include <tuple>
 #include <utility>

@@ -1,7 +1,5 @@
 #include "report/page.h"
 
-#include <algorithm>
-
 namespace launchcheck {
 
 std::string wrapped(std::string_view text, std::size_t indent) {

@@ -11,7 +11,6 @@
 
 #include <memory>
 
-#include "model/text.h"
 #include "process/output.h"
 
 namespace launchcheck {

@@ -1,7 +1,5 @@
 #include "results/counts.h"
 
-#include <algorithm>
-#include <cstring>
 #include <numeric>
 
 #include "binary/bytes.h"

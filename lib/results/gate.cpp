@@ -1,8 +1,5 @@
 #include "results/gate.h"
 
-#include <algorithm>
-#include <string>
-
 #include "model/text.h"
 
 namespace launchcheck {

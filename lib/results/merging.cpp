@@ -1,20 +1,6 @@
 #include "results/merging.h"
 
-#include <algorithm>
-#include <cstdint>
-#include <deque>
-#include <filesystem>
-#include <future>
-#include <map>
-#include <set>
-#include <span>
-#include <string_view>
-#include <thread>
-#include <utility>
-
-#include "json/documents.h"
 #include "model/input.h"
-#include "model/text.h"
 #include "results/gate.h"
 
 namespace launchcheck {

@@ -4,20 +4,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <array>
 #include <cerrno>
 #include <chrono>
 #include <cstdio>
 #include <cstring>
-#include <filesystem>
 #include <fstream>
-#include <string>
-#include <utility>
 
 #include "model/input.h"
 #include "model/symbol.h"
-#include "model/text.h"
 #include "process/environment.h"
 #include "process/output.h"
 

@@ -12,7 +12,7 @@
 #include <string_view>
 #include <vector>
 
-#include "json/record_line.h"
+#include "json/documents.h"
 #include "results/counts.h"
 
 namespace launchcheck {

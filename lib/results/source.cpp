@@ -2,14 +2,10 @@
 
 #include <sys/stat.h>
 
-#include <algorithm>
 #include <filesystem>
-#include <optional>
 #include <span>
-#include <vector>
 
 #include "model/input.h"
-#include "model/text.h"
 #include "process/environment.h"
 
 namespace launchcheck {

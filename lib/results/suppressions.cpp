@@ -1,17 +1,10 @@
 #include "results/suppressions.h"
 
-#include <algorithm>
-#include <array>
-#include <cstdint>
 #include <filesystem>
-#include <optional>
-#include <set>
-#include <string_view>
 #include <utility>
 
 #include "model/input.h"
 #include "model/symbol.h"
-#include "model/text.h"
 #include "process/output.h"
 
 namespace launchcheck {

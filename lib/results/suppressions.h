@@ -2,12 +2,10 @@
 
 #pragma once
 
-#include <memory>
 #include <set>
 #include <span>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "model/answers.h"

@@ -1,9 +1,5 @@
 #include "results/tally.h"
 
-#include <algorithm>
-#include <array>
-#include <set>
-#include <string_view>
 #include <tuple>
 
 #include "results/gate.h"

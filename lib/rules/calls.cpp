@@ -1,7 +1,6 @@
 #include "rules/calls.h"
 
 #include "model/catalogue.h"
-#include "model/text.h"
 
 namespace launchcheck {
 namespace {

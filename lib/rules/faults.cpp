@@ -1,21 +1,10 @@
 #include "rules/faults.h"
 
 #include <algorithm>
-#include <array>
-#include <cstdint>
-#include <map>
-#include <optional>
-#include <set>
-#include <string>
-#include <string_view>
 #include <tuple>
 #include <utility>
-#include <vector>
 
-#include "errors/errors.h"
 #include "model/catalogue.h"
-#include "model/fault_facts.h"
-#include "model/finding.h"
 #include "model/symbol.h"
 #include "model/text.h"
 #include "model/witness.h"

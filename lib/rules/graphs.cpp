@@ -1,7 +1,5 @@
 #include "rules/graphs.h"
 
-#include <cstdint>
-
 #include "model/catalogue.h"
 #include "model/text.h"
 
@@ -55,13 +53,12 @@ Finding capture_broken_between(const PastCall& last_good, std::string_view first
 }
 
 Finding capture_escape(const std::string& stream, const Trace* began_at, const Locate& locate) {
-    auto finding = finding_of(rule::capture_escape,
-                              format("this launch went to {} while its thread was capturing another", stream));
-    finding.notes.emplace_back("It ran immediately. It is not in the graph, so no replay will run it.");
-    finding.related.push_back({"The capture began here.", locate(began_at, "").location()});
-    finding.fix = {
+    auto finding = advised(
+        rule::capture_escape, format("this launch went to {} while its thread was capturing another", stream),
+        "It ran immediately. It is not in the graph, so no replay will run it.",
         "Launch on the capturing stream; a library has to be handed that stream. If it is meant to run only once, move "
-        "it before the capture."};
+        "it before the capture.");
+    finding.related.push_back({"The capture began here.", locate(began_at, "").location()});
     return finding;
 }
 

@@ -1,8 +1,6 @@
 #include "rules/handles.h"
 
 #include <algorithm>
-#include <array>
-#include <string>
 
 #include "model/catalogue.h"
 #include "model/text.h"

@@ -1,7 +1,5 @@
 #include "rules/stream_race.h"
 
-#include <array>
-
 #include "model/catalogue.h"
 #include "model/symbol.h"
 #include "model/text.h"

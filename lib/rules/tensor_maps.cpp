@@ -3,7 +3,6 @@
 #include "rules/tensor_maps.h"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "model/catalogue.h"

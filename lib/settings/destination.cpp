@@ -2,15 +2,12 @@
 
 #include <unistd.h>
 
-#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 
 #include "model/input.h"
-#include "model/text.h"
 #include "process/environment.h"
 #include "process/output.h"
-#include "results/source.h"
 
 namespace launchcheck {
 namespace {

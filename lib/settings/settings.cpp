@@ -1,19 +1,13 @@
 #include "settings/settings.h"
 
-#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
-#include <optional>
-#include <string_view>
 
 #include "devices/stored_device.h"
-#include "json/documents.h"
 #include "limits/check.h"
-#include "model/text.h"
 #include "process/environment.h"
 #include "process/output.h"
-#include "results/suppressions.h"
 
 namespace launchcheck {
 namespace {

@@ -2,7 +2,6 @@
 
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <chrono>
 #include <cstdint>
@@ -15,7 +14,6 @@
 #include "model/device.h"
 #include "model/input.h"
 #include "model/launch.h"
-#include "model/text.h"
 #include "results/gate.h"
 #include "results/suppressions.h"
 #include "settings/destination.h"

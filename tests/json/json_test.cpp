@@ -4,7 +4,6 @@
 #include <ostream>
 
 #include "json/documents.h"
-#include "json/record_line.h"
 #include "model/input.h"
 #include "support/command.h"
 #include "support/example_finding.h"

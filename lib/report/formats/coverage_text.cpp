@@ -1,7 +1,4 @@
-#include <algorithm>
-#include <string>
 #include <tuple>
-#include <vector>
 
 #include "model/symbol.h"
 #include "report/formats/text.h"

@@ -1,6 +1,5 @@
 #include "report/formats/formats.h"
 
-#include "json/documents.h"
 #include "report/formats/text.h"
 
 namespace launchcheck {

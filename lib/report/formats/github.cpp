@@ -1,10 +1,5 @@
 // Annotations, as the workflow commands of GitHub Actions.
 
-#include <array>
-#include <string>
-#include <string_view>
-
-#include "model/text.h"
 #include "report/formats/formats.h"
 #include "report/formats/text.h"
 

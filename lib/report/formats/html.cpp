@@ -1,17 +1,7 @@
 // The report as one page that needs no network and no script.
 
-#include <algorithm>
-#include <cstdint>
-#include <functional>
-#include <map>
-#include <string>
-#include <string_view>
-#include <vector>
-
 #include "embedded_styles.h"
-#include "model/kernel.h"
 #include "model/symbol.h"
-#include "model/text.h"
 #include "report/formats/formats.h"
 #include "report/formats/text.h"
 

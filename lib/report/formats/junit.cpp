@@ -1,14 +1,8 @@
 // JUnit XML, as the schema of Jenkins's xUnit plugin has it: a test case for each finding, and one for the whole job.
 
-#include <map>
-#include <string>
-#include <string_view>
-
 #include "model/symbol.h"
-#include "model/text.h"
 #include "report/formats/formats.h"
 #include "report/formats/text.h"
-#include "results/gate.h"
 
 namespace launchcheck {
 namespace {

@@ -1,12 +1,6 @@
 // SARIF 2.1.0. Section numbers are those of the OASIS standard.
 
-#include <algorithm>
-#include <optional>
-#include <string>
-#include <string_view>
-
 #include "json/fields.h"
-#include "model/text.h"
 #include "report/formats/formats.h"
 #include "report/formats/text.h"
 

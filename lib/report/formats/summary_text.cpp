@@ -1,16 +1,10 @@
-#include <algorithm>
-#include <array>
 #include <cmath>
 #include <csignal>
-#include <cstdint>
-#include <string>
-#include <vector>
 
 #include "model/symbol.h"
 #include "model/text.h"
 #include "report/formats/text.h"
 #include "report/page.h"
-#include "results/gate.h"
 
 namespace launchcheck {
 namespace {
@@ -143,7 +137,7 @@ std::vector<std::string> usage_notes(const Usage& usage) {
     std::vector<std::string> allowances;
     for (const auto resource : resources) {
         if (const auto blocks = occupancy.allowed_by(resource))
-            allowances.push_back(format("{} {}", to_text(resource), *blocks));
+            allowances.push_back(format("{} {}", name_of(resource), *blocks));
     }
     std::vector notes{format("Blocks per SM that each limit allows: {}.", joined(allowances, ", "))};
     if (device.multiprocessors) {
