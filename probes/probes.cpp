@@ -42,6 +42,11 @@ Dim3 along(Axis axis, std::uint32_t length) {
     return size;
 }
 
+template <Kind Of>
+Trial trial_of_size(std::uint32_t bytes) {
+    return {{Of, bytes}};
+}
+
 // In rows, so that the limit on x does not stand in for the one on threads.
 SearchPlan plan_threads(const Bench& /*bench*/, const Probe& /*probe*/) {
     return {[](std::uint32_t threads) {
@@ -71,7 +76,7 @@ SearchPlan plan_grid(const Bench& bench, const Probe& probe) {
 }
 
 SearchPlan plan_static_shared(const Bench& /*bench*/, const Probe& /*probe*/) {
-    return {[](std::uint32_t bytes) { return Trial{{Kind::static_shared, bytes}}; }};
+    return {trial_of_size<Kind::static_shared>};
 }
 
 SearchPlan plan_dynamic_shared(const Bench& /*bench*/, const Probe& probe) {
@@ -91,11 +96,7 @@ SearchPlan plan_registers(const Bench& bench, const Probe& probe) {
 }
 
 SearchPlan plan_parameters(const Bench& /*bench*/, const Probe& /*probe*/) {
-    return {.trial =
-                [](std::uint32_t bytes) {
-                    return Trial{{Kind::parameters, bytes}};
-                },
-            .least = fixed_parameter_bytes + 1};
+    return {.trial = trial_of_size<Kind::parameters>, .least = fixed_parameter_bytes + 1};
 }
 
 // The driver reserves local memory for every thread that the GPU can hold, whatever the launch.
@@ -103,10 +104,7 @@ SearchPlan plan_local(const Bench& bench, const Probe& /*probe*/) {
     const auto threads = std::uint64_t{bench.claims.number(Limit::multiprocessors).value()} *
                          bench.claims.number(Limit::max_threads_per_sm).value();
     const auto share = bench.worker.attempt({}).free_memory / 4 / threads;
-    return {.trial =
-                [](std::uint32_t bytes) {
-                    return Trial{{Kind::local, bytes}};
-                },
+    return {.trial = trial_of_size<Kind::local>,
             .most = to_dimension(std::min<std::uint64_t>(share, SearchPlan{}.most) / 16 * 16),
             .note = "more would take over a quarter of free memory"};
 }

@@ -5,13 +5,11 @@
 
 #include "binary/bytes.h"
 #include "commands.h"
-#include "device_choice.h"
 #include "dryrun/snapshot.h"
 #include "limits/effective.h"
 #include "limits/supported_devices.h"
 #include "model/symbol.h"
 #include "progress.h"
-#include "reporting.h"
 #include "runtime/sampler.h"
 
 namespace launchcheck {

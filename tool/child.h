@@ -30,8 +30,7 @@ public:
     // For while the program runs. Scans are spaced so that they take about 1% of a processor.
     void scan();
 
-    // For after the program's end. Helpers often end a moment after their parent, so this waits up to a second for the
-    // rest.
+    // For after the program's end. Helpers often end a moment after their parent, so this waits up to a second.
     std::vector<std::string> blind_spots();
 
 private:

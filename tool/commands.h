@@ -1,7 +1,9 @@
+// Each command's options as they were typed, and how it delivers its answer. A command returns its exit status, and
+// throws InputError for bad input.
+
 #pragma once
 
-// Each command's options, as they were typed. A command returns its exit status, and throws InputError for bad input.
-
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -84,5 +86,23 @@ int explain_command(const ExplainOptions& options);
 int run_command(const RunOptions& options);
 int report_command(const MergeCommandOptions& options);
 int check_command(const CheckOptions& options);
+
+// What a DEVICE stands for: more than one GPU only for a file of several, unless FILE:N picks one.
+std::vector<DeviceSheet> chosen_sheets(const std::string& typed);
+
+// For a command that judges launches on one GPU.
+Device chosen_device(const std::string& typed);
+
+// For a command whose answer has no form but text and JSON.
+Settings parse_plain_settings(const TypedOptions& typed);
+
+using RenderAnswer = std::function<std::string(const Format&, const Backdrop&)>;
+
+// Writes an answer to each destination; the terminal is `terminal`. One that fails does not cost the others, and is
+// then thrown as an InputError.
+void deliver(const Settings& settings, int terminal, const RenderAnswer& render);
+
+// To stdout. Returns the exit status.
+int deliver_report(Report report, const Settings& settings);
 
 }  // namespace launchcheck

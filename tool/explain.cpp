@@ -10,17 +10,14 @@
 #include <utility>
 
 #include "commands.h"
-#include "device_choice.h"
 #include "devices/stored_device.h"
 #include "errors/advice.h"
 #include "errors/errors.h"
 #include "limits/check.h"
-#include "logs/lines.h"
 #include "logs/mentions.h"
 #include "logs/messages.h"
 #include "progress.h"
 #include "report/answers.h"
-#include "reporting.h"
 #include "results/tally.h"
 
 namespace launchcheck {

@@ -1,6 +1,7 @@
 #include "file_search.h"
 
 #define ZLIB_CONST
+#include <fcntl.h>
 #include <zlib.h>
 
 #include <algorithm>
@@ -116,6 +117,15 @@ void unpack_to(int file, const WheelMember& member) {
         if (!write_all(file, piece)) throw InputError{format("cannot unpack it: {}", std::strerror(errno))};
     });
     if (checksum != member.checksum) throw InputError{"damaged: its checksum is wrong"};
+}
+
+// A file for reading and writing, of which nothing is left however this process ends.
+Descriptor nameless_file() {
+    const TemporaryFolder folder;
+    Descriptor file{open((folder.path() / "file").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR)};
+    if (file.get() < 0)
+        throw InputError{format("cannot make a file in {}: {}", folder.path().string(), std::strerror(errno))};
+    return file;
 }
 
 bool may_hold_code(std::string_view name, Bytes start) {

@@ -8,7 +8,6 @@
 #include "binary/core_dump.h"
 #include "binary/image.h"
 #include "commands.h"
-#include "device_choice.h"
 #include "devices/built_in.h"
 #include "file_search.h"
 #include "limits/images.h"
@@ -18,7 +17,6 @@
 #include "process/output.h"
 #include "progress.h"
 #include "report/answers.h"
-#include "reporting.h"
 #include "rules/faults.h"
 
 namespace launchcheck {

@@ -4,7 +4,6 @@
 #include "limits/check.h"
 #include "process/output.h"
 #include "progress.h"
-#include "reporting.h"
 #include "results/merging.h"
 
 namespace launchcheck {

@@ -16,15 +16,103 @@
 #include "process/output.h"
 #include "report/formats/text.h"
 #include "report/verbose_log.h"
-#include "reporting.h"
+#include "results/alarm.h"
 #include "results/merging.h"
 #include "results/record.h"
 #include "rules/calls.h"
 #include "rules/faults.h"
-#include "run_folder.h"
+#include "temporary_folder.h"
 
 namespace launchcheck {
 namespace {
+
+// With a folder of its own, a rank never has to list the files of all the others.
+std::string made_folder_in(const std::string& parent, const std::string& name) {
+    const auto path = std::filesystem::absolute(parent) / name;
+    std::error_code error;
+    std::filesystem::create_directories(path, error);
+    if (error) throw InputError{format("cannot make a folder in {}: {}", parent, error.message())};
+    return path;
+}
+
+bool is_kept(const std::string& stem) {
+    std::error_code ignored;
+    return std::filesystem::exists(format("{}{}", stem, lines_suffix), ignored) &&
+           std::filesystem::exists(format("{}{}", stem, counts_suffix), ignored);
+}
+
+// The folder for the records of one `launchcheck run`, with that of `run` itself in it.
+class RunFolder {
+public:
+    // Within `output_dir`, where it stays, or if that is empty a temporary one. Throws InputError.
+    explicit RunFolder(const std::string& output_dir) : header_{header_of_this_process()} {
+        header_.run = record_name(header_);
+        header_.is_runs_own = true;
+        path_ = output_dir.empty() ? temporary_.emplace().path().string() : made_folder_in(output_dir, header_.run);
+        try {
+            record_.emplace(path_, header_);
+        } catch (const InputError&) {
+            std::error_code ignored;
+            std::filesystem::remove_all(path_, ignored);
+            throw;
+        }
+    }
+
+    const std::string& path() const { return path_; }
+    const std::string& own_stem() const { return record_->stem(); }
+    const Origin& origin() const { return header_.origin; }
+
+    // A finding that no record holds is counted as dropped, in the record of `run`.
+    void heed(const Alarm& alarm) {
+        if (!alarm.found) {
+            ++record_->counts().unrecorded;
+        } else if (alarm.stem.empty()) {
+            count_as_dropped(*alarm.found);
+        } else {
+            recorded_.push_back(alarm);
+        }
+    }
+
+    // Whether no process is known to have called CUDA.
+    bool is_unused() const {
+        std::error_code ignored;
+        return records_in(path_, ignored).size() == 1 && record_->counts().unrecorded == 0 && recorded_.empty();
+    }
+
+    // Adds what only `run` knows to its record, for `launchcheck report`. Throws InputError if that record is gone.
+    void close(const Report& own) {
+        for (const auto& [found, stem] : recorded_) {
+            if (!is_kept(stem)) count_as_dropped(*found);
+        }
+        if (!is_kept(own_stem())) throw InputError{format("{} was removed or emptied while the program ran", path_)};
+        for (std::size_t slot = 0; slot < own.findings.size(); ++slot)
+            record_->append(RecordedFinding{slot, own.findings[slot]});
+        for (const auto& blind_spot : own.blind_spots) record_->append(RecordedBlindSpot{blind_spot});
+        record_->append(RecordedEnd{own.ending, microseconds_now()});
+    }
+
+    Totals own_totals() const { return record_->counts().totals(); }
+
+    // For a `run` around this one, which then sees what this one saw. False if not all could be copied.
+    bool copy_to(const std::string& outer_folder) const {
+        std::error_code error;
+        std::filesystem::copy(path_, std::filesystem::path{outer_folder} / header_.run,
+                              std::filesystem::copy_options::recursive, error);
+        return !error;
+    }
+
+private:
+    void count_as_dropped(Severity severity) {
+        for (const auto total : totals_for_dropped(severity)) record_->counts().add(total);
+        ++record_->counts().findings;
+    }
+
+    RecordHeader header_;
+    std::optional<TemporaryFolder> temporary_;
+    std::string path_;
+    std::optional<Record> record_;
+    std::vector<Alarm> recorded_;
+};
 
 std::vector<Finding> findings_in(const std::string& path) {
     try {

@@ -1,7 +1,5 @@
 #include "temporary_folder.h"
 
-#include <fcntl.h>
-
 #include <cerrno>
 #include <cstring>
 
@@ -26,14 +24,6 @@ TemporaryFolder::~TemporaryFolder() {
 std::filesystem::path TemporaryFolder::usual_parent() {
     const auto chosen = value_of("TMPDIR");
     return std::filesystem::absolute(chosen.empty() ? "/tmp" : chosen);
-}
-
-Descriptor nameless_file() {
-    const TemporaryFolder folder;
-    Descriptor file{open((folder.path() / "file").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR)};
-    if (file.get() < 0)
-        throw InputError{format("cannot make a file in {}: {}", folder.path().string(), std::strerror(errno))};
-    return file;
 }
 
 }  // namespace launchcheck

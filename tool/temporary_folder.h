@@ -2,8 +2,6 @@
 
 #include <filesystem>
 
-#include "process/output.h"
-
 namespace launchcheck {
 
 // A new folder that only this user can enter. It is removed with all that it holds.
@@ -23,8 +21,5 @@ public:
 private:
     std::filesystem::path path_;
 };
-
-// A file for reading and writing, of which nothing is left however this process ends. Throws InputError.
-Descriptor nameless_file();
 
 }  // namespace launchcheck

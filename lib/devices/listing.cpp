@@ -173,8 +173,9 @@ private:
     bool read_limit(const ListingLine& line) {
         for (const auto& [limit, words] : labels) {
             const auto rest = line.after(words);
-            if (rest) read_value(limit, *rest);
-            if (rest) return true;
+            if (!rest) continue;
+            read_value(limit, *rest);
+            return true;
         }
         for (const auto& [limit, noun] : {std::pair{Limit::max_block, "block"}, std::pair{Limit::max_grid, "grid"}}) {
             for (std::size_t axis = 0; axis < 3; ++axis) {

@@ -59,7 +59,7 @@ public:
     const Rule* first_broken() const {
         const auto* found = std::ranges::find_if(launch_rules, [&](const Rule* rule) {
             // Exchanging grid and block is a guess at the whole mistake, not a step towards another fix.
-            return rule != &rule::swapped_grid_block && rule->judge(facts()).is_broken();
+            return rule != &rule::swapped_grid_block && rule->judge(facts()).is_broken;
         });
         return found == launch_rules.end() ? nullptr : *found;
     }
@@ -177,7 +177,7 @@ Judgement judge(const LaunchFacts& facts) {
     std::map<std::string_view, std::vector<std::string>> rules_by_missing_fact;
     for (const auto* rule : launch_rules) {
         const auto verdict = rule->judge(facts);
-        if (verdict.is_broken()) result.findings.push_back(make_finding(*rule, verdict, facts));
+        if (verdict.is_broken) result.findings.push_back(make_finding(*rule, verdict, facts));
         if (!verdict.missing_fact.empty()) rules_by_missing_fact[verdict.missing_fact].emplace_back(rule->id);
     }
     for (const auto& [fact, rules] : rules_by_missing_fact) {

@@ -45,6 +45,10 @@ void add_result(std::vector<Finding>& findings, CudaError result);
 // Whether a broken launch rule can be why CUDA returned this.
 bool rules_can_cause(CudaError result);
 
+// local-memory, for a stack limit that CUDA refused. Nothing, if its size is not why.
+std::optional<Finding> stack_limit_finding(std::uint64_t bytes, const Device& device,
+                                           const std::optional<LocalRoom>& room);
+
 // Every rule, with what the manual says of it.
 const std::vector<RuleSummary>& rule_summaries();
 

@@ -53,7 +53,7 @@ Explanation explain_mismatch(const LaunchFacts& facts, Measure /*measure*/) {
 // The cluster, if it is one whose size is worth judging.
 std::optional<Dim3> sound_cluster(const LaunchFacts& facts) {
     const auto cluster = effective_cluster(facts);
-    return cluster && !cluster->has_zero() && !judge_mismatch(facts).is_broken() ? cluster : std::nullopt;
+    return cluster && !cluster->has_zero() && !judge_mismatch(facts).is_broken ? cluster : std::nullopt;
 }
 
 // cluster-size

@@ -127,7 +127,7 @@ bool fails_as_cooperative_grid(const LaunchFacts& facts, Stage later) {
     const auto cluster = effective_cluster(facts);
     const auto& active = facts.live.max_active_clusters;
     // A cluster that is only a little too large to launch may still be counted as fitting.
-    if (!active) return rule::cluster_size.judge(facts).is_broken();
+    if (!active) return rule::cluster_size.judge(facts).is_broken;
     return cluster && blocks_of(facts) / cluster->volume() > *active;
 }
 

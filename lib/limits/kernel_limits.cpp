@@ -51,8 +51,7 @@ Verdict judge_registers(const LaunchFacts& facts) {
         return broken(Stage::registers, *registers, *limit, Unit::registers);
     }
     // The compiler chose the register count to suit the declared block, so beyond that it is no cause of its own.
-    if (!device_allows_block(facts) || judge_launch_bounds(facts).is_broken() ||
-        judge_required_block(facts).is_broken()) {
+    if (!device_allows_block(facts) || judge_launch_bounds(facts).is_broken || judge_required_block(facts).is_broken) {
         return pass;
     }
     return at_most(Stage::registers, effective_block(facts).volume(),

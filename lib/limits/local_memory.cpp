@@ -1,19 +1,14 @@
 // The driver reserves a kernel's local memory for every thread that the GPU can hold, whatever the launch's grid.
 
-#include "limits/local_memory.h"
-
-#include <algorithm>
-
+#include "limits/check.h"
 #include "limits/table.h"
-#include "model/text.h"
 
 namespace launchcheck {
 namespace {
 
 constexpr std::uint32_t stack_unit = 16;
 
-// The bytes that an H100's driver adds for each thread. It adds 576 if no kernel calls the driver's code, such as
-// printf.
+// Bytes that an H100's driver adds for each thread: 576 if no kernel calls the driver's code, such as printf.
 constexpr std::uint32_t drivers_own = 928;
 
 std::uint32_t most_per_thread(const Device& device) {
@@ -71,7 +66,7 @@ const Rule rule::local_memory{"local-memory", judge_kernel, explain_kernel, repa
 std::optional<Finding> stack_limit_finding(std::uint64_t bytes, const Device& device,
                                            const std::optional<LocalRoom>& room) {
     const auto verdict = judge_bytes(bytes, device, room);
-    if (!verdict.is_broken()) return std::nullopt;
+    if (!verdict.is_broken) return std::nullopt;
     auto explanation = explain_bytes(bytes, device, *verdict.measure);
     return Finding{.rule = std::string{rule::local_memory.id},
                    .message = "the stack limit was refused: " + explanation.message,

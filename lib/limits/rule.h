@@ -34,13 +34,11 @@ enum class Stage : std::uint8_t {
 
 // A rule's answer, in numbers only.
 struct Verdict {
-    bool broken = false;
+    bool is_broken = false;
     Stage stage = Stage::never;
     std::optional<Measure> measure;
     std::string_view missing_fact;     // What the rule would have needed, if it could not tell.
     std::optional<Severity> severity;  // Where it is not the rule's usual one.
-
-    constexpr bool is_broken() const { return broken; }
 };
 
 inline constexpr Verdict pass{};

@@ -57,7 +57,7 @@ Verdict judge_limit(const LaunchFacts& facts) {
     }
     const auto verdict = at_most(Stage::shared_memory, facts.launch.granted_shared(),
                                  largest_dynamic_shared(facts.kernel, facts.device), Unit::bytes);
-    const bool may_be_oversized = verdict.is_broken() && shared_mode_of(facts) == LimitMode::oversized;
+    const bool may_be_oversized = verdict.is_broken && shared_mode_of(facts) == LimitMode::oversized;
     return may_be_oversized ? lacks("this GPU's oversized shared memory") : verdict;
 }
 
@@ -92,7 +92,7 @@ Verdict judge_opt_in(const LaunchFacts& facts) {
     const auto limit = allowed_dynamic_shared(facts);
     if (bytes <= limit)
         return bytes == 0 || facts.kernel.static_shared ? pass : lacks("the kernel's static shared size");
-    return judge_limit(facts).is_broken() || shared_mode_of(facts) == LimitMode::oversized
+    return judge_limit(facts).is_broken || shared_mode_of(facts) == LimitMode::oversized
                ? pass
                : broken(Stage::shared_memory, bytes, limit, Unit::bytes);
 }

@@ -1,5 +1,5 @@
-// What an image says before it is loaded: which GPUs its code runs on, and its kernels' facts. Only small pieces of an
-// image are unpacked.
+// What an image says of GPUs on which it has not run: whether its code runs there, what its kernels would be, and which
+// launches would be refused. Only small pieces of an image are unpacked.
 
 #pragma once
 
@@ -11,8 +11,11 @@
 
 #include "binary/bytes.h"
 #include "binary/image.h"
+#include "binary/image_code.h"
+#include "limits/table.h"
 #include "model/answers.h"
 #include "model/device.h"
+#include "model/finding.h"
 #include "model/kernel.h"
 
 namespace launchcheck {
@@ -45,5 +48,23 @@ void add_declarations(Kernel& kernel, const Kernel& declared);
 // The driver's maximum threads per block merges registers and launch bounds. What registers do not explain is bounds.
 std::optional<std::uint32_t> implied_launch_bounds(const Kernel& kernel, const Device& device,
                                                    std::uint32_t max_threads);
+
+// A kernel as another GPU would have it.
+struct KernelElsewhere {
+    Kernel kernel;
+    Envelope envelope;
+    bool is_whole = false;               // Otherwise only shape and shared memory can be judged.
+    std::optional<Holdings> only_holds;  // If it was built ahead of time, with no code that runs there.
+};
+
+// For a kernel that is compiled at run time, or whose image is not at hand.
+KernelElsewhere kernel_elsewhere(const Kernel& live, const Device& other);
+
+// Throws InputError on a damaged image.
+KernelElsewhere kernel_elsewhere(const Kernel& live, ImageCode& image, const Device& other);
+
+// Warnings for what `other` would refuse.
+std::vector<Finding> findings_elsewhere(Launch launch, const KernelElsewhere& there, const Device& other);
+Finding no_code_elsewhere(const std::string& library, const Holdings& holdings, const Device& other);
 
 }  // namespace launchcheck

@@ -17,7 +17,7 @@ std::uint32_t largest_cluster(const Kernel& kernel, const Device& device, bool n
 }  // namespace
 
 bool breaks_a_rule(const LaunchFacts& facts) {
-    return std::ranges::any_of(launch_rules, [&](const Rule* rule) { return rule->judge(facts).is_broken(); });
+    return std::ranges::any_of(launch_rules, [&](const Rule* rule) { return rule->judge(facts).is_broken; });
 }
 
 Stage refusing_stage(const LaunchFacts& facts) {
@@ -58,7 +58,7 @@ Envelope envelope_of(const Kernel& kernel, const Device& device) {
     const LaunchFacts facts{smallest, kernel, device};
     Envelope envelope;
     // The kernel alone can break these.
-    if (rule::shared_limit.judge(facts).is_broken() || rule::local_memory.judge(facts).is_broken()) return envelope;
+    if (rule::shared_limit.judge(facts).is_broken || rule::local_memory.judge(facts).is_broken) return envelope;
 
     envelope.required_block = kernel.required_block;
     envelope.max_block = device.max_block;

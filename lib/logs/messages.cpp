@@ -1,7 +1,7 @@
 #include "logs/messages.h"
 
 #include "errors/errors.h"
-#include "logs/lines.h"
+#include "logs/mentions.h"
 
 namespace launchcheck {
 namespace {

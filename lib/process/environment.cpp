@@ -1,7 +1,6 @@
 #include "process/environment.h"
 
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <array>
 #include <chrono>

@@ -60,8 +60,7 @@ Job job_of(RecordGroup& group) {
     return job;
 }
 
-constexpr std::uint64_t largest_report = std::uint64_t{1}
-                                         << 30;  // A report is parsed in memory, at several times its size.
+constexpr std::uint64_t largest_report = 1 << 30;  // A report is parsed in memory, at several times its size.
 
 Report read_saved(const JobRecord& file, const SourceRoot& root) {
     if (!is_record(file.path)) return report_from_json(read_whole_file(file.path, largest_report), root.to_whole());

@@ -65,8 +65,7 @@ Counts* mapped_counts(const std::string& stem, int flags) {
     throw InputError{format("cannot keep a record in {}: {}", stem.substr(0, stem.rfind('/')), std::strerror(reason))};
 }
 
-constexpr std::uint64_t largest_record = std::uint64_t{256}
-                                         << 20;  // Far over what `max_findings` lets a process write.
+constexpr std::uint64_t largest_record = 256 << 20;  // Far over what `max_findings` lets a process write.
 
 std::optional<Finding> finding_in(std::string_view source) {
     auto line = from_json_line(source);

@@ -232,15 +232,13 @@ Suppressions append_suppressions(const std::string& file, const std::set<std::st
                            file_version)
                      : "";
     for (const auto& entry : entries) added += entry;
-    try {
+    return naming_file("the suppressions were not added to " + file, [&] {
         if (old.size() + added.size() > largest_file)
             throw InputError{format("it would be over the limit of {} MiB", largest_file >> 20)};
         Suppressions all{file, parse_suppressions(old + added, file, rules), root};
         append_to_file(file, added);
         return all;
-    } catch (const InputError& error) {
-        throw InputError{format("the suppressions were not added to {}: {}", file, error.what())};
-    }
+    });
 }
 
 std::string to_text(const Suppression& suppression) {

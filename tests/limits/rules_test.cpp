@@ -15,8 +15,7 @@ std::string rules_broken(const Launch& launch, const Kernel& kernel = {}, const 
                          LiveAnswers live = {}) {
     std::string ids;
     for (const auto* rule : launch_rules) {
-        if (rule->judge({launch, kernel, device, live}).is_broken())
-            ids.append(ids.empty() ? "" : " ").append(rule->id);
+        if (rule->judge({launch, kernel, device, live}).is_broken) ids.append(ids.empty() ? "" : " ").append(rule->id);
     }
     return ids;
 }

@@ -2,7 +2,6 @@
 
 #include <sstream>
 
-#include "logs/lines.h"
 #include "logs/mentions.h"
 #include "logs/messages.h"
 #include "model/text.h"

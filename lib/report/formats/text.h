@@ -20,8 +20,7 @@ std::string place_text(const Frame& frame);
 // A finding as it first happens; the summary tells of its repeats.
 std::string finding_text(const Finding& finding, bool colour);
 
-// For formats that show the rule, the severity and the source by themselves. The text has the count, and no end of
-// line.
+// For formats that show the rule, severity and source by themselves. The text has the count, and no line end.
 std::string finding_body(const Finding& finding);
 
 // What is to be said of a report beside its findings.

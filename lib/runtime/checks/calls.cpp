@@ -6,10 +6,8 @@
 #include "callsite/ownership.h"
 #include "driver/queries.h"
 #include "limits/check.h"
-#include "limits/local_memory.h"
 #include "model/symbol.h"
 #include "rules/calls.h"
-#include "rules/handles.h"
 #include "rules/tensor_maps.h"
 #include "runtime/pending_launches.h"
 

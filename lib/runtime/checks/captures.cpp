@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "rules/graphs.h"
+#include "rules/calls.h"
 
 namespace launchcheck {
 

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "model/symbol.h"
-#include "rules/graphs.h"
+#include "rules/calls.h"
 #include "runtime/check.h"
 
 namespace launchcheck {

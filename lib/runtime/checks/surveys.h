@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "limits/other_device.h"
+#include "limits/supported_devices.h"
 #include "runtime/check.h"
 
 namespace launchcheck {

@@ -1,11 +1,10 @@
-#include "reporting.h"
+#include "commands.h"
 
 #include <unistd.h>
 
 #include <cerrno>
 #include <cstring>
 
-#include "commands.h"
 #include "process/output.h"
 
 namespace launchcheck {
