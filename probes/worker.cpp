@@ -154,14 +154,13 @@ void Worker::start() {
     const int error = posix_spawn(&pid_, "/proc/self/exe", &actions, nullptr, arguments.data(), environ);
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
-    socket_ = ends[0];
+    socket_ = Descriptor{ends[0]};
     if (error != 0) throw std::system_error{error, std::generic_category(), "cannot start the probes' process"};
 }
 
 void Worker::stop() {
-    if (socket_ >= 0) close(socket_);
+    socket_ = Descriptor{};
     if (pid_ > 0 && kill(pid_, SIGKILL) == 0) waitpid(pid_, nullptr, 0);
-    socket_ = -1;
     pid_ = 0;
 }
 
@@ -169,8 +168,8 @@ TrialResult Worker::attempt(const Trial& trial) {
     constexpr int timeout_ms = 120'000;  // The longest trial is planned for 20 s.
     if (pid_ == 0) start();
     TrialResult outcome;
-    pollfd answer{socket_, POLLIN};
-    if (!send_message(socket_, trial) || poll(&answer, 1, timeout_ms) != 1 || !receive_message(socket_, outcome)) {
+    pollfd answer{socket_.get(), POLLIN};
+    if (!send_message(answer.fd, trial) || poll(&answer, 1, timeout_ms) != 1 || !receive_message(answer.fd, outcome)) {
         outcome = {.died = true};
     }
     if (outcome.died || is_fatal({outcome.error})) stop();

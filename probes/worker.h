@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "probes/kernels.h"
+#include "process/output.h"
 
 namespace launchcheck {
 
@@ -30,7 +31,7 @@ private:
 
     int device_;
     pid_t pid_ = 0;
-    int socket_ = -1;
+    Descriptor socket_;
 };
 
 }  // namespace launchcheck

@@ -137,7 +137,7 @@ std::vector<std::string> Descendants::blind_spots() {
 GroupWitness::GroupWitness() {
     std::array<int, 2> ends{};
     const auto pid = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) == 0 ? fork() : -1;
-    if (pid < 0) throw std::system_error{errno, std::generic_category(), "cannot start a process"};
+    if (pid < 0) fail("cannot start a process");
     close(ends.at(pid == 0 ? 0 : 1));
     if (pid == 0) answer_questions(ends[1]);
     socket_ = Descriptor{ends[0]};

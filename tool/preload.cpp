@@ -9,6 +9,7 @@
 #include "binary/bytes.h"
 #include "binary/elf_file.h"
 #include "model/text.h"
+#include "process/environment.h"
 
 namespace launchcheck {
 namespace {
@@ -27,14 +28,13 @@ fs::path library_path() {
 }
 
 void put_first(const char* list, const std::string& item) {
-    const char* rest = std::getenv(list);
-    setenv(list, (rest && *rest ? item + ":" + rest : item).c_str(), 1);
+    const auto rest = value_of(list);
+    setenv(list, (rest.empty() ? item : item + ":" + rest).c_str(), 1);
 }
 
 std::string found_in_path(const std::string& program) {
     if (program.find('/') != std::string::npos) return program;
-    const char* path = std::getenv("PATH");
-    std::istringstream folders{path ? path : ""};
+    std::istringstream folders{value_of("PATH")};
     for (std::string folder; std::getline(folders, folder, ':');) {
         if (auto candidate = fs::path{folder} / program; access(candidate.c_str(), X_OK) == 0) return candidate;
     }

@@ -121,8 +121,7 @@ void Python::for_each_frame(std::size_t most, const Visit& visit) const {
     const bool by_offset = layout_->line_function == line_of_offset;
     for (std::size_t count = 0; frame && count < most; frame = pointer_at(frame, layout_->frame_previous)) {
         const auto* code = pointer_at(frame, layout_->frame_code, 3);
-        if (!code || pointer_at(code, object_type) != code_type_)
-            continue;  // The frame that marks an entry from C has none.
+        if (!code || pointer_at(code, object_type) != code_type_) continue;  // An entry from C has no code.
         const auto offset = [&] {
             return static_cast<int>(pointer_at(frame, frame_instruction_3_11) - (code + code_instructions_3_11));
         };

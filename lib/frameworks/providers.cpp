@@ -16,10 +16,6 @@ namespace {
 
 bool is_cupy(std::string_view caller) { return contains_any(caller, {"/cupy_backends/"}); }
 
-bool is_between_caller_and_gpu(std::string_view name) {
-    return starts_with_any(name, {"libcuda.so", "libcudart", "libcupti"});
-}
-
 }  // namespace
 
 std::string caller_of(const Trace& trace) {
@@ -27,7 +23,7 @@ std::string caller_of(const Trace& trace) {
     for (const auto address : trace.addresses) {
         if (own && own->contains(address)) continue;
         const auto module = module_at(address);
-        if (module && !is_between_caller_and_gpu(module->name())) return module->path();
+        if (module && !starts_with_any(module->name(), {"libcuda.so", "libcudart", "libcupti"})) return module->path();
     }
     return "";
 }

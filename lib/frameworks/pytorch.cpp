@@ -223,8 +223,7 @@ OriginalSource paired(const Frame& original, const Frame& copy) {
     return source;
 }
 
-// The module that launches the kernel has a line such as "# Original path: kernels.py:7" for each kernel of the
-// program's.
+// The launching module has a line such as "# Original path: kernels.py:7" for each kernel of the program's.
 OriginalSource best_original_in(const std::string& module, const Frame& copy) {
     constexpr std::string_view lead = "# Original path: ";
     const MappedFile file{module};

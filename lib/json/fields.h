@@ -178,7 +178,8 @@ void fields(Io& io, Subject<Io, KernelCoverage> entry) {
 
 template <class Io>
 void fields(Io& io, Subject<Io, std::optional<Ending>> ending) {
-    auto status = ending && !ending->by_signal ? std::optional{ending->number} : std::nullopt;
+    std::optional<int> status;
+    if (ending && !ending->by_signal) status = ending->number;
     auto signal = ending && ending->by_signal ? signal_name(ending->number) : "";
     io.optional("exit_status", status);
     io.optional("signal", signal);

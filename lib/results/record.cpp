@@ -18,6 +18,8 @@
 namespace launchcheck {
 namespace {
 
+constexpr std::string_view record_prefix = "launchcheck-";
+
 struct Launcher {
     const char* sign;  // A variable that this launcher always sets.
     const char* rank;

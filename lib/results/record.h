@@ -25,7 +25,6 @@ bool is_rank_of_launcher();
 
 std::uint64_t microseconds_now();
 
-inline constexpr std::string_view record_prefix = "launchcheck-";
 inline constexpr std::string_view counts_suffix = ".counts";
 inline constexpr std::string_view lines_suffix = ".jsonl";
 inline constexpr std::string_view last_words_suffix = ".last";
