@@ -79,8 +79,8 @@ std::vector<Finding> judge_logged(const PrintedLaunch& logged, const std::option
     // A log does not show the opt-in, and frameworks make it.
     const Kernel kernel{.symbol = logged.kernel, .max_dynamic_shared = device.shared_per_block_opt_in};
     auto findings = judge({logged.launch, kernel, device}).findings;
+    if (given) return findings;
     for (auto& finding : findings) {
-        if (given) break;
         finding.device.clear();
         finding.notes.emplace_back("The log names no GPU, so these are the widest limits of any. --device names one.");
     }

@@ -33,7 +33,6 @@ Report with_all_suppressed(Report report, const std::string& file, const std::st
 
 Settings settings_for(const MergeCommandOptions& options) {
     auto settings = parse_settings(options.common);
-
     if (options.reason && trimmed(*options.reason).empty()) throw InputError{"--reason needs some text"};
     const auto& file = options.write_suppressions;
     if (!file) return settings;

@@ -47,13 +47,12 @@ std::map<std::string, Kernel> kernels_for(const std::vector<Module>& modules, Co
 }
 
 bool goes_by(const Kernel& kernel, std::string_view wanted) {
-    auto full = demangled(kernel.symbol);
+    const auto full = demangled(kernel.symbol);
     if (wanted == qualified_name(full) || wanted == base_name(full)) return true;
-    if (constexpr std::string_view returns = "void "; full.starts_with(returns)) full.erase(0, returns.size());
-    if (wanted.starts_with("void ")) wanted.remove_prefix(std::string_view{"void "}.size());
-    full = replaced(full, " ", "");
-    const auto key = replaced(wanted, " ", "");
-    return full == key || full.starts_with(key + "(");
+    const auto plain = [](std::string_view name) {
+        return replaced(name.substr(name.starts_with("void ") ? 5 : 0), " ", "");
+    };
+    return plain(full) == plain(wanted) || plain(full).starts_with(plain(wanted) + "(");
 }
 
 std::string some_names(const std::vector<const Kernel*>& kernels) {

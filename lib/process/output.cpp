@@ -20,11 +20,9 @@ namespace {
 
 void write_file(const std::string& path, std::string_view content, int mode) {
     constexpr mode_t everyone = 0666;
-    const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | mode, everyone);
-    const bool written = file >= 0 && write_all(file, content);
-    const int reason = errno;
-    if (file >= 0) close(file);
-    if (!written) throw InputError{format("cannot write {}: {}", path, std::strerror(reason))};
+    const Descriptor file{open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | mode, everyone)};
+    if (file.get() < 0 || !write_all(file.get(), content))
+        throw InputError{format("cannot write {}: {}", path, std::strerror(errno))};
 }
 
 // stdout or stderr, if that is the file.

@@ -51,19 +51,18 @@ const Launcher* launcher_of_this_process() {
 Counts* mapped_counts(const std::string& stem, int flags) {
     constexpr mode_t everyone = 0666;
     const auto path = format("{}{}", stem, counts_suffix);
-    const int file = open(path.c_str(), O_RDWR | O_CLOEXEC | flags, everyone);
+    const Descriptor file{open(path.c_str(), O_RDWR | O_CLOEXEC | flags, everyone)};
     // With the space reserved, a full disk is an error here and not a SIGBUS at some launch.
-    int reason = file < 0 ? errno : 0;
+    int reason = file.get() < 0 ? errno : 0;
     if (reason == 0 && (flags & O_CREAT) != 0)
-        reason = without_signals([&] { return posix_fallocate(file, 0, sizeof(Counts)); });
+        reason = without_signals([&] { return posix_fallocate(file.get(), 0, sizeof(Counts)); });
     void* memory = MAP_FAILED;
     if (reason == 0) {
-        memory = mmap(nullptr, sizeof(Counts), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+        memory = mmap(nullptr, sizeof(Counts), PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
         reason = errno;
     }
-    if (file >= 0) close(file);
     if (memory != MAP_FAILED) return static_cast<Counts*>(memory);
-    if (file >= 0 && (flags & O_CREAT) != 0) unlink(path.c_str());
+    if (file.get() >= 0 && (flags & O_CREAT) != 0) unlink(path.c_str());
     throw InputError{format("cannot keep a record in {}: {}", stem.substr(0, stem.rfind('/')), std::strerror(reason))};
 }
 

@@ -251,22 +251,20 @@ Finding capture_escape(const std::string& stream, const Trace* began_at, const L
 
 Finding graph_freed_memory(const Arguments::Word& word, const Pointee& freed, const Trace* added_at,
                            std::string_view kernel, const Locate& locate) {
-    auto finding = finding_of(
-        rule::graph_freed_memory,
-        format("the graph is replayed, but {} of this node points into memory that was freed", to_text(word)));
-    finding.notes.push_back(format("{:#x} lay in {} of {}. A graph keeps the addresses that it was built with.",
-                                   word.value, freed.is_tensor ? "a tensor" : "an allocation",
-                                   counted(freed.size, "byte")));
+    auto finding =
+        advised(rule::graph_freed_memory,
+                format("the graph is replayed, but {} of this node points into memory that was freed", to_text(word)),
+                format("{:#x} lay in {} of {}. A graph keeps the addresses that it was built with.", word.value,
+                       freed.is_tensor ? "a tensor" : "an allocation", counted(freed.size, "byte")),
+                freed.is_tensor
+                    ? "Keep the tensor for as long as the graph is replayed, and put new values into it with copy_()."
+                    : "Keep the memory for as long as the graph is replayed, or update the graph.");
     if (word.is_in_large_struct()) {
         finding.severity = Severity::note;
         finding.notes.emplace_back("In so large a struct, it may be a leftover that the kernel never reads.");
     }
     finding.related = {{"The memory was freed here.", locate(freed.freed_at, "").location()}};
     if (added_at) finding.related.push_back({"The node was added here.", locate(added_at, kernel).location()});
-    finding.fix = {
-        freed.is_tensor
-            ? "Keep the tensor for as long as the graph is replayed, and put new values into it with copy_()."
-            : "Keep the memory for as long as the graph is replayed, or update the graph."};
     return finding;
 }
 
