@@ -169,9 +169,9 @@ void fields(Io& io, Subject<Io, KernelCoverage> entry) {
         entry.location = overall.location;
         if (!io.has("bounds")) entry.bounds = overall;
     }
+    if (!Io::reads && !entry.races && entry.launches == 0 && entry.launches_checked == 0) return;
     io.defaulted("bounds", entry.bounds);
     io.optional("races", entry.races);
-    if (!Io::reads && !entry.races && entry.launches == 0 && entry.launches_checked == 0) return;
     io.defaulted("launches", entry.launches);
     io.defaulted("launches_checked", entry.launches_checked);
 }

@@ -8,6 +8,7 @@
 
 #include "model/device.h"
 #include "model/input.h"
+#include "model/libraries.h"
 #include "model/symbol.h"
 #include "ptx/module.h"
 
@@ -38,39 +39,6 @@ inline std::optional<Special> special_named(std::string_view name) {
         std::ranges::find(names, name.substr(0, name.size() - (has_axis ? 1 : 0)), &decltype(names)::value_type::first);
     if (found == names.end()) return std::nullopt;
     return Special{found->second, has_axis ? axes[name.back() - 'x'] : Axis::x};
-}
-
-// A toolkit may be installed anywhere, so its headers are known by what follows "include/". NVRTC's have no folder.
-inline bool is_library_file(std::string_view path) {
-    constexpr std::string_view include = "/include/";
-    if (contains_any(path, {"/site-packages/", "/dist-packages/", "-linux/include/"}) ||
-        path.starts_with("/usr/include/"))
-        return true;
-    const auto at = path.rfind(include);
-    if (at == std::string_view::npos) return path.starts_with("__nv_");
-    constexpr auto prefixes = std::to_array<std::string_view>({"crt/",
-                                                               "cccl/",
-                                                               "cuda/",
-                                                               "cub/",
-                                                               "thrust/",
-                                                               "cutlass/",
-                                                               "cute/",
-                                                               "c++/",
-                                                               "cooperative_groups",
-                                                               "cuda_fp",
-                                                               "cuda_bf",
-                                                               "cuda_pipeline",
-                                                               "cuda_awbarrier",
-                                                               "sm_",
-                                                               "device_atomic",
-                                                               "device_functions",
-                                                               "curand_",
-                                                               "texture_",
-                                                               "surface_",
-                                                               "vector_functions",
-                                                               "__clang_cuda"});
-    return std::ranges::any_of(prefixes,
-                               [&](auto prefix) { return path.substr(at + include.size()).starts_with(prefix); });
 }
 
 // Gives a program its registers, constants and variables, as its functions name them.
@@ -206,7 +174,7 @@ class SourceLines {
 public:
     explicit SourceLines(const std::map<std::uint32_t, std::string>& files) {
         for (const auto& [index, path] : files) {
-            if (is_library_file(path)) library_files_.push_back(index);
+            if (is_library_header(path)) library_files_.push_back(index);
         }
     }
 

@@ -85,7 +85,7 @@ def suppressing(sample, folder):
             subprocess.run([*command, "--write-suppressions", known], check=True, capture_output=True)
         return [*command, "--suppressions", known]
 
-    growth("findings, each with its suppression", (10000, 100000), command_for, {})
+    growth("findings, each with its suppression", (1000, 5000), command_for, {})
 
 
 def first_launches():

@@ -17,7 +17,7 @@ Holdings holdings_in(const Image* image, ComputeCapability device) {
     const auto read = [&](const ImageCode& code) {
         auto modules = code.modules();
         if (modules.size() > 1) modules = modules_with_kernels(modules);
-        return holdings_of(coverage_of(modules, device, PtxVersion{}).left_out);
+        return holdings_of(modules_on(modules, device, PtxVersion{}).left_out);
     };
     return image ? image->read(read).value_or(Holdings{}) : Holdings{};
 }

@@ -13,7 +13,7 @@
 
 #include "callsite/tracer.h"
 #include "instrument/plan.h"
-#include "limits/other_device.h"
+#include "limits/supported_devices.h"
 #include "limits/table.h"
 #include "model/fault_facts.h"
 #include "results/counts.h"
