@@ -167,6 +167,7 @@ void fields(Io& io, Subject<Io, KernelCoverage> entry) {
     fields(io, overall);
     if constexpr (Io::reads) {
         entry.location = overall.location;
+        if (!overall.is_gap()) overall.location.reset();
         if (!io.has("bounds")) entry.bounds = overall;
     }
     if (!Io::reads && !entry.races && entry.launches == 0 && entry.launches_checked == 0) return;

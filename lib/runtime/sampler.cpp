@@ -58,6 +58,15 @@ std::vector<double> strains_of(const KernelSamples& kernel, const Sampler::Offer
     return strains;
 }
 
+// The most by which one of a launch's strains exceeds the highest such strain among the checked launches.
+double hardness_of(const std::vector<double>& strains, const std::vector<double>& checked) {
+    double hardness = 0;
+    for (std::size_t i = 0; i < std::min(strains.size(), checked.size()); ++i) {
+        if (strains[i] > hardness * checked[i]) hardness = strains[i] / checked[i];
+    }
+    return hardness;
+}
+
 }  // namespace
 
 std::vector<Parameter> steering_arguments(const ptx::Program& program) {
@@ -118,6 +127,13 @@ void Sampler::begin(KernelSamples& kernel, const Introduction& introduction) {
         kernel.counter = entry->second;
     }
     kernel.is_dry_run = is_dry_run;
+    for (std::size_t i = 0; program && i < std::min<std::size_t>(program->parameters.size(), 64); ++i) {
+        const auto [offset, size] = program->parameters[i];
+        const auto is_within = [begin = offset, end = offset + size](Parameter field) {
+            return field.offset >= begin && field.offset < end;
+        };
+        if (std::ranges::none_of(steering, is_within)) kernel.data_parameters |= std::uint64_t{1} << i;
+    }
     kernel.steering = std::move(steering);
     kernel.has_program_ = is_dry_run && program;
     kernel.has_layouts_ = kernel.has_program_ && is_from_python && kernel.counter != 0;
@@ -204,15 +220,15 @@ std::optional<std::uint64_t> Sampler::steps_for(const KernelSamples& kernel, Occ
     return std::clamp(left / 2, usual_steps / 20, most);
 }
 
+Choice* Sampler::held_choice(const KernelSamples& kernel) {
+    const auto held = std::ranges::find(held_, &kernel, &decltype(held_)::value_type::first);
+    return held == held_.end() ? nullptr : &held->second.choice;
+}
+
 void Sampler::pass_over(KernelSamples& kernel, Choice& choice) {
     counts_.add(&Totals::launches_passed_over);
-    kernel.strains_.resize(choice.strains.size());
-    for (std::size_t i = 0; i < choice.strains.size(); ++i) {
-        if (choice.strains[i] > choice.hardness * kernel.strains_[i])
-            choice.hardness = choice.strains[i] / kernel.strains_[i];
-    }
-    const auto held = std::ranges::find(held_, &kernel, &decltype(held_)::value_type::first);
-    auto* const hardest = held == held_.end() ? nullptr : &held->second.choice;
+    choice.hardness = hardness_of(choice.strains, kernel.strains_);
+    auto* const hardest = held_choice(kernel);
     choice.is_hardest = !hardest || choice.hardness > hardest->hardness;
     if (!choice.is_hardest && hardest->exact_key == choice.exact_key && hardest->strains == choice.strains)
         ++hardest->launches;
@@ -255,7 +271,8 @@ Choice Sampler::choose(KernelSamples& kernel, const Offer& offer) {
         }
         if (!choice.steps) return choice;
     }
-    if (offer.digest) offer.thread->tags_[ThreadSamples::slot_of(*offer.digest)] = ThreadSamples::tag_of(*offer.digest);
+    for (const auto digest : offer.digests)
+        offer.thread->tags_[ThreadSamples::slot_of(digest)] = ThreadSamples::tag_of(digest);
     return choice;
 }
 
@@ -299,6 +316,7 @@ void Sampler::learn(KernelSamples& kernel, const Choice& choice, const Snapshot&
     kernel.strains_.resize(choice.strains.size());
     for (std::size_t i = 0; i < choice.strains.size(); ++i)
         kernel.strains_[i] = std::max(kernel.strains_[i], choice.strains[i]);
+    if (auto* const held = held_choice(kernel)) held->hardness = hardness_of(held->strains, kernel.strains_);
 }
 
 void Sampler::hold(KernelSamples& kernel, Choice choice, Run run) {

@@ -2,7 +2,7 @@
 //
 // A launch needs no dry run if a checked launch stands for it. The two must have the same shape, and the same values in
 // the arguments that steer an address or a branch. Their pointers must be aligned alike, and the new launch's buffers
-// must have room for all that the checked launch touched. An exact repeat is told on the fast path, by a hash.
+// must have room for all that the checked launch touched. A repeat in the same memory is told by a hash, with no lock.
 //
 // Any other launch is dry-run in its own call, as long as its kernel has spent less than half of the steps that the
 // process has left. So no kernel can starve the others. Each launch earns a step back.
@@ -24,6 +24,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -56,7 +57,7 @@ class ThreadSamples {
 public:
     ThreadSamples();
 
-    // Whether this thread has made the very same launch before, and that was checked. It may have been forgotten.
+    // Whether this thread has made a launch with this digest before, and that was checked. Some are forgotten.
     [[gnu::always_inline]] bool repeats(Digest digest) const { return tags_[slot_of(digest)] == tag_of(digest); }
 
     [[gnu::always_inline]] void count_repeat(std::uint16_t counter) {
@@ -91,10 +92,12 @@ private:
 // The sampler's part of a kernel's record.
 class KernelSamples {
 public:
-    // These three are set once, by Sampler::begin.
+    // These four are set once, by Sampler::begin.
     std::atomic<bool> is_dry_run = true;
     std::atomic<std::uint16_t> counter = 0;  // Where its launches are counted. 0 unless the kernel is the user's own.
     std::vector<Parameter> steering;
+    std::atomic<std::uint64_t> data_parameters =
+        0;  // A bit for each of the first 64 parameters of which nothing steers.
 
 private:
     friend class Sampler;
@@ -149,7 +152,7 @@ public:
         std::optional<std::uint64_t> layouts;  // A digest of what Python has told.
         ThreadSamples* thread = nullptr;       // These three are for a launch.
         std::uint64_t thread_launches = 0;
-        std::optional<Digest> digest;
+        std::span<const Digest> digests;  // By which the thread is to know the launch again.
     };
 
     struct Choice {
@@ -229,6 +232,7 @@ private:
     void earn(KernelSamples& kernel, const Offer& offer);
     static bool is_covered(const KernelSamples& kernel, const Choice& choice);
     std::optional<std::uint64_t> steps_for(const KernelSamples& kernel, Occasion occasion);
+    Choice* held_choice(const KernelSamples& kernel);
     void pass_over(KernelSamples& kernel, Choice& choice);
 
     const Mode mode_;

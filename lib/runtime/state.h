@@ -147,6 +147,9 @@ struct State {
         return digest;
     }
 
+    // That digest without the arguments that are mere data, such as a step's number. It takes no lock.
+    Digest steering_digest(const LaunchCall& call, const KnownKernel& known, Digest whole) const;
+
     // The process, its contexts and its memory are in state.cpp.
     void on(const event::DriverStarted& started);
     void on(const event::Unwatched& unwatched) {

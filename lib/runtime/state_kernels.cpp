@@ -113,6 +113,18 @@ std::optional<int> State::attribute_before(const AttributeCall& call) const {
                : driver->function_attribute.ask<int>(call.attribute, as_handle<CUfunction>(call.handle));
 }
 
+Digest State::steering_digest(const LaunchCall& call, const KnownKernel& known, Digest whole) const {
+    if (known.data_parameters == 0 || !call.values || !known.kernel.parameters) return whole;
+    auto digest = shape_digest(call.handle, call.launch, ~memory.digest());
+    auto is_data = known.data_parameters;
+    for (const auto* value = call.values; const auto [offset, size] : *known.kernel.parameters) {
+        if ((is_data & 1) == 0) digest.add({static_cast<const char*>(*value), size});
+        ++value;
+        is_data >>= 1;
+    }
+    return digest;
+}
+
 void State::on(const event::Launching& launching) {
     predict(*this, launching.attempt);
     find_capture(*this, launching.attempt);

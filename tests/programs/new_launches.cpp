@@ -36,20 +36,24 @@ constexpr std::size_t block_bytes = std::size_t{4} * threads;
 constexpr unsigned unchecked = 1 << 28;
 constexpr unsigned iterations = 20000;
 
+CUfunction load_fill(const char* text = source) {
+    use_device();
+    CUmodule module = nullptr;
+    require(cuModuleLoadData(&module, text));
+    return function_of(module, "fill");
+}
+
 // With parts of its text replaced.
 CUfunction load_changed(std::initializer_list<std::pair<std::string_view, std::string_view>> changes) {
-    use_device();
     std::string text = source;
     for (const auto& [part, by] : changes) text.replace(text.find(part), part.size(), by);
-    CUmodule module = nullptr;
-    require(cuModuleLoadData(&module, text.c_str()));
-    return function_of(module, "fill");
+    return load_fill(text.c_str());
 }
 
 // Its caller stays on the stack, even where this is the last that it does.
 [[gnu::always_inline]] inline void fill(unsigned blocks, CUdeviceptr buffer, unsigned count = unchecked,
                                         unsigned step = 0) {
-    static auto* const function = load_changed({});
+    static auto* const function = load_fill();
     std::array<void*, 3> arguments{&buffer, &count, &step};
     require(cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, 0, nullptr, arguments.data(), nullptr));
 }
@@ -119,6 +123,10 @@ void shapes() {
     for (unsigned i = 0; EndsBadly && i < iterations; ++i) fill(iterations + 1, buffer);  // @after_many_shapes
 }
 
+[[gnu::always_inline]] inline void one_block(CUfunction function, void** arguments) {
+    require(cuLaunchKernel(function, 1, 1, 1, threads, 1, 1, 0, nullptr, arguments, nullptr));
+}
+
 // The short last chunk of a buffer, whose offset is an argument.
 void last_offset() {
     static auto* const function =
@@ -126,8 +134,7 @@ void last_offset() {
     auto buffer = buffer_of(iterations * block_bytes - 4);
     for (unsigned count = threads, first = 0; first < iterations * threads; first += threads) {
         std::array<void*, 3> arguments{&buffer, &count, &first};
-        require(
-            cuLaunchKernel(function, 1, 1, 1, threads, 1, 1, 0, nullptr, arguments.data(), nullptr));  // @last_offset
+        one_block(function, arguments.data());  // @last_offset
     }
 }
 
@@ -140,8 +147,7 @@ void late_argument() {
     for (unsigned i = 0, step = 0; i <= 100; ++i) {
         auto count = i < 100 ? threads - 1 : threads;
         std::array<void*, 4> arguments{&buffer, unused.data(), &count, &step};
-        require(
-            cuLaunchKernel(function, 1, 1, 1, threads, 1, 1, 0, nullptr, arguments.data(), nullptr));  // @late_argument
+        one_block(function, arguments.data());  // @late_argument
     }
 }
 

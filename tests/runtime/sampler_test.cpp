@@ -95,13 +95,16 @@ TEST_CASE("a kernel whose only passed-over launch is dry-run after all has no ga
 }
 
 TEST_CASE("waits have a budget too, but the end needs none") {
+    bool waits = false;
+    SUBCASE("with no wait") {}
+    SUBCASE("with a wait after each launch") { waits = true; }
     Process process;
     const auto* kernel = process.load(fill_from);
-    constexpr std::uint64_t chunks = 3000;
+    constexpr std::uint64_t chunks = 6000;
     const auto buffer = process.allocate(256 * chunks - 8);
     for (std::uint64_t i = 0; i < chunks; ++i) {
         process.launch(kernel, blocks_for(32), {buffer, 32, 32 * i, 0});
-        process.wait();
+        if (waits) process.wait();
     }
     const auto report = process.end();
     CHECK(report.totals.launches_passed_over > chunks / 2);

@@ -313,10 +313,12 @@ void DryRunCheck::on(event::KernelAccepted& accepted) {
         Sampler::Offer offer{call.launch, arguments,
                              accepted.at ? Sampler::Offer::Kind::launch : Sampler::Offer::Kind::node};
         if (reads_layouts) offer.layouts = given.digest();
+        std::array<Digest, 2> digests;
         if (accepted.digest) {
             offer.thread = &accepted.log->samples;
             offer.thread_launches = accepted.log->count();
-            offer.digest = accepted.digest;
+            digests = {*accepted.digest, state.steering_digest(call, known, *accepted.digest)};
+            offer.digests = digests;
         }
         auto choice = sampler.choose(samples, offer);
         if (choice.steps) {

@@ -26,12 +26,13 @@ namespace launchcheck {
 // entry that is out of date costs time but never gives a wrong finding. Entries are never freed: launch logs point to
 // them.
 struct KnownKernel {
-    bool is_for_any_device = false;  // Its handle is a CUkernel, and `device` only the last on which it was seen.
-    bool starts_dependents = false;  // Or may. This is looked for only under --faults mark.
-    bool has_fast_path = false;      // No check needs to see each launch.
-    bool is_dry_run = true;          // Or may be. Then the fast path offers each new launch to the sampler.
-    std::uint16_t counter = 0;       // As in KernelSamples.
-    Envelope envelope;               // The fast path reads its start, which lies beside the flags.
+    bool is_for_any_device = false;     // Its handle is a CUkernel, and `device` only the last on which it was seen.
+    bool starts_dependents = false;     // Or may. This is looked for only under --faults mark.
+    bool has_fast_path = false;         // No check needs to see each launch.
+    bool is_dry_run = true;             // Or may be. Then the fast path offers each new launch to the sampler.
+    std::uint16_t counter = 0;          // As in KernelSamples.
+    Envelope envelope;                  // The fast path reads its start, which lies beside the flags.
+    std::uint64_t data_parameters = 0;  // As in KernelSamples.
     const Device* device = nullptr;
     Kernel kernel;  // Without its name, so that other people's kernels with the same limits share one entry.
 

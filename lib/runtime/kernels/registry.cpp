@@ -80,6 +80,7 @@ void KernelRegistry::enable_fast_path(Handle handle, KernelRecord& record, const
     auto fast = facts;
     fast.has_fast_path = true;
     fast.is_dry_run = record.samples.is_dry_run;
+    fast.data_parameters = record.samples.data_parameters;
     fast.counter = record.samples.counter;
     const std::scoped_lock lock{mutex_};
     if (!stands_for(handle, record) || (known_.find(handle) != &facts && record.known != &facts)) return;
