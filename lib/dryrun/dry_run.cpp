@@ -2,110 +2,157 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 #include <vector>
 
-#include "dryrun/engine/engine.h"
-#include "dryrun/rules/buffer_overrun.h"
-#include "dryrun/rules/divergent_barrier.h"
-#include "dryrun/rules/element_type.h"
-#include "dryrun/rules/footprint.h"
-#include "dryrun/rules/grid_too_small.h"
-#include "dryrun/rules/index_overflow.h"
-#include "dryrun/rules/misaligned_access.h"
-#include "dryrun/rules/race.h"
-#include "dryrun/rules/race_prefilter.h"
-#include "dryrun/rules/shared_block_index.h"
-#include "dryrun/rules/shared_overrun.h"
-#include "dryrun/rules/tensor_layout.h"
-#include "dryrun/rules/tensor_overrun.h"
-#include "dryrun/rules/uninitialized_read.h"
-#include "dryrun/rules/unwritten_buffer_read.h"
-#include "dryrun/rules/warp_mask.h"
+#include "dryrun/rules/races.h"
 
 namespace launchcheck::ptx {
-
 namespace {
 
-// Nothing, if it turns out that addresses are not enough.
-std::optional<DryRun> attempt(Machine& machine, Depth depth, std::uint64_t most_steps) {
-    const auto& scene = machine.scene;
-    RacePrefilter prefilter{machine};
-    IndexOverflow index_overflow{machine};
-    SharedOverrun shared_overrun{machine};
-    SharedBlockIndex block_index{machine};
-    BufferOverrun buffer_overrun{machine};
-    TensorOverrun tensor_overrun{machine};
-    ElementType element_type{machine};
-    TensorLayout layout{machine};
-    MisalignedAccess misaligned{machine};
-    DivergentBarrier barrier{machine};
-    WarpMask mask{machine};
-    Race shared_race{machine, Space::shared};
-    Race global_race{machine, Space::global};
-    UninitializedRead uninitialized{machine};
-    GridTooSmall too_small{machine};
-    FootprintRecorder footprint{machine};
-    std::vector<Observer*> observers{&index_overflow, &shared_overrun, &block_index, &buffer_overrun, &tensor_overrun,
-                                     &misaligned,     &barrier,        &mask,        &footprint};
-    if (!scene.arrays.empty()) observers.insert(observers.end(), {&element_type, &layout});
-    depth == Depth::addresses ? observers.push_back(&prefilter)
-                              : void(observers.insert(observers.end(), {&shared_race, &global_race, &uninitialized}));
+// One run of the chosen blocks under all rules.
+class Pass {
+public:
+    Pass(Machine& machine, WrittenBuffers& buffers, Depth depth, std::uint64_t most_steps)
+        : machine_{machine}, buffers_{buffers}, depth_{depth}, most_steps_{most_steps} {}
 
-    DryRun result{.is_idle = true};
-    const auto block_steps =
-        scene.launch.grid.volume() == cluster_size(scene.launch).volume() ? most_steps : most_steps / 2;
-    run_chosen_blocks(machine, machine.steps + most_steps / 4, [&](Dim3 block) {
-        auto run = run_block(machine, {block, observers, block_steps, depth});
-        if (!result.gap) result.gap = run.gap;
-        result.is_idle = result.is_idle && !run.may_store && !run.gap;
-        return prefilter.needs_values() ? std::nullopt : std::optional{run.steps};
-    });
-    if (prefilter.needs_values()) return std::nullopt;
+    // False if it has stopped early, and another pass must take its place. The last try goes on after dropped reads.
+    bool run(bool is_last_try) {
+        std::vector<Observer*> observers{overflow_.get(),       shared_overrun_.get(), block_index_.get(),
+                                         buffer_overrun_.get(), misaligned_.get(),     barrier_.get(),
+                                         mask_.get(),           skipped_races_.get(),  &footprint_};
+        if (!scene_.arrays.empty()) observers.insert(observers.end(), {element_type_.get(), layout_.get()});
+        const auto prefilter = race_prefilter(machine_, buffers_, needs_values);
+        if (depth_ == Depth::addresses) {
+            observers.push_back(prefilter.get());
+        } else {
+            observers.insert(observers.end(), {shared_race_.get(), global_race_.get(), uninitialized_.get()});
+        }
+        buffers_.begin_pass();
+        machine_.race_gap.reset();
+        const auto must_stop = [&] { return needs_values || (buffers_.missed_at != nowhere && !is_last_try); };
+        run_chosen_blocks(machine_, machine_.steps + most_steps_ / 4, [&](Dim3 block) {
+            machine_.skipped_steps = 0;
+            const auto run = run_block(machine_, {block, observers, block_steps_, depth_});
+            most_skipped_ = std::max(most_skipped_, machine_.skipped_steps);
+            if (!result_.gap) result_.gap = run.gap;
+            result_.is_idle = result_.is_idle && !run.may_store && !run.gap;
+            return must_stop() ? std::nullopt : std::optional{run.steps};
+        });
+        if (buffers_.missed_at != nowhere) machine_.leave_race_gap(Reason::race_capacity, buffers_.missed_at);
+        return !must_stop();
+    }
 
-    // A check is passed over after a mistake that often leads to its own.
-    const auto add = [&](RuleObserver& check, bool may_be_caused = false) {
-        if (may_be_caused) return false;
-        check.conclude(block_steps);
-        if (check.witness) result.witnesses.push_back(*check.witness);
-        if (!check.witness && check.unknown_branch != nowhere && !result.gap)
-            result.gap = {Reason::branch_on_data, scene.program.location_of(check.unknown_branch)};
-        return check.witness && check.witness->kind != Witness::Kind::exit_before_barrier;
-    };
-    add(layout, add(element_type));
-    const bool overflows = add(index_overflow);
-    const bool strays_in_shared = add(shared_overrun) || add(block_index);
-    const bool strays_in_global = add(buffer_overrun) || add(tensor_overrun, overflows) || overflows;
-    add(misaligned);
-    const bool skips_barrier = add(barrier);
-    const bool waits_wrongly = add(mask) || skips_barrier;
-    const bool races = add(shared_race, strays_in_shared || waits_wrongly);
-    add(global_race, strays_in_global || waits_wrongly);
-    add(uninitialized, strays_in_shared || waits_wrongly || races);
-    add(too_small);
-    result.footprint = {footprint.ranges(), too_small.undone};
-    return result;
+    // A rule is passed over after a mistake that often leads to its own.
+    DryRun conclude() {
+        if (!add(*element_type_)) add(*layout_);
+        const bool overflows = add(*overflow_);
+        const bool strays_in_shared = add(*shared_overrun_) || add(*block_index_);
+        const bool strays_in_global = add(*buffer_overrun_) || overflows;
+        // A tensor's finding would say how far the wrapped index has gone.
+        if (overflows && result_.mistakes.back().witness.excess) result_.mistakes.pop_back();
+        add(*misaligned_);
+        const bool skips_barrier = add(*barrier_);
+        const bool waits_wrongly = add(*mask_) || skips_barrier;
+        const bool races = add_race(*shared_race_, strays_in_shared || waits_wrongly);
+        add_race(*global_race_, strays_in_global || waits_wrongly);
+        if (!strays_in_shared && !waits_wrongly && !races) add(*uninitialized_, false);
+        if (!result_.gap && !machine_.race_gap) skipped_races_->conclude(block_steps_);
+        result_.race_gap = machine_.race_gap;
+        add(*grid_too_small(machine_, result_.footprint.undone));
+        result_.footprint.ranges = footprint_.ranges();
+        return std::move(result_);
+    }
+
+    // An instruction takes about three steps under all rules, and a block should keep some for the rest of its work.
+    bool could_run_all_iterations() const { return most_skipped_ < block_steps_ / 4; }
+
+    bool needs_values = false;
+
+private:
+    // Returns whether the rule has found more than a note.
+    bool add(RuleObserver& rule, bool is_of_bounds = true) {
+        rule.conclude(block_steps_);
+        if (rule.mistake) result_.mistakes.push_back(*rule.mistake);
+        if (!rule.mistake && rule.unknown_branch != nowhere) {
+            auto& gap = is_of_bounds ? result_.gap : machine_.race_gap;
+            if (!gap) gap = {Reason::branch_on_data, scene_.program.location_of(rule.unknown_branch)};
+        }
+        return rule.mistake && rule.mistake->finding.severity != Severity::note;
+    }
+
+    bool add_race(RuleObserver& race, bool may_be_caused) {
+        if (!add(race)) return false;
+        if (!may_be_caused) return true;
+        result_.mistakes.pop_back();
+        machine_.race_gap = {Reason::race_after_finding, race.mistake->witness.location};
+        return false;
+    }
+
+    Machine& machine_;
+    const Scene& scene_ = machine_.scene;
+    WrittenBuffers& buffers_;
+    Depth depth_;
+    std::uint64_t most_steps_;
+    std::uint64_t block_steps_ =
+        scene_.launch.grid.volume() == cluster_size(scene_.launch).volume() ? most_steps_ : most_steps_ / 2;
+    std::uint64_t most_skipped_ = 0;  // The steps that skipping has saved in one block.
+    DryRun result_{.is_idle = true};
+
+    Rule element_type_ = element_type(machine_);
+    Rule layout_ = tensor_layout(machine_);
+    Rule overflow_ = index_overflow(machine_);
+    Rule shared_overrun_ = shared_overrun(machine_);
+    Rule block_index_ = shared_block_index(machine_);
+    Rule buffer_overrun_ = buffer_overrun(machine_);
+    Rule misaligned_ = misaligned_access(machine_);
+    Rule barrier_ = divergent_barrier(machine_);
+    Rule mask_ = warp_mask(machine_);
+    Rule shared_race_ = race(machine_, buffers_, Space::shared);
+    Rule global_race_ = race(machine_, buffers_, Space::global);
+    Rule uninitialized_ = uninitialized_read(machine_);
+    Rule skipped_races_ = skipped_races(machine_);
+    FootprintRecorder footprint_{machine_};
+};
+
+DryRun run_passes(Machine& machine, WrittenBuffers& buffers, std::uint64_t most_steps) {
+    constexpr int most_tries = 3;  // One may learn of a buffer in the last block, and one in the first.
+    auto depth = Depth::addresses;
+    for (int tries = 1;; ++tries) {
+        Pass pass{machine, buffers, depth, most_steps};
+        if (!pass.run(tries >= most_tries)) {
+            if (pass.needs_values) depth = Depth::values;
+            continue;
+        }
+        auto result = pass.conclude();
+        const bool may_hide_race = result.race_gap && result.race_gap->reason == Reason::race_in_skipped_iterations;
+        if (!may_hide_race || !pass.could_run_all_iterations()) return result;
+        machine.skips_iterations = false;
+        auto in_full = run_passes(machine, buffers, most_steps);
+        return in_full.gap || in_full.mistakes.size() < result.mistakes.size() ? result : in_full;
+    }
 }
 
 }  // namespace
 
 DryRun dry_run(const Scene& scene, std::uint64_t most_steps) {
     Machine machine{scene};
-    auto result = attempt(machine, Depth::addresses, most_steps);
-    if (!result) result = attempt(machine, Depth::values, most_steps);
-    result->steps = machine.steps;
-    result->thread_instructions = machine.thread_instructions;
-    return *result;
+    WrittenBuffers buffers;
+    auto result = run_passes(machine, buffers, most_steps);
+    result.steps = machine.steps;
+    result.thread_instructions = machine.thread_instructions;
+    return result;
 }
 
-DryRun find_use(const Scene& scene, std::span<const Extent> unwritten, std::uint64_t most_steps) {
+DryRun find_use(const Scene& scene, const Unwritten& unwritten, std::uint64_t most_steps) {
     Machine machine{scene};
-    UnwrittenBufferRead check{machine, unwritten};
-    const std::array<Observer*, 1> observers{&check};
+    const auto rule = unwritten_buffer_read(machine, unwritten);
+    const std::array<Observer*, 1> observers{rule.get()};
     run_chosen_blocks(machine, most_steps / 4, [&](Dim3 block) {
         return std::optional{run_block(machine, {block, observers, most_steps / 2, Depth::taints}).steps};
     });
     DryRun result{.steps = machine.steps};
-    if (check.witness) result.witnesses.push_back(*check.witness);
+    if (rule->mistake) result.mistakes.push_back(*rule->mistake);
     return result;
 }
 

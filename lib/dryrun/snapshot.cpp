@@ -5,8 +5,7 @@
 #include <utility>
 
 #include "dryrun/dry_run.h"
-#include "dryrun/rules/tensors.h"
-#include "dryrun/rules/witnessed.h"
+#include "dryrun/rules/rules.h"
 #include "limits/check.h"
 #include "limits/effective.h"
 #include "limits/table.h"
@@ -25,10 +24,10 @@ Launch in_blocks(const LaunchFacts& facts) {
     return launch;
 }
 
-// Whether it stays within its buffers, and leaves nothing undone.
+// Whether the launch stays within its buffers, and leaves nothing undone.
 bool is_complete(const ptx::DryRun& run) {
-    return !run.footprint.undone && std::ranges::none_of(run.witnesses, [](const Witness& each) {
-        return each.is_out_of_bounds() || each.leaves_work_undone();
+    return !run.footprint.undone && std::ranges::none_of(run.mistakes, [](const ptx::Mistake& each) {
+        return each.is_out_of_bounds() || each.missing;
     });
 }
 
@@ -44,12 +43,15 @@ public:
             const auto* other = snapshot_.allocations ? snapshot_.allocations->holder_of(address) : nullptr;
             return other ? std::optional{*other} : std::nullopt;
         };
-        return {*code_.program,
-                in_blocks({launch, facts_.kernel, facts_.device}),
-                snapshot_.arguments,
-                snapshot_.unknown_arguments,
-                find,
-                snapshot_.given.arrays};
+        return {.program = *code_.program,
+                .launch = in_blocks({launch, facts_.kernel, facts_.device}),
+                .arguments = snapshot_.arguments,
+                .unknown_parameters = snapshot_.unknown_arguments,
+                .find_allocation = find,
+                .arrays = snapshot_.given.arrays,
+                .kernel = demangled(snapshot_.kernel.symbol),
+                .language = code_.writing().language,
+                .skips_iterations = snapshot_.skips_iterations};
     }
 
     ptx::DryRun dry_run(const Launch& launch) {
@@ -63,48 +65,24 @@ public:
         // In a cluster, a block can tell itself from the others by its rank, which machine code reads for shared memory
         // too.
         if (!code_.axis_use || effective_cluster({launch, facts_.kernel, facts_.device})) return std::nullopt;
-        return unused_dimension(*code_.axis_use, launch, code_.writing().language);
-    }
-
-    Witnessed seen(const Witness& witness, const Launch& launch) const {
-        return witnessed(witness, code_, demangled(snapshot_.kernel.symbol), launch, snapshot_.arguments);
-    }
-
-    Finding finding_for(const Witness& witness, const Launch& launch) const {
-        return witness_finding(witness, seen(witness, launch));
-    }
-
-    // The first stands for all.
-    std::optional<Finding> wrong_scalars() const {
-        std::optional<Finding> first;
-        for (const auto& scalar : snapshot_.given.scalars) {
-            if (!code_.program || scalar.index >= code_.program->parameters.size()) break;
-            const auto [offset, size] = code_.program->parameters[scalar.index];
-            const auto read = code_.program->numbers_read.find(offset);
-            if (read == code_.program->numbers_read.end() || read->second.bytes != size || size > sizeof(double) ||
-                offset + size > snapshot_.arguments.size())
-                continue;
-            auto wrong = wrong_scalar(scalar, read->second.kind, snapshot_.arguments.substr(offset, size), name());
-            if (wrong && first) first->notes.push_back(format("Likewise, {}.", wrong->message));
-            if (!first) first = std::move(wrong);
-        }
-        return first;
+        return ptx::unused_dimension(*code_.axis_use, launch, code_.writing().language);
     }
 
     bool is_legal(const Launch& launch) const { return !breaks_a_rule({launch, facts_.kernel, facts_.device}); }
 
     // The launch is offered only if it is legal, and the same mistake does not show in it.
-    void offer(Finding& finding, const Witness& witness) {
+    void offer(Finding& finding, const ptx::Mistake& mistake) {
+        const auto& witness = mistake.witness;
         auto launch = facts_.launch;
-        if (witness.leaves_work_undone()) ++launch.grid[witness.axis];
-        if (witness.kind == Witness::Kind::dynamic_shared_overrun && witness.value >= 0)
-            launch.shared = witness.value + witness.bytes;
+        if (mistake.missing) launch.grid[mistake.missing->axis] += mistake.missing->count;
+        if (witness.kind == Witness::Kind::dynamic_shared_overrun && witness.offset >= 0)
+            launch.shared = witness.offset + witness.bytes;
         if (launch == facts_.launch || !is_legal(launch)) return;
-        const auto others = dry_run(launch).witnesses;
-        const auto is_harmless = [&](const Witness& each) {
-            return !each.is_out_of_bounds() && (each.kind != witness.kind || each.axis != witness.axis);
+        const auto is_in_the_way = [&](const ptx::Mistake& each) {
+            return each.is_out_of_bounds() ||
+                   (each.missing && mistake.missing && each.missing->axis == mistake.missing->axis);
         };
-        if (std::ranges::all_of(others, is_harmless)) finding.fix->launch = launch;
+        if (std::ranges::none_of(dry_run(launch).mistakes, is_in_the_way)) finding.fix->launch = launch;
     }
 
     bool does_all(const Launch& launch) { return is_legal(launch) && is_complete(dry_run(launch)); }
@@ -138,8 +116,6 @@ public:
     }
 
 private:
-    std::string name() const { return base_name(demangled(snapshot_.kernel.symbol)); }
-
     const Snapshot& snapshot_;
     const LaunchFacts facts_ = snapshot_.facts();
     const KernelCode& code_ = *snapshot_.code;
@@ -159,6 +135,12 @@ void refer_overruns_to_their_cause(Outcome& outcome) {
     }
 }
 
+Outcome attributed(Outcome outcome, const Snapshot& snapshot) {
+    for (auto& finding : outcome.findings)
+        attribute(finding, {snapshot.kernel.symbol, snapshot.launch, &snapshot.device});
+    return outcome;
+}
+
 }  // namespace
 
 Outcome dry_run(const Snapshot& snapshot) {
@@ -168,15 +150,21 @@ Outcome dry_run(const Snapshot& snapshot) {
     outcome.gap = run.gap;
     outcome.race_gap = run.race_gap;
     outcome.footprint = std::move(run.footprint);
-    if (auto wrong = checker.wrong_scalars()) outcome.findings.push_back(std::move(*wrong));
+    if (snapshot.code->program && !snapshot.given.scalars.empty()) {
+        auto wrong = ptx::wrong_scalars(checker.scene_for(snapshot.launch), snapshot.given.scalars);
+        if (wrong) outcome.findings.push_back(std::move(*wrong));
+    }
     const auto unused = run.is_idle ? std::nullopt : checker.unused(snapshot.launch);
     if (unused) checker.offer_swap(outcome.findings.emplace_back(*unused));
-    for (const auto& witness : run.witnesses) {
-        // Threads that do the same work also touch the same bytes.
-        if (unused && (witness.kind == Witness::Kind::shared_race || witness.kind == Witness::Kind::global_race))
+    for (const auto& mistake : run.mistakes) {
+        const auto& witness = mistake.witness;
+        // Threads that do the same work also access the same bytes.
+        if (unused && (mistake.breaks(rule::shared_race) || mistake.breaks(rule::global_race))) {
+            outcome.race_gap = {Reason::race_after_finding, witness.location};
             continue;
-        checker.offer(outcome.findings.emplace_back(checker.finding_for(witness, snapshot.launch)), witness);
-        if (witness.leaves_work_undone()) outcome.left_undone = witness.buffer;
+        }
+        checker.offer(outcome.findings.emplace_back(mistake.finding), mistake);
+        if (mistake.missing) outcome.left_undone = witness.buffer;
         const auto& finding = outcome.findings.back();
         if (finding.rule == rule::buffer_overrun.id && witness.pointer && !witness.excess)
             outcome.overrun = witness.buffer;
@@ -184,11 +172,11 @@ Outcome dry_run(const Snapshot& snapshot) {
         if (outcome.foreseen.hang.empty() && may_hang && finding.severity != Severity::note)
             outcome.foreseen.hang = finding.message;
         const bool is_bad_access = finding.severity == Severity::error &&
-                                   (witness.is_out_of_bounds() || witness.kind == Witness::Kind::misaligned_access);
-        if (outcome.foreseen.fault.empty() && (is_bad_access || witness.kind == Witness::Kind::index_overflow))
+                                   (mistake.is_out_of_bounds() || witness.kind == Witness::Kind::misaligned_access);
+        if (outcome.foreseen.fault.empty() && (is_bad_access || mistake.breaks(rule::index_overflow)))
             outcome.foreseen.fault = finding.message;
         if (is_bad_access) outcome.for_gpu_checks.has_bad_access = true;
-        if (witness.kind == Witness::Kind::padding_read) outcome.for_gpu_checks.unused_reads = witness.unused_reads;
+        if (witness.kind == Witness::Kind::padding_read) outcome.for_gpu_checks.unused_reads = mistake.unused_reads;
     }
     if (outcome.foreseen.hang.empty() && run.gap && run.gap->reason == Reason::endless_loop) {
         const auto& line = run.gap->location;
@@ -196,9 +184,7 @@ Outcome dry_run(const Snapshot& snapshot) {
             format("a thread enters a loop{} that has no way out", line ? format(", on line {},", *line->line) : "");
     }
     refer_overruns_to_their_cause(outcome);
-    for (auto& finding : outcome.findings)
-        attribute(finding, {snapshot.kernel.symbol, snapshot.launch, &snapshot.device});
-    return outcome;
+    return attributed(std::move(outcome), snapshot);
 }
 
 Outcome dry_run_fixes(const Snapshot& snapshot, std::vector<Finding> findings) {
@@ -206,7 +192,8 @@ Outcome dry_run_fixes(const Snapshot& snapshot, std::vector<Finding> findings) {
     Checker checker{snapshot, outcome};
     for (auto& finding : outcome.findings) {
         if (!finding.fix || !finding.fix->launch || finding.fix->launch == snapshot.launch) continue;
-        for (const auto& witness : checker.dry_run(*finding.fix->launch).witnesses) {
+        for (const auto& mistake : checker.dry_run(*finding.fix->launch).mistakes) {
+            const auto& witness = mistake.witness;
             if (witness.kind != Witness::Kind::buffer_overrun &&
                 witness.kind != Witness::Kind::buffer_overrun_into_another)
                 continue;
@@ -222,7 +209,7 @@ Outcome dry_run_fixes(const Snapshot& snapshot, std::vector<Finding> findings) {
             finding.fix->text += format(
                 " First {}: with this launch, {}.",
                 check && check->exists ? "mend the kernel's bounds check or its buffer's size" : "add a bounds check",
-                checker.finding_for(witness, *finding.fix->launch).message);
+                mistake.finding.message);
         }
     }
     return outcome;
@@ -231,14 +218,10 @@ Outcome dry_run_fixes(const Snapshot& snapshot, std::vector<Finding> findings) {
 Outcome find_unwritten_read(const Snapshot& snapshot, const Unwritten& unwritten) {
     Outcome outcome;
     const Checker checker{snapshot, outcome};
-    const auto run = ptx::find_use(checker.scene_for(snapshot.launch), unwritten.ranges, snapshot.most_steps);
+    const auto run = ptx::find_use(checker.scene_for(snapshot.launch), unwritten, snapshot.most_steps);
     outcome.steps = run.steps;
-    for (auto witness : run.witnesses) {
-        witness.other = static_cast<std::int64_t>(unwritten.filled.value_or(0));
-        attribute(outcome.findings.emplace_back(checker.finding_for(witness, snapshot.launch)),
-                  {snapshot.kernel.symbol, snapshot.launch, &snapshot.device});
-    }
-    return outcome;
+    for (const auto& mistake : run.mistakes) outcome.findings.push_back(mistake.finding);
+    return attributed(std::move(outcome), snapshot);
 }
 
 Outcome explain_undone(const Snapshot& snapshot, const Undone& undone) {
@@ -247,13 +230,12 @@ Outcome explain_undone(const Snapshot& snapshot, const Undone& undone) {
     auto exchanged = snapshot.launch;
     std::swap(exchanged.grid.x, exchanged.grid.y);
     auto larger = snapshot.launch;
-    larger.grid[undone.witness.axis] = undone.blocks;
-    const bool is_exchanged = exchanged.grid[undone.witness.axis] == undone.blocks && checker.does_all(exchanged);
-    auto finding = undone_finding(undone, checker.seen(undone.witness, snapshot.launch), is_exchanged);
+    larger.grid[undone.axis] = undone.blocks;
+    const bool is_exchanged = exchanged.grid[undone.axis] == undone.blocks && checker.does_all(exchanged);
+    auto finding = ptx::undone_finding(undone, checker.scene_for(snapshot.launch), is_exchanged);
     if (is_exchanged || checker.does_all(larger)) finding.fix->launch = is_exchanged ? exchanged : larger;
-    attribute(outcome.findings.emplace_back(std::move(finding)),
-              {snapshot.kernel.symbol, snapshot.launch, &snapshot.device});
-    return outcome;
+    outcome.findings.push_back(std::move(finding));
+    return attributed(std::move(outcome), snapshot);
 }
 
 }  // namespace launchcheck

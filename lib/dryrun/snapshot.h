@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -34,14 +33,15 @@ struct Snapshot {
     std::shared_ptr<const RangeMap<Extent>> allocations;  // All of the process's, for accesses that stray. May be null.
     std::uint64_t most_steps = usual_steps;               // A budget in steps, so that findings never depend on timing.
     GivenValues given;
+    bool skips_iterations = true;  // Of long loops. Only the test of the skipping turns that off.
 
     LaunchFacts facts() const { return {launch, kernel, device}; }
 };
 
 // What a launch's dry run adds to the reports of its instrumented copy, so that one mistake gives one finding.
 struct GpuCheckHints {
-    bool has_bad_access = false;  // It has reported an access that the instrumented kernel would report too.
-    std::string overrun_fix;      // It has found the likely cause of any overrun.
+    bool has_bad_access = false;  // The dry run has reported an access that the instrumented kernel would report too.
+    std::string overrun_fix;      // The dry run has found the likely cause of any overrun.
     std::vector<std::optional<Frame>> unused_reads;  // Lines that read a tensor's padding, and drop what they read.
 };
 
@@ -65,13 +65,14 @@ struct Outcome {
 // For a launch that the driver accepts.
 Outcome dry_run(const Snapshot& snapshot);
 
-// For one that it refuses. Each fix whose launch would overrun a buffer then says that a bounds check must come first.
+// For a launch that the driver refuses. Each fix whose launch would overrun a buffer then says that a bounds check must
+// come first.
 Outcome dry_run_fixes(const Snapshot& snapshot, std::vector<Finding> findings);
 
 // Has a finding if the launch uses bytes that nothing had written before it.
 Outcome find_unwritten_read(const Snapshot& snapshot, const Unwritten& unwritten);
 
-// The finding for a launch that has left that undone, once it is known to be needed.
+// The finding for a launch that has left work undone, once that work is known to be needed.
 Outcome explain_undone(const Snapshot& snapshot, const Undone& undone);
 
 }  // namespace launchcheck

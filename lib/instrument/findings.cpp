@@ -1,21 +1,27 @@
 #include "instrument/findings.h"
 
-#include "dryrun/rules/overrun_fix.h"
+#include "dryrun/rules/rules.h"
 #include "limits/effective.h"
 #include "limits/occupancy.h"
 #include "model/text.h"
 
 namespace launchcheck {
 
-Finding gpu_finding(const Witness& witness, const Witnessed& seen) {
+Finding gpu_finding(const Witness& witness, const KernelCode& code, const std::string& kernel, const Launch& launch) {
     using Kind = Witness::Kind;
-    auto finding = witness_finding(witness, seen);
+    const ptx::Scene scene{
+        .program = *code.program, .launch = launch, .kernel = kernel, .language = code.writing().language};
+    const bool is_shared = witness.kind == Kind::shared_overrun || witness.kind == Kind::dynamic_shared_overrun;
+    auto finding = ptx::with_witness(!witness.is_overrun() ? ptx::misaligned_finding(witness)
+                                     : is_shared           ? ptx::shared_overrun_finding(witness, scene)
+                                                           : ptx::buffer_overrun_finding(witness, scene),
+                                     witness);
     finding.notes.clear();
     if (witness.kind != Kind::misaligned_access) {
-        const std::int64_t element = witness.element.bytes;
-        if (element > 1 && witness.value % element == 0) {
+        const std::int64_t element = witness.element_bytes;
+        if (element > 1 && witness.offset % element == 0) {
             finding.notes.push_back(format("In elements of {} bytes, that is index {} in an array of {}.", element,
-                                           witness.value / element, witness.other / element));
+                                           witness.offset / element, witness.size / element));
         }
         if (witness.may_mean_another)
             finding.notes.emplace_back(
@@ -24,7 +30,7 @@ Finding gpu_finding(const Witness& witness, const Witnessed& seen) {
         finding.fix = {witness.is_from_data
                            ? "The address depends on a value from memory. Check that value against the "
                              "size before the access, or mend the code that wrote it."
-                           : overrun_fix(witness, seen)};
+                           : ptx::overrun_fix(witness, scene)};
     }
     finding.notes.emplace_back(witness.writes ? "--gpu-checks dropped the write, so later results may be wrong."
                                               : "--gpu-checks gave the read 0, so later results may be wrong.");

@@ -72,22 +72,22 @@ Witness witness_of(const BadLaunch& bad, const Plan& plan, const Program& progra
                     .thread = {each_of(record.block, &AccessRecord::Place::index),
                                each_of(record.thread, &AccessRecord::Place::index)},
                     .location = program.frame_at(access.location),
-                    .value = record.offset,
-                    .other = access.bytes,
+                    .offset = record.offset,
                     .memory = "the address space",
                     .writes = access.writes,
                     .bytes = access.bytes,
+                    .alignment = access.bytes,
+                    .element_bytes = access.element,
                     .instruction = to_dimension(instruction - program.code.begin()),
                     .is_from_data = access.is_from_data,
-                    .may_mean_another = plan.checks[access.check].ranges.size() > 1,
-                    .element = {.bytes = access.element}};
+                    .may_mean_another = plan.checks[access.check].ranges.size() > 1};
     if (!record.note.has_buffer()) return witness;
     const auto& origin = plan.origins.at(record.note.origin());
     const auto size = static_cast<std::int64_t>(record.note.size());
     witness.memory = name_of(origin, record.note, arrays);
     if (record.offset >= 0 && record.offset <= size - access.needed) return witness;
     witness.kind = bad.is_in_padding ? Witness::Kind::padding_read : overrun_of(origin);
-    witness.other = size;
+    witness.size = size;
     return witness;
 }
 

@@ -24,7 +24,7 @@ public:
     // `records` is a copy, of which the GPU may have written only a part. The earliest launch comes first.
     std::vector<BadLaunch> read(const Records& records);
 
-    // That launch will not be given.
+    // The launch with this serial number will not be given.
     void pass_over(std::uint64_t serial) { passed_over_[serial % record_slots] = serial; }
 
 private:
@@ -34,7 +34,7 @@ private:
 
 Launch launch_in(const AccessRecord& record);
 
-// `program` is that of the instrumented kernel's kernel. Of the arrays, only the labels and places count.
+// `program` is that of the kernel that was instrumented. Of the arrays, only the labels and places count.
 Witness witness_of(const BadLaunch& bad, const Plan& plan, const Program& program,
                    const std::vector<GivenArray>& arrays);
 

@@ -37,7 +37,17 @@ enum class Reason : std::uint8_t {
     trap,  // A thread fails an assertion or traps, which ends the launch.
     out_of_steps,
     endless_loop,
-    stuck,  // Threads wait for something that does not come within the blocks that were run.
+    stuck,               // Threads wait for something that does not come within the blocks that were run.
+    skipped_iterations,  // Their addresses are not linear, and there were too many to run.
+    // Only the search for races is incomplete.
+    race_in_skipped_iterations,
+    race_flag,
+    race_atomic,
+    race_unknown_values,
+    race_unused_read,
+    race_bulk_copy,
+    race_capacity,
+    race_after_finding,
     // Under --gpu-checks.
     gpu_pointer_from_memory,
     gpu_unknown_buffer,

@@ -1,3 +1,5 @@
+// What a dry run or an instrumented kernel has seen threads do.
+
 #pragma once
 
 #include <cstdint>
@@ -34,80 +36,44 @@ struct BoundsCheck {
     AxisUse unchecked;          // The indices that its address depends on, and none of the conditions does.
 };
 
-// What one thread was seen to do, in a dry run or in an instrumented kernel on the GPU.
+// A thread at a line, and the access that it makes there, if any.
 struct Witness {
+    // The bad accesses that both a dry run and an instrumented kernel can see.
     enum class Kind : std::uint8_t {
-        index_overflow,               // `value` is what the index should be, and `other` what it is.
-        shared_overrun,               // `value` is the offset, and `other` the size.
-        dynamic_shared_overrun,       // Likewise.
-        shared_block_index,           // `value` is the offset, and `other` that in the first block.
-        buffer_overrun,               // `value` is the offset in the allocation, and `other` its size.
-        buffer_overrun_into_another,  // Likewise.
-        variable_overrun,             // Likewise.
-        padding_read,                 // Likewise. It stays in a tensor's padding, and its value goes nowhere.
-        misaligned_access,            // `value` is the offset, and `other` what the address must be a multiple of.
-        divergent_barrier,
-        exit_before_barrier,
-        mask_lacks_caller,      // `value` is the mask, and `other` the lane that is wrong in it.
-        mask_names_absent,      // Likewise.
-        shared_race,            // `value` is the offset.
-        global_race,            // Likewise.
-        uninitialized_read,     // Likewise.
-        unwritten_buffer_read,  // Likewise. `other` is the bytes that a copy has filled, and an atomic also `writes`.
-        grid_too_small,    // `value` is the threads that the kernel admits on `axis`, and `other` those of the grid.
-        too_few_programs,  // The same in Triton, with programs for threads.
-        element_type,      // The kernel takes `array` for one of `element`.
-        dense_walk,        // `value` is the offset in `array` of bytes that are none of its elements.
-        walked_alike,      // As `other_array` is.
-    };
-
-    // The other side: the access that should come first, a thread that waits, or the use of a value.
-    struct Partner {
-        ThreadId thread;
-        std::optional<Frame> location;
-        bool writes = false;
-        bool is_earlier_iteration = false;  // Of a loop.
-        bool is_same_instruction = false;
-        bool is_same_warp = false;
-        bool is_unawaited_copy = false;
-        std::string use;  // What depends on an unwritten value.
+        other,
+        misaligned_access,
+        shared_overrun,
+        dynamic_shared_overrun,
+        buffer_overrun,
+        buffer_overrun_into_another,
+        variable_overrun,
+        padding_read,  // The read stays in a tensor's padding, and its value goes nowhere.
     };
 
     Kind kind{};
     ThreadId thread;
     std::optional<Frame> location;  // In the device source.
-    std::int64_t value = 0;
-    std::int64_t other = 0;
-    std::string memory;  // Such as "`tile`" or "the allocation of argument 0". For a mask, such as "a shuffle".
+    std::int64_t offset = 0;        // In `memory`.
+    std::int64_t size = 0;          // Of `memory`.
+    std::string memory;             // Such as "`tile`" or "the allocation of argument 0".
     bool writes = false;
     std::uint32_t bytes = 0;  // Of the access.
-    Axis axis = Axis::x;
-    Partner partner;
+    std::uint32_t alignment = 0;
+    std::uint32_t element_bytes = 0;
     Extent buffer;
-    std::optional<GivenArray> array;  // What `memory` was in Python.
-    std::optional<GivenArray> other_array;
+    std::optional<GivenArray> array;       // What `memory` was in Python.
     std::optional<std::int64_t> excess;    // How far a tensor is overrun, in bytes. It is negative before its start.
     std::uint32_t instruction = 0;         // The access, in the kernel's program.
     std::optional<std::uint32_t> pointer;  // Where the buffer's pointer lies among the arguments, in bytes.
     bool is_from_data = false;             // Its address depends on something in memory.
     bool may_mean_another = false;         // Its pointer may derive from another buffer, and `memory` is the nearest.
     // False if the mistake may change no result: the writes of a race may be equal, a stray read may go unused, or a
-    // pointer may be meant to reach another buffer. Also false for a race that involves asynchronous work.
+    // pointer may be meant to reach another buffer. Also false for a race that involves asynchronous or volatile
+    // accesses.
     bool is_certain = true;
-    std::vector<std::optional<Frame>> unused_reads;  // With padding_read, the lines of all such reads.
-    NumberType element;
 
-    bool leaves_work_undone() const { return kind == Kind::grid_too_small || kind == Kind::too_few_programs; }
-    bool is_out_of_bounds() const {
-        return kind == Kind::index_overflow || kind == Kind::shared_overrun || kind == Kind::dynamic_shared_overrun ||
-               kind == Kind::shared_block_index || kind == Kind::buffer_overrun ||
-               kind == Kind::buffer_overrun_into_another || kind == Kind::variable_overrun ||
-               kind == Kind::padding_read;
-    }
+    bool is_overrun() const { return kind != Kind::other && kind != Kind::misaligned_access; }
 };
-
-// What a dry run has seen of a launch's work on its buffers. It counts from the pointers, so it also holds for a launch
-// that does the same in other buffers.
 
 // An update is an atomic operation.
 enum class AccessKind : std::uint8_t { reads, writes, updates };
@@ -132,10 +98,14 @@ struct AccessRange {
 // The writes of threads that the kernel's bounds check admits, and that the grid lacks by a block or more.
 struct Undone {
     Witness witness;
-    std::uint32_t blocks = 0;  // That the witness's axis needs.
+    Axis axis{};
+    std::uint32_t blocks = 0;   // That the axis needs.
+    std::uint64_t threads = 0;  // That the bounds check admits along it.
     AccessRange range;
 };
 
+// What a dry run has seen of a launch's work on its buffers. It counts from the pointers, so it also holds for a launch
+// that does the same in other buffers.
 struct Footprint {
     std::vector<AccessRange> ranges;
     std::optional<Undone> undone;

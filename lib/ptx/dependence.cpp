@@ -98,6 +98,22 @@ std::span<const Operand> steering_sources(const Program& program, const Instruct
     }
 }
 
+// An atomic sum in shared memory is calculated only for a kernel that steers by an atomic load.
+void find_tallies(Program& program, Closure& needed) {
+    const auto may_be_shared = [](const Instruction& each) {
+        return each.space == Space::shared || each.space == Space::generic;
+    };
+    const auto steers = [&](const Instruction& each) {
+        return each.op == Op::load && each.is_atomic_or_volatile && may_be_shared(each) && needed.holds_result_of(each);
+    };
+    if (std::ranges::none_of(program.code, steers)) return;
+    for (auto& each : program.code) {
+        each.is_tally = each.op == Op::atomic && each.row->mode == Mode::count && may_be_shared(each) &&
+                        !each.form.type.is_float && !each.form.type.is_narrow_float && each.elements == 1;
+        if (each.is_tally) needed.add_all_read_by(each);
+    }
+}
+
 // What is stored in shared memory, or through a generic pointer, may also come back to steer.
 void find_data(Program& program, Closure needed) {
     const auto is_read_back = [&](Space space) {
@@ -118,6 +134,7 @@ void find_data(Program& program, Closure needed) {
             if (store.op == Op::store && store.space == space) needed.add_all_read_by(store);
         }
     }
+    find_tallies(program, needed);
     for (auto& instruction : program.code)
         instruction.is_data = instruction.op == Op::store ? std::ranges::count(kept, instruction.space) == 0
                                                           : !needed.holds_result_of(instruction);

@@ -28,7 +28,7 @@ private:
 // Op::nothing. Returns for each register whether it steers: whether an address, a branch or a mask depends on it.
 std::vector<bool> find_dependences(Program& program);
 
-// What guards an access to global memory. It words a fix, and decides no finding. Nothing for an access in a function
+// What guards an access to global memory. Nothing for an access in a function
 // that was not inlined, since its caller may do the checking.
 std::optional<BoundsCheck> bounds_check_of(const Program& program, std::uint32_t instruction);
 

@@ -62,7 +62,7 @@ constexpr unsigned block_wide = effect | ends_block | joins_warps;
 constexpr unsigned warp_wide = effect | joins_lanes | identity;
 constexpr unsigned signal = effect | joins_warps;
 
-// The first row that fits an opcode is its row. Those that begin with "_" are made by the parser.
+// The first row that fits an opcode is its row. Rows that begin with "_" are made by the parser.
 // clang-format off
 constexpr auto instruction_rows = std::to_array<Row>({
     {"mov", Op::move, 0, Mode::none, Algebra::sum},
@@ -147,9 +147,11 @@ constexpr auto instruction_rows = std::to_array<Row>({
     {"st.bulk", Op::unmodelled, action | writes},
     {"st", Op::store, access | action | writes},
     {"red.async", Op::unmodelled, signal | no_result | writes | identity},
+    {"red.add", Op::atomic, access | action | writes | identity, Mode::count},
     {"red", Op::atomic, access | action | writes | identity},
     {"atom.exch", Op::atomic, access | effect | writes | identity, Mode::replace},
     {"atom.cas", Op::atomic, access | effect | writes | identity, Mode::swap_if_equal},
+    {"atom.add", Op::atomic, access | effect | writes | identity, Mode::count},
     {"atom", Op::atomic, access | effect | writes | identity},
     {"ldmatrix.m8n8", Op::matrix_rows, access | warp_wide},
     {"stmatrix.m8n8", Op::matrix_rows, access | warp_wide | no_result | writes},
@@ -309,11 +311,14 @@ bool set_extent(Instruction& access, const Words& words) {
     if (access.op != Op::load && access.op != Op::store && access.op != Op::atomic) return true;
     access.elements = has(words, "v8") ? 8 : has(words, "v4") ? 4 : has(words, "v2") ? 2 : 1;
     access.needed = access.bytes = static_cast<std::uint16_t>(access.elements * access.form.type.bits / 8);
+    const auto has_any = [&](std::initializer_list<std::string_view> some) {
+        return std::ranges::any_of(some, [&](auto word) { return has(words, word); });
+    };
+    const bool is_atomic = access.op == Op::atomic || has_any({"relaxed", "acquire", "release", "mmio"});
+    access.is_volatile = !is_atomic && has_any({"volatile", "cv"});
     // A load that passes the first cache is how older code waits for a flag.
-    access.is_atomic_or_volatile =
-        access.op == Op::atomic ||
-        std::ranges::any_of(std::array{"volatile", "relaxed", "acquire", "release", "mmio", "cv", "cg"},
-                            [&](auto word) { return has(words, word); });
+    access.is_uncached = !is_atomic && has(words, "cg");
+    access.is_atomic_or_volatile = is_atomic || access.is_volatile || access.is_uncached;
     return access.form.type.bits >= 8;
 }
 

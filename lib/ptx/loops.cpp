@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <iterator>
 #include <set>
 #include <utility>
 
@@ -79,49 +80,54 @@ private:
 };
 
 // What a piece of code does, with the functions that it calls.
-struct Doings {
-    bool has_barrier = false;
-    bool signals = false;  // Warps meet in another way than at a plain barrier.
-    bool writes_shared = false;
-    bool writes_local = false;
-    bool may_end = false;
+namespace does {
+constexpr unsigned has_barrier = 1 << 0;
+constexpr unsigned signals = 1 << 1;  // Warps meet in another way than at a plain barrier.
+constexpr unsigned writes_shared = 1 << 2;
+constexpr unsigned writes_local = 1 << 3;
+constexpr unsigned may_end = 1 << 4;
+constexpr unsigned joins_lanes = 1 << 5;
+constexpr unsigned handles_copies = 1 << 6;
+constexpr unsigned accesses = 1 << 7;  // Memory other than the thread's own.
+}  // namespace does
 
-    void add(const Instruction& instruction, const std::vector<Doings>& functions) {
-        const bool is_barrier = instruction.op == Op::barrier && instruction.row->mode != Mode::arrive;
-        const auto writes_to = [&](Space space) {
-            return instruction.has(trait::writes) &&
-                   (instruction.space == space || instruction.space == Space::generic);
-        };
-        add(instruction.op == Op::call
-                ? functions[instruction.target]
-                : Doings{is_barrier, !is_barrier && instruction.has(trait::joins_warps), writes_to(Space::shared),
-                         writes_to(Space::local), instruction.op == Op::exit || instruction.op == Op::unseen_call});
-    }
+unsigned effects_of(const Instruction& instruction, const std::vector<unsigned>& functions) {
+    const auto op = instruction.op;
+    const auto space = instruction.space;
+    if (op == Op::call) return functions[instruction.target];
+    unsigned effects = 0;
+    if (instruction.has(trait::joins_warps))
+        effects |= op == Op::barrier && instruction.row->mode != Mode::arrive ? does::has_barrier : does::signals;
+    if (instruction.has(trait::writes) && (space == Space::shared || space == Space::generic))
+        effects |= does::writes_shared;
+    if (instruction.has(trait::writes) && (space == Space::local || space == Space::generic))
+        effects |= does::writes_local;
+    if (op == Op::exit || op == Op::unseen_call) effects |= does::may_end;
+    if (instruction.has(trait::joins_lanes)) effects |= does::joins_lanes;
+    if (op == Op::commit_copies || op == Op::await_copies) effects |= does::handles_copies;
+    if (instruction.has(trait::access) && space != Space::local && space != Space::passed) effects |= does::accesses;
+    return effects;
+}
 
-    void add(const Doings& other) {
-        has_barrier |= other.has_barrier;
-        signals |= other.signals;
-        writes_shared |= other.writes_shared;
-        writes_local |= other.writes_local;
-        may_end |= other.may_end;
-    }
-
-    bool operator==(const Doings&) const = default;
-};
-
-std::vector<Doings> doings_of_functions(const Program& program) {
-    std::vector<Doings> all(program.functions.size());
-    for (std::vector<Doings> before; before != all;) {
+std::vector<unsigned> effects_of_functions(const Program& program) {
+    std::vector<unsigned> all(program.functions.size());
+    for (std::vector<unsigned> before; before != all;) {
         before = all;
         for (auto function = all.size(); function-- > 1;) {
             for (auto i = program.functions[function].first; i < program.functions[function].end; ++i)
-                all[function].add(program.code[i], all);
+                all[function] |= effects_of(program.code[i], all);
         }
     }
     return all;
 }
 
-// The instructions of a loop on which its counters, its barriers and its end depend.
+bool is_sum(const Instruction& instruction) {
+    const auto algebra = instruction.row->algebra;
+    return (algebra == Algebra::sum || algebra == Algebra::difference) &&
+           (instruction.op != Op::calculate || !instruction.form.type.is_float);
+}
+
+// The instructions of a loop on which some registers depend, and whether some basic blocks are reached.
 class Slice {
 public:
     Slice(const Program& program, const Writers& writers, const Loop& loop)
@@ -157,10 +163,23 @@ public:
         }
     }
 
-    std::vector<std::uint32_t> instructions() const {
+    // Whether an access or an exchange is made, and where the access goes.
+    void add_access(std::uint32_t block, const Instruction& access) {
+        add_block(block);
+        if (access.guard.is_register()) add_register(access.guard.index);
+        const auto sources = program_.sources_of(access);
+        for (std::size_t i = 0; i < sources.size(); ++i) {
+            const bool is_stride = access.op == Op::matrix_tile && i + 1 == sources.size();
+            const bool steers = i < 2 || is_stride || access.op == Op::copy || access.op == Op::bulk_copy;
+            if (steers && access.has(trait::access) && sources[i].is_register()) add_register(sources[i].index);
+        }
+    }
+
+    // In order. Sums keep the growth of their sources, so they need no watching.
+    std::vector<std::uint32_t> to_watch() const {
         std::vector<std::uint32_t> all;
         for (std::uint32_t i = 0; i < holds_.size(); ++i) {
-            if (holds_[i]) all.push_back(first_ + i);
+            if (holds_[i] && !is_sum(program_.code[first_ + i])) all.push_back(first_ + i);
         }
         return all;
     }
@@ -186,44 +205,45 @@ private:
     std::set<std::uint32_t> blocks_;
 };
 
-bool is_sum(const Instruction& instruction) {
-    const auto algebra = instruction.row->algebra;
-    return (algebra == Algebra::sum || algebra == Algebra::difference) &&
-           (instruction.op != Op::calculate || !instruction.form.type.is_float);
-}
-
 }  // namespace
 
 void study_loops(Program& program, const std::vector<bool>& steering) {
     Liveness liveness{program};
     if (program.loops.empty() || !liveness.solve(program)) return;
     const Writers writers{program};
-    const auto functions = doings_of_functions(program);
+    const auto functions = effects_of_functions(program);
     for (auto& loop : program.loops) {
         Slice slice{program, writers, loop};
-        Doings doings;
+        unsigned effects = 0;
         std::set<std::uint32_t> carried;
+        std::vector<std::pair<std::uint32_t, const Instruction*>> accesses;
         for (auto block = loop.header; block < loop.end; ++block) {
-            Doings own;
             for (const auto& instruction : program.code_of(program.blocks[block])) {
-                own.add(instruction, functions);
+                const auto own = effects_of(instruction, functions);
+                effects |= own;
+                if ((own & does::has_barrier) != 0) slice.add_block(block);
+                if ((own & does::accesses) != 0 && instruction.op == Op::call) loop.accesses_in_calls = true;
+                if ((own & (does::accesses | does::joins_lanes)) != 0) accesses.emplace_back(block, &instruction);
                 for (const auto& result : program.results_of(instruction)) {
                     if (result && liveness.is_live(loop.header, result.index)) carried.insert(result.index);
                 }
             }
-            if (own.has_barrier) slice.add_block(block);
-            doings.add(own);
         }
-        loop.can_skip = !doings.signals && !doings.may_end;
-        loop.has_barrier = doings.has_barrier;
-        loop.writes_shared = doings.writes_shared;
-        loop.writes_local = doings.writes_local;
+        loop.can_skip = (effects & (does::signals | does::may_end)) == 0;
+        loop.has_barrier = (effects & does::has_barrier) != 0;
+        loop.writes_shared = (effects & does::writes_shared) != 0;
+        loop.writes_local = (effects & does::writes_local) != 0;
+        loop.joins_lanes = (effects & does::joins_lanes) != 0;
+        loop.handles_copies = (effects & does::handles_copies) != 0;
         for (const auto reg : carried) (steering[reg] ? loop.counters : loop.accumulators).push_back(reg);
         for (const auto reg : loop.counters) slice.add_register(reg);
         slice.add_deciding_branches();
-        loop.watched = slice.instructions();
-        std::erase_if(loop.watched, [&](auto index) { return is_sum(program.code[index]); });
-        for (const auto index : loop.watched) program.code[index].is_watched = true;
+        loop.watched[Loop::course] = slice.to_watch();
+        for (const auto& [block, access] : accesses) slice.add_access(block, *access);
+        slice.add_deciding_branches();
+        const auto all = slice.to_watch();
+        std::ranges::set_difference(all, loop.watched[Loop::course], std::back_inserter(loop.watched[Loop::addresses]));
+        for (const auto index : all) program.code[index].is_watched = true;
     }
 }
 

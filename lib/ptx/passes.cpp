@@ -142,7 +142,7 @@ void cut_load(const Program& program, const std::vector<Bits>& used, Instruction
     }
 }
 
-// Those that it reads come first.
+// Visits the registers that the instruction reads, and then the ones that it writes.
 template <class Visit>
 void for_each_register(Program& program, Instruction& instruction, const Visit& visit) {
     const std::span operands{program.operands.data() + instruction.first_operand,

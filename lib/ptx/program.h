@@ -1,3 +1,5 @@
+// A kernel's PTX, and that of the functions that it calls, in a form that is quick to run.
+
 #pragma once
 
 #include <array>
@@ -186,7 +188,7 @@ struct Instruction {
     std::uint32_t location = 0;  // In the program's list.
     std::uint16_t rows = 0;      // Of a matrix.
     std::uint16_t bytes = 0;     // Of an access, or of a matrix's row.
-    std::uint16_t needed = 0;    // Those of an access's first bytes that must lie in its buffer.
+    std::uint16_t needed = 0;    // How many of an access's first bytes must lie in its buffer.
     std::uint8_t elements = 1;   // Of a vector. For a matrix, the bits of one.
     std::uint8_t salt = 0;       // Tells its results from those of other rows.
     Op op = Op::nothing;
@@ -194,6 +196,9 @@ struct Instruction {
     Space source_space = Space::generic;  // A copy's.
     NumberKind number{};                  // What the kernel takes the elements of a load or a store for.
     bool is_atomic_or_volatile = false;   // Atomic, volatile or the like, so that threads may signal through it.
+    bool is_volatile = false;             // Of those, a load or a store that is only volatile.
+    bool is_uncached = false;             // Of those, a load or a store that only passes the first cache.
+    bool is_tally = false;                // An atomic sum of integers in a kernel that may read it back to steer.
     bool reaches_cluster = false;         // Its shared address may be in another block.
     bool is_used = false;                 // Something depends on its results.
     bool is_data = false;                 // No address, branch or mask can depend on what it gives or stores.
@@ -202,8 +207,6 @@ struct Instruction {
 
     bool has(unsigned traits) const { return (row->traits & traits) != 0; }
 };
-
-// A kernel's PTX, and that of the functions that it calls, in a form that is quick to run.
 
 struct Variable {
     Space space{};
@@ -264,6 +267,9 @@ struct BasicBlock {
 };
 
 struct Loop {
+    // What the counters, the barriers and the end depend on, and what only the accesses depend on.
+    enum Part : std::uint8_t { course, addresses };
+
     std::uint32_t header = 0;  // Its basic blocks.
     std::uint32_t end = 0;
     std::uint32_t parent = nowhere;
@@ -274,11 +280,14 @@ struct Loop {
     bool has_barrier = false;
     bool writes_shared = false;
     bool writes_local = false;
+    bool joins_lanes = false;
+    bool handles_copies = false;     // It commits or awaits cp.async.
+    bool accesses_in_calls = false;  // So the growth of those addresses is not watched.
     // The registers that one iteration leaves to the next: those that addresses or branches depend on, and the rest.
     std::vector<std::uint32_t> counters;
     std::vector<std::uint32_t> accumulators;
-    // In order, the instructions other than sums that the counters or the loop's end depend on.
-    std::vector<std::uint32_t> watched;
+    // For each part, its instructions other than sums, in order.
+    std::array<std::vector<std::uint32_t>, 2> watched;
 
     bool holds(std::uint32_t block) const { return block >= header && block < end; }
 };

@@ -1,5 +1,5 @@
-// How many instructions of threads a dry run follows in a second, with all of its checks. Those of skipped rounds do
-// not count. It takes the launches of the tests' correct kernels, or those that are named.
+// How many instructions of threads a dry run follows in a second, with all of its checks. Those of skipped iterations
+// do not count. It takes the launches of the tests' correct kernels, or those that are named.
 
 #include <algorithm>
 #include <chrono>
@@ -54,14 +54,15 @@ int main(int argc, char** argv) {
         const auto scene = scene_of(*code.program, each);
         double least = 1e18;
         double instructions = 0;
+        const auto steps = ptx::dry_run(scene, usual_steps).steps;
         for (int round = 0; round < 21; ++round) {
             const auto start = std::chrono::steady_clock::now();
             instructions = static_cast<double>(ptx::dry_run(scene, usual_steps).thread_instructions);
             least = std::min(
                 least, std::chrono::duration<double, std::nano>{std::chrono::steady_clock::now() - start}.count());
         }
-        std::printf("%-24s %9.0f instructions %8.1f us %6.2f ns each\n", each.kernel.c_str(), instructions, least / 1e3,
-                    least / instructions);
+        std::printf("%-24s %7lu steps %9.0f instructions %8.1f us %6.2f ns each\n", each.kernel.c_str(), steps,
+                    instructions, least / 1e3, least / instructions);
         all_instructions += instructions;
         all_nanoseconds += least;
     }

@@ -43,17 +43,17 @@ const std::string overrun = "mad.lo.u32 %r2, %r1, 4, %r0; st.shared::cta.u32 [%r
 void check_missed(const std::string& body, Cause cause) {
     INFO(body);
     const auto result = run(body);
-    CHECK(result.witnesses.empty());
+    CHECK(result.mistakes.empty());
     REQUIRE(result.gap);
     CHECK(result.gap->reason == cause);
 }
 
-bool is_clean(const ptx::DryRun& result) { return result.witnesses.empty() && !result.gap; }
+bool is_clean(const ptx::DryRun& result) { return result.mistakes.empty() && !result.gap; }
 
 }  // namespace
 
 TEST_CASE("a witness needs every step to its access to be known, and the run says which was not") {
-    CHECK(run(overrun).witnesses.at(0).value == 28);
+    CHECK(run(overrun).mistakes.at(0).witness.offset == 28);
     check_missed("mov.u32 %r1, %r8;" + overrun, Cause::index_from_data);
     check_missed("frobnicate.u32 %r1, %r1;" + overrun, Cause::index_from_data);
     check_missed("add.sat.s32 %r1, %r1, 1;" + overrun, Cause::index_from_data);
@@ -68,7 +68,7 @@ TEST_CASE("a witness needs every step to its access to be known, and the run say
 }
 
 TEST_CASE("a check of data that can only trap is taken to pass") {
-    CHECK(run("setp.eq.u32 %p0, %r8, 0; @%p0 trap;" + overrun).witnesses.size() == 1);
+    CHECK(run("setp.eq.u32 %p0, %r8, 0; @%p0 trap;" + overrun).mistakes.size() == 1);
 }
 
 TEST_CASE("nothing is concluded from the address that we made up for an array") {
@@ -77,8 +77,8 @@ TEST_CASE("nothing is concluded from the address that we made up for an array") 
 
 TEST_CASE("an access is as wide as its vector") {
     CHECK(is_clean(run("ld.shared.v2.u32 {%r2, %r3}, [s+8];")));
-    CHECK(run("st.shared.v2.u32 [s+12], {%r2, %r3};").witnesses.size() == 1);
-    CHECK(run("ld.shared.u32 %r2, [s+-4];").witnesses.at(0).value == -4);
+    CHECK(run("st.shared.v2.u32 [s+12], {%r2, %r3};").mistakes.size() == 1);
+    CHECK(run("ld.shared.u32 %r2, [s+-4];").mistakes.at(0).witness.offset == -4);
 }
 
 TEST_CASE("a name of an inner scope hides the outer one only there") {
@@ -86,7 +86,7 @@ TEST_CASE("a name of an inner scope hides the outer one only there") {
          {"{ .reg .b32 %r1; mov.u32 %r1, 0;", "{ .reg .b32 %r<2>; mov.u32 %r0, s; mov.u32 %r1, 0;"}) {
         const auto closed = inner + "}";
         const auto open = inner + overrun;
-        CHECK(run(closed + overrun).witnesses.size() == 1);
+        CHECK(run(closed + overrun).mistakes.size() == 1);
         CHECK(is_clean(run(open + "}")));
     }
     CHECK(is_clean(run("{ bra end; end: } { bra end;" + overrun + " end: }")));
@@ -97,13 +97,13 @@ TEST_CASE("a switch goes by its table") {
         return run("cases: .branchtargets a, b; brx.idx " + index + ", cases; a: ret; b:" + overrun);
     };
     CHECK(is_clean(with("0")));
-    CHECK(with("1").witnesses.size() == 1);
+    CHECK(with("1").mistakes.size() == 1);
 }
 
 TEST_CASE("what cannot be modelled makes shared memory unknown") {
     const std::string start = "st.shared.u32 [s], 100; bar.sync 0;";
     const std::string use = "ld.shared.u32 %r1, [s]; mad.lo.u32 %r2, %r1, 4, %r0; ld.shared.u32 %r2, [%r2];";
-    CHECK(run(start + use).witnesses.at(0).value == 400);
+    CHECK(run(start + use).mistakes.at(0).witness.offset == 400);
     check_missed(start + "cp.async.bulk.tensor.1d.shared::cluster.global [%r0], [%d0, {%r1}], [%r0];" + use,
                  Cause::unknown_instruction);
     check_missed(start + "add.u32 %r3, %r0, %r8; st.shared.u32 [%r3], 0;" + use, Cause::index_from_data);
@@ -115,15 +115,15 @@ TEST_CASE("what cannot be modelled makes shared memory unknown") {
 TEST_CASE("a bulk copy and a copy that reads only some bytes are held to their bounds") {
     const std::string bulk = "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%r0], [%d0], ";
     CHECK(is_clean(run(bulk + "16, [%r0];")));
-    CHECK(run(bulk + "32, [%r0];").witnesses.at(0).kind == Kind::shared_overrun);
+    CHECK(run(bulk + "32, [%r0];").mistakes.at(0).witness.kind == Kind::shared_overrun);
     const std::string copy = "cp.async.cg.shared.global [%r0], [%d0+4000], 16, ";
     CHECK(is_clean(run(copy + "0;")));
-    CHECK(run(copy + "4;").witnesses.at(0).kind == Kind::buffer_overrun);
+    CHECK(run(copy + "4;").mistakes.at(0).witness.kind == Kind::buffer_overrun);
 }
 
 TEST_CASE("two writes race only if their values differ") {
     const auto races = [](const std::string& value) {
-        return !run(value + "st.shared.u32 [s], %r3;").witnesses.empty();
+        return !run(value + "st.shared.u32 [s], %r3;").mistakes.empty();
     };
     const std::string own = "mad.wide.u32 %d1, %r1, 4, %d0; ld.global.u32 %r3, [%d1];";
     CHECK(races("mov.u32 %r3, %r1;"));
@@ -142,7 +142,7 @@ TEST_CASE("lanes run in step only in code for GPUs before Volta") {
     const std::string swap =
         "mad.lo.u32 %r2, %r1, 4, %r0; st.shared.u32 [%r2], %r1; xor.b32 %r2, %r2, 4; ld.shared.u32 %r3, [%r2]; "
         "red.global.add.u32 [%d0], %r3;";
-    CHECK(run(swap, {{1}, {4}}).witnesses.at(0).kind == Kind::shared_race);
+    CHECK(run(swap, {{1}, {4}}).mistakes.at(0).breaks(rule::shared_race));
     CHECK(is_clean(run(swap, {{1}, {4}}, ".target sm_60")));
 }
 
@@ -152,7 +152,7 @@ TEST_CASE("a loop of a billion iterations costs no more than one of a thousand")
                        "; @%p0 bra again; st.shared.u8 [%r0+16], 1;",
                    {{2}, {96}});
     };
-    CHECK(loop("1000000000").witnesses.size() == 1);
+    CHECK(loop("1000000000").mistakes.size() == 1);
     CHECK(!loop("1000000000").gap);
     CHECK(loop("1000000000").steps == loop("1000").steps);
 }
@@ -160,7 +160,7 @@ TEST_CASE("a loop of a billion iterations costs no more than one of a thousand")
 TEST_CASE("a long loop that cannot be skipped hides only itself") {
     const auto result =
         run("mov.u32 %r3, 1; again: mad.lo.u32 %r3, %r3, 69069, 1; setp.ne.u32 %p0, %r3, 1; @%p0 bra again;" + overrun);
-    CHECK(result.witnesses.size() == 1);
+    CHECK(result.mistakes.size() == 1);
     CHECK(result.gap->reason == Cause::out_of_steps);
     CHECK(result.steps <= 400000);
 }
@@ -174,7 +174,7 @@ TEST_CASE("a loop that never ends, and recursion, cost bounded work") {
 TEST_CASE("clang's unoptimised code, which keeps all in local memory, is followed") {
     const auto source = testing::read_file(TEST_SOURCES "/data/clang/unoptimised.ptx");
     CHECK(is_clean(run_module(source, {{4}, {250}})));
-    CHECK(run_module(source, {{4}, {256}}).witnesses.at(0).value == 4000);
+    CHECK(run_module(source, {{4}, {256}}).mistakes.at(0).witness.offset == 4000);
 }
 
 TEST_CASE("what the dry run knows of random kernels is what an H100 calculated") {

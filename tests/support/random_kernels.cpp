@@ -230,8 +230,8 @@ void replay(unsigned seed, std::istream& answers, Agreement& agreement) {
     const ptx::Scene scene{
         program, random_launch, {reinterpret_cast<const char*>(arguments.data()), sizeof arguments}, {}, find};
     // Random arithmetic does overflow.
-    for (const auto& witness : ptx::dry_run(scene, most_steps).witnesses) {
-        if (witness.kind != Witness::Kind::index_overflow) agreement.differences += format("{}: a finding. ", seed);
+    for (const auto& mistake : ptx::dry_run(scene, most_steps).mistakes) {
+        if (!mistake.breaks(rule::index_overflow)) agreement.differences += format("{}: a finding. ", seed);
     }
     ptx::Machine machine{scene};
     StoredResults stored;

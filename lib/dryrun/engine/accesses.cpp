@@ -1,16 +1,23 @@
-#include "dryrun/engine/accesses.h"
+// Loads, stores, atomics and matrix moves.
 
 #include <algorithm>
 #include <array>
 #include <cstring>
 
 #include "dryrun/engine/addressing.h"
-#include "dryrun/engine/arithmetic.h"
 
 namespace launchcheck::ptx {
 namespace {
 
 constexpr unsigned most_elements = 8;
+
+// The first cache changes nothing about races, unless a thread passes it by to wait for a flag.
+Strength strength_of(const Instruction& access) {
+    if (!access.is_atomic_or_volatile) return Strength::plain;
+    if (!access.is_volatile && !access.is_uncached) return Strength::atomic;
+    if (access.op == Op::load && !access.is_data) return Strength::flag;
+    return access.is_volatile ? Strength::volatile_data : Strength::plain;
+}
 
 Reach reach_of(const ExecutionContext& context) {
     const auto& instruction = context.instruction;
@@ -20,21 +27,38 @@ Reach reach_of(const ExecutionContext& context) {
             .lanes = context.lanes,
             .bytes = instruction.bytes,
             .writes = instruction.has(trait::writes),
-            .is_atomic_or_volatile = instruction.is_atomic_or_volatile,
+            .strength = strength_of(instruction),
             .needed = instruction.needed};
 }
 
-// The thread may be waiting for a flag, which then orders what follows.
-void note_signal(const ExecutionContext& context, Space space) {
-    if (!context.instruction.is_used || space == Space::local || space == Space::passed || space == Space::parameters)
+// A thread that steers by what it reads may be waiting for a flag, which then orders what follows.
+void note_flag_read(const ExecutionContext& context) {
+    const auto space = context.space();
+    if (context.instruction.is_data || space == Space::local || space == Space::passed || space == Space::parameters)
         return;
     context.block().lose_order();
     if (space == Space::shared || space == Space::generic) context.block().are_contents_unknown = true;
 }
 
-Space space_of(const ExecutionContext& context) {
-    return context.instruction.space == Space::generic ? context.machine.areas[context.source(0).area].space
-                                                       : context.instruction.space;
+// An atomic load outside all loops waits for nothing. If no thread has signalled since the last barrier, the load finds
+// what was there at that barrier. cuda::pipeline counts its producers in this way.
+bool reads_settled_word(const ExecutionContext& context) {
+    const auto& block = context.block();
+    const auto is_in_loop = [&](std::uint32_t each) { return context.machine.program.blocks[each].loop != nowhere; };
+    return context.space() == Space::shared && context.machine.blocks.size() == 1 && !block.has_new_signals &&
+           !block.is_order_unknown && !block.settled_reader && !is_in_loop(context.split.block) &&
+           std::ranges::none_of(context.split.calls, is_in_loop);
+}
+
+// On the GPU this signal may come before another warp's read, which then finds another value than it did here.
+void note_signal(const ExecutionContext& context) {
+    auto& block = context.block();
+    if (context.space() != Space::shared && context.space() != Space::generic) return;
+    block.has_new_signals = true;
+    if (block.settled_reader.value_or(context.warp.index) == context.warp.index) return;
+    context.leave_gap(Reason::branch_on_data);
+    block.lose_order();
+    block.are_contents_unknown = true;
 }
 
 // Returns the number of a new taint, unless there are too many.
@@ -143,13 +167,14 @@ void read_element(const ExecutionContext& context, const Access& read, unsigned 
         read_private(context, read, skipped, size, value);
         return extend(context, value);
     }
-    if (read.is_atomic_or_volatile) return;
+    if (read.strength == Strength::flag || (read.strength == Strength::atomic && !reads_settled_word(context))) return;
     if (area.space != Space::shared) {
-        read_global(read, skipped, value);
+        if (read.strength == Strength::plain) read_global(read, skipped, value);
     } else if (const auto& owner = context.machine.blocks[read.owner];
                !owner.are_contents_unknown && !context.block().are_contents_unknown &&
                !(context.unknown_branch && context.unknown_branch->has_loop)) {
         unwritten = read_shared(owner.shared, read, skipped, size, value);
+        if (read.strength != Strength::plain) unwritten = 0;
     }
     extend(context, value);
     for_each_lane(lanes_to_taint(context, read, unwritten), [&](unsigned lane) {
@@ -182,6 +207,22 @@ void write_element(const ExecutionContext& context, const Access& write, unsigne
     for_each_distinct(context.source(0), area.is_private() ? write.inside() : 0, [&](Bits /*address*/, Lanes lanes) {
         context.warp.memory.store(area.base + write.offsets[first_of(lanes)] + skipped, size, lanes, value);
     });
+}
+
+// False if the sum is not known, and then the caller must forget it.
+bool add_in_shared(const ExecutionContext& context, const Access& update) {
+    const auto& instruction = context.instruction;
+    const auto& term = context.source(2);
+    if (!instruction.is_tally || !update.actor.is_sure() || (update.inside() & ~term.known) != 0 ||
+        update.bytes > sizeof(Bits))
+        return false;
+    auto& shared = context.machine.blocks[update.owner].shared;
+    return lanes_where(update.inside(), [&](unsigned lane) {
+               const auto at = shared_index(update, lane);
+               if (shared.state_of(at, update.bytes) != SharedMemory::known) return true;
+               shared.store(at, update.bytes, {shared.bits_of(at, update.bytes) + term.at(lane), SharedMemory::known});
+               return false;
+           }) == 0;
 }
 
 // A tile's rows are given to the lanes, one each.
@@ -224,7 +265,12 @@ void load(const ExecutionContext& context) {
             results[i]->blend(part, read->actor.lanes);
         }
     }
-    if (instruction.is_atomic_or_volatile) note_signal(context, space_of(context));
+    if (reach.strength == Strength::atomic && !instruction.is_data && count == 1 && reads_settled_word(context) &&
+        (context.lanes & ~results[0]->known) == 0) {
+        context.block().settled_reader = context.warp.index;
+    } else if (reach.strength != Strength::plain) {
+        note_flag_read(context);
+    }
     // What is loaded depends on its address, so a taint goes on from the one to the other.
     for_each_lane(reach.base.tainted & context.lanes, [&](unsigned lane) {
         const auto taint = reach.base.at(lane) | taint_is_calculated;
@@ -246,9 +292,10 @@ void store(const ExecutionContext& context) {
         context.machine.steps += count;
         for (unsigned i = 0; i < count; ++i) write_element(context, *write, i * size, size, *values[i]);
     }
+    if (reach.strength != Strength::plain) note_signal(context);
 }
 
-// What it returns and leaves depends on the order of the threads.
+// What an atomic returns depends on the order of the threads. So does what it leaves, unless that is a sum of integers.
 void update_atomically(const ExecutionContext& context) {
     const auto reach = reach_of(context);
     for (unsigned i = 2; i < context.instruction.sources; ++i) context.use(context.source(i), Use::Kind::atomic);
@@ -266,13 +313,14 @@ void update_atomically(const ExecutionContext& context) {
                           });
             context.use(old, Use::Kind::atomic);
         }
-        forget_bytes(context, *update);
+        if (!reads_contents || !add_in_shared(context, *update)) forget_bytes(context, *update);
     }
-    note_signal(context, space_of(context));
+    note_signal(context);
+    note_flag_read(context);
     context.forget_results();
 }
 
-// The lanes do it together. Which of them gets which element is not followed.
+// The lanes move a matrix together. Which of them gets which element is not followed.
 void move_matrix(const ExecutionContext& context) {
     const auto& instruction = context.instruction;
     const bool is_tile = instruction.op == Op::matrix_tile;
@@ -301,6 +349,7 @@ void move_matrix(const ExecutionContext& context) {
     }
 }
 
+// Whatever the instruction may write is unknown from then on.
 void run_unmodelled(const ExecutionContext& context) {
     auto& machine = context.machine;
     context.leave_gap(Reason::unknown_instruction, machine.program.names[context.instruction.target]);

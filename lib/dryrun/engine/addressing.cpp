@@ -79,7 +79,7 @@ Accesses::Accesses(const ExecutionContext& context, const Reach& reach)
     }
 }
 
-// Those that go together: as sure as each other, in one block and in one area.
+// Takes the lanes that go together: as sure as each other, in one block and in one area.
 std::uint16_t Accesses::take_lanes(Lanes& lanes) {
     auto& areas = context_.machine.areas;
     const auto& base = reach_.base;
@@ -152,7 +152,7 @@ std::uint16_t Accesses::take_lanes(Lanes& lanes) {
         access_.alignment = reach_.alignment;
         access_.reads = !reach_.writes || context_.instruction.op == Op::atomic;
         access_.writes = reach_.writes;
-        access_.is_atomic_or_volatile = reach_.is_atomic_or_volatile;
+        access_.strength = reach_.strength;
         access_.is_copy = reach_.is_copy;
         access_.is_ordered_unseen = context_.block().is_order_unknown;
         access_.is_ordered_with_grid = context_.block().may_wait_for_grid;
@@ -168,6 +168,7 @@ std::uint16_t Accesses::take_lanes(Lanes& lanes) {
         if (access_.outside != 0 && !access_.actor.is_sure())
             machine.leave_gap(Reason::branch_on_data, access_.actor.unknown_branch);
         machine.steps += 2;
+        record_access(context_, access_);
         machine.tell(&Observer::access, access_);
         return &access_;
     }

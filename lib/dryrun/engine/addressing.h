@@ -1,13 +1,14 @@
-// From an address in a register to the memory that each lane touches.
+// From an address in a register to the memory that each lane accesses.
 
 #pragma once
 
 #include <span>
 
-#include "dryrun/engine/execution_context.h"
+#include "dryrun/engine/execution.h"
 
 namespace launchcheck::ptx {
 
+// What an instruction asks to access.
 struct Reach {
     const Value& base;
     Bits offset = 0;
@@ -16,14 +17,14 @@ struct Reach {
     std::uint32_t bytes = 0;
     std::uint32_t alignment = bytes;
     bool writes = false;
-    bool is_atomic_or_volatile = false;
+    Strength strength{};
     bool is_copy = false;
     std::span<const Value* const> values;
     std::uint32_t needed = bytes;  // As in Instruction.
 };
 
 // Gives a reach's accesses one by one, each of one area, and tells the observers of each. Where an address is unknown
-// there is none: the run falls short, and whatever it may write is forgotten.
+// there is none: the run has a gap, and whatever it may write is forgotten.
 class Accesses {
 public:
     Accesses(const ExecutionContext& context, const Reach& reach);
@@ -38,7 +39,7 @@ private:
     const ExecutionContext& context_;
     const Reach& reach_;
     Lanes left_;
-    Bits rank_bits_ = 0;  // Those in the addresses of the lanes that were taken last.
+    Bits rank_bits_ = 0;  // In the addresses of the lanes that were taken last.
     Access access_;
 };
 
@@ -47,7 +48,7 @@ inline std::size_t shared_index(const Access& access, unsigned lane) {
     return access.area->base - shared_base + access.offsets[lane];
 }
 
-// Its bytes are written, with we do not know what.
+// The bytes of the access are written, with unknown values.
 void forget_bytes(const ExecutionContext& context, const Access& access);
 void forget_shared(Machine& machine, Block& block);
 

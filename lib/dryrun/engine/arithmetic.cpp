@@ -1,4 +1,4 @@
-#include "dryrun/engine/arithmetic.h"
+// Arithmetic, and what its results inherit: pointers, taints, fingerprints and wrapped indices.
 
 #include <algorithm>
 #include <array>
@@ -6,7 +6,7 @@
 #include <optional>
 #include <tuple>
 
-#include "dryrun/engine/execution_context.h"
+#include "dryrun/engine/execution.h"
 
 namespace launchcheck::ptx {
 namespace {
@@ -50,7 +50,7 @@ Lanes misread(const ExecutionContext& context, const Value& value) {
                        [&](unsigned lane) { return context.instruction.form.read(value.at(lane)) != value.at(lane); });
 }
 
-// One that falls below 0 is a way to check two bounds at once.
+// An index that falls below 0 is a way to check two bounds at once.
 Lanes too_large(const Value& value, Lanes lanes) {
     return lanes_where(lanes, [&](unsigned lane) { return static_cast<std::int64_t>(value.at(lane)) > 0; });
 }
@@ -74,7 +74,10 @@ void widen(const ExecutionContext& context, const Value& narrow, Value& result) 
     const auto lanes = misread(context, narrow);
     if (lanes == 0) return;
     const auto wrapped = too_large(narrow, lanes);
-    if (wrapped == 0 || wraps.size() == most_wraps) return void(result.origins |= origin::not_linear);
+    if (wrapped == 0 || wraps.size() == most_wraps) {
+        result.origins |= origin::not_linear;
+        return;
+    }
     result.wrapped = wrapped;
     result.wrap = static_cast<std::uint16_t>(wraps.size());
     wraps.push_back(wrap_of(context, narrow));
@@ -86,9 +89,9 @@ void follow_index(const ExecutionContext& context, const Value& a, const Value& 
     const auto& instruction = context.instruction;
     if (instruction.row->mode == Mode::bound && !instruction.form.source.is_float && a.varies() != b.varies())
         tell_comparison(context, a.varies() ? a : b);
-    if ((result.origins & origin::not_linear) != 0) return;
-    if (!stays_linear(context, a, b, c)) return void(result.origins |= origin::not_linear);
-    if (instruction.form.register_bits != 64) return;
+    if ((result.origins & origin::not_linear) == 0 && !stays_linear(context, a, b, c))
+        result.origins |= origin::not_linear;
+    if ((result.origins & origin::not_linear) != 0 || instruction.form.register_bits != 64) return;
     widen(context, a.varies() ? a : b, result);
     for (const auto* source : {&a, &b, &c}) {
         if (source->wrapped == 0) continue;
@@ -282,7 +285,8 @@ void test_space(const ExecutionContext& context) {
     const bool is_plain = space == Space::global || space == Space::local ||
                           (space == Space::shared && (address.origins & origin::other_block) == 0);
     auto& result = context.target();
-    is_plain ? result.set(space == context.instruction.space ? 1 : 0) : result.reset();
+    result.reset();
+    if (is_plain) result.set(space == context.instruction.space ? 1 : 0);
     context.commit(result);
 }
 

@@ -1,4 +1,5 @@
-#include "dryrun/engine/barriers.h"
+// Named barriers such as __syncthreads, the barrier of a cluster, and mbarrier. The bytes that an mbarrier expects are
+// not counted: they come from copies that are not modelled, so expecting them makes its block's shared memory unknown.
 
 #include <algorithm>
 #include <bit>
@@ -6,8 +7,6 @@
 #include <vector>
 
 #include "dryrun/engine/addressing.h"
-#include "dryrun/engine/branches.h"
-#include "dryrun/engine/copies.h"
 
 namespace launchcheck::ptx {
 namespace {
@@ -34,11 +33,11 @@ struct Votes {
 
     void give_result(const ExecutionContext& context) const {
         const auto mode = context.mode();
-        const bool has_fast_path = (mode == Mode::all && no != 0) || (mode == Mode::any && yes != 0);
+        const bool is_settled = (mode == Mode::all && no != 0) || (mode == Mode::any && yes != 0);
         auto& result = context.target();
         result.set(mode == Mode::count ? yes : Bits{mode == Mode::all ? no == 0 : yes != 0});
         result.origins = origin::block | origin::not_linear;
-        if (has_unknown && !has_fast_path) result.reset();
+        if (has_unknown && !is_settled) result.reset();
         context.commit(result);
     }
 };
@@ -71,9 +70,15 @@ void complete(Machine& machine, Block& block, std::uint32_t name, NamedBarrier& 
         alive &= ~only(warp.index);
     }
     const auto is_with_first = [&](const Actor& each) { return each.place == waiters[0].place; };
-    if (alive == 0 && std::ranges::all_of(waiters, is_with_first)) block.is_order_unknown = false;
-    barrier.warps = 0;
+    if (alive == 0 && std::ranges::all_of(waiters, is_with_first)) {
+        block.is_order_unknown = block.has_new_signals = false;
+        block.settled_reader.reset();
+    }
+    barrier.warps = barrier.arrivals = 0;
     barrier.clock.clear();
+    for (auto& warp : block.warps) {
+        for (auto& split : std::exchange(warp.early, {})) arrive_at_barrier(machine, warp, std::move(split));
+    }
 }
 
 // A warp counts as 32 threads, once all of its lanes are there or have exited.
@@ -82,9 +87,10 @@ void count_arrivals(Machine& machine, const Warp& warp, std::uint32_t name, Name
     if (arrived != 0 && (warp.alive & ~arrived) == 0) {
         arrived = 0;
         barrier.warps |= only(warp.index);
+        ++barrier.arrivals;
     }
     const auto& warps = warp.block->warps;
-    const bool is_complete = barrier.threads ? std::popcount(barrier.warps) * warp_size >= *barrier.threads
+    const bool is_complete = barrier.threads ? barrier.arrivals * warp_size >= *barrier.threads
                                              : std::all_of(warps.rbegin(), warps.rend(), [&](const Warp& each) {
                                                    return each.alive == 0 || holds(barrier.warps, each.index);
                                                });
@@ -138,14 +144,28 @@ void arrive_at_barrier(Machine& machine, Warp& warp, WarpSplit split) {
     }
     const auto name = name_of(context);
     auto& barrier = warp.block->barriers[name];
+    // On the GPU, the other warps have most likely completed the phase by now.
+    if (holds(barrier.warps, warp.index)) return warp.early.push_back(std::move(split));
     barrier.threads =
         is_counted ? std::optional{static_cast<std::uint32_t>(count.at(first_of(context.lanes)))} : std::nullopt;
     barrier.arrived[warp.index] |= context.lanes;
     machine.order.release(warp.group_index, barrier.clock);
     machine.steps += 4;
-    context.mode() == Mode::arrive ? go_to(machine, warp, std::move(split), next)
-                                   : warp.waiting.push_back(std::move(split));
+    if (context.mode() == Mode::arrive) {
+        go_to(machine, warp, std::move(split), next);
+    } else {
+        warp.waiting.push_back(std::move(split));
+    }
     count_arrivals(machine, warp, name, barrier);
+}
+
+bool count_second_arrival(Machine& machine, Warp& warp) {
+    if (warp.early.empty()) return false;
+    auto split = std::move(warp.early.back());
+    warp.early.pop_back();
+    warp.block->barriers[name_of(ExecutionContext::at_end(machine, warp, split))].warps &= ~only(warp.index);
+    arrive_at_barrier(machine, warp, std::move(split));
+    return true;
 }
 
 void end_lanes(Machine& machine, Warp& warp, Lanes lanes) {
@@ -183,14 +203,14 @@ void init_memory_barrier(const ExecutionContext& context) {
                       .lanes = context.lanes,
                       .bytes = 8,
                       .writes = true,
-                      .is_atomic_or_volatile = true};
+                      .strength = Strength::atomic};
     Accesses accesses{context, reach};
     while (const auto* access = accesses.next()) forget_bytes(context, *access);
     const auto& count = context.source(after_address);
     for_each_barrier(context, [&](Block& block, Bits place, Lanes lanes) {
         const auto expected = static_cast<std::int64_t>(count.at(first_of(lanes)) & 0xfffff);
-        holds(count.known, first_of(lanes)) ? void(block.memory_barriers[place] = {expected, expected})
-                                            : void(block.memory_barriers.erase(place));
+        block.memory_barriers.erase(place);
+        if (holds(count.known, first_of(lanes))) block.memory_barriers[place] = {expected, expected};
     });
 }
 
@@ -236,9 +256,11 @@ bool pass_memory_barrier(const ExecutionContext& context) {
         const auto is_open = [&](unsigned lane) {
             return context.mode() == Mode::parity ? (phase & 1) == (awaited.at(lane) & 1) : phase == awaited.at(lane);
         };
-        lanes_where(lanes, is_open) != 0
-            ? void(is_complete = false)
-            : context.machine.order.acquire(context.warp.group_index, found->second.complete);
+        if (lanes_where(lanes, is_open) != 0) {
+            is_complete = false;
+        } else {
+            context.machine.order.acquire(context.warp.group_index, found->second.complete);
+        }
     });
     if (!is_complete) return false;
     // Bytes are not counted, so the thread that sends them may not even have run yet.

@@ -1,4 +1,4 @@
-#include "dryrun/engine/branches.h"
+// Splitting and joining the lanes of a warp, and the sweep through both ways of an unknown branch.
 
 #include <algorithm>
 #include <compare>
@@ -6,8 +6,6 @@
 #include <utility>
 #include <vector>
 
-#include "dryrun/engine/barriers.h"
-#include "dryrun/engine/exchanges.h"
 #include "dryrun/engine/execution.h"
 #include "ptx/control_flow.h"
 
@@ -65,7 +63,7 @@ public:
           unknown_branch_{unknown_branch.place, unknown_branch.has_loop || region.has_loop},
           visits_(region.blocks.size()) {}
 
-    // It leaves the warp split as it was.
+    // The warp split is left as it was.
     void run(std::initializer_list<std::uint32_t> starts) {
         const auto [lanes, block] = std::pair{split_.lanes, split_.block};
         for (const auto reg : region_.registers) warp_.registers[reg].forget(lanes);
@@ -173,12 +171,12 @@ void follow_both_ways(Machine& machine, Warp& warp, WarpSplit split) {
     const auto& block = machine.program.blocks[split.block];
     const auto context = ExecutionContext::at_end(machine, warp, split);
     const auto place = context.place();
-    const bool had_shortfall = machine.gap.has_value();
+    const bool had_gap = machine.gap.has_value();
     const bool is_by_argument = (context.value_of(context.instruction.guard).origins & origin::unknown_argument) != 0;
     Sweep{machine, warp, split, region_of(machine, split.block, false, block.join), {place}}.run(
         {block.next, block.taken});
     go_to_join(machine, warp, std::move(split), block.join, place);
-    if (is_by_argument && !had_shortfall && machine.gap)
+    if (is_by_argument && !had_gap && machine.gap)
         machine.gap = {Reason::unknown_argument, machine.program.location_of(place)};
 }
 

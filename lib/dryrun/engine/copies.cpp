@@ -1,4 +1,4 @@
-#include "dryrun/engine/copies.h"
+// cp.async and bulk copies.
 
 #include <algorithm>
 
@@ -24,7 +24,7 @@ void finish_some(Machine& machine, Warp& warp, const Choose& choose) {
     std::erase_if(warp.copies, [](const PendingCopy& copy) { return copy.access.actor.lanes == 0; });
 }
 
-void touch(const ExecutionContext& context, const Reach& reach) {
+void access_for_copy(const ExecutionContext& context, const Reach& reach) {
     Accesses accesses{context, reach};
     while (const auto* access = accesses.next()) {
         if (reach.writes) forget_bytes(context, *access);
@@ -36,8 +36,12 @@ void read_source(const ExecutionContext& context, std::uint32_t size) {
     const auto operands = context.machine.program.sources_of(context.instruction);
     const auto read = [&](Bits bytes, Lanes lanes) {
         if (bytes != 0)
-            touch(context, {context.source(2), context.source(3).bits[0], Space::global, lanes,
-                            to_dimension(std::min<Bits>(bytes, size)), size});
+            access_for_copy(context, {.base = context.source(2),
+                                      .offset = context.source(3).bits[0],
+                                      .space = Space::global,
+                                      .lanes = lanes,
+                                      .bytes = to_dimension(std::min<Bits>(bytes, size)),
+                                      .alignment = size});
     };
     if (operands.size() <= read_size_operand || operands[read_size_operand].bits == 64)
         return read(size, context.lanes);
@@ -48,9 +52,15 @@ void read_source(const ExecutionContext& context, std::uint32_t size) {
                       [&](Bits bytes, Lanes lanes) { read(bytes & 0xffffffff, lanes); });
 }
 
+// Takes the pending copies for done, though the thread may not have waited for them.
+void give_up_copies(const ExecutionContext& context, Reason cause, std::uint32_t place) {
+    if (!context.warp.copies.empty()) context.machine.leave_race_gap(cause, place);
+    finish_copies(context.machine, context.warp, context.lanes);
+}
+
 struct BulkCopy {
     std::uint32_t size = 0;
-    std::pair<std::uint32_t, std::uint32_t> in_global;  // Where the bytes that it touches there begin and end.
+    std::pair<std::uint32_t, std::uint32_t> in_global;  // Where the bytes that it accesses there begin and end.
 };
 
 // With .ignore_oob, the size is followed by the bytes to leave out at each end. With .cp_mask, the last operand has a
@@ -79,28 +89,28 @@ void finish_copies(Machine& machine, Warp& warp, Lanes lanes) {
 }
 
 void start_copy(const ExecutionContext& context) {
-    constexpr std::size_t most_pending = 512;
+    constexpr std::size_t most_pending = 512;  // Each wait looks at all of them.
     const auto size = std::max<std::uint32_t>(context.instruction.bytes, 1);
-    if (context.warp.copies.size() >= most_pending) finish_copies(context.machine, context.warp, all_lanes);
+    if (context.warp.copies.size() >= most_pending) give_up_copies(context, Reason::race_capacity, context.place());
     read_source(context, size);
-    touch(context, {.base = context.source(0),
-                    .offset = context.source(1).bits[0],
-                    .space = Space::shared,
-                    .lanes = context.lanes,
-                    .bytes = size,
-                    .writes = true,
-                    .is_copy = !context.unknown_branch});
+    access_for_copy(context, {.base = context.source(0),
+                              .offset = context.source(1).bits[0],
+                              .space = Space::shared,
+                              .lanes = context.lanes,
+                              .bytes = size,
+                              .writes = true,
+                              .is_copy = !context.unknown_branch});
 }
 
 // Under a branch on data we cannot count the groups.
 void commit_copies(const ExecutionContext& context) {
-    if (context.unknown_branch) return finish_copies(context.machine, context.warp, context.lanes);
+    if (context.unknown_branch) return give_up_copies(context, Reason::branch_on_data, context.unknown_branch->place);
     for_each_lane(context.lanes, [&](unsigned lane) { ++context.warp.copy_groups[lane]; });
 }
 
 void await_copies(const ExecutionContext& context) {
-    if (context.mode() == Mode::all || context.unknown_branch)
-        return finish_copies(context.machine, context.warp, context.lanes);
+    if (context.unknown_branch) return give_up_copies(context, Reason::branch_on_data, context.unknown_branch->place);
+    if (context.mode() == Mode::all) return finish_copies(context.machine, context.warp, context.lanes);
     const auto left = context.source(0).bits[0];
     finish_some(context.machine, context.warp, [&](const PendingCopy& copy) {
         return lanes_where(context.lanes,
@@ -112,6 +122,7 @@ void copy_in_bulk(const ExecutionContext& context) {
     constexpr std::uint32_t alignment = 16;
     const auto& instruction = context.instruction;
     context.block().awaits_async_work = true;
+    context.machine.leave_race_gap(Reason::race_bulk_copy, context.place());
     for_each_lane(context.lanes, [&](unsigned lane) {
         const auto copy = bulk_copy_of(context, lane);
         if (!copy) {
@@ -123,8 +134,14 @@ void copy_in_bulk(const ExecutionContext& context) {
             const auto space = operand == 0 ? instruction.space : instruction.source_space;
             const auto [skipped, end] = space == Space::global ? copy->in_global : std::pair{0U, copy->size};
             if (skipped < end)
-                touch(context, {context.source(operand), context.source(operand + 1).bits[0] + skipped, space,
-                                only(lane), end - skipped, skipped == 0 ? alignment : 1, operand == 0, true});
+                access_for_copy(context, {.base = context.source(operand),
+                                          .offset = context.source(operand + 1).bits[0] + skipped,
+                                          .space = space,
+                                          .lanes = only(lane),
+                                          .bytes = end - skipped,
+                                          .alignment = skipped == 0 ? alignment : 1,
+                                          .writes = operand == 0,
+                                          .strength = Strength::bulk});
         }
     });
 }

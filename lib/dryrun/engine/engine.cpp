@@ -6,12 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "dryrun/engine/barriers.h"
-#include "dryrun/engine/branches.h"
-#include "dryrun/engine/exchanges.h"
 #include "dryrun/engine/execution.h"
 #include "dryrun/engine/machine.h"
-#include "dryrun/engine/skipping.h"
 
 namespace launchcheck::ptx {
 namespace {
@@ -137,7 +133,7 @@ bool fail_tests(Machine& machine, Warp& warp) {
     });
 }
 
-// When all wait. The ways out come in the order of how surely they are right.
+// For when all warps wait. The ways out come in the order of how surely they are right.
 bool get_unstuck(Machine& machine, int& failures_left) {
     const auto in_any_warp = [&](bool (*attempt)(Machine&, Warp&)) {
         bool has_worked = false;
@@ -145,8 +141,8 @@ bool get_unstuck(Machine& machine, int& failures_left) {
         return has_worked;
     };
     return std::ranges::any_of(machine.blocks, [&](Block& block) { return unpark(machine, block); }) ||
-           in_any_warp(match_exchanges) || (failures_left-- > 0 && in_any_warp(fail_tests)) ||
-           in_any_warp(give_up_exchange);
+           in_any_warp(count_second_arrival) || in_any_warp(match_exchanges) ||
+           (failures_left-- > 0 && in_any_warp(fail_tests)) || in_any_warp(give_up_exchange);
 }
 
 class Choice {
@@ -287,7 +283,7 @@ const std::vector<Value>& constants_for(Machine& machine, std::uint32_t rank) {
     return constants;
 }
 
-// It keeps the memory that the warp had in the last run.
+// The warp keeps the memory that it had in the last run, which saves allocations.
 void start_warp(Machine& machine, Warp& warp, Block& block, std::uint32_t index, Lanes alive) {
     const auto& program = machine.program;
     warp = {.block = &block,
@@ -310,8 +306,8 @@ void start_warp(Machine& machine, Warp& warp, Block& block, std::uint32_t index,
 // Sets up a block and the rest of its cluster, or for a probe its first warp. False if the steps do not suffice for
 // that.
 bool start_blocks(Machine& machine, Dim3 block, bool is_probe) {
-    constexpr std::uint64_t most_warps = 512;
-    constexpr std::uint64_t most_registers = 1 << 18;
+    constexpr std::uint64_t most_warps = 512;          // The largest cluster.
+    constexpr std::uint64_t most_registers = 1 << 18;  // They take 80 MB.
     const auto& launch = machine.scene.launch;
     const auto cluster = is_probe ? Dim3{} : cluster_size(launch);
     const auto threads = is_probe ? std::min<std::uint64_t>(launch.block.volume(), warp_size) : launch.block.volume();
@@ -354,12 +350,14 @@ BlockRun run_block(Machine& machine, const Request& request) {
     const auto first_step = machine.steps;
     machine.observers = request.observers;
     machine.depth = request.depth;
+    machine.haste_step = first_step + (request.is_probe ? 0 : request.most_steps / 2);
     machine.hurry_step = first_step + request.most_steps / 4 * 3;
     machine.last_step = first_step + request.most_steps;
     machine.gap.reset();
     machine.may_store = false;
     if (!start_blocks(machine, request.block, request.is_probe)) return {Gap{Reason::out_of_steps}};
-    for (int failures_left = 256;
+    constexpr int most_failed_tests = 256;  // A loop that tests an mbarrier for ever must end.
+    for (int failures_left = most_failed_tests;
          !machine.is_over() && (advance_all(machine) || get_unstuck(machine, failures_left));) {
     }
     for (auto& warp : machine.warps) {

@@ -1,10 +1,10 @@
-#include "dryrun/engine/exchanges.h"
+// Shuffles, votes and __syncwarp: each waits for the lanes that its mask names.
 
 #include <algorithm>
 #include <array>
 #include <optional>
 
-#include "dryrun/engine/branches.h"
+#include "dryrun/engine/execution.h"
 
 namespace launchcheck::ptx {
 namespace {

@@ -2,20 +2,20 @@
 
 #include <algorithm>
 
-#include "dryrun/engine/accesses.h"
-#include "dryrun/engine/arithmetic.h"
-#include "dryrun/engine/barriers.h"
-#include "dryrun/engine/copies.h"
-#include "dryrun/engine/skipping.h"
-
 namespace launchcheck::ptx {
 namespace {
 
 void give_active_mask(const ExecutionContext& context) {
     auto& result = context.target();
-    context.unknown_branch ? result.reset() : result.set(context.lanes);
+    result.reset();
+    if (!context.unknown_branch) result.set(context.lanes);
     result.origins = origin::any_index;
     context.commit(result);
+}
+
+// A fence orders only together with a flag. In a loop on data, the fence may be what makes a plain load such a flag.
+void fence(const ExecutionContext& context) {
+    if (context.unknown_branch && context.unknown_branch->has_loop) context.block().lose_order();
 }
 
 void execute(const ExecutionContext& context) {
@@ -54,7 +54,7 @@ void execute(const ExecutionContext& context) {
         case Op::unmodelled:
             return run_unmodelled(context);
         case Op::fence:
-            return context.block().lose_order();
+            return fence(context);
         case Op::mbarrier_init:
             return init_memory_barrier(context);
         case Op::mbarrier_arrive:
@@ -90,7 +90,7 @@ const Instruction* run_basic_block(Machine& machine, Warp& warp, const WarpSplit
         ++machine.steps;
         ExecutionContext context{machine, warp, split, instruction, split.lanes, 0, unknown_branch};
         if (instruction.has(trait::ends_block)) {
-            if (instruction.is_watched) record_for_loops(context);
+            if (instruction.is_watched) record_instruction(context);
             return &instruction;
         }
         if (instruction.guard) {
@@ -99,12 +99,15 @@ const Instruction* run_basic_block(Machine& machine, Warp& warp, const WarpSplit
             context.unsure = unknown;
             if (context.lanes == 0) continue;
         }
-        if (instruction.is_watched) record_for_loops(context);
+        // Whether a load matters to a loop depends on its result.
+        const bool is_recorded_after = instruction.op == Op::load && !instruction.reads_own_result;
+        if (instruction.is_watched && !is_recorded_after) record_instruction(context);
         if (unknown_branch && instruction.has(trait::joins_warps)) {
             context.leave_gap(Reason::branch_on_data);
             context.block().lose_track();
         }
         execute(context);
+        if (instruction.is_watched && is_recorded_after) record_instruction(context);
     }
     return nullptr;
 }
@@ -127,10 +130,79 @@ bool begin_call(const ExecutionContext& context) {
     const auto& parameters = program.functions[call.target].parameters;
     for (unsigned i = 0; i < parameters.size(); ++i) {
         auto& address = context.warp.registers[parameters[i].index];
-        context.lanes == context.warp.alive ? address.assign(context.source(i))
-                                            : address.blend(context.source(i), context.lanes);
+        if (context.lanes == context.warp.alive) {
+            address.assign(context.source(i));
+        } else {
+            address.blend(context.source(i), context.lanes);
+        }
     }
     return true;
+}
+
+const Value& ExecutionContext::negation_of(const Value& predicate) const {
+    auto& negated = machine.negated;
+    negated.assign(predicate);
+    negated.separate();
+    for_each_lane(negated.known, [&](unsigned lane) { negated.bits[lane] ^= 1; });
+    return negated;
+}
+
+void ExecutionContext::copy_to(const Operand& result, const Value& value) const {
+    auto& reg = warp.registers[result.index];
+    if (others_in(result) == 0) return reg.assign(value);
+    reg.blend(value, lanes);
+}
+
+void ExecutionContext::forget_results() const {
+    for (unsigned i = 0; i < instruction.results; ++i) {
+        auto& result = target(i);
+        result.reset();
+        commit(result, i);
+    }
+}
+
+// A function of a library's header is not inlined in a build for debugging.
+std::uint32_t ExecutionContext::place() const {
+    const auto& program = machine.program;
+    auto place = program.index_of(instruction);
+    for (auto call = split.calls.rbegin();
+         call != split.calls.rend() && !program.locations[program.code[place].location].is_users; ++call)
+        place = program.blocks[*call].end - 1;
+    return place;
+}
+
+Actor ExecutionContext::actor(Lanes some) const {
+    const auto at = place();
+    const auto own_guard = (some & unsure) != 0 ? at : nowhere;
+    return {.block = block().index,
+            .warp = warp.index,
+            .group_warp = warp.group_index,
+            .lanes = some,
+            .instruction = machine.program.index_of(instruction),
+            .place = at,
+            .kernel_block = split.calls.empty() ? split.block : split.calls.front(),
+            .iteration = warp.iteration,
+            .unknown_branch = unknown_branch ? unknown_branch->place : own_guard};
+}
+
+void ExecutionContext::tell_uses(const Value& value, Use::Kind kind, Lanes tainted) const {
+    for_each_lane(tainted, [&](unsigned lane) {
+        const auto bits = value.at(lane);
+        const auto& taint = machine.taints.at(bits & (taint_is_calculated - 1));
+        machine.tell(&Observer::use, Use{actor(only(lane)), kind, taint, (bits & taint_is_calculated) != 0});
+    });
+}
+
+void ExecutionContext::leave_gap(Reason cause, const std::string& detail) const {
+    if (machine.gap) return;
+    if (unknown_branch && detail.empty()) return machine.leave_gap(Reason::branch_on_data, unknown_branch->place);
+    machine.leave_gap(cause, place(), detail);
+}
+
+void ExecutionContext::join_lanes(Lanes some) const {
+    if ((warp.alive & ~some) == 0) return machine.order.join_warp(warp.group_index);
+    machine.order.join_lanes(warp.group_index, some);
+    machine.steps += 4;
 }
 
 }  // namespace launchcheck::ptx

@@ -23,30 +23,42 @@ namespace launchcheck::ptx {
 struct WarpSplit {
     Lanes lanes = 0;
     std::uint32_t block = 0;
-    bool is_next_iteration = false;    // They came back to a loop's header.
-    bool was_parked = false;           // There, in this iteration.
-    std::vector<std::uint32_t> calls;  // The basic blocks that they were called from.
+    bool is_next_iteration = false;    // The lanes came back to a loop's header.
+    bool was_parked = false;           // At that header, in this iteration.
+    std::vector<std::uint32_t> calls;  // The basic blocks of the calls that led here.
 };
 
-// What a loop's latest iterations did.
-struct LoopHistory {
-    struct Iteration {
-        Lanes lanes = 0;
-        std::uint64_t accesses = 0;
-        std::size_t first_counter = 0;
-        std::size_t first_record = 0;
-    };
+// The sources of some instructions, each time that they ran in a loop's watched iterations.
+struct Recording {
     struct Record {
         std::uint32_t instruction = 0;
         Lanes lanes = 0;
         std::size_t first_source = 0;
     };
 
-    std::uint64_t iteration = 0;
+    std::vector<Record> records;
+    std::vector<Value> sources;
+    bool is_whole = true;
+};
+
+// What a loop's latest iterations did in one warp.
+struct LoopHistory {
+    // Where an iteration begins in each of the lists.
+    struct Iteration {
+        Lanes lanes = 0;
+        std::uint64_t warp_accesses = 0;
+        std::size_t first_counter = 0;
+        std::size_t first_access = 0;
+        std::array<std::size_t, 2> first_record{};
+    };
+
+    std::uint64_t first_step = 0;
+    std::uint64_t iteration = 0;  // Skipped ones do not count.
     std::uint64_t first_watched = 0;
     std::vector<Iteration> iterations;
-    std::vector<Record> records;
-    std::vector<Value> values;
+    std::vector<Value> counters;
+    std::vector<std::pair<const Area*, Bits>> accesses;  // Each with a digest of its offsets.
+    std::array<Recording, 2> recordings;                 // For each of Loop::watched.
 };
 
 struct PendingCopy {
@@ -58,7 +70,7 @@ struct Block;
 
 struct Warp {
     Block* block = nullptr;
-    const Value* constants = nullptr;  // Those for its block's rank.
+    const Value* constants = nullptr;  // For its block's rank.
     std::uint32_t index = 0;           // In its block.
     std::uint32_t group_index = 0;
     Lanes alive = 0;
@@ -67,6 +79,7 @@ struct Warp {
     std::vector<WarpSplit> ready;
     std::vector<WarpSplit> waiting;
     std::vector<WarpSplit> parked;  // At a loop's header, to skip iterations together with the other warps.
+    std::vector<WarpSplit> early;   // At a named barrier, where the warp has arrived in this phase already.
     std::vector<LoopHistory> loops;
     std::deque<PendingCopy> copies;
     std::array<std::uint32_t, warp_size> copy_groups{};  // How many each lane has committed.
@@ -74,12 +87,13 @@ struct Warp {
     std::uint32_t cluster_arrivals = 0;
     std::uint32_t iteration = 0;
     std::uint64_t accesses = 0;    // By its first lane, to global memory.
-    bool missed_exchange = false;  // Some lanes were taken past one on their own.
+    bool missed_exchange = false;  // Some lanes were taken past an exchange without their partners.
 };
 
 struct NamedBarrier {
     std::array<Lanes, warp_size> arrived{};  // Of the warps that are not all there yet.
     std::uint32_t warps = 0;                 // A bit for each that is.
+    std::uint32_t arrivals = 0;              // Of whole warps.
     std::optional<std::uint32_t> threads;
     VectorClock clock;
 };
@@ -103,8 +117,13 @@ struct Block {
     bool is_order_unknown = false;  // Until all of its threads stand at one barrier.
     bool may_wait_for_grid = false;
     bool are_contents_unknown = false;
-    bool awaits_async_work = false;  // It has begun work whose end we model only roughly, such as a bulk copy.
-    bool has_lost_threads = false;   // They would have come to barriers, and we do not know to which.
+    bool awaits_async_work =
+        false;                      // The block has begun work whose end is modelled only roughly, such as a bulk copy.
+    bool has_lost_threads = false;  // Threads that would have come to barriers, we do not know to which.
+    // Since the last barrier: whether a thread has signalled in shared memory, and the warp that has taken a word there
+    // for settled.
+    bool has_new_signals = false;
+    std::optional<std::uint32_t> settled_reader;
 
     void lose_order() { is_order_unknown = may_wait_for_grid = true; }
     void lose_track() {
@@ -129,9 +148,12 @@ enum class Depth : std::uint8_t {
 struct Machine {
     explicit Machine(const Scene& its_scene);
 
-    // The first one stays.
+    // The first gap of each kind stays.
     void leave_gap(Reason cause, std::uint32_t place, const std::string& detail = {}) {
         if (!gap) gap = {cause, program.location_of(place), detail};
+    }
+    void leave_race_gap(Reason cause, std::uint32_t place) {
+        if (!race_gap) race_gap = {cause, program.location_of(place)};
     }
     bool is_over() const { return steps >= last_step; }
 
@@ -148,11 +170,15 @@ struct Machine {
     Order order;
     std::uint64_t steps = 0;
     std::uint64_t thread_instructions = 0;
+    bool skips_iterations = scene.skips_iterations;
+    std::uint64_t skipped_steps = 0;  // About what the skipped iterations would have taken.
+    std::optional<Gap> race_gap;      // Of all runs, since blocks race with each other.
 
     // Of one run.
     std::span<Observer* const> observers;
     Depth depth{};
-    std::uint64_t hurry_step = 0;  // From then on, a loop is left as soon as it goes iteration.
+    std::uint64_t haste_step = 0;  // No loop is run past this step, if it can be skipped with a gap.
+    std::uint64_t hurry_step = 0;  // From this step on, a loop is left at the end of its iteration.
     std::uint64_t last_step = 0;
     std::vector<Block> blocks;
     std::vector<Warp> warps;

@@ -1,13 +1,17 @@
 #include "dryrun/engine/memory.h"
 
+#include <algorithm>
 #include <array>
+
+#include "model/arguments.h"
+#include "model/text.h"
 
 namespace launchcheck::ptx {
 
 namespace {
 
 constexpr unsigned largest_cell = sizeof(Bits);
-constexpr std::size_t most_cells = 2048;
+constexpr std::size_t most_cells = 2048;  // A cell takes 300 bytes, in each warp.
 
 }  // namespace
 
@@ -35,8 +39,8 @@ Value PrivateMemory::pieced_together(Bits address, unsigned size, Lanes lanes) c
 
 void PrivateMemory::load(Bits address, unsigned size, Lanes lanes, Value& into) const {
     const auto cell = cells_.find(address);
-    cell != cells_.end() && cell->second.size == size ? into.blend(cell->second.value, lanes)
-                                                      : into.blend(pieced_together(address, size, lanes), lanes);
+    if (cell != cells_.end() && cell->second.size == size) return into.blend(cell->second.value, lanes);
+    into.blend(pieced_together(address, size, lanes), lanes);
 }
 
 std::size_t PrivateMemory::forget(Lanes lanes, Bits first, Bits end) {
@@ -57,6 +61,71 @@ void PrivateMemory::store(Bits address, unsigned size, Lanes lanes, const Value&
     if (cell.size != size) cell.value.reset();
     cell.size = size;
     cell.value.blend(value, lanes);
+}
+
+Areas::Areas(const Scene& scene) : scene_{scene} {
+    constexpr std::uint64_t alignment = 1024;
+    constexpr std::uint64_t most_shared = 2 << 20;
+    constexpr std::uint64_t most_private = 1 << 20;
+    Bits next_private = 1 << 30;
+    Bits next_global = Bits{0x7e} << 56;
+    for (const auto& variable : scene.program.variables) {
+        auto& area = areas_.emplace_back(Area{variable.space, next_global += Bits{1} << 40, variable.size, &variable});
+        if (area.space == Space::shared) {
+            area.base = shared_base + shared_bytes_;
+            area.size = variable.size.value_or(scene.launch.granted_shared());
+            if (*area.size > most_shared - shared_bytes_) area.size.reset();
+            shared_bytes_ += to_dimension(round_up(area.size.value_or(0), alignment));
+        } else if (area.is_private()) {
+            area.base = next_private;
+            area.size = std::min(variable.size.value_or(0), next_private >> 31 == 0 ? most_private : 0);
+            next_private += round_up(*area.size + 1, alignment);
+        } else if (area.space == Space::parameters) {
+            area.size = parameter_bytes(scene.program.parameters);
+        }
+        if (area.size.value_or(0) != 0) by_base_[area.base] = static_cast<std::uint16_t>(areas_.size() - 1);
+    }
+}
+
+std::uint16_t Areas::add_buffer(Bits address, std::optional<std::uint32_t> argument) {
+    const auto buffer = scene_.find_allocation(address);
+    if (!buffer) return 0;
+    const auto array = std::ranges::find(scene_.arrays, argument.value_or(nowhere), &GivenArray::parameter);
+    areas_.push_back({Space::global, buffer->base, buffer->size, nullptr, argument,
+                      array == scene_.arrays.end() ? nullptr : &*array, buffer->is_tensor});
+    const auto number = static_cast<std::uint16_t>(areas_.size() - 1);
+    by_base_.try_emplace(buffer->base, number);
+    return number;
+}
+
+std::uint16_t Areas::of_argument(std::uint32_t offset, Bits pointer) {
+    const auto [entry, is_new] = by_argument_.try_emplace(offset);
+    if (is_new) entry->second = add_buffer(pointer, offset);
+    return entry->second;
+}
+
+std::uint16_t Areas::holding(Bits address, Space space) {
+    if (const auto after = by_base_.upper_bound(address); after != by_base_.begin()) {
+        const auto number = std::prev(after)->second;
+        if (address - areas_[number].base < areas_[number].size) return number;
+    }
+    if ((space != Space::generic && space != Space::global) || searches_left_ == 0) return 0;
+    --searches_left_;
+    return add_buffer(address, std::nullopt);
+}
+
+std::string Areas::name_of(const Area& area) const {
+    if (area.variable) return format("`{}`", area.variable->name);
+    if (const auto* array = area.array)
+        return array->address == area.base && array->dense_bytes() == area.size ? array->label
+                                                                                : "the storage of " + array->label;
+    const auto* noun = area.is_tensor ? "tensor" : "allocation";
+    if (!area.argument) return format("the {} at {:#x}", noun, area.base);
+    const auto& parameters = scene_.program.parameters;
+    std::uint32_t index = 0;
+    while (index + 1 < parameters.size() && parameters[index + 1].offset <= *area.argument) ++index;
+    return format("the {} of ", noun) +
+           to_text(Arguments::Word{index, *area.argument - parameters[index].offset, parameters[index].size});
 }
 
 }  // namespace launchcheck::ptx

@@ -1,4 +1,4 @@
-// The engine says what happened, and a check judges it.
+// The engine tells what happened, and the rules observe it.
 
 #pragma once
 
@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <span>
 
-#include "dryrun/engine/areas.h"
+#include "dryrun/engine/memory.h"
 #include "dryrun/engine/value.h"
 
 namespace launchcheck::ptx {
@@ -20,10 +20,19 @@ struct Actor {
     std::uint32_t instruction = 0;
     std::uint32_t place = 0;                 // That instruction, or the user's own call that led to it.
     std::uint32_t kernel_block = 0;          // The kernel's basic block that it is in, or was called from.
-    std::uint32_t iteration = 0;             // How often a loop has gone iteration since the warp's last barrier.
+    std::uint32_t iteration = 0;             // The iterations of loops since the warp's last barrier.
     std::uint32_t unknown_branch = nowhere;  // The place of the branch on data without which it would not happen.
 
     bool is_sure() const { return unknown_branch == nowhere; }
+};
+
+// What an access promises about others to the same bytes.
+enum class Strength : std::uint8_t {
+    plain,
+    volatile_data,  // Volatile, and no branch or address depends on its value.
+    flag,           // A volatile or uncached load on which a branch or an address depends.
+    atomic,         // Also a relaxed, acquiring or releasing load or store.
+    bulk,           // A bulk copy, whose end is not modelled.
 };
 
 struct Access {
@@ -36,9 +45,9 @@ struct Access {
     std::uint8_t low_bits = 0;  // All that are set in any of its addresses, and perhaps more.
     bool reads = false;
     bool writes = false;
-    bool is_atomic_or_volatile = false;
-    bool is_copy = false;               // It may be done at any time until it is awaited.
-    bool is_ordered_unseen = false;     // Flags in memory, or code that we passed over, may order it within its block.
+    Strength strength{};
+    bool is_copy = false;               // A cp.async, which may be done at any time until it is awaited.
+    bool is_ordered_unseen = false;     // A flag, or code that was passed over, may order it within its block.
     bool is_ordered_with_grid = false;  // And against other blocks.
     bool follows_async_work = false;    // Its block's order then rests on our model of that work.
     bool is_uniform = false;            // These three are as in the value of its address.
@@ -97,6 +106,9 @@ public:
     virtual void begin(std::span<const Dim3> /*blocks*/) {}
     virtual void access(const Access& /*access*/) {}
     virtual void copy_done(const Access& /*access*/) {}
+
+    // In skipped iterations, an access went on through the area by a fixed stride. Its first two and its last are run.
+    virtual void skipped(const Area& /*area*/, std::uint32_t /*loop_place*/) {}
 
     // The lanes of a read whose value is to be followed. Some may have found shared memory unwritten.
     virtual Lanes taint(const Access& /*read*/, Lanes /*unwritten*/) { return 0; }

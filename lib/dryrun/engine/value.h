@@ -36,8 +36,8 @@ inline constexpr std::uint8_t thread = 1 << 0;
 inline constexpr std::uint8_t block = 1 << 1;
 inline constexpr std::uint8_t not_linear = 1 << 2;  // In those two.
 inline constexpr std::uint8_t unknown_argument = 1 << 3;
-inline constexpr std::uint8_t other_block = 1 << 4;  // It is an address that `mapa` gave.
-inline constexpr std::uint8_t workspace = 1 << 5;    // It is an address in memory of CUDA's own.
+inline constexpr std::uint8_t other_block = 1 << 4;  // An address that `mapa` gave.
+inline constexpr std::uint8_t workspace = 1 << 5;    // An address in memory of CUDA's own.
 inline constexpr std::uint8_t distance = 1 << 6;     // The difference of pointers into two buffers.
 inline constexpr std::uint8_t any_index = thread | block | not_linear;
 
@@ -49,13 +49,13 @@ inline bool is_linear_in_block(std::uint8_t origins) { return (origins & (block 
 struct ValueState {
     Lanes known = 0;
     Lanes unknown = all_lanes;  // Nothing at all is known.
-    Lanes tainted = 0;          // It comes from a read that a check follows, and its bits are that taint's number.
-    Lanes wrapped = 0;          // It comes from an index that has wrapped at 32 bits.
+    Lanes tainted = 0;          // From a read that a rule follows. The bits are that taint's number.
+    Lanes wrapped = 0;          // From an index that has wrapped at 32 bits.
     std::uint16_t wrap = 0;     // Which one.
     std::uint16_t area = 0;     // The memory that it points into, if it was derived from a pointer.
     std::uint8_t origins = 0;
     bool is_uniform = true;          // The first lane's bits stand for all.
-    mutable bool is_spread = false;  // They were copied to the others, too.
+    mutable bool is_spread = false;  // The first lane's bits were copied to the others, too.
 
     bool varies() const { return (origins & (origin::thread | origin::block)) != 0; }
 
@@ -98,7 +98,11 @@ struct Value : ValueState {
     void assign(const Value& other) {
         state() = other;
         is_spread = false;
-        other.is_uniform ? void(bits[0] = other.bits[0]) : void(bits = other.bits);
+        if (other.is_uniform) {
+            bits[0] = other.bits[0];
+        } else {
+            bits = other.bits;
+        }
     }
 
     // Takes these lanes from another.
@@ -113,7 +117,7 @@ struct Value : ValueState {
     ValueState& state() { return *this; }
 };
 
-// For each number that it has in these lanes: that, and the lanes that have it.
+// Visits each number that the value has in these lanes, with the lanes that have it.
 template <class Visit>
 void for_each_distinct(const Value& value, Lanes lanes, const Visit& visit) {
     while (lanes != 0) {

@@ -1,10 +1,18 @@
-#include "dryrun/rules/race.h"
+// shared-race and global-race: two threads access the same bytes, one writes, and nothing orders them. Two writes count
+// if their values differ. A read counts if its value goes anywhere, which a second run of its block shows.
 
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
 #include <tuple>
+#include <utility>
+#include <vector>
 
+#include "dryrun/rules/races.h"
 #include "ptx/control_flow.h"
 
 namespace launchcheck::ptx {
@@ -12,6 +20,55 @@ namespace {
 
 constexpr unsigned word_bytes = 4;
 constexpr std::uint8_t whole_word = 0xf;
+
+struct Stamp {
+    Time time = 0;  // 0 if there was no access.
+    std::uint32_t place = 0;
+    std::uint16_t thread = 0;  // Among the blocks that ran together.
+    std::uint16_t iteration = 0;
+    std::uint8_t bytes = 0;  // A bit for each of the word's.
+    Strength strength{};
+    bool writes = false;
+    bool is_sure = true;
+    bool is_unawaited_copy = false;
+    bool is_ordered_unseen = false;
+    bool is_ordered_with_grid = false;
+    bool follows_async_work = false;
+};
+
+// What a word was given. Each set has a bit for each byte.
+struct Written {
+    std::uint32_t bits = 0;
+    std::uint8_t bytes = 0;
+    std::uint8_t known = 0;
+    std::uint8_t fingerprints = 0;
+    std::uint8_t repeated = 0;  // These bytes were given the same again, so it does not matter which write a read sees.
+};
+
+// What was last done to a unit of a word.
+struct Cell {
+    Stamp write;
+    std::array<Stamp, 2> reads;  // With atomics. The latest, and one by another warp if there is one.
+    Written written;
+};
+
+// The access that is reported, and the one that should have come before it.
+struct RacingPair {
+    Witness second;
+    Witness first;
+    bool is_earlier_iteration = false;  // Of a loop.
+    bool is_same_instruction = false;
+    bool is_same_warp = false;
+    bool is_unawaited_copy = false;
+    bool is_volatile = false;
+};
+
+struct RacingRead {
+    ThreadId reader;
+    std::uint32_t place = 0;
+    Bits word = 0;
+    RacingPair pair;
+};
 
 std::uint32_t bits_of_bytes(unsigned bytes) { return (bytes * 0x00204081 & 0x01010101) * 0xff; }
 
@@ -60,10 +117,10 @@ Likeness likeness(const Written& old, const Written& now) {
 // Follows the suspects' values in a second run.
 class Follower : public Observer {
 public:
-    Follower(Machine& machine, const std::vector<Race::Suspect>& suspects) : machine_{machine}, suspects_{suspects} {}
+    Follower(Machine& machine, const std::vector<RacingRead>& suspects) : machine_{machine}, suspects_{suspects} {}
 
     Lanes taint(const Access& read, Lanes /*unwritten*/) override {
-        if (std::ranges::find(suspects_, read.actor.place, &Race::Suspect::place) == suspects_.end()) return 0;
+        if (std::ranges::find(suspects_, read.actor.place, &RacingRead::place) == suspects_.end()) return 0;
         return lanes_where(read.inside(), [&](unsigned lane) {
             return find(read.actor, lane, read.area->base + read.offsets[lane], read.bytes) != nullptr;
         });
@@ -77,20 +134,22 @@ public:
         const bool is_load =
             use.kind == Use::Kind::address && machine_.program.code[use.actor.instruction].op == Op::load;
         if (!suspect || is_load || use.may_be_spare(machine_.program)) return;
+        // The old warp reduction lets all lanes add, also cells of the next warp, and keeps only the first lane's sum.
+        if (suspect->pair.is_volatile && (use.kind == Use::Kind::other || use.kind == Use::Kind::lost)) return;
         // A race between warps shows that __syncwarp would not do.
-        const auto is_between_warps = [](const Race::Suspect& each) { return !each.witness.partner.is_same_warp; };
+        const auto is_between_warps = [](const RacingRead& each) { return !each.pair.is_same_warp; };
         if (!confirmed ||
             (suspect->place == confirmed->place && is_between_warps(*suspect) && !is_between_warps(*confirmed)))
             confirmed = suspect;
         if (is_between_warps(*confirmed) || std::ranges::none_of(suspects_, is_between_warps)) machine_.last_step = 0;
     }
 
-    const Race::Suspect* confirmed = nullptr;
+    const RacingRead* confirmed = nullptr;
 
 private:
-    const Race::Suspect* find(const Actor& actor, unsigned lane, Bits address, std::uint32_t bytes) const {
-        const ThreadId reader{actor.block, index_in(machine_.scene.launch.block, actor.warp * warp_size + lane)};
-        const auto found = std::ranges::find_if(suspects_, [&](const Race::Suspect& each) {
+    const RacingRead* find(const Actor& actor, unsigned lane, Bits address, std::uint32_t bytes) const {
+        const auto reader = thread_of(machine_.scene, actor, lane);
+        const auto found = std::ranges::find_if(suspects_, [&](const RacingRead& each) {
             return each.place == actor.place && each.reader == reader && each.word >= address / word_bytes &&
                    each.word * word_bytes < address + bytes;
         });
@@ -98,199 +157,316 @@ private:
     }
 
     Machine& machine_;
-    const std::vector<Race::Suspect>& suspects_;
+    const std::vector<RacingRead>& suspects_;
+};
+
+// "the read on line 12", with the file where the two accesses are in different ones.
+std::string access_at(const Witness& witness, const std::optional<Frame>& other) {
+    const auto& location = witness.location;
+    const auto* access = witness.writes ? "the write" : "the read";
+    if (!location) return access;
+    const bool is_same_file = other && other->file == location->file;
+    return is_same_file
+               ? format("{} on line {}", access, *location->line)
+               : format("{} at {}:{}", access, location->file.substr(location->file.rfind('/') + 1), *location->line);
+}
+
+std::string race_fix(const RacingPair& pair, const Terms& terms) {
+    const auto& witness = pair.second;
+    const auto& partner = pair.first;
+    const auto first = access_at(partner, witness.location);
+    const auto second = access_at(witness, partner.location);
+    if (pair.is_unawaited_copy)
+        return format(
+            "Wait for the copy before {}, with __pipeline_wait_prior or cp.async.wait_group. Then call "
+            "{}, if other threads read what it copied.",
+            second, terms.barrier);
+    if (pair.is_same_instruction && !pair.is_earlier_iteration)
+        return "No barrier can help. Give each thread its own element, let one thread write, or use an atomic "
+               "operation.";
+    if (partner.thread.block != witness.thread.block)
+        return format(
+            "No {} orders two blocks. Write to another buffer than the one that is read, or split the "
+            "kernel into two launches.",
+            terms.barrier);
+    return format("Put {} after {} and before {}{}, at a place that every thread of the block reaches.{}",
+                  terms.barrier, first, second, pair.is_earlier_iteration ? " of the loop's next iteration" : "",
+                  pair.is_same_warp && !terms.warp_barrier.empty()
+                      ? format(" {} will do if only lanes of one warp share these bytes.", terms.warp_barrier)
+                      : "");
+}
+
+Finding race_finding(const RuleName& rule, const RacingPair& pair, const Terms& terms) {
+    const auto& witness = pair.second;
+    const auto& partner = pair.first;
+    const bool is_same_block = partner.thread.block == witness.thread.block;
+    const auto other = is_same_block ? "thread " + to_text(partner.thread.thread) : to_text(partner.thread);
+    const auto* its_kind = pair.is_unawaited_copy ? "is still copying to"
+                           : !partner.writes      ? "reads"
+                           : witness.writes       ? "writes another value to"
+                                                  : "writes";
+    const auto* why =
+        pair.is_unawaited_copy ? "An asynchronous copy is done only when the thread that started it has waited for it."
+        : !is_same_block       ? "Blocks run in any order, and many at once. The result depends on which comes first."
+        : pair.is_same_warp ? "The lanes of a warp need not run in step, and the compiler may reorder their accesses."
+        : pair.is_volatile
+            ? "`volatile` does not make one warp wait for another. The result depends on which comes first."
+            : "The result depends on which warp comes first.";
+    auto finding = advised(rule,
+                           format("{} {} {} of {} while {} {} {}", to_text(witness.thread),
+                                  witness.writes ? "writes" : "reads", byte_range(witness.offset, witness.bytes),
+                                  witness.memory, other, its_kind, witness.bytes == 1 ? "it" : "them"),
+                           why, race_fix(pair, terms));
+    finding.related.push_back({format("Nothing orders it against this {} by {}.",
+                                      pair.is_unawaited_copy ? "copy"
+                                      : partner.writes       ? "write"
+                                                             : "read",
+                                      other),
+                               partner.location});
+    return finding;
+}
+
+class Race : public RuleObserver {
+public:
+    Race(Machine& its_machine, WrittenBuffers& buffers, Space space)
+        : RuleObserver{its_machine}, buffers_{buffers}, space_{space} {}
+
+    void begin(std::span<const Dim3> blocks) override {
+        groups_[machine.order.beginning()].assign(blocks.begin(), blocks.end());
+    }
+
+    void access(const Access& access) override {
+        const auto lanes = access.inside();
+        if (access.area->space != space_ || two_writes_ || lanes == 0) return;
+        if ((space_ == Space::global && !buffers_.keeps(access)) || !is_judged(machine, access)) return;
+        if (access.writes && !is_signal(access.strength))
+            return for_each_cell(access, lanes, [&](unsigned lane, Bits word, Cell& cell, const Stamp& stamp) {
+                write(access, lane, word, cell, stamp);
+            });
+        // Two lanes stand for all that read the same.
+        const auto readers = access.is_uniform ? only(first_of(lanes)) | only(last_of(lanes)) : lanes;
+        for_each_cell(access, readers, [&](unsigned /*lane*/, Bits word, Cell& cell, const Stamp& stamp) {
+            read(access, word, cell, stamp);
+        });
+    }
+
+    void copy_done(const Access& access) override {
+        if (space_ != Space::shared) return;
+        for_each_cell(access, access.inside(), [&](unsigned /*lane*/, Bits /*word*/, Cell& cell, const Stamp& stamp) {
+            if (!cell.write.is_unawaited_copy || cell.write.thread != stamp.thread) return;
+            cell.write.is_unawaited_copy = false;
+            cell.write.time = stamp.time;
+        });
+    }
+
+    void conclude(std::uint64_t most_steps) override {
+        constexpr std::size_t most_blocks = 2;  // Each takes another run, and blocks mostly race alike.
+        Follower follower{machine, suspects_};
+        const std::array<Observer*, 1> observers{&follower};
+        std::set<Dim3> tried;
+        for (const auto& suspect : suspects_) {
+            if (follower.confirmed || tried.size() == most_blocks || !tried.insert(suspect.reader.block).second)
+                continue;
+            run_block(machine, {suspect.reader.block, observers, most_steps, Depth::taints});
+        }
+        if (const auto pair = follower.confirmed ? follower.confirmed->pair : two_writes_) {
+            report(pair->second,
+                   race_finding(space_ == Space::shared ? rule::shared_race : rule::global_race, *pair, terms));
+        } else if (!suspects_.empty() && !scene.program.is_triton) {
+            // Only some readers were followed. In Triton the others are spare warps, which repeat the same work.
+            machine.leave_race_gap(Reason::race_unused_read, suspects_.front().place);
+        }
+    }
+
+private:
+    ThreadId thread_at(const Stamp& stamp) const {
+        const auto& blocks = std::prev(groups_.upper_bound(stamp.time))->second;
+        return {blocks[stamp.thread / block_threads_], index_in(scene.launch.block, stamp.thread % block_threads_)};
+    }
+
+    template <class Visit>
+    void for_each_cell(const Access& access, Lanes lanes, const Visit& visit) {
+        const auto& actor = access.actor;
+        const auto owner = space_ == Space::shared ? Bits{access.owner} << 32 : 0;
+        const auto sectors = shadow_.sectors();
+        Stamp stamp{.time = machine.order.now(),
+                    .place = actor.place,
+                    .iteration = static_cast<std::uint16_t>(actor.iteration),
+                    .strength = access.strength,
+                    .writes = access.writes,
+                    .is_sure = actor.is_sure(),
+                    .is_unawaited_copy = access.is_copy,
+                    .is_ordered_unseen = access.is_ordered_unseen,
+                    .is_ordered_with_grid = access.is_ordered_with_grid,
+                    .follows_async_work = access.follows_async_work};
+        for_each_lane(lanes, [&](unsigned lane) {
+            stamp.thread = static_cast<std::uint16_t>(actor.group_warp * warp_size + lane);
+            const auto start = access.area->base + access.offsets[lane];
+            const auto end = start + access.bytes;
+            for (auto at = start; at < end;) {
+                const auto unit = at >> unit_shift_;
+                const auto next = std::min(end, (unit + 1) << unit_shift_);
+                auto* cell = shadow_.at(unit + owner);
+                if (!cell) return machine.leave_race_gap(Reason::race_capacity, actor.place);
+                stamp.bytes = static_cast<std::uint8_t>(((1U << (next - at)) - 1) << at % word_bytes);
+                visit(lane, at / word_bytes, *cell, stamp);
+                at = next;
+            }
+        });
+        machine.steps += 2 * (shadow_.sectors() - sectors) +
+                         std::popcount(lanes) * divide_up(access.bytes, word_bytes) / (access.writes ? 4 : 8);
+    }
+
+    bool is_unordered(const Stamp& earlier, const Stamp& now, bool needs_same_bytes) const {
+        if (earlier.time == 0 || (needs_same_bytes && (earlier.bytes & now.bytes) == 0)) return false;
+        if (earlier.time < machine.order.beginning()) return space_ == Space::global;
+        return earlier.is_unawaited_copy || !machine.order.is_before(earlier.thread, earlier.time, now.thread);
+    }
+
+    // Whether the two stamps are of one group of so many threads: a warp, or a block.
+    bool are_together(const Stamp& earlier, const Stamp& now, std::uint32_t threads) const {
+        return earlier.time >= machine.order.beginning() && earlier.thread / threads == now.thread / threads;
+    }
+
+    // Threads signal by atomic and volatile accesses. And the old warp reduction relies on lanes that stay in step.
+    bool is_meant(const Stamp& earlier, const Stamp& now) const {
+        const auto [weaker, stronger] = std::minmax(earlier.strength, now.strength);
+        if (weaker != Strength::plain && is_signal(stronger)) return true;
+        return stronger != Strength::plain && stronger != Strength::atomic && are_together(earlier, now, warp_size);
+    }
+
+    // Why two unordered accesses may be right all the same.
+    std::optional<Reason> excuse_for(const Stamp& earlier, const Stamp& now) const {
+        const auto stronger = std::max(earlier.strength, now.strength);
+        if (is_signal(stronger) || (stronger == Strength::volatile_data && space_ == Space::global))
+            return Reason::race_atomic;
+        const bool may_wait = are_together(earlier, now, block_threads_)
+                                  ? earlier.is_ordered_unseen || now.is_ordered_unseen
+                                  : earlier.is_ordered_with_grid || now.is_ordered_with_grid;
+        if (may_wait) return Reason::race_flag;
+        return std::nullopt;
+    }
+
+    // Within a loop the iteration decides, and else the way through the code. Where there is none, the write should be
+    // first.
+    bool comes_first(const Stamp& one, const Stamp& other) const {
+        const auto& program = scene.program;
+        const auto from = block_of(program, std::min(one.place, other.place));
+        const auto to = block_of(program, std::max(one.place, other.place));
+        auto loop = program.blocks[from].loop;
+        while (loop != nowhere && !program.loops[loop].holds(to)) loop = program.loops[loop].parent;
+        if (loop != nowhere && one.iteration != other.iteration) return one.iteration < other.iteration;
+        const auto header = loop == nowhere ? nowhere : program.loops[loop].header;
+        return from == to || std::ranges::binary_search(blocks_after(program, from, header), to)
+                   ? one.place <= other.place
+                   : one.writes;
+    }
+
+    void found(const Access& access, Bits word, const Stamp& earlier, const Stamp& now, bool may_be_equal = false) {
+        // Each suspect is searched for at each read of the second run, and those of two places are mostly alike.
+        constexpr std::size_t most_suspects = 256;
+        constexpr int most_for_two_places = 6;
+        if (two_writes_ || is_meant(earlier, now)) return;
+        if (const auto excuse = excuse_for(earlier, now)) return machine.leave_race_gap(*excuse, now.place);
+        if (!earlier.is_sure || !now.is_sure)
+            return machine.leave_race_gap(Reason::branch_on_data,
+                                          now.is_sure ? earlier.place : access.actor.unknown_branch);
+        const bool both_write = earlier.writes && now.writes;
+        const bool is_same_warp = are_together(earlier, now, warp_size);
+        if (!both_write && (suspects_.size() == most_suspects ||
+                            ++suspects_by_places_[{earlier.place, now.place, is_same_warp}] > most_for_two_places))
+            return;
+
+        const bool is_now_second = earlier.is_unawaited_copy || comes_first(earlier, now);
+        const auto& [first, second] = is_now_second ? std::tie(earlier, now) : std::tie(now, earlier);
+        const bool is_volatile = earlier.strength != Strength::plain || now.strength != Strength::plain;
+        const unsigned common = earlier.bytes & now.bytes;
+        const auto witness_at = [&](const Stamp& stamp) {
+            return Witness{
+                .thread = thread_at(stamp),
+                .location = scene.program.location_of(stamp.place),
+                .offset = static_cast<std::int64_t>(word * word_bytes + std::countr_zero(common) - access.area->base),
+                .memory = machine.areas.name_of(*access.area),
+                .writes = stamp.writes,
+                .bytes = static_cast<std::uint32_t>(std::popcount(common)),
+                .is_certain = !may_be_equal && !is_volatile && !earlier.follows_async_work && !now.follows_async_work};
+        };
+        RacingPair pair{.second = witness_at(second),
+                        .first = witness_at(first),
+                        .is_earlier_iteration = first.iteration < second.iteration && first.place >= second.place,
+                        .is_same_instruction = first.place == second.place,
+                        .is_same_warp = is_same_warp,
+                        .is_unawaited_copy = earlier.is_unawaited_copy,
+                        .is_volatile = is_volatile};
+        const auto& reader = now.writes ? earlier : now;
+        if (both_write) {
+            two_writes_ = std::move(pair);
+        } else {
+            suspects_.push_back({thread_at(reader), reader.place, word, std::move(pair)});
+        }
+    }
+
+    // Also for an atomic, since many threads may make one at a time.
+    void read(const Access& access, Bits word, Cell& cell, const Stamp& stamp) {
+        if (stamp.writes) cell.written = {};
+        if ((stamp.bytes & ~cell.written.repeated & cell.write.bytes) != 0 && is_unordered(cell.write, stamp, true))
+            found(access, word, cell.write, stamp);
+        for (const auto& each : cell.reads) {
+            if ((each.writes || stamp.writes) && is_unordered(each, stamp, true)) found(access, word, each, stamp);
+        }
+        auto& [latest, other] = cell.reads;
+        const auto is_by_own_warp = [&](const Stamp& each) { return are_together(each, stamp, warp_size); };
+        if (!is_by_own_warp(latest) ||
+            (latest.thread != stamp.thread && (is_by_own_warp(other) || !is_unordered(other, stamp, false))))
+            other = latest;
+        latest = stamp;
+    }
+
+    void write(const Access& access, unsigned lane, Bits word, Cell& cell, const Stamp& stamp) {
+        auto& old = cell.written;
+        if (space_ == Space::shared && cell.write.time < machine.order.beginning()) old = {};
+        const auto now = written_by(access, lane, word, stamp.bytes);
+        const bool was_read = cell.reads[0].time != 0;
+        const bool is_untouched = space_ == Space::global && was_read && (old.bytes & stamp.bytes) == 0;
+        const auto [differs, surely_differs, is_equal] =
+            likeness(is_untouched ? written_by(access, lane, word, stamp.bytes, true) : old, now);
+        const bool meets_write = !is_untouched && is_unordered(cell.write, stamp, true);
+        if (meets_write && differs) found(access, word, cell.write, stamp, !surely_differs);
+        const bool may_be_equal = meets_write && !differs && !is_equal;
+        // Triton gives several threads of a program a copy of one element.
+        const bool are_copies = scene.program.is_triton && are_together(cell.write, stamp, block_threads_);
+        if (may_be_equal && !are_copies && !is_meant(cell.write, stamp))
+            machine.leave_race_gap(Reason::race_unknown_values, stamp.place);
+        const bool is_repeated = is_equal || (may_be_equal && !is_meant(cell.write, stamp));
+        for (const auto& reader : cell.reads) {
+            if (!is_repeated && is_unordered(reader, stamp, true)) found(access, word, reader, stamp);
+        }
+        const auto replace = [&](std::uint8_t& set, unsigned by) {
+            set = static_cast<std::uint8_t>((set & ~stamp.bytes) | by);
+        };
+        old.bits = (old.bits & ~bits_of_bytes(stamp.bytes)) | now.bits;
+        replace(old.bytes, stamp.bytes);
+        replace(old.known, now.known);
+        replace(old.fingerprints, now.fingerprints);
+        replace(old.repeated, is_repeated ? stamp.bytes : 0);
+        cell.write = stamp;
+    }
+
+    WrittenBuffers& buffers_;
+    Space space_;
+    unsigned unit_shift_ = std::min(unit_shift(scene.program, space_), 2U);
+    std::uint32_t block_threads_ = to_dimension(round_up(scene.launch.block.volume(), warp_size));
+    Shadow<Cell, 8> shadow_;
+    std::map<Time, std::vector<Dim3>> groups_;  // The blocks that ran from then on.
+    std::map<std::tuple<std::uint32_t, std::uint32_t, bool>, int> suspects_by_places_;  // And whether of one warp.
+    std::vector<RacingRead> suspects_;
+    std::optional<RacingPair> two_writes_;  // The suspects came before it, so one of them may be its cause.
 };
 
 }  // namespace
 
-void Race::begin(std::span<const Dim3> blocks) {
-    groups_[machine.order.beginning()].assign(blocks.begin(), blocks.end());
-}
-
-ThreadId Race::thread_at(const Stamp& stamp) const {
-    const auto& blocks = std::prev(groups_.upper_bound(stamp.time))->second;
-    return {blocks[stamp.thread / block_threads_], index_in(scene.launch.block, stamp.thread % block_threads_)};
-}
-
-template <class Visit>
-void Race::for_each_cell(const Access& access, Lanes lanes, const Visit& visit) {
-    const auto& actor = access.actor;
-    const auto owner = space_ == Space::shared ? Bits{access.owner} << 32 : 0;
-    const auto sectors = shadow_.sectors();
-    Stamp stamp{machine.order.now(),
-                actor.place,
-                0,
-                static_cast<std::uint16_t>(actor.iteration),
-                0,
-                actor.is_sure(),
-                access.is_copy,
-                access.is_ordered_with_grid,
-                access.follows_async_work};
-    for_each_lane(lanes, [&](unsigned lane) {
-        stamp.thread = static_cast<std::uint16_t>(actor.group_warp * warp_size + lane);
-        const auto start = access.area->base + access.offsets[lane];
-        if (access.bytes == word_bytes && start % word_bytes == 0) {
-            stamp.bytes = whole_word;
-            if (auto* cell = shadow_.at(start / word_bytes + owner)) visit(lane, start / word_bytes, *cell, stamp);
-            return;
-        }
-        const auto end = start + access.bytes;
-        for (auto word = start / word_bytes; word * word_bytes < end; ++word) {
-            auto* cell = shadow_.at(word + owner);
-            if (!cell) continue;
-            const auto first = word * word_bytes;
-            stamp.bytes =
-                static_cast<std::uint8_t>((whole_word << (std::max(start, first) - first)) &
-                                          (whole_word >> (first + word_bytes - std::min(end, first + word_bytes))));
-            visit(lane, word, *cell, stamp);
-        }
-    });
-    machine.steps += 2 * (shadow_.sectors() - sectors) +
-                     std::popcount(lanes) * divide_up(access.bytes, word_bytes) / (access.writes ? 4 : 8);
-}
-
-inline bool Race::is_unordered(const Stamp& earlier, const Stamp& now, bool needs_same_bytes) const {
-    if (earlier.time == 0 || (needs_same_bytes && (earlier.bytes & now.bytes) == 0)) return false;
-    const bool may_wait_for_grid = earlier.is_ordered_with_grid || now.is_ordered_with_grid;
-    if (earlier.time < machine.order.beginning()) return space_ == Space::global && !may_wait_for_grid;
-    if (!earlier.is_unawaited_copy && machine.order.is_before(earlier.thread, earlier.time, now.thread)) return false;
-    return !may_wait_for_grid || earlier.thread / block_threads_ == now.thread / block_threads_;
-}
-
-// Within a loop the iteration decides, and else the way through the code. Where there is none, the write should be
-// first.
-bool Race::comes_first(const Stamp& one, const Stamp& other, bool one_writes) const {
-    const auto& program = scene.program;
-    const auto from = block_of(program, std::min(one.place, other.place));
-    const auto to = block_of(program, std::max(one.place, other.place));
-    auto loop = program.blocks[from].loop;
-    while (loop != nowhere && !program.loops[loop].holds(to)) loop = program.loops[loop].parent;
-    if (loop != nowhere && one.iteration != other.iteration) return one.iteration < other.iteration;
-    const auto header = loop == nowhere ? nowhere : program.loops[loop].header;
-    return from == to || std::ranges::binary_search(blocks_after(program, from, header), to) ? one.place <= other.place
-                                                                                             : one_writes;
-}
-
-void Race::found(const Access& access, Bits word, const Stamp& earlier, bool earlier_writes, const Stamp& now,
-                 bool may_be_equal) {
-    constexpr std::size_t most_suspects = 256;
-    constexpr int most_for_two_places = 6;
-    if (!earlier.is_sure || !now.is_sure) {
-        if (unknown_branch == nowhere) unknown_branch = now.is_sure ? earlier.place : access.actor.unknown_branch;
-        return;
-    }
-    const bool both_write = earlier_writes && access.writes;
-    if (two_writes_) return;
-    const bool is_same_warp =
-        earlier.time >= machine.order.beginning() && earlier.thread / warp_size == now.thread / warp_size;
-    if (!both_write && (suspects_.size() == most_suspects ||
-                        ++suspects_by_places_[{earlier.place, now.place, is_same_warp}] > most_for_two_places))
-        return;
-
-    const bool is_now_second = earlier.is_unawaited_copy || comes_first(earlier, now, earlier_writes);
-    const auto& [first, second] = is_now_second ? std::tie(earlier, now) : std::tie(now, earlier);
-    const unsigned common = earlier.bytes & now.bytes;
-    Witness race{.kind = space_ == Space::shared ? Witness::Kind::shared_race : Witness::Kind::global_race,
-                 .thread = thread_at(second),
-                 .location = scene.program.location_of(second.place),
-                 .value = static_cast<std::int64_t>(word * word_bytes + std::countr_zero(common) - access.area->base),
-                 .memory = machine.areas.name_of(*access.area),
-                 .writes = is_now_second ? access.writes : earlier_writes,
-                 .bytes = static_cast<std::uint32_t>(std::popcount(common)),
-                 .partner = {.thread = thread_at(first),
-                             .location = scene.program.location_of(first.place),
-                             .writes = is_now_second ? earlier_writes : access.writes,
-                             .is_earlier_iteration = first.iteration < second.iteration && first.place >= second.place,
-                             .is_same_instruction = first.place == second.place,
-                             .is_same_warp = is_same_warp,
-                             .is_unawaited_copy = earlier.is_unawaited_copy}};
-    race.is_certain = !may_be_equal && !earlier.follows_async_work && !now.follows_async_work;
-    const auto& reader = access.writes ? earlier : now;
-    both_write ? void(two_writes_ = std::move(race))
-               : suspects_.push_back({thread_at(reader), reader.place, word, std::move(race)});
-}
-
-inline void Race::read(const Access& access, Bits word, Cell& cell, const Stamp& stamp) {
-    if ((stamp.bytes & ~cell.written.repeated & cell.write.bytes) != 0 && is_unordered(cell.write, stamp, true))
-        found(access, word, cell.write, true, stamp);
-    auto& [latest, other] = cell.reads;
-    const auto is_by_own_warp = [&](const Stamp& each) {
-        return each.thread / warp_size == stamp.thread / warp_size && each.time >= machine.order.beginning();
-    };
-    if (!is_by_own_warp(latest) ||
-        (latest.thread != stamp.thread && (is_by_own_warp(other) || !is_unordered(other, stamp, false))))
-        other = latest;
-    latest = stamp;
-}
-
-void Race::write(const Access& access, unsigned lane, Bits word, Cell& cell, const Stamp& stamp) {
-    auto& old = cell.written;
-    if (space_ == Space::shared && cell.write.time < machine.order.beginning()) old = {};
-    const auto now = written_by(access, lane, word, stamp.bytes);
-    const bool was_read = cell.reads[0].time != 0;
-    const bool is_untouched = space_ == Space::global && was_read && (old.bytes & stamp.bytes) == 0;
-    const auto [differs, surely_differs, is_equal] =
-        likeness(is_untouched ? written_by(access, lane, word, stamp.bytes, true) : old, now);
-    if (differs && !is_untouched && is_unordered(cell.write, stamp, true))
-        found(access, word, cell.write, true, stamp, !surely_differs);
-    const bool is_repeated =
-        is_equal || (!differs && (old.bytes & stamp.bytes) != 0 && is_unordered(cell.write, stamp, false));
-    for (const auto& reader : cell.reads) {
-        if (!is_repeated && is_unordered(reader, stamp, true)) found(access, word, reader, false, stamp);
-    }
-    const auto replace = [&](std::uint8_t& set, unsigned by) {
-        set = static_cast<std::uint8_t>((set & ~stamp.bytes) | by);
-    };
-    old.bits = (old.bits & ~bits_of_bytes(stamp.bytes)) | now.bits;
-    replace(old.bytes, stamp.bytes);
-    replace(old.known, now.known);
-    replace(old.fingerprints, now.fingerprints);
-    replace(old.repeated, is_repeated ? stamp.bytes : 0);
-    cell.write = stamp;
-}
-
-bool Race::is_worth_tracking(const Access& access) {
-    if (access.writes) written_buffers_.insert(access.area->base);
-    return written_buffers_.contains(access.area->base) || (early_reads_left_ > 0 && early_reads_left_-- > 0);
-}
-
-void Race::access(const Access& access) {
-    const auto lanes = access.inside();
-    if (access.area->space != space_ || two_writes_ || access.is_atomic_or_volatile || access.is_ordered_unseen ||
-        lanes == 0)
-        return;
-    if (space_ == Space::global && !is_worth_tracking(access)) return;
-    if (access.writes)
-        return for_each_cell(access, lanes, [&](unsigned lane, Bits word, Cell& cell, const Stamp& stamp) {
-            write(access, lane, word, cell, stamp);
-        });
-    // Two lanes stand for all that read the same.
-    const auto readers = access.is_uniform ? only(first_of(lanes)) | only(last_of(lanes)) : lanes;
-    for_each_cell(access, readers, [&](unsigned /*lane*/, Bits word, Cell& cell, const Stamp& stamp) {
-        read(access, word, cell, stamp);
-    });
-}
-
-void Race::copy_done(const Access& access) {
-    if (space_ != Space::shared) return;
-    for_each_cell(access, access.inside(), [&](unsigned /*lane*/, Bits /*word*/, Cell& cell, const Stamp& stamp) {
-        if (!cell.write.is_unawaited_copy || cell.write.thread != stamp.thread) return;
-        cell.write.is_unawaited_copy = false;
-        cell.write.time = stamp.time;
-    });
-}
-
-void Race::conclude(std::uint64_t most_steps) {
-    constexpr std::size_t most_blocks = 2;
-    Follower follower{machine, suspects_};
-    const std::array<Observer*, 1> observers{&follower};
-    std::set<Dim3> tried;
-    for (const auto& suspect : suspects_) {
-        if (witness || tried.size() == most_blocks || !tried.insert(suspect.reader.block).second) continue;
-        run_block(machine, {suspect.reader.block, observers, most_steps, Depth::taints});
-        if (follower.confirmed) witness = follower.confirmed->witness;
-    }
-    if (!witness) witness = two_writes_;
+Rule race(Machine& machine, WrittenBuffers& buffers, Space space) {
+    return std::make_unique<Race>(machine, buffers, space);
 }
 
 }  // namespace launchcheck::ptx

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "driver/launch_call.h"
-#include "dryrun/rules/witnessed.h"
 #include "frameworks/python_launch.h"
 #include "instrument/findings.h"
 #include "model/catalogue.h"
@@ -158,7 +157,7 @@ void LoadedInstrumented::report() {
         if (bad.is_in_padding && !witness.is_from_data && std::ranges::count(unused_reads, witness.location) != 0)
             continue;
         const auto* trace = std::bit_cast<const Trace*>(bad.record.caller);
-        auto finding = gpu_finding(witness, witnessed(witness, *identity.code, identity.name, launch, ""));
+        auto finding = gpu_finding(witness, *identity.code, identity.name, launch);
         const auto fix = fixes.find(bad.record.serial);
         if (fix != fixes.end() && finding.rule == rule::buffer_overrun.id) finding.fix = {fix->second};
         check_.reporter.report({std::move(finding)}, {record->kernel.symbol, launch, &record->device},
