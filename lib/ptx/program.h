@@ -94,6 +94,7 @@ enum class Algebra : std::uint8_t {
     sum,
     difference,
     product,
+    high_product,
     shift,
     conversion,
     comparison,

@@ -37,7 +37,7 @@ class Generator {
 public:
     explicit Generator(unsigned seed) : random_{seed} {}
 
-    unsigned between(unsigned least, unsigned most) { return least + random_() % (most - least + 1); }
+    unsigned between(unsigned least, unsigned most) { return least + to_dimension(random_() % (most - least + 1)); }
 
     Piece piece(bool is_wrong) {
         static constexpr std::array kinds{&Generator::ring,       &Generator::ring,     &Generator::one_iteration,
@@ -79,6 +79,7 @@ private:
         const auto mask = std::bit_floor(size) - 1;
         const std::vector<std::pair<std::string, std::function<unsigned(unsigned)>>> rows{
             {format("rem.u32 %a, %i, {};", size), [=](unsigned i) { return i % size; }},
+            {"mul.hi.u32 %a, %i, 1431655766; mad.lo.s32 %a, %a, -3, %i;", [](unsigned i) { return i % 3; }},
             {format("and.b32 %a, %i, {};", mask), [=](unsigned i) { return i & mask; }},
             {format("xor.b32 %a, %i, {};", size), [=](unsigned i) { return i ^ size; }},
             {format("shr.u32 %a, %i, 3; xor.b32 %a, %a, %i; and.b32 %a, %a, {};", mask),
@@ -93,7 +94,7 @@ private:
         const auto& [code, row_of] = rows[random_() % rows.size()];
         unsigned highest = 0;
         for (unsigned i = 0; i < count; ++i) highest = std::max(highest, row_of(i));
-        const auto access = one_of({"st.global.u32 [%d], %i;", "ld.global.u32 %b, [%d];" + keep("%b")});
+        const auto access = one_of({"st.global.u32 [%d], %i;", "ld.global.u32 %b$, [%d];" + keep("%b$")});
         const auto body = code + format("mad.lo.u32 %a, %a, {}, %g;", threads) + at("%a") + access;
         return {loop(count, body + one_of({"", "", "bar.sync 0;"})), Property::bounds,
                 (highest + 1) * threads - (is_wrong_ ? 1 : 0)};
@@ -132,26 +133,26 @@ private:
         const auto count = iterations();
         const auto kind = one_of({"", ".volatile"});
         const auto load =
-            format("ld{}.u32 %b, [%in];", one_of({".global", ".global.cg", ".volatile.global", ".global.cv"}));
+            format("ld{}.u32 %b$, [%in];", one_of({".global", ".global.cg", ".volatile.global", ".global.cv"}));
         const auto wrong =
             one_of({"", "membar.cta;", "fence.acq_rel.gpu;",
                     format("setp.eq.u32 %q, %i, {}; @%q bra past$; bar.sync 0; past$:", between(0, count - 1))});
-        const auto body = load + keep("%b") + "add.u32 %b, %i, %t;" + in_tile("%t") +
-                          format("st{}.shared.u32 [%s], %b;", kind) + (is_wrong_ ? wrong : "bar.sync 0;") +
+        const auto body = load + keep("%b$") + "add.u32 %b$, %i, %t;" + in_tile("%t") +
+                          format("st{}.shared.u32 [%s], %b$;", kind) + (is_wrong_ ? wrong : "bar.sync 0;") +
                           format("add.u32 %a, %t, 32; rem.u32 %a, %a, {};", block) + in_tile("%a") +
-                          format("ld{}.shared.u32 %b, [%s];", kind) + keep("%b") + "bar.sync 0;";
+                          format("ld{}.shared.u32 %b$, [%s];", kind) + keep("%b$") + "bar.sync 0;";
         return {loop(count, body), Property::races};
     }
 
     // The first warp hands a word to the others. In the wrong piece they read the flag, but do not wait for it.
     Piece flag() {
-        const auto read = one_of({"ld.volatile.global.u32 %b, [%d];", "ld.global.cg.u32 %b, [%d];",
-                                  "ld.acquire.gpu.global.u32 %b, [%d];", "atom.global.add.u32 %b, [%d], 0;"});
-        const auto wait = is_wrong_ ? keep("%b") : "setp.eq.u32 %q, %b, 0; @%q bra wait$;";
+        const auto read = one_of({"ld.volatile.global.u32 %b$, [%d];", "ld.global.cg.u32 %b$, [%d];",
+                                  "ld.acquire.gpu.global.u32 %b$, [%d];", "atom.global.add.u32 %b$, [%d], 0;"});
+        const auto wait = is_wrong_ ? keep("%b$") : "setp.eq.u32 %q, %b$, 0; @%q bra wait$;";
         return {at("0") +
                     "setp.ge.u32 %q, %g, 32; @%q bra wait$; setp.ne.u32 %q, %g, 0; @%q bra past$;"
-                    "st.global.u32 [%d+4], 7; membar.gl; atom.global.exch.b32 %b, [%d], 1; bra past$; wait$:" +
-                    read + wait + "membar.gl; ld.global.u32 %b, [%d+4];" + keep("%b") + "past$:",
+                    "st.global.u32 [%d+4], 7; membar.gl; atom.global.exch.b32 %b$, [%d], 1; bra past$; wait$:" +
+                    read + wait + "membar.gl; ld.global.u32 %b$, [%d+4];" + keep("%b$") + "past$:",
                 Property::races, 2};
     }
 
@@ -160,7 +161,7 @@ private:
         const std::string index = !is_wrong_                     ? "mov.u32 %a, %g;"
                                   : property == Property::bounds ? "add.u32 %a, %g, 1;"
                                                                  : "shr.u32 %a, %g, 1;";
-        return {loop(iterations(), "ld.global.u32 %b, [%in]; setp.eq.u32 %q, %b, %i; @%q bra past$;" + index +
+        return {loop(iterations(), "ld.global.u32 %b$, [%in]; setp.eq.u32 %q, %b$, %i; @%q bra past$;" + index +
                                        at("%a") + "st.global.u32 [%d], %g; past$:"),
                 property, threads};
     }
@@ -168,7 +169,7 @@ private:
     // All threads read a table. Then one thread writes into it, or just behind it.
     Piece late_write() {
         const auto count = iterations();
-        return {loop(count, at("%i") + "ld.global.u32 %b, [%d];" + keep("%b")) +
+        return {loop(count, at("%i") + "ld.global.u32 %b$, [%d];" + keep("%b$")) +
                     at(std::to_string(is_wrong_ ? between(0, count - 1) : count)) +
                     "setp.eq.u32 %q, %g, 0; @%q st.global.u32 [%d], 1;",
                 Property::races, count + 1};
@@ -184,19 +185,19 @@ private:
     Piece counter() {
         return {
             format("setp.eq.u32 %q, %t, 0; @%q st.shared.u32 [tile$], 0; {} red.shared.add.u32 [tile$], 1; bar.sync 0;"
-                   "ld.shared.u32 %b, [tile$];",
+                   "ld.shared.u32 %b$, [tile$];",
                    is_wrong_ ? "" : "bar.sync 0;") +
-                keep("%b"),
+                keep("%b$"),
             Property::races};
     }
 
     // Four threads write the bytes of one word, and its last writer reads the first.
     Piece bytes() {
-        return {format("mov.u32 %s, tile$; add.u32 %a, %s, %t; st.shared.u8 [%a], %t; {} and.b32 %b, %t, 3; "
-                       "setp.eq.u32 %q, %b, 3;"
-                       "@%q ld.shared.u8 %b, [%a+-3];",
+        return {format("mov.u32 %s, tile$; add.u32 %a, %s, %t; st.shared.u8 [%a], %t; {} and.b32 %b$, %t, 3; "
+                       "setp.eq.u32 %q, %b$, 3;"
+                       "@%q ld.shared.u8 %b$, [%a+-3];",
                        is_wrong_ ? "" : "bar.warp.sync -1;") +
-                    keep("%b"),
+                    keep("%b$"),
                 Property::races};
     }
 };
@@ -226,13 +227,14 @@ RandomKernel kernel_for(unsigned seed) {
         add_buffer(piece.words);
         parameters += format(", .param .u64 buffer{}", i);
         code += replaced(
-            ".reg .b64 %buffer$; .reg .b32 %sum$; .shared .align 4 .b32 tile$[96]; ld.param.u64 %buffer$, [buffer$];" +
+            ".reg .b64 %buffer$; .reg .b32 %b$, %sum$; .shared .align 4 .b32 tile$[96]; ld.param.u64 %buffer$, "
+            "[buffer$];" +
                 piece.code + "\n",
             "$", std::to_string(i));
     }
     kernel.source = ".version 8.0 .target sm_90 .entry k(.param .u64 in, .param .u64 own" + parameters +
-                    ") { .reg .b32 %t, %g, %i, %a, %b, %s; .reg .b64 %d, %in, %own; .reg .pred %p, %q;\n"
-                    "mov.u32 %t, %tid.x; mov.u32 %a, %ctaid.x; mov.u32 %b, %ntid.x; mad.lo.u32 %g, %a, %b, %t;"
+                    ") { .reg .b32 %t, %g, %i, %a, %s; .reg .b64 %d, %in, %own; .reg .pred %p, %q;\n"
+                    "mov.u32 %t, %tid.x; mov.u32 %a, %ctaid.x; mov.u32 %s, %ntid.x; mad.lo.u32 %g, %a, %s, %t;"
                     "ld.param.u64 %in, [in]; ld.param.u64 %own, [own]; mad.wide.u32 %own, %g, 4, %own;\n" +
                     code + "ret; }";
     return kernel;
@@ -263,7 +265,7 @@ bool has_gap(const ptx::DryRun& run, Property property) {
 
 TEST_CASE("in random kernels, what is called followed hides nothing, and what is right gives no finding") {
     const char* asked = std::getenv("LAUNCHCHECK_CLAIM_KERNELS");
-    const unsigned kernels = asked ? std::stoul(asked) : 400;
+    const unsigned kernels = asked ? to_dimension(std::stoul(asked)) : 400;
     std::map<std::string, unsigned> counts;
     for (unsigned seed = 0; seed < kernels; ++seed) {
         const auto kernel = kernel_for(seed);

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <ostream>
 #include <string>
 
@@ -134,8 +135,47 @@ TEST_CASE("two writes race only if their values differ") {
     CHECK(!races(own + "shfl.sync.bfly.b32 %r4, %r3, 1, 31, 255; add.u32 %r3, %r3, %r4;"));
 }
 
-TEST_CASE("a race that depends on data is no finding, but the kernel does not count as followed") {
-    check_missed("setp.eq.u32 %p0, %r8, 0; @%p0 st.shared.u32 [s], %r1;", Cause::branch_on_data);
+TEST_CASE("a race that is let pass leaves a gap in the races alone, and nothing else does") {
+    const auto race_gap = [](const std::string& body) -> std::optional<Reason> {
+        INFO(body);
+        const auto result = run(body, {{1}, {64}});
+        CHECK(is_clean(result));
+        return result.race_gap ? std::optional{result.race_gap->reason} : std::nullopt;
+    };
+    const std::string first_writes = "setp.eq.u32 %p0, %r1, 0; @%p0 st.shared.u32 [s], 1;";
+    const std::string wait = "again: ld.volatile.global.u32 %r3, [%d0+4]; setp.eq.u32 %p1, %r3, 0; @%p1 bra again;";
+    const std::string read = "ld.shared.u32 %r4, [s];";
+    const std::string use = "red.global.add.u32 [%d0+8], %r4;";
+    CHECK(race_gap("setp.eq.u32 %p0, %r8, 0; @%p0 st.shared.u32 [s], %r1;") == Reason::branch_on_data);
+    CHECK(race_gap(first_writes + wait + read + use) == Reason::race_flag);
+    CHECK(race_gap(first_writes + "red.shared.add.u32 [s], 1;") == Reason::race_atomic);
+    CHECK(race_gap(first_writes + read) == Reason::race_unused_read);
+    CHECK(race_gap("shfl.sync.down.b32 %r3, %r8, 1, 31, -1; st.shared.u32 [s], %r3;") == Reason::race_unknown_values);
+    CHECK(race_gap("cp.async.bulk.global.shared::cta.bulk_group [%d0], [s], 16;") == Reason::race_bulk_copy);
+    CHECK(!race_gap(first_writes + wait + "bar.sync 0;" + read + use));
+    CHECK(!race_gap(first_writes + "bar.sync 0; red.shared.add.u32 [s], 1; membar.gl; bar.sync 0;" + read + use));
+}
+
+TEST_CASE("a race beside an overrun is passed over, with a gap") {
+    const auto result = run(overrun + "st.shared.u32 [s], %r1;");
+    CHECK(result.mistakes.size() == 1);
+    CHECK(result.race_gap.value().reason == Reason::race_after_finding);
+    CHECK(!run(overrun).race_gap);
+}
+
+TEST_CASE("a warp may arrive twice in one phase of a barrier") {
+    CHECK(run("bar.arrive 1, 64; bar.sync 1, 64;" + overrun).mistakes.size() == 1);
+}
+
+TEST_CASE("an atomic load of a settled sum is known, unless another warp may change the word") {
+    const std::string sum =
+        "st.shared.u32 [s], 0; bar.sync 0; red.shared.add.u32 [s], 1; bar.sync 0;"
+        "setp.eq.u32 %p0, %r1, 0; setp.eq.u32 %p1, %r1, 32;";
+    const std::string use =
+        "@!%p0 bra end; ld.relaxed.cta.shared.u32 %r3, [s]; add.u32 %r3, %r3, %r0; st.shared.u8 [%r3+-60], 1; end:";
+    CHECK(is_clean(run(sum + use, {{1}, {64}})));
+    CHECK(run(sum + use, {{1}, {96}}).mistakes.at(0).witness.offset == 36);
+    CHECK(run(sum + use + "@%p1 red.shared.add.u32 [s], 1;", {{1}, {64}}).gap);
 }
 
 TEST_CASE("lanes run in step only in code for GPUs before Volta") {

@@ -4,6 +4,7 @@
 #include <cooperative_groups.h>
 
 #include <cuda/atomic>
+#include <cuda/pipeline>
 #include <cuda/ptx>
 
 namespace ptx = cuda::ptx;
@@ -122,6 +123,138 @@ KERNEL __cluster_dims__(2, 1, 1) other_of_a_pair(float* out) {
                  : "memory");
     cluster.sync();
     out[blockIdx.x * 32 + threadIdx.x] = given[31 - threadIdx.x] + 1;
+}
+
+// The pipeline counts its producers with an atomic, and gives that count to its barriers.
+// --grid 1 --block 64 --args buffer:640,buffer:640,5
+// --grid 1 --block 64 --args buffer:640,buffer:636,5: buffer-overrun
+KERNEL pipeline_with_roles(const float* in, float* out, int tiles) {
+    __shared__ float stages[2][32];
+#pragma nv_diag_suppress static_var_with_dynamic_init
+    __shared__ cuda::pipeline_shared_state<cuda::thread_scope_block, 2> state;
+    const bool produces = threadIdx.x < 32;
+    const auto role = produces ? cuda::pipeline_role::producer : cuda::pipeline_role::consumer;
+    auto pipeline = cuda::make_pipeline(cooperative_groups::this_thread_block(), &state, role);
+    const int lane = threadIdx.x % 32;
+    for (int tile = 0; tile < tiles; ++tile) {
+        if (produces) {
+            pipeline.producer_acquire();
+            cuda::memcpy_async(&stages[tile % 2][lane], &in[tile * 32 + lane], sizeof(float), pipeline);
+            pipeline.producer_commit();
+        } else {
+            pipeline.consumer_wait();
+            out[tile * 32 + lane] = stages[tile % 2][31 - lane] * 2;
+            pipeline.consumer_release();
+        }
+    }
+}
+
+// The first warp arrives, and then waits at the same barrier for the answer.
+// --grid 1 --block 64 --args buffer:128
+// --grid 1 --block 64 --args buffer:124: buffer-overrun
+KERNEL arrive_then_wait(float* x) {
+    __shared__ float cells[32];
+    if (threadIdx.x < 32) {
+        cells[threadIdx.x] = threadIdx.x;
+        asm volatile("bar.arrive 1, 64; bar.sync 1, 64;" ::: "memory");
+        x[threadIdx.x] = cells[31 - threadIdx.x];
+    } else {
+        asm volatile("bar.sync 1, 64;" ::: "memory");
+        cells[threadIdx.x - 32] *= 2;
+        asm volatile("bar.arrive 1, 64;" ::: "memory");
+    }
+}
+
+// --grid 1 --block 96 --args buffer:384,buffer:384: shared-race
+KERNEL race_after_ldcg(const float* in, float* out) {
+    __shared__ float cell[96];
+    cell[threadIdx.x] = __ldcg(in + threadIdx.x);
+    out[threadIdx.x] = cell[95 - threadIdx.x] * 2;
+}
+
+// --grid 1 --block 96 --args buffer:384: shared-race
+KERNEL fence_for_barrier(float* x) {
+    __shared__ float cell[96];
+    cell[threadIdx.x] = x[threadIdx.x];
+    __threadfence_block();
+    x[threadIdx.x] = cell[95 - threadIdx.x] * 2;
+}
+
+// Only the last 32 threads are of one warp.
+// --grid 1 --block 64 --args buffer:512
+// --grid 1 --block 128 --args buffer:512: shared-race
+KERNEL volatile_tail(float* x) {
+    __shared__ volatile float cells[128];
+    const unsigned t = threadIdx.x;
+    cells[t] = x[t];
+    __syncthreads();
+    for (unsigned step = blockDim.x / 2; step > 0; step /= 2) {
+        if (t < step) cells[t] = cells[t] + cells[t + step];
+    }
+    if (t == 0) x[0] = cells[0];
+}
+
+// As in CUSP, the upper lanes read cells of the next warp, and their sums are dropped.
+// --grid 1 --block 128 --args buffer:512,buffer:16
+KERNEL volatile_sum_by_warp(const float* x, float* sums) {
+    __shared__ volatile float cells[128 + 16];
+    float sum = cells[threadIdx.x] = x[threadIdx.x];
+    for (int step = 16; step > 0; step /= 2) cells[threadIdx.x] = sum = sum + cells[threadIdx.x + step];
+    if (threadIdx.x % 32 == 0) sums[threadIdx.x / 32] = sum;
+}
+
+// --grid 1 --block 1 --args buffer:5600,1500
+// --grid 1 --block 1 --args buffer:4000,1500: buffer-overrun
+KERNEL ring(int* out, int n) {
+    for (int i = 0; i < n; ++i) out[i % 1400] = i;
+}
+
+// --grid 1 --block 32 --args buffer:128004,1000,1000
+// --grid 1 --block 32 --args buffer:128004,1000,1001: global-race
+KERNEL chunk_too_long(int* out, int size, int count) {
+    for (int i = 0; i < count; ++i) out[threadIdx.x * size + i] = threadIdx.x;
+}
+
+// --grid 26 --block 32,4 --args buffer:13056,buffer:408,102
+// --grid 25 --block 32,4 --args buffer:13056,buffer:408,102: grid-too-small
+KERNEL short_rows(const int* x, int* out, int rows) {
+    int row = blockIdx.x * blockDim.y + threadIdx.y;
+    if (row >= rows) return;
+    int sum = __reduce_add_sync(~0u, x[row * 32 + threadIdx.x] + 1);
+    if (threadIdx.x == 0) out[rows - 1 - row] = sum;
+}
+
+// --grid 32 --block 128 --args buffer:16000,buffer:4,4000
+// --grid 31 --block 128 --args buffer:16000,buffer:4,3968
+// --grid 16 --block 128 --args buffer:16000,buffer:4,4000
+// --grid 31 --block 128 --args buffer:16000,buffer:4,4000: grid-too-small
+KERNEL short_total(const int* x, int* out, int n) {
+    __shared__ int part[128];
+    int i = blockIdx.x * 128 + threadIdx.x;
+    part[threadIdx.x] = i < n ? x[i] + 1 : 0;
+    __syncthreads();
+    for (int half = 64; half; half /= 2) {
+        if (threadIdx.x < half) part[threadIdx.x] += part[threadIdx.x + half];
+        __syncthreads();
+    }
+    if (threadIdx.x == 0) atomicAdd(out, part[0]);
+}
+
+// Seven tiles are a chunk, although the eighth is partial.
+// --grid 16 --block 32,32 --args buffer:40000,100,100
+// --grid 7 --block 32,32 --args buffer:40000,100,100
+// --grid 12 --block 32,32 --args buffer:40000,100,100: grid-too-small
+KERNEL flat_tiles(float* out, int rows, int columns) {
+    const int across = (columns + 31) / 32;
+    const int row = blockIdx.x / across * 32 + threadIdx.y;
+    const int column = blockIdx.x % across * 32 + threadIdx.x;
+    if (row < rows && column < columns) out[row * columns + column] = 1;
+}
+
+// --grid 2 --block 1024 --args buffer:4294968320,4294968320
+// --grid 1 --block 1024 --args buffer:4294968320,4294968320: grid-too-small
+KERNEL narrowed_count(char* bytes, size_t count) {
+    if (const auto i = size_t{blockIdx.x} * blockDim.x + threadIdx.x; i < count) bytes[i] = 1;
 }
 
 // The loop lacks its ++i.

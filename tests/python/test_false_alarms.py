@@ -54,7 +54,7 @@ def check_ptx(body, *words, block=32):
 
 
 def test_all_cases_are_found_in_the_comments():
-    assert len(CASES) == 22
+    assert len(CASES) == 46
 
 
 @pytest.mark.parametrize(("words", "expected"), CASES)
@@ -99,6 +99,16 @@ def test_an_unknown_modifier_makes_an_access_unmodelled(access):
     assert (rules(report), report["coverage"][0]["cause"]) == ([], "unknown-instruction")
     command = script("start(); launch(kernel('k', open('k.ptx').read()), zeros(12), zeros(128), block=1)")
     assert watched("--gpu-checks", *command)[1]["coverage"][0]["cause"] == "gpu-instruction"
+
+
+def idiom_coverage(kernel, block, arguments):
+    launch = ["--device", "sm_90", "--grid", 1, "--block", block, "--args", arguments]
+    return checked(*launch, "--binary", FILES / "images/idioms.ptx", "--kernel", kernel)["coverage"][0]
+
+
+def test_warps_that_wait_for_each_other_are_followed():
+    assert idiom_coverage("pipeline_with_roles", 64, "buffer:640,buffer:640,5")["checked"] == "followed"
+    assert idiom_coverage("arrive_then_wait", 64, "buffer:128")["checked"] == "followed"
 
 
 OWN_CELL = "mov.u32 %r1, s; mad.lo.u32 %r2, %r0, 4, %r1;"

@@ -61,12 +61,15 @@ bool is_beyond_mask(Trend growing, Trend mask, const Form& form) {
     return mask.gain == 0 && (growing.gain & (low - 1)) == 0;
 }
 
-// For how many periods a quotient stays the same, as for the index of a ring. A small ring is better left to a longer
-// period, in which it comes back to the same slot.
-Count stays_in_lap(Trend growing, std::int64_t divisor) {
+// A quotient keeps its growth for as long as its rest stays below the divisor, as in one lap of a ring. So does the
+// product with a reciprocal that a compiler puts in its place. A small ring is better left to a longer period, in which
+// it comes back to the same slot.
+Count stays_in_lap(Bits before, Bits after, Bits divisor) {
     constexpr std::uint64_t shortest_lap = 16;
-    const Trend rest{growing.value % divisor, growing.gain};
-    const auto count = least_of(keeps_sign(rest - Trend{-1}), keeps_sign(rest - Trend{divisor}));
+    const Trend rest{static_cast<std::int64_t>(after % divisor),
+                     static_cast<std::int64_t>(after % divisor - before % divisor)};
+    const auto count =
+        least_of(keeps_sign(rest - Trend{-1}), keeps_sign(rest - Trend{static_cast<std::int64_t>(divisor)}));
     return count >= shortest_lap ? count : std::nullopt;
 }
 
@@ -74,12 +77,17 @@ Count stays_linear(const Instruction& instruction, Trend a, Trend b) {
     const auto& form = instruction.form;
     const auto in_type = least_of(stays_in_type(a, form), stays_in_type(b, form));
     const auto divides = [&](std::int64_t divisor) {
-        if (b.gain != 0 || divisor <= 0) return Count{};
-        return least_of(in_type, a.gain % divisor == 0 ? keeps_sign(a - Trend{-1}) : stays_in_lap(a, divisor));
+        if (b.gain != 0 || divisor <= 0 || (a.value < 0 && a.gain % divisor != 0)) return Count{};
+        return least_of(least_of(in_type, keeps_sign(a - Trend{-1})),
+                        a.gain % divisor == 0 ? endless : stays_in_lap(a.value - a.gain, a.value, divisor));
     };
     switch (instruction.row->algebra) {
         case Algebra::product:
             return a.gain == 0 || b.gain == 0 ? in_type : std::nullopt;
+        case Algebra::high_product:
+            if (b.gain != 0 || form.source.bits > 32) return std::nullopt;
+            return least_of(in_type, stays_in_lap(static_cast<Bits>(a.value - a.gain) * b.value,
+                                                  static_cast<Bits>(a.value) * b.value, form.mask + 1));
         case Algebra::shift:
             return b.gain == 0 ? in_type : std::nullopt;
         case Algebra::conversion:

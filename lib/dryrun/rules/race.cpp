@@ -328,17 +328,18 @@ private:
         return earlier.time >= machine.order.beginning() && earlier.thread / threads == now.thread / threads;
     }
 
-    // Threads signal by atomic and volatile accesses. And the old warp reduction relies on lanes that stay in step.
+    // Threads signal by atomics. And the old warp reduction relies on lanes that stay in step.
     bool is_meant(const Stamp& earlier, const Stamp& now) const {
         const auto [weaker, stronger] = std::minmax(earlier.strength, now.strength);
-        if (weaker != Strength::plain && is_signal(stronger)) return true;
+        if (weaker != Strength::plain && (stronger == Strength::atomic || weaker == Strength::flag)) return true;
         return stronger != Strength::plain && stronger != Strength::atomic && are_together(earlier, now, warp_size);
     }
 
     // Why two unordered accesses may be right all the same.
     std::optional<Reason> excuse_for(const Stamp& earlier, const Stamp& now) const {
         const auto stronger = std::max(earlier.strength, now.strength);
-        if (is_signal(stronger) || (stronger == Strength::volatile_data && space_ == Space::global))
+        if (stronger == Strength::flag) return Reason::race_flag;
+        if (stronger == Strength::atomic || (stronger == Strength::volatile_data && space_ == Space::global))
             return Reason::race_atomic;
         const bool may_wait = are_together(earlier, now, block_threads_)
                                   ? earlier.is_ordered_unseen || now.is_ordered_unseen

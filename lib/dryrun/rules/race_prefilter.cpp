@@ -77,7 +77,8 @@ private:
         Time join = 0;  // Of the warp's lanes.
     };
 
-    // Atomics race only with other kinds of access, and a kernel seldom has both in one area. So areas are enough.
+    // Atomics and flags race only with other kinds of access, and a kernel seldom has both in one area. So areas are
+    // enough.
     struct Mix {
         bool is_shared = false;
         bool has_signals = false;
