@@ -70,7 +70,7 @@ constexpr auto reason_rows = [] {
         {race_unused_read, partly, "race-unused-read",
          "a read races with a write, but its value was not seen to be used"},
         {race_bulk_copy, partly, "race-bulk-copy", "races with a bulk copy are not looked for"},
-        {race_capacity, partly, "race-capacity", "its blocks access more memory than the search for races keeps"},
+        {race_capacity, partly, "race-capacity", "the search for races had no room for all accesses"},
         {race_after_finding, partly, "race-after-finding", "a race was passed over, since another finding may cause it",
          "Mend that finding first."},
         {gpu_pointer_from_memory, partly, "gpu-pointer-from-memory",

@@ -152,8 +152,29 @@ TEST_CASE("a race that is let pass leaves a gap in the races alone, and nothing 
     CHECK(race_gap(first_writes + read) == Reason::race_unused_read);
     CHECK(race_gap("shfl.sync.down.b32 %r3, %r8, 1, 31, -1; st.shared.u32 [s], %r3;") == Reason::race_unknown_values);
     CHECK(race_gap("cp.async.bulk.global.shared::cta.bulk_group [%d0], [s], 16;") == Reason::race_bulk_copy);
+    const std::string in_first_warp = "setp.ge.u32 %p2, %r1, 32; @%p2 ret;";
+    CHECK(race_gap(in_first_warp + first_writes + "setp.eq.u32 %p1, %r8, 0; @%p1 bra past; bar.warp.sync -1; past:" +
+                   read + use) == Reason::branch_on_data);
+    CHECK(!race_gap(in_first_warp + first_writes + "setp.eq.u32 %p1, %r8, 0; @%p1 bra past; bar.warp.sync -1;" + read +
+                    use + "past:"));
     CHECK(!race_gap(first_writes + wait + "bar.sync 0;" + read + use));
     CHECK(!race_gap(first_writes + "bar.sync 0; red.shared.add.u32 [s], 1; membar.gl; bar.sync 0;" + read + use));
+}
+
+TEST_CASE("a read by another block is not forgotten for reads by the writer's own") {
+    const std::string body =
+        "red.global.add.u32 [%d0+8], %r8; bar.sync 0; mov.u32 %r2, %ctaid.x; or.b32 %r2, %r2, %r1;"
+        "setp.eq.u32 %p0, %r2, 0; @%p0 st.global.u32 [%d0], 1;";
+    CHECK(run(body, {{2}, {96}}).mistakes.at(0).breaks(rule::global_race));
+    CHECK(run(body, {{1}, {96}}).mistakes.empty());
+}
+
+TEST_CASE("a write that waits for only some of three reading warps leaves a gap") {
+    const auto result = run(
+        "st.shared.u32 [s], 0; bar.sync 0; setp.lt.u32 %p0, %r1, 32; setp.eq.u32 %p1, %r1, 64; ld.shared.u32 %r3, [s];"
+        "red.global.add.u32 [%d0+8], %r3; @%p0 ret; bar.sync 1, 64; @%p1 st.shared.u32 [s], 1;",
+        {{1}, {96}});
+    CHECK(result.race_gap.value().reason == Reason::race_capacity);
 }
 
 TEST_CASE("a race beside an overrun is passed over, with a gap") {

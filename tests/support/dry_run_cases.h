@@ -25,11 +25,11 @@ inline std::vector<std::string> words_of(const DryRunCase& each) {
 
 // clang-format off
 inline const std::vector<DryRunCase> wrong_cases{
-    {"unchecked_product", "2,1", "32,32", "buffer:6300,63,25", "buffer-overrun", "of the allocation of argument 0, which has 6300"},
+    {"unchecked_product", "2,1", "32,32", "buffer:6300,63,25", "buffer-overrun", "of the allocation of argument 0, which has 6300", "0", "race-after-finding"},
     {"checked_product", "2,1", "32,32", "buffer:6300,63,25"},
     {"cells", "512", "1,256", "buffer:524288,256,512", "unused-dimension", "512 blocks along x do the same work"},
     {"cells", "1,256", "512", "buffer:524288,256,512"},
-    {"barrier_for_some", "1", "512", "buffer:2048,400", "divergent-barrier", "thread (511, 0, 0) of block (0, 0, 0) skips a barrier"},
+    {"barrier_for_some", "1", "512", "buffer:2048,400", "divergent-barrier", "thread (511, 0, 0) of block (0, 0, 0) skips a barrier", "0", "race-after-finding"},
     {"barrier_for_some", "1", "512", "buffer:2048,512"},
     {"exit_before_barrier", "1", "512", "buffer:2048,400", "divergent-barrier", "exits before a barrier"},
     {"add_matrices", "62,62", "16,16", "buffer:4000000,buffer:4000000,1000", "grid-too-small", "992 threads along x, and the kernel's bounds check admits 1000"},
@@ -159,10 +159,10 @@ inline const std::vector<DryRunCase> correct_cases{
     {"local_array", "4", "256", "buffer:4000,1000"},
     {"box", "2,2", "32,32", "buffer:16384,buffer:16384,64,64"},
     {"all_store_the_same", "4", "256", "buffer:4096,buffer:4"},
-    {"all_store_the_sum", "4", "256", "buffer:128,buffer:4096"},
-    {"read_for_nothing", "1", "64", "buffer:260,5"},
+    {"all_store_the_sum", "4", "256", "buffer:128,buffer:4096", "", "", "0", "race-unknown-values"},
+    {"read_for_nothing", "1", "64", "buffer:260,5", "", "", "0", "race-unused-read"},
     {"volatile_sum", "1", "64", "buffer:256"},
-    {"behind_a_flag", "2", "64", "buffer:512,buffer:4"},
+    {"behind_a_flag", "2", "64", "buffer:512,buffer:4", "", "", "0", "race-flag"},
     {"junk_is_dropped", "1", "64", "buffer:512,40"},
     {"masks_of_ballots", "1", "64", "buffer:256,40"},
     {"sync_in_both_ways", "1", "32", "buffer:128"},

@@ -127,7 +127,7 @@ Lanes exchange(const ExecutionContext& context) {
     for (auto* result : {&first, &second}) result->state() = {.origins = origin::any_index, .is_uniform = false};
     // Where we do not know who takes part, all may.
     Lanes done = context.unknown_branch ? context.lanes : context.lanes & ~mask.known;
-    if (done != 0) context.join_lanes(context.warp.alive);
+    if (done != 0) context.machine.order.may_join_warp(context.warp.group_index);
     if (done != 0 && context.lanes != context.warp.alive) context.warp.missed_exchange = true;
     for (unsigned i = 0; done != 0 && i < context.instruction.sources; ++i)
         context.use(context.source(i), Use::Kind::other, done);

@@ -200,6 +200,7 @@ void ExecutionContext::leave_gap(Reason cause, const std::string& detail) const 
 }
 
 void ExecutionContext::join_lanes(Lanes some) const {
+    if (unknown_branch) return machine.order.may_join_warp(warp.group_index);
     if ((warp.alive & ~some) == 0) return machine.order.join_warp(warp.group_index);
     machine.order.join_lanes(warp.group_index, some);
     machine.steps += 4;

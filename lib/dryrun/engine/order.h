@@ -31,6 +31,7 @@ public:
         warps_ = warps;
         lanes_are_in_step_ = lanes_are_in_step;
         seen_.assign(std::size_t{warps} * warps, 0);
+        unsure_joins_.assign(warps, 0);
         met_.clear();
     }
 
@@ -46,6 +47,9 @@ public:
         raise_to(&seen_[warp * warps_], clock.data(), clock.size());
     }
     void join_warp(std::uint32_t warp) { seen_[warp * warps_ + warp] = ++now_; }
+    // For an exchange whose branch or mask depends on data. It may or may not order the warp's lanes.
+    void may_join_warp(std::uint32_t warp) { unsure_joins_[warp] = ++now_; }
+    Time last_unsure_join(std::uint32_t warp) const { return unsure_joins_[warp]; }
     Time last_join(std::uint32_t warp) const { return seen_[warp * warps_ + warp]; }
     void join_lanes(std::uint32_t warp, Lanes lanes) {
         met_.resize(std::size_t{warps_} * warp_size);
@@ -71,6 +75,7 @@ private:
     Time beginning_ = 0;
     std::uint32_t warps_ = 0;
     bool lanes_are_in_step_ = false;
+    std::vector<Time> unsure_joins_;
     std::vector<Time> seen_;                        // A clock for each warp.
     std::vector<std::array<Time, warp_size>> met_;  // For each thread, a clock of its warp's lanes.
 };

@@ -19,7 +19,6 @@ namespace launchcheck::ptx {
 namespace {
 
 constexpr unsigned word_bytes = 4;
-constexpr std::uint8_t whole_word = 0xf;
 
 struct Stamp {
     Time time = 0;  // 0 if there was no access.
@@ -50,6 +49,7 @@ struct Cell {
     Stamp write;
     std::array<Stamp, 2> reads;  // With atomics. The latest, and one by another warp if there is one.
     Written written;
+    Time dropped_read = 0;  // Of a third warp, for which there was no room.
 };
 
 // The access that is reported, and the one that should have come before it.
@@ -93,7 +93,7 @@ inline Written written_by(const Access& store, unsigned lane, Bits word, std::ui
             (is_known ? written.known : written.fingerprints) |= static_cast<std::uint8_t>(part);
     };
     if (shift >= 2 && start % word_bytes == 0) {
-        add(0, whole_word);
+        add(0, bytes);
     } else {
         for_each_lane(bytes, [&](unsigned byte) { add(byte, 1 << byte); });
     }
@@ -233,7 +233,10 @@ public:
 
     void begin(std::span<const Dim3> blocks) override {
         groups_[machine.order.beginning()].assign(blocks.begin(), blocks.end());
+        last_barrier_ = machine.order.beginning();
     }
+
+    void barrier(std::span<const Actor> /*waiters*/) override { last_barrier_ = machine.order.now(); }
 
     void access(const Access& access) override {
         const auto lanes = access.inside();
@@ -275,6 +278,8 @@ public:
         } else if (!suspects_.empty() && !scene.program.is_triton) {
             // Only some readers were followed. In Triton the others are spare warps, which repeat the same work.
             machine.leave_race_gap(Reason::race_unused_read, suspects_.front().place);
+        } else if (suspects_.empty() && after_dropped_read_ != nowhere) {
+            machine.leave_race_gap(Reason::race_capacity, after_dropped_read_);
         }
     }
 
@@ -320,7 +325,15 @@ private:
     bool is_unordered(const Stamp& earlier, const Stamp& now, bool needs_same_bytes) const {
         if (earlier.time == 0 || (needs_same_bytes && (earlier.bytes & now.bytes) == 0)) return false;
         if (earlier.time < machine.order.beginning()) return space_ == Space::global;
-        return earlier.is_unawaited_copy || !machine.order.is_before(earlier.thread, earlier.time, now.thread);
+        if (earlier.is_unawaited_copy) return true;
+        // An access under a branch on data is taken to depend on it as the exchange does.
+        if ((!earlier.is_sure || !now.is_sure) && may_have_joined(earlier, now)) return false;
+        return !machine.order.is_before(earlier.thread, earlier.time, now.thread);
+    }
+
+    bool may_have_joined(const Stamp& earlier, const Stamp& now) const {
+        return are_together(earlier, now, warp_size) &&
+               earlier.time < machine.order.last_unsure_join(now.thread / warp_size);
     }
 
     // Whether the two stamps are of one group of so many threads: a warp, or a block.
@@ -345,6 +358,7 @@ private:
                                   ? earlier.is_ordered_unseen || now.is_ordered_unseen
                                   : earlier.is_ordered_with_grid || now.is_ordered_with_grid;
         if (may_wait) return Reason::race_flag;
+        if (may_have_joined(earlier, now) && !earlier.is_unawaited_copy) return Reason::branch_on_data;
         return std::nullopt;
     }
 
@@ -417,9 +431,15 @@ private:
         }
         auto& [latest, other] = cell.reads;
         const auto is_by_own_warp = [&](const Stamp& each) { return are_together(each, stamp, warp_size); };
-        if (!is_by_own_warp(latest) ||
-            (latest.thread != stamp.thread && (is_by_own_warp(other) || !is_unordered(other, stamp, false))))
+        // A read by an earlier block races with any write, so it is the best to keep.
+        const bool keeps_other = space_ == Space::global && other.time != 0 && other.time < machine.order.beginning();
+        if (!keeps_other &&
+            (!is_by_own_warp(latest) ||
+             (latest.thread != stamp.thread && (is_by_own_warp(other) || !is_unordered(other, stamp, false))))) {
+            const bool is_third_warp = !is_by_own_warp(other) && !are_together(other, latest, warp_size);
+            if (is_third_warp && is_unordered(other, stamp, false)) cell.dropped_read = other.time;
             other = latest;
+        }
         latest = stamp;
     }
 
@@ -442,6 +462,7 @@ private:
         for (const auto& reader : cell.reads) {
             if (!is_repeated && is_unordered(reader, stamp, true)) found(access, word, reader, stamp);
         }
+        if (!is_repeated && cell.dropped_read >= last_barrier_) after_dropped_read_ = stamp.place;
         const auto replace = [&](std::uint8_t& set, unsigned by) {
             set = static_cast<std::uint8_t>((set & ~stamp.bytes) | by);
         };
@@ -457,6 +478,8 @@ private:
     Space space_;
     unsigned unit_shift_ = std::min(unit_shift(scene.program, space_), 2U);
     std::uint32_t block_threads_ = to_dimension(round_up(scene.launch.block.volume(), warp_size));
+    Time last_barrier_ = 0;
+    std::uint32_t after_dropped_read_ = nowhere;  // The place of a write that no barrier orders after such a read.
     Shadow<Cell, 8> shadow_;
     std::map<Time, std::vector<Dim3>> groups_;  // The blocks that ran from then on.
     std::map<std::tuple<std::uint32_t, std::uint32_t, bool>, int> suspects_by_places_;  // And whether of one warp.
