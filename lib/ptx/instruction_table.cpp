@@ -247,7 +247,7 @@ constexpr auto spaces = std::to_array<std::pair<std::string_view, Space>>({
     {"global", Space::global}, {"shared", Space::shared}, {"shared::cta", Space::shared},
     {"shared::cluster", Space::shared}, {"const", Space::constant}, {"local", Space::local}, {"param", Space::passed},
     {"param::entry", Space::passed}, {"param::func", Space::passed}});
-// The other modifiers that an access may have. Any further one may change which bytes it touches.
+// The other modifiers that an access may have. Any further one may change which bytes it accesses.
 constexpr auto access_modifiers = std::to_array<std::string_view>({
     "weak", "volatile", "relaxed", "acquire", "release", "acq_rel", "mmio", "cta", "cluster", "gpu", "sys",
     "ca", "cg", "cs", "lu", "cv", "wb", "wt", "nc", "v2", "v4", "v8",
@@ -301,7 +301,7 @@ bool set_tile(Instruction& tile, const Words& words) {
     return rows <= warp_size && columns <= 128 && tile.bytes != 0;
 }
 
-// False if we cannot tell which bytes it touches.
+// False if we cannot tell which bytes it accesses.
 bool set_extent(Instruction& access, const Words& words) {
     if (access.op == Op::matrix_tile) return set_tile(access, words);
     if (access.op == Op::matrix_rows) {

@@ -8,7 +8,7 @@ namespace launchcheck::ptx {
 // type does not tell, so this goes by the arithmetic on its values. Bits that are taken apart are neither.
 void find_number_kinds(Program& program);
 
-// Correct code touches more bytes than its source names. A compiler widens a load of three elements to four, and an
+// Correct code accesses more bytes than its source names. A compiler widens a load of three elements to four, and an
 // atomic on one byte is built from a load and a swap of the whole word. This lowers the `needed` bytes of such
 // accesses.
 //

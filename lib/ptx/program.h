@@ -108,7 +108,7 @@ enum class Algebra : std::uint8_t {
 
 namespace trait {
 inline constexpr unsigned no_result = 1 << 0;   // Its first operand is a source.
-inline constexpr unsigned effect = 1 << 1;      // It matters even if its results do not.
+inline constexpr unsigned effect = 1 << 1;      // The instruction matters even if its results do not.
 inline constexpr unsigned ends_block = 1 << 2;  // Lanes may jump or wait there.
 inline constexpr unsigned writes = 1 << 3;      // To memory.
 inline constexpr unsigned identity = 1 << 4;    // Threads can tell themselves apart by it, with no index.
@@ -220,7 +220,7 @@ struct Variable {
 struct Constant {
     std::optional<Bits> number;  // With a variable, the offset in it.
     std::uint32_t variable = nowhere;
-    bool is_workspace = false;  // It tells where CUDA keeps the state of a grid's or a tile's barrier.
+    bool is_workspace = false;  // Where CUDA keeps the state of a grid's or a tile's barrier.
 };
 
 // A register that the GPU fills.
@@ -276,13 +276,13 @@ struct Loop {
     std::uint32_t parent = nowhere;
     std::uint32_t join = nowhere;
 
-    bool is_endless = false;  // It has no way out, not even in a function that it calls.
+    bool is_endless = false;  // No way out, not even in a function that it calls.
     bool can_skip = false;
     bool has_barrier = false;
     bool writes_shared = false;
     bool writes_local = false;
     bool joins_lanes = false;
-    bool handles_copies = false;     // It commits or awaits cp.async.
+    bool handles_copies = false;     // Commits or awaits cp.async.
     bool accesses_in_calls = false;  // So the growth of those addresses is not watched.
     // The registers that one iteration leaves to the next: those that addresses or branches depend on, and the rest.
     std::vector<std::uint32_t> counters;
@@ -317,7 +317,7 @@ struct Program {
     std::map<std::uint32_t, std::string> files;
     std::optional<Frame> beginning;       // The kernel's first line.
     std::optional<std::time_t> built_at;  // The time of the file that holds the code.
-    bool has_lanes_in_step = false;       // It is for a GPU before Volta.
+    bool has_lanes_in_step = false;       // The code is for a GPU before Volta.
     bool is_triton = false;
     bool signals_by_bytes = false;  // Its threads may complete an mbarrier's bytes in a way that is not modelled.
     AxisUse axis_use;

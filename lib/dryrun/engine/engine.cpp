@@ -307,7 +307,7 @@ void start_warp(Machine& machine, Warp& warp, Block& block, std::uint32_t index,
 // that.
 bool start_blocks(Machine& machine, Dim3 block, bool is_probe) {
     constexpr std::uint64_t most_warps = 512;          // The largest cluster.
-    constexpr std::uint64_t most_registers = 1 << 18;  // They take 80 MB.
+    constexpr std::uint64_t most_registers = 1 << 18;  // 80 MB.
     const auto& launch = machine.scene.launch;
     const auto cluster = is_probe ? Dim3{} : cluster_size(launch);
     const auto threads = is_probe ? std::min<std::uint64_t>(launch.block.volume(), warp_size) : launch.block.volume();

@@ -19,7 +19,7 @@
 
 namespace launchcheck::ptx {
 
-// Lanes of a warp that stand at the same place. Those that wait stand at the end of their basic block.
+// Lanes of a warp that stand at the same place. Waiting lanes stand at the end of their basic block.
 struct WarpSplit {
     Lanes lanes = 0;
     std::uint32_t block = 0;
@@ -135,7 +135,7 @@ struct Block {
 // The code between a branch and its join.
 struct Region {
     std::vector<std::uint32_t> blocks;
-    std::vector<std::uint32_t> registers;  // Those that it writes.
+    std::vector<std::uint32_t> registers;  // That the code writes.
     bool has_loop = false;
 };
 

@@ -218,7 +218,7 @@ Forecast forecast_for(Machine& machine, const Warp& warp, const WarpSplit& split
 constexpr std::uint64_t steps_before_watching = 256;  // A shorter loop is cheaper to run than to watch.
 constexpr std::size_t longest_period = 8;             // Pipelines have at most as many stages.
 constexpr std::uint64_t fewest_periods = 3;           // Two are run after a skip in any case.
-constexpr std::size_t most_sources = 4096;            // They take 1 MB, for each warp.
+constexpr std::size_t most_sources = 4096;            // 1 MB for each warp.
 
 void watch_again(LoopHistory& history, std::uint64_t iteration) {
     history.first_watched = iteration;

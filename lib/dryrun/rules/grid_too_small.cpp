@@ -169,23 +169,23 @@ private:
         if (past.writes_only_totals()) std::ranges::copy(past.candidates(false), std::back_inserter(candidates));
         if (candidates.empty()) return;
         const auto first = run(0);
+        std::erase_if(candidates, [&](const auto* each) { return past.count_like(*each) >= first.count_like(*each); });
+        if (candidates.empty()) return;
         const auto last = run(given() - 1);
-        const auto next = run(given() + 1, {.is_probe = true});
+        const auto next = run(given() + 1);
         for (const auto* access : candidates) {
             const auto count = past.count_like(*access);
-            if (count >= first.count_like(*access)) continue;
-            if (next.makes(access->actor.instruction, 0))
-                return look_for_edge_tiles(*access, first.count_like(*access));
-            if (count < last.count_like(*access))
+            const auto next_count = next.count_like(*access);
+            // Triton's masks also shrink from row to row, as in a triangle.
+            const bool is_the_end = next_count == 0 || (scene.program.is_triton && next_count < count);
+            // Where the tiles of a matrix are numbered along one axis, rounding down loses a row of partial tiles.
+            const bool are_edge_tiles = next_count != 0 && next_count < first.count_like(*access) && access->writes &&
+                                        (access->origins & origin::not_linear) != 0;
+            if (const auto blocks = are_edge_tiles ? blocks_admitted(access->actor.instruction) : std::nullopt)
+                return report_part(*access, *blocks, std::nullopt);
+            if (is_the_end && count < last.count_like(*access))
                 return report_part(*access, given() + 1, threads_admitted(*access, past, last));
         }
-    }
-
-    // Where the tiles of a matrix are numbered along one axis, rounding down loses a whole row of partial tiles.
-    void look_for_edge_tiles(const Access& access, std::size_t full_count) {
-        if (!access.writes || (access.origins & origin::not_linear) == 0) return;
-        const auto blocks = blocks_admitted(access.actor.instruction);
-        if (blocks && run(given() + 1).count_like(access) < full_count) report_part(access, *blocks, std::nullopt);
     }
 
     // Nothing, unless the block admits its first threads along the axis, where the grid's last block admits all.

@@ -148,7 +148,7 @@ private:
 
     [[gnu::flatten]] void note(const Access& access) {
         const auto& order = machine_.order;
-        const Epoch moment{order.now(), order.beginning(), barrier_, order.last_join(access.actor.group_warp)};
+        const Epoch epoch{order.now(), order.beginning(), barrier_, order.last_join(access.actor.group_warp)};
         const auto warp = static_cast<std::uint16_t>(access.actor.group_warp);
         const bool writes = access.writes;
         const bool is_shared = access.area->space == Space::shared;
@@ -156,13 +156,13 @@ private:
         unsigned dangers = 0;
         for_each_entry(access, [&](unsigned lane, Entry& place) {
             // Most often, many warps read what was written before the barrier.
-            if (place.warp == many_warps && place.time >= moment.barrier &&
+            if (place.warp == many_warps && place.time >= epoch.barrier &&
                 ((place.history & ~written_ever) | history) == 0)
                 return;
             auto [time, its_warp, its_lane, before] =
                 std::tuple<Time, unsigned, unsigned, unsigned>{place.time, place.warp, place.lane, place.history};
-            if (time < moment.barrier) {
-                const bool is_from_other_block = time < moment.beginning;
+            if (time < epoch.barrier) {
+                const bool is_from_other_block = time < epoch.beginning;
                 if (is_from_other_block && is_shared) dangers |= !writes && is_unwritten(access, lane);
                 if (is_from_other_block && !is_shared && time != 0) {
                     if (!access.is_ordered_with_grid || !machine_.gap) dangers |= history | (before & written_ever);
@@ -174,7 +174,7 @@ private:
             } else if (its_warp != warp) {
                 dangers |= history | (before & written_since_barrier);
                 its_warp = many_warps;
-            } else if (time < moment.join) {
+            } else if (time < epoch.join) {
                 its_lane = lane;
                 before &= ~written_since_join;
             } else if (its_lane != lane) {
@@ -182,7 +182,7 @@ private:
                 its_lane = many_lanes;
             }
             dangers |= before & being_copied_to;
-            place.time = moment.now;
+            place.time = epoch.now;
             place.warp = static_cast<std::uint16_t>(its_warp);
             place.lane = static_cast<std::uint8_t>(its_lane);
             place.history = static_cast<std::uint8_t>(before | history);
