@@ -209,8 +209,8 @@ KERNEL ring(int* out, int n) {
     for (int i = 0; i < n; ++i) out[i % 1400] = i;
 }
 
-// --grid 1 --block 32 --args buffer:128004,1000,1000
-// --grid 1 --block 32 --args buffer:128004,1000,1001: global-race
+// --grid 1 --block 32 --args buffer:128000004,1000000,1000000
+// --grid 1 --block 32 --args buffer:128000004,1000000,1000001: global-race
 KERNEL chunk_too_long(int* out, int size, int count) {
     for (int i = 0; i < count; ++i) out[threadIdx.x * size + i] = threadIdx.x;
 }
