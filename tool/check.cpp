@@ -10,7 +10,6 @@
 #include "limits/supported_devices.h"
 #include "model/symbol.h"
 #include "progress.h"
-#include "runtime/sampler.h"
 
 namespace launchcheck {
 namespace {

@@ -73,6 +73,7 @@ private:
     // Returns whether the rule has found more than a note.
     bool add(RuleObserver& rule, bool is_of_bounds = true) {
         rule.conclude(block_steps_);
+        if (!result_.gap) result_.gap = rule.gap;
         if (rule.mistake) result_.mistakes.push_back(*rule.mistake);
         if (!rule.mistake && rule.unknown_branch != nowhere) {
             auto& gap = is_of_bounds ? result_.gap : machine_.race_gap;

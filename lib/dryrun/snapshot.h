@@ -19,6 +19,8 @@ namespace launchcheck {
 
 // A step is one instruction of one warp.
 inline constexpr std::uint64_t usual_steps = 400000;
+// For one dry run in `check`, and with --require-checked or --dry-run all.
+inline constexpr std::uint64_t thorough_steps = 50 * usual_steps;
 
 // All that a dry run reads. So a dry run is a pure function that asks the driver nothing, and it gives the same result
 // in the launch's call, later, in `check` and in a test.
@@ -28,10 +30,11 @@ struct Snapshot {
     Kernel kernel;
     Device device;
     std::string arguments;
-    std::vector<bool> unknown_arguments;                  // By parameter.
-    std::vector<Extent> buffers;                          // The bounds of the pointers among the arguments.
-    std::shared_ptr<const RangeMap<Extent>> allocations;  // All of the process's, for accesses that stray. May be null.
-    std::uint64_t most_steps = usual_steps;               // A budget in steps, so that findings never depend on timing.
+    std::vector<bool> unknown_arguments;  // By parameter.
+    std::vector<Extent> buffers;          // The bounds of the pointers among the arguments.
+    std::shared_ptr<const RangeMap<Extent>>
+        allocations;                         // With the tensors in them, for accesses that stray. May be null.
+    std::uint64_t most_steps = usual_steps;  // A budget in steps, so that findings never depend on timing.
     GivenValues given;
     bool skips_iterations = true;  // Of long loops. Only the test of the skipping turns that off.
 

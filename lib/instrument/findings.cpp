@@ -27,10 +27,15 @@ Finding gpu_finding(const Witness& witness, const KernelCode& code, const std::s
             finding.notes.emplace_back(
                 "The pointer may be one of several. The address lies in none of their buffers, and this is the "
                 "nearest.");
-        finding.fix = {witness.is_from_data
-                           ? "The address depends on a value from memory. Check that value against the "
-                             "size before the access, or mend the code that wrote it."
-                           : ptx::overrun_fix(witness, scene)};
+        if (witness.is_from_data) {
+            finding.fix = {
+                "The address depends on a value from memory. Check that value against the size before the "
+                "access, or mend the code that wrote it."};
+        } else if (witness.kind == Kind::dynamic_shared_overrun && witness.offset >= 0) {
+            finding.fix = {"Give the launch more dynamic shared memory, or mend the condition around this access."};
+        } else if (!is_shared) {
+            finding.fix = {ptx::overrun_fix(witness, scene)};
+        }
     }
     finding.notes.emplace_back(witness.writes ? "--gpu-checks dropped the write, so later results may be wrong."
                                               : "--gpu-checks gave the read 0, so later results may be wrong.");

@@ -68,19 +68,20 @@ Witness witness_of(const BadLaunch& bad, const Plan& plan, const Program& progra
     const auto instruction = std::ranges::find_if(program.code, [&](const Instruction& each) {
         return each.first_operand == access.first_operand && each.sources > 0;
     });
-    Witness witness{.kind = Witness::Kind::misaligned_access,
-                    .thread = {each_of(record.block, &AccessRecord::Place::index),
-                               each_of(record.thread, &AccessRecord::Place::index)},
-                    .location = program.frame_at(access.location),
-                    .offset = record.offset,
-                    .memory = "the address space",
-                    .writes = access.writes,
-                    .bytes = access.bytes,
-                    .alignment = access.bytes,
-                    .element_bytes = access.element,
-                    .instruction = to_dimension(instruction - program.code.begin()),
-                    .is_from_data = access.is_from_data,
-                    .may_mean_another = plan.checks[access.check].ranges.size() > 1};
+    Witness witness{
+        .kind = Witness::Kind::misaligned_access,
+        .thread = {each_of(record.block, &AccessRecord::Place::index),
+                   each_of(record.thread, &AccessRecord::Place::index)},
+        .location = program.frame_at(access.location),
+        .offset = record.offset,
+        .memory = "the address space",
+        .writes = access.writes,
+        .bytes = access.bytes,
+        .alignment = access.bytes,
+        .element_bytes = access.element,
+        .instruction = to_dimension(instruction - program.code.begin()),
+        .is_from_data = access.is_from_data,
+        .may_mean_another = plan.checks[access.check].ranges.size() + plan.checks[access.check].shared.size() > 1};
     if (!record.note.has_buffer()) return witness;
     const auto& origin = plan.origins.at(record.note.origin());
     const auto size = static_cast<std::int64_t>(record.note.size());

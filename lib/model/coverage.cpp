@@ -58,6 +58,8 @@ constexpr auto reason_rows = [] {
         {endless_loop, partly, "endless-loop", "a thread enters a loop that has no way out",
          "Give the loop an end, unless the kernel is meant to run for ever."},
         {stuck, partly, "stuck", "its threads wait for something outside the blocks that were run", by_gpu_checks},
+        {base_pointer, partly, "base-pointer", "all accesses through a pointer lie in other buffers, which may be meant",
+         "Give the kernel a pointer into each buffer that it uses."},
         {skipped_iterations, partly, "skipped-iterations",
          "iterations of a long loop were skipped, and its addresses do not grow by a fixed step", by_more_steps},
         {race_in_skipped_iterations, partly, "race-in-skipped-iterations",

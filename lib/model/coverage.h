@@ -38,6 +38,7 @@ enum class Reason : std::uint8_t {
     out_of_steps,
     endless_loop,
     stuck,               // Threads wait for something that does not come within the blocks that were run.
+    base_pointer,        // All accesses through a pointer lie in other buffers.
     skipped_iterations,  // Their addresses are not linear, and there were too many to run.
     // Only the search for races is incomplete.
     race_in_skipped_iterations,

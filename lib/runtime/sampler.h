@@ -36,9 +36,6 @@
 
 namespace launchcheck {
 
-// For one dry run in `check`, and with --require-checked or --dry-run all.
-inline constexpr std::uint64_t thorough_steps = 50 * usual_steps;
-
 // Sides that are too large to be packed belong to a refused launch, where a collision costs only a checked fix.
 [[gnu::always_inline]] inline Digest shape_digest(const void* handle, const Launch& launch, std::uint64_t seed = 0) {
     const auto& [grid, block, shared, cluster, cooperative, graph_node, shared_mode, cluster_mode] = launch;

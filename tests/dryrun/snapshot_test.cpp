@@ -45,3 +45,20 @@ TEST_CASE("a dry run knows only its snapshot's memory") {
     CHECK(dry_run(snapshot).findings.at(0).notes.at(0) == "That address lies in another allocation.");
     CHECK(dry_run(snapshot).findings.at(0).severity == Severity::error);
 }
+
+TEST_CASE("a pointer whose accesses all lie in another buffer gives no finding, and leaves a gap") {
+    const std::string ptx = R"(.version 8.0
+        .target sm_90
+        .address_size 64
+        .entry k(.param .u64 p) { .reg .b64 %p; ld.param.u64 %p, [p]; st.global.u32 [%p+4096], 1; ret; })";
+    const std::uint64_t pointer = 4096;
+    RangeMap<Extent> all;
+    all.insert({8192, 256});
+    const Snapshot snapshot{.code = std::make_shared<KernelCode>(ImageCode{Bytes{ptx}}.code("k", {9, 0})),
+                            .device = named_device("sm_90"),
+                            .arguments = {reinterpret_cast<const char*>(&pointer), sizeof pointer},
+                            .buffers = {{4096, 256}},
+                            .allocations = std::make_shared<RangeMap<Extent>>(all)};
+    CHECK(dry_run(snapshot).findings.empty());
+    CHECK(dry_run(snapshot).gap.value().reason == Reason::base_pointer);
+}

@@ -112,8 +112,11 @@ public:
 
     // A pointer that is only a base for offsets may lie in any buffer.
     void conclude(std::uint64_t most_steps) override {
-        std::erase_if(strays_,
-                      [&](const Stray& each) { return !each.is_in_no_buffer && !used_in_bounds_.contains(each.area); });
+        std::erase_if(strays_, [&](const Stray& each) {
+            const bool may_be_a_base = !each.is_in_no_buffer && !used_in_bounds_.contains(each.area);
+            if (may_be_a_base && !gap) gap = {Reason::base_pointer, each.witness.location};
+            return may_be_a_base;
+        });
         if (strays_.empty()) return;
         if (std::ranges::none_of(strays_, &Stray::is_certain)) follow_reads(most_steps);
         // Outside all allocations the first access is the witness. Otherwise a write is worse than a read.

@@ -82,10 +82,12 @@ void FootprintRecorder::access(const Access& access) {
         std::ranges::find_if(all_, [&](const Ends& each) { return each.area == access.area && each.kind == kind; });
     if (ends == all_.end())
         ends = all_.insert(ends, {access.area, kind, end_at(first_of(lanes)), end_at(first_of(lanes))});
-    for (const auto lane : {first_of(lanes), last_of(lanes)}) {
-        if (access.offsets[lane] < ends->lowest.offset) ends->lowest = end_at(lane);
-        if (access.offsets[lane] > ends->highest.offset) ends->highest = end_at(lane);
-    }
+    // The sampler relies on the true ends, which a swizzle or a ring may put in any lane.
+    for_each_lane(lanes, [&](unsigned lane) {
+        const auto offset = access.offsets[lane];
+        if (offset < ends->lowest.offset) ends->lowest = end_at(lane);
+        if (offset + access.bytes > ends->highest.offset + ends->highest.bytes) ends->highest = end_at(lane);
+    });
 }
 
 std::vector<AccessRange> FootprintRecorder::ranges() const {

@@ -27,6 +27,7 @@ public:
 
     std::optional<Mistake> mistake;
     std::uint32_t unknown_branch = nowhere;  // The place of a branch on data that decides whether there is a mistake.
+    std::optional<Gap> gap;                  // Why the rule could not judge the bounds of some accesses.
 
 protected:
     Witness witness_of(const Actor& actor, unsigned lane) const;
