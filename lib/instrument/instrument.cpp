@@ -217,8 +217,10 @@ private:
 
     // The compiler makes a reduction of such an atomic only in a kernel with no fence, and a report has fences.
     void drop_unused_result(const Instruction& code, Statement& statement) const {
-        if (code.op != Op::atomic || code.row->mode != Mode::none || has_fence_ || code.results != 1 ||
-            contains_any(statement.opcode, {".acq"}) || read_.contains(program_.results_of(code)[0].index))
+        const bool has_reduction =
+            code.op == Op::atomic && (code.row->mode == Mode::none || code.row->mode == Mode::count);
+        if (!has_reduction || has_fence_ || code.results != 1 || contains_any(statement.opcode, {".acq"}) ||
+            read_.contains(program_.results_of(code)[0].index))
             return;
         statement.opcode.replace(0, 4, "red");
         statement.operands.erase(statement.operands.begin());

@@ -38,12 +38,12 @@ std::vector<BasicBlock> cut_into_blocks(const Program& program, const Function& 
 }
 
 // A depth-first walk. A node descends from another if it was entered later and left earlier.
-struct Walk {
+struct Traversal {
     Indices entered;
     Indices left;
     Indices postorder;
 
-    Walk(const Edges& edges, std::uint32_t root) : entered(edges.size(), nowhere), left(edges.size(), nowhere) {
+    Traversal(const Edges& edges, std::uint32_t root) : entered(edges.size(), nowhere), left(edges.size(), nowhere) {
         std::uint32_t count = 0;
         entered[root] = count++;
         for (std::vector<std::pair<std::uint32_t, std::size_t>> stack{{root, 0}}; !stack.empty();) {
@@ -86,7 +86,7 @@ struct Graph {
 
 // The immediate post-dominators, by the method of Cooper, Harvey and Kennedy.
 Indices joins_in(const Graph& graph) {
-    const Walk walk{graph.predecessors, graph.end()};
+    const Traversal walk{graph.predecessors, graph.end()};
     Indices joins(graph.successors.size(), nowhere);
     joins[graph.end()] = graph.end();
     const auto common = [&](std::uint32_t a, std::uint32_t b) {
@@ -113,7 +113,7 @@ struct Nest {
     Indices header_of;
     std::vector<bool> is_header;
 
-    Nest(const Graph& graph, const Walk& walk)
+    Nest(const Graph& graph, const Traversal& walk)
         : header_of(graph.successors.size(), nowhere), is_header(header_of.size()) {
         for (const auto header : walk.postorder) {
             Indices open;
@@ -214,7 +214,7 @@ private:
     Program& program_;
     std::vector<BasicBlock> blocks_;
     const Graph graph_{program_, blocks_};
-    const Walk walk_{graph_.successors, 0};
+    const Traversal walk_{graph_.successors, 0};
     const Nest nest_{graph_, walk_};
     Edges members_{graph_.successors.size()};  // Of each header's loop. The end has those of no loop.
     Indices places_ = Indices(graph_.successors.size(), nowhere);
