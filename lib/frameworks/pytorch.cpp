@@ -8,7 +8,6 @@
 
 #include <atomic>
 #include <bit>
-#include <typeinfo>
 #include <utility>
 
 #include "binary/bytes.h"

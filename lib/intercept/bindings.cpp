@@ -1,11 +1,7 @@
 #include "intercept/bindings.h"
 
 #include <algorithm>
-#include <array>
-#include <atomic>
 #include <cerrno>
-#include <cstdint>
-#include <string_view>
 #include <utility>
 
 #include "intercept/loader.h"

@@ -41,7 +41,8 @@ void refused_unforeseen(std::string_view name, const LaunchCall& call, const Kno
 
 void launched_anew(std::string_view name, const LaunchCall& call, const KnownKernel* known, Digest digest) {
     auto* const log = this_thread.log;
-    if (log->samples.repeats(the_analyser.load()->state().steering_digest(call, *known, digest)))
+    if (log->samples.repeats_nearby(digest) ||
+        log->samples.repeats_nearby(the_analyser.load()->state().steering_digest(call, *known, digest)))
         return log->samples.count_repeat(known->counter);
     if (!log->samples.offers(known->counter, log->count())) return;
     const event::Attempt attempt{.name = name, .call = call, .known = known, .is_predicted_good = true};

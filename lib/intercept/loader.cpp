@@ -6,7 +6,6 @@
 #include <atomic>
 #include <cerrno>
 #include <chrono>
-#include <string>
 #include <thread>
 #include <utility>
 #include <vector>

@@ -1,7 +1,5 @@
 #include "logs/mentions.h"
 
-#include <iterator>
-
 #include "errors/advice.h"
 #include "model/input.h"
 

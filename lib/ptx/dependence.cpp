@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <numeric>
 #include <set>
-#include <span>
-#include <vector>
 
 #include "ptx/control_flow.h"
 

@@ -1,7 +1,6 @@
 #include "ptx/loops.h"
 
 #include <algorithm>
-#include <bit>
 #include <cstdint>
 #include <iterator>
 #include <set>

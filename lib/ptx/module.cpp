@@ -1,6 +1,5 @@
 #include "ptx/module.h"
 
-#include <algorithm>
 #include <charconv>
 
 #include "model/input.h"

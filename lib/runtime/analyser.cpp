@@ -159,7 +159,7 @@ ROUTE(EventAwaited,          State, DryRunCheck, GpuChecks)
 ROUTE(Transferred,           State, BetweenLaunches)
 ROUTE(CaptureEndFailed,      CaptureCheck, ExplainCall)
 
-ROUTE(Freed,                 State, GpuChecks)
+ROUTE(Freed,                 DryRunCheck, State, GpuChecks)
 
 ROUTE(ImageLoaded,           State, VerboseLogger)
 ROUTE(LoadFailed,            State, ImageCheck)

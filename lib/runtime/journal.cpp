@@ -11,7 +11,6 @@
 #include "process/output.h"
 #include "report/formats/text.h"
 #include "results/alarm.h"
-#include "results/record.h"
 #include "results/source.h"
 
 namespace launchcheck {

@@ -1,13 +1,10 @@
 #include "runtime/pending_launches.h"
 
 #include <algorithm>
-#include <cstdint>
-#include <map>
 #include <memory>
 #include <set>
 #include <thread>
 #include <utility>
-#include <vector>
 
 #include "driver/queries.h"
 #include "limits/occupancy.h"

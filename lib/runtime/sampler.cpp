@@ -105,6 +105,26 @@ ThreadSamples::ThreadSamples() : counts_{static_cast<KernelCounts*>(std::calloc(
     if (!counts_) throw std::bad_alloc{};
 }
 
+bool ThreadSamples::repeats_nearby(Digest digest) const {
+    for (std::size_t other = 0; other < group_size; ++other) {
+        if (tags_[slot_of(digest) ^ other] == tag_of(digest)) return true;
+    }
+    return false;
+}
+
+// A new tag takes its own slot, which the fast path reads. The tag that was there moves to a free slot of the group, or
+// else to one that changes with time. With a fixed order, the launches of a loop could keep driving each other out.
+void ThreadSamples::remember(Digest digest) {
+    if (repeats_nearby(digest)) return;
+    const auto slot = slot_of(digest);
+    auto refuge = slot ^ (mixed(0, credited_) >> 32) % group_size;
+    for (std::size_t other = group_size; other-- > 0;) {
+        if (tags_[slot ^ other] == 0) refuge = slot ^ other;
+    }
+    tags_[refuge] = tags_[slot];
+    tags_[slot] = tag_of(digest);
+}
+
 Sampler::Sampler(Mode mode, FindAllocation bounds_of, Counts& counts, std::atomic<int>& slow_path_holds)
     : mode_{mode},
       bounds_of_{std::move(bounds_of)},
@@ -271,8 +291,7 @@ Choice Sampler::choose(KernelSamples& kernel, const Offer& offer) {
         }
         if (!choice.steps) return choice;
     }
-    for (const auto digest : offer.digests)
-        offer.thread->tags_[ThreadSamples::slot_of(digest)] = ThreadSamples::tag_of(digest);
+    for (const auto digest : offer.digests) offer.thread->remember(digest);
     return choice;
 }
 

@@ -57,6 +57,9 @@ public:
     // Whether this thread has made a launch with this digest before, and that was checked. Some are forgotten.
     [[gnu::always_inline]] bool repeats(Digest digest) const { return tags_[slot_of(digest)] == tag_of(digest); }
 
+    // The same, also where another launch has pushed the digest out of its own slot.
+    bool repeats_nearby(Digest digest) const;
+
     [[gnu::always_inline]] void count_repeat(std::uint16_t counter) {
         const std::atomic_ref count{counts_->repeats[counter]};
         count.store(count.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
@@ -70,6 +73,7 @@ public:
 private:
     friend class Sampler;
     static constexpr unsigned slot_bits = 13;
+    static constexpr std::size_t group_size = 4;  // The slots in which a digest may lie.
     static constexpr std::size_t counters = 1 << 16;
 
     struct KernelCounts {
@@ -79,6 +83,8 @@ private:
 
     static std::size_t slot_of(Digest digest) { return digest.value >> (64 - slot_bits); }
     static std::uint32_t tag_of(Digest digest) { return static_cast<std::uint32_t>(digest.value >> (32 - slot_bits)); }
+
+    void remember(Digest digest);
 
     std::unique_ptr<KernelCounts, decltype(&std::free)> counts_;
     std::uint64_t credited_ = 0;    // The thread's launches that have earned their steps.

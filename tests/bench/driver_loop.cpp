@@ -20,6 +20,22 @@ std::vector<CUfunction> load_kernels() {
     return functions;
 }
 
+// Each thread writes `step` to p[offset + its index].
+CUfunction load_writer() {
+    CUmodule module = nullptr;
+    require(cuModuleLoadData(&module, R"(.version 6.0
+        .target sm_50
+        .address_size 64
+        .entry write(.param .u64 p, .param .u32 offset, .param .u32 step) {
+            .reg .b32 %i, %offset, %step; .reg .b64 %p;
+            ld.param.u64 %p, [p]; ld.param.u32 %offset, [offset]; ld.param.u32 %step, [step];
+            mov.u32 %i, %tid.x; add.u32 %i, %i, %offset; mad.wide.u32 %p, %i, 4, %p;
+            st.global.u32 [%p], %step;
+            ret;
+        })"));
+    return function_of(module, "write");
+}
+
 template <class Function>
 std::array<Function*, 2> bare_and_hooked(const char* name) {
     void* hooked = nullptr;
@@ -30,7 +46,7 @@ std::array<Function*, 2> bare_and_hooked(const char* name) {
 }
 
 template <class Function, class Launch>
-void compare(const char* name, Launch launch) {
+void compare(const char* name, Launch launch, const char* label = nullptr) {
     const auto sides = bare_and_hooked<Function>(name);
     std::array<std::vector<double>, 2> times;
     for (int batch = 0; batch < 1000; ++batch) {
@@ -39,8 +55,8 @@ void compare(const char* name, Launch launch) {
     }
     const auto bare = median(times[0]);
     const auto watched = median(times[1]);
-    std::printf("  %-26s bare %7.1f ns, watched %7.1f ns: %+6.1f ns, %.3f times\n", name, bare, watched, watched - bare,
-                watched / bare);
+    std::printf("  %-26s bare %7.1f ns, watched %7.1f ns: %+6.1f ns, %.3f times\n", label ? label : name, bare, watched,
+                watched - bare, watched / bare);
 }
 
 }  // namespace
@@ -67,4 +83,21 @@ int main() {
             2U + i % 7 * 2, 1, 1, threads(i), 1, 1, 0, nullptr, &cluster, has_clusters != 0 ? 1U : 0U};
         return launch(&config, kernels[i % kernel_count], values.data(), nullptr);
     });
+
+    // No two of these launches are alike. The offsets come in no order, so few are the hardest yet.
+    constexpr unsigned places = 1 << 20;
+    auto* const writer = load_writer();
+    const auto buffer = allocate(std::size_t{128} * places);
+    for (const std::string_view changed :
+         {"a new step each time", "a new pointer each time", "a new offset each time"}) {
+        unsigned count = 0;
+        const auto launch_new = [&](auto* launch, int /*i*/) {
+            const auto place = ++count * 2654435761U % places;
+            auto pointer = buffer + (changed.starts_with("a new pointer") ? std::size_t{128} * place : 0);
+            auto offset = changed.starts_with("a new offset") ? 32 * place : 0;
+            std::array<void*, 3> arguments{&pointer, &offset, &count};
+            return launch(writer, 1, 1, 1, 32, 1, 1, 0, nullptr, arguments.data(), nullptr);
+        };
+        compare<decltype(cuLaunchKernel)>("cuLaunchKernel", launch_new, std::string{changed}.c_str());
+    }
 }

@@ -206,7 +206,7 @@ __global__ void histogram(const char* text, int n, unsigned* bins) {
 template <Bug B>
 bool run_histogram() {
     int n = 3000001;
-    std::vector<char> format(n);
+    std::vector<char> text(n);
     std::vector<unsigned> want(256);
     unsigned *other = upload(std::vector<unsigned>(1024)), *bins = upload(want);
     for (int i = 0; i < n; ++i) want[(unsigned char)(text[i] = i % 1000 == 777 ? 0xc3 : 'a' + i % 26)]++;

@@ -109,7 +109,9 @@ def test_one_run_finds_each_kind_of_access():
         assert (name, sums.get(name), findings[name]["rule"]) == (name, total, rule)
         assert words in findings[name]["message"]
     assert findings["in_function"]["witness"]["location"]["line"] == marked_line(SOURCE, "element_of")
-    assert causes(report) == dict.fromkeys(expected, "gpu")
+    # With no dry run, nothing checks the shared accesses whose place is certain.
+    assert (causes(report)["scatter"], causes(report)["in_shared"]) == ("gpu", "dry-runs-off")
+    assert causes(checked("each_kind", "gpu_checks")[1]) == dict.fromkeys(expected, "gpu")
 
 
 def test_a_debug_build_is_checked_too():

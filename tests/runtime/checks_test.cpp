@@ -97,6 +97,20 @@ TEST_CASE("grid-too-small waits for the next launch, which may do the rest") {
     CHECK(rules_with(false) == Ids{"grid-too-small"});
 }
 
+TEST_CASE("grid-too-small: a library's kernel does the rest only if it gets a pointer to that") {
+    const auto rules_with = [](std::uint64_t offset, std::uint64_t count) {
+        Process process;
+        const auto buffer = process.allocate(8 * 100);
+        process.launch(process.load(fill_from), {{3}, {32}}, {buffer, 100, 0, 0});
+        process.launch(process.load(fill_from, "/site-packages/torch/libtorch_cuda.so"), one_warp,
+                       {buffer + offset, count, 0, 0});
+        process.end();
+        return process.rules();
+    };
+    CHECK(rules_with(8 * 96, 4).empty());
+    CHECK(rules_with(0, 99) == Ids{"grid-too-small"});
+}
+
 TEST_CASE("stale-handle: a stream is used after it was destroyed") {
     Process process;
     const HandleCheck check{process.check};

@@ -26,9 +26,9 @@ struct Process {
     }
 
     // Of a module with one kernel, each of whose parameters has 8 bytes.
-    const void* load(const std::string& ptx) {
+    const void* load(const std::string& ptx, const std::string& library = "app") {
         const auto* handle = &handles.emplace_back();
-        const auto image = std::make_shared<Image>("app", ptx);
+        const auto image = std::make_shared<Image>(library, ptx);
         auto kernel = image->read([](ImageCode& code) { return code.declared("k", {9, 0}); }).value().value();
         state.kernels.loaded(handle, image);
         const auto loaded = state.kernels.handed_out(handle, HandleKind::function, handle, "k").kernel;
@@ -42,7 +42,7 @@ struct Process {
         return stream;
     }
 
-    void launch(const void* kernel, Launch shape, std::vector<std::uint64_t> arguments, CUstream stream = nullptr) {
+    Digest launch(const void* kernel, Launch shape, std::vector<std::uint64_t> arguments, CUstream stream = nullptr) {
         std::vector<void*> places;
         places.reserve(arguments.size());
         for (auto& argument : arguments) places.push_back(&argument);
@@ -54,6 +54,7 @@ struct Process {
         dry_runs.on(accepted);
         hazards.on(accepted);
         if (accepted.was_dry_run) ++dry_runs_in_calls;
+        return accepted.digest.value_or(Digest{});
     }
 
     void transfer(CUstream stream, Extent to, std::optional<std::uint64_t> from = {}) {

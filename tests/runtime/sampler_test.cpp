@@ -86,6 +86,18 @@ TEST_CASE("the hardest launch that was passed over is dry-run at the next wait, 
     CHECK(report.coverage.at(0).launches - report.coverage.at(0).launches_checked == 3);
 }
 
+TEST_CASE("a launch that is dry-run late is not blamed for reaching a buffer that has been freed since") {
+    Process process;
+    const auto* kernel = process.load(fill_from);
+    spend_steps(process, kernel);
+    const auto base = process.allocate(256);
+    const auto target = process.allocate(256);
+    process.launch(kernel, blocks_for(32), {base, 32, (target - base) / 8, 0});
+    process.state.memory.freed(target, 1, process.state.clock.tick(), {process.state.clock.tick()});
+    CHECK(process.end().coverage.at(0).bounds.cause == "base-pointer");
+    CHECK(process.rules().empty());
+}
+
 TEST_CASE("a kernel whose only passed-over launch is dry-run after all has no gap") {
     Process process;
     spend_steps(process, process.load(fill_from));
@@ -121,6 +133,16 @@ TEST_CASE("a kernel that has spent its share leaves steps for another") {
     CHECK(process.rules() == Rules{"buffer-overrun"});
 }
 
+TEST_CASE("a thread knows nearly all launches of a long loop again, with no lock") {
+    Process process;
+    const auto* kernel = process.load(fill_from);
+    const auto buffer = process.allocate(256 * 1000);
+    std::vector<Digest> digests(1000);
+    for (std::uint64_t i = 0; i < 1000; ++i)
+        digests[i] = process.launch(kernel, blocks_for(32), {buffer + 256 * i, 32, 0, 0});
+    CHECK(std::ranges::count_if(digests, [&](Digest each) { return process.log.samples.repeats_nearby(each); }) > 980);
+}
+
 TEST_CASE("--require-checked passes over nothing") {
     Process process{Sampler::Mode::thorough};
     const auto* kernel = process.load(fill_from);
@@ -141,7 +163,7 @@ TEST_CASE("whatever is called followed gives no new finding with sampling off, i
             "setp.lt.u64 %q, %i, %a; xor.b64 %i, %i, 21; mad.lo.u64 %at, %i, 8, %p; @%q st.global.u64 [%at], %c;"),
         kernel_with("mad.lo.u64 %at, %i, 8, %p; mad.lo.u64 %b, %a, 8, %p; setp.lt.u64 %q, %at, %b; @%q st.global.u64 "
                     "[%at], %c;")};
-    const char* const wanted = std::getenv("ORDERS");
+    const char* const wanted = std::getenv("LAUNCHCHECK_CLAIM_ORDERS");
     std::map<std::pair<bool, bool>, int> outcomes;  // By whether it was followed, and whether it has a mistake.
     for (unsigned seed = 0; seed < (wanted ? std::stoul(wanted) : 150); ++seed) {
         const auto report_in = [&](Sampler::Mode mode) {
@@ -169,8 +191,8 @@ TEST_CASE("whatever is called followed gives no new finding with sampling off, i
         INFO("seed ", seed);
         CHECK(coverage.launches == whole.coverage.at(0).launches_checked);
         CHECK(coverage.launches - coverage.launches_checked == sampled.totals.launches_passed_over);
-        if (!coverage.is_gap()) CHECK(sampled.findings.size() == whole.findings.size());
-        ++outcomes[{!coverage.is_gap(), !whole.findings.empty()}];
+        if (!coverage.bounds.is_gap()) CHECK(sampled.findings.size() == whole.findings.size());
+        ++outcomes[{!coverage.bounds.is_gap(), !whole.findings.empty()}];
     }
     if (wanted)
         MESSAGE(outcomes[{true, true}], " followed with a mistake, ", outcomes[{true, false}], " without, and ",

@@ -1,6 +1,5 @@
 #include "dryrun/engine/addressing.h"
 
-#include <algorithm>
 #include <utility>
 
 namespace launchcheck::ptx {

@@ -1,13 +1,11 @@
 #include "dryrun/engine/engine.h"
 
-#include <algorithm>
 #include <map>
 #include <set>
 #include <utility>
 #include <vector>
 
 #include "dryrun/engine/execution.h"
-#include "dryrun/engine/machine.h"
 
 namespace launchcheck::ptx {
 namespace {

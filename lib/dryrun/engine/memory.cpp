@@ -1,7 +1,6 @@
 #include "dryrun/engine/memory.h"
 
 #include <algorithm>
-#include <array>
 
 #include "model/arguments.h"
 #include "model/text.h"
@@ -83,7 +82,8 @@ Areas::Areas(const Scene& scene) : scene_{scene} {
         } else if (area.space == Space::parameters) {
             area.size = parameter_bytes(scene.program.parameters);
         }
-        if (area.size.value_or(0) != 0) by_base_[area.base] = static_cast<std::uint16_t>(areas_.size() - 1);
+        if (area.size.value_or(0) != 0)
+            places_.insert({area.base, *area.size, static_cast<std::uint16_t>(areas_.size() - 1)});
     }
 }
 
@@ -94,7 +94,7 @@ std::uint16_t Areas::add_buffer(Bits address, std::optional<std::uint32_t> argum
     areas_.push_back({Space::global, buffer->base, buffer->size, nullptr, argument,
                       array == scene_.arrays.end() ? nullptr : &*array, buffer->is_tensor});
     const auto number = static_cast<std::uint16_t>(areas_.size() - 1);
-    by_base_.try_emplace(buffer->base, number);
+    if (buffer->size != 0 && !places_.holder_of(buffer->base)) places_.insert({buffer->base, buffer->size, number});
     return number;
 }
 
@@ -105,10 +105,7 @@ std::uint16_t Areas::of_argument(std::uint32_t offset, Bits pointer) {
 }
 
 std::uint16_t Areas::holding(Bits address, Space space) {
-    if (const auto after = by_base_.upper_bound(address); after != by_base_.begin()) {
-        const auto number = std::prev(after)->second;
-        if (address - areas_[number].base < areas_[number].size) return number;
-    }
+    if (const auto* place = places_.holder_of(address)) return place->area;
     if ((space != Space::generic && space != Space::global) || searches_left_ == 0) return 0;
     --searches_left_;
     return add_buffer(address, std::nullopt);

@@ -77,7 +77,12 @@ private:
 
     const Scene& scene_;
     std::deque<Area> areas_{1};
-    std::map<Bits, std::uint16_t> by_base_;
+    struct Place {
+        Bits base = 0;
+        std::uint64_t size = 0;
+        std::uint16_t area = 0;
+    };
+    RangeMap<Place> places_;
     std::map<std::uint32_t, std::uint16_t> by_argument_;
     std::uint32_t shared_bytes_ = 0;
     int searches_left_ = 256;  // Each may add an area, and a kernel with wild pointers would add thousands.

@@ -1,7 +1,6 @@
 #include "runtime/checks/calls.h"
 
 #include <csignal>
-#include <vector>
 
 #include "callsite/ownership.h"
 #include "driver/queries.h"

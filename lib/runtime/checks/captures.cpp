@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <vector>
 
-#include "rules/calls.h"
-
 namespace launchcheck {
 
 namespace {

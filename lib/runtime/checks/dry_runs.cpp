@@ -18,6 +18,7 @@ struct GivenLaunch {
     const std::string& symbol;
     const Launch& launch;
     const Arguments& arguments;
+    bool is_own = true;
 };
 
 // The pointers into the buffer, and the numbers that are small enough to be a place in it.
@@ -64,6 +65,8 @@ bool is_continuation(const GivenLaunch& next, const GivenLaunch& last, Extent bu
     const bool takes_any_number = base_name(demangled(next.symbol)) == base_name(demangled(last.symbol)) ||
                                   is_sized_for_a_tail(next.launch, last.launch);
     return std::ranges::any_of(now, [&](std::uint64_t value) {
+        // A library's kernel knows nothing of the grid before it. It is told where to start by a pointer alone.
+        if (!next.is_own && !buffer.holds(value)) return false;
         return !before.contains(value) && (takes_any_number || tells_where(value, last.launch, before));
     });
 }
@@ -128,15 +131,26 @@ void show_allocation(const State& state, Outcome& outcome) {
     if (site.location()) finding.related.push_back({"The buffer was allocated here.", site.location()});
 }
 
+// A pointer with no access in its own buffer may be a base for offsets into another, which has been freed since.
+void excuse_base_pointers(Outcome& outcome, const Sampler::Choice& choice) {
+    const auto overrun = std::ranges::find(outcome.findings, rule::buffer_overrun.id, &Finding::rule);
+    const auto is_used = [&](const Sampler::Choice::Pointer& pointer) {
+        return std::ranges::count(outcome.footprint.ranges, pointer.offset, &AccessRange::pointer) != 0;
+    };
+    if (overrun == outcome.findings.end() || std::ranges::all_of(choice.pointers, is_used)) return;
+    outcome = {.gap = Gap{Reason::base_pointer}, .steps = outcome.steps};
+}
+
 // Dry-runs a launch that the sampler has chosen, and keeps what that teaches.
 Outcome run_chosen(const Check& check, KernelRecord& record, const Snapshot& snapshot, const Arguments& arguments,
-                   const Sampler::Choice& choice) {
+                   const Sampler::Choice& choice, bool has_memory_changed = false) {
     const auto start = std::chrono::steady_clock::now();
     const auto& identity = identity_of(check, record);
     auto outcome = [&] {
         const CheckUnderWay under_way{check.journal.counts(), snapshot.kernel.symbol};
         return dry_run(snapshot);
     }();
+    if (has_memory_changed) excuse_base_pointers(outcome, choice);
     keep_foreseen(record, snapshot.launch, outcome.foreseen);
     if (outcome.overrun) show_allocation(check.state, outcome);
     check.sampler.learn(record.samples, choice, snapshot, outcome);
@@ -231,7 +245,7 @@ void DryRunCheck::count_waiting() {
     if (is_waiting_.exchange(is_waiting) != is_waiting) state.slow_path_holds += is_waiting ? 1 : -1;
 }
 
-void DryRunCheck::settle_waiting(const event::KernelAccepted& next) {
+void DryRunCheck::judge_waiting(const event::KernelAccepted& next, bool is_own) {
     const auto& call = next.attempt.call;
     const auto arguments = arguments_of(call, next.known->kernel);
     const auto stream = state.key_of(call.stream);
@@ -240,7 +254,7 @@ void DryRunCheck::settle_waiting(const event::KernelAccepted& next) {
     for (auto entry = waiting_.begin(); entry != waiting_.end();) {
         auto& waiting = entry->second;
         const auto& last = waiting.found;
-        const bool is_taken_up = is_continuation({next.record->kernel.symbol, call.launch, arguments},
+        const bool is_taken_up = is_continuation({next.record->kernel.symbol, call.launch, arguments, is_own},
                                                  {last.symbol, last.launch, last.arguments}, waiting.buffer);
         const bool is_over = entry->first == stream || is_taken_up || --waiting.launches_left == 0;
         if (is_over && !is_taken_up) due.push_back(std::move(waiting.found));
@@ -280,11 +294,12 @@ void DryRunCheck::hold(const event::KernelAccepted& accepted, Sampler::Choice ch
     const auto& call = accepted.attempt.call;
     const bool is_instrumented = accepted.attempt.stand_in.has_value();
     auto run = [this, record = accepted.record, known = accepted.known, launch = call.launch, is_instrumented,
-                arguments = std::move(arguments), trace = state.tracer.here(call.handle)](const Sampler::Choice& due) {
+                memory = state.memory.digest(), arguments = std::move(arguments),
+                trace = state.tracer.here(call.handle)](const Sampler::Choice& due) {
         const auto kernel = record->as_launched(launch, *known);
         const auto snapshot =
             snapshot_of(state, identity_of(*this, *record), {launch, kernel, record->device}, arguments, due);
-        auto outcome = run_chosen(*this, *record, snapshot, arguments, due);
+        auto outcome = run_chosen(*this, *record, snapshot, arguments, due, state.memory.digest() != memory);
         if (is_instrumented && outcome.for_gpu_checks.has_bad_access) return;
         std::erase_if(outcome.findings, [](const Finding& each) { return each.rule == rule::grid_too_small.id; });
         static const Trace unknown;
@@ -300,11 +315,11 @@ void DryRunCheck::on(event::KernelAccepted& accepted) {
     auto& samples = record.samples;
     const auto& known = *accepted.known;
     if (call.launch.graph_node && breaks_a_rule({call.launch, known.kernel, *known.device})) return;
-    if (is_waiting_ && !call.launch.graph_node) settle_waiting(accepted);
-
     const auto& identity = introduced(*this, record);
+    if (is_waiting_ && !call.launch.graph_node) judge_waiting(accepted, identity.is_own);
+
     const bool reads_layouts = sampler.needs_layouts(samples);
-    const bool is_repeat = accepted.digest && accepted.log->samples.repeats(*accepted.digest);
+    const bool is_repeat = accepted.digest && accepted.log->samples.repeats_nearby(*accepted.digest);
     if (!samples.is_dry_run || (is_repeat && !reads_layouts)) {
         sampler.count_checked(samples);
     } else {

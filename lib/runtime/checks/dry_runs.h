@@ -5,7 +5,6 @@
 #include <deque>
 #include <map>
 #include <mutex>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -30,6 +29,10 @@ public:
     void on(const event::StreamAwaited& /*awaited*/) { sampler.run_held(false); }
     void on(const event::ContextAwaited& /*awaited*/) { sampler.run_held(false); }
     void on(const event::EventAwaited& /*awaited*/) { sampler.run_held(false); }
+    // A free that is not in stream order waits too. This comes before the state forgets the allocation.
+    void on(const event::Freed& freed) {
+        if (!freed.stream) sampler.run_held(false);
+    }
     void on(const event::Failure& failure);
     void on(const event::TimePassed& /*passed*/) { publish_counts(false); }
     void on(const event::Pausing& /*pausing*/) { catch_up(false); }
@@ -57,7 +60,7 @@ private:
 
     void hold(const event::KernelAccepted& accepted, Sampler::Choice choice, Arguments arguments);
     void deliver_outcome(event::KernelAccepted& accepted, Outcome outcome, const Arguments& arguments);
-    void settle_waiting(const event::KernelAccepted& next);
+    void judge_waiting(const event::KernelAccepted& next, bool is_own);
     void count_waiting();
     void deliver(Found found);
     void catch_up(bool is_end);

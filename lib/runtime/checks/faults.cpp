@@ -6,7 +6,6 @@
 #include <future>
 #include <thread>
 
-#include "driver/core_dumps.h"
 #include "rules/faults.h"
 #include "runtime/pending_launches.h"
 

@@ -1,14 +1,12 @@
 #include "runtime/checks/hazards.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "driver/launch_call.h"
 #include "frameworks/cupy.h"
 #include "frameworks/pytorch.h"
 #include "model/symbol.h"
 #include "runtime/checks/dry_runs.h"
-#include "runtime/checks/earlier_work.h"
 
 namespace launchcheck {
 namespace {

@@ -2,10 +2,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <mutex>
-#include <set>
-#include <string>
-#include <vector>
 
 #include "callsite/ownership.h"
 #include "driver/queries.h"

@@ -1,8 +1,6 @@
 // What the options that only look on report: --stats, --also-on and --verbose.
 #pragma once
 
-#include <map>
-#include <memory>
 #include <mutex>
 #include <set>
 #include <string>

@@ -1,7 +1,6 @@
 // Reads a kernel's code, finds out whose the kernel is, and keeps the coverage of the user's own kernels.
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>

@@ -1,7 +1,5 @@
 #include "runtime/kernels/images.h"
 
-#include <utility>
-
 #include "binary/cubin.h"
 
 namespace launchcheck {

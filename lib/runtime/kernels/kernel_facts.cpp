@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "driver/launch_call.h"
 #include "driver/queries.h"
 #include "errors/errors.h"
 #include "limits/check.h"

@@ -1,7 +1,5 @@
 #include "runtime/kernels/kernel_record.h"
 
-#include "limits/supported_devices.h"
-
 namespace launchcheck {
 
 namespace {

@@ -1,10 +1,7 @@
 #include "runtime/memory/memory_map.h"
 
 #include <algorithm>
-#include <iterator>
 #include <span>
-
-#include "model/digest.h"
 
 namespace launchcheck {
 namespace {
