@@ -40,13 +40,18 @@ void refused_unforeseen(std::string_view name, const LaunchCall& call, const Kno
 }
 
 void launched_anew(std::string_view name, const LaunchCall& call, const KnownKernel* known, Digest digest) {
-    auto* const log = this_thread.log;
-    if (log->samples.repeats_nearby(digest) ||
-        log->samples.repeats_nearby(the_analyser.load()->state().steering_digest(call, *known, digest)))
-        return log->samples.count_repeat(known->counter);
-    if (!log->samples.offers(known->counter, log->count())) return;
-    const event::Attempt attempt{.name = name, .call = call, .known = known, .is_predicted_good = true};
-    emit(event::LaunchNew{{.attempt = attempt, .log = log, .digest = digest}});
+    auto& current = *the_analyser.load();
+    auto& log = *this_thread.log;
+    const auto steering = current.state().steering_digest(call, *known, digest);
+    if (log.samples.repeats_nearby(digest) || log.samples.repeats_nearby(steering)) {
+        log.samples.count_checked(known->counter);
+    } else if (log.samples.passes_over_again(steering, log.count())) {
+        log.samples.count_passed_over(known->counter);
+        count(current, &Totals::launches_passed_over);
+    } else if (log.samples.offers(known->counter, log.count())) {
+        const event::Attempt attempt{.name = name, .call = call, .known = known, .is_predicted_good = true};
+        emit(event::LaunchNew{{.attempt = attempt, .log = &log, .digest = digest}});
+    }
 }
 
 }  // namespace launchcheck::hook

@@ -54,7 +54,7 @@ template <class Describe, class PassOn>
         launched_anew(name, describe(), known, digest);
         return result;
     }
-    log->samples.count_repeat(known->counter);
+    log->samples.count_checked(known->counter);
     return result;
 }
 

@@ -58,10 +58,13 @@ bool LaunchLogs::any() const {
     return !logs_.empty();
 }
 
-std::uint64_t LaunchLogs::repeats_of(std::uint16_t counter) const {
+Repeats LaunchLogs::repeats_of(std::uint16_t counter) const {
     const std::scoped_lock lock{mutex_};
-    std::uint64_t sum = 0;
-    for (const auto& log : logs_) sum += log.samples.repeats_of(counter);
+    Repeats sum;
+    for (const auto& log : logs_) {
+        const auto [checked, passed_over] = log.samples.repeats_of(counter);
+        sum = {sum.checked + checked, sum.passed_over + passed_over};
+    }
     return sum;
 }
 

@@ -136,7 +136,7 @@ public:
     void give_back(LaunchLog& log);
     bool any() const;
     // The sum of one of the threads' counters.
-    std::uint64_t repeats_of(std::uint16_t counter) const;
+    Repeats repeats_of(std::uint16_t counter) const;
     std::vector<LaunchLog::Contents> contents() const;
     // One thread's log after the other. `visit` returns whether to go on in that thread.
     bool newest_first(const LaunchLog::Visit& visit) const;

@@ -112,6 +112,14 @@ bool ThreadSamples::repeats_nearby(Digest digest) const {
     return false;
 }
 
+bool ThreadSamples::passes_over_again(Digest digest, std::uint64_t count) {
+    constexpr std::uint64_t retry_interval = 1009;  // A prime near the least that a dry run costs.
+    if (!repeats_nearby({~digest.value})) return false;
+    if (count < next_retry_) return true;
+    next_retry_ = count + retry_interval;
+    return false;
+}
+
 // A new tag takes its own slot, which the fast path reads. The tag that was there moves to a free slot of the group, or
 // else to one that changes with time. With a fixed order, the launches of a loop could keep driving each other out.
 void ThreadSamples::remember(Digest digest) {
@@ -208,7 +216,7 @@ void Sampler::earn(KernelSamples& kernel, const Offer& offer) {
     std::uint64_t launches = 1;
     if (auto* const thread = offer.thread) {
         budget_of(kernel).earn(offer.thread_launches - std::exchange(thread->credited_, offer.thread_launches));
-        const auto repeats = thread->repeats_of(kernel.counter);
+        const auto repeats = thread->repeats_of(kernel.counter).all();
         launches += repeats - std::exchange(thread->counts_->credited.at(kernel.counter), repeats);
     }
     kernel.spent_ -= std::min(kernel.spent_, launches);
@@ -286,6 +294,7 @@ Choice Sampler::choose(KernelSamples& kernel, const Offer& offer) {
         choice.steps = steps_for(kernel, offer.kind == Offer::Kind::node ? Occasion::wait : Occasion::launch);
         if (!choice.steps && kernel.counter != 0 && kernel.has_program_ && choice.launches != 0) {
             pass_over(kernel, choice);
+            if (offer.thread) offer.thread->remember({~offer.digests.back().value});
             choice.opens_a_gap = tally.launches == tally.checked + 1;
             choice.is_hardest = choice.is_hardest && offer.kind == Offer::Kind::launch;
         }
@@ -371,11 +380,11 @@ std::uint16_t Sampler::counters() const {
     return static_cast<std::uint16_t>(tallies_.size() - 1);
 }
 
-std::optional<KernelCoverage> Sampler::news_of(std::uint16_t counter, std::uint64_t repeats, bool is_end) {
+std::optional<KernelCoverage> Sampler::news_of(std::uint16_t counter, Repeats repeats, bool is_end) {
     const std::scoped_lock lock{mutex_};
     auto& tally = tallies_[counter];
-    const auto launches = tally.launches + repeats;
-    const auto checked = tally.checked + repeats;
+    const auto launches = tally.launches + repeats.all();
+    const auto checked = tally.checked + repeats.checked;
     // Another thread may have told of a later sum of repeats.
     if (launches < tally.told_launches || checked < tally.told_checked) return std::nullopt;
     const KernelCoverage news{.kernel = tally.kernel,

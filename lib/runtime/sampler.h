@@ -49,6 +49,14 @@ namespace launchcheck {
 // The parts of a kernel's arguments on which an address, a branch or a mask may depend. None has over 8 bytes.
 std::vector<Parameter> steering_arguments(const ptx::Program& program);
 
+// A kernel's launches that threads have counted by themselves.
+struct Repeats {
+    std::uint64_t checked = 0;
+    std::uint64_t passed_over = 0;
+
+    std::uint64_t all() const { return checked + passed_over; }
+};
+
 // One thread's part of the sampler. Only that thread changes it, with no lock.
 class ThreadSamples {
 public:
@@ -60,12 +68,16 @@ public:
     // The same, also where another launch has pushed the digest out of its own slot.
     bool repeats_nearby(Digest digest) const;
 
-    [[gnu::always_inline]] void count_repeat(std::uint16_t counter) {
-        const std::atomic_ref count{counts_->repeats[counter]};
-        count.store(count.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
-    }
+    // Whether this thread has made the launch before, and it was passed over. Now and then this is false all the same,
+    // so that the launch is offered again once steps have been earned. `count` is that of the thread's launches.
+    bool passes_over_again(Digest digest, std::uint64_t count);
+
+    [[gnu::always_inline]] void count_checked(std::uint16_t counter) { increment(counts_->checked[counter]); }
+    void count_passed_over(std::uint16_t counter) { increment(counts_->passed_over[counter]); }
     // For any thread.
-    std::uint64_t repeats_of(std::uint16_t counter) const { return std::atomic_ref{counts_->repeats[counter]}; }
+    Repeats repeats_of(std::uint16_t counter) const {
+        return {std::atomic_ref{counts_->checked[counter]}, std::atomic_ref{counts_->passed_over[counter]}};
+    }
 
     // Whether to offer a new launch, the thread's `count`th, of a kernel with this counter.
     bool offers(std::uint16_t counter, std::uint64_t count) const { return counter != 0 || count >= next_offer_; }
@@ -77,17 +89,23 @@ private:
     static constexpr std::size_t counters = 1 << 16;
 
     struct KernelCounts {
-        std::array<std::uint64_t, counters> repeats;
+        std::array<std::uint64_t, counters> checked;
+        std::array<std::uint64_t, counters> passed_over;
         std::array<std::uint64_t, counters> credited;  // The repeats that have earned their steps.
     };
 
     static std::size_t slot_of(Digest digest) { return digest.value >> (64 - slot_bits); }
     static std::uint32_t tag_of(Digest digest) { return static_cast<std::uint32_t>(digest.value >> (32 - slot_bits)); }
 
+    [[gnu::always_inline]] static void increment(std::uint64_t& count) {
+        const std::atomic_ref shared{count};
+        shared.store(shared.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+    }
     void remember(Digest digest);
 
     std::unique_ptr<KernelCounts, decltype(&std::free)> counts_;
     std::uint64_t credited_ = 0;    // The thread's launches that have earned their steps.
+    std::uint64_t next_retry_ = 0;  // Of a launch that was passed over.
     std::uint64_t next_offer_ = 0;  // Of other people's kernels.
     std::array<std::uint32_t, 1 << slot_bits> tags_{};
 };
@@ -196,7 +214,7 @@ public:
     std::uint16_t counters() const;
     // The kernel's name, and the launches that have been counted since the last answer. `repeats` is the sum over all
     // threads. Until the end there is no answer unless the counts have grown by an eighth, or a gap has come or gone.
-    std::optional<KernelCoverage> news_of(std::uint16_t counter, std::uint64_t repeats, bool is_end);
+    std::optional<KernelCoverage> news_of(std::uint16_t counter, Repeats repeats, bool is_end);
 
     // The rest says which work is compared with earlier work. First, for a launch of a kernel with footprints.
     bool is_among_first(const KernelSamples& kernel) const;

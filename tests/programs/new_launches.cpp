@@ -151,6 +151,12 @@ void late_argument() {
     }
 }
 
+// More shapes than the budget lasts for, each many times.
+void cycle() {
+    const auto buffer = buffer_of(2000 * block_bytes);
+    for (unsigned i = 0; i < iterations; ++i) fill(1 + i % 2000, buffer, threads * (1 + i % 2000));
+}
+
 void killed_among_shapes() {
     shapes<false>();
     std::abort();
@@ -196,6 +202,7 @@ int main(int argc, char** argv) {
                          {"other_thread", other_thread},
                          {"last_offset", last_offset},
                          {"late_argument", late_argument},
+                         {"cycle", cycle},
                          {"killed_among_shapes", killed_among_shapes},
                          {"killed", killed}});
 }

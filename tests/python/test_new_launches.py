@@ -66,6 +66,13 @@ def test_launches_that_were_passed_over_are_counted_unless_each_must_be_checked(
     assert (status, rules(report), report["coverage"][0]["launches_checked"]) == (0, [], 3001)
 
 
+def test_repeats_of_a_launch_that_was_passed_over_are_counted_too():
+    report = watched(NEW, "cycle")[1]
+    (entry,) = report["coverage"]
+    assert (entry["launches"], entry["launches_checked"] < 10000) == (20000, True)
+    assert entry["launches_checked"] + report["summary"]["launches_passed_over"] == 20000
+
+
 def test_a_process_that_is_killed_still_tells_of_the_launches_that_it_passed_over():
     report = watched(NEW, "killed_among_shapes")[1]
     assert (report["summary"]["launches_passed_over"] > 19000, report["coverage"][0]["cause"]) == (True, "passed-over")
