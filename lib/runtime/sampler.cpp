@@ -13,7 +13,7 @@ namespace {
 
 using Choice = Sampler::Choice;
 
-// A process's budget for the user's own kernels takes about 0.15 s to spend.
+// A process's budget for the user's own kernels takes about 0.1 s to spend.
 constexpr std::uint64_t own_steps = 5 * usual_steps;
 constexpr std::uint64_t steps_for_a_run = 1000;  // What a dry run costs beside its steps.
 constexpr std::uint64_t steps_for_parsing = 4000;

@@ -49,7 +49,11 @@ def wait_until(condition):
 def test_a_kernel_that_never_ends_is_partly_checked(kernel, options):
     launch = [program("launch_typed"), FILES / "images/idioms.ptx", kernel, 1, 256, 0, "buffer:4000"]
     status, report = watched(*options, *launch)
-    assert (status, rules(report), report["coverage"][0]["bounds"].get("cause")) == (0, [], None if options else "endless-loop")
+    assert (status, rules(report), report["coverage"][0]["bounds"].get("cause")) == (
+        0,
+        [],
+        None if options else "endless-loop",
+    )
 
 
 def test_a_read_before_the_parameters_does_not_hide_an_overrun():

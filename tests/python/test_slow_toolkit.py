@@ -49,9 +49,9 @@ def test_the_ptx_that_its_driver_takes_is_known(newest):
 
 
 def test_occupancy_agrees_with_its_calculator(newest):
-    libraries = [BUILD / f"lib/liblaunchcheck_{each}.a" for each in ("rules", "limits", "devices", "json", "errors", "model")]
+    libraries = [BUILD / f"lib/liblaunchcheck_{each}.a" for each in ("limits", "devices", "json", "errors", "model")]
     flags = ["-std=c++20", "-DDOCTEST_CONFIG_IMPLEMENT_WITH_MAIN", f"-I{newest}/include", f"-I{REPOSITORY}/lib"]
-    succeed("g++", *flags, REPOSITORY / "tests/rules/occupancy_test.cpp", *libraries)
+    succeed("g++", *flags, REPOSITORY / "tests/limits/occupancy_test.cpp", *libraries, "-Wl,--gc-sections")
     assert "SUCCESS" in succeed("./a.out")
 
 

@@ -42,7 +42,9 @@ def test_it_names_each_runtime_and_whether_cupti_was_opened_for_it():
     assert re.search(r"^runtime: one for CUDA 12 in \S+/fake_static_12, which refuses .* and needs CUPTI$", old, re.M)
     assert re.search(r"^layer: CUPTI is open, through \S+/fake/cupti/libcupti.so.13$", old, re.M)
     assert "layer: cuLaunchKernel is handed out by cuGetProcAddress" in old
-    assert "layer: CUPTI is shut, since --cupti is off" in log_of("--cupti", "off", program("fake_static_12"), "product")
+    assert "layer: CUPTI is shut, since --cupti is off" in log_of(
+        "--cupti", "off", program("fake_static_12"), "product"
+    )
     shared = log_of(program("fake_shared_13"), "product")
     assert re.search(r"^runtime: shared, \S+/libcudart.so.13$", shared, re.M)
     assert "CUPTI is" not in shared
