@@ -8,13 +8,13 @@
 namespace launchcheck {
 namespace {
 
-constexpr std::string_view image = "the kernel's binary";
+constexpr std::string_view of_binary = "the kernel's binary";
 
 // required-block
 
 Verdict judge_required_block(const LaunchFacts& facts) {
     const auto& required = facts.kernel.required_block;
-    if (!required) return facts.kernel.image_read ? pass : lacks(image);
+    if (!required) return facts.kernel.image_read ? pass : lacks(of_binary);
     if (!device_allows_block(facts) || effective_block(facts) == *required) return pass;
     return broken(Stage::block, facts.launch.block.volume(), required->volume(), Unit::threads);
 }
@@ -31,7 +31,7 @@ Explanation explain_required_block(const LaunchFacts& facts, Measure measure) {
 
 Verdict judge_launch_bounds(const LaunchFacts& facts) {
     const auto& bounds = facts.kernel.launch_bounds;
-    if (!bounds) return facts.kernel.image_read ? pass : lacks(image);
+    if (!bounds) return facts.kernel.image_read ? pass : lacks(of_binary);
     if (!device_allows_block(facts)) return pass;
     return at_most(Stage::block, facts.launch.block.volume(), *bounds, Unit::threads);
 }

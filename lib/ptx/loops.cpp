@@ -238,7 +238,7 @@ void study_loops(Program& program, const std::vector<bool>& steering) {
         for (const auto reg : loop.counters) slice.add_register(reg);
         slice.add_deciding_branches();
         loop.watched[Loop::course] = slice.to_watch();
-        for (const auto& [block, access] : accesses) slice.add_access(block, *access);
+        for (const auto& [block, each] : accesses) slice.add_access(block, *each);
         slice.add_deciding_branches();
         const auto all = slice.to_watch();
         std::ranges::set_difference(all, loop.watched[Loop::course], std::back_inserter(loop.watched[Loop::addresses]));

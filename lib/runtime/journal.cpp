@@ -115,7 +115,7 @@ void Journal::add_blind_spot(const std::string& blind_spot) {
     save_early();
 }
 
-void Journal::add_coverage(KernelCoverage entry) {
+void Journal::add_coverage(const KernelCoverage& entry) {
     const std::scoped_lock lock{mutex_};
     if (!tally_.add(entry)) return;
     // This process's record is all that `run` has to go by, and a kernel that is missing there would pass for checked.

@@ -26,7 +26,7 @@ public:
     // A finding that counts only if the process ends abruptly before the next call of this.
     void set_last_words(std::optional<Finding> finding);
     void add_blind_spot(const std::string& blind_spot);
-    void add_coverage(KernelCoverage entry);
+    void add_coverage(const KernelCoverage& entry);
     void add_source_times(const SourceTimes& times);
     void add_provider(const std::string& name);
 

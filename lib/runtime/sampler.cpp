@@ -387,9 +387,9 @@ std::optional<KernelCoverage> Sampler::news_of(std::uint16_t counter, Repeats re
     const auto checked = tally.checked + repeats.checked;
     // Another thread may have told of a later sum of repeats.
     if (launches < tally.told_launches || checked < tally.told_checked) return std::nullopt;
-    const KernelCoverage news{.kernel = tally.kernel,
-                              .launches = launches - tally.told_launches,
-                              .launches_checked = checked - tally.told_checked};
+    KernelCoverage news{.kernel = tally.kernel,
+                        .launches = launches - tally.told_launches,
+                        .launches_checked = checked - tally.told_checked};
     const bool is_due = is_end || news.launches > tally.told_launches / 8 ||
                         (launches > checked) != (tally.told_launches > tally.told_checked);
     if (!is_due || news.launches + news.launches_checked == 0) return std::nullopt;

@@ -135,8 +135,8 @@ TEST_CASE("a shared access is checked if its index, or whether it happens, depen
              "@%p0 call outer, ();",
              "{ .param .b32 a; st.param.b32 [a], X; call stores_if, (a); }",
              "{ .param .b32 a; st.param.b32 [a], X; call exits_if, (a); } STORE",
-             "{ .param .b32 a, b; st.param.b32 [a], X; call (b), chooses, (a); ld.param.b32 %r3, [b]; }"
-             "add.u32 %r2, %r2, %r3; STORE",
+             ("{ .param .b32 a, b; st.param.b32 [a], X; call (b), chooses, (a); ld.param.b32 %r3, [b]; }"
+              "add.u32 %r2, %r2, %r3; STORE"),
          }) {
         INFO(body);
         const auto unsure = shared_plan(replaced("setp.eq.u32 %p0, X, 0;" + body, "X", "%r8"));
@@ -181,7 +181,8 @@ TEST_CASE("a shared access that can have no check is left to the dry run, or nam
         const std::string either = "cvta.shared.u64 %d3, tile; setp.eq.u32 %p1, %r1, 0; selp.b64 %d3, %d3, %d0, %p1;";
         const auto sure = shared_plan(either + access);
         CHECK((sure.leaves_shared_accesses && !sure.unchecked));
-        const auto gap = shared_plan(either + "setp.eq.u32 %p0, %r8, 0; @%p0 ret;" + access).unchecked.value();
+        const auto gap =
+            shared_plan(format("{}setp.eq.u32 %p0, %r8, 0; @%p0 ret;{}", either, access)).unchecked.value();
         CHECK(gap.cause == Reason::gpu_instruction);
         CHECK(gap.instruction == access.substr(0, access.find(' ')));
     }

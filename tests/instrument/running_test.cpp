@@ -126,8 +126,8 @@ TEST_CASE("an instrumented kernel stops a shared access that is bad under a bran
          {"@!%p0 st.shared.u32 [%r2], 1;", "@%p0 bra over; atom.shared.add.u32 %r3, [%r2], 1; over:",
           "@%p0 ret; cvt.u64.u32 %d3, %r2; cvta.shared.u64 %d3, %d3; st.u32 [%d3], 1;",
           "@%p0 st.shared.u32 [tile+64], 1; @%p0 st.shared.u32 [tile+60], 1;",
-          "mov.u32 %r3, 0; again: st.shared.u32 [%r2], 1; add.u32 %r2, %r2, 4; add.u32 %r3, %r3, 1;"
-          "setp.lt.u32 %p1, %r3, %r8; @%p1 bra again;"}) {
+          ("mov.u32 %r3, 0; again: st.shared.u32 [%r2], 1; add.u32 %r2, %r2, 4; add.u32 %r3, %r3, 1;"
+           "setp.lt.u32 %p1, %r3, %r8; @%p1 bra again;")}) {
         INFO(access);
         const auto both = run_both(start + access, ".shared .align 4 .b8 tile[64];");
         CHECK(both.kernel.culprits != 0);

@@ -176,6 +176,7 @@ public:
         std::erase_if(uses_, [](const auto& each) { return !each.second.is_suspect; });
         if (uses_.empty()) return;
         recorders.reserve(uses_.size());
+        observers.reserve(uses_.size());
         for (const auto& [base, use] : uses_) observers.push_back(&recorders.emplace_back(machine, *use.area));
         bool has_gap = false;
         for (const auto block : blocks_) has_gap = has_gap || run_block(machine, {block, observers, most_steps}).gap;

@@ -375,8 +375,7 @@ void DryRunCheck::on(const event::Failure& failure) {
 void DryRunCheck::publish_counts(bool is_end) {
     for (int counter = sampler.counters(); counter > 0; --counter) {
         const auto index = static_cast<std::uint16_t>(counter);
-        if (auto news = sampler.news_of(index, state.logs.repeats_of(index), is_end))
-            journal.add_coverage(std::move(*news));
+        if (auto news = sampler.news_of(index, state.logs.repeats_of(index), is_end)) journal.add_coverage(*news);
     }
 }
 

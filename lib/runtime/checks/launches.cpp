@@ -155,7 +155,7 @@ void CoverageCheck::account_for(const std::string& symbol, const void* handle, c
     auto origin = origin_of(symbol, kernel.get());
     if (provider_of(origin, settings)) return;
     entry.kernel = std::move(origin.name);
-    journal.add_coverage(std::move(entry));
+    journal.add_coverage(entry);
 }
 
 void CoverageCheck::on(const event::KernelAccepted& accepted) {

@@ -189,7 +189,7 @@ void add_coverage(const Check& check, const KernelIdentity& identity, KernelCove
     if (news) entry.launches_checked = news->launches_checked;
     entry.kernel = identity.name;
     entry.location = identity.code->location;
-    check.journal.add_coverage(std::move(entry));
+    check.journal.add_coverage(entry);
 }
 
 }  // namespace launchcheck
