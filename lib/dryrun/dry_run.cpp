@@ -60,6 +60,7 @@ public:
         result_.race_gap = machine_.race_gap;
         add(*grid_too_small(machine_, result_.footprint.undone));
         result_.footprint.ranges = footprint_.ranges();
+        result_.footprint.reaches = footprint_.reaches;
         return std::move(result_);
     }
 
@@ -125,6 +126,7 @@ DryRun run_passes(Machine& machine, WrittenBuffers& buffers, std::uint64_t most_
             continue;
         }
         auto result = pass.conclude();
+        result.needed_values = depth == Depth::values;
         const bool may_hide_race = result.race_gap && result.race_gap->reason == Reason::race_in_skipped_iterations;
         if (!may_hide_race || !pass.could_run_all_iterations()) return result;
         machine.skips_iterations = false;

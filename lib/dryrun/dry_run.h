@@ -35,7 +35,8 @@ struct DryRun {
     std::optional<Gap> gap;
     std::optional<Gap> race_gap;  // What hides only races.
     Footprint footprint;
-    bool is_idle = false;  // Every thread that was run ended with no store.
+    bool needed_values = false;  // So the result may depend on what the kernel stores, and not on its addresses alone.
+    bool is_idle = false;        // Every thread that was run ended with no store.
     std::uint64_t steps = 0;
     std::uint64_t thread_instructions = 0;  // That were really run.
 };

@@ -150,6 +150,7 @@ Outcome dry_run(const Snapshot& snapshot) {
     outcome.gap = run.gap;
     outcome.race_gap = run.race_gap;
     outcome.footprint = std::move(run.footprint);
+    outcome.needed_values = run.needed_values;
     if (snapshot.code->program && !snapshot.given.scalars.empty()) {
         auto wrong = ptx::wrong_scalars(checker.scene_for(snapshot.launch), snapshot.given.scalars);
         if (wrong) outcome.findings.push_back(std::move(*wrong));
@@ -168,6 +169,7 @@ Outcome dry_run(const Snapshot& snapshot) {
         const auto& finding = outcome.findings.back();
         if (finding.rule == rule::buffer_overrun.id && witness.pointer && !witness.excess)
             outcome.overrun = witness.buffer;
+        if (finding.rule == rule::buffer_overrun.id) outcome.overrun_pointer = witness.pointer;
         const bool may_hang = finding.rule == rule::warp_mask.id || finding.rule == rule::divergent_barrier.id;
         if (outcome.foreseen.hang.empty() && may_hang && finding.severity != Severity::note)
             outcome.foreseen.hang = finding.message;

@@ -58,6 +58,8 @@ struct Outcome {
     std::optional<Gap> gap;
     std::optional<Gap> race_gap;
     Footprint footprint;
+    bool needed_values = false;                    // As in DryRun.
+    std::optional<std::uint32_t> overrun_pointer;  // With buffer-overrun, its place among the arguments.
     std::uint64_t steps = 0;
 
     KernelCoverage coverage(Asker asker) const {

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -106,8 +107,16 @@ struct Undone {
 
 // What a dry run has seen of a launch's work on its buffers. It counts from the pointers, so it also holds for a launch
 // that does the same in other buffers.
+// The bytes before a pointer, and from the pointer on.
+struct Reach {
+    std::uint64_t before = 0;
+    std::uint64_t after = 0;
+};
+
 struct Footprint {
     std::vector<AccessRange> ranges;
+    // By the pointer's place among the arguments. Unlike the ranges, this has the accesses that depend on data too.
+    std::map<std::uint32_t, Reach> reaches;
     std::optional<Undone> undone;
 };
 

@@ -164,6 +164,13 @@ void Sampler::begin(KernelSamples& kernel, const Introduction& introduction) {
     }
     kernel.steering = std::move(steering);
     kernel.has_program_ = is_dry_run && program;
+    kernel.orders_pointers_ =
+        program && std::ranges::any_of(program->code, [](const ptx::Instruction& each) {
+            const auto& type = each.form.type;
+            const bool is_ordering =
+                each.row->algebra == ptx::Algebra::comparison && each.row->mode == ptx::Mode::bound;
+            return is_ordering && type.bits == 64 && !type.is_signed && !type.is_float && !each.is_data;
+        });
     kernel.has_layouts_ = kernel.has_program_ && is_from_python && kernel.counter != 0;
     if (kernel.has_program_) budget_of(kernel).charge(steps_for_parsing);
     kernel.has_begun_ = true;
@@ -201,9 +208,21 @@ Choice Sampler::described(const KernelSamples& kernel, const Offer& offer) const
         const auto alias = std::ranges::find_if(choice.pointers, is_alias);
         key.add(~std::uint64_t{0} - (alias - choice.pointers.begin()));
         key.add(alias == choice.pointers.end() ? value % widest_alignment : value - alias->value);
+        for (const auto& earlier : choice.pointers) {
+            if (kernel.orders_pointers_) key.add(value < earlier.value ? 1 : 0);
+        }
         places.add(value);
         choice.pointers.push_back({field.offset, value, *bounds});
     }
+    Digest data{1};
+    std::size_t next = 0;
+    const std::string_view bytes = offer.arguments.bytes;
+    for (const auto [offset, size] : kernel.steering) {
+        if (next < offset && next < bytes.size()) data.add(bytes.substr(next, offset - next));
+        next = std::max<std::size_t>(next, offset + size);
+    }
+    data.add(bytes.substr(std::min(next, bytes.size())));
+    choice.data = data.value;
     if (mode_ == Mode::all) places.add(offer.arguments.bytes);
     choice.key = key.value;
     choice.exact_key = mixed(key.value, places.value + 1);
@@ -222,8 +241,8 @@ void Sampler::earn(KernelSamples& kernel, const Offer& offer) {
     kernel.spent_ -= std::min(kernel.spent_, launches);
 }
 
-bool Sampler::is_covered(const KernelSamples& kernel, const Choice& choice) {
-    const auto has_room = [](const Choice::Pointer& pointer, KernelSamples::Reach reach) {
+bool Sampler::is_covered(const KernelSamples& kernel, const Choice& choice, std::uint64_t data) {
+    const auto has_room = [](const Choice::Pointer& pointer, Reach reach) {
         return pointer.value - pointer.bounds.base >= reach.before &&
                pointer.bounds.end() - pointer.value >= reach.after;
     };
@@ -232,7 +251,7 @@ bool Sampler::is_covered(const KernelSamples& kernel, const Choice& choice) {
         return found != kernel.checked_.end() && std::ranges::equal(choice.pointers, found->second, has_room) &&
                (!choice.layouts || kernel.checked_.contains(mixed(key, *choice.layouts)));
     };
-    return (!choice.needs_exact_key && is_covered_by(choice.key)) || is_covered_by(choice.exact_key);
+    return (!choice.needs_exact_key && is_covered_by(choice.key + data)) || is_covered_by(choice.exact_key + data);
 }
 
 std::optional<std::uint64_t> Sampler::steps_for(const KernelSamples& kernel, Occasion occasion) {
@@ -285,7 +304,8 @@ Choice Sampler::choose(KernelSamples& kernel, const Offer& offer) {
     }
     auto& tally = tallies_[kernel.counter];
     tally.launches += choice.launches;
-    if (is_covered(kernel, choice)) {
+    const bool is_covered_for_any_data = is_covered(kernel, choice, 0);
+    if (is_covered_for_any_data || is_covered(kernel, choice, choice.data)) {
         tally.checked += choice.launches;
     } else {
         choice.strains = strains_of(kernel, offer, choice);
@@ -300,7 +320,8 @@ Choice Sampler::choose(KernelSamples& kernel, const Offer& offer) {
         }
         if (!choice.steps) return choice;
     }
-    for (const auto digest : offer.digests) offer.thread->remember(digest);
+    if (offer.thread) offer.thread->remember(offer.digests.front());
+    if (offer.thread && is_covered_for_any_data) offer.thread->remember(offer.digests.back());
     return choice;
 }
 
@@ -310,23 +331,15 @@ void Sampler::learn(KernelSamples& kernel, const Choice& choice, const Snapshot&
     const bool has_findings =
         std::ranges::any_of(outcome.findings, [](const Finding& each) { return each.severity != Severity::note; });
     bool is_exact = choice.needs_exact_key || has_findings;
-    std::vector<KernelSamples::Reach> needed;
+    std::vector<Reach> needed;
     for (const auto& [offset, value, bounds] : choice.pointers) {
-        const KernelSamples::Reach room{value - bounds.base, bounds.end() - value};
-        std::int64_t lowest = 0;
-        std::int64_t end = 0;
-        bool is_touched = false;
-        for (const auto& range : outcome.footprint.ranges) {
-            if (range.pointer != offset) continue;
-            lowest = std::min(lowest, range.lowest.distance);
-            end = std::max(end, range.highest.distance + range.highest.bytes);
-            is_touched = true;
-        }
+        const Reach room{value - bounds.base, bounds.end() - value};
+        const auto reach = outcome.footprint.reaches.find(offset);
+        const bool is_touched = reach != outcome.footprint.reaches.end();
         // A pointer that is only compared matters in its distance from the others.
         if (!is_touched && !outcome.gap) is_exact = true;
-        needed.push_back(has_findings ? room
-                                      : KernelSamples::Reach{std::min<std::uint64_t>(-lowest, room.before),
-                                                             std::min<std::uint64_t>(end, room.after)});
+        const auto [before, after] = has_findings ? room : is_touched ? reach->second : Reach{};
+        needed.push_back({std::min(before, room.before), std::min(after, room.after)});
     }
 
     // To copy the bounds of two buffers takes about as long as a step.
@@ -337,7 +350,7 @@ void Sampler::learn(KernelSamples& kernel, const Choice& choice, const Snapshot&
     if (outcome.gap && outcome.gap->reason == Reason::out_of_steps) kernel.ran_out_ = true;
     tallies_[kernel.counter].checked += choice.launches;
     if (kernel.checked_.size() >= most_kept) kernel.checked_.clear();
-    const auto key = is_exact ? choice.exact_key : choice.key;
+    const auto key = (is_exact ? choice.exact_key : choice.key) + (outcome.needed_values ? choice.data : 0);
     kernel.checked_[key] = std::move(needed);
     if (choice.layouts) kernel.checked_.try_emplace(mixed(key, *choice.layouts));
     if (choice.launches == 0) return;

@@ -2,7 +2,8 @@
 //
 // A launch needs no dry run if a checked launch stands for it. The two must have the same shape, and the same values in
 // the arguments that steer an address or a branch. Their pointers must be aligned alike, and the new launch's buffers
-// must have room for all that the checked launch touched. A repeat in the same memory is told by a hash, with no lock.
+// must have room for all that the checked launch touched. Where a race was judged by the values that are stored, the
+// other arguments must be the same too. A repeat in the same memory is told by a hash, with no lock.
 //
 // Any other launch is dry-run in its own call, as long as its kernel has spent less than half of the steps that the
 // process has left. So no kernel can starve the others. Each launch earns a step back.
@@ -123,15 +124,10 @@ public:
 private:
     friend class Sampler;
 
-    // The bytes that a launch needs before a pointer, and from the pointer on.
-    struct Reach {
-        std::uint64_t before = 0;
-        std::uint64_t after = 0;
-    };
-
     std::atomic<bool> has_begun_ = false;
     bool has_program_ = false;
     bool has_layouts_ = false;
+    bool orders_pointers_ = false;             // It may ask which of two pointers is the lower, as memmove does.
     std::atomic<std::uint64_t> launches_ = 0;  // Without those on the fast path.
 
     // The sampler's lock guards the rest.
@@ -173,7 +169,7 @@ public:
         std::optional<std::uint64_t> layouts;  // A digest of what Python has told.
         ThreadSamples* thread = nullptr;       // These three are for a launch.
         std::uint64_t thread_launches = 0;
-        std::span<const Digest> digests;  // By which the thread is to know the launch again.
+        std::span<const Digest> digests;  // Of the whole launch, and of its steering part.
     };
 
     struct Choice {
@@ -190,6 +186,7 @@ public:
         std::vector<Pointer> pointers;
         std::uint64_t key = 0;        // Of the shape, the steering numbers, and how the pointers are aligned.
         std::uint64_t exact_key = 0;  // Of the pointers' values too.
+        std::uint64_t data = 0;       // Of the other arguments.
         std::optional<std::uint64_t> layouts;
         bool needs_exact_key = false;
         std::uint64_t launches = 1;   // That it stands for, and that are not counted as checked yet.
@@ -251,7 +248,8 @@ private:
     Choice described(const KernelSamples& kernel, const Offer& offer) const;
     Budget& budget_of(const KernelSamples& kernel) { return kernel.counter != 0 ? own_ : others_; }
     void earn(KernelSamples& kernel, const Offer& offer);
-    static bool is_covered(const KernelSamples& kernel, const Choice& choice);
+    // `data` is 0 to ask for a checked launch that stands for any data.
+    static bool is_covered(const KernelSamples& kernel, const Choice& choice, std::uint64_t data);
     std::optional<std::uint64_t> steps_for(const KernelSamples& kernel, Occasion occasion);
     Choice* held_choice(const KernelSamples& kernel);
     void pass_over(KernelSamples& kernel, Choice& choice);

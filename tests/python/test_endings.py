@@ -109,6 +109,7 @@ def test_a_long_wait_that_ends_leaves_nothing(env):
 
 
 @pytest.mark.gpu
+@pytest.mark.alone  # Other processes on the GPU can hold its work up for over a second.
 def test_work_that_advances_is_no_hang(gpu):
     assert rules(watched("--hang-timeout", 1, ENDINGS, "slow_then_killed", 500, env=gpu)[1]) == []
 

@@ -70,6 +70,54 @@ TEST_CASE("a pointer that is only compared counts by its distance from the other
     CHECK(process.rules() == Rules{"buffer-overrun"});
 }
 
+TEST_CASE("an access that depends on data needs room too") {
+    Process process;
+    const auto* kernel =
+        process.load(kernel_with("mad.lo.u64 %at, %i, 8, %p; ld.global.u64 %b, [%at]; setp.ne.u64 %q, %b, 0; "
+                                 "@%q st.global.u64 [%at+256], %b;"));
+    for (const std::uint64_t bytes : {512, 504})
+        process.launch(kernel, blocks_for(32), {process.allocate(bytes), 0, 0, 0});
+    CHECK(process.end().coverage.at(0).bounds.cause == "branch-on-data");
+}
+
+TEST_CASE("a launch whose threads store equal values to one place stands for no other data") {
+    Process process;
+    const auto* kernel = process.load(kernel_with("mul.lo.u64 %c, %c, %i; st.global.u64 [%p], %c;"));
+    const auto buffer = process.allocate(8);
+    for (int i = 0; i < 3; ++i) process.launch(kernel, blocks_for(32), {buffer, 0, 0, 0});
+    CHECK(std::pair{process.dry_runs_in_calls, process.rules()} == std::pair{1, Rules{}});
+    process.launch(kernel, blocks_for(32), {buffer, 0, 0, 5});
+    CHECK(process.rules() == Rules{"global-race"});
+}
+
+TEST_CASE("a kernel that asks which pointer is the lower is dry-run for each order") {
+    Process process;
+    const auto* kernel =
+        process.load(kernel_with("setp.lt.u64 %q, %p, %a; selp.u64 %b, 0, 1, %q; add.u64 %i, %i, %b; "
+                                 "mad.lo.u64 %at, %i, 8, %p; st.global.u64 [%at], 0; "
+                                 "mad.lo.u64 %at, %i, 8, %a; st.global.u64 [%at], 0;"));
+    const auto lower = process.allocate(256);
+    const auto higher = process.allocate(256);
+    process.launch(kernel, blocks_for(32), {lower, higher, 0, 0});
+    CHECK(process.rules().empty());
+    process.launch(kernel, blocks_for(32), {higher, lower, 0, 0});
+    CHECK(process.rules() == Rules{"buffer-overrun"});
+}
+
+TEST_CASE("a late dry run reports an overrun beside an unused pointer, though memory has changed") {
+    Process process;
+    const auto* kernel =
+        process.load(kernel_with("add.u64 %i, %i, %b; mad.lo.u64 %at, %i, 8, %p; st.global.u64 [%at], 0; "
+                                 "setp.eq.u64 %q, %a, 0; @%q st.global.u64 [%c], 0;"));
+    const auto buffer = process.allocate(256 * 2000 - 8);
+    const auto unused = process.allocate(8);
+    for (std::uint64_t i = 0; i < 2000; ++i) process.launch(kernel, blocks_for(32), {buffer, 1, 32 * i, unused});
+    process.allocate(64);
+    CHECK(process.rules().empty());
+    process.end();
+    CHECK(process.rules() == Rules{"buffer-overrun"});
+}
+
 TEST_CASE("the hardest launch that was passed over is dry-run at the next wait, and the others are counted") {
     Process process;
     const auto* kernel = process.load(fill_from);

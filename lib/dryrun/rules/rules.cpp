@@ -69,9 +69,23 @@ bool is_given_as_count(std::uint64_t size, const Scene& scene) {
 
 void FootprintRecorder::access(const Access& access) {
     const auto lanes = access.inside() & ~access.wrapped;
-    if (!access.area->argument || lanes == 0 || !access.actor.is_sure()) return;
+    if (!access.area->argument || lanes == 0) return;
+    // A swizzle or a ring may put the ends in any lane.
+    auto lowest = first_of(lanes);
+    auto highest = lowest;
+    for_each_lane(lanes, [&](unsigned lane) {
+        if (access.offsets[lane] < access.offsets[lowest]) lowest = lane;
+        if (access.offsets[lane] > access.offsets[highest]) highest = lane;
+    });
+    Bits pointer = 0;
+    std::memcpy(&pointer, &machine_.scene.arguments[*access.area->argument], sizeof pointer);
+    auto& reach = reaches[*access.area->argument];
+    reach.before = std::max(reach.before, pointer - std::min(pointer, access.area->base + access.offsets[lowest]));
+    reach.after =
+        std::max(reach.after, std::max(pointer, access.area->base + access.offsets[highest] + access.bytes) - pointer);
+
     const auto& instruction = machine_.program.code[access.actor.instruction];
-    if (instruction.op == Op::load && !instruction.is_used) return;
+    if (!access.actor.is_sure() || (instruction.op == Op::load && !instruction.is_used)) return;
     const auto kind = !access.writes ? AccessKind::reads : access.reads ? AccessKind::updates : AccessKind::writes;
     const auto end_at = [&](unsigned lane) {
         End end{access.actor, access.offsets[lane], access.bytes};
@@ -80,14 +94,9 @@ void FootprintRecorder::access(const Access& access) {
     };
     auto ends =
         std::ranges::find_if(all_, [&](const Ends& each) { return each.area == access.area && each.kind == kind; });
-    if (ends == all_.end())
-        ends = all_.insert(ends, {access.area, kind, end_at(first_of(lanes)), end_at(first_of(lanes))});
-    // The sampler relies on the true ends, which a swizzle or a ring may put in any lane.
-    for_each_lane(lanes, [&](unsigned lane) {
-        const auto offset = access.offsets[lane];
-        if (offset < ends->lowest.offset) ends->lowest = end_at(lane);
-        if (offset + access.bytes > ends->highest.offset + ends->highest.bytes) ends->highest = end_at(lane);
-    });
+    if (ends == all_.end()) ends = all_.insert(ends, {access.area, kind, end_at(lowest), end_at(highest)});
+    if (access.offsets[lowest] < ends->lowest.offset) ends->lowest = end_at(lowest);
+    if (access.offsets[highest] > ends->highest.offset) ends->highest = end_at(highest);
 }
 
 std::vector<AccessRange> FootprintRecorder::ranges() const {

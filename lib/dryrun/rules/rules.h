@@ -95,6 +95,8 @@ public:
 
     std::vector<AccessRange> ranges() const;
 
+    std::map<std::uint32_t, Reach> reaches;
+
 private:
     struct End {
         Actor actor;  // With one lane.

@@ -132,13 +132,9 @@ void show_allocation(const State& state, Outcome& outcome) {
 }
 
 // A pointer with no access in its own buffer may be a base for offsets into another, which has been freed since.
-void excuse_base_pointers(Outcome& outcome, const Sampler::Choice& choice) {
-    const auto overrun = std::ranges::find(outcome.findings, rule::buffer_overrun.id, &Finding::rule);
-    const auto is_used = [&](const Sampler::Choice::Pointer& pointer) {
-        return std::ranges::count(outcome.footprint.ranges, pointer.offset, &AccessRange::pointer) != 0;
-    };
-    if (overrun == outcome.findings.end() || std::ranges::all_of(choice.pointers, is_used)) return;
-    outcome = {.gap = Gap{Reason::base_pointer}, .steps = outcome.steps};
+void excuse_base_pointer(Outcome& outcome) {
+    if (outcome.overrun_pointer && !outcome.footprint.reaches.contains(*outcome.overrun_pointer))
+        outcome = {.gap = Gap{Reason::base_pointer}, .steps = outcome.steps};
 }
 
 // Dry-runs a launch that the sampler has chosen, and keeps what that teaches.
@@ -150,7 +146,7 @@ Outcome run_chosen(const Check& check, KernelRecord& record, const Snapshot& sna
         const CheckUnderWay under_way{check.journal.counts(), snapshot.kernel.symbol};
         return dry_run(snapshot);
     }();
-    if (has_memory_changed) excuse_base_pointers(outcome, choice);
+    if (has_memory_changed) excuse_base_pointer(outcome);
     keep_foreseen(record, snapshot.launch, outcome.foreseen);
     if (outcome.overrun) show_allocation(check.state, outcome);
     check.sampler.learn(record.samples, choice, snapshot, outcome);
@@ -342,7 +338,10 @@ void DryRunCheck::on(event::KernelAccepted& accepted) {
             snapshot.given = reads_layouts ? std::move(given) : ask_python(identity, arguments);
             deliver_outcome(accepted, run_chosen(*this, record, snapshot, arguments, choice), arguments);
         } else if (choice.opens_a_gap) {
-            add_coverage(*this, identity, {}, &samples);
+            // The GPU vouches for the bounds, unless it leaves some shared accesses to the dry run.
+            const bool hides_bounds = settings.gpu_checks && leaves_shared_accesses(record);
+            const auto gap = hides_bounds ? std::optional{Gap{Reason::passed_over, {}, "a launch was"}} : std::nullopt;
+            add_coverage(*this, identity, {.bounds = bounds_coverage(gap)}, &samples);
         }
         if (choice.is_hardest) hold(accepted, std::move(choice), std::move(arguments));
     }
