@@ -34,6 +34,7 @@ void read_function(PtxTokens& tokens, Outline& outline, bool is_kernel) {
     skip_block(tokens);
     outline.functions[name] = start.substr(0, start.size() - tokens.rest().size());
     if (is_kernel) outline.kernels.push_back(name);
+    if (is_kernel) outline.sorted_kernels.insert(name);
 }
 
 std::uint32_t read_count(PtxTokens& tokens) {

@@ -8,6 +8,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -41,13 +42,14 @@ struct Declaration {
 struct Outline {
     std::map<std::string_view, std::string_view> functions;  // Each from after .entry or .func to the end of its body.
     std::vector<std::string_view> kernels;                   // The names of the entries, in the module's order.
+    std::set<std::string_view> sorted_kernels;
     std::map<std::string_view, std::pair<Space, Declaration>> variables;
     std::map<std::uint32_t, std::string> files;
     std::optional<Target> target;
     std::string_view text;
     std::shared_ptr<const std::string> owner;  // Of the text, if the outline is to keep the text alive.
 
-    bool has_kernel(std::string_view symbol) const { return std::ranges::find(kernels, symbol) != kernels.end(); }
+    bool has_kernel(std::string_view symbol) const { return sorted_kernels.contains(symbol); }
 };
 
 // Throws InputError.

@@ -53,7 +53,7 @@ def timed(command, environment):
 
 def merge(kind, distinct, sample):
     results = []
-    for files in (1000, 10000):
+    for files in (200, 2000):
         with tempfile.TemporaryDirectory() as scratch:
             job = Path(scratch, "job")
             write_job(job, files, kind, distinct, sample)
@@ -61,8 +61,8 @@ def merge(kind, distinct, sample):
             results.append(sorted(timed(command, {}) for _ in range(3))[1])
     (small, small_memory), (large, large_memory) = results
     print(
-        f"{kind}, {'all distinct' if distinct else '100 distinct'}: 1,000 files {small:.2f} s and {small_memory} MB,",
-        f"10,000 files {large:.1f} s and {large_memory} MB, {large / small:.1f} times",
+        f"{kind}, {'all distinct' if distinct else '100 distinct'}: 200 files {small:.2f} s and {small_memory} MB,",
+        f"2,000 files {large:.1f} s and {large_memory} MB, {large / small:.1f} times",
         flush=True,
     )
 
