@@ -60,6 +60,26 @@ std::size_t first_users_python(std::span<const Frame> frames) {
     return frames.size();
 }
 
+std::optional<Frame> library_frame(std::span<const Frame> frames) {
+    const Frame* in_pytorch = nullptr;
+    for (const auto& frame : frames) {
+        if (!is_in_python_package(frame.file) || is_launch_machinery(frame.file)) continue;
+        // A model's own line says more than that of the layer which it calls.
+        if (!contains_any(frame.file, {"-packages/torch/"})) return frame;
+        if (!in_pytorch) in_pytorch = &frame;
+    }
+    return in_pytorch ? std::optional{*in_pytorch} : std::nullopt;
+}
+
+bool may_call_cuda(const LoadedModule& module) {
+    return !module.contains(reinterpret_cast<std::uintptr_t>(&is_runtime_entry)) && !is_nvidia_library(module.name()) &&
+           module.name() != "libc.so.6";
+}
+
+bool may_have_users_code(const LoadedModule& module) {
+    return may_call_cuda(module) && (module.is_program() || !is_installed(module.path()));
+}
+
 std::size_t first_frame_past_cuda(std::span<const Frame> frames, std::string_view kernel) {
     std::size_t first = 0;
     for (std::size_t i = 0; i < frames.size(); ++i) {

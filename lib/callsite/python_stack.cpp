@@ -6,8 +6,11 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <cstring>
+#include <utility>
 
+#include "model/digest.h"
 #include "model/text.h"
 
 namespace launchcheck {
@@ -15,13 +18,14 @@ namespace launchcheck {
 // Offsets in CPython's structures, in a 64-bit build.
 struct Python::Layout {
     std::string_view version;
-    std::size_t thread_frame;
-    std::optional<std::size_t> inner_frame;  // Where the thread points to a _PyCFrame that points to the frame.
-    std::size_t frame_previous;
-    std::size_t frame_code;
-    std::size_t frame_locals;
-    std::size_t code_file;
-    std::size_t code_name;
+    std::uint16_t thread_frame;
+    std::optional<std::uint16_t> inner_frame;  // Where the thread points to a _PyCFrame that points to the frame.
+    std::uint16_t frame_previous;
+    std::uint16_t frame_code;
+    std::uint16_t frame_instruction;  // An offset in the code, or from 3.11 on a pointer into it.
+    std::uint16_t frame_locals;
+    std::uint16_t code_file;
+    std::uint16_t code_name;
     std::string_view line_function;
 };
 
@@ -30,18 +34,18 @@ namespace {
 constexpr std::string_view line_of_offset = "PyCode_Addr2Line";  // 3.11 exports none that takes a frame.
 
 constexpr auto layouts = std::to_array<Python::Layout>({
-    {"3.8.", 24, {}, 24, 32, 360, 104, 112, "PyFrame_GetLineNumber"},
-    {"3.9.", 24, {}, 24, 32, 360, 104, 112, "PyFrame_GetLineNumber"},
-    {"3.10.", 24, {}, 24, 32, 352, 104, 112, "PyFrame_GetLineNumber"},
-    {"3.11.", 56, 8, 48, 32, 72, 112, 120, line_of_offset},
-    {"3.12.", 56, 0, 8, 0, 72, 112, 120, "PyUnstable_InterpreterFrame_GetLine"},
-    {"3.13.", 72, {}, 8, 0, 72, 112, 120, "PyUnstable_InterpreterFrame_GetLine"},
-    {"3.14.", 72, {}, 8, 0, 80, 112, 120, "PyUnstable_InterpreterFrame_GetLine"},
-    {"3.15.", 72, {}, 8, 0, 80, 112, 120, "PyUnstable_InterpreterFrame_GetLine"},
+    {"3.8.", 24, {}, 24, 32, 104, 360, 104, 112, "PyFrame_GetLineNumber"},
+    {"3.9.", 24, {}, 24, 32, 104, 360, 104, 112, "PyFrame_GetLineNumber"},
+    {"3.10.", 24, {}, 24, 32, 96, 352, 104, 112, "PyFrame_GetLineNumber"},
+    {"3.11.", 56, 8, 48, 32, 56, 72, 112, 120, line_of_offset},
+    {"3.12.", 56, 0, 8, 0, 56, 72, 112, 120, "PyUnstable_InterpreterFrame_GetLine"},
+    {"3.13.", 72, {}, 8, 0, 56, 72, 112, 120, "PyUnstable_InterpreterFrame_GetLine"},
+    {"3.14.", 72, {}, 8, 0, 56, 80, 112, 120, "PyUnstable_InterpreterFrame_GetLine"},
+    {"3.15.", 72, {}, 8, 0, 56, 80, 112, 120, "PyUnstable_InterpreterFrame_GetLine"},
 });
 
 constexpr std::size_t object_type = 8;
-constexpr std::size_t frame_instruction_3_11 = 56;
+constexpr std::size_t type_deallocate = 48;
 constexpr std::size_t code_instructions_3_11 = 184;
 
 using Object = const char*;
@@ -53,12 +57,31 @@ Object pointer_at(Object object, std::size_t offset, std::uintptr_t tags = 0) {
     return value - (reinterpret_cast<std::uintptr_t>(value) & tags);
 }
 
+Object frame_of(Object thread, std::size_t offset, std::optional<std::uint16_t> inner_offset) {
+    const auto* frame = thread ? pointer_at(thread, offset) : nullptr;
+    return frame && inner_offset ? pointer_at(frame, *inner_offset) : frame;
+}
+
 void append_utf8(std::string& text, std::uint32_t point) {
     const bool escaped_byte = point >= 0xdc80 && point <= 0xdcff;  // How Python holds a path that is not UTF-8.
     const int trailing = point < 0x80 || escaped_byte ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
     constexpr std::array<std::uint32_t, 4> leads{0, 0xc0, 0xe0, 0xf0};
     text += static_cast<char>(leads.at(trailing) | point >> (6 * trailing));
     for (int i = trailing - 1; i >= 0; --i) text += static_cast<char>(0x80 | (point >> (6 * i) & 0x3f));
+}
+
+constinit std::atomic<std::uint64_t> code_generation = 1;
+constinit std::array<std::atomic<std::uint64_t>, 1024> watched_codes{};  // A bit for each hash of an address.
+constinit std::atomic<void (*)(void*)> real_free_code;
+
+std::pair<std::atomic<std::uint64_t>&, std::uint64_t> bit_of(const void* code) {
+    const auto hash = reinterpret_cast<std::uintptr_t>(code) * Digest::factor >> 48;
+    return {watched_codes[hash / 64], std::uint64_t{1} << hash % 64};
+}
+
+void free_code(void* code) {
+    if (const auto [word, bit] = bit_of(code); (word & bit) != 0) Python::end_generation();
+    real_free_code.load()(code);
 }
 
 constexpr std::string_view this_thread_function = "PyGILState_GetThisThreadState";
@@ -113,17 +136,17 @@ std::string Python::string(Object unicode) const {
     return result;
 }
 
+Object Python::innermost_frame() const { return frame_of(this_thread_(), layout_->thread_frame, layout_->inner_frame); }
+
 template <class Visit>
 void Python::for_each_frame(std::size_t most, const Visit& visit) const {
-    const auto* thread = this_thread_();
-    const auto* frame = thread ? pointer_at(thread, layout_->thread_frame) : nullptr;
-    if (frame && layout_->inner_frame) frame = pointer_at(frame, *layout_->inner_frame);
+    const auto* frame = innermost_frame();
     const bool by_offset = layout_->line_function == line_of_offset;
     for (std::size_t count = 0; frame && count < most; frame = pointer_at(frame, layout_->frame_previous)) {
         const auto* code = pointer_at(frame, layout_->frame_code, 3);
         if (!code || pointer_at(code, object_type) != code_type_) continue;  // An entry from C has no code.
         const auto offset = [&] {
-            return static_cast<int>(pointer_at(frame, frame_instruction_3_11) - (code + code_instructions_3_11));
+            return static_cast<int>(pointer_at(frame, layout_->frame_instruction) - (code + code_instructions_3_11));
         };
         const auto line = by_offset ? reinterpret_cast<int (*)(Object, int)>(line_)(code, offset())
                                     : reinterpret_cast<int (*)(Object)>(line_)(frame);
@@ -142,11 +165,54 @@ std::vector<Frame> Python::stack(std::size_t most) const {
 }
 
 const void* Python::local(std::size_t number) const {
-    Object found = nullptr;
-    for_each_frame(1, [&](Object frame, Object /*code*/, int /*line*/) {
-        found = pointer_at(frame, layout_->frame_locals + number * sizeof found, 3);
-    });
-    return found;
+    const auto* frame = innermost_frame();
+    return frame ? pointer_at(frame, layout_->frame_locals + number * sizeof frame, 3) : nullptr;
+}
+
+const void* Python::innermost_code() const {
+    const auto* frame = innermost_frame();
+    return frame ? pointer_at(frame, layout_->frame_code, 3) : nullptr;
+}
+
+Python::Walker::Walker(const Python& python)
+    : this_thread_{python.this_thread_},
+      thread_frame_{python.layout_->thread_frame},
+      inner_frame_{python.layout_->inner_frame},
+      frame_previous_{python.layout_->frame_previous},
+      frame_code_{python.layout_->frame_code},
+      frame_instruction_{python.layout_->frame_instruction} {}
+
+[[gnu::hot]] std::uint64_t Python::Walker::hash() const {
+    const auto* frame = this_thread_ ? frame_of(this_thread_(), thread_frame_, inner_frame_) : nullptr;
+    Digest digest;
+    // Up to every second frame is an entry from C.
+    for (auto left = 2 * max_frames; frame && left > 0; frame = pointer_at(frame, frame_previous_), --left) {
+        const auto code = reinterpret_cast<std::uintptr_t>(pointer_at(frame, frame_code_));
+        digest.add(std::rotl(code, 32) + reinterpret_cast<std::uintptr_t>(pointer_at(frame, frame_instruction_)));
+    }
+    return digest.value;
+}
+
+void Python::watch_frames() const {
+    const auto* const slot = static_cast<Object>(code_type_) + type_deallocate;
+    const std::atomic_ref deallocate{*reinterpret_cast<void (**)(void*)>(const_cast<char*>(slot))};
+    if (auto* const real = deallocate.load(); real != free_code) {
+        real_free_code = real;
+        deallocate = free_code;
+    }
+    for (auto [frame, left] = std::pair{innermost_frame(), 2 * max_frames}; frame && left > 0; --left) {
+        const auto [word, bit] = bit_of(pointer_at(frame, layout_->frame_code, 3));
+        word |= bit;
+        frame = pointer_at(frame, layout_->frame_previous);
+    }
+}
+
+[[gnu::hot]] std::uint64_t Python::generation() { return code_generation.load(std::memory_order_acquire); }
+
+// In this order, a thread that sees the new generation sets its bits after they were cleared.
+void Python::end_generation() {
+    for (auto& word : watched_codes) word.store(0, std::memory_order_relaxed);
+    ++code_generation;
 }
 
 std::uint64_t Python::fingerprint() const {

@@ -28,8 +28,34 @@ public:
     // A local variable of the innermost frame, by its number. The frame must have that many.
     const void* local(std::size_t number) const;
 
-    // A hash of the stack, which is much quicker to get than its frames.
+    // The code of the innermost frame, or null.
+    const void* innermost_code() const;
+    // A hash of the frames' files and lines. Working out the lines takes microseconds.
     std::uint64_t fingerprint() const;
+
+    // Reads only where each frame stands in its code, which is cheap enough for every launch.
+    class Walker {
+    public:
+        Walker() = default;  // For a process with no Python.
+        explicit Walker(const Python& python);
+
+        // Equal hashes mean equal lines, for frames that were watched and for as long as `generation` stays the same.
+        std::uint64_t hash() const;
+
+    private:
+        const char* (*this_thread_)() = nullptr;
+        std::uint16_t thread_frame_ = 0;
+        std::optional<std::uint16_t> inner_frame_;
+        std::uint16_t frame_previous_ = 0;
+        std::uint16_t frame_code_ = 0;
+        std::uint16_t frame_instruction_ = 0;
+    };
+
+    // A code object's address may come back for other code, as from one statement of a notebook to the next. So the
+    // generation ends when the code of one of the calling thread's frames is freed.
+    void watch_frames() const;
+    static std::uint64_t generation();
+    static void end_generation();
 
     struct Layout;
 
@@ -40,6 +66,7 @@ private:
 
     Python(const LoadedModule& module, const Layout& layout);
 
+    Object innermost_frame() const;
     template <class Visit>
     void for_each_frame(std::size_t most, const Visit& visit) const;
     std::string string(Object unicode) const;

@@ -158,14 +158,11 @@ std::vector<Frame> SiteFinder::frames_lost_to_jump(std::uintptr_t in_stub, std::
 
 // Whole modules are left out before any symbol is read, which spares a PyTorch process from reading them at all.
 std::vector<Frame> SiteFinder::native_frames(const Trace& trace, bool with_installed) {
-    const auto own = module_at(reinterpret_cast<const void*>(&is_process_start));
     std::vector<Frame> frames;
     for (std::size_t i = 0; i < trace.addresses.size(); ++i) {
         const auto address = trace.addresses[i];
         const auto module = module_at(address);
-        if (!module || (own && own->contains(address)) || is_nvidia_library(module->name())) continue;
-        if (module->name() == "libc.so.6") continue;
-        if (!with_installed && !module->is_program() && is_installed(module->path())) continue;
+        if (!module || !(with_installed ? may_call_cuda(*module) : may_have_users_code(*module))) continue;
         std::ranges::copy(symbolizer_.frames_at(address, *module), std::back_inserter(frames));
         if (!is_stub(frames.back()) || i + 1 == trace.addresses.size()) continue;
         std::ranges::copy(frames_lost_to_jump(address, trace.addresses[i + 1]), std::back_inserter(frames));
@@ -181,7 +178,7 @@ Frame SiteFinder::caller_in(const Trace& trace) {
 }
 
 Site SiteFinder::site_of(const Trace& trace, std::string_view kernel) {
-    Site site;
+    Site site{.library = trace.library};
     if (!trace.python.empty()) site.python = trace.python.front();
 
     auto frames = native_frames(trace, false);

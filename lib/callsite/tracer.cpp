@@ -8,6 +8,7 @@
 #include <cstdlib>
 
 #include "callsite/ownership.h"
+#include "model/digest.h"
 #include "process/processor.h"
 #include "process/spare_stack.h"
 
@@ -16,6 +17,7 @@ namespace {
 
 struct LentStack {
     std::vector<Frame> frames;
+    std::uint64_t hash = 0;  // Of where the frames stood in their code.
     std::uint64_t fingerprint = 0;
     bool (*is_borrower)() = nullptr;  // Whether the calling thread is a worker.
 };
@@ -28,18 +30,22 @@ constinit std::atomic<const LentStack*> on_loan;
 const LentStack* kept_stack(const Python& python, bool (*is_borrower)()) {
     static constinit std::array<std::atomic<const LentStack*>, 4096> kept;
     constexpr std::size_t most_tries = 16;  // A full table must not slow each backward pass down.
-    const auto fingerprint = python.fingerprint();
+    const auto generation = Python::generation();
+    const auto hash = Python::Walker{python}.hash() + generation * Digest::factor;
     for (std::size_t i = 0; i < most_tries; ++i) {
-        auto& slot = kept.at(((fingerprint >> 20) + i) % kept.size());
+        auto& slot = kept.at(((hash >> 40) + i) % kept.size());
         const auto* stack = slot.load();
-        if (!stack) slot = stack = new LentStack{python.stack(), fingerprint, is_borrower};
-        if (stack->fingerprint == fingerprint) return stack;
+        if (!stack) {
+            python.watch_frames();
+            slot = stack = new LentStack{python.stack(), hash, python.fingerprint(), is_borrower};
+        }
+        if (stack->hash == hash) return stack;
     }
     return nullptr;
 }
 
 // Null unless this thread is a worker, and just one thread has lent its stack.
-const LentStack* borrowed_stack() {
+[[gnu::hot]] const LentStack* borrowed_stack() {
     const auto* stack = on_loan.load();
     return stack && !is_lending && stack->is_borrower() ? stack : nullptr;
 }
@@ -73,8 +79,10 @@ Trace unwind(const std::optional<Python>& python, Unwound& unwound) {
     if (const auto* borrowed = borrowed_stack()) std::ranges::copy(borrowed->frames, std::back_inserter(trace.python));
     const auto users = first_users_python(trace.python);
     trace.is_within_library = users != 0;
-    if (users < trace.python.size())
+    if (users < trace.python.size()) {
+        trace.library = library_frame(std::span{trace.python}.first(users));
         trace.python.erase(trace.python.begin(), trace.python.begin() + static_cast<std::ptrdiff_t>(users));
+    }
     trace.python.resize(std::min(trace.python.size(), short_stack));
     trace.python.shrink_to_fit();
     _Unwind_Backtrace(add_step, &unwound);
@@ -125,37 +133,62 @@ Trace capture_trace() {
     return unwind(Python::find(), unwound);
 }
 
-[[gnu::noinline]] const Trace* Tracer::here(const void* kind) {
-    const auto depth = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
+[[gnu::hot]] std::uint64_t borrowed_hash() {
     const auto* borrowed = borrowed_stack();
+    return borrowed ? borrowed->fingerprint : 0;
+}
+
+[[gnu::hot]] bool Tracer::Known::is_on_stack() const {
+    return std::ranges::all_of(
+        return_addresses, [](const auto& each) { return processor::without_signature(*each.first) == each.second; });
+}
+
+// Two stacks that the program has may both be moved to the same depth of the spare stack.
+[[gnu::noinline]] const Trace* Tracer::here(const void* kind) {
+    const auto both = std::bit_cast<std::uintptr_t>(kind) + 31 * depth_before_spare_stack();
+    const auto* known = known_at(std::bit_cast<const void*>(both), stack_depth(), most_kept);
+    return known ? &known->trace : nullptr;
+}
+
+const Tracer::Known* Tracer::known_at(const void* kind, std::uintptr_t depth, std::size_t most) {
+    const auto borrowed = borrowed_hash();
     const std::scoped_lock lock{mutex_};
     const auto key = [&] {
-        return ((depth * 31 + depth_before_spare_stack()) * 31 + reinterpret_cast<std::uintptr_t>(kind)) * 31 +
-               (python_ ? python_->fingerprint() : 0) + (borrowed ? borrowed->fingerprint : 0);
+        return (depth * 31 + reinterpret_cast<std::uintptr_t>(kind)) * 31 + (python_ ? python_->fingerprint() : 0) +
+               borrowed;
     };
-    const auto is_there = [](const auto& each) { return processor::without_signature(*each.first) == each.second; };
     for (auto [entry, end] = known_.equal_range(key()); entry != end; ++entry) {
-        if (std::ranges::all_of(entry->second.return_addresses, is_there)) return &entry->second.trace;
+        if (entry->second.is_on_stack()) return &entry->second;
     }
-    if (known_.size() == most_kept) return nullptr;
-
+    if (known_.size() >= most) return nullptr;
     if (!python_) python_ = Python::find();
     Unwound unwound;
-    Known known{unwind(python_, unwound)};
-    // The innermost frames are gone by now.
+    Known known{.trace = unwind(python_, unwound)};
+    // The frames below the depth are gone by the next call.
     std::size_t first = 1;
-    while (first < unwound.count && unwound.steps.at(first).stack <= depth) ++first;
+    while (first < unwound.count && unwound.steps.at(first).stack != depth) ++first;
     for (auto i = first; i < unwound.count; ++i) {
         const auto& step = unwound.steps.at(i);
         if (const auto* slot = slot_of(step, unwound.steps.at(i - 1)))
             known.return_addresses.emplace_back(slot, step.return_address);
     }
-    return &known_.emplace(key(), std::move(known))->second.trace;
+    known.is_known_by_python =
+        !known.trace.python.empty() && std::ranges::none_of(known.trace.addresses, [](auto each) {
+            const auto module = module_at(each);
+            return module && may_have_users_code(*module);
+        });
+    return &known_.emplace(key(), std::move(known))->second;
+}
+
+std::optional<Python> Tracer::python() {
+    const std::scoped_lock lock{mutex_};
+    return python_;
 }
 
 void Tracer::libraries_unloaded() {
     const std::scoped_lock lock{mutex_};
     if (python_) python_ = Python::find();
+    Python::end_generation();
 }
 
 bool is_exiting(const Trace& trace) {

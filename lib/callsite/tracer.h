@@ -18,24 +18,38 @@ namespace launchcheck {
 bool lend_stack(bool (*is_borrower)()) noexcept;
 void take_stack_back() noexcept;
 
+// A hash of the stack that this thread has borrowed, or 0.
+std::uint64_t borrowed_hash();
+
+// Where the calling function's part of the stack ends. It must be inlined.
+[[gnu::always_inline]] inline std::uintptr_t stack_depth() {
+    return reinterpret_cast<std::uintptr_t>(__builtin_dwarf_cfa());
+}
+
 // Unwinding takes microseconds, so each distinct stack is unwound once, and known again by its return addresses.
 class Tracer {
 public:
-    static constexpr std::size_t most_kept = 16384;  // Traces are never freed, so their number is bounded.
+    static constexpr std::size_t most_kept = 32768;  // Traces are never freed, so their number is bounded.
+
+    struct Known {
+        // Where each lies on the stack, and its value.
+        std::vector<std::pair<const std::uintptr_t*, std::uintptr_t>> return_addresses;
+        bool is_known_by_python = false;  // It has Python frames, and no native frame of the user's.
+        Trace trace;
+
+        // Whether the calling thread has these native frames.
+        bool is_on_stack() const;
+    };
 
     // The trace stays valid for good. Null for a new stack once `most_kept` are kept. Calls that differ in `kind` are
     // sure to have different stacks, which spares comparing them.
     const Trace* here(const void* kind = nullptr);
-
+    // The same for the stack from a `stack_depth` of this thread's on. Null for a new stack once `most` are kept.
+    const Known* known_at(const void* kind, std::uintptr_t depth, std::size_t most);
+    std::optional<Python> python();
     void libraries_unloaded();
 
 private:
-    struct Known {
-        Trace trace;
-        // Where each lies on the stack, and its value.
-        std::vector<std::pair<const std::uintptr_t*, std::uintptr_t>> return_addresses;
-    };
-
     std::mutex mutex_;  // Guards both members below.
     std::optional<Python> python_;
     std::unordered_multimap<std::uint64_t, Known> known_;

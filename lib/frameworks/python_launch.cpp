@@ -64,14 +64,16 @@ GivenArray array_from(std::span<const std::string_view> fields) {
 // The scripts' facts are:
 //   source, PATH
 //   remedy, TEXT
+//   varargs, NUMBER
 //   array or typed array, LABEL, ADDRESS, TYPE, BYTES, SHAPE, STRIDES
 //   scalar, LABEL, INDEX, TYPE, BYTES, VALUE
-PythonLaunch launch_from(std::string_view answer) {
-    PythonLaunch launch;
+PythonKernel launch_from(std::string_view answer) {
+    PythonKernel launch;
     for (const auto line : split(answer, '\n')) {
         const auto fields = split(line, '\t');
         if (fields[0] == "source") launch.source = fields.at(1);
         if (fields[0] == "remedy") launch.ptx_remedy = fields.at(1);
+        if (fields[0] == "varargs") launch.varargs = whole_number<std::size_t>(fields.at(1));
         if (fields[0].ends_with("array") && fields.size() == 7) launch.given.arrays.push_back(array_from(fields));
         if (fields[0] == "scalar" && fields.size() == 6)
             launch.given.scalars.push_back({std::string{fields[1]}, number_of<std::uint32_t>(fields[2]),
@@ -81,35 +83,66 @@ PythonLaunch launch_from(std::string_view answer) {
     return launch;
 }
 
-// A framework drops some arguments and adds others, so an array is known by its address. Arrays that share an
-// address are matched in their order, if `is_in_order` says that the kernel has the same order.
-std::vector<GivenArray> placed(const std::vector<GivenArray>& arrays, const Arguments& arguments, bool is_in_order) {
-    std::vector<GivenArray> result;
-    auto words = arguments.words();
-    if (is_in_order) std::erase_if(words, [](const Arguments::Word& each) { return !each.is_whole(); });
-    for (auto word = words.begin(); word != words.end(); ++word) {
-        std::vector<const GivenArray*> there;
-        for (const auto& array : arrays) {
-            if (array.address == word->value && array.address != 0 && array.type.bytes != 0) there.push_back(&array);
-        }
-        const std::size_t count = std::ranges::count(words, word->value, &Arguments::Word::value);
-        if (there.size() != count || (count > 1 && !is_in_order)) continue;
-        result.push_back(*there.at(std::ranges::count(words.begin(), word, word->value, &Arguments::Word::value)));
-        result.back().parameter = arguments.layout.at(word->index).offset + word->offset;
-    }
-    return result;
+constexpr std::size_t operators_varargs = 1;  // The `args` of __call__(self, *args, **kwargs).
+
+PythonLaunch operator_launch() {
+    PythonLaunch launch{{tensors_in_local(operators_varargs)}, false};
+    for (auto& array : launch.given.arrays) array.label = format("the operator's argument {}", array.parameter);
+    return launch;
 }
 
 }  // namespace
 
-std::optional<PythonLaunch> python_launch(const Arguments& arguments) {
+// A framework drops some arguments and adds others, so an array is known by its address. Arrays that share an
+// address are matched in their order, if the kernel has the same order.
+GivenValues PythonLaunch::placed(const Arguments& arguments) const {
+    GivenValues result{.scalars = given.scalars};
+    auto words = arguments.words();
+    if (is_in_order) std::erase_if(words, [](const Arguments::Word& each) { return !each.is_whole(); });
+    for (auto word = words.begin(); word != words.end(); ++word) {
+        std::vector<const GivenArray*> there;
+        for (const auto& array : given.arrays) {
+            if (array.address == word->value && array.address != 0 && array.type.bytes != 0) there.push_back(&array);
+        }
+        const std::size_t count = std::ranges::count(words, word->value, &Arguments::Word::value);
+        if (there.size() != count || (count > 1 && !is_in_order)) continue;
+        const auto earlier = std::ranges::count(words.begin(), word, word->value, &Arguments::Word::value);
+        result.arrays.emplace_back(*there.at(earlier)).parameter =
+            arguments.layout.at(word->index).offset + word->offset;
+    }
+    return result;
+}
+
+std::optional<PythonKernel> python_launch() {
     const auto source = launching_frame().source;
-    if (source == ArgumentSource::torch_operator) return PythonLaunch{{placed(operator_tensors(), arguments, false)}};
+    if (source == ArgumentSource::torch_operator) return PythonKernel{operator_launch(), {}, {}, operators_varargs};
     const auto answer =
         source == ArgumentSource::script ? Interpreter::find()->ask("describe", raw_kernel_call()) : std::nullopt;
-    if (!answer) return std::nullopt;
-    auto launch = launch_from(*answer);
-    launch.given.arrays = placed(launch.given.arrays, arguments, true);
+    return answer ? std::optional{launch_from(*answer)} : std::nullopt;
+}
+
+LaunchReader::LaunchReader(const PythonKernel& first) : is_operator_{!first.is_in_order} {
+    if (!first.varargs) return;
+    const auto& described = first.given.arrays;
+    const auto tensors = tensors_in_local(*first.varargs);
+    const auto are_one = [](const GivenArray& one, const GivenArray& other) {
+        return one.address == other.address && one.type_name == other.type_name && one.dimensions == other.dimensions;
+    };
+    if (!std::ranges::equal(tensors, described, are_one)) return;
+    code_ = Python::lasting()->innermost_code();
+    varargs_ = *first.varargs;
+    for (std::size_t i = 0; i < tensors.size(); ++i) labels_[tensors[i].parameter] = described[i].label;
+}
+
+std::optional<PythonLaunch> LaunchReader::read() const {
+    if (!code_ || Python::lasting()->innermost_code() != code_) return python_launch();
+    if (is_operator_) return operator_launch();
+    PythonLaunch launch{{tensors_in_local(varargs_)}};
+    std::erase_if(launch.given.arrays, [&](const GivenArray& each) { return !labels_.contains(each.parameter); });
+    for (auto& array : launch.given.arrays) {
+        array.label = labels_.at(array.parameter);
+        array.is_compiled_for = true;
+    }
     return launch;
 }
 

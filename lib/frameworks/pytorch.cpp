@@ -8,6 +8,7 @@
 
 #include <atomic>
 #include <bit>
+#include <ranges>
 #include <utility>
 
 #include "binary/bytes.h"
@@ -152,55 +153,73 @@ std::optional<std::uintptr_t> word_at(std::uintptr_t address) {
 // PyTorch's stable interface in C, whose handle is the address of an at::Tensor.
 class StableInterface {
 public:
-    static std::optional<StableInterface> find() {
-        const auto library = module_named("libtorch_cpu.so");
-        const auto tables = definitions_of("_ZTVN3c1010TensorImplE");
-        if (!library || tables.empty()) return std::nullopt;
-        return StableInterface{*library, reinterpret_cast<std::uintptr_t>(tables.front()) + 2 * sizeof(void*)};
+    // PyTorch is never unloaded.
+    static const StableInterface* find() {
+        static constinit std::atomic<const StableInterface*> found;
+        const auto library = found.load() ? std::nullopt : module_named("libtorch_cpu.so");
+        const auto tables = library ? definitions_of("_ZTVN3c1010TensorImplE") : std::vector<void*>{};
+        if (!tables.empty())
+            found = new StableInterface{*library, reinterpret_cast<std::uintptr_t>(tables.front()) + 2 * sizeof(void*)};
+        return found;
     }
 
     // A subclass, and a sparse, nested or batched tensor, might call into Python or throw.
     std::optional<GivenArray> array_of(const PythonObject* object) const {
         const std::string_view type = object->type->name;
         if (type != "Tensor" && type != "Parameter") return std::nullopt;
+        const auto* words = std::bit_cast<const std::uintptr_t*>(object);
         // Up to PyTorch 2.9, a flag comes before the at::Tensor in the Python object.
-        for (const auto* handle :
-             {&std::bit_cast<const std::uintptr_t*>(object)[2], &std::bit_cast<const std::uintptr_t*>(object)[3]}) {
-            if (word_at(*handle) == plain_table_) return array_at(handle);
+        for (std::size_t index = 2; handle_index_ == 0 && index <= 3; ++index) {
+            if (word_at(words[index]) == plain_table_) handle_index_ = index;
         }
-        return std::nullopt;
+        const auto* handle = &words[handle_index_];
+        if (handle_index_ == 0 || *std::bit_cast<const std::uintptr_t*>(*handle) != plain_table_) return std::nullopt;
+        return array_at(handle);
     }
 
 private:
+    template <class Answer>
+    struct Getter {
+        Getter(const LoadedModule& library, std::string_view what)
+            : get{library.function<int(const void*, Answer*)>(format("aoti_torch_get_{}", what))} {}
+
+        std::optional<Answer> operator()(const void* handle) const {
+            Answer answer{};
+            return get && get(handle, &answer) == 0 ? std::optional{answer} : std::nullopt;
+        }
+
+        int (*get)(const void*, Answer*);
+    };
+
     StableInterface(const LoadedModule& library, std::uintptr_t plain_table)
         : library_{library}, plain_table_{plain_table} {}
 
-    template <class Answer>
-    std::optional<Answer> ask(std::string_view what, const void* handle) const {
-        auto* const get = library_.function<int(const void*, Answer*)>(format("aoti_torch_get_{}", what));
-        Answer answer{};
-        return get && get(handle, &answer) == 0 ? std::optional{answer} : std::nullopt;
-    }
-
     std::optional<GivenArray> array_at(const void* handle) const {
         constexpr int on_gpu = 1;
-        const auto type = ask<std::uint32_t>("dtype", handle).value_or(scalar_types.size());
-        if (ask<int>("device_type", handle) != on_gpu || type >= scalar_types.size() ||
-            scalar_types.at(type).bytes == 0)
+        const auto type = type_of_(handle).value_or(scalar_types.size());
+        if (device_of_(handle) != on_gpu || type >= scalar_types.size() || scalar_types.at(type).bytes == 0)
             return std::nullopt;
         const auto [name, bytes] = scalar_types.at(type);
-        const auto address = ask<std::uint64_t>("data_ptr", handle);
-        const auto dimensions = ask<std::int64_t>("dim", handle);
-        const auto sizes = ask<const std::uint64_t*>("sizes", handle);
-        const auto strides = ask<const std::int64_t*>("strides", handle);
+        const auto address = address_of_(handle);
+        const auto dimensions = dimensions_of_(handle);
+        const auto sizes = sizes_of_(handle);
+        const auto strides = strides_of_(handle);
         if (!address || !dimensions || !sizes || !strides) return std::nullopt;
         GivenArray array{.address = *address, .type_name = std::string{name}, .type = {kind_named(name), bytes}};
+        array.dimensions.reserve(*dimensions);
         for (std::int64_t i = 0; i < *dimensions; ++i) array.dimensions.push_back({(*sizes)[i], (*strides)[i] * bytes});
         return array;
     }
 
     LoadedModule library_;
     std::uintptr_t plain_table_;
+    mutable std::atomic<std::size_t> handle_index_ = 0;  // Among a Python object's words, once it is known.
+    Getter<std::uint32_t> type_of_{library_, "dtype"};
+    Getter<int> device_of_{library_, "device_type"};
+    Getter<std::uint64_t> address_of_{library_, "data_ptr"};
+    Getter<std::int64_t> dimensions_of_{library_, "dim"};
+    Getter<const std::uint64_t*> sizes_of_{library_, "sizes"};
+    Getter<const std::int64_t*> strides_of_{library_, "strides"};
 };
 
 bool is_generated(std::string_view path) { return contains_any(path, {"/torchinductor_"}); }
@@ -238,7 +257,46 @@ OriginalSource best_original_in(const std::string& module, const Frame& copy) {
     return best;
 }
 
+// How many of the operations in a name such as "index_mul_silu_0" a line seems to have. One that takes an index counts
+// for more, since only such an operation can fault.
+int fit_of(std::string_view line, std::string_view operations) {
+    using Sign = std::pair<std::string_view, std::string_view>;
+    constexpr auto signs = std::to_array<Sign>(
+        {{"index", "["}, {"add", "+"}, {"sub", "-"}, {"mul", "*"}, {"div", "/"}, {"embedding", "emb"}});
+    const auto code = line.substr(0, line.find('#'));
+    int fit = 0;
+    for (const auto operation : split(operations, '_')) {
+        const auto* sign = std::ranges::find(signs, operation, &Sign::first);
+        if (operation.size() < 3 || !contains_any(code, {operation, sign == signs.end() ? operation : sign->second}))
+            continue;
+        fit += contains_any(operation, {"index", "embedding", "gather", "scatter", "nll"}) ? 10 : 1;
+    }
+    return fit;
+}
+
 }  // namespace
+
+std::optional<std::vector<Frame>> fused_lines(std::string_view kernel, const Frame& function) {
+    constexpr std::string_view mark = "_fused_";
+    const auto at = kernel.starts_with("triton_") ? kernel.find(mark) : std::string_view::npos;
+    if (at == std::string_view::npos) return std::nullopt;
+    std::multimap<int, Frame, std::greater<>> by_fit;
+    try {
+        const MappedFile file{function.file};
+        const auto lines = split(file.bytes().view(), '\n');
+        const auto indent_of = [&](std::size_t index) { return lines[index].find_first_not_of(" \t\r"); };
+        auto header = std::size_t{function.line.value_or(1)} - 1;
+        while (header < lines.size() && trimmed(lines[header]).starts_with('@')) ++header;
+        const bool is_function = header < lines.size() && trimmed(lines[header]).starts_with("def ");
+        for (auto i = header + 1; is_function && i < lines.size() && indent_of(i) > indent_of(header); ++i) {
+            if (const auto fit = fit_of(lines[i], kernel.substr(at + mark.size())); fit > 0)
+                by_fit.emplace(fit, Frame{function.file, static_cast<std::uint32_t>(i + 1), function.function});
+        }
+    } catch (const InputError&) {  // The file is gone, so the function's first line must do.
+    }
+    const auto best = by_fit | std::views::values;
+    return std::vector<Frame>{best.begin(), best.end()};
+}
 
 void watch_pytorch(const PoolListener& listener) {
     static constinit std::atomic<bool> is_done;
@@ -261,25 +319,26 @@ void watch_pytorch(const PoolListener& listener) {
 bool is_pytorch_watched() { return pytorch_listener.allocated != nullptr; }
 
 const void* pytorch_stream(int device) {
-    const auto found = definitions_of("aoti_torch_get_current_cuda_stream");
+    static constinit std::atomic<void*> function;
+    if (!function && is_pytorch_watched()) {
+        const auto found = definitions_of("aoti_torch_get_current_cuda_stream");
+        if (!found.empty()) function = found.front();
+    }
     void* stream = nullptr;
-    if (found.empty() || reinterpret_cast<std::int32_t (*)(std::int32_t, void**)>(found.front())(device, &stream) != 0)
-        return nullptr;
-    return stream;
+    auto* const get = reinterpret_cast<std::int32_t (*)(std::int32_t, void**)>(function.load());
+    return get && get(device, &stream) == 0 ? stream : nullptr;
 }
 
-std::vector<GivenArray> operator_tensors() {
+std::vector<GivenArray> tensors_in_local(std::size_t local) {
     const auto* python = Interpreter::find();
-    // The `args` of __call__(self, *args, **kwargs).
-    const auto* arguments = static_cast<const PythonObject*>(Python::lasting()->local(1));
-    const auto tensors =
-        arguments && std::string_view{arguments->type->name} == "tuple" ? StableInterface::find() : std::nullopt;
+    const auto* tuple = static_cast<const PythonObject*>(Python::lasting()->local(local));
+    const auto* tensors = tuple && std::string_view{tuple->type->name} == "tuple" ? StableInterface::find() : nullptr;
+    const auto size = tensors ? python->tuple_size(tuple) : 0;
     std::vector<GivenArray> arrays;
-    for (std::ptrdiff_t i = 0; tensors && i < python->tuple_size(arguments); ++i) {
-        auto array = tensors->array_of(python->tuple_item(arguments, i));
-        if (!array) continue;
-        array->label = format("the operator's argument {}", i);
-        arrays.push_back(std::move(*array));
+    arrays.reserve(std::min<std::size_t>(size, 7));  // More would not fit the blocks that malloc keeps at hand.
+    for (std::ptrdiff_t i = 0; i < size; ++i) {
+        if (auto array = tensors->array_of(python->tuple_item(tuple, i)))
+            arrays.emplace_back(std::move(*array)).parameter = static_cast<std::uint32_t>(i);
     }
     return arrays;
 }

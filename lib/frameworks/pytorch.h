@@ -21,9 +21,14 @@ bool is_pytorch_watched();
 // The stream that PyTorch gives this thread's work to. Null for the default stream, or if there is no PyTorch.
 const void* pytorch_stream(int device);
 
-// The tensors of the call of torch.ops that this thread's innermost Python frame is making. An extension may hold locks
-// of its own, so this takes no GIL: it reads only what cannot change during that call.
-std::vector<GivenArray> operator_tensors();
+// The tensors in a tuple that is a local variable of this thread's innermost Python frame. An extension may hold locks
+// of its own, so this takes no GIL: it reads only what cannot change during the frame's call. Each tensor's
+// `parameter` is its index in the tuple.
+std::vector<GivenArray> tensors_in_local(std::size_t local);
+
+// Nothing unless Inductor has written the kernel. The Python frame of a compiled function stands on its first line. So
+// these are that function's lines whose text fits the operations in the kernel's name, with the best fit first.
+std::optional<std::vector<Frame>> fused_lines(std::string_view kernel, const Frame& function);
 
 // Under torch.compile, a Triton kernel of the program's is compiled from a copy in a generated file.
 struct OriginalSource {

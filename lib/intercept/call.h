@@ -48,8 +48,25 @@ inline event::CallFailed failure_of(const event::Call& call, CUresult result) {
     return {{call.name, {result}}, call};
 }
 
-inline void forget_event(CUevent event) {
-    update([&](State& state) { state.event_forgotten(event); });
+inline void forget_event(CUevent event) { log_call(Ordering{Ordering::Kind::event_forgotten, {}, event}); }
+
+// Whether work that is given to the stream goes into a graph.
+inline bool is_captured(const State& state, CUstream stream) {
+    bool answer = false;
+    if (state.captures.any()) guarded([&](Analyser&) { answer = state.is_captured(stream); });
+    return answer;
+}
+
+// Logs what a call has done to the order of a stream's work, unless that goes into a graph.
+inline void order_stream(const State& state, Ordering::Kind kind, CUstream stream, const void* object = nullptr) {
+    if (!is_captured(state, stream)) log_call(Ordering{kind, state.key_of(stream), object});
+}
+
+// The GPU's findings are read before the wait is logged, which says that they have been.
+template <class Record>
+void log_wait(const State& state, const Record& wait) {
+    if (state.has_instrumented) emit(event::HostWaited{});
+    log_call(wait);
 }
 
 // The moment before a call.

@@ -5,8 +5,8 @@
 namespace launchcheck::hook {
 namespace {
 
-event::Transferred transfer_in(const Shape& shape, const event::Call& call, const std::array<Word, 6>& words) {
-    event::Transferred given{call.name, call.stream, shape.stream == default_stream};
+record::Transfer transfer_in(const Shape& shape, const event::Call& call, const std::array<Word, 6>& words) {
+    record::Transfer given{.is_synchronous = shape.stream == default_stream};
     if (shape.to == none) return given;
     given.to = Extent{words.at(shape.to), *call.bytes};
     if (shape.from != none) given.from = words.at(shape.from);
@@ -19,9 +19,9 @@ event::Transferred transfer_in(const Shape& shape, const event::Call& call, cons
 // The runtime's header promises that a copy between two devices comes after all of their earlier work, and before all
 // of their later work. Driver 580 gives no such order within one GPU. Two contexts may be on two GPUs.
 CUresult between_peers(const Shape& shape, bool has_two_contexts, WordCall call, const std::array<Word, 6>& words) {
-    if (has_two_contexts) update(std::mem_fn(&State::all_streams_wait));
+    if (has_two_contexts) all_streams_wait();
     const auto result = shaped_call(shape, call, words);
-    if (has_two_contexts) update(std::mem_fn(&State::all_streams_wait));
+    if (has_two_contexts) all_streams_wait();
     return result;
 }
 
@@ -32,7 +32,7 @@ CUresult not_initialised(std::string_view call) {
     return CUDA_ERROR_NOT_INITIALIZED;
 }
 
-CUresult shaped_call(const Shape& shape, WordCall call, const std::array<Word, 6>& words) {
+[[gnu::hot]] CUresult shaped_call(const Shape& shape, WordCall call, const std::array<Word, 6>& words) {
     event::Call seen{.name = call.name, .is_noted = shape.is_noted};
     if (shape.stream != none)
         seen.stream =
@@ -44,19 +44,19 @@ CUresult shaped_call(const Shape& shape, WordCall call, const std::array<Word, 6
     // A copy of nothing returns at once.
     const bool waits = shape.waits && seen.bytes != 0U;
     const auto began = waits ? call_begins() : 0;
-    const auto result = watched(seen, pass_on);
-    if (result != CUDA_SUCCESS || this_thread.in_driver) return result;
-    if (shape.task == Task::transfer) transferred(transfer_in(shape, seen, words));
-    if (shape.task == Task::signal || shape.task == Task::signal_or_wait)
-        update([&](State& state) { state.stream_signals(seen.stream, shape.task == Task::signal_or_wait); });
-    if (waits) emit(event::StreamAwaited{seen.stream, began});
-    return result;
-}
-
-// The checks must see the transfer before its end orders anything.
-void transferred(event::Transferred transfer) {
-    emit(transfer);
-    if (transfer.may_tell_host) update([&](State& state) { state.stream_signals(transfer.stream); });
+    const auto depth = stack_depth();
+    return watched(seen, pass_on, [&](const State& state) {
+        using enum Ordering::Kind;
+        if (shape.task == Task::transfer && !is_captured(state, seen.stream)) {
+            auto transfer = transfer_in(shape, seen, words);
+            transfer.stream = state.key_of(seen.stream);
+            if (transfer.to) transfer.trace = site_here(call.name.data(), depth);
+            log_call(transfer);
+        }
+        if (shape.task == Task::signal) order_stream(state, signals, seen.stream);
+        if (shape.task == Task::signal_or_wait) order_stream(state, signals_or_waits, seen.stream);
+        if (waits) log_wait(state, Ordering{stream_awaited, state.key_of(seen.stream), nullptr, began});
+    });
 }
 
 CUresult copy_between_peers_at_once(WordCall call, Word to, Word to_context, Word from, Word from_context, Word size,
@@ -72,8 +72,9 @@ CUresult copy_3d_between_peers(WordCall call, Word copy, Word b, Word c, Word d,
 
 CUresult operate_on_memory(WordCall call, Word stream, Word b, Word c, Word d, Word e, Word f) {
     const auto result = quiet<0, Task::transfer>(call, stream, b, c, d, e, f);
+    const auto resolved = call.resolve(std::bit_cast<CUstream>(stream));
     if (result == CUDA_SUCCESS)
-        update([&](State& state) { state.stream_signals(call.resolve(std::bit_cast<CUstream>(stream)), true); });
+        update([&](State& state) { order_stream(state, Ordering::Kind::signals_or_waits, resolved); });
     return result;
 }
 

@@ -20,7 +20,8 @@ using WordCall = DriverCall<Word, Word, Word, Word, Word, Word>;
 inline constexpr int none = -1;
 inline constexpr int default_stream = -2;
 
-// For a call that has succeeded, `on_success` is an event, or a function that changes the state.
+// For a call that has succeeded, `on_success` may change the state. One that takes it as const only logs the call,
+// and runs unguarded.
 template <class PassOn, class OnSuccess = std::nullptr_t>
 CUresult watched(const event::Call& call, const PassOn& pass_on, const OnSuccess& on_success = nullptr) {
     auto* const current = this_thread.in_driver ? nullptr : analyser();
@@ -31,10 +32,10 @@ CUresult watched(const event::Call& call, const PassOn& pass_on, const OnSuccess
         if (result != CUDA_ERROR_NOT_READY) emit(failure_of(call, result));
         return result;
     }
-    if constexpr (std::is_invocable_v<OnSuccess, State&>) {
-        update(on_success);
+    if constexpr (std::is_invocable_v<OnSuccess, const State&>) {
+        on_success(current->state());
     } else if constexpr (!std::is_null_pointer_v<OnSuccess>) {
-        emit(OnSuccess{on_success});
+        update(on_success);
     }
     if (current->state().captures.any()) update([&](State& state) { state.call_succeeded(call.name); });
     return result;
@@ -100,9 +101,6 @@ inline constexpr auto quiet = shaped<Shape{.stream = Stream, .is_noted = false, 
 inline constexpr auto wait_for_stream =
     shaped<Shape{.stream = 0, .is_noted = false, .waits = true, .task = Task::nothing}>;
 
-// After the call has succeeded.
-void transferred(event::Transferred transfer);
-
 // These two take no stream.
 CUresult copy_between_peers_at_once(WordCall call, Word to, Word to_context, Word from, Word from_context, Word size,
                                     Word f);
@@ -115,9 +113,7 @@ CUresult use_object(WordCall call, Word a, Word b, Word c, Word d, Word e, Word 
     const std::array words{a, b, c};
     const auto stream = call.resolve(std::bit_cast<CUstream>(words[Stream]));
     const auto* object = std::bit_cast<const void*>(Object == none ? 0 : words[std::max(Object, 0)]);
-    const auto used = [&](State& state) {
-        if (!state.is_captured(stream)) state.order.object_used(object, state.key_of(stream));
-    };
+    const auto used = [&](const State& state) { order_stream(state, Ordering::Kind::object_used, stream, object); };
     return watched(
         {call.name, stream}, [&] { return call(a, b, c, d, e, f); }, used);
 }
@@ -129,9 +125,11 @@ CUresult operate_on_memory(WordCall call, Word stream, Word b, Word c, Word d, W
 template <class... Arguments>
 CUresult copy_batch(DriverCall<Arguments...> call, Arguments... arguments) {
     const auto stream = call.resolve(std::get<CUstream>(std::tuple{arguments...}));
-    const auto result = watched({call.name, stream, true}, [&] { return call(arguments...); });
-    if (result == CUDA_SUCCESS) transferred({call.name, stream});
-    return result;
+    const auto copied = [&](const State& state) {
+        if (!is_captured(state, stream)) log_call(record::Transfer{state.key_of(stream)});
+    };
+    return watched(
+        {call.name, stream, true}, [&] { return call(arguments...); }, copied);
 }
 
 [[gnu::cold]] CUresult not_initialised(std::string_view call);
@@ -145,8 +143,13 @@ template <class... Arguments>
 
 template <class... Context>
 CUresult wait_for_context(DriverCall<Context...> call, Context... context) {
-    event::ContextAwaited awaited{.began = call_begins()};
-    ((awaited.context = context), ...);
+    const auto awaited = [&, began = call_begins()](const State& state) {
+        using enum Ordering::Kind;
+        Ordering wait{state.contexts.only() ? only_context_awaited : context_awaited, {}, nullptr, began};
+        ((wait.object = context), ...);
+        if (!wait.object) wait.object = state.key_of(nullptr).context;
+        log_wait(state, wait);
+    };
     return watched(
         {call.name}, [&] { return call(context...); }, awaited);
 }
@@ -154,46 +157,52 @@ CUresult wait_for_context(DriverCall<Context...> call, Context... context) {
 template <class... Flags>
 CUresult record_event(DriverCall<CUevent, CUstream, Flags...> call, CUevent handle, CUstream stream, Flags... flags) {
     const auto resolved = call.resolve(stream);
-    const auto recorded = [&, began = call_begins()](State& state) { state.event_recorded(handle, resolved, began); };
+    const auto recorded = [&, began = call_begins()](const State& state) {
+        if (is_captured(state, resolved)) return forget_event(handle);
+        log_call(Ordering{Ordering::Kind::event_recorded, state.key_of(resolved), handle, began});
+    };
     return watched(
         {call.name, resolved}, [&] { return call(handle, stream, flags...); }, recorded);
 }
 
 inline CUresult wait_for_event(DriverCall<CUevent> call, CUevent handle) {
-    const event::EventAwaited awaited{handle, call_begins()};
+    const auto awaited = [&, began = call_begins()](const State& state) {
+        log_wait(state, Ordering{Ordering::Kind::event_awaited, {}, handle, began});
+    };
     return watched(
         {call.name}, [&] { return call(handle); }, awaited);
 }
 
 // The driver has an answer only once both events are done.
 inline CUresult time_events(DriverCall<float*, CUevent, CUevent> call, float* time, CUevent start, CUevent end) {
-    const auto began = call_begins();
-    const auto result = watched({call.name}, [&] { return call(time, start, end); });
-    for (auto* const handle : {start, end}) {
-        if (result == CUDA_SUCCESS) emit(event::EventAwaited{handle, began});
-    }
-    return result;
+    const auto awaited = [&, began = call_begins()](const State& state) {
+        for (auto* const handle : {start, end})
+            log_wait(state, Ordering{Ordering::Kind::event_awaited, {}, handle, began});
+    };
+    return watched(
+        {call.name}, [&] { return call(time, start, end); }, awaited);
 }
 
 inline CUresult stream_waits(DriverCall<CUstream, CUevent, unsigned> call, CUstream stream, CUevent handle,
                              unsigned flags) {
     const auto resolved = call.resolve(stream);
-    const auto waits = [&](State& state) {
-        if (!state.is_captured(resolved)) state.order.waits_for(state.key_of(resolved), handle);
+    const auto waits = [&](const State& state) {
+        order_stream(state, Ordering::Kind::waits_for_event, resolved, handle);
     };
     return watched(
         {call.name, resolved}, [&] { return call(stream, handle, flags); }, waits);
 }
 
 inline CUresult context_records(DriverCall<Word, CUevent> call, Word context, CUevent handle) {
-    const auto recorded = [&](State& state) { state.event_forgotten(handle); };
     return watched(
-        {call.name}, [&] { return call(context, handle); }, recorded);
+        {call.name}, [&] { return call(context, handle); }, [&](const State&) { forget_event(handle); });
 }
+
+inline void all_streams_wait() { log_call(Ordering{.kind = Ordering::Kind::all_streams_wait, .began = call_begins()}); }
 
 inline CUresult context_waits(DriverCall<Word, CUevent> call, Word context, CUevent handle) {
     return watched(
-        {call.name}, [&] { return call(context, handle); }, std::mem_fn(&State::all_streams_wait));
+        {call.name}, [&] { return call(context, handle); }, [](const State&) { all_streams_wait(); });
 }
 
 inline CUresult destroy_event(DriverCall<CUevent> call, CUevent handle) {

@@ -49,7 +49,9 @@ inline CUresult retain_primary(DriverCall<CUcontext*, CUdevice> call, CUcontext*
 template <int Position>
 CUresult set_context_flags(WordCall call, Word a, Word b, Word c, Word d, Word e, Word f) {
     const auto flagged = [&](State& state) {
-        if ((std::array{a, b, c, d}[Position] & CU_CTX_SYNC_MEMOPS) != 0) state.has_synchronous_context = true;
+        if ((std::array{a, b, c, d}[Position] & CU_CTX_SYNC_MEMOPS) == 0) return;
+        catch_up();
+        state.has_synchronous_context = true;
     };
     return watched(
         {call.name}, [&] { return call(a, b, c, d, e, f); }, flagged);
@@ -62,10 +64,15 @@ CUresult create_context(WordCall call, Word a, Word b, Word c, Word d, Word e, W
     return result;
 }
 
+inline void context_destroyed(const void* context) {
+    update([&](State& state) { log_call(record::ContextEnded{context, state.tracer.here()}); });
+    emit(event::ContextDestroyed{context});
+}
+
 inline CUresult destroy_context(DriverCall<CUcontext> call, CUcontext context) {
     if (context) emit(event::WorkEnding{{context}});
     const auto result = call(context);
-    if (result == CUDA_SUCCESS) emit(event::ContextDestroyed{context});
+    if (result == CUDA_SUCCESS) context_destroyed(context);
     return result;
 }
 
@@ -77,7 +84,7 @@ inline CUresult destroy_green_context(DriverCall<void*> call, void* context) {
     const auto result = watched({call.name}, [&] { return call(context); });
     update([&](State& state) { after = state.active_primaries(); });
     for (const auto* primary : before) {
-        if (std::ranges::count(after, primary) == 0) emit(event::ContextDestroyed{primary});
+        if (std::ranges::count(after, primary) == 0) context_destroyed(primary);
     }
     return result;
 }
@@ -94,7 +101,7 @@ CUresult end_primary(DriverCall<CUdevice> call, CUdevice device) {
     // A runtime may have retained the context past our hooks.
     bool lives_on = false;
     if (!Resets) update([&](State& state) { lives_on = is_primary_active(*state.gpus.driver(), device); });
-    if (!lives_on) emit(event::ContextDestroyed{ending});
+    if (!lives_on) context_destroyed(ending);
     return result;
 }
 
@@ -119,8 +126,8 @@ CUresult create_stream(DriverCall<CUstream*, Options...> call, CUstream* stream,
     return watched(
         {call.name}, [&] { return call(stream, options...); },
         [&](State& state) {
-            state.stream_created(*stream, is_green,
-                                 (std::get<unsigned>(std::tuple{options...}) & CU_STREAM_NON_BLOCKING) == 0);
+            log_call(state.stream_created(*stream, is_green,
+                                          (std::get<unsigned>(std::tuple{options...}) & CU_STREAM_NON_BLOCKING) == 0));
         });
 }
 

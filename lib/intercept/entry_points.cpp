@@ -149,13 +149,15 @@ LOADER_EXPORTS("unversioned", "LAUNCHCHECK")
 LOADER_EXPORTS("old", LAUNCHCHECK_FIRST_GLIBC)
 LOADER_EXPORTS("new", "GLIBC_2.34")
 
-#define SIGNAL_EXPORT(symbol, function)                                                     \
+#define LIBC_EXPORT(symbol, function)                                                       \
     extern "C" [[gnu::used]] constinit auto* const launchcheck_linked_##symbol = &function; \
     LAUNCHCHECK_EXPORT("launchcheck_export_" #symbol, #symbol, LAUNCHCHECK_FIRST_GLIBC,     \
                        LAUNCHCHECK_JUMP_THROUGH("launchcheck_linked_" #symbol))
 
-SIGNAL_EXPORT(sigaction, hiding_sigaction)
-SIGNAL_EXPORT(signal, hiding_signal)
-SIGNAL_EXPORT(__sysv_signal, hiding_sysv_signal)  // What `signal` is in strict C.
+LIBC_EXPORT(sigaction, hiding_sigaction)
+LIBC_EXPORT(signal, hiding_signal)
+LIBC_EXPORT(_exit, exit_at_once)
+LIBC_EXPORT(_Exit, exit_at_once)
+LIBC_EXPORT(__sysv_signal, hiding_sysv_signal)  // What `signal` is in strict C.
 
 }  // namespace launchcheck

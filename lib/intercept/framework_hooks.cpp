@@ -13,23 +13,25 @@
 namespace launchcheck {
 namespace {
 
-// The child of a fork has no analyser, and needs none to free its parent's tensors.
-template <class Change>
-[[gnu::always_inline]] inline void tell_analyser(const Change& change) noexcept {
-    try {
-        if (auto* const current = the_analyser.load(std::memory_order_acquire)) change(current->state());
-    } catch (const std::exception&) {  // There is no memory for it, and it stays unknown.
-    }
-}
+// The child of a fork has no analyser, and needs none to free its parent's tensors. A tensor makes no finding, so it is
+// never checked in line.
+[[gnu::always_inline]] inline ThreadLog* log_for_tensor() { return the_analyser.load() ? ready_log() : nullptr; }
 
 [[gnu::hot]] void tensor_allocated(std::uint64_t base, std::uint64_t size, bool is_new) noexcept {
-    tell_analyser([&](State& state) { state.tensor_allocated({base, size}, is_new); });
+    constexpr std::uint64_t largest = (std::uint64_t{1} << 62) - 1;
+    if (auto* const log = log_for_tensor())
+        log->append(record::TensorAllocated{base, size & largest, the_analyser.load()->state().captures.any(), is_new});
 }
+
 [[gnu::hot]] void tensor_freed(std::uint64_t base) noexcept {
-    tell_analyser([&](State& state) { state.tensor_freed(base); });
+    auto* const log = log_for_tensor();
+    if (!log) return;
+    const bool needs_site = the_analyser.load()->state().may_be_in_graph(base);
+    log->append(record::TensorFreed{base, needs_site ? site_here(nullptr, stack_depth()) : nullptr});
 }
+
 void pool_reuses(std::uint64_t base, std::uint64_t size) noexcept {
-    tell_analyser([&](State& state) { state.memory.pool_reuses({base, size}); });
+    if (auto* const log = log_for_tensor()) log->append(record::PoolReuses{{base, size}});
 }
 
 constexpr PoolListener to_analyser{tensor_allocated, tensor_freed, pool_reuses};

@@ -3,15 +3,15 @@
 namespace launchcheck::hook {
 
 CUresult node_judged(const NodeCall& node, const std::function<CUresult()>& pass_on) {
-    auto* const current = this_thread.in_driver ? nullptr : analyser();
-    if (!current) return pass_on();
-    if (node.gives_parameters) count(*current, &Totals::graph_nodes);
-    event::Attempt attempt{node.name, node.call};
+    auto* const log = this_thread.in_driver ? nullptr : ready_log();
+    if (!log) return pass_on();
+    if (node.gives_parameters) log->count(&Totals::graph_nodes);
+    event::Attempt attempt{node.name, node.call, site_here(node.call.handle, stack_depth())};
     const bool is_explained = emit(event::NodeGiving{{attempt}});
     const auto result = into_driver(pass_on);
     if (result == CUDA_SUCCESS) {
         auto* const handle = node.added ? *node.added : node.call.node;
-        emit(event::NodeAccepted{{attempt}, node.gives_parameters ? handle : nullptr, node.executable});
+        emit(event::NodeAccepted{{attempt, *log}, node.gives_parameters ? handle : nullptr, node.executable});
     } else if (!is_explained) {
         emit(event::NodeRefused{{{node.name, {result}}, attempt}, node.gives_parameters});
     }
@@ -19,17 +19,14 @@ CUresult node_judged(const NodeCall& node, const std::function<CUresult()>& pass
 }
 
 CUresult replay_graph(DriverCall<CUgraphExec, CUstream> call, CUgraphExec executable, CUstream stream) {
-    auto* const current = this_thread.in_driver ? nullptr : analyser();
-    if (!current) return call(executable, stream);
-    count(*current, &Totals::graph_replays);
-    event::Attempt attempt{call.name, {executable, {}, call.resolve(stream)}};
+    auto* const log = this_thread.in_driver ? nullptr : ready_log();
+    if (!log) return call(executable, stream);
+    log->count(&Totals::graph_replays);
+    event::Attempt attempt{call.name, {executable, {}, call.resolve(stream)}, site_here(nullptr, stack_depth())};
     emit(event::Replaying{attempt});
     const auto result = blocking_call([&] { return into_driver([&] { return call(executable, stream); }); });
     if (result == CUDA_SUCCESS) {
-        guarded([&](Analyser&) {
-            event::ReplayAccepted accepted{attempt, log_of_this_thread(*current)};
-            current->see(accepted);
-        });
+        emit(event::ReplayAccepted{attempt, *log});
     } else {
         emit(event::ReplayRefused{failure_of({call.name, attempt.call.stream, true}, result), attempt});
     }

@@ -6,6 +6,7 @@
 
 #include "intercept/call_hooks.h"
 #include "intercept/launch_hooks.h"
+#include "intercept/memory_hooks.h"
 
 namespace launchcheck::hook {
 
@@ -29,11 +30,16 @@ struct NodeCall {
 
 CUresult node_judged(const NodeCall& node, const std::function<CUresult()>& pass_on);
 
+inline void changed_unseen(State& state, CUgraphExec executable) {
+    catch_up();
+    state.executables.changed_unseen(executable);
+}
+
 // The driver writes the address into the parameters.
 template <class Parameters, class PassOn>
 CUresult allocation_added(std::string_view name, const Parameters* parameters, const PassOn& pass_on) {
     return watched({name}, pass_on, [&](State& state) {
-        state.allocated({parameters->dptr, parameters->bytesize}, Allocation::Kind::graph);
+        log_allocation(state, {parameters->dptr, parameters->bytesize}, Allocation::Kind::graph);
     });
 }
 
@@ -57,7 +63,7 @@ CUresult updated(std::string_view name, CUgraphExec executable, CUgraphNode hand
                  const PassOn& pass_on) {
     auto node = handle ? kernel_node_in(parameters) : std::nullopt;
     if (node) node->node = handle;
-    if (!node && executable) update([&](State& state) { state.executables.changed_unseen(executable); });
+    if (!node && executable) update([&](State& state) { changed_unseen(state, executable); });
     return node ? node_judged({name, *node, nullptr, executable}, std::cref(pass_on)) : pass_on();
 }
 
@@ -127,17 +133,21 @@ inline CUresult update_child_graph(DriverCall<CUgraphExec, CUgraphNode, CUgraph>
                                    CUgraphNode node, CUgraph child) {
     return watched(
         {call.name}, [&] { return call(executable, node, child); },
-        [&](State& state) { state.executables.changed_unseen(executable); });
+        [&](State& state) { changed_unseen(state, executable); });
 }
 
 inline CUresult enable_node(DriverCall<CUgraphExec, CUgraphNode, unsigned> call, CUgraphExec executable,
                             CUgraphNode node, unsigned enabled) {
     return watched(
         {call.name}, [&] { return call(executable, node, enabled); },
-        [&](State& state) { state.executables.node_enabled(executable, node, enabled != 0); });
+        [&](State& state) {
+            catch_up();
+            state.executables.node_enabled(executable, node, enabled != 0);
+        });
 }
 
 inline CUresult destroy_executable(DriverCall<CUgraphExec> call, CUgraphExec executable) {
+    log_call(Ordering{Ordering::Kind::object_ended, {}, executable});
     emit(event::ExecutableEnding{executable});
     return watched({call.name}, [&] { return call(executable); });
 }

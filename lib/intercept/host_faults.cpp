@@ -32,16 +32,23 @@ using Signal = sighandler_t(int, sighandler_t);
 constinit Next<int(int, const struct sigaction*, struct sigaction*)> next_sigaction{"sigaction"};
 constinit Next<Signal> next_signal{"signal"};
 constinit Next<Signal> next_sysv_signal{"__sysv_signal"};
+constinit Next<void(int)> next_exit{"_exit"};
 
 // A signal's handler may call them, where the loader must not be asked.
 [[gnu::constructor]] void find_signal_functions() {
     next_sigaction.get();
     next_signal.get();
     next_sysv_signal.get();
+    next_exit.get();
 }
 
-struct sigaction displaced_action;
+struct sigaction displaced_for_access;
+struct sigaction displaced_for_abort;
 constinit std::atomic<long> reporting_thread;
+
+struct sigaction& displaced_action(int signal) {
+    return signal == SIGSEGV ? displaced_for_access : displaced_for_abort;
+}
 
 // A report allocates and takes locks, which the fault may have left held. A timer lets the process die all the same.
 void report_in_time(const void* address) {
@@ -61,7 +68,7 @@ void on_host_fault(int signal, siginfo_t* information, void* /*context*/) {
     next_sigaction.get()(signal, nullptr, &action);
     if (action.sa_sigaction != on_host_fault && action.sa_handler != SIG_DFL) return;
     // A handler that was put back by `signal` is given no information.
-    const bool is_access = (action.sa_flags & SA_SIGINFO) != 0 && information->si_code > 0;
+    const bool is_access = signal == SIGSEGV && (action.sa_flags & SA_SIGINFO) != 0 && information->si_code > 0;
     if (is_access && the_analyser.load()) {
         const auto self = syscall(SYS_gettid);
         if (long first = 0; reporting_thread.compare_exchange_strong(first, self)) {
@@ -70,7 +77,8 @@ void on_host_fault(int signal, siginfo_t* information, void* /*context*/) {
             while (first != self) pause();
         }
     }
-    next_sigaction.get()(signal, &displaced_action, nullptr);
+    finish_checks_in_time();
+    next_sigaction.get()(signal, &displaced_action(signal), nullptr);
     // An access is made again on return, so a core dump shows it as it was.
     if (!is_access) std::raise(signal);
 }
@@ -83,18 +91,20 @@ sighandler_t hidden(sighandler_t handler) {
 
 void listen_for_host_faults() {
     static constinit std::atomic<bool> has_looked;
-    if (has_looked.exchange(true) || next_sigaction.get()(SIGSEGV, nullptr, &displaced_action) != 0 ||
-        displaced_action.sa_handler != SIG_DFL)
-        return;
-    struct sigaction action {};
-    action.sa_sigaction = on_host_fault;
-    action.sa_flags = SA_SIGINFO | SA_NODEFER;
-    next_sigaction.get()(SIGSEGV, &action, nullptr);
+    if (has_looked.exchange(true)) return;
+    for (const int signal : {SIGSEGV, SIGABRT}) {
+        auto& displaced = displaced_action(signal);
+        if (next_sigaction.get()(signal, nullptr, &displaced) != 0 || displaced.sa_handler != SIG_DFL) continue;
+        struct sigaction action {};
+        action.sa_sigaction = on_host_fault;
+        action.sa_flags = SA_SIGINFO | SA_NODEFER;
+        next_sigaction.get()(signal, &action, nullptr);
+    }
 }
 
 int hiding_sigaction(int signal, const struct sigaction* action, struct sigaction* earlier) {
     const int result = next_sigaction.get()(signal, action, earlier);
-    if (result == 0 && earlier && earlier->sa_sigaction == on_host_fault) *earlier = displaced_action;
+    if (result == 0 && earlier && earlier->sa_sigaction == on_host_fault) *earlier = displaced_action(signal);
     return result;
 }
 
@@ -102,6 +112,13 @@ sighandler_t hiding_signal(int signal, sighandler_t handler) { return hidden(nex
 
 sighandler_t hiding_sysv_signal(int signal, sighandler_t handler) {
     return hidden(next_sysv_signal.get()(signal, handler));
+}
+
+// Python's multiprocessing ends its children this way.
+void exit_at_once(int status) {
+    finish_checks_in_time();
+    next_exit.get()(status);
+    __builtin_unreachable();
 }
 
 }  // namespace launchcheck

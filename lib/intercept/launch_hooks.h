@@ -11,13 +11,12 @@ namespace launchcheck::hook {
 using PassOnLaunch = std::function<CUresult(StandIn*)>;
 
 // These two are for all but a good launch of a known kernel.
-CUresult launched_slowly(std::string_view name, LaunchCall call, const PassOnLaunch& pass_on);
+CUresult launched_slowly(std::string_view name, LaunchCall call, std::uintptr_t depth, const PassOnLaunch& pass_on);
 [[gnu::cold]] void refused_unforeseen(std::string_view name, const LaunchCall& call, const KnownKernel* known,
                                       CUresult result);
 
-// For a good launch that repeats none of this thread's that was checked.
-[[gnu::cold]] void launched_anew(std::string_view name, const LaunchCall& call, const KnownKernel* known,
-                                 Digest digest);
+// For a good launch of a kernel that has a CallSampler, or for which the log has no room.
+void log_sampled(const LaunchCall& call, const KnownKernel& known, const Trace* trace);
 
 // A launch may record events, at a time within its kernel that we do not follow.
 void forget_events_of(const CUlaunchConfig& config);
@@ -28,18 +27,19 @@ template <class Describe, class PassOn>
 [[gnu::always_inline]] inline CUresult launched(std::string_view name, const Describe& describe,
                                                 const PassOn& pass_on) {
     auto* const current = the_analyser.load(std::memory_order_acquire);
-    auto* const log = this_thread.log;  // A thread has a log only once there is an analyser.
+    auto* const log = this_thread.log;
     auto& scope = this_thread.scope;
     auto call = describe();  // GCC keeps a const struct in memory.
     const bool is_plain = log && !this_thread.in_driver && (scope.depth == 0 || scope.shared <= UINT32_MAX);
     const auto* known = is_plain ? current->plainly_good(call) : nullptr;
     if (!known) [[unlikely]] {
         auto copy = pass_on;
-        return launched_slowly(name, describe(), std::cref(copy));
+        return launched_slowly(name, describe(), stack_depth(), std::cref(copy));
     }
     scope.reached_driver = true;
-    current->counts().add_for_thread(this_thread.number, &Totals::launches);  // With a log, it has a number.
-    // A framework's own work drives these out of the cache. They arrive while the driver is busy.
+    log->count(&Totals::launches);
+    // A framework's own work drives these three out of the cache. They arrive while the driver is busy.
+    const auto site = log->sites.key_of(call.handle, stack_depth());
     log->prefetch();
     if (const auto& parameters = known->kernel.parameters) __builtin_prefetch(parameters->data());
     const auto result = into_driver(pass_on);
@@ -47,14 +47,12 @@ template <class Describe, class PassOn>
         refused_unforeseen(name, describe(), known, result);
         return result;
     }
-    if (!known->is_dry_run) {
-        current->state().log_launch(*log, call, &known->kernel);
-    } else if (const auto digest = current->state().log_with_digest(*log, call, known->kernel);
-               !log->samples.repeats(digest)) [[unlikely]] {
-        launched_anew(name, describe(), known, digest);
-        return result;
+    const auto* trace = site_of(*log, site, call.handle, stack_depth());
+    if (known->policy.call_sampler || !log->has_room()) [[unlikely]] {
+        log_sampled(describe(), *known, trace);
+    } else {
+        log->append_launch(call, known, current->state().key_of(call.stream), trace);
     }
-    log->samples.count_checked(known->counter);
     return result;
 }
 

@@ -12,6 +12,7 @@
 
 #include "intercept/bindings.h"
 #include "intercept/framework_hooks.h"
+#include "intercept/this_process.h"
 #include "process/modules.h"
 #include "process/processor.h"
 
@@ -181,6 +182,8 @@ DlsymRoute launchcheck_route_dlsym(void* handle, const char* name, const void* c
 }
 
 int launchcheck_dlclose(void* handle) {
+    // A finding on a logged call needs the lines of its library.
+    if (the_analyser.load()) catch_up();
     const auto before = load_counts().unloads;
     const int result = real_dlclose()(handle);
     if (load_counts().unloads != before) forget_unloaded_targets();

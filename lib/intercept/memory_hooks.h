@@ -16,6 +16,13 @@ namespace launchcheck::hook {
 
 using Kind = Allocation::Kind;
 
+inline void log_allocation(State& state, Extent bytes, Kind kind, CUstream stream = nullptr) {
+    const auto allocated = state.allocated(bytes, kind, stream);
+    // Only the driver can say whether a graph's allocation exists, and only for the time at which it is asked.
+    if (allocated.allocation.kind == Kind::graph) analyser()->reader().check_in_line();
+    log_call(allocated);
+}
+
 // `Address` is a CUdeviceptr, or a pointer for the host's memory.
 template <Kind TheKind, class Address, class... Flags>
 CUresult allocate(DriverCall<Address*, std::size_t, Flags...> call, Address* address, std::size_t size,
@@ -26,7 +33,7 @@ CUresult allocate(DriverCall<Address*, std::size_t, Flags...> call, Address* add
     return watched(
         {call.name, nullptr, true, wanted}, [&] { return call(address, size, flags...); },
         [&](State& state) {
-            state.allocated({std::bit_cast<Word>(*address), size}, TheKind);
+            log_allocation(state, {std::bit_cast<Word>(*address), size}, TheKind);
         });
 }
 
@@ -38,7 +45,7 @@ inline CUresult allocate_pitched(DriverCall<CUdeviceptr*, std::size_t*, std::siz
         {call.name, nullptr, true, saturating_product(width, height)},
         [&] { return call(address, pitch, width, height, element); },
         [&](State& state) {
-            state.allocated({*address, *pitch * height}, Kind::device);
+            log_allocation(state, {*address, *pitch * height}, Kind::device);
         });
 }
 
@@ -51,7 +58,7 @@ CUresult allocate_in_order(DriverCall<CUdeviceptr*, std::size_t, Rest...> call, 
     return watched(
         {call.name, stream, true, size}, [&] { return call(address, size, rest...); },
         [&](State& state) {
-            state.allocated({*address, size}, Kind::pooled, stream);
+            log_allocation(state, {*address, size}, Kind::pooled, stream);
         });
 }
 
@@ -62,7 +69,7 @@ CUresult adopt(DriverCall<Word, std::size_t, Rest...> call, Word address, std::s
     return watched(
         {call.name, nullptr, true}, [&] { return call(address, size, rest...); },
         [&](State& state) {
-            state.allocated({address, size}, TheKind);
+            log_allocation(state, {address, size}, TheKind);
         });
 }
 
@@ -70,7 +77,13 @@ CUresult adopt(DriverCall<Word, std::size_t, Rest...> call, Word address, std::s
 template <class... Rest>
 CUresult import_memory(DriverCall<CUdeviceptr*, Rest...> call, CUdeviceptr* address, Rest... rest) {
     const auto pass_on = [&] { return call(address, rest...); };
-    return watched({call.name}, pass_on, [&](State& state) { state.imported(address ? *address : 0); });
+    return watched({call.name}, pass_on, [&](State& state) {
+        // A renderer maps the same buffer again for each frame.
+        const auto extent = query_allocation(*state.gpus.driver(), address ? *address : 0);
+        const auto known = extent ? state.memory().live_at(extent->base) : std::nullopt;
+        if (extent && !(known && known->base == extent->base && known->size == extent->size))
+            log_allocation(state, *extent, Kind::mapped);
+    });
 }
 
 // The address is the argument at that position.
@@ -78,16 +91,16 @@ template <int Position>
 CUresult export_memory(WordCall call, Word a, Word b, Word c, Word d, Word e, Word f) {
     return watched(
         {call.name}, [&] { return call(a, b, c, d, e, f); },
-        [&](State& state) {
-            state.memory.exported(std::array{a, b, c}[Position]);
+        [&](const State&) {
+            log_call(record::Exported{std::array{a, b, c}[Position]});
         });
 }
 
 // The memory stays while it has been opened more often than closed.
 inline CUresult close_import(DriverCall<Word> call, Word address) {
-    const event::Freed freed{call.name, address, 1, {}, call_begins()};
-    const auto closed = [&](State& state) {
-        if (!query_allocation(*state.gpus.driver(), address)) state.on(freed);
+    const auto closed = [&, began = call_begins()](State& state) {
+        if (!query_allocation(*state.gpus.driver(), address))
+            log_call(record::Freed{{address, 1}, {}, began, state.tracer.here()});
     };
     return watched(
         {call.name}, [&] { return call(address); }, closed);
@@ -96,7 +109,13 @@ inline CUresult close_import(DriverCall<Word> call, Word address) {
 template <class PassOn>
 CUresult released(std::string_view name, Word address, std::uint64_t size, std::optional<CUstream> stream,
                   const PassOn& pass_on) {
-    const event::Freed freed{name, address, size, stream, call_begins()};
+    // The checks may ask the driver about memory that no hook has seen allocated. Such a free waits for the GPU anyway.
+    if (!stream && address != 0) catch_up();
+    const auto freed = [&, began = call_begins(), depth = stack_depth()](const State& state) {
+        if (address == 0 || (stream && is_captured(state, *stream))) return;
+        const auto key = stream ? std::optional{state.key_of(*stream)} : std::nullopt;
+        log_wait(state, record::Freed{{address, size}, key, began, site_here(name.data(), depth)});
+    };
     return watched({name, stream.value_or(nullptr), true, {}, {{{"pointer", address}}}}, pass_on, freed);
 }
 

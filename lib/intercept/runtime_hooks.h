@@ -42,9 +42,8 @@ inline std::pair<Launch, CUstream> described(const cudaLaunchConfig_t* config) {
     const auto& scope = this_thread.scope;
     // With eager loading, a first launch fetches all kernels, and nothing tells which is this one.
     if (scope.fetches == 1) update([&](State& state) { state.kernels.stub_resolved(scope.stub, scope.fetched); });
-    auto* const current = result == cudaSuccess || scope.reached_driver ? nullptr : analyser();
-    if (!current) return;
-    count(*current, &Totals::launches);
+    if (result == cudaSuccess || scope.reached_driver) return;
+    count(&Totals::launches);
     event::Attempt attempt{"a launch", {nullptr, call.first, call.second}};
     emit(event::LaunchRefused{{attempt.name, {result, true}}, attempt, scope.stub});
 }

@@ -1,15 +1,16 @@
 #include "intercept/this_process.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <chrono>
 #include <csignal>
 #include <cstdlib>
 #include <memory>
 #include <mutex>
-#include <thread>
 
 #include "intercept/loader.h"
 #include "process/environment.h"
@@ -23,12 +24,12 @@ constinit std::atomic<Analyser*> the_analyser;
 
 namespace {
 
-constinit std::atomic<std::uint32_t> threads_seen;
 constinit const Trace* parents_start = nullptr;
 constinit std::mutex starting;  // Held while the analyser is made.
 constinit std::mutex ticking;   // Held during a tick, so that none comes after the driver has ended.
 constinit std::atomic<bool> has_exit_handler;
 constinit std::atomic<bool> has_ticker;
+constinit std::atomic<pid_t> ticking_process;  // The child of a vfork shares these variables.
 pthread_key_t log_key;
 
 class Undisturbed {
@@ -50,14 +51,6 @@ private:
     int cancel_state_ = 0;
     processor::FloatState floats_ = processor::FloatState::current();
 };
-
-void note_failure(Analyser& current, const char* what) noexcept {
-    try {
-        event::Unwatched skipped{format("a check was skipped: {}", what)};
-        current.see(skipped);
-    } catch (...) {  // There is no memory left even to say so.
-    }
-}
 
 void tell_of_idle_process() noexcept {
     try {
@@ -87,11 +80,12 @@ void in_child() {
     if (auto* parents = the_analyser.exchange(nullptr)) parents_start = parents->state().start;
     this_thread.log = nullptr;
     has_ticker = false;
+    ticking_process = 0;
 }
 
 void at_thread_exit(void* /*value*/) {
     if (auto* log = std::exchange(this_thread.log, nullptr))
-        guarded([&](Analyser& current) { current.state().logs.give_back(*log); });
+        guarded([&](Analyser& current) { current.state().log.give_back(*log); });
 }
 
 // After pthread_exit in main, a process ends with its last thread. The main one then has no `exe`, but is still listed.
@@ -103,19 +97,36 @@ bool is_last_thread() {
            stat("/proc/self/exe", &status) != 0 && errno == ENOENT;
 }
 
-// The thread takes none of the program's signals, and ends when the exit begins or no other thread is left.
+// False once the exit has begun.
+bool take_turn(Analyser& current, std::chrono::steady_clock::time_point& next_tick) {
+    constexpr std::chrono::milliseconds interval{250};
+    const auto time_left = std::chrono::ceil<std::chrono::milliseconds>(next_tick - std::chrono::steady_clock::now());
+    if (time_left.count() > 0) current.reader().wait_for_news(time_left);
+    const std::scoped_lock lock{ticking};
+    if (ticking_process == 0) return false;
+    const auto now = std::chrono::steady_clock::now();
+    const bool is_tick = now >= next_tick;
+    if (is_tick) next_tick = now + interval;
+    guarded([&](Analyser&) { current.reader().read_in_background(is_tick); });
+    if (is_tick) emit(event::TimePassed{});
+    return true;
+}
+
+// Our thread reads the log, and tells the time. It takes none of the program's signals, and ends when the exit begins
+// or no other thread is left.
 void start_ticker() {
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
     const auto tick = [](void* /*argument*/) -> void* {
         pthread_setname_np(pthread_self(), "launchcheck");
-        while (!is_last_thread()) {
-            std::this_thread::sleep_for(std::chrono::milliseconds{250});
-            const std::scoped_lock lock{ticking};
-            if (!has_ticker) return nullptr;
-            emit(event::TimePassed{});
+        // Such a thread does not push the one that woke it off its processor.
+        const sched_param priority{};
+        pthread_setschedparam(pthread_self(), SCHED_BATCH, &priority);
+        for (auto next_tick = std::chrono::steady_clock::now(); !is_last_thread();) {
+            if (!take_turn(*the_analyser.load(), next_tick)) return nullptr;
         }
+        ticking_process = 0;
         // The exit handlers run on this thread.
         sigset_t none;
         sigemptyset(&none);
@@ -123,7 +134,13 @@ void start_ticker() {
         return nullptr;
     };
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    if (pthread_t thread{}; pthread_create(&thread, nullptr, tick, nullptr) == 0) pthread_detach(thread);
+    ticking_process = getpid();
+    if (pthread_t thread{}; pthread_create(&thread, nullptr, tick, nullptr) == 0) {
+        pthread_detach(thread);
+    } else {
+        ticking_process = 0;
+        the_analyser.load()->reader().check_in_line();
+    }
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
@@ -131,7 +148,8 @@ void before_driver_ends() {
     if (!the_analyser.load()) return;
     emit(event::WorkEnding{});
     const std::scoped_lock lock{ticking};
-    has_ticker = false;
+    has_ticker = true;  // None is started from now on.
+    ticking_process = 0;
 }
 
 // Registered before the program's own, so that the summary comes after its last launch.
@@ -165,7 +183,7 @@ void run_guarded(void (*work)(Analyser&, const void*), const void* context) noex
         try {
             work(*current, context);
         } catch (const std::exception& error) {
-            note_failure(*current, error.what());
+            note_skipped_check(current->state(), current->journal(), error.what());
         }
     });
 }
@@ -178,16 +196,29 @@ void driver_started(bool by_runtime) {
 
 bool was_forked() { return parents_start != nullptr; }
 
-LaunchLog& log_of_this_thread(Analyser& current) {
-    if (this_thread.log) return *this_thread.log;
-    this_thread.log = &current.state().logs.take();
-    pthread_setspecific(log_key, this_thread.log);
-    const auto& settings = current.settings();
-    if ((settings.hang_timeout || !settings.records.empty()) && !has_ticker.exchange(true)) start_ticker();
-    return *this_thread.log;
+void finish_checks_in_time() noexcept {
+    const int saved_errno = errno;
+    if (ticking_process == getpid()) the_analyser.load()->reader().finish_in_background();
+    errno = saved_errno;
 }
 
-std::uint32_t next_thread_number() { return ++threads_seen; }
+ThreadLog* log_with_room() noexcept {
+    guarded([](Analyser& current) {
+        if (!this_thread.log) {
+            this_thread.log = &current.state().log.take();
+            pthread_setspecific(log_key, this_thread.log);
+            if (!has_ticker.exchange(true)) start_ticker();
+        }
+        if (!this_thread.log->has_room()) current.reader().make_room(*this_thread.log);
+    });
+    return this_thread.log && this_thread.log->has_room() ? this_thread.log : nullptr;
+}
+
+const Trace* new_site(const void* kind, std::uintptr_t depth) noexcept {
+    const Trace* trace = nullptr;
+    update([&](State& state) { trace = this_thread.log->sites.add(state.tracer, kind, depth); });
+    return trace;
+}
 
 // The pytest plugin calls this at the end of a test, so that the next is not blamed for its launches.
 extern "C" [[gnu::visibility("default")]] void launchcheck_internal_catch_up() {

@@ -27,9 +27,8 @@ struct Lookups {
 };
 
 struct alignas(64) ThreadState {
-    bool in_driver = false;  // Another preloaded library may bring the same call past our hooks twice.
-    std::uint32_t number = 0;
-    LaunchLog* log = nullptr;
+    bool in_driver = false;    // Another preloaded library may bring the same call past our hooks twice.
+    ThreadLog* log = nullptr;  // A thread has one only once there is an analyser.
     RuntimeScope scope;
     event::LastError last_error;
     std::uint32_t driver_failures = 0;
@@ -86,13 +85,47 @@ void driver_started(bool by_runtime);
 // Whether this process was forked after that.
 bool was_forked();
 
-LaunchLog& log_of_this_thread(Analyser& current);
+// For a process that is about to end with no exit. A signal's handler may call it.
+void finish_checks_in_time() noexcept;
 
-[[gnu::cold]] std::uint32_t next_thread_number();
+[[gnu::cold]] ThreadLog* log_with_room() noexcept;
+[[gnu::cold]] const Trace* new_site(const void* kind, std::uintptr_t depth) noexcept;
 
-[[gnu::always_inline]] inline void count(Analyser& current, Total total) {
-    if (this_thread.number == 0) this_thread.number = next_thread_number();
-    current.counts().add_for_thread(this_thread.number, total);
+// This thread's log, with room for a record. Null only if there is no memory for one.
+[[gnu::always_inline]] inline ThreadLog* ready_log() {
+    auto* const log = this_thread.log;
+    return log && log->has_room() ? log : log_with_room();
+}
+
+// The trace of the call that this thread is in. `key` is the site cache's for the other two.
+[[gnu::always_inline]] inline const Trace* site_of(ThreadLog& log, std::uint64_t key, const void* kind,
+                                                   std::uintptr_t depth) {
+    const auto known = log.sites.find(key);
+    return known ? *known : new_site(kind, depth);
+}
+
+// The same, where the key cannot be worked out ahead.
+inline const Trace* site_here(const void* kind, std::uintptr_t depth) {
+    auto* const log = ready_log();
+    return log ? site_of(*log, log->sites.key_of(kind, depth), kind, depth) : nullptr;
+}
+
+// Lets the checks see all calls so far.
+inline void catch_up() {
+    guarded([](Analyser& current) { current.reader().catch_up(); });
+}
+
+// For any call but a launch, a replay or a tensor's.
+template <class Record>
+void log_call(const Record& record) {
+    auto* const log = ready_log();
+    if (!log) return;
+    log->append(record);
+    if (the_analyser.load()->reader().is_in_line()) catch_up();
+}
+
+inline void count(Total total) {
+    if (auto* const log = ready_log()) log->count(total);
 }
 
 }  // namespace launchcheck

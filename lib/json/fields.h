@@ -39,6 +39,7 @@ void fields(Io& io, Subject<Io, Site> site) {
     auto location = site.location();
     io.optional("location", location);
     io.optional("python", site.python);
+    io.optional("library_location", site.library);
     if constexpr (Io::reads) {
         if (location) site.stack = {*location};
     }
@@ -63,6 +64,7 @@ template <class Io>
 void fields(Io& io, Subject<Io, RelatedCall> call) {
     io.required("text", call.text);
     io.optional("location", call.location);
+    io.optional("library_location", call.library);
 }
 
 template <class Io>
@@ -75,6 +77,8 @@ void fields(Io& io, Subject<Io, Suspect> suspect) {
     io.optional("evidence", suspect.evidence);
     fields(io, suspect.site);
     io.required("exact_location", suspect.site_is_exact);
+    io.optional("other_locations", suspect.other_lines);
+    io.optional("stands_out", suspect.stands_out);
 }
 
 template <class Io>

@@ -1,22 +1,56 @@
 #include "model/arguments.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "model/digest.h"
 #include "model/text.h"
 
 namespace launchcheck {
+namespace {
+
+template <class Number>
+Number number_in(std::string_view bytes) {
+    Number number{};
+    bytes.copy(reinterpret_cast<char*>(&number), sizeof number);
+    return number;
+}
+
+// With no type, the bits of a float from 1e-9 to 1e9 are likelier that float than a count of over 800 million.
+std::string number_text(std::string_view bytes, std::string_view type) {
+    const auto value = number_in<std::uint64_t>(bytes);
+    const auto magnitude = std::abs(number_in<float>(bytes));
+    if (bytes.size() == 4 && (type.empty() ? magnitude > 1e-9F && magnitude < 1e9F : type == "float"))
+        return format("{:#}f", number_in<float>(bytes));
+    if (bytes.size() == 8 && type == "double") return format("{:#}", number_in<double>(bytes));
+    if (type == "bool") return value != 0 ? "true" : "false";
+    const std::int64_t with_sign = bytes.size() == 4 ? number_in<std::int32_t>(bytes) : number_in<std::int64_t>(bytes);
+    constexpr std::int64_t likely_count = std::int64_t{1} << 31;  // A larger value is likelier an address.
+    const bool is_count = !type.ends_with('*') && with_sign >= -likely_count && with_sign < likely_count;
+    if (!is_count) return value == 0 ? "null" : format("{:#x}", value);
+    return type.starts_with("unsigned") ? format("{}", value) : format("{}", with_sign);
+}
+
+// `bytes` may be only the beginning of an argument of this size.
+std::string argument_text(std::string_view bytes, std::uint32_t size, std::string_view type) {
+    if (is_array_of_pointers(type) && bytes.size() == size) {
+        std::vector<std::string> pointers;
+        for (std::size_t at = 0; at < size; at += 8) pointers.push_back(number_text(bytes.substr(at, 8), "void*"));
+        return format("{{{}}}", joined(pointers, ", "));
+    }
+    const bool is_struct = contains_any(type, {"<", "::"}) && !type.ends_with('*');
+    if (size <= 8 && !is_struct) return number_text(bytes, type);
+    const auto name = type.substr(0, type.find_first_of("<{"));
+    const auto last = name.substr(name.rfind(':') + 1);
+    return last.empty() || contains_any(type, {"{lambda"}) ? format("{{{} bytes}}", size) : format("{{{}}}", last);
+}
+
+}  // namespace
 
 std::vector<Arguments::Word> Arguments::words() const {
     std::vector<Word> result;
-    for (std::uint32_t index = 0; index < layout.size(); ++index) {
-        const auto [start, size] = layout[index];
-        const auto end = std::min<std::uint64_t>(std::uint64_t{start} + size, bytes.size());
-        for (auto at = round_up(start, 8); at + 8 <= end; at += 8) {
-            result.push_back({index, to_dimension(at - start), size, *word_at(at)});
-        }
-    }
+    for_each_word([&](const Word& word) { result.push_back(word); });
     return result;
 }
 
@@ -34,23 +68,22 @@ bool Arguments::has_same_values(const std::string& other_bytes) const {
            });
 }
 
-std::string Arguments::listing() const {
+std::string Arguments::listing(const std::vector<std::string>& types) const {
     std::vector<std::string> parts;
     for (const auto [offset, size] : layout) {
-        std::uint64_t value = 0;
-        if (std::uint64_t{offset} + std::min<std::uint64_t>(size, sizeof value) > bytes.size()) {
+        const auto type = types.size() == layout.size() ? std::string_view{types[parts.size()]} : "";
+        if (std::uint64_t{offset} + std::min<std::uint64_t>(size, 8) > bytes.size()) {
             parts.emplace_back("...");
             break;
         }
-        if (size > sizeof value) {
-            parts.push_back(format("{{{} bytes}}", size));
-            continue;
-        }
-        std::memcpy(&value, &bytes[offset], size);
-        constexpr std::uint64_t likely_count = 1 << 29;  // A larger value is likelier an address or a float's bits.
-        parts.push_back(value < likely_count ? format("{}", value) : format("{:#x}", value));
+        parts.push_back(argument_text(std::string_view{bytes}.substr(offset, size), size, type));
     }
     return joined(parts, ", ");
+}
+
+bool is_array_of_pointers(std::string_view type) {
+    const auto element = type.substr(0, type.find(','));
+    return contains_any(element, {"array<", "Array<"}) && element.ends_with('*');
 }
 
 std::string to_text(const Arguments::Word& word) {

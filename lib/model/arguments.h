@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -31,15 +32,28 @@ struct Arguments {
 
     std::vector<Word> words() const;
 
+    template <class Visit>
+    void for_each_word(const Visit& visit) const {
+        for (std::uint32_t index = 0; index < layout.size(); ++index) {
+            const auto [start, size] = layout[index];
+            const auto end = std::min<std::uint64_t>(std::uint64_t{start} + size, bytes.size());
+            for (auto at = round_up(start, 8); at + 8 <= end; at += 8)
+                visit(Word{index, to_dimension(at - start), size, *word_at(at)});
+        }
+    }
+
     // The eight bytes at an offset. Nothing if `bytes` ends before them.
     std::optional<std::uint64_t> word_at(std::uint64_t offset) const;
 
     // What lies between two arguments depends on how they were passed, and does not count.
     bool has_same_values(const std::string& other_bytes) const;
 
-    // "0x7f3a10000000, 1000, {24 bytes}". A number's type is not known, so a float shows as its bits.
-    std::string listing() const;
+    // "0x7f3a10000000, 1000, 0.5f, {TensorInfo}". `types` has those of the kernel's signature, where that is known.
+    std::string listing(const std::vector<std::string>& types = {}) const;
 };
+
+// As PyTorch's elementwise kernels take their tensors: "std::array<char*, 2ul>".
+bool is_array_of_pointers(std::string_view type);
 
 // "argument 2", or "the field at byte 8 of argument 2".
 std::string to_text(const Arguments::Word& word);

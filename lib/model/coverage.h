@@ -24,6 +24,7 @@ enum class Reason : std::uint8_t {
     // Some of its launches or buffers were not.
     no_arguments,
     passed_over,
+    ended_early,
     pool,  // The detail is the framework's name.
     // A dry run could not follow a launch to its end.
     index_from_data,      // An address depends on a value from memory, or on floating point.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <cstring>
@@ -23,6 +24,19 @@ struct Digest {
         }
         for (const char byte : bytes) add(static_cast<unsigned char>(byte));
     }
+};
+
+// Some of the latest digests. One that is forgotten costs only time.
+template <unsigned SlotBits>
+class RecentDigests {
+public:
+    bool has(Digest digest) const { return digest.value != 0 && slots_[slot_of(digest)] == digest.value; }
+    void add(Digest digest) { slots_[slot_of(digest)] = digest.value; }
+
+private:
+    static std::size_t slot_of(Digest digest) { return digest.value >> (64 - SlotBits); }
+
+    std::array<std::uint64_t, 1 << SlotBits> slots_{};
 };
 
 }  // namespace launchcheck

@@ -36,6 +36,10 @@ struct PastLaunch {
     FlowTraits flow;
     std::optional<std::uint64_t> resident_blocks;  // How many the GPU can hold at once.
     std::uint64_t moment = 0;
+    // For a graph's node: the argument that points into an input which other work was given before the replay.
+    std::optional<Arguments::Word> new_input;
+    // For a kernel that torch.compile has fused: the lines that it may come from, the likeliest first.
+    std::optional<std::vector<Frame>> fused_lines;
 };
 
 struct FaultFacts {

@@ -41,12 +41,14 @@ struct Trace {
     std::vector<std::uintptr_t> addresses;  // Each within a call instruction. Innermost first, as is `python`.
     std::vector<Frame> python;              // A short stack from the user's own frame, if there is one.
     bool is_within_library = false;         // The innermost Python frame is not the user's.
+    std::optional<Frame> library;           // As in a Site.
 };
 
 // Where a call came from.
 struct Site {
     std::vector<Frame> stack;  // From the user's own frame outwards. Empty if unknown.
     std::optional<Frame> python;
+    std::optional<Frame> library;  // The line of an installed Python package that made the call for the user.
 
     std::optional<Frame> location() const { return stack.empty() ? std::nullopt : std::optional{stack.front()}; }
 };
@@ -81,6 +83,7 @@ struct Fix {
 struct RelatedCall {
     std::string text;
     std::optional<Frame> location;
+    std::optional<Frame> library;  // As in a Site.
 };
 
 // A kernel that may be the one that faulted.
@@ -92,10 +95,12 @@ struct Suspect {
     std::string arguments;
     std::vector<std::string> evidence;
     Site site;
-    bool site_is_exact = false;  // Otherwise `site` is of the kernel's first launch, or first node in a graph.
+    bool site_is_exact = false;      // If this kernel is the guilty one, the guilty launch is surely on that line.
+    std::vector<Frame> other_lines;  // On which it may be instead.
+    bool stands_out = false;  // The evidence sets it apart from the other suspects, so people are shown no other.
 };
 
-inline constexpr std::size_t suspects_shown = 3;  // To people. JSON lists all.
+inline constexpr std::size_t suspects_shown = 3;  // To people, as are so many other lines. JSON lists all.
 
 // A thread, and a place in device code.
 struct DevicePlace {

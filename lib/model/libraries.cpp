@@ -72,13 +72,19 @@ const KnownLibrary* library_by_start(std::string_view KnownLibrary::*list, std::
     return library_with(list, [&](std::string_view item) { return text.starts_with(item); });
 }
 
-bool is_in_python_package(std::string_view path) { return contains_any(path, {"/site-packages/", "/dist-packages/"}); }
-
 }  // namespace
 
 bool is_nvidia_library(std::string_view name) {
     const auto* library = library_by_start(&KnownLibrary::files, name);
     return library && library->is_nvidias;
+}
+
+bool is_in_python_package(std::string_view path) { return contains_any(path, {"/site-packages/", "/dist-packages/"}); }
+
+bool is_launch_machinery(std::string_view path) {
+    return contains_any(path, {"-packages/triton/", "-packages/numba", "-packages/cupy", "-packages/cuda/", "/torch/_",
+                               "/torch/autograd/", "/torch/cuda/", "/torch/utils/", "/torch/nn/functional.py",
+                               "/torch/nn/modules/module.py"});
 }
 
 bool is_installed(std::string_view path) {

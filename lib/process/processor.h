@@ -54,6 +54,9 @@ inline std::optional<Thunk> thunk_at(std::string_view code) {
 
 inline std::uintptr_t without_signature(std::uintptr_t return_address) { return return_address; }
 
+// The compiler's own prefetch would share the line with the core that read it last.
+[[gnu::always_inline]] inline void prefetch_to_write(const char* address) { asm("prefetchw %0" : : "m"(*address)); }
+
 // Where a frame most likely keeps its return address, if that is not at its top.
 inline std::optional<std::uintptr_t> return_slot(_Unwind_Context* /*frame*/) { return std::nullopt; }
 
@@ -112,6 +115,8 @@ inline std::uintptr_t without_signature(std::uintptr_t return_address) {
     asm("hint #7" : "+r"(link));  // xpaclri, which does nothing on a processor without signatures
     return link;
 }
+
+[[gnu::always_inline]] inline void prefetch_to_write(const char* address) { __builtin_prefetch(address, 1); }
 
 // The return address follows the caller's frame pointer, to which x29 points.
 inline std::optional<std::uintptr_t> return_slot(_Unwind_Context* frame) { return _Unwind_GetGR(frame, 29) + 8; }

@@ -31,7 +31,10 @@ CountsLayout layout_of(const Counts& counts) {
     counts_magic.copy(layout.magic.data(), layout.magic.size());
     const auto add = [&](const Series& series) { layout.series.at(layout.count++) = series; };
     for (const auto& [name, total] : total_fields)
-        add(series_at(name, offset(counts.stripes[0].*total), counts.stripes.size(), sizeof(Counts::Stripe)));
+        add(series_at(name, offset(counts.stripes[0].totals.*total), counts.stripes.size(), sizeof(Counts::Stripe)));
+    add(series_at("work_logged", offset(counts.stripes[0].work_logged), counts.stripes.size(), sizeof(Counts::Stripe)));
+    add(series_at("work_checked", offset(counts.work_checked)));
+    add(series_at("has_finished", offset(counts.has_finished)));
     add(series_at("unrecorded", offset(counts.unrecorded)));
     add(series_at("unread_twins", offset(counts.unread_gpu_findings)));
     add(series_at("checks_under_way", offset(counts.checks_under_way)));
@@ -90,7 +93,7 @@ Totals Counts::totals() {
     Totals sum;
     for (auto& stripe : stripes) {
         for (const auto& [name, total] : total_fields)
-            sum.*total += std::atomic_ref{stripe.*total}.load(std::memory_order_relaxed);
+            sum.*total += std::atomic_ref{stripe.totals.*total}.load(std::memory_order_relaxed);
     }
     return sum;
 }
@@ -120,6 +123,8 @@ StoredCounts read_counts(std::string_view file) {
                         .repeats = values_of("repeats", all, bytes),
                         .kernel_launches = values_of("kernel_launches", all, bytes)};
     for (const auto& [name, total] : total_fields) counts.totals.*total = sum_of(name);
+    if (const auto logged = sum_of("work_logged"); sum_of("has_finished") == 0)
+        counts.work_unchecked = logged - std::min(logged, sum_of("work_checked"));
     if (sum_of("checks_under_way") != 0) {
         auto words = values_of("checked_symbol", all, bytes);
         words.push_back(0);

@@ -34,7 +34,7 @@ struct CountsLayout {
 
     std::array<char, 8> magic;
     std::uint64_t count;
-    std::array<Series, total_fields.size() + 6> series;
+    std::array<Series, total_fields.size() + 9> series;
 
     bool operator==(const CountsLayout&) const = default;
 };
@@ -43,13 +43,18 @@ struct Counts {
     using Counter = std::atomic<std::uint64_t>;
 
     // Threads count apart, in cache lines of their own. A total is the sum over all stripes.
-    struct alignas(64) Stripe : Totals {};
+    struct alignas(64) Stripe {
+        std::uint64_t work_logged;  // The launches, replays, copies and sets that are to be checked.
+        Totals totals;
+    };
 
     Counter findings;  // Repeats included. A change tells the pytest plugin that there is a new finding.
     CountsLayout layout;
     Counter unrecorded;  // In the counts of `run`: processes that could not begin a record, and count here.
     // These tell what was left undone, however the process ends.
     Counter unread_gpu_findings;  // 1 while instrumented kernels may have found something that has not been read.
+    Counter work_checked;         // Of the work that was logged.
+    Counter has_finished;         // 1 once the process has made its last checks.
     Counter checks_under_way;     // The threads that are parsing, dry-running or instrumenting a kernel.
     std::array<Counter, 64> checked_symbol;  // The bytes of the latest such kernel's symbol.
     std::array<Stripe, 256> stripes;
@@ -58,17 +63,11 @@ struct Counts {
 
     // Any thread may add to the first stripe.
     void add(Total total, std::uint64_t count = 1) {
-        std::atomic_ref{stripes[0].*total}.fetch_add(count, std::memory_order_relaxed);
+        std::atomic_ref{stripes[0].totals.*total}.fetch_add(count, std::memory_order_relaxed);
     }
 
-    // For a launch, where an atomic addition would wait for the last launch's writes to the GPU. Threads are numbered
-    // from 1, and the first ones have a stripe each.
-    [[gnu::always_inline]] void add_for_thread(std::uint32_t thread, Total total) {
-        if (thread >= stripes.size()) [[unlikely]]
-            return add(total);
-        const std::atomic_ref own{stripes[thread].*total};
-        own.store(own.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
-    }
+    // Threads are numbered from 1, and the first ones have a stripe each. The others share the first stripe.
+    Stripe& stripe_of(std::uint32_t thread) { return stripes[thread < stripes.size() ? thread : 0]; }
 
     Totals totals();
 
@@ -93,6 +92,7 @@ struct StoredCounts {
     Totals totals;
     std::uint64_t unrecorded = 0;
     bool has_unread_gpu_findings = false;
+    std::uint64_t work_unchecked = 0;
     std::optional<std::string> being_checked;  // A kernel's symbol, perhaps cut short.
     std::vector<std::uint64_t> repeats;
     std::vector<std::uint64_t> kernel_launches;

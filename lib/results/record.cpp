@@ -124,6 +124,13 @@ public:
                 report_,
                 format("{} ended before it had waited for all launches, so what --gpu-checks found in those is lost",
                        owner));
+        if (const auto count = counts_.work_unchecked) {
+            add_blind_spot(report_,
+                           format("{} ended with {} to CUDA still to be checked", owner, counted(count, "call")));
+            // Any of its kernels may be among those.
+            const auto gap = coverage_with({Reason::ended_early});
+            for (auto& entry : report_.coverage) entry.absorb(gap);
+        }
         if (const auto& symbol = counts_.being_checked)
             add_blind_spot(report_, format("{} {} {}. If it crashed there, run with --dry-run off and no --gpu-checks",
                                            owner, ended_in_own_check, base_name(demangled(*symbol))));

@@ -25,10 +25,17 @@ void for_each_frame(Finding& finding, Places places, const Visit& visit) {
     const auto in_site = [&](Site& site) {
         for (auto& frame : first(site.stack, 1)) visit(frame);
         in_optional(site.python);
+        in_optional(site.library);
     };
     in_site(finding.site);
-    for (auto& call : finding.related) in_optional(call.location);
-    for (auto& suspect : first(finding.suspects, suspects_shown)) in_site(suspect.site);
+    for (auto& call : finding.related) {
+        in_optional(call.location);
+        in_optional(call.library);
+    }
+    for (auto& suspect : first(finding.suspects, suspects_shown)) {
+        in_site(suspect.site);
+        for (auto& frame : first(suspect.other_lines, suspects_shown)) visit(frame);
+    }
     if (finding.witness) in_optional(finding.witness->location);
 }
 

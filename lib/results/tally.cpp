@@ -31,7 +31,7 @@ std::size_t hash_with(std::size_t seed, const Frame& frame) {
 
 // Two findings of the same mistake agree in at least one of these: that of their numbers, or that of their callers.
 std::array<std::size_t, 2> hashes_of(const Finding& finding) {
-    const auto& [stack, python] = finding.site;
+    const auto& [stack, python, library] = finding.site;
     auto place = hash_of(0, finding.rule, finding.kernel, finding.library);
     if (python) place = hash_with(place, *python);
     if (!stack.empty()) place = hash_with(place, stack.front());

@@ -1,6 +1,7 @@
 #include "rules/faults.h"
 
 #include <algorithm>
+#include <ranges>
 #include <tuple>
 #include <utility>
 
@@ -22,6 +23,7 @@ struct FailedAssert {
 struct Evidence {
     // From this weight on, evidence is about a value that is sure to be a pointer, or nearly so.
     static constexpr int strong = 60;
+    static constexpr int notable = 50;  // From this weight on, it may set a suspect apart.
     static constexpr int guess = 10;
     static constexpr int proof = 100;
 
@@ -38,9 +40,9 @@ struct SuspectedKernel {
     const PastLaunch* likeliest = nullptr;
     std::vector<Evidence> evidence;
     std::uint64_t launches = 0;
-    std::ptrdiff_t last = 0;       // Its last launch's place among all.
-    std::uint64_t alike = 0;       // Launches with evidence as heavy as the likeliest's.
-    bool has_other_sites = false;  // Some of those were launched from elsewhere.
+    std::ptrdiff_t last = 0;               // Its last launch's place among all.
+    std::uint64_t alike = 0;               // Launches with evidence as heavy as the likeliest's.
+    std::vector<const PastLaunch*> sites;  // Of those, one for each trace.
 
     int weight() const { return evidence.empty() ? 0 : evidence.front().weight; }
 };
@@ -93,6 +95,7 @@ public:
     }
 
     bool is_pointer(const Word& word) const {
+        if (is_array_of_pointers(type_of(word))) return true;
         return word.is_whole() && (type_of(word).ends_with('*') || pointers_.contains(word.index));
     }
 
@@ -148,14 +151,14 @@ Evidence against_address(const Word& word, const Pointee& pointee, const Habits&
         return {may_be_pointer && word.value == 0 ? Evidence::guess : 0, to_text(word) + " is 0, and may be a pointer",
                 word};
     }
-    if (is_null(word) && habits.is_always_null(word))
+    if (is_null(word) && word.is_whole() && habits.is_always_null(word))
         return {.weight = 45,
                 .text = to_text(word) + " is a null pointer, in each of its launches",
                 .word = word,
                 .is_habit = true};
     if (is_null(word))
-        return {70, word.value == 0 ? to_text(word) + " is a null pointer" : named + " is next to null", word,
-                "See that the pointer is set before the launch, and that its allocation succeeded."};
+        return {weight(70, 55), word.value == 0 ? to_text(word) + " is a null pointer" : named + " is next to null",
+                word, "See that the pointer is set before the launch, and that its allocation succeeded."};
     // A __device__ variable or another process's memory lies in none either.
     return {55, named + " lies in no allocation that was seen", word};
 }
@@ -200,6 +203,9 @@ Evidence by_assert(const PastLaunch& launch, const std::optional<FailedAssert>& 
         return {};
     const auto& [file, function] = std::tie(failed->location.file, failed->location.function);
     if (base_name(function.substr(0, function.find(" [with "))) == base_name(launch.kernel))
+        return {Evidence::proof, "the assert that failed is in this kernel"};
+    // Inductor gives each kernel a file of its own.
+    if (file == launch.source && launch.fused_lines)
         return {Evidence::proof, "the assert that failed is in this kernel"};
     if (file == launch.source)
         return {launch.traits.asserts ? 90 : 40, "the assert that failed is in this kernel's file"};
@@ -283,70 +289,102 @@ std::vector<std::vector<Evidence>> weigh_evidence(const FaultFacts& facts, CudaE
     return result;
 }
 
+// Whether a launch is likelier than an earlier one of its kernel, where the evidence is as heavy.
+using IsLikelier = std::function<bool(const PastLaunch& later, const PastLaunch& earlier)>;
+
+void add_launch(SuspectedKernel& known, SuspectedKernel next, const IsLikelier& is_likelier) {
+    next.launches = ++known.launches;
+    known.last = next.last;
+    if (next.weight() < known.weight()) return;
+    if (next.weight() == known.weight()) {
+        const auto* launch = next.likeliest;
+        next.alike = ++known.alike;
+        if (std::ranges::count(known.sites, launch->trace, &PastLaunch::trace) == 0) known.sites.push_back(launch);
+        if (!is_likelier(*launch, *known.likeliest)) return;
+        next.sites = std::move(known.sites);
+    }
+    known = std::move(next);
+}
+
 // Where the evidence is as heavy, an odd argument is likelier than a habitual one. Then comes the kernel that was
 // launched last: a fault surfaces soon, while launches that have long finished may not be known to have.
-std::vector<SuspectedKernel> ranked_candidates(const FaultFacts& facts, std::vector<std::vector<Evidence>> evidence) {
+std::vector<SuspectedKernel> ranked_candidates(const FaultFacts& facts, std::vector<std::vector<Evidence>> evidence,
+                                               const IsLikelier& is_likelier) {
     std::vector<SuspectedKernel> candidates;
     std::map<std::pair<std::string_view, std::string_view>, std::size_t> index_of;
     for (std::size_t i = 0; i < evidence.size(); ++i) {
         const auto& launch = facts.unfinished[i];
-        SuspectedKernel next{&launch, std::move(evidence[i]), 1, static_cast<std::ptrdiff_t>(i), 1};
+        SuspectedKernel next{&launch, std::move(evidence[i]), 1, static_cast<std::ptrdiff_t>(i), 1, {&launch}};
         const auto [entry, is_new] = index_of.try_emplace(
             {launch.kernel, launch.is_marked ? std::string_view{launch.stream} : ""}, candidates.size());
         if (is_new) {
             candidates.push_back(std::move(next));
-            continue;
+        } else {
+            add_launch(candidates[entry->second], std::move(next), is_likelier);
         }
-        auto& known = candidates[entry->second];
-        next.launches = ++known.launches;
-        known.last = next.last;
-        if (next.weight() == known.weight()) ++known.alike;
-        if (next.weight() == known.weight() && launch.trace != known.likeliest->trace) known.has_other_sites = true;
-        if (next.weight() > known.weight()) known = std::move(next);
     }
     std::ranges::stable_sort(candidates, {}, [](const SuspectedKernel& each) {
-        return std::tuple{-each.weight(), each.weight() > 0 && each.evidence.front().word ? each.alike : 0, -each.last};
+        return std::tuple{-each.weight(), each.weight() > 0 && each.evidence.front().word ? each.alike : 0,
+                          !each.likeliest->new_input, -each.last};
     });
     return candidates;
+}
+
+// Gives the suspect the line of its likeliest launch, and those of the launches that are as likely.
+void add_lines(Suspect& suspect, const SuspectedKernel& candidate, const Locate& locate) {
+    constexpr std::size_t most_lines = 32;
+    const auto& launch = *candidate.likeliest;
+    auto& site = suspect.site = locate(launch.trace, launch.kernel);
+    const auto add = [&](const std::optional<Frame>& line) {
+        auto& lines = suspect.other_lines;
+        if (line && lines.size() < most_lines && std::ranges::count(lines, *line) == 0) lines.push_back(*line);
+    };
+    suspect.site_is_exact = std::ranges::all_of(candidate.sites, &PastLaunch::trace_is_exact);
+    for (const auto* other : candidate.sites | std::views::reverse) {
+        const auto there = locate(other->trace, other->kernel);
+        if (there.location() != site.location() || there.python != site.python) {
+            suspect.site_is_exact = false;
+            add(there.location() != site.location() ? there.location() : there.python);
+        } else if (there.library != site.library) {
+            add(there.library);
+        }
+    }
+    if (!launch.fused_lines) return;
+    suspect.site_is_exact = false;
+    if (launch.fused_lines->empty() || site.stack.empty()) return;
+    site.python = site.stack.front() = launch.fused_lines->front();
+    for (const auto& line : *launch.fused_lines | std::views::drop(1)) add(line);
 }
 
 Suspect suspect_of(const SuspectedKernel& candidate, const Locate& locate) {
     constexpr std::size_t most_evidence = 3;
     const auto& launch = *candidate.likeliest;
-    Suspect suspect{launch.kernel,
-                    launch.launch,
-                    candidate.launches,
-                    launch.stream,
-                    launch.arguments.listing(),
-                    {},
-                    locate(launch.trace, launch.kernel),
-                    launch.trace_is_exact && !candidate.has_other_sites};
-    for (std::size_t i = 0; i < std::min(most_evidence, candidate.evidence.size()); ++i)
-        suspect.evidence.push_back(sentence(candidate.evidence[i].text));
+    Suspect suspect{launch.kernel, launch.launch, candidate.launches, launch.stream,
+                    launch.arguments.listing(parameter_types(launch.kernel))};
+    add_lines(suspect, candidate, locate);
+    for (const auto& evidence : candidate.evidence | std::views::take(most_evidence)) {
+        // The finding's own words say that the assert is in this kernel.
+        if (evidence.weight != Evidence::proof) suspect.evidence.push_back(sentence(evidence.text));
+    }
+    if (launch.new_input && (candidate.sites.size() > 1 || candidate.evidence.empty()))
+        suspect.evidence.push_back(sentence(to_text(*launch.new_input) +
+                                            " points into an input of the graph that other work had just been given"));
     return suspect;
 }
 
-void point_at(Finding& finding, const Suspect& suspect) {
+// The candidates for the line are shown beside it, so this only says what else the line may be.
+void point_at(Finding& finding, const Suspect& suspect, const PastLaunch& launch) {
     finding.kernel = suspect.kernel;
     finding.launch = suspect.launch;
     finding.site = suspect.site;
-    if (!suspect.site_is_exact)
+    if (launch.fused_lines) {
         finding.notes.emplace_back(
-            "The location is where this kernel was first launched. The guilty launch may be on another line.");
-}
-
-// The line above the list of so many suspects.
-std::string suspects_note(const FaultFacts& facts, std::size_t count) {
-    if (count == 0)
-        return "Every launch that was seen had finished, so it may be a copy's own kernel, or a launch that was not "
-               "seen.";
-    if (std::ranges::all_of(facts.unfinished, &PastLaunch::is_marked)) {
-        return count == 1 ? "Markers show that this launch was running:"
-                          : "Markers show where each stream stood. The likeliest is first:";
+            launch.fused_lines->empty()
+                ? "The line is not sure: torch.compile fused this kernel from the function that is shown."
+                : "The line is not sure: torch.compile fused this kernel, and its operations fit that line.");
+    } else if (!launch.trace_is_exact) {
+        finding.notes.emplace_back("The line is not sure: it is where this kernel was first launched.");
     }
-    return format("{} not known to have finished{}",
-                  facts.unfinished.size() == 1 ? "One launch was" : format("{} launches were", facts.unfinished.size()),
-                  count == 1 ? ":" : ". The likeliest is first:");
 }
 
 struct FaultKind {
@@ -357,11 +395,9 @@ struct FaultKind {
 
 constexpr auto kinds = std::to_array<FaultKind>({
     {error::illegal_address, "accessed an illegal address",
-     "It read or wrote memory that it may not: through a bad pointer, or by an index past a buffer or past its shared "
-     "memory."},
+     "It used a bad pointer, or an index past a buffer or past its shared memory."},
     {error::assertion, "failed an assert",
-     "The GPU printed the assert's file, line and condition on stderr. In a framework, it usually means that an index "
-     "or a class label is out of range."},
+     "In a framework, a failed assert usually means that an index or a class label is out of range."},
     {error::launch_failed, "trapped or failed",
      "This comes from __trap(), which libraries call where they would throw or abort. Older GPUs also report an access "
      "out of bounds in this way."},
@@ -388,12 +424,15 @@ std::string fault_action(CudaError error) {
     return kind == kinds.end() ? "was ended by " + error_name(error) : std::string{kind->action};
 }
 
-Finding bad_pointer(const Evidence& evidence, const Suspect& suspect, bool is_certain, const Locate& locate) {
+Finding bad_pointer(const SuspectedKernel& candidate, const Suspect& suspect, bool is_certain, const Locate& locate) {
+    const auto& evidence = candidate.evidence.front();
     auto finding = finding_of(rule::bad_pointer, evidence.text);
     if (!is_certain || evidence.is_habit) finding.severity = Severity::warning;
     finding.notes.emplace_back(is_certain ? "This kernel faulted."
                                           : "A kernel faulted, and this makes it the likeliest suspect.");
-    point_at(finding, suspect);
+    point_at(finding, suspect, *candidate.likeliest);
+    if (!suspect.other_lines.empty())
+        finding.notes.emplace_back("The line is not sure: launches from other lines have such a pointer too.");
     if (evidence.freed_at)
         finding.related.push_back({"The memory was freed here.", locate(evidence.freed_at, "").location()});
     if (!evidence.fix.empty()) finding.fix = {evidence.fix};
@@ -505,64 +544,101 @@ std::vector<Evidence> causes_of_hang(const PastLaunch& past) {
     return causes;
 }
 
+// Beside a kernel that the failed assert names, no other is a suspect.
+std::vector<SuspectedKernel> fault_candidates(const FaultFacts& facts, CudaError error) {
+    // A line that has launched the kernel often is less likely to be wrong than a rare one.
+    std::map<const Trace*, std::int64_t> launches;
+    for (const auto* list : {&facts.finished, &facts.unfinished}) {
+        for (const auto& launch : *list) ++launches[launch.trace];
+    }
+    const auto rank = [&](const PastLaunch& each) {
+        return std::pair{each.new_input.has_value(), -launches[each.trace]};
+    };
+    const auto is_likelier = [&](const PastLaunch& later, const PastLaunch& earlier) {
+        return rank(later) >= rank(earlier);
+    };
+    auto candidates = ranked_candidates(facts, weigh_evidence(facts, error), is_likelier);
+    if (!candidates.empty() && candidates.front().weight() == Evidence::proof)
+        std::erase_if(candidates, [](const SuspectedKernel& each) { return each.weight() != Evidence::proof; });
+    return candidates;
+}
+
+// "this kernel failed an assert", and how sure that is.
+std::string fault_message(const std::vector<Suspect>& suspects, bool is_certain, CudaError error) {
+    const auto action = fault_action(error);
+    if (suspects.empty()) return "a kernel " + action;
+    const auto lines = suspects.front().other_lines.size() + 1;
+    const auto where = lines == 1 ? "" : format(", launched from one of {} lines", lines);
+    if (is_certain) return format("this kernel {}{}", action, where);
+    const auto* how_sure = suspects.front().stands_out ? "most likely" : "perhaps";
+    const auto who = suspects.size() == 1 ? "a kernel" : format("one of {} suspects", suspects.size());
+    return format("{} {}, {} this one{}", who, action, how_sure, where);
+}
+
+// Nothing where no option would tell more.
+std::optional<Fix> fault_fix(const FaultFacts& facts, const Finding& fault, const PastLaunch* likeliest,
+                             CudaError error) {
+    if (likeliest && !likeliest->foreseen.fault.empty() && error.code != error::assertion)
+        return Fix{"First mend what the dry run found: that is the likely cause."};
+    std::vector<std::string> ways;
+    const auto& suspects = fault.suspects;
+    const bool has_choice =
+        suspects.size() > 1 || (likeliest && !suspects.front().site_is_exact && !likeliest->fused_lines);
+    if (has_choice && !std::ranges::all_of(facts.unfinished, &PastLaunch::is_marked))
+        ways.emplace_back("--faults mark for the exact launch");
+    const bool is_access = error.code == error::illegal_address || error.code == error::misaligned_address ||
+                           error.code == error::illegal_instruction || error.code == error::invalid_address_space;
+    if (is_access && std::ranges::any_of(facts.unfinished, &PastLaunch::gpu_checks_would_help))
+        ways.emplace_back("--gpu-checks for a bad index in your own kernels");
+    if (!fault.witness && ways.size() < 2) ways.emplace_back("--faults dump for the kernel's own line");
+    auto text = ways.empty() ? "" : format("Run again with {}.", joined(ways, ", or "));
+    if (likeliest && may_overflow_stack(*likeliest, error)) {
+        text =
+            "A thread's stack has 1024 bytes unless the program asks for more, and does not grow. If the recursion "
+            "goes deep, call cudaDeviceSetLimit(cudaLimitStackSize, bytes) before the launch. " +
+            text;
+    }
+    return text.empty() ? std::nullopt : std::optional{Fix{text}};
+}
+
 }  // namespace
 
 std::vector<Finding> fault_findings(const FaultFacts& facts, CudaError error, const Site& messenger,
                                     const Locate& locate) {
-    const auto candidates = ranked_candidates(facts, weigh_evidence(facts, error));
-    const bool is_proved = std::ranges::count(candidates, Evidence::proof, &SuspectedKernel::weight) == 1;
-    const bool is_certain = (candidates.size() == 1 || is_proved) && !facts.some_were_dropped;
-    const auto who = is_certain ? "this kernel"
-                     : candidates.size() < 2 || facts.some_were_dropped
-                         ? "a kernel"
-                         : format("one of {} suspects", candidates.size());
-    auto fault = finding_of(rule::kernel_fault, format("{} {}", who, fault_action(error)));
+    const auto candidates = fault_candidates(facts, error);
+    const auto* first = candidates.empty() ? nullptr : &candidates.front();
+    const bool is_certain = candidates.size() == 1 && !facts.some_were_dropped;
+    auto fault = finding_of(rule::kernel_fault, "");
     for (const auto& candidate : candidates) fault.suspects.push_back(suspect_of(candidate, locate));
-    fault.notes.push_back(fault_explanation(error));
+    if (candidates.size() > 1)
+        fault.suspects.front().stands_out =
+            first->weight() >= Evidence::notable && candidates[1].weight() < first->weight();
+    fault.message = fault_message(fault.suspects, is_certain, error);
     if (const auto failed = read_failed_assert(facts.assert_printed)) {
         fault.notes.push_back(format("The assert `{}` failed in {}.", failed->condition, to_text(failed->thread)));
         fault.witness = {Frame{failed->location.file, failed->location.line}, failed->thread.block,
                          failed->thread.thread};
-    }
-
-    const auto told = facts.messenger.empty()
-                          ? format("The program never looked at the error, which is {}.", error_name_and_text(error))
-                          : format("{} returned {}, but is only the messenger: every later call fails in the same way.",
-                                   facts.messenger, error_name_and_text(error));
-    if (is_certain) {
-        point_at(fault, fault.suspects.front());
-        fault.related.push_back({told, messenger.location()});
     } else {
-        fault.site = messenger;
-        fault.notes.push_back(told);
-        if (messenger.location())
-            fault.notes.emplace_back("The location is that of the messenger, not of the guilty launch.");
+        fault.notes.push_back(fault_explanation(error));
     }
+    if (first) point_at(fault, fault.suspects.front(), *first->likeliest);
+    if (!first)
+        fault.notes.emplace_back(
+            "Every launch that was seen had finished, so it may be a copy's own kernel, or a launch that was not "
+            "seen.");
     if (facts.some_were_dropped)
         fault.notes.emplace_back("So many launches were unfinished that the oldest are no longer on record.");
-    fault.related.push_back({suspects_note(facts, candidates.size())});
-    fault.fix = {
-        facts.unfinished.size() > 1 && !std::ranges::all_of(facts.unfinished, &PastLaunch::is_marked)
-            ? "Run again with --faults mark for the exact launch, or with --faults dump for the line and the thread."
-            : "Run again with --faults dump for the kernel's line and the thread."};
-    const bool is_access = error.code == error::illegal_address || error.code == error::misaligned_address ||
-                           error.code == error::illegal_instruction || error.code == error::invalid_address_space;
-    if (is_access && std::ranges::any_of(facts.unfinished, &PastLaunch::gpu_checks_would_help))
-        fault.fix->text += " --gpu-checks names a bad index in your own kernels, and keeps the program running.";
-    if (!candidates.empty() && !candidates.front().likeliest->foreseen.fault.empty() && error.code != error::assertion)
-        fault.fix->text = "First mend what the dry run found: that is the likely cause.";
-    if (!candidates.empty() && may_overflow_stack(*candidates.front().likeliest, error)) {
-        fault.fix->text =
-            "A thread's stack has 1024 bytes unless the program asks for more, and does not grow. If the recursion "
-            "goes deep, call cudaDeviceSetLimit(cudaLimitStackSize, bytes) before the launch. " +
-            fault.fix->text;
-    }
+    fault.related.push_back(
+        {facts.messenger.empty()
+             ? format("The program never looked at the error, which is {}.", error_name_and_text(error))
+             : format("Only the messenger: {} returned {}, as later calls do.", facts.messenger, error_name(error)),
+         messenger.location()});
+    fault.fix = fault_fix(facts, fault, first ? first->likeliest : nullptr, error);
 
     std::vector findings{fault};
-    const auto* first =
-        candidates.empty() || candidates.front().evidence.empty() ? nullptr : &candidates.front().evidence.front();
-    if (first && first->word && (first->weight >= Evidence::strong || (first->is_habit && is_certain))) {
-        if (is_certain && !first->is_habit)
+    const auto* evidence = first && !first->evidence.empty() ? &first->evidence.front() : nullptr;
+    if (evidence && evidence->word && (evidence->weight >= Evidence::strong || (evidence->is_habit && is_certain))) {
+        if (is_certain && !evidence->is_habit)
             findings.front().fix = {"First mend the bad pointer: that is the likely cause."};
         findings.insert(findings.begin(), bad_pointer(*first, fault.suspects.front(), is_certain, locate));
     }
@@ -584,7 +660,8 @@ Finding hang_finding(const FaultFacts& facts, std::optional<std::chrono::seconds
                      const Locate& locate) {
     std::vector<std::vector<Evidence>> evidence(facts.unfinished.size());
     std::ranges::transform(facts.unfinished, evidence.begin(), causes_of_hang);
-    const auto candidates = ranked_candidates(facts, std::move(evidence));
+    // A kernel hangs in its oldest launch.
+    const auto candidates = ranked_candidates(facts, std::move(evidence), [](const auto&...) { return false; });
     const auto& likeliest = *candidates.front().likeliest;
     const auto& causes = candidates.front().evidence;
     const bool is_certain = likeliest.is_marked || (candidates.size() == 1 && !facts.some_were_dropped);
@@ -599,10 +676,9 @@ Finding hang_finding(const FaultFacts& facts, std::optional<std::chrono::seconds
         suspect.evidence.push_back(
             format("It was launched about {} before.", counted(age_of(*candidate.likeliest).count(), "second")));
     }
-    if (is_certain || !causes.empty()) point_at(finding, finding.suspects.front());
+    if (is_certain || !causes.empty()) point_at(finding, finding.suspects.front(), likeliest);
     finding.device = facts.device;
     if (timeout) finding.notes.emplace_back("--hang-timeout stops the program here.");
-    finding.related.push_back({suspects_note(facts, candidates.size())});
     finding.fix = {(causes.empty() ? "If it is only slow, give it more time." : causes.front().fix) +
                    (timeout
                         ? " With --faults dump, the report also has the lines at which its warps stand."

@@ -72,11 +72,10 @@ Finding stream_race(const StreamRace& race, const Locate& locate) {
         finding.witness = {later.sample->location, later.sample->thread.block, later.sample->thread.thread};
     if (earlier.trace) {
         const auto site = locate(earlier.trace, earlier.kernel);
-        finding.related.push_back({!earlier.kind.empty() ? format("The earlier {} was started here.", earlier.kind)
-                                   : earlier.is_traced
-                                       ? format("The earlier launch of {} is here.", name_of(earlier, ""))
-                                       : format("{} was first launched here.", name_of(earlier, "")),
-                                   site.python ? site.python : site.location()});
+        finding.related.push_back({!earlier.kind.empty()
+                                       ? format("The earlier {} was started here.", earlier.kind)
+                                       : format("The earlier launch of {} is here.", name_of(earlier, "")),
+                                   site.python ? site.python : site.location(), site.library});
     }
     if (const auto& sample = earlier.sample; sample && sample->location)
         finding.related.push_back(

@@ -18,7 +18,6 @@ struct StreamRace {
         std::optional<AccessKind> access_kind;  // Nothing for a kernel of which we know only the arguments.
         std::optional<Sample> sample;           // From a kernel's dry run.
         const Trace* trace = nullptr;
-        bool is_traced = true;  // Otherwise `trace` is that of the kernel's first launch.
     };
     // Why a kernel of which we know only the arguments is taken to touch the bytes.
     enum class Ground : std::uint8_t { none_needed, whole_buffer_written, no_other_writer, not_on_pytorchs_stream };

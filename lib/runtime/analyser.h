@@ -1,24 +1,24 @@
-// The analyser owns all that launchcheck knows of one process. Data flows one way:
+// The analyser owns all that launchcheck knows of one process. A call takes one of two ways:
 //
-//   hook -> state -> checks -> findings -> journal
+//   hook -> log -> reader -> history -> dry runs and hazards -> findings -> journal
+//   hook -> event -> state -> checks -> findings -> journal
 //
-// A hook that only has a fact to record calls a method of the state. A hook whose call a check must hear makes an
-// event, and `see` sends that along its route, which is a row of the table in analyser.cpp: first to the state, which
-// adds what it knows, and then to the checks. A check asks the sampler before it does anything costly, and gives its
-// findings to the reporter.
+// A good launch, copy, set, wait or event, and a tensor, only append a record to their thread's log. For a launch that
+// is the fast path: `plainly_good` has compared it with its kernel's envelope. The log's reader checks the records
+// later, and mostly on a thread of our own: see log/call_log.h and log/log_reader.h.
 //
-// A good launch of a known kernel takes the fast path instead: `plainly_good` compares it with the kernel's envelope,
-// and the hook appends it to its thread's log. That takes no lock and allocates nothing. Checks read the logs only when
-// they need to know what ran earlier.
+// Any call that a check must hear before it returns makes an event, and `see` sends that along its route, which is a
+// row of the table in analyser.cpp: first to the state, which adds what it knows, and then to the checks. A call that
+// only has a fact to record calls a method of the state.
 //
-// There is no lock over the whole. Each part of the state, each check, the sampler and the journal guard their own
-// members. A check's lock may be held while the state's or the journal's are taken, and never the other way round. No
-// lock is held while we call into Python.
+// There is no lock over the whole. Each part of the state, each check and the journal guard their own members. Locks
+// are taken in this order: the reader's, a check's, and then the state's or the journal's. No lock is held while we
+// call into Python.
 #pragma once
 
 #include <memory>
 
-#include "runtime/check.h"
+#include "runtime/log/log_reader.h"
 
 namespace launchcheck {
 
@@ -35,7 +35,8 @@ public:
     const Settings& settings() const { return settings_; }
     State& state() { return state_; }
     const State& state() const { return state_; }
-    Counts& counts() const { return journal_.counts(); }
+    LogReader& reader() { return reader_; }
+    Journal& journal() { return journal_; }
 
     // Prints the summary. True if the process should fail for its findings.
     bool finish(Ending ending);
@@ -45,7 +46,7 @@ public:
         if (state_.slow_path_holds.load(std::memory_order_relaxed) != 0 || state_.is_destroyed(call.stream))
             return nullptr;
         const auto* known = state_.kernels.known(call.handle);
-        return known && known->has_fast_path && known->envelope.holds(call.launch) &&
+        return known && known->policy.has_fast_path && known->envelope.holds(call.launch) &&
                        gives_all_arguments(call, known->kernel)
                    ? known
                    : nullptr;
@@ -54,13 +55,12 @@ public:
 private:
     struct Checks;
 
-    void enable_fast_path(const event::KernelAccepted& accepted);
-
     const Settings settings_ = Settings::from_environment();
     Journal journal_{settings_};
     State state_;
-    Sampler sampler_;
     const Reporter reporter_{journal_, state_.sites};
+    const Check check_{settings_, state_, journal_, reporter_, VerboseLog{settings_.verbose}, reader_};
+    LogReader reader_{check_, state_};
     const std::unique_ptr<Checks> checks_;
 };
 

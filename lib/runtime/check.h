@@ -52,6 +52,8 @@ private:
     };
 };
 
+class LogReader;
+
 // What a check has to work with. A check takes an event in a member called `on`, which returns true if it has explained
 // a failure. It reads the state, and remembers only what it has said or holds back: in itself, or in the kernel's
 // record.
@@ -61,7 +63,16 @@ struct Check {
     Journal& journal;
     const Reporter& reporter;
     VerboseLog log;
-    Sampler& sampler;
+    LogReader& reader;
 };
+
+// For an exception in our own work. What a skipped check has missed may have been work on a stream.
+inline void note_skipped_check(State& state, Journal& journal, const char* what) noexcept {
+    state.has_unseen_work = true;
+    try {
+        journal.add_blind_spot(format("a check was skipped: {}", what));
+    } catch (...) {  // There is no memory left even to say so.
+    }
+}
 
 }  // namespace launchcheck

@@ -1,10 +1,11 @@
-// The calls that a check hears. A hook makes an event of such a call, and sends it along its route in analyser.cpp. Any
-// other call only changes the state, by one of its methods.
+// The calls that a check hears before they return. A hook makes an event of such a call, and sends it along its route
+// in analyser.cpp. Any other call is logged, or only changes the state by one of its methods.
 //
 // The state fills in the members that are marked "Added". A name that ends in "ing" is for before the call.
 #pragma once
 
 #include <array>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -14,7 +15,7 @@
 #include "driver/stand_in.h"
 #include "errors/errors.h"
 #include "runtime/kernels/kernel_facts.h"
-#include "runtime/memory/accesses.h"
+#include "runtime/log/call_log.h"
 #include "runtime/streams/graphs.h"
 
 namespace launchcheck::event {
@@ -31,7 +32,7 @@ struct Unwatched {
     bool may_hide_work = true;
 };
 
-// No launch is about to come: a test has ended. The state waits up to a second for work that still runs, since a fault
+// No launch is about to come: a test has ended. We wait up to a second for work that still runs, since a fault
 // can take a third of that to surface.
 struct Pausing {
     const void* context = nullptr;   // Null for all.
@@ -41,9 +42,6 @@ struct Pausing {
 
 // The context or the process is about to end, and the driver still answers.
 struct WorkEnding : Pausing {};
-
-// The summary is about to be made.
-struct Exiting {};
 
 // The driver has printed this line for a failed assert.
 struct AssertPrinted {
@@ -118,7 +116,7 @@ struct ContextDestroyed {
     const void* context = nullptr;
 };
 
-// Streams, captures and memory. `began` is the moment before the call.
+// Streams and captures
 
 // The stream may have been destroyed. A frequent call makes this event only if it was.
 struct UsingStream {
@@ -129,44 +127,11 @@ struct StreamEnding {
     CUstream stream = nullptr;
 };
 
-struct StreamAwaited {
-    CUstream stream = nullptr;
-    Moment began = 0;
-};
-
-struct ContextAwaited {
-    const void* context = nullptr;  // Null for the current one.
-    Moment began = 0;
-};
-
-struct EventAwaited {
-    CUevent event = nullptr;
-    Moment began = 0;
-};
-
-// A copy or a set has been given to a stream.
-struct Transferred {
-    std::string_view name;
-    CUstream stream = nullptr;
-    bool is_synchronous = false;
-    std::optional<Extent> to;            // Nothing, if it may write anywhere.
-    std::optional<std::uint64_t> from;   // For a copy.
-    std::uint64_t value = 0;             // For a set.
-    std::vector<MemoryAccess> accesses;  // Added, as are the next two.
-    bool may_tell_host = false;
-    bool is_calm = false;  // No other stream has been in use for long.
-};
+// The host has waited for the GPU. A wait makes this event only once a kernel has been instrumented.
+struct HostWaited {};
 
 struct CaptureEndFailed : CallFailed {
     std::optional<Capture> capture;
-};
-
-struct Freed {
-    std::string_view name;
-    std::uint64_t base = 0;
-    std::uint64_t size = 0;  // Of the range in which allocations begin.
-    std::optional<CUstream> stream;
-    Moment began = 0;
 };
 
 // Images and kernels. An owner is a CUmodule or a CUlibrary.
@@ -199,12 +164,14 @@ struct ImageUnloading {
     const void* owner = nullptr;
 };
 
-// Launches and graphs. A good launch on the fast path makes no event, unless it is new.
+// Launches and graphs. A good launch on the fast path makes no event, unless its framework is to be
+// asked about it.
 
 // A launch, a node or a replay, from before it is passed on until after.
 struct Attempt {
     std::string_view name;
     LaunchCall call;
+    const Trace* trace = nullptr;
     const KnownKernel* known = nullptr;  // Added, as are the next two.
     bool is_predicted_good = false;      // If it is, and the driver agrees, the rules have nothing to say.
     CaptureState capture;
@@ -227,21 +194,23 @@ struct Replaying {
 // The driver took a launch or a node.
 struct KernelAccepted {
     const Attempt& attempt;
-    LaunchLog* log = nullptr;  // The thread's, for a launch.
+    ThreadLog& thread;
     // Added: the kernel on the GPU where it runs. Null if the driver would not describe it.
     const KnownKernel* known = nullptr;
-    std::shared_ptr<KernelRecord> record;  // Added. Also null if another thread has unloaded the kernel.
-    std::unique_ptr<FreshFacts> fresh;     // Added, unless the launch was predicted to be good there.
-    std::optional<Digest> digest;          // Added, for a launch that may be dry-run.
-    std::optional<Position> at;            // Added, unless it goes into a graph.
-    bool was_dry_run = false;              // The check that dry-runs it tells the later checks of these two.
-    GpuCheckHints for_gpu_checks;
+    std::shared_ptr<KernelRecord> record;            // Added. Also null if another thread has unloaded the kernel.
+    std::unique_ptr<FreshFacts> fresh;               // Added, unless the launch was predicted to be good there.
+    std::function<void(const GpuCheckHints&)> heed;  // The GPU checks add it for the log.
 };
 
 struct LaunchAccepted : KernelAccepted {};
 
-// A launch that took the fast path, but repeats none that was checked. The call has not returned yet.
-struct LaunchNew : KernelAccepted {};
+// A launch on the fast path that its kernel's CallSampler has chosen. It is not logged yet.
+struct LaunchSampled {
+    const LaunchCall& call;
+    const KnownKernel& known;
+    const Trace* trace = nullptr;
+    ThreadLog& thread;
+};
 
 struct NodeAccepted : KernelAccepted {
     CUgraphNode node = nullptr;        // Null if it only got an attribute.
@@ -261,9 +230,9 @@ struct NodeRefused : LaunchRefused {
 
 struct ReplayAccepted {
     const Attempt& attempt;
-    LaunchLog& log;
-    bool is_changed = false;     // Added: the graph has not run since it was built or changed.
-    std::optional<Position> at;  // Added, unless it goes into another graph.
+    ThreadLog& thread;
+    bool is_changed = false;       // Added: the graph has not run since it was built or changed.
+    bool is_instrumented = false;  // The GPU checks add it.
 };
 
 struct ReplayRefused : CallFailed {

@@ -1,10 +1,9 @@
 #include "runtime/sampler.h"
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
-#include <new>
 #include <set>
+#include <utility>
 
 #include "results/tally.h"
 
@@ -17,9 +16,6 @@ using Choice = Sampler::Choice;
 constexpr std::uint64_t own_steps = 5 * usual_steps;
 constexpr std::uint64_t steps_for_a_run = 1000;  // What a dry run costs beside its steps.
 constexpr std::uint64_t steps_for_parsing = 4000;
-
-// A program often runs a kernel a few times by itself, to warm it up, and only then in earnest.
-constexpr std::uint64_t first_launches = 64;
 
 std::uint64_t mixed(std::uint64_t key, std::uint64_t more) {
     Digest digest{key};
@@ -67,6 +63,12 @@ double hardness_of(const std::vector<double>& strains, const std::vector<double>
     return hardness;
 }
 
+bool orders_pointers(const ptx::Instruction& instruction) {
+    const auto& type = instruction.form.type;
+    return instruction.row->algebra == ptx::Algebra::comparison && instruction.row->mode == ptx::Mode::bound &&
+           type.bits == 64 && !type.is_signed && !type.is_float && !instruction.is_data;
+}
+
 }  // namespace
 
 std::vector<Parameter> steering_arguments(const ptx::Program& program) {
@@ -100,92 +102,37 @@ std::vector<Parameter> steering_arguments(const ptx::Program& program) {
     return all;
 }
 
-// Pages cost nothing until they are touched, so a thread pays only for the kernels that it launches.
-ThreadSamples::ThreadSamples() : counts_{static_cast<KernelCounts*>(std::calloc(1, sizeof(KernelCounts))), std::free} {
-    if (!counts_) throw std::bad_alloc{};
+// A view has the same pointer as its tensor, so no hash can tell the two. A program often runs a kernel a few times by
+// itself, to warm it up, and only then in earnest. So a kernel's first launches are all asked about.
+[[gnu::hot]] bool CallSampler::asks(const LaunchCall& call, const Kernel& kernel, Asked& asked) {
+    constexpr std::uint32_t first_launches = 64;
+    const auto questions = questions_.load(std::memory_order_relaxed);
+    if (asks_always_ || questions >= 4 * first_launches) return asks_always_;
+    auto digest = shape_digest(call.handle, call.launch);
+    copy_arguments(call, kernel, {}, &digest);
+    if (questions >= first_launches && asked.has(digest)) return false;
+    asked.add(digest);
+    ++questions_;
+    return true;
 }
 
-bool ThreadSamples::repeats_nearby(Digest digest) const {
-    for (std::size_t other = 0; other < group_size; ++other) {
-        if (tags_[slot_of(digest) ^ other] == tag_of(digest)) return true;
-    }
-    return false;
-}
-
-bool ThreadSamples::passes_over_again(Digest digest, std::uint64_t count) {
-    constexpr std::uint64_t retry_interval = 1009;  // A prime near the least that a dry run costs.
-    if (!repeats_nearby({~digest.value})) return false;
-    if (count < next_retry_) return true;
-    next_retry_ = count + retry_interval;
-    return false;
-}
-
-// A new tag takes its own slot, which the fast path reads. The tag that was there moves to a free slot of the group, or
-// else to one that changes with time. With a fixed order, the launches of a loop could keep driving each other out.
-void ThreadSamples::remember(Digest digest) {
-    if (repeats_nearby(digest)) return;
-    const auto slot = slot_of(digest);
-    auto refuge = slot ^ (mixed(0, credited_) >> 32) % group_size;
-    for (std::size_t other = group_size; other-- > 0;) {
-        if (tags_[slot ^ other] == 0) refuge = slot ^ other;
-    }
-    tags_[refuge] = tags_[slot];
-    tags_[slot] = tag_of(digest);
-}
-
-Sampler::Sampler(Mode mode, FindAllocation bounds_of, Counts& counts, std::atomic<int>& slow_path_holds)
-    : mode_{mode},
-      bounds_of_{std::move(bounds_of)},
-      counts_{counts},
-      slow_path_holds_{slow_path_holds},
-      own_{own_steps},
-      others_{own_steps / 2} {}
+Sampler::Sampler(Mode mode, FindBounds bounds_of, Counts& counts)
+    : mode_{mode}, bounds_of_{std::move(bounds_of)}, counts_{counts}, own_{own_steps}, others_{own_steps / 2} {}
 
 void Sampler::begin(KernelSamples& kernel, const Introduction& introduction) {
-    if (kernel.has_begun_) return;
-    const auto [given_name, is_dry_run, program, is_from_python] = introduction;
-    std::string name{given_name};
-    auto steering = program ? steering_arguments(*program) : std::vector<Parameter>{};
-    const std::scoped_lock lock{mutex_};
-    if (kernel.has_begun_) return;
-    if (!name.empty()) {
+    const auto [given_name, is_dry_run, program] = introduction;
+    if (std::string name{given_name}; !name.empty()) {
         if (tallies_.size() > max_coverage && !counters_.contains(name)) name = "(further kernels)";
         const auto [entry, is_new] = counters_.try_emplace(name, static_cast<std::uint16_t>(tallies_.size()));
         if (is_new) tallies_.push_back({name});
         kernel.counter = entry->second;
     }
     kernel.is_dry_run = is_dry_run;
-    for (std::size_t i = 0; program && i < std::min<std::size_t>(program->parameters.size(), 64); ++i) {
-        const auto [offset, size] = program->parameters[i];
-        const auto is_within = [begin = offset, end = offset + size](Parameter field) {
-            return field.offset >= begin && field.offset < end;
-        };
-        if (std::ranges::none_of(steering, is_within)) kernel.data_parameters |= std::uint64_t{1} << i;
-    }
-    kernel.steering = std::move(steering);
+    if (program) kernel.steering = steering_arguments(*program);
     kernel.has_program_ = is_dry_run && program;
-    kernel.orders_pointers_ =
-        program && std::ranges::any_of(program->code, [](const ptx::Instruction& each) {
-            const auto& type = each.form.type;
-            const bool is_ordering =
-                each.row->algebra == ptx::Algebra::comparison && each.row->mode == ptx::Mode::bound;
-            return is_ordering && type.bits == 64 && !type.is_signed && !type.is_float && !each.is_data;
-        });
-    kernel.has_layouts_ = kernel.has_program_ && is_from_python && kernel.counter != 0;
+    kernel.orders_pointers_ = program && std::ranges::any_of(program->code, orders_pointers);
     if (kernel.has_program_) budget_of(kernel).charge(steps_for_parsing);
-    kernel.has_begun_ = true;
-}
-
-bool Sampler::needs_each_launch(const KernelSamples& kernel) const {
-    return !kernel.has_begun_ || (kernel.is_dry_run && mode_ == Mode::all) ||
-           (kernel.has_layouts_ && mode_ == Mode::thorough) ||
-           (kernel.has_program_ && kernel.counter != 0 && kernel.launches_ < first_launches);
-}
-
-// Asking takes many times as long as the launch. A view has the same pointer as its tensor, so no hash can tell the
-// two.
-bool Sampler::needs_layouts(const KernelSamples& kernel) const {
-    return kernel.has_layouts_ && (mode_ != Mode::usual || kernel.launches_ < 4 * first_launches);
+    kernel.has_begun = true;
 }
 
 Choice Sampler::described(const KernelSamples& kernel, const Offer& offer) const {
@@ -197,7 +144,7 @@ Choice Sampler::described(const KernelSamples& kernel, const Offer& offer) const
     choice.pointers.reserve(kernel.steering.size());
     for (const auto field : kernel.steering) {
         const auto value = number_at(offer.arguments, field);
-        const auto bounds = field.size == 8 ? bounds_of_(value) : std::nullopt;
+        const auto bounds = field.size == 8 ? bounds_of_(value, kernel.counter != 0) : std::nullopt;
         if (!bounds) {
             key.add(value);
             // The number may be the end of a buffer, which matters only in its distance from another pointer.
@@ -208,8 +155,8 @@ Choice Sampler::described(const KernelSamples& kernel, const Offer& offer) const
         const auto alias = std::ranges::find_if(choice.pointers, is_alias);
         key.add(~std::uint64_t{0} - (alias - choice.pointers.begin()));
         key.add(alias == choice.pointers.end() ? value % widest_alignment : value - alias->value);
-        for (const auto& earlier : choice.pointers) {
-            if (kernel.orders_pointers_) key.add(value < earlier.value ? 1 : 0);
+        if (kernel.orders_pointers_) {
+            for (const auto& earlier : choice.pointers) key.add(value < earlier.value ? 1 : 0);
         }
         places.add(value);
         choice.pointers.push_back({field.offset, value, *bounds});
@@ -230,15 +177,15 @@ Choice Sampler::described(const KernelSamples& kernel, const Offer& offer) const
     return choice;
 }
 
-// A step for each launch costs about as much as the fast path does.
-void Sampler::earn(KernelSamples& kernel, const Offer& offer) {
-    std::uint64_t launches = 1;
-    if (auto* const thread = offer.thread) {
-        budget_of(kernel).earn(offer.thread_launches - std::exchange(thread->credited_, offer.thread_launches));
-        const auto repeats = thread->repeats_of(kernel.counter).all();
-        launches += repeats - std::exchange(thread->counts_->credited.at(kernel.counter), repeats);
-    }
-    kernel.spent_ -= std::min(kernel.spent_, launches);
+// Nothing is claimed of other people's kernels. Once half of their budget is gone, most of their new launches are not
+// even looked at. A prime comes to each kernel of a loop in turn.
+bool Sampler::looks_at_others() {
+    constexpr std::uint64_t interval = 61;
+    constexpr std::uint64_t steps_for_a_look = 8;
+    if (launches_ < next_look_at_others_ && mode_ != Mode::all) return false;
+    others_.charge(steps_for_a_look);
+    if (others_.left < others_.full / 2) next_look_at_others_ = launches_ + interval;
+    return true;
 }
 
 bool Sampler::is_covered(const KernelSamples& kernel, const Choice& choice, std::uint64_t data) {
@@ -267,45 +214,37 @@ std::optional<std::uint64_t> Sampler::steps_for(const KernelSamples& kernel, Occ
     return std::clamp(left / 2, usual_steps / 20, most);
 }
 
-Choice* Sampler::held_choice(const KernelSamples& kernel) {
-    const auto held = std::ranges::find(held_, &kernel, &decltype(held_)::value_type::first);
-    return held == held_.end() ? nullptr : &held->second.choice;
+Sampler::Held* Sampler::held_of(const KernelSamples& kernel) {
+    const auto held = std::ranges::find(held_, &kernel, &Held::kernel);
+    return held == held_.end() ? nullptr : &*held;
 }
 
 void Sampler::pass_over(KernelSamples& kernel, Choice& choice) {
     counts_.add(&Totals::launches_passed_over);
     choice.hardness = hardness_of(choice.strains, kernel.strains_);
-    auto* const hardest = held_choice(kernel);
-    choice.is_hardest = !hardest || choice.hardness > hardest->hardness;
-    if (!choice.is_hardest && hardest->exact_key == choice.exact_key && hardest->strains == choice.strains)
-        ++hardest->launches;
-}
-
-void Sampler::count_checked(KernelSamples& kernel) {
-    ++kernel.launches_;
-    const std::scoped_lock lock{mutex_};
-    ++tallies_[kernel.counter].launches;
-    ++tallies_[kernel.counter].checked;
+    auto* const held = held_of(kernel);
+    choice.is_hardest = !held || choice.hardness > held->choice.hardness;
+    if (!choice.is_hardest && held->choice.exact_key == choice.exact_key && held->choice.strains == choice.strains)
+        ++held->choice.launches;
 }
 
 Choice Sampler::choose(KernelSamples& kernel, const Offer& offer) {
-    // Nothing is claimed of other people's kernels. Once half of their budget is gone, most of their new launches are
-    // not even offered. A prime comes to each kernel of a loop in turn.
-    constexpr std::uint64_t offer_interval = 61;
-    constexpr std::uint64_t steps_for_an_offer = 8;
+    const bool is_launch = offer.kind == Offer::Kind::launch;
+    auto& tally = tallies_[kernel.counter];
+    if (offer.kind != Offer::Kind::refused) ++tally.launches;
+    // A step costs about as much as the fast path does.
+    ++launches_;
+    own_.earn_step();
+    others_.earn_step();
+    if (kernel.spent_ != 0) --kernel.spent_;
+    if (!kernel.is_dry_run || (is_launch && !offer.layouts && checked_.has(offer.digest))) {
+        ++tally.checked;
+        return {};
+    }
+    if (is_launch && kernel.counter == 0 && !kernel.checked_.empty() && !looks_at_others()) return {};
 
     auto choice = described(kernel, offer);
-    kernel.launches_ += choice.launches;
-    const std::scoped_lock lock{mutex_};
-    earn(kernel, offer);
-    if (kernel.counter == 0 && offer.thread) {
-        others_.charge(steps_for_an_offer);
-        if (others_.left < others_.full / 2) offer.thread->next_offer_ = offer.thread_launches + offer_interval;
-    }
-    auto& tally = tallies_[kernel.counter];
-    tally.launches += choice.launches;
-    const bool is_covered_for_any_data = is_covered(kernel, choice, 0);
-    if (is_covered_for_any_data || is_covered(kernel, choice, choice.data)) {
+    if (is_covered(kernel, choice, 0) || is_covered(kernel, choice, choice.data)) {
         tally.checked += choice.launches;
     } else {
         choice.strains = strains_of(kernel, offer, choice);
@@ -314,14 +253,12 @@ Choice Sampler::choose(KernelSamples& kernel, const Offer& offer) {
         choice.steps = steps_for(kernel, offer.kind == Offer::Kind::node ? Occasion::wait : Occasion::launch);
         if (!choice.steps && kernel.counter != 0 && kernel.has_program_ && choice.launches != 0) {
             pass_over(kernel, choice);
-            if (offer.thread) offer.thread->remember({~offer.digests.back().value});
             choice.opens_a_gap = tally.launches == tally.checked + 1;
-            choice.is_hardest = choice.is_hardest && offer.kind == Offer::Kind::launch;
+            choice.is_hardest = choice.is_hardest && is_launch;
         }
         if (!choice.steps) return choice;
     }
-    if (offer.thread) offer.thread->remember(offer.digests.front());
-    if (offer.thread && is_covered_for_any_data) offer.thread->remember(offer.digests.back());
+    if (is_launch) checked_.add(offer.digest);
     return choice;
 }
 
@@ -344,7 +281,6 @@ void Sampler::learn(KernelSamples& kernel, const Choice& choice, const Snapshot&
 
     // To copy the bounds of two buffers takes about as long as a step.
     const auto cost = outcome.steps + steps_for_a_run + (snapshot.allocations ? snapshot.allocations->size() / 2 : 0);
-    const std::scoped_lock lock{mutex_};
     budget_of(kernel).charge(cost);
     kernel.spent_ += cost;
     if (outcome.gap && outcome.gap->reason == Reason::out_of_steps) kernel.ran_out_ = true;
@@ -357,83 +293,38 @@ void Sampler::learn(KernelSamples& kernel, const Choice& choice, const Snapshot&
     kernel.strains_.resize(choice.strains.size());
     for (std::size_t i = 0; i < choice.strains.size(); ++i)
         kernel.strains_[i] = std::max(kernel.strains_[i], choice.strains[i]);
-    if (auto* const held = held_choice(kernel)) held->hardness = hardness_of(held->strains, kernel.strains_);
+    if (auto* const held = held_of(kernel)) held->choice.hardness = hardness_of(held->choice.strains, kernel.strains_);
 }
 
 void Sampler::hold(KernelSamples& kernel, Choice choice, Run run) {
-    Held held{std::move(choice), std::move(run)};  // The launch that it replaces is destroyed outside the lock.
-    const std::scoped_lock lock{mutex_};
-    auto entry = std::ranges::find(held_, &kernel, &decltype(held_)::value_type::first);
-    if (entry == held_.end()) entry = held_.insert(entry, {&kernel, {}});
-    if (held.choice.hardness >= entry->second.choice.hardness) std::swap(held, entry->second);
-    holds_any_ = true;
+    auto* const held = held_of(kernel);
+    (held ? *held : held_.emplace_back()) = {&kernel, std::move(choice), std::move(run)};
 }
 
 void Sampler::run_held(bool is_end) {
-    while (holds_any_) {
-        std::unique_lock lock{mutex_};
-        std::optional<std::uint64_t> steps;
-        const auto due = std::ranges::find_if(held_, [&](const auto& each) {
-            steps = steps_for(*each.first, is_end ? Occasion::end : Occasion::wait);
-            return steps.has_value();
-        });
-        if (due == held_.end()) return;
-        auto [choice, run] = std::move(due->second);
-        held_.erase(due);
-        holds_any_ = !held_.empty();
-        lock.unlock();
+    for (std::size_t i = 0; i < held_.size();) {
+        const auto steps = steps_for(*held_[i].kernel, is_end ? Occasion::end : Occasion::wait);
+        if (!steps) {
+            ++i;
+            continue;
+        }
+        auto [kernel, choice, run] = std::move(held_[i]);
+        held_.erase(held_.begin() + static_cast<std::ptrdiff_t>(i));
         choice.steps = steps;
         run(choice);
         counts_.add(&Totals::launches_passed_over, -choice.launches);
     }
 }
 
-std::uint16_t Sampler::counters() const {
-    const std::scoped_lock lock{mutex_};
-    return static_cast<std::uint16_t>(tallies_.size() - 1);
-}
-
-std::optional<KernelCoverage> Sampler::news_of(std::uint16_t counter, Repeats repeats, bool is_end) {
-    const std::scoped_lock lock{mutex_};
-    auto& tally = tallies_[counter];
-    const auto launches = tally.launches + repeats.all();
-    const auto checked = tally.checked + repeats.checked;
-    // Another thread may have told of a later sum of repeats.
-    if (launches < tally.told_launches || checked < tally.told_checked) return std::nullopt;
-    KernelCoverage news{.kernel = tally.kernel,
-                        .launches = launches - tally.told_launches,
-                        .launches_checked = checked - tally.told_checked};
-    const bool is_due = is_end || news.launches > tally.told_launches / 8 ||
-                        (launches > checked) != (tally.told_launches > tally.told_checked);
-    if (!is_due || news.launches + news.launches_checked == 0) return std::nullopt;
-    tally.told_launches = launches;
-    tally.told_checked = checked;
-    return news;
-}
-
-bool Sampler::is_among_first(const KernelSamples& kernel) const {
-    return kernel.counter != 0 && kernel.launches_ <= first_launches;
-}
-
-// A line's first visits show most of its mistakes. Later ones are compared ever more rarely.
-bool Sampler::is_due(const Trace* site) {
-    constexpr std::uint64_t first_visits = 8;
-    const std::scoped_lock lock{mutex_};
-    const auto visits = ++visits_[site];
-    return visits <= first_visits || std::has_single_bit(visits) || mode_ == Mode::all;
-}
-
-void Sampler::compare_next_launches() {
-    constexpr int launches = 32;  // About those of one layer of a model.
-    if (launches_to_compare_.exchange(launches) == 0) ++slow_path_holds_;
-}
-
-bool Sampler::compares_next_launch() {
-    auto left = launches_to_compare_.load();
-    while (left > 0 && !launches_to_compare_.compare_exchange_weak(left, left - 1)) {
-    }
-    if (left == 1) --slow_path_holds_;
-    return left > 0 || mode_ == Mode::all;
+std::optional<KernelCoverage> Sampler::news_of(std::uint16_t counter, bool is_end) {
+    auto& [kernel, launches, checked, told_launches, told_checked] = tallies_[counter];
+    if (launches == told_launches && checked == told_checked) return std::nullopt;
+    const bool is_due = is_end || launches - told_launches > told_launches / 8 ||
+                        (launches > checked) != (told_launches > told_checked);
+    if (!is_due) return std::nullopt;
+    return KernelCoverage{.kernel = kernel,
+                          .launches = launches - std::exchange(told_launches, launches),
+                          .launches_checked = checked - std::exchange(told_checked, checked)};
 }
 
 }  // namespace launchcheck

@@ -3,7 +3,6 @@
 #include <stdexcept>
 
 #include "driver/queries.h"
-#include "runtime/pending_launches.h"
 
 namespace launchcheck {
 
@@ -48,16 +47,29 @@ std::optional<ContextFacts> State::current_context() const {
     return facts;
 }
 
-std::optional<Extent> State::bounds_of(std::uint64_t pointer) const {
-    // A smaller number is a count, unless the memory map knows it.
-    constexpr std::uint64_t lowest_address = std::uint64_t{1} << 32;
-    const auto known = memory.bounds_of(pointer);
-    if (known ? known->is_tensor : pointer < lowest_address) return known;
+const MemoryMap& State::memory() const {
+    const std::scoped_lock lock{reading_memory_};
+    log.read(Reader::memory, [this](const record::Head& head) {
+        try {
+            record::apply(head, memory_);
+        } catch (const std::bad_alloc&) {  // The range stays unknown.
+        }
+    });
+    return memory_;
+}
+
+std::optional<Extent> State::bounds_of(std::uint64_t pointer, const MemoryMap& map) const {
+    // Any other number is a count or a float's bits, unless the map knows it.
+    const bool may_be_address = pointer >> 32 != 0 && pointer >> 57 == 0;
+    const auto known = map.bounds_of(pointer);
+    if (known ? known->is_tensor : !may_be_address) return known;
     // A graph's allocation exists only while the graph runs, so outside a capture the driver must vouch for it.
-    const auto holder = memory.live_at(pointer);
+    const auto holder = map.live_at(pointer);
     if (holder && (holder->kind != Allocation::Kind::graph || captures.any())) return known;
     const auto whole = query_allocation(*gpus.driver(), pointer);
-    return whole && !memory.holds_tensors(*whole) ? whole : std::nullopt;
+    // The driver answers for now, when the program may have allocated the address since.
+    if (!whole || (!holder && memory().live_at(pointer))) return std::nullopt;
+    return map.holds_tensors(*whole) ? std::nullopt : whole;
 }
 
 std::string State::symbol_of_stub(const void* stub) const {
@@ -68,8 +80,10 @@ std::string State::symbol_of_stub(const void* stub) const {
 const void* State::note_current_context() {
     const auto driver = gpus.driver();
     const auto* context = driver->current_context.ask<CUcontext>().value_or(nullptr);
-    if (const auto device = context ? driver->current_device.ask<CUdevice>() : std::nullopt)
+    if (const auto device = context ? driver->current_device.ask<CUdevice>() : std::nullopt) {
         contexts.seen(context, *device);
+        gpus.device_at(*device);  // The log's reader may need it as late as the exit.
+    }
     return context;
 }
 
@@ -99,56 +113,43 @@ void State::on(const event::ContextDestroyed& destroyed) {
     const auto* context = destroyed.context;
     captures.forget_if([&](const Capture& each) { return streams.context_of(key_of(each.stream)) == context; });
     const auto* trace = tracer.here();
-    const auto now = clock.tick();
     contexts.ended(context, trace);
-    order.all_reached(now, false);
-    transfers.add_unknown(now);  // The logs no longer tell what its kernels have written.
-    streams.context_ended(context, now, trace);
-    memory.context_ended(context, {now, trace});
+    streams.context_ended(context, trace);
     kernels.context_ended(context, trace);
-    memory.code_unloaded();
 }
 
-void State::allocated(Extent bytes, Allocation::Kind kind, CUstream stream) {
-    Allocation allocation{bytes.base, bytes.size, kind};
-    if (is_captured(stream)) allocation.kind = Allocation::Kind::graph;
-    if (allocation.kind == Allocation::Kind::pooled) order.work_on(key_of(stream));
+record::Allocated State::allocated(Extent bytes, Allocation::Kind kind, CUstream stream) {
+    Allocation allocation{bytes.base, bytes.size, is_captured(stream) ? Allocation::Kind::graph : kind};
     if (allocation.ends_with_context()) allocation.context = note_current_context();
     if (!allocation.is_in_stream_order()) allocation.trace = tracer.here();
-    allocation.born = clock.tick();
-    memory.allocated(allocation);
+    return {allocation, key_of(stream)};
 }
 
-void State::on(const event::Freed& freed) {
-    if (freed.base == 0 || (freed.stream && is_captured(*freed.stream))) return;
-    Freeing freeing{clock.tick(), tracer.here(freed.name.data())};
-    if (freed.stream) freeing.stream = order.work_on(key_of(*freed.stream)).stream;
-    // A free that is not in stream order waits for the whole GPU.
-    if (!freed.stream) order.all_reached(freed.began, false);
-    memory.freed(freed.base, freed.size, freed.began, freeing);
+Ordering State::stream_created(CUstream stream, bool is_green, bool is_blocking) {
+    const auto* context = is_green ? nullptr : note_current_context();
+    streams.created(stream, context);
+    using enum Ordering::Kind;
+    return {is_blocking ? blocking_stream_created : other_stream_created, key_of(stream), context};
 }
 
-// A renderer maps the same buffer again for each frame.
-void State::imported(std::uint64_t address) {
-    const auto extent = query_allocation(*gpus.driver(), address);
-    const auto known = memory.live_at(address);
-    if (extent && !(known && known->base == extent->base && known->size == extent->size))
-        allocated(*extent, Allocation::Kind::mapped);
+void State::on(const event::StreamEnding& ending) {
+    captures.forget(ending.stream);
+    streams.destroyed(ending.stream, tracer.here());
 }
 
-// A fault in the work that still runs would be lost, or laid on the next test.
-void State::on(event::Pausing& pausing) {
-    const auto began = clock.tick();
-    const auto wait = wait_until_idle(*this, pausing.context, std::chrono::seconds{1});
-    for (const auto stream : wait.finished) streams.finished(stream, began);
-    pausing.fault = wait.fault;
-    pausing.is_still_running = wait.is_still_running;
+void State::capture_begun(std::string_view call, CUstream stream, bool into_own_graph) {
+    const auto* here = tracer.here();
+    captures.began({.stream = stream,
+                    .thread = std::this_thread::get_id(),
+                    .id = capture_state(*gpus.driver(), stream).id,
+                    .born = clock.tick(),
+                    .into_own_graph = into_own_graph,
+                    .began_at = here,
+                    .last_good = {call, here}});
 }
 
-// A framework that frees a graph's tensor by itself, as torch.compile does its inputs, has kept the memory for it.
-void State::graph_tensor_freed(Tensor tensor) {
-    const auto* trace = tracer.here();
-    if (trace && !trace->is_within_library) memory.graph_lost(tensor, {clock.tick(), trace});
+void State::call_succeeded(std::string_view call) {
+    if (captures.any()) captures.call_succeeded(call, *gpus.driver(), tracer);
 }
 
 }  // namespace launchcheck

@@ -15,9 +15,9 @@
 #include "driver/driver.h"
 #include "runtime/contexts.h"
 #include "runtime/events.h"
-#include "runtime/launch_log.h"
+#include "runtime/kernels/registry.h"
+#include "runtime/log/call_log.h"
 #include "runtime/memory/memory_map.h"
-#include "runtime/streams/vector_clock.h"
 
 namespace launchcheck {
 
@@ -73,37 +73,50 @@ private:
     mutable std::map<int, Device> devices_;
 };
 
-// What a process has. Only hooks change it: by its methods, or by an event that it takes in `on`. Checks read it
+// What a process has now. Only hooks change it: by its methods, or by an event that it takes in `on`. Checks read it
 // through a const reference. Each part has a lock of its own. The mutable parts are not facts about the program: they
-// remember the driver's and the unwinder's answers, and keep launches off the fast path.
+// remember the driver's and the unwinder's answers, read the log, and keep launches off the fast path.
 struct State {
-    // Where CUDA was initialised before this process was forked, if it was.
-    const Trace* const parents_start = nullptr;
-    // Under --faults mark.
-    const bool is_marking = false;
+    // `its_parents_start` is where CUDA was initialised before this process was forked, if it was.
+    State(Counts& counts, const Trace* its_parents_start, bool marks)
+        : log{clock, counts}, parents_start{its_parents_start}, is_marking{marks} {}
 
+    // The fast path reads these, and the starts of the next three.
+    mutable Clock clock;
+    mutable std::atomic<int> slow_path_holds = 0;        // While this is not 0, no launch takes the fast path.
+    mutable std::atomic<bool> has_instrumented = false;  // A kernel has run under --gpu-checks.
+    Captures captures{slow_path_holds};
+    Contexts contexts;
+    Streams streams;
+    mutable KernelRegistry kernels;
+
+    mutable CallLog log;
+    const Trace* const parents_start;
+    const bool is_marking;                            // Under --faults mark.
     std::atomic<const Trace*> start = parents_start;  // Where CUDA was initialised.
     std::atomic<bool> has_unseen_work = false;        // Some has gone past the hooks.
     std::atomic<bool> has_runtime = false;
     std::atomic<bool> has_synchronous_context = false;  // A context was given CU_CTX_SYNC_MEMOPS.
-    mutable std::atomic<int> slow_path_holds = 0;       // While this is not 0, no launch takes the fast path.
-
-    Clock clock;
     mutable Activity activity;
     Gpus gpus;
-    Contexts contexts;
-    Streams streams;
-    StreamOrder order{clock};
-    AccessLog transfers;  // Copies and sets.
-    Captures captures{slow_path_holds};
-    MemoryMap memory;
     Images images;
     Compilations compilations;
-    mutable KernelRegistry kernels;
-    Executables executables{memory};
-    LaunchLogs logs;
     mutable Tracer tracer;
     mutable SiteFinder sites;
+
+private:
+    mutable std::mutex reading_memory_;  // Held by the log's reader for memory.
+    mutable MemoryMap memory_;
+
+public:
+    // Its methods read the map of memory as it is, so `memory` must come first.
+    Executables executables{memory_};
+
+    // With all that has been logged. It waits for no check, and may be called under a framework's lock.
+    const MemoryMap& memory() const;
+
+    // Takes no lock.
+    [[gnu::always_inline]] bool may_be_in_graph(std::uint64_t tensor) const { return memory_.may_be_in_graph(tensor); }
 
     // These two take no lock.
 
@@ -124,72 +137,28 @@ struct State {
     // The thread's, with its GPU.
     std::optional<ContextFacts> current_context() const;
 
-    // As MemoryMap::bounds_of, but it also asks the driver about memory that no hook has seen: a module's variables, or
-    // another process's memory.
-    std::optional<Extent> bounds_of(std::uint64_t pointer) const;
+    // As the map's bounds_of, but it also asks the driver about memory that no hook has seen: a module's variables, or
+    // another process's memory. The map may be an earlier one than the state's.
+    std::optional<Extent> bounds_of(std::uint64_t pointer, const MemoryMap& map) const;
     // The symbol of the kernel that a runtime knows by this host function or handle. Empty if it is not known.
     std::string symbol_of_stub(const void* stub) const;
 
-    // All that the fast path records. `kernel` is null for a graph.
-    [[gnu::always_inline]] void log_launch(LaunchLog& log, const LaunchCall& call, const Kernel* kernel,
-                                           Digest* digest = nullptr) const {
-        const auto argument_bytes = kernel ? copy_arguments(call, *kernel, log.room(), digest) : 0;
-        const auto stream = key_of(call.stream);
-        log.append(call.handle, kernel, stream, clock.now(), call.launch, argument_bytes);
-        clock.note_launch(stream.is_legacy());
-    }
-
-    // The same for a kernel that is dry-run. Two launches with the same digest have the same dry run: a handle or an
-    // address that has come back for something else gives another digest.
-    [[gnu::always_inline]] Digest log_with_digest(LaunchLog& log, const LaunchCall& call, const Kernel& kernel) const {
-        auto digest = shape_digest(call.handle, call.launch, memory.digest());
-        log_launch(log, call, &kernel, &digest);
-        return digest;
-    }
-
-    // That digest without the arguments that are mere data, such as a step's number. It takes no lock.
-    Digest steering_digest(const LaunchCall& call, const KnownKernel& known, Digest whole) const;
-
-    // The process, its contexts and its memory are in state.cpp.
+    // The process, its contexts and its streams are in state.cpp.
     void on(const event::DriverStarted& started);
     void on(const event::Unwatched& unwatched) {
         if (unwatched.may_hide_work) has_unseen_work = true;
     }
-    void on(event::TimePassed& passed) { passed.moment = clock.tick(); }
-    void on(event::Pausing& pausing);
+    void on(event::TimePassed& passed) const { passed.moment = clock.tick(); }
     void on(const event::ContextDestroyed& destroyed);
-    void on(const event::Freed& freed);
+    void on(const event::StreamEnding& ending);
     void libraries_unloaded();
     // Returns the thread's context, or null, having noted its GPU.
     const void* note_current_context();
     std::vector<const void*> active_primaries() const;
-    // `stream` is for an allocation in stream order.
-    void allocated(Extent bytes, Allocation::Kind kind, CUstream stream = nullptr);
-    // Memory of another process or of a graphics interface, whose size the driver knows.
-    void imported(std::uint64_t address);
-    // These two come as often as launches do, and under the lock of a framework's pool.
-    [[gnu::always_inline]] void tensor_allocated(Extent bytes, bool has_no_contents) {
-        memory.tensor_allocated({bytes.base, bytes.size, clock.tick(), captures.any(), has_no_contents});
-    }
-    [[gnu::always_inline]] void tensor_freed(std::uint64_t base) {
-        if (const auto tensor = memory.tensor_freed(base); tensor.is_in_graph) graph_tensor_freed(tensor);
-    }
-
-    // The work on streams other than launches, and what orders it, is in state_streams.cpp.
-    void on(const event::StreamEnding& ending);
-    void on(const event::StreamAwaited& awaited);
-    void on(const event::ContextAwaited& awaited);
-    void on(const event::EventAwaited& awaited);
-    void on(event::Transferred& transfer);
-    // A green context's stream is not of the current context.
-    void stream_created(CUstream stream, bool is_green, bool is_blocking);
-    void event_recorded(CUevent event, CUstream stream, Moment began);
-    // The event is destroyed, or recorded in a way that we do not follow.
-    void event_forgotten(CUevent event);
-    void all_streams_wait() { order.all_reached(clock.tick(), false); }
-    // The host or another process may learn that the stream has come this far. With `may_wait`, either may also hold
-    // the stream up.
-    void stream_signals(CUstream stream, bool may_wait = false);
+    // For the log. `stream` is for an allocation in stream order.
+    record::Allocated allocated(Extent bytes, Allocation::Kind kind, CUstream stream = nullptr);
+    // For the log. A green context's stream is not of the current context.
+    Ordering stream_created(CUstream stream, bool is_green, bool is_blocking);
     void capture_begun(std::string_view call, CUstream stream, bool into_own_graph);
     void call_succeeded(std::string_view call);
 
@@ -201,13 +170,12 @@ struct State {
     void on(const event::NodeGiving& giving);
     void on(event::Replaying& replaying);
     void on(event::LaunchAccepted& accepted);
-    void on(event::LaunchNew& launched);
     void on(event::NodeAccepted& accepted);
     void on(event::LaunchRefused& refused);
     void on(event::NodeRefused& refused);
     void on(event::ReplayAccepted& accepted);
     void on(const event::GraphBuilt& built);
-    void on(const event::ExecutableEnding& ending);
+    void on(const event::ExecutableEnding& ending) { executables.destroyed(ending.executable); }
 
     // A call of cuFuncSetAttribute, or with a device of cuKernelSetAttribute.
     struct AttributeCall {
@@ -219,8 +187,6 @@ struct State {
     // Nothing, unless we can vouch for the handle.
     std::optional<int> attribute_before(const AttributeCall& call) const;
     void attribute_set(const AttributeCall& call, std::optional<int> previous, CUresult result);
-
-    [[gnu::cold]] void graph_tensor_freed(Tensor tensor);
 };
 
 }  // namespace launchcheck

@@ -36,23 +36,7 @@ void learn_kernel(State& state, event::KernelAccepted& accepted) {
     }
     if (accepted.known) accepted.record = state.kernels.record_of(attempt.call.handle, *accepted.known->device);
     if (accepted.record && !accepted.record->kernel.first_launch)
-        accepted.record->kernel.first_launch = state.tracer.here(attempt.call.handle);
-}
-
-void log_marking(State& state, LaunchLog& log, const event::Attempt& attempt) {
-    if (state.is_marking) log.mark({attempt.marker.value_or(Marker{}), state.tracer.here(attempt.call.handle)});
-}
-
-void log_slowly(State& state, event::LaunchAccepted& accepted) {
-    static const Kernel undescribed;
-    const auto& call = accepted.attempt.call;
-    const auto* known = accepted.known;
-    log_marking(state, *accepted.log, accepted.attempt);
-    if (known && known->is_dry_run) {
-        accepted.digest = state.log_with_digest(*accepted.log, call, known->kernel);
-    } else {
-        state.log_launch(*accepted.log, call, known ? &known->kernel : &undescribed);
-    }
+        accepted.record->kernel.first_launch = attempt.trace ? attempt.trace : state.tracer.here();
 }
 
 void node_given(State& state, CUgraphNode node, const event::Attempt& attempt) {
@@ -60,7 +44,7 @@ void node_given(State& state, CUgraphNode node, const event::Attempt& attempt) {
     const auto registration = node ? identify(state, handle) : std::nullopt;
     if (!registration) return;
     state.executables.node_added(
-        node, {registration->kernel, state.tracer.here(handle), attempt.marker.value_or(Marker{}), state.clock.now()});
+        node, {registration->kernel, attempt.trace, attempt.marker.value_or(Marker{}), state.clock.tick()});
 }
 
 std::optional<GraphKernel> graph_kernel_of(const State& state, const LaunchCall& call) {
@@ -69,7 +53,7 @@ std::optional<GraphKernel> graph_kernel_of(const State& state, const LaunchCall&
     const auto registration = state.kernels.find(call.handle);
     if (!known || !registration) return std::nullopt;
     GraphKernel kernel{.node = call.node, .launch = call.launch, .arguments = arguments_of(call, known->kernel)};
-    kernel.origin = {.kernel = registration->kernel, .moment = state.clock.now()};
+    kernel.origin = {.kernel = registration->kernel, .moment = state.clock.tick()};
     return kernel;
 }
 
@@ -83,11 +67,7 @@ void State::on(event::ImageLoaded& loaded) {
 
 void State::on(event::LoadFailed& failed) { failed.image = image_from(*this, failed.source); }
 
-void State::on(const event::ImageUnloading& unloading) {
-    memory.code_unloaded();
-    transfers.add_unknown(clock.tick());  // The logs no longer tell what its kernels have written.
-    kernels.unloaded(unloading.owner, tracer.here());
-}
+void State::on(const event::ImageUnloading& unloading) { kernels.unloaded(unloading.owner, tracer.here()); }
 
 void State::attribute_set(const AttributeCall& call, std::optional<int> previous, CUresult result) {
     const bool succeeded = result == CUDA_SUCCESS;
@@ -113,18 +93,6 @@ std::optional<int> State::attribute_before(const AttributeCall& call) const {
                : driver->function_attribute.ask<int>(call.attribute, as_handle<CUfunction>(call.handle));
 }
 
-Digest State::steering_digest(const LaunchCall& call, const KnownKernel& known, Digest whole) const {
-    if (known.data_parameters == 0 || !call.values || !known.kernel.parameters) return whole;
-    auto digest = shape_digest(call.handle, call.launch, ~memory.digest());
-    auto is_data = known.data_parameters;
-    for (const auto* value = call.values; const auto [offset, size] : *known.kernel.parameters) {
-        if ((is_data & 1) == 0) digest.add({static_cast<const char*>(*value), size});
-        ++value;
-        is_data >>= 1;
-    }
-    return digest;
-}
-
 void State::on(const event::Launching& launching) {
     predict(*this, launching.attempt);
     find_capture(*this, launching.attempt);
@@ -134,24 +102,16 @@ void State::on(const event::NodeGiving& giving) { predict(*this, giving.attempt)
 
 void State::on(event::Replaying& replaying) {
     find_capture(*this, replaying.attempt);
+    memory();
     replaying.dangling = executables.newly_dangling(replaying.attempt.call.handle);
 }
 
 void State::on(event::LaunchAccepted& accepted) {
     const auto& attempt = accepted.attempt;
     learn_kernel(*this, accepted);
-    if (attempt.capture.id != 0) {
+    if (attempt.capture.id != 0)
         node_given(*this, capture_state(*gpus.driver(), attempt.call.stream).last_node, attempt);
-    } else {
-        log_slowly(*this, accepted);
-        accepted.at = order.work_on(key_of(attempt.call.stream));
-    }
     call_succeeded(attempt.name);
-}
-
-void State::on(event::LaunchNew& launched) {
-    learn_kernel(*this, launched);
-    launched.at = order.work_on(key_of(launched.attempt.call.stream));
 }
 
 void State::on(event::NodeAccepted& accepted) {
@@ -159,6 +119,8 @@ void State::on(event::NodeAccepted& accepted) {
     if (!accepted.executable) return node_given(*this, accepted.node, accepted.attempt);
     auto kernel = graph_kernel_of(*this, accepted.attempt.call);
     if (!kernel) return executables.changed_unseen(accepted.executable);
+    kernel->origin.trace = accepted.attempt.trace;
+    memory();
     executables.node_changed(accepted.executable, std::move(*kernel));
 }
 
@@ -184,16 +146,6 @@ void State::on(event::NodeRefused& refused) {
 
 void State::on(event::ReplayAccepted& accepted) {
     const auto& attempt = accepted.attempt;
-    if (attempt.capture.id == 0) {
-        log_marking(*this, accepted.log, attempt);
-        log_launch(accepted.log, attempt.call, nullptr);
-        accepted.at = order.work_on(key_of(attempt.call.stream));
-        order.object_used(attempt.call.handle, accepted.at->stream);
-        if (executables.other_nodes_of(attempt.call.handle).signal) {
-            stream_signals(attempt.call.stream, true);
-            order.events_forgotten();
-        }
-    }
     accepted.is_changed = executables.replayed(attempt.call.handle);
     call_succeeded(attempt.name);
 }
@@ -208,12 +160,8 @@ void State::on(const event::GraphBuilt& built) {
         kernel->origin = executables.origin_of(call.node, kernel->origin.kernel->symbol).value_or(kernel->origin);
         nodes.push_back(std::move(*kernel));
     }
+    memory();
     executables.built(built.executable, std::move(nodes), others);
-}
-
-void State::on(const event::ExecutableEnding& ending) {
-    executables.destroyed(ending.executable);
-    order.object_ended(ending.executable);
 }
 
 }  // namespace launchcheck

@@ -1,5 +1,7 @@
-// Times launches past the preloaded library and through it, in turns within one process, so that both sides meet the
-// same machine. They go round 256 kernels with ever other shapes, as those of a real program do.
+// Times calls past the preloaded library and through it, in turns within one process, so that both sides meet the
+// same machine. Launches go round 256 kernels with ever other shapes, as those of a real program do.
+
+#include <ctime>
 
 #include "process/modules.h"
 #include "programs/driver_setup.h"
@@ -37,26 +39,69 @@ CUfunction load_writer() {
 }
 
 template <class Function>
-std::array<Function*, 2> bare_and_hooked(const char* name) {
+std::array<Function*, 2> bare_and_hooked(const char* symbol) {
     void* hooked = nullptr;
-    require(cuGetProcAddress(name, &hooked, 12000, 0, nullptr));
-    void* const bare = launchcheck::module_named("libcuda.so").value().symbol(name);
+    require(cuGetProcAddress(symbol, &hooked, 12000, 0, nullptr));
+    void* const bare = launchcheck::module_named("libcuda.so").value().symbol(symbol);
     if (hooked == bare) require(CUDA_ERROR_NOT_SUPPORTED);  // Nothing is preloaded, so there is nothing to measure.
     return {reinterpret_cast<Function*>(bare), reinterpret_cast<Function*>(hooked)};
 }
 
-template <class Function, class Launch>
-void compare(const char* name, Launch launch, const char* label = nullptr) {
-    const auto sides = bare_and_hooked<Function>(name);
+// In nanoseconds. The driver's own threads are idle here, so this is launchcheck's.
+double time_of_other_threads() {
+    const auto time_of = [](clockid_t clock) {
+        timespec time{};
+        clock_gettime(clock, &time);
+        return 1e9 * static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec);
+    };
+    return time_of(CLOCK_PROCESS_CPUTIME_ID) - time_of(CLOCK_THREAD_CPUTIME_ID);
+}
+
+template <class Function, class Call>
+void compare(const char* symbol, Call call, const char* label = nullptr) {
+    constexpr int batches = 300;
+    constexpr int calls = 500;
+    const auto sides = bare_and_hooked<Function>(symbol);
     std::array<std::vector<double>, 2> times;
-    for (int batch = 0; batch < 1000; ++batch) {
-        times.at(batch % 2).push_back(time_each(500, [&](int i) { require(launch(sides.at(batch % 2), i)); }));
+    const auto before = time_of_other_threads();
+    for (int batch = 0; batch < 2 * batches; ++batch) {
+        times.at(batch % 2).push_back(time_each(calls, [&](int i) { require(call(sides.at(batch % 2), i)); }));
         require(cuCtxSynchronize());
     }
     const auto bare = median(times[0]);
     const auto watched = median(times[1]);
-    std::printf("  %-26s bare %7.1f ns, watched %7.1f ns: %+6.1f ns, %.3f times\n", label ? label : name, bare, watched,
-                watched - bare, watched / bare);
+    std::printf("  %-26s bare %7.1f ns, watched %7.1f ns: %+6.1f ns, %.3f times, and %4.0f ns on our thread\n",
+                label ? label : symbol, bare, watched, watched - bare, watched / bare,
+                (time_of_other_threads() - before) / (batches * calls));
+}
+
+// The other calls that frameworks make often.
+void compare_other_calls(CUfunction kernel, CUdeviceptr buffer) {
+    const std::array streams{new_stream(CU_STREAM_NON_BLOCKING), new_stream(CU_STREAM_NON_BLOCKING)};
+    CUevent event = nullptr;
+    require(cuEventCreate(&event, CU_EVENT_DISABLE_TIMING));
+    compare<decltype(cuMemsetD8Async)>(
+        "cuMemsetD8Async", [&](auto* set, int i) { return set(buffer + i * 512UL, 0, 256, streams.at(i % 2)); });
+    compare<decltype(cuMemcpyAsync)>("cuMemcpyAsync", [&](auto* copy, int i) {
+        return copy(buffer + i * 512UL, buffer + i * 512UL + 256, 256, streams.at(i % 2));
+    });
+    compare<decltype(cuEventRecord)>("cuEventRecord", [&](auto* record, int) { return record(event, streams[0]); });
+    compare<decltype(cuEventQuery)>("cuEventQuery", [&](auto* query, int) { return query(event); });
+    compare<decltype(cuStreamWaitEvent)>("cuStreamWaitEvent",
+                                         [&](auto* wait, int) { return wait(streams[1], event, 0); });
+    compare<decltype(cuStreamSynchronize)>("cuStreamSynchronize", [&](auto* wait, int) { return wait(streams[0]); });
+    compare<decltype(cuFuncSetAttribute)>("cuFuncSetAttribute", [&](auto* set, int) {
+        return set(kernel, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 65536);
+    });
+    CUgraph graph = nullptr;
+    CUgraphExec executable = nullptr;
+    std::array<void*, 3> values{&buffer, &buffer, &buffer};
+    require(cuStreamBeginCapture(streams[0], CU_STREAM_CAPTURE_MODE_GLOBAL));
+    require(cuLaunchKernel(kernel, 1, 1, 1, 32, 1, 1, 0, streams[0], values.data(), nullptr));
+    require(cuStreamEndCapture(streams[0], &graph));
+    require(cuGraphInstantiate(&executable, graph, 0));
+    compare<decltype(cuGraphLaunch)>("cuGraphLaunch",
+                                     [&](auto* replay, int) { return replay(executable, streams[0]); });
 }
 
 }  // namespace
@@ -100,4 +145,5 @@ int main() {
         };
         compare<decltype(cuLaunchKernel)>("cuLaunchKernel", launch_new, std::string{changed}.c_str());
     }
+    compare_other_calls(kernels.front(), buffer);
 }

@@ -118,11 +118,11 @@ void compare_gpu_checks(int rounds) {
 }  // namespace
 
 int main(int argc, char** argv) {
-    // On one core a launch's cost does not depend on where the scheduler puts the process.
-    cpu_set_t core;
-    CPU_ZERO(&core);
-    CPU_SET(sched_getcpu(), &core);
-    sched_setaffinity(0, sizeof core, &core);
+    // On two cores a launch's cost depends little on where the scheduler puts the process. Our thread gets the second.
+    cpu_set_t cores;
+    sched_getaffinity(0, sizeof cores, &cores);
+    for (int core = 0; CPU_COUNT(&cores) > 2; ++core) CPU_CLR(core, &cores);
+    sched_setaffinity(0, sizeof cores, &cores);
 
     const auto rounds = argc > 1 ? std::max(1, std::atoi(argv[1])) : 9;
     if (argc > 2 && std::string{argv[2]} == "gpu_checks") {

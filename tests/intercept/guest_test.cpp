@@ -29,10 +29,11 @@ TEST_CASE("the library needs only libc, and exports only its hooks") {
     CHECK(needed > 0);
     std::istringstream symbols{execute({"nm", "-D", "--defined-only", library}).out};
     for (std::string address, kind, name; symbols >> address >> kind >> name;) {
-        CHECK_MESSAGE((kind == "A" || name.starts_with("cu") || name.starts_with("__cuda") || name.starts_with("dl") ||
-                       name.starts_with("nvrtc") || contains(name, "signal@") || name.starts_with("sigaction@") ||
-                       name.starts_with("launchcheck_internal_")),
-                      name);
+        CHECK_MESSAGE(
+            (kind == "A" || name.starts_with("cu") || name.starts_with("__cuda") || name.starts_with("dl") ||
+             name.starts_with("nvrtc") || contains(name, "signal@") || name.starts_with("sigaction@") ||
+             name.starts_with("_exit@") || name.starts_with("_Exit@") || name.starts_with("launchcheck_internal_")),
+            name);
     }
 }
 

@@ -56,7 +56,7 @@ def ext_wrong_stride(bug):
 @case
 def ext_int32_overflow(bug):
     logits = torch.ones(17000, 128256, device=DEVICE, dtype=torch.float16)
-    return close(ext().last_logit(logits, bug), logits[:, -1])
+    return close(ext().last_logit(logits, bug), logits[:, -1])  # BUG
 
 
 @case
@@ -85,7 +85,7 @@ def ext_wrong_stream_in_graph(bug):
 @case
 def ext_cpu_tensor(bug):
     x = torch.randn(1000, 768)
-    return close(ext().scale(x if bug else x.cuda(), True, True).relu(), (2 * x).relu())
+    return close(ext().scale(x if bug else x.cuda(), True, True).relu(), (2 * x).relu())  # BUG
 
 
 @case
@@ -119,7 +119,7 @@ def ext_backward_block_too_large(bug):
 @case
 def ext_backward_expanded_grad(bug):  # the gradient of sum() has stride 0 and four bytes of storage
     mine = ext()
-    return through_backward(1024, lambda g: mine.scale_backward(g if bug else g.contiguous(), False))
+    return through_backward(1024, lambda g: mine.scale_backward(g if bug else g.contiguous(), False))  # BUG
 
 
 def run_add(x, mask=True, round_up=True):
@@ -143,7 +143,8 @@ def triton_grid_rounded_down(bug):
 def run_softmax(x, mask=True, wide=True, axis=0):
     out, (rows, cols) = torch.empty_like(x), x.shape
     block = 1 << (cols - 1).bit_length()
-    kernels.softmax[(1, rows) if axis else (rows,)](x, out, x.stride(0), cols, mask, wide, axis, block, num_warps=8)
+    grid = (1, rows) if axis else (rows,)
+    kernels.softmax[grid](x, out, x.stride(0), cols, mask, wide, axis, block, num_warps=8)  # BUG
     return close(out[-1500:], x[-1500:].float().softmax(1), 1e-4)
 
 
@@ -238,7 +239,7 @@ def language_model(bad_token, bad_label, wrap=lambda f: f):
             tokens[300] = 32000
         if step == 3 and bad_label:
             labels[300] = -1
-        loss = nn.functional.cross_entropy(model(tokens), labels)
+        loss = nn.functional.cross_entropy(model(tokens), labels)  # BUG
         loss.backward()
         finite = loss.isfinite().item()
     return finite

@@ -42,6 +42,7 @@ class Run:
     result: str  # The program's own word: right, wrong, error or hang. Or else skipped.
     seconds: float
     suspect: str = ""  # After a fault, the first.
+    first_line: str = ""  # The text of the first Python line that the fault shows.
 
 
 @dataclass
@@ -126,8 +127,11 @@ class Bench:
         result = "hang" if hung else said[1] if said else "right" if ended_well else "error"
         if "ModuleNotFoundError" in output:
             result = "skipped"
-        suspects = [each["suspects"][0]["kernel"] for each in answer["findings"] if "suspects" in each]
-        return Run(rules, result, seconds, "".join(suspects[:1]))
+        faults = [each for each in answer["findings"] if "suspects" in each]
+        if not faults:
+            return Run(rules, result, seconds)
+        first_line = faults[0].get("python", {}).get("source", "")
+        return Run(rules, result, seconds, faults[0]["suspects"][0]["kernel"], first_line)
 
     def sanitize(self, case: Case, tool: str) -> None:
         def verdict_on(form: str) -> str:

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "driver_setup.h"
+#include "fill_kernel.h"
 #include "scenario.h"
 
 namespace {
@@ -129,6 +130,39 @@ void handles() {
     show(7);
 }
 
+// The kernel's second launch overruns its buffer. Only a first launch is checked in its call.
+void overruns() {
+    module();
+    CUmodule loaded = nullptr;
+    require(cuModuleLoadData(&loaded, fill_ptx));
+    auto* const fill = function_of(loaded, "fill");
+    auto buffer = allocate(160);
+    for (unsigned count : {40, 64}) {
+        std::array<void*, 2> arguments{&buffer, &count};
+        require(cuLaunchKernel(fill, 1, 1, 1, 64, 1, 1, 0, nullptr, arguments.data(), nullptr));  // @overrun
+    }
+}
+
+void overruns_and_aborts() {
+    overruns();
+    std::abort();
+}
+
+void overruns_and_crashes() {
+    overruns();
+    read(0);
+}
+
+void overruns_and_leaves() {
+    overruns();
+    _exit(0);
+}
+
+void overruns_and_is_killed() {
+    overruns();
+    std::raise(SIGKILL);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -144,5 +178,9 @@ int main(int argc, char** argv) {
                          {"host_reads", host_reads},
                          {"host_reads_null", host_reads_null},
                          {"raises", raises},
+                         {"overruns_and_aborts", overruns_and_aborts},
+                         {"overruns_and_crashes", overruns_and_crashes},
+                         {"overruns_and_leaves", overruns_and_leaves},
+                         {"overruns_and_is_killed", overruns_and_is_killed},
                          {"handles", handles}});
 }

@@ -265,3 +265,25 @@ def test_only_cub_takes_a_leftover_error_for_its_own(tmp_path):
         }"""
     finding = only("stale-error", watched(built_app(tmp_path, source, "app.cu"))[1])
     assert (finding["location"]["line"], finding["related"][0]["location"]["line"]) == (9, 8)
+
+
+# What is still in the log when a process ends
+
+
+@pytest.mark.parametrize(("ending", "status"), [("aborts", -signal.SIGABRT), ("crashes", -signal.SIGSEGV), ("leaves", 0)])
+def test_a_launch_is_checked_though_its_process_ends_at_once(env, ending, status):
+    assert execute(ENDINGS, f"overruns_and_{ending}", env=env | PRELOAD).returncode == status
+    report = watched(ENDINGS, f"overruns_and_{ending}", env=env)[1]
+    assert only("buffer-overrun", report)["location"]["line"] == marked_line(SOURCES / "endings.cpp", "overrun")
+    assert "blind_spots" not in report["summary"]
+
+
+def test_a_killed_process_has_either_checked_its_launch_or_says_that_it_has_not():
+    report = watched(ENDINGS, "overruns_and_is_killed")[1]
+    causes = [each.get("cause") for each in report["coverage"]]
+    assert rules(report) == ["buffer-overrun"] or causes == ["ended-early"]
+
+
+def test_on_error_stops_within_the_call_of_a_later_launch():
+    result = execute(ENDINGS, "overruns_and_is_killed", env=PRELOAD | {"LAUNCHCHECK_ON_ERROR": "trap"})
+    assert result.returncode == -signal.SIGTRAP

@@ -491,23 +491,90 @@ def call(launch, words): launcher(launch, words)
 # Faults
 
 
-def test_the_suspect_is_the_kernel_that_the_assert_names_and_three_are_shown():
-    code = """
-        x = zeros(1000)
-        kernel("fault_by_assert", "x, fails")[(1,)](x, 1)
-        for name in ("copy", "narrow", "transpose"):
-            kernel(name, "x, y, n")[(1,)](x, zeros(1000), 16)
-        scale[(1,)](x, x, 2.0, 1)
-        fake_driver.cuda.cuCtxSynchronize()
-    """
-    report = run(code, env={"FAKE_CUDA_ASSERTS_IN": "void fault_by_assert(float *, int)"})
+FIVE_KERNELS = """
+    x = zeros(1000)
+    kernel("fault_by_assert", "x, fails")[(1,)](x, 1)  # @guilty
+    for name in ("copy", "narrow", "transpose"):
+        kernel(name, "x, y, n")[(1,)](x, zeros(1000), 16)
+    scale[(1,)](x, x, 2.0, 1)
+    fake_driver.cuda.cuCtxSynchronize()  # @messenger
+"""
+
+
+def fault_text(report):
+    return "error[" + report["err"].split("error[")[1].split("\n\n")[0]
+
+
+def test_the_kernel_that_the_assert_names_is_the_only_suspect():
+    report = run(FIVE_KERNELS, env={"FAKE_CUDA_ASSERTS_IN": "void fault_by_assert(float *, int)"})
     (fault,) = report["findings"]
-    assert [each["kernel"] for each in fault["suspects"]][:2] == ["fault_by_assert", "scale"]
+    assert [each["kernel"] for each in fault["suspects"]] == ["fault_by_assert"]
     assert "The assert `i < n` failed in thread (2, 0, 0) of block (0, 0, 0)." in fault["notes"]
     assert "/src/kernels.cu:5: void fault_by_assert(float *, int): block: [0,0,0]" in report["err"]
-    assert (
-        "   3. transpose" in report["err"] and "   4. " not in report["err"] and "and 2 more suspects" in report["err"]
-    )
+    lines = fault_text(report).splitlines()
+    assert len(lines) <= 15
+    assert [each for each in lines if "@guilty" in each] == [lines[2]]
+    assert "messenger" in lines[-2] and f"program.py:{line_of('messenger')}" in lines[-1]
+    assert "fix" not in fault
+
+
+def test_with_no_evidence_three_suspects_are_shown_and_the_latest_is_first():
+    report = run(FIVE_KERNELS, env={"FAKE_CUDA_ASSERTS_IN": "void elsewhere()"})
+    (fault,) = report["findings"]
+    assert fault["message"] == "one of 5 suspects failed an assert, perhaps this one"
+    assert (fault["kernel"], fault["location"]) == ("scale", fault["suspects"][0]["location"])
+    text = fault_text(report)
+    assert "   3. narrow" in text and "   4. " not in text and "and 2 more suspects" in text
+
+
+GUILTY_AMONG_OTHERS = """
+    check = kernel("fault_by_assert", "x, fails")
+    x = zeros(1000)
+    for _ in range(100):
+        check[(1,)](x, 0)  # @first
+    fake_driver.cuda.cuCtxSynchronize()
+"""
+
+
+def test_a_suspect_has_the_line_of_its_own_launch():
+    code = GUILTY_AMONG_OTHERS + "    check[(1,)](x, 1)  # @guilty\n    fake_driver.cuda.cuCtxSynchronize()\n"
+    (fault,) = run(code)["findings"]
+    assert (fault["location"]["line"], fault["suspects"][0]["exact_location"]) == (line_of("guilty"), True)
+
+
+def test_a_line_that_is_not_sure_has_its_candidates():
+    code = "    check[(1,)](x, 1)  # @guilty\n    for _ in range(2):\n        check[(1,)](x, 0)  # @other\n"
+    report = run(GUILTY_AMONG_OTHERS + code + "    fake_driver.cuda.cuCtxSynchronize()\n")
+    (suspect,) = report["findings"][0]["suspects"]
+    assert (suspect["location"]["line"], suspect["exact_location"]) == (line_of("guilty"), False)
+    assert [each["line"] for each in suspect["other_locations"]] == [line_of("other")]
+    assert "launched from one of 2 lines" in report["err"] and f"--> or program.py:{line_of('other')}" in report["err"]
+
+
+def test_code_that_comes_back_at_the_same_address_has_its_own_line():
+    """A notebook compiles each statement of a cell by itself."""
+    code = """
+    for line in range(1, 51):
+        fake_driver.cuda.cuCtxSynchronize()
+        exec(compile("\\n" * (line - 1) + "check[(1,)](x, line // 50)", "cell.py", "exec"))
+    fake_driver.cuda.cuCtxSynchronize()
+    """
+    (fault,) = run(GUILTY_AMONG_OTHERS + code)["findings"]
+    assert (Path(fault["location"]["file"]).name, fault["location"]["line"]) == ("cell.py", 50)
+
+
+def test_a_call_within_a_library_has_the_librarys_line_too():
+    Path("site-packages").mkdir()
+    Path("site-packages/layers.py").write_text("def forward(kernel, x):\n    kernel[(1,)](x, 1)\n")
+    code = """
+    sys.path.append(os.path.abspath("site-packages"))
+    __import__("layers").forward(check, x)  # @guilty
+    fake_driver.cuda.cuCtxSynchronize()
+    """
+    report = run(GUILTY_AMONG_OTHERS + code)
+    (fault,) = report["findings"]
+    assert (fault["location"]["line"], fault["library_location"]["line"]) == (line_of("guilty"), 2)
+    assert "within a library, site-packages/layers.py:2 in forward" in report["err"]
 
 
 # As a guest
@@ -516,7 +583,7 @@ def test_the_suspect_is_the_kernel_that_the_assert_names_and_three_are_shown():
 def test_nothing_is_imported_and_an_error_in_a_reader_is_no_error_of_the_programs():
     report = run("""
         before = set(sys.modules)
-        scale[(4,)](zeros(1000), zeros(1000), 2.0, 1000)
+        kernel("copy", "x, y, n")[(1,)](zeros(1000), zeros(1000), 16)
         del torch.Tensor.stride
         scale[(4,)](zeros(1000), zeros(999), 2.0, 1000)
         print(set(sys.modules) - before)

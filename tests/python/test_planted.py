@@ -23,6 +23,13 @@ GUILTY = {
     "torch_embedding_index": "gather_kernel",
     "torch_label_out_of_range": "nll_loss_forward",
     "compile_embedding_index": "fused_embedding_gelu",
+    "index_select": "indexSelect",
+    "embedding_bag": "EmbeddingBag",
+    "graph_bad_token": "gather_kernel",
+    "compiled_position": "fused_index",
+    "gpt2_context_overflow": "gather_kernel",
+    "as_strided_freed": "MulFunctor",
+    "extension_slot_fault": "store_keys",
 }
 
 
@@ -55,3 +62,4 @@ def test_what_was_found_is_still_found_and_nothing_mended_is(bench, case, record
     if case.bug:
         assert set(FOUND[case.group][case.name]) <= set(case.bug.rules)
         assert GUILTY.get(case.name, "") in case.bug.suspect
+        assert case.name not in GUILTY or "# BUG" in case.bug.first_line

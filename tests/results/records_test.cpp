@@ -60,8 +60,8 @@ TEST_CASE("records merge, with their counts") {
     second.append(RecordedFinding{0, at_line(40)});
     second.append(RecordedFinding{1, at_line(31)});
     second.counts().repeats[1] = 5;
-    first.counts().stripes[0].launches = 10;
-    second.counts().stripes[3].launches = 20;
+    first.counts().stripes[0].totals.launches = 10;
+    second.counts().stripes[3].totals.launches = 20;
 
     const auto report = merged(folder);
     CHECK(report.totals.launches == 30);
@@ -90,13 +90,27 @@ TEST_CASE("counts of a later release read by their names, wherever they lie") {
         CHECK_THROWS_AS(read_counts(file.substr(0, length)), InputError);
 }
 
+TEST_CASE("work that a process had still to check when it ended is a blind spot, and a gap of each of its kernels") {
+    const auto folder = new_folder();
+    Record record{folder, process(1)};
+    record.append(RecordedCoverage{{.kernel = "scale"}});
+    record.counts().stripe_of(1).work_logged = 7;
+    record.counts().work_checked = 5;
+    CHECK(merged(folder).blind_spots.at(0).ends_with("ended with 2 calls to CUDA still to be checked"));
+    CHECK(merged(folder).coverage.at(0).bounds.cause == "ended-early");
+    SUBCASE("but not once it is checked") { record.counts().work_checked = 7; }
+    SUBCASE("nor if other threads went on during the exit") { record.counts().has_finished = 1; }
+    CHECK(merged(folder).blind_spots.empty());
+    CHECK(!merged(folder).coverage.at(0).is_gap());
+}
+
 TEST_CASE("each total is kept in a record") {
     const auto folder = new_folder();
     Record record{folder, process(1)};
     std::uint64_t count = 0;
     for (const auto& [name, total] : total_fields) {
         record.counts().add(total, ++count);
-        for (const std::uint32_t thread : {1, 255, 256}) record.counts().add_for_thread(thread, total);
+        for (const std::uint32_t thread : {1, 255, 256}) ++(record.counts().stripe_of(thread).totals.*total);
     }
     const auto totals = merged(folder).totals;
     count = 3;

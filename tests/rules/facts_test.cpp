@@ -85,7 +85,7 @@ TEST_CASE("kernel-fault: it says \"this kernel\" only when no other is left") {
     FaultFacts facts{.unfinished = {launch_of("a(long)", 1), launch_of("a(long)", 2)}};
     CHECK(judged(facts, error::launch_timeout).back().message == "this kernel ran until the watchdog ended it");
     facts.some_were_dropped = true;
-    CHECK(judged(facts, error::assertion).back().message == "a kernel failed an assert");
+    CHECK(judged(facts, error::assertion).back().message == "a kernel failed an assert, perhaps this one");
     CHECK(judged({}, error::misaligned_address).back().message == "a kernel accessed a misaligned address");
 }
 
@@ -140,7 +140,7 @@ TEST_CASE("kernel-fault: an assert tells its kernel by its function, its file, o
     CHECK(first_for("k.cu:1: void a(T) [with T = long]", 0) == 'a');
     CHECK(judged(facts, error::assertion).back().kernel == "a(long)");
     CHECK(first_for("/tmp/b.py:41: unknown", 0) == 'b');
-    CHECK(judged(facts, error::assertion).back().message == "one of 3 suspects failed an assert");
+    CHECK(judged(facts, error::assertion).back().message == "one of 3 suspects failed an assert, most likely this one");
     CHECK(first_for("/src/IndexKernel.cu:113: operator()", 0) == 'a');
     CHECK(first_for("k.cu:1: helper", 3) == 'c');
     CHECK(first_for("k.cu:1: helper", 4) == 'a');

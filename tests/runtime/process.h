@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "devices/stored_device.h"
-#include "runtime/checks/dry_runs.h"
-#include "runtime/checks/hazards.h"
+#include "runtime/log/launch_logger.h"
+#include "runtime/log/log_reader.h"
 
 namespace launchcheck::testing {
 
@@ -15,15 +15,30 @@ struct Process {
     using Mode = Sampler::Mode;
 
     explicit Process(Mode mode = Mode::usual, const Trace* parents_start = nullptr)
-        : state{parents_start},
-          sampler{mode, [this](std::uint64_t pointer) { return state.memory.bounds_of(pointer); }, journal.counts(),
-                  state.slow_path_holds} {}
+        : settings{settings_for(mode)}, state{journal.counts(), parents_start, false} {}
+
+    static Settings settings_for(Mode mode) {
+        auto quiet = Settings::from_environment();
+        quiet.quiet = true;
+        quiet.gate.require_checked = mode == Mode::thorough;
+        if (mode == Mode::all) quiet.dry_runs = DryRuns::all;
+        return quiet;
+    }
+
+    template <class Record>
+    void append(const Record& record) {
+        if (!log.has_room()) reader.make_room(log);
+        log.append(record);
+        if (reads_at_once) reader.catch_up();
+    }
 
     std::uint64_t allocate(std::uint64_t bytes) {
         const auto base = std::exchange(next_address, next_address + round_up(bytes, 1 << 20) + (1 << 20));
-        state.memory.allocated({.base = base, .size = bytes, .born = state.clock.tick()});
+        append(record::Allocated{{base, bytes}});
         return base;
     }
+
+    void free(std::uint64_t base) { append(record::Freed{{base, 1}, {}, state.clock.tick()}); }
 
     // Of a module with one kernel, each of whose parameters has 8 bytes.
     const void* load(const std::string& ptx, const std::string& library = "app") {
@@ -38,40 +53,39 @@ struct Process {
 
     CUstream new_stream() {
         auto* const stream = as_handle<CUstream>(&handles.emplace_back());
-        state.stream_created(stream, true, false);
+        append(state.stream_created(stream, true, false));
         return stream;
     }
 
-    Digest launch(const void* kernel, Launch shape, std::vector<std::uint64_t> arguments, CUstream stream = nullptr) {
+    void launch(const void* kernel, Launch shape, std::vector<std::uint64_t> arguments, CUstream stream = nullptr) {
         std::vector<void*> places;
         places.reserve(arguments.size());
         for (auto& argument : arguments) places.push_back(&argument);
         const event::Attempt attempt{.call = {kernel, shape, stream, places.data()},
                                      .known = state.kernels.known(kernel),
                                      .is_predicted_good = true};
-        event::LaunchAccepted accepted{{attempt, &log}};
+        event::LaunchAccepted accepted{{attempt, log}};
+        auto& last_checked = journal.counts().checked_symbol.front();
+        last_checked = 0;
         state.on(accepted);
-        dry_runs.on(accepted);
-        hazards.on(accepted);
-        if (accepted.was_dry_run) ++dry_runs_in_calls;
-        return accepted.digest.value_or(Digest{});
+        logger.on(accepted);
+        if (reads_at_once) reader.catch_up();
+        if (last_checked != 0) ++dry_runs;
     }
 
-    void transfer(CUstream stream, Extent to, std::optional<std::uint64_t> from = {}) {
-        event::Transferred transfer{"a transfer", stream, false, to, from};
-        state.on(transfer);
-        hazards.on(transfer);
+    void transfer(CUstream stream, Extent to, std::optional<std::uint64_t> from = {}, std::uint64_t value = 0) {
+        append(record::Transfer{state.key_of(stream), nullptr, false, to, from, value});
     }
 
-    void wait() {
-        const event::ContextAwaited awaited{nullptr, state.clock.tick()};
-        state.on(awaited);
-        state.streams.context_finished(nullptr, awaited.began);
-        dry_runs.on(awaited);
+    void order(CUstream first, CUstream second) {
+        append(Ordering{Ordering::Kind::event_recorded, state.key_of(first), this, state.clock.tick()});
+        append(Ordering{Ordering::Kind::waits_for_event, state.key_of(second), this});
     }
+
+    void wait() { append(Ordering{Ordering::Kind::only_context_awaited, {}, nullptr, state.clock.tick()}); }
 
     Report end() {
-        dry_runs.on(event::Exiting{});
+        reader.finish();
         return journal.report();
     }
 
@@ -82,23 +96,19 @@ struct Process {
     }
 
     const Device gpu = named_device("h100-sxm");
-    const Settings settings = [] {
-        auto quiet = Settings::from_environment();
-        quiet.quiet = true;
-        return quiet;
-    }();
+    const Settings settings;
     Journal journal{settings};
     State state;
-    Sampler sampler;
     const Reporter reporter{journal, state.sites};
-    const Check check{settings, state, journal, reporter, VerboseLog{false}, sampler};
-    DryRunCheck dry_runs{check};
-    BetweenLaunches hazards{check};
-    LaunchLog& log = state.logs.take();
+    const Check check{settings, state, journal, reporter, VerboseLog{false}, reader};
+    LogReader reader{check, state};
+    LaunchLogger logger{check};
+    ThreadLog& log = state.log.take();
 
     std::deque<char> handles;
     std::uint64_t next_address = 0x7f0000000000;
-    int dry_runs_in_calls = 0;
+    bool reads_at_once = true;
+    int dry_runs = 0;  // Right after their launches.
 };
 
 // A kernel whose parameters are p, a, b and c. `body` has them in %p, %a, %b and %c, and the thread's index in %i.

@@ -8,6 +8,7 @@
 #include <ostream>
 #include <random>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "runtime/pending_launches.h"
@@ -22,70 +23,116 @@ const void* const context = &handles[0];
 const StreamKey first{nullptr, &handles[1]};
 const StreamKey second{nullptr, &handles[2]};
 
-std::vector<Moment> unfinished(const LaunchLog& log, const Streams& streams) {
+std::vector<Moment> unfinished(const LogHistory& history) {
     std::vector<Moment> moments;
-    for (const auto& launch : pending_launches({log.contents()}, streams).unfinished) moments.push_back(launch.moment);
+    for (const auto& launch : pending_launches(history).unfinished) moments.push_back(launch.at.moment);
     return moments;
+}
+
+void add_launch(LogHistory& history, Position at, Marker marker = {}) {
+    history.launches.add([&](RecentLaunch& entry) { entry = {.at = at, .marker = marker}; });
 }
 
 }  // namespace
 
 TEST_CASE("a wait finishes the launches before it, on its stream or in its context") {
-    Streams streams;
-    LaunchLog log;
-    for (const auto stream : {first, second}) streams.created(stream.stream, context, 0);
-    for (Moment moment = 1; moment <= 4; ++moment)
-        log.append(nullptr, nullptr, moment % 2 == 1 ? first : second, moment, {}, 0);
-    streams.finished(first, 3);
-    CHECK(unfinished(log, streams) == std::vector<Moment>{2, 3, 4});
-    streams.event_recorded(&handles[3], second, 3);
-    streams.event_finished(&handles[3], 9);
-    CHECK(unfinished(log, streams) == std::vector<Moment>{3, 4});
+    using enum Ordering::Kind;
+    LogHistory history;
+    auto& order = history.order;
+    for (const auto stream : {first, second}) order.add({other_stream_created, stream, context}, 0);
+    for (Moment moment = 1; moment <= 4; ++moment) add_launch(history, {moment % 2 == 1 ? first : second, moment});
+    order.add({stream_awaited, first, nullptr, 3}, 5);
+    CHECK(unfinished(history) == std::vector<Moment>{2, 3, 4});
+    order.add({event_recorded, second, &handles[3], 3}, 6);
+    order.add({event_awaited, {}, &handles[3], 7}, 8);
+    CHECK(unfinished(history) == std::vector<Moment>{3, 4});
 
     SUBCASE("a new stream with the same handle does not speak for the old one") {
-        streams.destroyed(first.stream, nullptr);
-        CHECK(streams.gone(first.stream));
-        streams.created(first.stream, context, 5);
-        CHECK(!streams.gone(first.stream));
-        streams.finished(first, 6);
-        CHECK(unfinished(log, streams) == std::vector<Moment>{3, 4});
+        order.add({other_stream_created, first, context}, 9);
+        order.add({stream_awaited, first, nullptr, 10}, 11);
+        CHECK(unfinished(history) == std::vector<Moment>{3, 4});
     }
-    SUBCASE("a context's streams end with it") {
-        streams.context_ended(context, 5, nullptr);
-        CHECK(unfinished(log, streams).empty());
-        CHECK(streams.gone(second.stream)->with_its_context);
+    SUBCASE("a signal that the host may have seen orders work, but does not finish it") {
+        order.add({signals, first}, 9);
+        CHECK(order.is_done({first, 3}));
+        CHECK(unfinished(history) == std::vector<Moment>{3, 4});
     }
+    SUBCASE("a wait for the context finishes all") {
+        order.add({context_awaited, {}, context, 9}, 10);
+        CHECK(unfinished(history).empty());
+    }
+}
+
+TEST_CASE("a context's streams end with it, and a handle may come back") {
+    Streams streams;
+    streams.created(first.stream, context);
+    streams.context_ended(context, nullptr);
+    CHECK(streams.gone(first.stream)->with_its_context);
+    streams.created(first.stream, context);
+    CHECK(!streams.gone(first.stream));
 }
 
 TEST_CASE("markers leave the launches that share the number in their slot") {
     const std::uint32_t slot = 1;
-    LaunchLog log;
+    LogHistory history;
     Moment moment = 0;
-    for (const std::uint32_t number : {0, 1, 1, 2}) {
-        log.mark({{&slot, number}});
-        log.append(nullptr, nullptr, first, moment++, {}, 0);
-    }
-    CHECK(unfinished(log, {}) == std::vector<Moment>{1, 2});
+    for (const std::uint32_t number : {0, 1, 1, 2}) add_launch(history, {first, moment++}, {&slot, number});
+    CHECK(unfinished(history) == std::vector<Moment>{1, 2});
 }
 
-TEST_CASE("a log keeps the latest launches, each with its own arguments or none") {
-    std::mt19937 random{1};
-    LaunchLog log;
-    std::vector<std::string> given;
-    for (std::uint32_t i = 0; i < 3 * LaunchLog::capacity; ++i) {
-        const auto& arguments = given.emplace_back(100 + random() % 157, static_cast<char>(i));
-        std::ranges::copy(arguments, log.room().begin());
-        log.append(nullptr, nullptr, first, i, {{i, 2, 3}, {1024, 1024, 64}, i}, to_dimension(arguments.size()));
-    }
-    const auto contents = log.contents();
-    CHECK(!contents.is_complete);
-    CHECK(pending_launches({contents}, {}).some_were_dropped);
-    CHECK(contents.launches.size() > 8000);
-    for (const auto& each : contents.launches) {
-        const auto i = to_dimension(each.moment);
-        REQUIRE(each.launch == Launch{{i, 2, 3}, {1024, 1024, 64}, i});
-        if (!each.arguments.empty() || i + 4000 > given.size()) REQUIRE(each.arguments == given[i]);
-    }
+TEST_CASE("the history keeps the latest launches, and says whether it has dropped an unfinished one") {
+    LogHistory history;
+    constexpr auto count = RecentLaunches::capacity;
+    for (Moment moment = 0; moment < count; ++moment) add_launch(history, {first, moment});
+    CHECK(!pending_launches(history).some_were_dropped);
+    add_launch(history, {first, count});
+    CHECK(pending_launches(history).some_were_dropped);
+    CHECK(std::pair{unfinished(history).front(), unfinished(history).back()} == std::pair<Moment, Moment>{1, count});
+}
+
+// Each thread appends a number under one lock, so the numbers give the order of the calls.
+TEST_CASE("a reader gets the records of all threads whole and in the order of their calls, while the rings wrap") {
+    Clock clock;
+    const auto counts = std::make_unique<Counts>();
+    CallLog log{clock, *counts};
+    const KnownKernel kernel{.kernel = {.parameters = {{{0, 8}, {8, 3000}}}}};
+    std::mutex calling;
+    std::mutex reading;
+    std::uint64_t appended = 0;
+    std::uint64_t in_order = 0;
+    const auto read = [&] {
+        const std::scoped_lock lock{reading};
+        log.read(Reader::memory, [](const record::Head&) {});
+        log.read(Reader::checks, [&](const record::Head& head) {
+            head.visit([&]<class Record>(const Record& each) {
+                std::uint64_t number = 0;
+                if constexpr (std::is_same_v<Record, record::TensorFreed>) number = each.base;
+                if constexpr (std::is_same_v<Record, record::Launch>)
+                    std::memcpy(&number, reinterpret_cast<const char*>(&each + 1) + each.argument_bytes - 8, 8);
+                if (number == in_order) ++in_order;
+            });
+        });
+    };
+    const auto call = [&](unsigned seed) {
+        std::mt19937 random{seed};
+        auto& mine = log.take();
+        std::array<std::uint64_t, 375> large{};
+        const std::array<void*, 2> values{large.data(), large.data()};
+        for (int i = 0; i < 20000; ++i) {
+            while (!mine.has_room() && !mine.renew()) read();
+            if (random() % 1000 == 0) read();
+            const std::scoped_lock lock{calling};
+            large.back() = appended++;
+            if (random() % 10 == 0) {
+                mine.append_launch({.values = values.data()}, &kernel, {}, nullptr);
+            } else {
+                mine.append(record::TensorFreed{large.back()});
+            }
+        }
+    };
+    for (auto& thread : std::array{std::thread{call, 1}, std::thread{call, 2}, std::thread{call, 3}}) thread.join();
+    read();
+    CHECK(in_order == 60000);
 }
 
 TEST_CASE("an address is judged by the allocations of its time") {

@@ -4,6 +4,7 @@
 
 #include <ostream>
 #include <random>
+#include <thread>
 #include <tuple>
 
 #include "runtime/process.h"
@@ -41,7 +42,7 @@ TEST_CASE("one dry run stands for launches that differ in data, or in buffers th
     const auto* kernel = process.load(fill_from);
     const auto buffer = process.allocate(256 * 1000);
     for (std::uint64_t i = 0; i < 1000; ++i) process.launch(kernel, blocks_for(32), {buffer + 256 * i, 32, 0, i});
-    CHECK(process.dry_runs_in_calls == 1);
+    CHECK(process.dry_runs == 1);
     process.launch(kernel, blocks_for(32), {process.allocate(255), 32, 0, 0});
     CHECK(process.rules() == Rules{"buffer-overrun"});
     const auto coverage = process.end().coverage.at(0);
@@ -64,7 +65,7 @@ TEST_CASE("a pointer that is only compared counts by its distance from the other
         process.load(kernel_with("mad.lo.u64 %at, %i, 8, %p; setp.lt.u64 %q, %at, %a; @%q st.global.u64 [%at], 0;"));
     const auto buffer = process.allocate(128);
     const auto neighbour = buffer + 128;
-    process.state.memory.allocated({neighbour, 1024});
+    process.append(record::Allocated{{neighbour, 1024}});
     process.launch(kernel, blocks_for(32), {buffer, neighbour, 0, 0});
     process.launch(kernel, blocks_for(32), {buffer, neighbour + 128, 0, 0});
     CHECK(process.rules() == Rules{"buffer-overrun"});
@@ -85,7 +86,7 @@ TEST_CASE("a launch whose threads store equal values to one place stands for no 
     const auto* kernel = process.load(kernel_with("mul.lo.u64 %c, %c, %i; st.global.u64 [%p], %c;"));
     const auto buffer = process.allocate(8);
     for (int i = 0; i < 3; ++i) process.launch(kernel, blocks_for(32), {buffer, 0, 0, 0});
-    CHECK(std::pair{process.dry_runs_in_calls, process.rules()} == std::pair{1, Rules{}});
+    CHECK(std::pair{process.dry_runs, process.rules()} == std::pair{1, Rules{}});
     process.launch(kernel, blocks_for(32), {buffer, 0, 0, 5});
     CHECK(process.rules() == Rules{"global-race"});
 }
@@ -141,7 +142,7 @@ TEST_CASE("a launch that is dry-run late is not blamed for reaching a buffer tha
     const auto base = process.allocate(256);
     const auto target = process.allocate(256);
     process.launch(kernel, blocks_for(32), {base, 32, (target - base) / 8, 0});
-    process.state.memory.freed(target, 1, process.state.clock.tick(), {process.state.clock.tick()});
+    process.append(record::Freed{{target, 1}, StreamKey{}, process.state.clock.tick()});
     CHECK(process.end().coverage.at(0).bounds.cause == "base-pointer");
     CHECK(process.rules().empty());
 }
@@ -181,14 +182,20 @@ TEST_CASE("a kernel that has spent its share leaves steps for another") {
     CHECK(process.rules() == Rules{"buffer-overrun"});
 }
 
-TEST_CASE("a thread knows nearly all launches of a long loop again, with no lock") {
-    Process process;
-    const auto* kernel = process.load(fill_from);
-    const auto buffer = process.allocate(256 * 1000);
-    std::vector<Digest> digests(1000);
-    for (std::uint64_t i = 0; i < 1000; ++i)
-        digests[i] = process.launch(kernel, blocks_for(32), {buffer + 256 * i, 32, 0, 0});
-    CHECK(std::ranges::count_if(digests, [&](Digest each) { return process.log.samples.repeats_nearby(each); }) > 980);
+TEST_CASE("a framework is asked about a kernel's first 64 launches, and then about 192 that repeat none") {
+    CallSampler sampler{{}, false};
+    CallSampler::Asked asked;
+    const Kernel kernel{.parameters = {{{0, 8}}}};
+    const auto questions_for = [&](std::uint64_t launches, std::uint64_t step) {
+        std::uint64_t value = 0;
+        void* const place = &value;
+        int questions = 0;
+        for (std::uint64_t i = 0; i < launches; ++i, value += step)
+            questions += sampler.asks({&kernel, {}, nullptr, &place}, kernel, asked) ? 1 : 0;
+        return questions;
+    };
+    CHECK(questions_for(1000, 0) == 64);
+    CHECK(questions_for(1000, 1) == 192);
 }
 
 TEST_CASE("--require-checked passes over nothing") {
@@ -197,7 +204,42 @@ TEST_CASE("--require-checked passes over nothing") {
     const auto buffer = process.allocate(8 << 20);
     for (std::uint64_t offset = 0; offset < 2500; ++offset)
         process.launch(kernel, blocks_for(32), {buffer, 32, offset, 0});
-    CHECK(process.dry_runs_in_calls == 2500);
+    CHECK(process.dry_runs == 2500);
+}
+
+TEST_CASE("findings and counts are the same whether the log is read after each call, late, or by another thread") {
+    enum class Reading : std::uint8_t { at_once, late, beside };
+    const auto outcome_of = [](unsigned seed, Reading reading) {
+        std::mt19937 random{seed};
+        Process process;
+        process.reads_at_once = reading == Reading::at_once;
+        const std::array streams{process.new_stream(), process.new_stream()};
+        const auto* kernel = process.load(fill_from);
+        std::jthread reader{[&](const std::stop_token& stop) {
+            while (reading == Reading::beside && !stop.stop_requested()) process.reader.catch_up();
+        }};
+        auto buffer = process.allocate(8 * 2000);
+        for (int i = 0; i < 3000; ++i) {
+            auto* const stream = streams.at(random() % 200 == 0 ? 1 : 0);
+            const auto count = 1 + random() % 2002;
+            if (random() % 50 == 0) process.free(std::exchange(buffer, process.allocate(8 * 2000)));
+            if (random() % 10 == 0) process.transfer(stream, {buffer, 8 * 2000});
+            if (random() % 20 == 0) process.wait();
+            process.launch(kernel, blocks_for(count), {buffer, count, 0, 0}, stream);
+        }
+        reader = {};
+        const auto report = process.end();
+        std::vector<std::pair<std::string, std::uint64_t>> findings;
+        for (const auto& each : report.findings) findings.emplace_back(each.message, each.count);
+        CHECK(!findings.empty());
+        CHECK(report.totals.launches_passed_over > 0);
+        return std::tuple{findings, report.totals.launches_passed_over, report.coverage.at(0).launches_checked};
+    };
+    for (unsigned seed = 0; seed < 3; ++seed) {
+        const auto expected = outcome_of(seed, Reading::at_once);
+        CHECK(outcome_of(seed, Reading::late) == expected);
+        CHECK(outcome_of(seed, Reading::beside) == expected);
+    }
 }
 
 // The claim itself. The same launches are made again in a process that dry-runs each one that differs at all.

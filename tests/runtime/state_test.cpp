@@ -90,12 +90,12 @@ TEST_CASE("a thread that is late with a kernel's facts cannot bring them back") 
     const auto record = registry.record_of(function, gpu);
     const auto* facts = publish(registry, function);
     SUBCASE("in time, it enables the fast path") {
-        registry.enable_fast_path(function, *record, *facts);
-        CHECK(registry.known(function)->has_fast_path);
+        registry.set_policy(function, *record, *facts, {true});
+        CHECK(registry.known(function)->policy.has_fast_path);
     }
     SUBCASE("after its limits have changed") {
         registry.changed(function);
-        registry.enable_fast_path(function, *record, *facts);
+        registry.set_policy(function, *record, *facts, {true});
         CHECK(!registry.known(function));
     }
     SUBCASE("after an unload") {
@@ -104,7 +104,7 @@ TEST_CASE("a thread that is late with a kernel's facts cannot bring them back") 
         SUBCASE("and a load of another kernel at the same handle") {
             registry.handed_out(function, HandleKind::function, module, "other");
         }
-        registry.enable_fast_path(function, *record, *facts);
+        registry.set_policy(function, *record, *facts, {true});
         registry.publish(function, *record, *facts);
         CHECK(!registry.known(function));
     }

@@ -25,10 +25,11 @@ void check_suspects(const Watched& run, const std::string& kind) {
     // The witness is the assert that the driver printed, which names its kernel.
     CHECK(contains(run.findings().back()["message"], "this kernel") == run.findings().back().contains("witness"));
     if (kind != "overrun") CHECK(suspects[0]["kernel"] == guilty);
-    // The kernel was launched from two lines, and nothing tells which launch failed.
-    if (kind == "assert" || kind == "trap") CHECK(suspects[0]["exact_location"] == false);
-    const auto notes = run.findings().back()["notes"].dump();
-    CHECK((contains(notes, "may be on another line") || contains(notes, "that of the messenger")));
+    if (kind != "overrun") check_location(run.findings().back()["location"], faults_source, "guilty");
+    // The kernel was launched from two lines, and only the arguments can tell which launch failed.
+    const bool is_sure = kind != "assert" && kind != "trap";
+    if (kind != "overrun") CHECK(suspects[0]["exact_location"] == is_sure);
+    if (!is_sure) check_location(suspects[0]["other_locations"][0], faults_source, "innocent");
     const bool by_argument = kind == "null" || kind == "host" || kind == "freed" || kind == "misaligned";
     REQUIRE(run.rules() == (by_argument ? "bad-pointer kernel-fault" : "kernel-fault"));
     if (!by_argument) return;
@@ -92,7 +93,7 @@ void check_fault_endings(const Words& given) {
     CHECK(alone.finding(0)["severity"] == "error");
     CHECK(alone.finding(1)["message"] == "this kernel accessed an illegal address");
     CHECK(alone.finding(1)["count"] == 3);
-    check_location(alone.finding(1)["location"], faults_source, "innocent");
+    check_location(alone.finding(1)["location"], faults_source, "guilty");
     check_location(alone.finding(1)["related"][0]["location"], faults_source, "messenger");
 
     for (const auto* ending : {"unchecked", "reset"}) {

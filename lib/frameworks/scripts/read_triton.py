@@ -6,6 +6,8 @@ if TYPE_CHECKING:
     from types import FrameType
     from typing import Any
 
+HAS_VARARGS = 4  # inspect.CO_VARARGS
+
 
 def flattened(name: str, value: "Any") -> "Iterator[tuple[str, Any]]":
     if isinstance(value, tuple):
@@ -22,6 +24,10 @@ def facts(frames: "list[FrameType]", call: "Any", array_of: "Any") -> "Iterator[
         return
     yield "source", variables["self"].fn.__code__.co_filename
     yield "remedy", "Run it without TRITON_DISABLE_LINE_INFO."
+    launcher = frames[0].f_code
+    after_named = launcher.co_argcount + launcher.co_kwonlyargcount
+    if launcher.co_flags & HAS_VARARGS and launcher.co_varnames[after_named] not in launcher.co_cellvars:
+        yield "varargs", after_named
     bound = variables["bound_args"]
     for whole_name, whole in getattr(bound, "arguments", bound).items():  # Before Triton 3 it is no dict.
         for name, value in flattened(whole_name, whole):

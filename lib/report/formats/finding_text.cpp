@@ -1,4 +1,6 @@
 
+#include <ranges>
+#include <span>
 #include <utility>
 
 #include "model/symbol.h"
@@ -25,12 +27,22 @@ std::string origin_line(const Finding& finding) {
                   list.size() <= longest_list ? format(" ({})", list) : "", first);
 }
 
+// As many as fit one line.
+std::string first_arguments(const std::string& listing) {
+    constexpr std::size_t width = 94;
+    const auto last = listing.size() <= width + 5 ? std::string::npos : listing.rfind(", ", width);
+    return last == std::string::npos ? listing : listing.substr(0, last) + ", ...";
+}
+
+constexpr std::string_view library_lead = "within a library, ";
+
 // Adds details at one depth.
 struct DetailList {
     using Kind = Detail::Kind;
 
     std::vector<Detail>& details;
     bool is_nested = false;
+    bool is_brief = false;  // Only the first place has its source.
 
     void add(Kind kind, std::string body) const { details.push_back({kind, std::move(body), is_nested}); }
 
@@ -38,20 +50,61 @@ struct DetailList {
         details.push_back({Kind::place, format("{}{}", lead, place_text(frame)), is_nested, &frame});
     }
 
-    void add_site(std::string_view lead, const Site& site) const {
-        const auto& [stack, python] = site;
-        if (!stack.empty()) add_place(lead, stack.front());
-        if (python && (stack.empty() || *python != stack.front())) add_place("from Python, ", *python);
+    // With no source, the place takes one line.
+    void add_short_place(std::string_view lead, const Frame& frame) const {
+        details.push_back({Kind::short_place, format("{}{}", lead, place_text(frame)), is_nested, &frame});
+    }
+
+    void add_second_place(std::string_view lead, const Frame& frame) const {
+        if (is_brief) return add_short_place(lead, frame);
+        add_place(lead, frame);
+    }
+
+    void add_site(const Site& site) const {
+        const auto& [stack, python, library] = site;
+        if (!stack.empty()) add_place("", stack.front());
+        if (python && (stack.empty() || *python != stack.front())) add_second_place("from Python, ", *python);
+        if (library) add_second_place(library_lead, *library);
+    }
+
+    void add_other_lines(const Suspect& suspect) const {
+        const auto& lines = suspect.other_lines;
+        for (const auto& frame : lines | std::views::take(suspects_shown)) add_short_place("or ", frame);
+        if (lines.size() > suspects_shown)
+            add(Kind::note, format("It may also be one of {}.", counted(lines.size() - suspects_shown, "more line")));
+    }
+
+    void add_arguments(const Suspect& suspect) const {
+        if (!suspect.arguments.empty()) add(Kind::fact, format("with ({})", first_arguments(suspect.arguments)));
     }
 
     void add_suspect(std::size_t number, const Suspect& suspect) const {
         const auto count = suspect.launches == 1 ? "" : format(", {} launches", suspect.launches);
         add(Kind::suspect, format("{}. {}{}", number, shortened(suspect.kernel, kernel_name_width), count));
-        const DetailList nested{details, true};
+        const DetailList nested{details, true, true};
+        nested.add_site(suspect.site);
+        nested.add_other_lines(suspect);
         nested.add(Kind::fact, launch_line(suspect.launch, suspect.stream));
-        if (!suspect.arguments.empty()) nested.add(Kind::arguments, format("with ({})", suspect.arguments));
-        nested.add_site(suspect.site_is_exact ? "" : "first launched from ", suspect.site);
+        nested.add_arguments(suspect);
         for (const auto& evidence : suspect.evidence) nested.add(Kind::note, evidence);
+    }
+
+    // From the suspect with the index `first` on.
+    void add_suspects(const std::vector<Suspect>& suspects, std::size_t first) const {
+        if (first == suspects.size()) return;
+        if (first == 1 && suspects.front().stands_out) return;  // The message counts them.
+        add(Kind::note, first == 0 ? "The suspects, with the likeliest first:" : "The other suspects:");
+        for (auto i = first; i < std::min(suspects.size(), suspects_shown); ++i) add_suspect(i + 1, suspects[i]);
+        if (suspects.size() > suspects_shown)
+            add(Kind::more_suspects,
+                format("and {}, which --format json lists", counted(suspects.size() - suspects_shown, "more suspect")));
+    }
+
+    void add_related(const RelatedCall& call) const {
+        add(Kind::note, call.text);
+        const DetailList nested{details, true, is_brief};
+        if (call.location) nested.add_second_place("", *call.location);
+        if (call.library) nested.add_second_place(library_lead, *call.library);
     }
 };
 
@@ -73,14 +126,12 @@ void add_details(Page& page, const Finding& finding, bool with_source) {
         const std::string indent = is_nested ? "   " : "";
         switch (kind) {
             case Kind::place:
+            case Kind::short_place:
                 page.line(style::margin, indent + "  --> ", body);
-                if (with_source) add_source(page, *frame, indent.size() + 6, look);
+                if (with_source && kind == Kind::place) add_source(page, *frame, indent.size() + 6, look);
                 break;
             case Kind::fact:
                 page.line(style::margin, indent + "   | ", body);
-                break;
-            case Kind::arguments:
-                page.paragraph(style::margin, indent + "   | ", body);
                 break;
             case Kind::note:
                 page.paragraph(style::margin, indent + "   = ", body);
@@ -102,24 +153,24 @@ void add_details(Page& page, const Finding& finding, bool with_source) {
 std::vector<Detail> details_of(const Finding& finding) {
     using Kind = Detail::Kind;
     std::vector<Detail> details;
-    const DetailList list{details};
-    list.add_site("", finding.site);
-    if (finding.witness && finding.witness->location) list.add_place("on the GPU, ", *finding.witness->location);
+    const auto& suspects = finding.suspects;
+    const DetailList list{details, false, !suspects.empty()};
+    // The heading stands for the first suspect, if it has that one's kernel.
+    const auto* first = !suspects.empty() && suspects.front().kernel == finding.kernel ? &suspects.front() : nullptr;
+    list.add_site(finding.site);
+    if (first) list.add_other_lines(*first);
+    if (finding.witness && finding.witness->location) list.add_second_place("on the GPU, ", *finding.witness->location);
     if (!finding.kernel.empty()) list.add(Kind::fact, shortened(finding.kernel, kernel_name_width));
-    if (finding.launch) list.add(Kind::fact, launch_line(*finding.launch, finding.device));
+    const auto stream = first && !first->stream.empty() ? ", on " + first->stream : "";
+    if (finding.launch) list.add(Kind::fact, launch_line(*finding.launch, finding.device) + stream);
     if (!finding.launch && !finding.device.empty()) list.add(Kind::fact, "on " + finding.device);
+    if (first) list.add_arguments(*first);
     if (finding.origin.rank) list.add(Kind::fact, origin_line(finding));
     for (const auto& note : finding.notes) list.add(Kind::note, note);
-    for (const auto& call : finding.related) {
-        list.add(Kind::note, call.text);
-        if (call.location) DetailList{details, true}.add_place("", *call.location);
-    }
-    const auto& suspects = finding.suspects;
-    for (std::size_t i = 0; i < std::min(suspects.size(), suspects_shown); ++i) list.add_suspect(i + 1, suspects[i]);
-    if (suspects.size() > suspects_shown) {
-        list.add(Kind::more_suspects, format("and {}, which --format json lists",
-                                             counted(suspects.size() - suspects_shown, "more suspect")));
-    }
+    for (const auto& evidence : first ? std::span{first->evidence} : std::span<const std::string>{})
+        list.add(Kind::note, evidence);
+    list.add_suspects(suspects, first ? 1 : 0);
+    for (const auto& call : finding.related) list.add_related(call);
     if (finding.fix) list.add(Kind::fix, finding.fix->text);
     return details;
 }

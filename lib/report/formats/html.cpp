@@ -103,9 +103,9 @@ std::string detail_html(const Detail& detail) {
     const std::string nested = detail.is_nested ? " nested" : "";
     switch (detail.kind) {
         case Kind::place:
+        case Kind::short_place:
             return paragraph("place" + nested, detail.body) + source_html(*detail.frame, trimmed(nested));
         case Kind::fact:
-        case Kind::arguments:
             return paragraph("fact" + nested, detail.body);
         case Kind::suspect:
             return paragraph("fact suspect", detail.body);

@@ -68,7 +68,7 @@ std::string report_text(const Report& report, bool colour);
 
 // What people are shown of a finding below its message. Text and HTML each give it their own look.
 struct Detail {
-    enum class Kind : std::uint8_t { place, fact, arguments, note, suspect, more_suspects, fix };
+    enum class Kind : std::uint8_t { place, short_place, fact, note, suspect, more_suspects, fix };
 
     Kind kind{};
     std::string body;

@@ -8,6 +8,7 @@
 #include "model/symbol.h"
 #include "rules/calls.h"
 #include "rules/tensor_maps.h"
+#include "runtime/log/log_reader.h"
 #include "runtime/pending_launches.h"
 
 namespace launchcheck {
@@ -22,10 +23,10 @@ void CallCheck::on(const event::CallFailed& failed) const {
     if (call.name == "cuMemCreate" && (code == CUDA_ERROR_NOT_PERMITTED || code == CUDA_ERROR_NOT_SUPPORTED)) return;
     CallFacts facts{call.name, call.bytes};
     if (code == error::invalid_value && !call.operands.front().role.empty()) {
-        const Pointees pointees{state};
+        const Pointees pointees{state, reader.history()};
         for (const auto& [role, address, on_device] : call.operands) {
             if (!role.empty())
-                facts.operands.push_back({role, address, on_device, pointees.at(address, state.clock.now())});
+                facts.operands.push_back({role, address, on_device, pointees.at(address, state.clock.tick())});
         }
     }
     if (code == error::out_of_memory && call.bytes) facts.free_memory = query_free_memory(*state.gpus.driver());
@@ -40,9 +41,10 @@ void CallCheck::on(const event::TensorMapRefused& refused) const {
 }
 
 void CallCheck::on(const event::HostFaulted& faulted) const {
-    const auto allocation = state.memory.live_at(faulted.address);
+    const auto allocation = state.memory().live_at(faulted.address);
     if (!allocation || allocation->is_in_reach_of_host()) return;
-    const auto tensor = state.memory.tensor_at(faulted.address);
+    reader.finish();
+    const auto tensor = state.memory().tensor_at(faulted.address);
     const auto held = tensor.value_or(Extent{allocation->base, allocation->size});
     const Pointee pointee{.base = held.base, .size = held.size, .is_tensor = tensor.has_value()};
     reporter.report({host_access(faulted.address, pointee, allocation->trace, reporter.locate())});
@@ -130,6 +132,7 @@ bool HandleCheck::explain(const LaunchCall& call, HandleFacts facts, std::option
     }
     const auto finding = handle_finding(facts, error, reporter.locate());
     if (!finding) return false;
+    reader.catch_up();
     std::vector findings{*finding};
     if (error) add_result(findings, *error);
     reporter.report(findings, {registration ? registration->kernel->symbol : "", call.launch});
@@ -147,6 +150,7 @@ bool HandleCheck::on(const event::Launching& launching) const {
 bool HandleCheck::on(const event::UsingStream& use) const {
     const auto* gone = state.streams.gone(use.stream);
     const auto finding = gone ? handle_finding({.stream_gone = *gone}, {}, reporter.locate()) : std::nullopt;
+    if (finding) reader.catch_up();
     // Objects that outlive a reset of the device are destroyed at exit, often after the driver has stopped listening.
     if (finding && !(gone->with_its_context && is_exiting(capture_trace()))) reporter.report({*finding});
     return finding.has_value();

@@ -6,7 +6,7 @@
 
 #include "model/symbol.h"
 #include "rules/calls.h"
-#include "runtime/check.h"
+#include "runtime/log/log_reader.h"
 
 namespace launchcheck {
 
@@ -35,6 +35,7 @@ struct CaptureErrors : Check {
 // Warns of a graph whose kernels point into freed memory.
 struct GraphCheck : Check {
     void on(const event::Replaying& replaying) const {
+        if (!replaying.dangling.empty()) reader.catch_up();
         for (const auto& [node, word, allocation, freed_at] : replaying.dangling) {
             const auto& symbol = node.origin.kernel->symbol;
             const Pointee freed{Pointee::Kind::freed,

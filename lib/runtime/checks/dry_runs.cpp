@@ -4,11 +4,11 @@
 #include <chrono>
 #include <cstring>
 #include <set>
+#include <utility>
 
-#include "frameworks/python_launch.h"
 #include "model/catalogue.h"
 #include "model/symbol.h"
-#include "runtime/checks/earlier_work.h"
+#include "runtime/checks/footprints.h"
 #include "runtime/kernels/identity.h"
 
 namespace launchcheck {
@@ -71,49 +71,6 @@ bool is_continuation(const GivenLaunch& next, const GivenLaunch& last, Extent bu
     });
 }
 
-// Hands the kernel to the sampler, if this is its first launch.
-const KernelIdentity& introduced(const Check& check, KernelRecord& record) {
-    const auto& identity = identity_of(check, record);
-    const auto& program = identity.code->program;
-    check.sampler.begin(record.samples,
-                        {identity.name, identity.is_dry_run() && check.settings.dry_runs != DryRuns::off,
-                         program ? &*program : nullptr, identity.is_from_python});
-    return identity;
-}
-
-GivenValues ask_python(const KernelIdentity& identity, const Arguments& arguments) {
-    if (!identity.is_from_python || !identity.code->program) return {};
-    return python_launch(arguments).value_or(PythonLaunch{}).given;
-}
-
-// With the bounds as the sampler saw them, in the launch's call.
-Snapshot snapshot_of(const State& state, const KernelIdentity& identity, const LaunchFacts& facts,
-                     const Arguments& arguments, const Sampler::Choice& choice) {
-    Snapshot snapshot{identity.code, facts.launch, facts.kernel, facts.device, arguments.bytes};
-    for (const auto& pointer : choice.pointers) snapshot.buffers.push_back(pointer.bounds);
-    snapshot.allocations = state.memory.all_bounds();
-    snapshot.most_steps = *choice.steps;
-    return snapshot;
-}
-
-// Under --gpu-checks the GPU vouches for the bounds, but for those shared accesses that are left to the dry run.
-KernelCoverage coverage_after(const Check& check, KernelRecord& record, const Snapshot& snapshot,
-                              const Outcome& outcome) {
-    auto coverage = outcome.coverage(check.sampler.asker());
-    if (!check.settings.gpu_checks) {
-        if (!outcome.gap) coverage.bounds = bounds_coverage(gap_for_pool(check.state, snapshot.buffers));
-        return coverage;
-    }
-    const auto& gap = outcome.gap;
-    const bool is_cut_short = gap && (gap->reason == Reason::out_of_steps || gap->reason == Reason::stuck);
-    if (!is_cut_short || !leaves_shared_accesses(record)) {
-        coverage.bounds = {};
-    } else if (coverage.bounds.remedy.starts_with("--gpu-checks")) {
-        coverage.bounds.remedy = "compute-sanitizer would check its shared memory.";
-    }
-    return coverage;
-}
-
 void keep_foreseen(KernelRecord& record, const Launch& launch, const Foreseen& foreseen) {
     constexpr std::size_t most_shapes = 64;
     if (foreseen.fault.empty() && foreseen.hang.empty()) return;
@@ -123,8 +80,8 @@ void keep_foreseen(KernelRecord& record, const Launch& launch, const Foreseen& f
     shared.foreseen[{launch.grid, launch.block}] = foreseen;
 }
 
-void show_allocation(const State& state, Outcome& outcome) {
-    const auto allocation = state.memory.live_at(outcome.overrun->base);
+void show_allocation(const State& state, const MemoryMap& memory, Outcome& outcome) {
+    const auto allocation = memory.live_at(outcome.overrun->base);
     const bool is_the_same = allocation && allocation->size == outcome.overrun->size && allocation->trace;
     const auto site = is_the_same ? state.sites.site_of(*allocation->trace, "") : Site{};
     auto& finding = *std::ranges::find(outcome.findings, rule::buffer_overrun.id, &Finding::rule);
@@ -137,83 +94,119 @@ void excuse_base_pointer(Outcome& outcome) {
         outcome = {.gap = Gap{Reason::base_pointer}, .steps = outcome.steps};
 }
 
+Trace trace_of(const Work& work) {
+    if (work.trace) return *work.trace;
+    return work.details && work.details->trace ? *work.details->trace : Trace{};
+}
+
+}  // namespace
+
+void DryRunCheck::introduce(KernelRecord& record) {
+    if (record.samples.has_begun) return;
+    const auto& identity = record.identity();
+    const auto& program = identity.code->program;
+    sampler_.begin(record.samples, {identity.name, identity.is_dry_run() && settings.dry_runs != DryRuns::off,
+                                    program ? &*program : nullptr});
+}
+
+// The entry takes along any news of the kernel's counts.
+void DryRunCheck::add_counted(KernelRecord& record, KernelCoverage entry) {
+    if (const auto news = sampler_.news_of(record.samples.counter, false)) {
+        entry.launches = news->launches;
+        entry.launches_checked = news->launches_checked;
+    }
+    add_coverage(*this, record.identity(), std::move(entry));
+}
+
+// With the bounds as the sampler saw them.
+Snapshot DryRunCheck::snapshot_of(KernelRecord& record, const LaunchFacts& facts, const Arguments& arguments,
+                                  const Sampler::Choice& choice) const {
+    Snapshot snapshot{record.identity().code, facts.launch, facts.kernel, facts.device, arguments.bytes};
+    for (const auto& pointer : choice.pointers) snapshot.buffers.push_back(pointer.bounds);
+    snapshot.allocations = memory_.all_bounds();
+    snapshot.most_steps = *choice.steps;
+    return snapshot;
+}
+
+// Under --gpu-checks the GPU vouches for the bounds, but for those shared accesses that are left to the dry run.
+KernelCoverage DryRunCheck::coverage_after(KernelRecord& record, const Snapshot& snapshot,
+                                           const Outcome& outcome) const {
+    auto coverage = outcome.coverage(sampler_.asker());
+    if (!settings.gpu_checks) {
+        if (!outcome.gap) coverage.bounds = bounds_coverage(gap_for_pool(memory_, snapshot.buffers));
+        return coverage;
+    }
+    const auto& gap = outcome.gap;
+    const bool is_cut_short = gap && (gap->reason == Reason::out_of_steps || gap->reason == Reason::stuck);
+    if (!is_cut_short || !leaves_shared_accesses(record)) {
+        coverage.bounds = {};
+    } else if (coverage.bounds.remedy.starts_with("--gpu-checks")) {
+        coverage.bounds.remedy = "compute-sanitizer would check its shared memory.";
+    }
+    return coverage;
+}
+
 // Dry-runs a launch that the sampler has chosen, and keeps what that teaches.
-Outcome run_chosen(const Check& check, KernelRecord& record, const Snapshot& snapshot, const Arguments& arguments,
-                   const Sampler::Choice& choice, bool has_memory_changed = false) {
+Outcome DryRunCheck::run_chosen(KernelRecord& record, const Snapshot& snapshot, const Arguments& arguments,
+                                const Sampler::Choice& choice, bool has_memory_changed) {
     const auto start = std::chrono::steady_clock::now();
-    const auto& identity = identity_of(check, record);
+    const auto& identity = record.identity();
     auto outcome = [&] {
-        const CheckUnderWay under_way{check.journal.counts(), snapshot.kernel.symbol};
+        const CheckUnderWay under_way{journal.counts(), snapshot.kernel.symbol};
         return dry_run(snapshot);
     }();
     if (has_memory_changed) excuse_base_pointer(outcome);
     keep_foreseen(record, snapshot.launch, outcome.foreseen);
-    if (outcome.overrun) show_allocation(check.state, outcome);
-    check.sampler.learn(record.samples, choice, snapshot, outcome);
-
+    if (outcome.overrun) show_allocation(state, memory_, outcome);
+    sampler_.learn(record.samples, choice, snapshot, outcome);
     const auto is_note = [](const Finding& each) { return each.severity == Severity::note; };
     std::erase_if(outcome.findings, [&](const Finding& each) {
-        return identity.is_own ? is_note(each) && record.has_note.exchange(true) : each.severity != Severity::error;
+        return identity.is_own ? is_note(each) && std::exchange(record.has_note, true)
+                               : each.severity != Severity::error;
     });
     if (!identity.is_own) outcome.left_undone.reset();
     // A mistake within a launch comes before any between launches.
     if (identity.is_own && std::ranges::all_of(outcome.findings, is_note))
         cache_footprint(record, snapshot, arguments, outcome.footprint);
     if (identity.obstacle) return outcome;
-
     if (identity.is_own) {
-        add_coverage(check, identity, coverage_after(check, record, snapshot, outcome), &record.samples);
+        add_counted(record, coverage_after(record, snapshot, outcome));
     } else if (!record.of_architecture.was_dry_run.exchange(true)) {
-        check.journal.counts().add(&Totals::other_kernels_dry_run);
+        journal.counts().add(&Totals::other_kernels_dry_run);
     }
-    if (check.log.is_on()) {
+    if (log.is_on()) {
         const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
         const auto name = demangled(record.kernel.symbol);
-        check.log("dry run: {} with {} gave {} in {} of {} steps, and took {:.2f} ms", name, to_text(snapshot.launch),
-                  counted(outcome.findings.size(), "finding"), outcome.steps, snapshot.most_steps, time.count());
-        if (const auto coverage = outcome.coverage(check.sampler.asker()); coverage.is_gap())
-            check.log("dry run: {} was not followed to its end: {}", name, coverage.overall().reason);
+        log("dry run: {} with {} gave {} in {} of {} steps, and took {:.2f} ms", name, to_text(snapshot.launch),
+            counted(outcome.findings.size(), "finding"), outcome.steps, snapshot.most_steps, time.count());
+        if (const auto coverage = outcome.coverage(sampler_.asker()); coverage.is_gap())
+            log("dry run: {} was not followed to its end: {}", name, coverage.overall().reason);
     }
     return outcome;
 }
 
-// For an own kernel that no dry run can follow.
-void account_for_obstacle(const Check& check, const KernelIdentity& identity, KernelRecord& record) {
+// For a kernel that no dry run can follow.
+void DryRunCheck::account_for_obstacle(KernelRecord& record) {
+    const auto& identity = record.identity();
     if (!identity.is_own) return;
     auto coverage = coverage_with(identity.obstacle.value_or(Gap{Reason::dry_runs_off}));
     // With no obstacle, its code was read for --gpu-checks.
     if (!identity.obstacle) coverage.bounds.checked = Checked::partly;
     if (!identity.obstacle && !leaves_shared_accesses(record)) coverage.bounds = {};
-    add_coverage(check, identity, std::move(coverage), &record.samples);
+    add_counted(record, std::move(coverage));
 }
 
-}  // namespace
-
-void give_arguments(const State& state, Snapshot& snapshot, const Arguments& arguments) {
-    snapshot.arguments = arguments.bytes;
-    snapshot.allocations = state.memory.all_bounds();
-    snapshot.buffers.clear();
-    for (const auto& word : arguments.words()) {
-        if (const auto buffer = state.bounds_of(word.value)) snapshot.buffers.push_back(*buffer);
-    }
-    for (auto& array : snapshot.given.arrays) array.address = arguments.word_at(array.parameter).value_or(0);
-}
-
-void try_fixes(const Check& check, std::vector<Finding>& findings, const LaunchCall& call, const FreshFacts& facts) {
-    const auto& passing = facts.passing;
-    const bool has_arguments = passing && !passing->null_in_list && (passing->in_list || passing->packed_bytes);
-    if (check.settings.dry_runs == DryRuns::off || !facts.record || !has_arguments || findings.empty()) return;
-    const auto& identity = introduced(check, *facts.record);
-    if (identity.obstacle) return;
-    const auto arguments = arguments_of(call, facts.kernel);
-    const auto choice =
-        check.sampler.choose(facts.record->samples, {call.launch, arguments, Sampler::Offer::Kind::refused});
+void DryRunCheck::try_fixes(std::vector<Finding>& findings, const FreshFacts& facts, const Arguments& arguments,
+                            GivenValues given) {
+    auto& record = *facts.record;
+    introduce(record);
+    const auto choice = sampler_.choose(record.samples, {facts.launch, arguments, Sampler::Offer::Kind::refused});
     if (!choice.steps) return;
-    auto snapshot = snapshot_of(check.state, identity, facts.view(), arguments, choice);
-    snapshot.given = ask_python(identity, arguments);
-    const CheckUnderWay under_way{check.journal.counts(), snapshot.kernel.symbol};
+    auto snapshot = snapshot_of(record, facts.view(), arguments, choice);
+    snapshot.given = std::move(given);
+    const CheckUnderWay under_way{journal.counts(), snapshot.kernel.symbol};
     auto outcome = dry_run_fixes(snapshot, findings);
-    check.sampler.learn(facts.record->samples, choice, snapshot, outcome);
+    sampler_.learn(record.samples, choice, snapshot, outcome);
     findings = std::move(outcome.findings);
 }
 
@@ -230,161 +223,103 @@ void DryRunCheck::deliver(Found found) {
         reporter.report(found.findings, {}, &found.trace);
         return;
     }
-    const std::scoped_lock lock{mutex_};
     unrun_.push_back(std::move(found));
     if (unrun_.size() > most_unrun) unrun_.pop_front();
 }
 
-// Under the lock.
-void DryRunCheck::count_waiting() {
-    const bool is_waiting = !waiting_.empty();
-    if (is_waiting_.exchange(is_waiting) != is_waiting) state.slow_path_holds += is_waiting ? 1 : -1;
-}
-
-void DryRunCheck::judge_waiting(const event::KernelAccepted& next, bool is_own) {
-    const auto& call = next.attempt.call;
-    const auto arguments = arguments_of(call, next.known->kernel);
-    const auto stream = state.key_of(call.stream);
-    std::vector<Found> due;
-    std::unique_lock lock{mutex_};
+void DryRunCheck::judge_waiting(const Work& next) {
+    const GivenLaunch given{next.record->kernel.symbol, next.launch, next.arguments, next.record->identity().is_own};
     for (auto entry = waiting_.begin(); entry != waiting_.end();) {
-        auto& waiting = entry->second;
-        const auto& last = waiting.found;
-        const bool is_taken_up = is_continuation({next.record->kernel.symbol, call.launch, arguments, is_own},
-                                                 {last.symbol, last.launch, last.arguments}, waiting.buffer);
-        const bool is_over = entry->first == stream || is_taken_up || --waiting.launches_left == 0;
-        if (is_over && !is_taken_up) due.push_back(std::move(waiting.found));
+        auto& [last, buffer, launches_left] = entry->second;
+        const bool is_taken_up = is_continuation(given, {last.symbol, last.launch, last.arguments}, buffer);
+        const bool is_over = entry->first == next.at.stream || is_taken_up || --launches_left == 0;
+        if (is_over && !is_taken_up) deliver(std::move(last));
         entry = is_over ? waiting_.erase(entry) : std::next(entry);
     }
-    count_waiting();
-    lock.unlock();
-    for (auto& found : due) deliver(std::move(found));
 }
 
-void DryRunCheck::deliver_outcome(event::KernelAccepted& accepted, Outcome outcome, const Arguments& arguments) {
-    const auto& attempt = accepted.attempt;
-    accepted.was_dry_run = true;
+void DryRunCheck::deliver_outcome(const Work& work, Outcome outcome) {
     if (outcome.findings.empty()) return;
-    accepted.for_gpu_checks = std::move(outcome.for_gpu_checks);
-
-    // A graph that the program supplies for a capture may be the body of a condition, whose replays we cannot see.
-    const bool awaits_replay = attempt.call.launch.graph_node ||
-                               (attempt.capture.id != 0 && state.captures.is_into_own_graph(attempt.capture.id));
-    Found found{std::move(outcome.findings), capture_trace(), accepted.record->kernel.symbol,
-                attempt.call.launch,         arguments,       !awaits_replay};
+    const auto* details = work.details;
+    if (details && details->heed) details->heed(outcome.for_gpu_checks);
+    Found found{
+        std::move(outcome.findings),        trace_of(work), work.record->kernel.symbol, work.launch, work.arguments,
+        !details || !details->awaits_replay};
     if (outcome.left_undone) {
         const auto too_small = std::ranges::find(found.findings, rule::grid_too_small.id, &Finding::rule);
         Waiting waiting{found, *outcome.left_undone};
         waiting.found.findings = {*too_small};
         found.findings.erase(too_small);
-        const std::scoped_lock lock{mutex_};
-        waiting_.insert_or_assign(state.key_of(attempt.call.stream), std::move(waiting));
-        count_waiting();
+        waiting_.insert_or_assign(work.at.stream, std::move(waiting));
     }
     deliver(std::move(found));
 }
 
 // By the time of its dry run, the launch that followed this one is no longer known. So nothing is said of work that it
 // left undone, nor of an access that the GPU has checked by then.
-void DryRunCheck::hold(const event::KernelAccepted& accepted, Sampler::Choice choice, Arguments arguments) {
-    const auto& call = accepted.attempt.call;
-    const bool is_instrumented = accepted.attempt.stand_in.has_value();
-    auto run = [this, record = accepted.record, known = accepted.known, launch = call.launch, is_instrumented,
-                memory = state.memory.digest(), arguments = std::move(arguments),
-                trace = state.tracer.here(call.handle)](const Sampler::Choice& due) {
+void DryRunCheck::hold(const Work& work, Sampler::Choice choice) {
+    auto run = [this, record = work.record, known = work.known, launch = work.launch, arguments = work.arguments,
+                is_instrumented = work.details && work.details->is_instrumented, memory = memory_.digest(),
+                trace = work.trace](const Sampler::Choice& due) {
         const auto kernel = record->as_launched(launch, *known);
-        const auto snapshot =
-            snapshot_of(state, identity_of(*this, *record), {launch, kernel, record->device}, arguments, due);
-        auto outcome = run_chosen(*this, *record, snapshot, arguments, due, state.memory.digest() != memory);
+        const auto snapshot = snapshot_of(*record, {launch, kernel, record->device}, arguments, due);
+        auto outcome = run_chosen(*record, snapshot, arguments, due, memory_.digest() != memory);
         if (is_instrumented && outcome.for_gpu_checks.has_bad_access) return;
         std::erase_if(outcome.findings, [](const Finding& each) { return each.rule == rule::grid_too_small.id; });
         static const Trace unknown;
         reporter.report(std::move(outcome.findings), {}, trace ? trace : &unknown);
     };
-    sampler.hold(accepted.record->samples, std::move(choice), std::move(run));
+    sampler_.hold(work.record->samples, std::move(choice), std::move(run));
 }
 
-void DryRunCheck::on(event::KernelAccepted& accepted) {
-    const auto& call = accepted.attempt.call;
-    if (!accepted.record) return;
-    auto& record = *accepted.record;
-    auto& samples = record.samples;
-    const auto& known = *accepted.known;
-    if (call.launch.graph_node && breaks_a_rule({call.launch, known.kernel, *known.device})) return;
-    const auto& identity = introduced(*this, record);
-    if (is_waiting_ && !call.launch.graph_node) judge_waiting(accepted, identity.is_own);
-
-    const bool reads_layouts = sampler.needs_layouts(samples);
-    const bool is_repeat = accepted.digest && accepted.log->samples.repeats_nearby(*accepted.digest);
-    if (!samples.is_dry_run || (is_repeat && !reads_layouts)) {
-        sampler.count_checked(samples);
-    } else {
-        auto arguments = arguments_of(call, known.kernel);
-        auto given = reads_layouts ? ask_python(identity, arguments) : GivenValues{};
-        Sampler::Offer offer{call.launch, arguments,
-                             accepted.at ? Sampler::Offer::Kind::launch : Sampler::Offer::Kind::node};
-        if (reads_layouts) offer.layouts = given.digest();
-        std::array<Digest, 2> digests;
-        if (accepted.digest) {
-            offer.thread = &accepted.log->samples;
-            offer.thread_launches = accepted.log->count();
-            digests = {*accepted.digest, state.steering_digest(call, known, *accepted.digest)};
-            offer.digests = digests;
-        }
-        auto choice = sampler.choose(samples, offer);
-        if (choice.steps) {
-            const auto kernel = record.as_launched(call.launch, known);
-            auto snapshot = snapshot_of(state, identity, {call.launch, kernel, record.device}, arguments, choice);
-            snapshot.given = reads_layouts ? std::move(given) : ask_python(identity, arguments);
-            deliver_outcome(accepted, run_chosen(*this, record, snapshot, arguments, choice), arguments);
-        } else if (choice.opens_a_gap) {
-            // The GPU vouches for the bounds, unless it leaves some shared accesses to the dry run.
-            const bool hides_bounds = settings.gpu_checks && leaves_shared_accesses(record);
-            const auto gap = hides_bounds ? std::optional{Gap{Reason::passed_over, {}, "a launch was"}} : std::nullopt;
-            add_coverage(*this, identity, {.bounds = bounds_coverage(gap)}, &samples);
-        }
-        if (choice.is_hardest) hold(accepted, std::move(choice), std::move(arguments));
+void DryRunCheck::on_launch(const Work& work) {
+    using enum Sampler::Offer::Kind;
+    auto& record = *work.record;
+    const auto& identity = record.identity();
+    const auto* details = work.details;
+    introduce(record);
+    if (!work.launch.graph_node) judge_waiting(work);
+    Sampler::Offer offer{work.launch, work.arguments, details && details->is_node ? node : launch, {}, work.digest};
+    auto given = details && details->python ? details->python->placed(work.arguments) : GivenValues{};
+    if (details && details->python && identity.is_own) offer.layouts = given.digest();
+    auto choice = sampler_.choose(record.samples, offer);
+    if (choice.steps) {
+        const auto kernel = record.as_launched(work.launch, *work.known);
+        auto snapshot = snapshot_of(record, {work.launch, kernel, record.device}, work.arguments, choice);
+        snapshot.given = std::move(given);
+        deliver_outcome(work, run_chosen(record, snapshot, work.arguments, choice));
+    } else if (choice.opens_a_gap) {
+        // The GPU vouches for the bounds, unless it leaves some shared accesses to the dry run.
+        const bool hides_bounds = settings.gpu_checks && leaves_shared_accesses(record);
+        const auto gap = hides_bounds ? std::optional{Gap{Reason::passed_over, {}, "a launch was"}} : std::nullopt;
+        add_counted(record, {.bounds = bounds_coverage(gap)});
     }
-    if ((identity.obstacle || !samples.is_dry_run) && !record.is_accounted_for.exchange(true))
-        account_for_obstacle(*this, identity, record);
+    if (choice.is_hardest) hold(work, std::move(choice));
+    if ((identity.obstacle || !record.samples.is_dry_run) && !std::exchange(record.is_accounted_for, true))
+        account_for_obstacle(record);
 }
 
-void DryRunCheck::on(const event::ReplayAccepted& accepted) {
-    if (!accepted.is_changed) return;
+void DryRunCheck::on_first_replay(const void* executable) {
     const auto runs_now = [&](const Found& found) {
-        return state.executables.runs(accepted.attempt.call.handle,
-                                      [&](const GraphKernel& node) { return found.is_of(node); });
+        return state.executables.runs(executable, [&](const GraphKernel& node) { return found.is_of(node); });
     };
-    std::vector<Found> due;
-    std::unique_lock lock{mutex_};
     for (auto& [stream, waiting] : waiting_) waiting.found.has_run = waiting.found.has_run || runs_now(waiting.found);
     for (auto found = unrun_.begin(); found != unrun_.end();) {
         const bool runs = runs_now(*found);
-        if (runs) due.push_back(std::move(*found));
+        if (runs) reporter.report(found->findings, {}, &found->trace);
         found = runs ? unrun_.erase(found) : std::next(found);
     }
-    lock.unlock();
-    for (const auto& found : due) reporter.report(found.findings, {}, &found.trace);
-}
-
-void DryRunCheck::on(const event::Failure& failure) {
-    if (is_fatal(failure.error)) sampler.run_held(true);
 }
 
 void DryRunCheck::publish_counts(bool is_end) {
-    for (int counter = sampler.counters(); counter > 0; --counter) {
-        const auto index = static_cast<std::uint16_t>(counter);
-        if (auto news = sampler.news_of(index, state.logs.repeats_of(index), is_end)) journal.add_coverage(*news);
+    for (auto counter = sampler_.counters(); counter > 0; --counter) {
+        if (const auto news = sampler_.news_of(counter, is_end)) journal.add_coverage(*news);
     }
 }
 
-void DryRunCheck::catch_up(bool is_end) {
-    sampler.run_held(true);
-    std::unique_lock lock{mutex_};
-    auto due = std::exchange(waiting_, {});
-    count_waiting();
-    lock.unlock();
-    for (auto& [stream, waiting] : due) deliver(std::move(waiting.found));
+void DryRunCheck::deliver_all(bool is_end) {
+    sampler_.run_held(true);
+    for (auto& [stream, waiting] : std::exchange(waiting_, {})) deliver(std::move(waiting.found));
     publish_counts(is_end);
 }
 

@@ -1,43 +1,33 @@
-// Takes the snapshots of the launches that the sampler chooses, dry-runs them, and says how far they were followed.
+// Takes the snapshots of the launches that the sampler chooses, dry-runs them, and says how far they were followed. It
+// is for the log's reader alone.
 #pragma once
 
-#include <atomic>
 #include <deque>
 #include <map>
-#include <mutex>
 #include <string>
 #include <vector>
 
 #include "runtime/check.h"
+#include "runtime/log/history.h"
 
 namespace launchcheck {
 
-// Fills in the parts of a snapshot that differ between launches in different buffers.
-void give_arguments(const State& state, Snapshot& snapshot, const Arguments& arguments);
-
-// Dry-runs the launches that a refusal's fixes suggest.
-void try_fixes(const Check& check, std::vector<Finding>& findings, const LaunchCall& call, const FreshFacts& facts);
-
 // Reports what dry runs find, once it is sure to matter. A graph's node is dry-run when it is given, while its buffers
 // are as the program meant them, but the node may yet be changed. So its findings wait until a graph runs it as it was.
-class DryRunCheck : public Check {
+class DryRunCheck : Check {
 public:
-    explicit DryRunCheck(const Check& check) : Check{check} {}
+    DryRunCheck(const Check& check, const LogHistory& history, Sampler& sampler)
+        : Check{check}, memory_{history.memory}, sampler_{sampler} {}
 
-    void on(event::KernelAccepted& accepted);
-    void on(const event::ReplayAccepted& accepted);
-    void on(const event::StreamAwaited& /*awaited*/) { sampler.run_held(false); }
-    void on(const event::ContextAwaited& /*awaited*/) { sampler.run_held(false); }
-    void on(const event::EventAwaited& /*awaited*/) { sampler.run_held(false); }
-    // A free that is not in stream order waits too. This comes before the state forgets the allocation.
-    void on(const event::Freed& freed) {
-        if (!freed.stream) sampler.run_held(false);
-    }
-    void on(const event::Failure& failure);
-    void on(const event::TimePassed& /*passed*/) { publish_counts(false); }
-    void on(const event::Pausing& /*pausing*/) { catch_up(false); }
-    void on(const event::WorkEnding& /*ending*/) { catch_up(true); }
-    void on(const event::Exiting& /*exiting*/) { catch_up(true); }
+    // For a launch or a node.
+    void on_launch(const Work& work);
+    void on_first_replay(const void* executable);
+    // Dry-runs the launches that a refusal's fixes suggest.
+    void try_fixes(std::vector<Finding>& findings, const FreshFacts& facts, const Arguments& arguments,
+                   GivenValues given);
+    // For when no launch is about to come.
+    void deliver_all(bool is_end);
+    void publish_counts(bool is_end);
 
 private:
     struct Found {
@@ -55,19 +45,24 @@ private:
     struct Waiting {
         Found found;
         Extent buffer;
-        int launches_left = 1000;  // On other streams. Each is slowed by the wait.
+        int launches_left = 1000;  // On other streams. A server may never end, nor come back to this stream.
     };
 
-    void hold(const event::KernelAccepted& accepted, Sampler::Choice choice, Arguments arguments);
-    void deliver_outcome(event::KernelAccepted& accepted, Outcome outcome, const Arguments& arguments);
-    void judge_waiting(const event::KernelAccepted& next, bool is_own);
-    void count_waiting();
+    void introduce(KernelRecord& record);
+    void add_counted(KernelRecord& record, KernelCoverage entry);
+    Snapshot snapshot_of(KernelRecord& record, const LaunchFacts& facts, const Arguments& arguments,
+                         const Sampler::Choice& choice) const;
+    KernelCoverage coverage_after(KernelRecord& record, const Snapshot& snapshot, const Outcome& outcome) const;
+    Outcome run_chosen(KernelRecord& record, const Snapshot& snapshot, const Arguments& arguments,
+                       const Sampler::Choice& choice, bool has_memory_changed = false);
+    void account_for_obstacle(KernelRecord& record);
+    void hold(const Work& work, Sampler::Choice choice);
+    void deliver_outcome(const Work& work, Outcome outcome);
+    void judge_waiting(const Work& next);
     void deliver(Found found);
-    void catch_up(bool is_end);
-    void publish_counts(bool is_end);
 
-    std::atomic<bool> is_waiting_ = false;
-    std::mutex mutex_;  // Guards the next two.
+    const MemoryMap& memory_;
+    Sampler& sampler_;
     std::map<StreamKey, Waiting> waiting_;
     std::deque<Found> unrun_;  // The oldest first.
 };

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "rules/faults.h"
+#include "runtime/log/log_reader.h"
 #include "runtime/pending_launches.h"
 
 namespace launchcheck {
@@ -14,16 +15,16 @@ namespace {
 
 using namespace std::chrono_literals;
 
-FaultFacts running_launches(const State& state) {
-    auto pending = pending_launches(state.logs.contents(), state.streams);
+FaultFacts running_launches(const Check& check) {
+    auto pending = pending_launches(check.reader.history());
     pending.finished.clear();
-    return past_launches(pending, state);
+    return past_launches(pending, check.state, check.reader.history());
 }
 
 // A stream's last marker may be put off until its next launch. The driver may not answer while another thread waits in
 // it.
-bool driver_says_running(const State& state) {
-    std::packaged_task ask{[&state] { return wait_until_idle(state, nullptr, 0ms).is_still_running; }};
+bool driver_says_running(const State& state, const LogHistory& history) {
+    std::packaged_task ask{[&] { return wait_until_idle(state, history, nullptr, 0ms).is_still_running; }};
     auto answer = ask.get_future();
     std::thread{std::move(ask)}.detach();
     return answer.wait_for(2s) == std::future_status::timeout || answer.get();
@@ -34,7 +35,7 @@ bool driver_says_running(const State& state) {
 void FaultCheck::surfaced(std::string_view call, CudaError error) {
     const std::scoped_lock lock{mutex_};
     if (reported_) return journal.add({*reported_});
-    auto facts = past_launches(pending_launches(state.logs.contents(), state.streams), state);
+    auto facts = past_launches(pending_launches(reader.history()), state, reader.history());
     facts.messenger = call;
     if (const std::scoped_lock printing{printed_mutex_}; error.code == error::assertion)
         facts.assert_printed = assert_printed_;
@@ -109,7 +110,7 @@ void HangCheck::look_for_stall(Time now) {
         return on(event::StallEnded{});
     }
     if (!is_waiting) return;
-    if (!stall_ || state.is_marking) stall_ = running_launches(state);
+    if (!stall_ || state.is_marking) stall_ = running_launches(*this);
     if (stall_->unfinished.empty()) return on(event::StallEnded{});
     const auto finding = described(*stall_, std::nullopt);
     const std::scoped_lock lock{mutex_};
@@ -120,8 +121,8 @@ void HangCheck::look_for_stall(Time now) {
 void HangCheck::look_for_hang(Time now) {
     if (markers_.age_with(sum_of_markers(), now) < *settings.hang_timeout) return;
     // An idle GPU has not advanced either. So the time also starts again with the first launch after a rest.
-    const auto facts = running_launches(state);
-    if (facts.unfinished.empty() || !driver_says_running(state)) {
+    const auto facts = running_launches(*this);
+    if (facts.unfinished.empty() || !driver_says_running(state, reader.history())) {
         markers_.since = now;
         return;
     }
@@ -143,6 +144,8 @@ void HangCheck::stop() {
 }
 
 void HangCheck::on(const event::TimePassed& passed) {
+    // Last words need a record.
+    if (!settings.hang_timeout && settings.records.empty()) return;
     const auto now = std::chrono::steady_clock::now();
     note_time(passed.moment, now);
     look_for_stall(now);

@@ -89,7 +89,8 @@ struct CoreDumps : Check {
 
     void on(const event::WorkEnding& ending) const {
         if (settings.faults == Faults::dump && !ending.context) remove_core_dump_pipe();
-        if (settings.faults != Faults::dump || !state.logs.any()) return;
+        const auto totals = journal.counts().totals();
+        if (settings.faults != Faults::dump || totals.launches + totals.graph_replays == 0) return;
         await_core_dump(settings.run.empty() ? "." : std::filesystem::path{settings.run}.parent_path());
     }
 };

@@ -15,14 +15,15 @@ std::string node_key(const LaunchCall& call, const Kernel& kernel, std::span<voi
 }  // namespace
 
 // The driver must refuse what it would refuse of the kernel itself, so a bad launch gets no instrumented copy.
-std::optional<GpuChecks::InstrumentedLaunch> GpuChecks::instrumented_launch(const LaunchCall& call,
+std::optional<GpuChecks::InstrumentedLaunch> GpuChecks::instrumented_launch(const event::Attempt& attempt,
                                                                             const KnownKernel& known) {
+    const auto& call = attempt.call;
     auto arguments = is_good_for(call, &known) ? argument_places(call, known.kernel) : std::nullopt;
     auto entry = arguments ? kernels_.entry_for(call, known) : nullptr;
     auto instrumented = entry ? kernels_.instrumented_of(*entry, {call.launch, known.kernel, *known.device}) : nullptr;
     if (!instrumented) return std::nullopt;
     InstrumentedLaunch launch{std::move(entry), std::move(instrumented), std::move(*arguments)};
-    launch.launching = launch.instrumented->prepare(launch.arguments);
+    launch.launching = launch.instrumented->prepare(launch.arguments, attempt.trace);
     account_for(launch);
     return launch;
 }
@@ -35,7 +36,8 @@ void GpuChecks::account_for(const InstrumentedLaunch& launch) {
     auto& entry = *launch.entry;
     if (!entry.has_run && !entry.has_run.exchange(true)) {
         add_coverage(*this, entry.original.identity, launch.instrumented->coverage());
-        if (auto gap = gap_for_pool(state, launch.instrumented->buffers_of(launch.arguments))) add_gap(entry, *gap);
+        if (auto gap = gap_for_pool(state.memory(), launch.instrumented->buffers_of(launch.arguments)))
+            add_gap(entry, *gap);
     }
     if (launch.launching.table.has_unknown_buffer && !entry.has_gap) add_gap(entry, {Reason::gpu_unknown_buffer});
 }
@@ -52,33 +54,10 @@ void GpuChecks::ran_unchecked(const LaunchCall& call, const KnownKernel& known) 
     add_gap(*entry, {Reason::not_instrumented, {}, why});
 }
 
-void GpuChecks::note_unread(Position launch) {
+void GpuChecks::on(event::ReplayAccepted& accepted) {
+    if (!state.has_instrumented) return;
     const std::scoped_lock lock{mutex_};
-    unread_[launch.stream] = launch.moment;
-    journal.counts().unread_gpu_findings.store(1, std::memory_order_relaxed);
-}
-
-void GpuChecks::report() {
-    if (!settings.gpu_checks) return;
-    kernels_.report();
-    const std::scoped_lock lock{mutex_};
-    std::erase_if(unread_, [&](const auto& each) { return state.order.is_done({each.first, each.second}); });
-    if (unread_.empty()) journal.counts().unread_gpu_findings = 0;
-}
-
-void GpuChecks::on(const event::Pausing& pausing) {
-    report();
-    // The fault, or else the blind spot for kernels that still run, says the rest.
-    if (pausing.context) return;
-    const std::scoped_lock lock{mutex_};
-    unread_.clear();
-    journal.counts().unread_gpu_findings = 0;
-}
-
-void GpuChecks::on(const event::ReplayAccepted& accepted) {
-    if (!settings.gpu_checks || !accepted.at) return;
-    if (const std::scoped_lock lock{mutex_}; !instrumented_executables_.contains(accepted.attempt.call.handle)) return;
-    note_unread(*accepted.at);
+    accepted.is_instrumented = instrumented_executables_.contains(accepted.attempt.call.handle);
 }
 
 void GpuChecks::on(const event::ExecutableEnding& ending) {
@@ -94,18 +73,16 @@ void GpuChecks::on(const event::Launching& launching) {
     // A handle that we saw handed out is safe to ask about before its launch.
     if (!known && state.kernels.find(call.handle))
         known = gather(state, call, FactDepth::attributes).value_or(FreshFacts{}).known;
-    if (auto launch = known ? instrumented_launch(call, *known) : std::nullopt)
+    if (auto launch = known ? instrumented_launch(attempt, *known) : std::nullopt)
         attempt.stand_in =
             launch->instrumented->stand_in(std::move(launch->launching), std::move(launch->arguments), known);
 }
 
-void GpuChecks::on(const event::LaunchAccepted& accepted) {
+void GpuChecks::on(event::LaunchAccepted& accepted) {
     const auto& attempt = accepted.attempt;
     if (!settings.gpu_checks || !accepted.known) return;
     if (attempt.stand_in) {
-        static_cast<LoadedInstrumented*>(attempt.stand_in->owner.get())
-            ->heed(*attempt.stand_in, accepted.for_gpu_checks);
-        if (accepted.at) note_unread(*accepted.at);
+        accepted.heed = LoadedInstrumented::heed_for(*attempt.stand_in);
     } else if (attempt.capture.id == 0) {
         ran_unchecked(attempt.call, *accepted.known);
     } else if (state.captures.is_into_own_graph(attempt.capture.id)) {
@@ -117,13 +94,13 @@ void GpuChecks::on(const event::LaunchAccepted& accepted) {
     }
 }
 
-void GpuChecks::remember_node(const event::KernelAccepted& accepted) {
+void GpuChecks::remember_node(event::KernelAccepted& accepted) {
     constexpr std::size_t most_nodes = 16384;
     const auto& call = accepted.attempt.call;
     const auto& known = *accepted.known;
-    auto launch = instrumented_launch(call, known);
+    auto launch = instrumented_launch(accepted.attempt, known);
     if (!launch) return ran_unchecked(call, known);
-    launch->instrumented->allow_unused_reads(accepted.for_gpu_checks);
+    accepted.heed = std::bind_front(&LoadedInstrumented::allow_unused_reads, launch->instrumented);
     auto& entry = *launch->entry;
     const std::scoped_lock lock{entry.mutex};
     if (entry.nodes.size() == most_nodes) entry.nodes.clear();
@@ -153,14 +130,14 @@ void GpuChecks::replace(CUgraphExec executable, const LaunchCall& call) {
     instrumented_executables_.insert(executable);
 }
 
-void GpuChecks::on(const event::NodeAccepted& accepted) {
+void GpuChecks::on(event::NodeAccepted& accepted) {
     if (!settings.gpu_checks || !accepted.node || !is_good_for(accepted.attempt.call, accepted.known)) return;
     remember_node(accepted);
     if (accepted.executable) replace(accepted.executable, accepted.attempt.call);
 }
 
 void GpuChecks::on(const event::GraphBuilt& built) {
-    if (!settings.gpu_checks) return;
+    if (!settings.gpu_checks || !kernels_.any()) return;
     for (const auto& call : read_nodes(*state.gpus.driver(), built.graph).kernels) replace(built.executable, call);
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <mutex>
 #include <set>
 
@@ -16,17 +15,14 @@ public:
     explicit GpuChecks(const Check& check) : Check{check} {}
 
     void on(const event::Launching& launching);
-    void on(const event::LaunchAccepted& accepted);
-    void on(const event::NodeAccepted& accepted);
+    void on(event::LaunchAccepted& accepted);
+    void on(event::NodeAccepted& accepted);
     void on(const event::GraphBuilt& built);
-    void on(const event::ReplayAccepted& accepted);
+    void on(event::ReplayAccepted& accepted);
     void on(const event::ExecutableEnding& ending);
 
-    void on(const event::StreamAwaited& /*awaited*/) { report(); }
-    void on(const event::ContextAwaited& /*awaited*/) { report(); }
-    void on(const event::EventAwaited& /*awaited*/) { report(); }
-    void on(const event::Pausing& pausing);
-    void on(const event::Freed& /*freed*/) { report(); }
+    void on(const event::HostWaited& /*waited*/) { kernels_.report(); }
+    void on(const event::Pausing& /*pausing*/) { kernels_.report(); }
     void on(const event::ImageUnloading& /*unloading*/) { kernels_.drop_unloaded(); }
     void on(const event::ContextDestroyed& destroyed) { kernels_.context_ended(destroyed.context); }
 
@@ -39,19 +35,15 @@ private:
         LoadedInstrumented::Launching launching;
     };
 
-    void report();
-    void note_unread(Position launch);
-    std::optional<InstrumentedLaunch> instrumented_launch(const LaunchCall& call, const KnownKernel& known);
+    std::optional<InstrumentedLaunch> instrumented_launch(const event::Attempt& attempt, const KnownKernel& known);
     void account_for(const InstrumentedLaunch& launch);
     void add_gap(InstrumentedEntry& entry, const Gap& gap);
     void ran_unchecked(const LaunchCall& call, const KnownKernel& known);
-    void remember_node(const event::KernelAccepted& accepted);
+    void remember_node(event::KernelAccepted& accepted);
     void replace(CUgraphExec executable, const LaunchCall& call);
 
     InstrumentedKernels kernels_{*this};
-    std::mutex mutex_;  // Guards the next two.
-    std::map<StreamKey, Moment>
-        unread_;  // Each stream's latest launch of an instrumented kernel, until it is known to have ended.
+    std::mutex mutex_;  // Guards the next.
     std::set<const void*> instrumented_executables_;
 };
 

@@ -1,380 +1,209 @@
 #include "runtime/checks/hazards.h"
 
 #include <algorithm>
+#include <utility>
 
-#include "driver/launch_call.h"
-#include "frameworks/cupy.h"
-#include "frameworks/pytorch.h"
 #include "model/symbol.h"
-#include "runtime/checks/dry_runs.h"
+#include "runtime/checks/footprints.h"
 
 namespace launchcheck {
 namespace {
 
-using Ground = StreamRace::Ground;
-
-// How far a search goes back. They bound its cost for each copy.
-constexpr int latest_accesses = 512;
-constexpr int latest_conflicts = 32;
-constexpr int latest_launches = 256;
-
-constexpr const char* unseen_order =
-    "work on two streams touches the same bytes, and only a host function, a graph or a wait for a value may order it, "
-    "so a race there is not checked";
-
-constexpr const char* order_by_flags =
-    "work on two streams touches the same bytes, and only a kernel's flags in memory may order it, so a race there is "
-    "not checked";
-
-// A read beside an atomic operation is no race, since a program may watch a counter grow. Two writes of what may be one
-// value do no harm.
-bool conflict(const MemoryAccess& one, const MemoryAccess& other) {
-    if (!one.bytes.overlaps(other.bytes)) return false;
-    if (one.access_kind == other.access_kind) return one.access_kind == AccessKind::writes && one.value != other.value;
-    return one.access_kind == AccessKind::writes || other.access_kind == AccessKind::writes;
-}
-
-// A large struct holds leftovers, among them the very pointers that the program has just used.
-bool points_into(const Arguments& arguments, Extent bytes, bool trusts_large_structs) {
-    return std::ranges::any_of(arguments.words(), [&](const Arguments::Word& word) {
-        return bytes.holds(word.value) && (trusts_large_structs || !word.is_in_large_struct());
-    });
-}
-
-StreamRace::Side side_of(const MemoryAccess& access) {
-    StreamRace::Side side{access.kind, {}, to_text(access.at.stream), access.access_kind, {}, access.trace};
-    if (access.by_kernel) side.kernel = demangled(access.by_kernel->symbol);
-    if (access.by_kernel) side.sample = access.by_kernel->sample;
-    return side;
-}
-
-// `named` gives the buffer its name.
-StreamRace race_over(Extent bytes, const MemoryAccess& named, StreamRace::Side earlier, StreamRace::Side later) {
-    const auto& buffer = named.buffer;
-    return {std::move(earlier),
-            std::move(later),
-            {bytes.base - buffer.base, bytes.size},
-            named.by_kernel
-                ? named.by_kernel->memory
-                : format("{} of {}", buffer.is_tensor ? "a tensor" : "an allocation", counted(buffer.size, "byte"))};
-}
-
-StreamRace::Caller caller_in(const Trace* trace) {
-    using enum StreamRace::Caller;
-    return !trace || trace->python.empty() ? cuda : is_pytorch_watched() ? pytorch : is_cupy_watched() ? cupy : cuda;
-}
-
-// Memory that was allocated in stream order comes back on other streams, and the driver sees to the order.
-bool is_of_same_allocation(const State& state, std::uint64_t address, Moment earlier) {
-    const auto allocation = state.memory.live_at(address);
-    return allocation && allocation->born <= earlier;
-}
-
 void add_site(Finding& finding, std::string text, const Site& site) {
     if (const auto place = site.python ? site.python : site.location())
-        finding.related.push_back({std::move(text), place});
+        finding.related.push_back({std::move(text), place, site.library});
+}
+
+const Trace* or_unknown(const Trace* trace) {
+    static const Trace unknown;
+    return trace ? trace : &unknown;
+}
+
+// The footprint's snapshot, for a launch that does the same in other buffers.
+Snapshot snapshot_for(const Work& work, const State& state, const MemoryMap& memory) {
+    auto snapshot = work.cached->snapshot;
+    snapshot.arguments = work.arguments.bytes;
+    snapshot.allocations = memory.all_bounds();
+    snapshot.buffers.clear();
+    for (const auto& word : work.arguments.words()) {
+        if (const auto buffer = state.bounds_of(word.value, memory)) snapshot.buffers.push_back(*buffer);
+    }
+    for (auto& array : snapshot.given.arrays) array.address = work.arguments.word_at(array.parameter).value_or(0);
+    return snapshot;
+}
+
+bool may_write(const Work& node, Extent range, const MemoryMap& memory) {
+    const auto buffers = stored_to(*node.record, node.arguments, memory);
+    return !buffers || std::ranges::any_of(*buffers, [&](Extent each) { return each.overlaps(range); });
 }
 
 }  // namespace
 
-template <class Conflicts>
-std::optional<MemoryAccess> StreamRaces::unordered_access(Position later, const Conflicts& conflicts) const {
-    const auto& state = check_.state;
-    std::optional<MemoryAccess> found;
-    for (const auto* accesses : {&state.transfers, &launched_}) {
-        int left = latest_accesses;
-        int conflicts_left = latest_conflicts;
-        accesses->newest_first([&](const MemoryAccess& each) {
-            if (found || --left < 0) return false;
-            if (each.at.stream == later.stream || each.at.moment >= later.moment || !conflicts(each)) return true;
-            const auto order = state.order.order_of(each.at, later.stream);
-            if (order != StreamOrder::Order::known && is_of_same_allocation(state, each.bytes.base, each.at.moment)) {
-                if (order == StreamOrder::Order::none) found = each;
-                if (order == StreamOrder::Order::by_unseen_wait) check_.journal.add_blind_spot(unseen_order);
-            }
-            return --conflicts_left > 0;
-        });
-    }
-    return found;
-}
-
-std::optional<StreamRaces::Candidate> StreamRaces::with_accesses(const Work& work) const {
-    for (const auto& access : work.accesses) {
-        const auto earlier =
-            unordered_access(work.at, [&](const MemoryAccess& each) { return conflict(each, access); });
-        if (!earlier) continue;
-        const auto base = std::max(access.bytes.base, earlier->bytes.base);
-        const Extent both{base, std::min(access.bytes.end(), earlier->bytes.end()) - base};
-        return Candidate{race_over(both, access, side_of(*earlier), side_of(access)), earlier->at.moment};
-    }
-    return std::nullopt;
-}
-
-// Chunks of one buffer go to several streams rightly, and each launch may be given the buffer's start. So a pointer is
-// not enough.
-std::optional<Ground> StreamRaces::ground_against(const LoggedLaunch& launch, const Work& work,
-                                                  const MemoryAccess& access) const {
-    const Arguments arguments{*launch.kernel->parameters, launch.arguments};
-    const bool points = points_into(arguments, access.reach, true);
-    const auto has_no_other_writer = [&] {
-        const auto is_written_by_itself = [&](const MemoryAccess& each) {
-            return each.access_kind == AccessKind::writes && each.reach.overlaps(access.reach);
-        };
-        if (access.access_kind == AccessKind::writes || std::ranges::any_of(work.accesses, is_written_by_itself))
-            return false;
-        const auto left = never_written(check_, work, access.reach, {.only_ordered = true});
-        return left && left->buffer.born <= launch.moment && left->ranges.front().size == access.reach.size;
-    };
-    const bool is_cut_short = launch.arguments.size() < parameter_bytes(arguments.layout);
-    const auto device = work.record ? work.record->device.index : std::nullopt;
-    if ((points || is_cut_short) && device && work.at.stream.is_legacy() && access.buffer.is_tensor &&
-        launch.stream.stream == pytorch_stream(*device) && (points || has_no_other_writer()))
-        return Ground::not_on_pytorchs_stream;
-    if (access.fills_its_buffer() && points_into(arguments, access.reach, false)) return Ground::whole_buffer_written;
-    return points && has_no_other_writer() ? std::optional{Ground::no_other_writer} : std::nullopt;
-}
-
-std::optional<StreamRaces::Candidate> StreamRaces::with_logged_launches(const Work& work) const {
-    const auto& state = check_.state;
-    std::optional<Candidate> found;
-    int left = latest_launches;
-    state.logs.newest_first([&](const LoggedLaunch& launch) {
-        if (found || --left < 0) return false;
-        if (launch.stream == work.at.stream || launch.moment >= work.at.moment ||
-            state.order.is_before({launch.stream, launch.moment}, work.at.stream))
-            return true;
-        const auto record = record_of(state, launch);
-        if (!record || !launch.kernel->parameters || has_footprints(*record)) return true;
-        for (const auto& access : work.accesses) {
-            const auto ground = ground_against(launch, work, access);
-            if (!ground || !is_of_same_allocation(state, access.bytes.base, launch.moment)) continue;
-            const StreamRace::Side earlier{
-                .kernel = demangled(record->kernel.symbol),
-                .stream = to_text(launch.stream),
-                .trace = launch.marking.trace ? launch.marking.trace : record->kernel.first_launch.load(),
-                .is_traced = launch.marking.trace != nullptr};
-            found = {race_over(access.bytes, access, earlier, side_of(access)), launch.moment, record};
-            found->race.ground = *ground;
-            return false;
-        }
-        return true;
-    });
-    return found;
-}
-
-bool StreamRaces::report(const Work& work, Candidate& candidate, bool is_site_due) {
-    constexpr std::size_t most_judged = 4096;
-    auto& [race, since, unread] = candidate;
-    const std::pair sites{race.earlier.trace, race.later.trace};
-    std::unique_lock lock{mutex_};
-    const auto known = judged_.find(sites);
-    if (known != judged_.end() && !known->second.empty()) {
-        const auto& findings = known->second;
-        lock.unlock();
-        check_.journal.add(findings);
-        return true;
-    }
-    // An excuse holds only for the work that it was found for, but looking for one reads all logs.
-    if (known != judged_.end() ? !is_site_due : judged_.size() == most_judged) return true;
-    lock.unlock();
-
-    // A library's kernel that waits for others is no more to be accused than the user's.
-    const bool is_own = unread && identity_of(check_, *unread).is_own;
-    std::vector<Finding> findings;
-    race.caller = caller_in(race.later.trace);
-    if (!check_.state.has_unseen_work && !may_be_ordered_by_flags(check_, since, is_own ? &unread->kernel : nullptr))
-        findings =
-            check_.reporter.report({stream_race(race, check_.reporter.locate())}, work.about(), race.later.trace);
-    if (findings.empty() && !check_.state.has_unseen_work) check_.journal.add_blind_spot(order_by_flags);
-    lock.lock();
-    if (auto& kept = judged_[sites]; kept.empty()) kept = std::move(findings);
-    return true;
-}
-
-bool StreamRaces::judge(const Work& work, bool is_site_due) {
-    std::optional<Candidate> found;
-    if (check_.state.order.has_several()) {
-        found = with_accesses(work);
-        if (!found && is_site_due) found = with_logged_launches(work);
-    }
-    for (auto access = work.accesses.rbegin(); work.record && access != work.accesses.rend(); ++access)
-        launched_.add(*access);
-    return found && report(work, *found, is_site_due);
-}
-
-void StreamRaces::judge_by_arguments(const Work& work) {
-    const auto earlier = unordered_access(work.at, [&](const MemoryAccess& each) {
-        return each.fills_its_buffer() && points_into(work.arguments, each.reach, false);
-    });
-    if (!earlier) return;
-    const StreamRace::Side later{.kernel = demangled(work.record->kernel.symbol),
-                                 .stream = to_text(work.at.stream),
-                                 .trace = work.trace ? work.trace : check_.state.tracer.here(work.handle)};
-    auto nameless = *earlier;
-    nameless.by_kernel.reset();
-    Candidate candidate{race_over(earlier->reach, nameless, side_of(*earlier), later), earlier->at.moment, work.record};
-    candidate.race.ground = Ground::whole_buffer_written;
-    report(work, candidate, true);
-}
-
-void UnwrittenReads::report_short(const ShortLaunch& launch, const Work& reader, const MemoryAccess& read) const {
-    const auto& cached = *launch.work.cached;
-    auto outcome = explain_undone(cached.snapshot, *cached.footprint.undone);
-    const auto name = read.by_kernel ? demangled(read.by_kernel->symbol) : "";
-    add_site(outcome.findings.front(),
-             format("{} reads the bytes that were left unwritten here.", read.by_kernel ? base_name(name) : "A copy"),
-             check_.reporter.locate()(reader.trace ? reader.trace : check_.state.tracer.here(), name));
-    check_.reporter.report(std::move(outcome.findings), {}, launch.work.trace);
-}
-
 // Only the first read of a short launch's bytes is judged.
-bool UnwrittenReads::reads_undone(const Work& work) {
+bool Hazards::reads_undone(const Work& work) {
     for (const auto& read : work.accesses) {
-        const auto is_read = [&](const MemoryAccess& end) {
-            return read.access_kind != AccessKind::writes && read.bytes.overlaps(end.bytes);
-        };
-        std::unique_lock lock{mutex_};
-        const auto found = std::ranges::find_if(
-            short_, [&](const ShortLaunch& each) { return std::ranges::any_of(each.undone, is_read); });
-        if (found == short_.end()) continue;
-        const auto launch = std::move(*found);
-        short_.erase(found);
-        has_short_ = !short_.empty();
-        lock.unlock();
-
-        const auto& given = launch.work;
-        const auto is_a_repeat = [&](const LoggedLaunch& other) {
-            return other.handle == given.handle && other.launch.grid == given.launch.grid &&
-                   other.launch.block == given.launch.block && given.arguments.has_same_values(other.arguments);
-        };
-        const auto bytes = std::ranges::find_if(launch.undone, is_read)->bytes;
-        const auto left = never_written(check_, work, bytes, {.passes_over = is_a_repeat});
-        if (!left || left->buffer.born > given.at.moment) continue;
-        report_short(launch, work, read);
+        const auto launch = read.writes() ? std::nullopt : history_.accesses.take_undone(read.bytes);
+        if (!launch || has_unseen_writer(state)) continue;
+        auto findings = explain_undone(launch->cached->snapshot, *launch->cached->footprint.undone).findings;
+        const auto name = read.by_kernel ? demangled(read.by_kernel->symbol) : "";
+        add_site(
+            findings.front(),
+            format("{} reads the bytes that were left unwritten here.", read.by_kernel ? base_name(name) : "A copy"),
+            reporter.locate()(work.trace, name));
+        reporter.report(std::move(findings), {}, or_unknown(launch->trace));
         return true;
     }
     return false;
 }
 
-bool UnwrittenReads::reads_unwritten(const Work& work, const AccessRange& range) const {
+bool Hazards::reads_unwritten(const Work& work, const AccessRange& range, std::span<const Work> graph) {
     auto& searches = work.record->searches_left;
     if (range.access_kind == AccessKind::writes || searches <= 0) return false;
-    const auto left = never_written(check_, work, reach_of(range, work.arguments));
-    if (!left) return false;
+    const auto reach = reach_of(range, work.arguments);
+    const auto left = history_.accesses.never_written(reach);
+    const auto is_writer = [&](const Work& node) { return &node != &work && may_write(node, reach, history_.memory); };
+    if (!left || std::ranges::any_of(graph, is_writer) || has_unseen_writer(state)) return false;
     --searches;
-    auto snapshot = work.cached->snapshot;
-    give_arguments(check_.state, snapshot, work.arguments);
-    const CheckUnderWay under_way{check_.journal.counts(), snapshot.kernel.symbol};
+    const auto snapshot = snapshot_for(work, state, history_.memory);
+    const CheckUnderWay under_way{journal.counts(), snapshot.kernel.symbol};
     auto findings = find_unwritten_read(snapshot, *left).findings;
-    if (findings.empty() || !check_.state.order.is_followed(work.at.stream) ||
-        may_be_ordered_by_flags(check_, work.at.moment, &work.record->kernel))
+    if (findings.empty() || !history_.order.is_followed(work.at.stream) ||
+        races_.may_be_ordered_by_flags(work.at.moment, &work.record->kernel))
         return false;
     auto& finding = findings.front();
-    const auto& locate = check_.reporter.locate();
+    const auto& locate = reporter.locate();
     if (left->filled)
         add_site(finding, format("Only the first {} were filled, here.", counted(*left->filled, "byte")),
                  locate(left->filled_at, ""));
     add_site(finding, "The buffer was allocated here.", locate(left->buffer.trace, ""));
-    check_.reporter.report(std::move(findings), {}, work.trace);
+    reporter.report(std::move(findings), {}, or_unknown(work.trace));
     return true;
 }
 
-void UnwrittenReads::keep_if_short(const Work& work) {
-    constexpr std::size_t most_kept = 64;
-    const auto& undone = work.cached->footprint.undone;
-    if (!undone || work.node) return;
-    ShortLaunch launch{work, ends_of(undone->range, "", work.arguments, check_.state.memory)};
-    if (launch.undone.empty()) return;
-    const std::scoped_lock lock{mutex_};
-    std::erase_if(short_, [&](const ShortLaunch& each) {
-        return each.undone.front().bytes.base == launch.undone.front().bytes.base;
-    });
-    short_.push_front(std::move(launch));
-    if (short_.size() > most_kept) short_.pop_back();
-    has_short_ = true;
-}
-
-void UnwrittenReads::judge(const Work& work) {
-    if ((has_short_ && reads_undone(work)) || !work.cached) return;
+void Hazards::judge_reads(const Work& work, std::span<const Work> graph) {
+    // Another node may do what the short launch left undone.
+    if ((graph.size() < 2 && reads_undone(work)) || !work.cached) return;
     for (const auto& range : work.cached->footprint.ranges) {
-        if (reads_unwritten(work, range)) return;
+        if (reads_unwritten(work, range, graph)) return;
     }
-    keep_if_short(work);
 }
 
-// Bytes that another stream may still be writing are not also reported as unwritten.
-void BetweenLaunches::judge(const Work& work, bool is_site_due) {
-    if (!races_.judge(work, is_site_due)) reads_.judge(work);
+void Hazards::add_writes(const Work& work) {
+    auto& accesses = history_.accesses;
+    ShortLaunch launch{work.cached, work.trace};
+    if (work.cached && work.cached->footprint.undone)
+        launch.undone = ends_of(work.cached->footprint.undone->range, work.arguments, history_.memory);
+    std::erase_if(launch.undone, [&](Extent end) { return !accesses.stays_undone(end, *work.cached); });
+    const auto buffers = stored_to(*work.record, work.arguments, history_.memory);
+    if (!buffers) accesses.may_write_anywhere(work.at);
+    for (const auto buffer : buffers.value_or(std::vector<Extent>{})) accesses.may_write(buffer, work.at);
+    if (!launch.undone.empty()) accesses.leave_undone(std::move(launch));
 }
 
-void BetweenLaunches::judge_kernel(Work work, bool is_site_due) {
-    for (const auto& range : work.cached->footprint.ranges) {
-        for (auto& access : ends_of(range, work.record->kernel.symbol, work.arguments, state.memory)) {
-            access.at = work.at;
-            access.trace = work.trace;
-            work.accesses.push_back(std::move(access));
-        }
+// Memory that CUDA does not know has no access: the driver has staged it by the time that the call returns.
+void Hazards::on_transfer(const record::Transfer& transfer, Position at) {
+    if (!transfer.to) return history_.accesses.may_write_anywhere(at);
+    const auto to = *transfer.to;
+    Work work{at, transfer.trace};
+    const auto add = [&](Extent bytes, AccessKind access_kind) {
+        if (const auto buffer = history_.memory.bounds_of(bytes.base))
+            work.accesses.push_back({.bytes = bytes,
+                                     .reach = bytes,
+                                     .buffer = *buffer,
+                                     .access_kind = access_kind,
+                                     .value = transfer.from ? *transfer.from - to.base : transfer.value,
+                                     .at = at,
+                                     .trace = transfer.trace,
+                                     .kind = transfer.from ? "copy" : "set"});
+    };
+    if (transfer.from) add({*transfer.from, to.size}, AccessKind::reads);
+    add(to, AccessKind::writes);
+    // Bytes that another stream may still be writing are not also reported as unwritten.
+    if (!races_.judge(work)) judge_reads(work);
+    history_.accesses.write(to, at, transfer.trace);
+}
+
+bool Hazards::compare_launch(Work& work) {
+    if (!has_footprints(*work.record)) {
+        races_.judge_by_arguments(work);
+        return false;
     }
-    judge(work, is_site_due);
+    work.cached = cached_footprint_for(*work.record, work.launch, work.arguments);
+    set_accesses(work, history_.memory);
+    return races_.judge(work);
 }
 
-void BetweenLaunches::on(const event::Transferred& transfer) {
-    if (transfer.accesses.empty()) return;
-    const Work work{transfer.accesses.front().at, transfer.accesses.front().trace, transfer.accesses};
-    if (transfer.is_calm) return reads_.judge(work);
-    const bool is_site_due = state.order.has_several() && sampler.is_due(work.trace);
-    judge(work, is_site_due);
-    if (is_site_due && !transfer.may_tell_host) sampler.compare_next_launches();
-}
+void Hazards::on_launch(Work& work) {
+    const auto& identity = work.record->identity();
+    auto& accesses = history_.accesses;
+    if (identity.may_use_flags) races_.add_flags(work.at, &work.record->kernel);
+    work.cached.reset();
+    work.accesses.clear();
+    const bool has_several = history_.order.has_several();
+    const bool has_raced = has_several && compare_launch(work);
+    if (!identity.code->program) return accesses.may_write_anywhere(work.at);
 
-void BetweenLaunches::on(const event::KernelAccepted& accepted) {
-    const bool follows_closely = sampler.compares_next_launch();
-    const auto& record = accepted.record;
-    if (!accepted.at || !record) return;
-    const bool is_chosen = has_footprints(*record) && (accepted.was_dry_run || sampler.is_among_first(record->samples));
-    if (!follows_closely && !is_chosen) return;
-
-    const auto& call = accepted.attempt.call;
-    Work work{.at = *accepted.at,
-              .handle = call.handle,
-              .record = record,
-              .launch = call.launch,
-              .arguments = arguments_of(call, accepted.known->kernel)};
-    if (!has_footprints(*record)) return races_.judge_by_arguments(work);
-    work.cached = cached_footprint_for(*record, work.launch, work.arguments);
-    if (!work.cached) return;
-    work.trace = state.tracer.here(call.handle);
-    const bool is_site_due = state.order.has_several() && sampler.is_due(work.trace);
-    judge_kernel(std::move(work), is_site_due);
-    if (is_site_due) sampler.compare_next_launches();
-}
-
-void BetweenLaunches::on(const event::ReplayAccepted& accepted) {
-    const auto* handle = accepted.attempt.call.handle;
-    const bool follows_closely = sampler.compares_next_launch();
-    if (!accepted.at || (!follows_closely && !accepted.is_changed) || state.executables.other_nodes_of(handle).signal)
-        return;
-    const auto* trace = state.tracer.here(handle);
-    const auto* device = sampler.is_due(trace) ? state.gpus.current_device() : nullptr;
-    if (!device) return;
-    auto graph = state.executables.kernels_of(handle);
-    std::erase_if(graph, [](const GraphKernel& each) { return !each.enabled; });
-    for (const auto& node : graph) {
-        Work work{.at = *accepted.at,
-                  .trace = trace,
-                  .handle = handle,
-                  .record = node.origin.kernel->on(*device),
-                  .launch = node.launch,
-                  .arguments = node.arguments,
-                  .node = node.node,
-                  .graph = graph};
+    auto digest = work.digest;
+    digest.add(accesses.version());
+    digest.add(reinterpret_cast<std::uintptr_t>(work.at.stream.stream));
+    if (settled_.has(digest) && work.known->policy.is_dry_run) return;
+    settled_.add(digest);
+    if (!has_several && has_footprints(*work.record)) {
         work.cached = cached_footprint_for(*work.record, work.launch, work.arguments);
-        if (work.cached) {
-            judge_kernel(std::move(work), true);
-        } else if (follows_closely && !has_footprints(*work.record)) {
-            races_.judge_by_arguments(work);
-        }
+        set_accesses(work, history_.memory);
     }
+    if (!has_raced) judge_reads(work);
+    add_writes(work);
+}
+
+void Hazards::on_unknown_work(Position at) {
+    races_.add_flags(at, nullptr);
+    history_.accesses.may_write_anywhere(at);
+}
+
+void Hazards::graph_changed(const void* executable, const Device& device) {
+    auto& graph = graphs_[executable] = {};
+    for (auto& node : state.executables.kernels_of(executable)) {
+        if (!node.enabled) continue;
+        Work work{
+            .record = node.origin.kernel->on(device), .launch = node.launch, .arguments = std::move(node.arguments)};
+        // No hook has seen the node given.
+        if (!work.record->of_architecture.identity.if_made()) return graph_ended(executable);
+        work.cached = cached_footprint_for(*work.record, work.launch, work.arguments);
+        graph.may_use_flags = graph.may_use_flags || work.record->identity().may_use_flags;
+        graph.nodes.push_back(std::move(work));
+    }
+}
+
+bool Hazards::compare_node(Work& node, Position at, const Trace* trace) {
+    node.at = at;
+    node.trace = trace;
+    set_accesses(node, history_.memory);
+    if (!history_.order.has_several()) return false;
+    if (!has_footprints(*node.record)) races_.judge_node_by_arguments(node);
+    return node.cached && races_.judge(node);
+}
+
+void Hazards::compare_replay(const void* executable, Position at, const Trace* trace) {
+    const auto graph = graphs_.find(executable);
+    if (graph == graphs_.end()) return;
+    for (auto& node : graph->second.nodes) compare_node(node, at, trace);
+}
+
+// After its first replay, a graph has written all that it can read.
+void Hazards::on_replay(const void* executable, Position at, const Trace* trace, bool has_copies) {
+    const auto found = graphs_.find(executable);
+    if (found == graphs_.end()) return on_unknown_work(at);
+    auto& [nodes, may_use_flags, has_run] = found->second;
+    if (may_use_flags) races_.add_flags(at, nullptr);
+    if (!std::exchange(has_run, true)) {
+        for (auto& node : nodes) {
+            if (!compare_node(node, at, trace) && !has_copies) judge_reads(node, nodes);
+        }
+    } else if (history_.order.has_several()) {
+        compare_replay(executable, at, trace);
+    }
+    history_.accesses.may_write_anywhere(at);
 }
 
 }  // namespace launchcheck

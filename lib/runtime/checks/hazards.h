@@ -1,92 +1,52 @@
-// Mistakes between launches: races between streams, and reads of memory that nothing has written.
+// Mistakes between launches. Each copy, set, launch and replay is held against the map of accesses, and then added to
+// it. The races have a class of their own. Here are the reads of global memory that nothing has written:
+// uninitialized-read, or grid-too-small if a larger grid would have written it. It is for the log's reader alone.
 #pragma once
 
-#include <atomic>
-#include <deque>
-#include <map>
-#include <mutex>
-#include <utility>
+#include <span>
+#include <unordered_map>
 #include <vector>
 
-#include "rules/stream_race.h"
-#include "runtime/checks/earlier_work.h"
+#include "runtime/checks/stream_races.h"
 
 namespace launchcheck {
 
-// Holds work against the latest work on other streams.
-class StreamRaces {
+class Hazards : Check {
 public:
-    explicit StreamRaces(const Check& check) : check_{check} {}
+    Hazards(const Check& check, LogHistory& history) : Check{check}, history_{history}, races_{check, history} {}
 
-    // True if the work races. Where its site is due, launches of which we know only the arguments are looked at too.
-    bool judge(const Work& work, bool is_site_due);
+    void on_transfer(const record::Transfer& transfer, Position at);
+    void on_launch(Work& work);
+    // For a graph that neither signals nor waits. `has_copies` says that it has copies or sets beside its kernels.
+    void on_replay(const void* executable, Position at, const Trace* trace, bool has_copies);
+    // For work that may write anywhere, and order anything by flags.
+    void on_unknown_work(Position at);
 
-    // For a launch of which we know only the arguments.
-    void judge_by_arguments(const Work& work);
+    // These two look only for races. The first is true if it has found one.
+    bool compare_launch(Work& work);
+    void compare_replay(const void* executable, Position at, const Trace* trace);
+
+    void graph_changed(const void* executable, const Device& device);
+    void graph_ended(const void* executable) { graphs_.erase(executable); }
 
 private:
-    struct Candidate {
-        StreamRace race;
-        Moment since = 0;
-        std::shared_ptr<KernelRecord> unread;  // The side of which we know only the arguments.
+    struct Graph {
+        std::vector<Work> nodes;
+        bool may_use_flags = false;
+        bool has_run = false;
     };
 
-    template <class Conflicts>
-    std::optional<MemoryAccess> unordered_access(Position later, const Conflicts& conflicts) const;
-    std::optional<Candidate> with_accesses(const Work& work) const;
-    std::optional<Candidate> with_logged_launches(const Work& work) const;
-    std::optional<StreamRace::Ground> ground_against(const LoggedLaunch& launch, const Work& work,
-                                                     const MemoryAccess& access) const;
-    bool report(const Work& work, Candidate& candidate, bool is_site_due);
-
-    const Check& check_;
-    AccessLog launched_;
-    std::mutex mutex_;  // Guards the next.
-    // By the two sites. A pair has no finding while flags may have ordered it each time that it was judged.
-    std::map<std::pair<const Trace*, const Trace*>, std::vector<Finding>> judged_;
-};
-
-// Finds work that reads global memory which nothing has written: uninitialized-read, or grid-too-small if a larger grid
-// would have written it.
-class UnwrittenReads {
-public:
-    explicit UnwrittenReads(const Check& check) : check_{check} {}
-
-    void judge(const Work& work);
-
-private:
-    // A launch whose grid lacks threads, with the ends of what they would have written.
-    struct ShortLaunch {
-        Work work;
-        std::vector<MemoryAccess> undone;
-    };
-
+    bool compare_node(Work& node, Position at, const Trace* trace);
+    // `graph` has the nodes that run with the work, if it is one of them.
+    void judge_reads(const Work& work, std::span<const Work> graph = {});
     bool reads_undone(const Work& work);
-    void report_short(const ShortLaunch& launch, const Work& reader, const MemoryAccess& read) const;
-    bool reads_unwritten(const Work& work, const AccessRange& range) const;
-    void keep_if_short(const Work& work);
+    bool reads_unwritten(const Work& work, const AccessRange& range, std::span<const Work> graph);
+    void add_writes(const Work& work);
 
-    const Check& check_;
-    std::atomic<bool> has_short_ = false;
-    std::mutex mutex_;               // Guards the next.
-    std::deque<ShortLaunch> short_;  // The newest first.
-};
-
-// Compares work with earlier work: each copy and set, each launch that is dry-run, and those that the sampler adds.
-class BetweenLaunches : public Check {
-public:
-    explicit BetweenLaunches(const Check& check) : Check{check} {}
-
-    void on(const event::Transferred& transfer);
-    void on(const event::KernelAccepted& accepted);
-    void on(const event::ReplayAccepted& accepted);
-
-private:
-    void judge(const Work& work, bool is_site_due);
-    void judge_kernel(Work work, bool is_site_due);
-
-    StreamRaces races_{*this};
-    UnwrittenReads reads_{*this};
+    LogHistory& history_;
+    StreamRaces races_;
+    RecentDigests<13> settled_;  // Launches that can change nothing more about which bytes are written.
+    std::unordered_map<const void*, Graph> graphs_;
 };
 
 }  // namespace launchcheck

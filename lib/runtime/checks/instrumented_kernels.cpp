@@ -9,16 +9,10 @@
 #include "frameworks/python_launch.h"
 #include "instrument/findings.h"
 #include "model/catalogue.h"
+#include "runtime/log/log_reader.h"
 #include "runtime/pending_launches.h"
 
 namespace launchcheck {
-namespace {
-
-std::uint64_t serial_of(const StandIn& launched) {
-    return launched.last_argument[offsetof(ptx::TableHead, serial) / 8];
-}
-
-}  // namespace
 
 LoadedInstrumented::LoadedInstrumented(const Check& check, Original original, const LaunchFacts& first,
                                        CUdeviceptr flag)
@@ -98,17 +92,16 @@ std::vector<std::uint64_t> LoadedInstrumented::values_of(std::span<void* const> 
     return values;
 }
 
-LoadedInstrumented::Launching LoadedInstrumented::prepare(std::span<void* const> arguments) const {
-    const auto& state = check_.state;
-    return {ptx::table_for(instrumented_.plan, values_of(arguments),
-                           [&](std::uint64_t address) { return state.bounds_of(address); }),
-            state.tracer.here(original_.function)};
+LoadedInstrumented::Launching LoadedInstrumented::prepare(std::span<void* const> arguments, const Trace* trace) const {
+    const auto& memory = check_.state.memory();
+    const auto bounds_of = [&](std::uint64_t address) { return check_.state.bounds_of(address, memory); };
+    return {ptx::table_for(instrumented_.plan, values_of(arguments), bounds_of), trace};
 }
 
 std::vector<Extent> LoadedInstrumented::buffers_of(std::span<void* const> arguments) const {
     std::vector<Extent> buffers;
     for (const auto value : values_of(arguments)) {
-        if (const auto buffer = check_.state.bounds_of(value)) buffers.push_back(*buffer);
+        if (const auto buffer = check_.state.bounds_of(value, check_.state.memory())) buffers.push_back(*buffer);
     }
     return buffers;
 }
@@ -124,12 +117,17 @@ StandIn LoadedInstrumented::stand_in(Launching launching, std::vector<void*> arg
     return result;
 }
 
-void LoadedInstrumented::heed(const StandIn& launched, const GpuCheckHints& hints) {
+std::function<void(const GpuCheckHints&)> LoadedInstrumented::heed_for(const StandIn& launched) {
+    return std::bind_front(&LoadedInstrumented::heed, std::static_pointer_cast<LoadedInstrumented>(launched.owner),
+                           launched.last_argument[offsetof(ptx::TableHead, serial) / 8]);
+}
+
+void LoadedInstrumented::heed(std::uint64_t serial, const GpuCheckHints& hints) {
     allow_unused_reads(hints);
     if (!hints.has_bad_access && hints.overrun_fix.empty()) return;
     const std::scoped_lock lock{mutex_};
-    if (hints.has_bad_access) reader_.pass_over(serial_of(launched));
-    if (!hints.overrun_fix.empty()) overrun_fixes_[serial_of(launched)] = hints.overrun_fix;
+    if (hints.has_bad_access) reader_.pass_over(serial);
+    if (!hints.overrun_fix.empty()) overrun_fixes_[serial] = hints.overrun_fix;
     if (overrun_fixes_.size() > ptx::record_slots) overrun_fixes_.erase(overrun_fixes_.begin());
 }
 
@@ -185,10 +183,10 @@ std::shared_ptr<InstrumentedEntry> InstrumentedKernels::entry_for(const LaunchCa
     const LaunchContext current{*driver, call};
     auto* context = as_handle<CUcontext>(state.kernels.find(call.handle).value_or(Registration{}).context);
     if (!context) driver->current_context(&context);
-    auto python = identity.is_from_python ? python_launch(arguments_of(call, known.kernel)) : std::nullopt;
+    const auto python = identity.is_from_python ? python_launch() : std::nullopt;
+    auto given = python ? python->placed(arguments_of(call, known.kernel)) : GivenValues{};
     const auto entry = std::make_shared<InstrumentedEntry>(
-        call.handle, LoadedInstrumented::Original{function, context, record, identity,
-                                                  python.value_or(PythonLaunch{}).given.arrays});
+        call.handle, LoadedInstrumented::Original{function, context, record, identity, std::move(given.arrays)});
     const std::scoped_lock lock{mutex_};
     return entries_.try_emplace(function, entry).first->second;
 }
@@ -197,11 +195,13 @@ std::shared_ptr<InstrumentedEntry> InstrumentedKernels::entry_for(const LaunchCa
 // we hold up.
 bool InstrumentedKernels::becomes_idle(CUcontext context) {
     using namespace std::chrono_literals;
-    const auto now = check_.state.clock.now();
+    const auto now = check_.state.clock.tick();
+    check_.reader.catch_up();
     std::unique_lock lock{mutex_};
     const auto since = idle_since_[context];
     lock.unlock();
-    const auto wait = wait_until_idle(check_.state, context, has_waited_in_vain_ ? 0s : 3s, since);
+    const auto wait =
+        wait_until_idle(check_.state, check_.reader.history(), context, has_waited_in_vain_ ? 0s : 3s, since);
     has_waited_in_vain_ = wait.is_still_running;
     lock.lock();
     if (!wait.is_still_running && !check_.state.captures.any()) idle_since_[context] = now;
@@ -228,11 +228,17 @@ std::shared_ptr<LoadedInstrumented> InstrumentedKernels::instrumented_of(Instrum
         const LaunchContext current{*driver, {.context = context}};
         entry.instrumented = std::make_shared<LoadedInstrumented>(check_, entry.original, facts, flag_in(context));
         const std::scoped_lock all{mutex_};
+        check_.state.has_instrumented = true;
         loaded_.emplace_back(entry.original.function, entry.instrumented);
     } catch (const InputError& error) {
         entry.obstacle = error.what();
     }
     return entry.instrumented;
+}
+
+bool InstrumentedKernels::any() {
+    const std::scoped_lock lock{mutex_};
+    return !entries_.empty();
 }
 
 void InstrumentedKernels::report() {
@@ -247,6 +253,7 @@ void InstrumentedKernels::report() {
     due.reserve(loaded_.size());
     for (const auto& [function, instrumented] : loaded_) due.push_back(instrumented);
     lock.unlock();
+    check_.reader.catch_up();  // A dry run may have reported the same mistake.
     for (const auto& instrumented : due) instrumented->report();
 }
 

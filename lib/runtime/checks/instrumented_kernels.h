@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -44,12 +45,12 @@ public:
 
     KernelCoverage coverage() const;
 
-    // The bounds as they are now, and the call that this thread is in.
+    // The bounds as they are now, and the launch's call.
     struct Launching {
         ptx::Table table;
         const Trace* trace = nullptr;
     };
-    Launching prepare(std::span<void* const> arguments) const;
+    Launching prepare(std::span<void* const> arguments, const Trace* trace) const;
     void widen(Launching& launching, const Launching& other) const {
         ptx::widen(instrumented_.plan, launching.table, other.table);
     }
@@ -60,8 +61,8 @@ public:
     // `known` changes when the program sets the kernel's limits.
     StandIn stand_in(Launching launching, std::vector<void*> arguments, const KnownKernel* known);
 
-    // Takes what the dry run of that launch has found.
-    void heed(const StandIn& launched, const GpuCheckHints& hints);
+    // The function takes what the dry run of that launch has found.
+    static std::function<void(const GpuCheckHints&)> heed_for(const StandIn& launched);
 
     // The part of that which holds for all of the kernel's launches.
     void allow_unused_reads(const GpuCheckHints& hints);
@@ -73,6 +74,7 @@ private:
     // Throws InputError.
     void find_variables();
     void load();
+    void heed(std::uint64_t serial, const GpuCheckHints& hints);
     std::vector<std::uint64_t> values_of(std::span<void* const> arguments) const;
 
     const Check& check_;
@@ -126,6 +128,7 @@ public:
     // Null if it can have none, or not yet.
     std::shared_ptr<LoadedInstrumented> instrumented_of(InstrumentedEntry& entry, const LaunchFacts& facts);
 
+    bool any();
     // Has the instrumented kernels report that have written a record.
     void report();
 

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "model/symbol.h"
-#include "runtime/checks/dry_runs.h"
 #include "runtime/kernels/identity.h"
+#include "runtime/log/log_reader.h"
 
 namespace launchcheck {
 namespace {
@@ -56,6 +56,7 @@ void LimitCheck::on(const event::KernelAccepted& accepted) {
             "the driver would not describe a kernel or its GPU, so its launches went unchecked");
     if (!accepted.fresh || !breaks_a_rule(accepted.fresh->view())) return;
 
+    reader.catch_up();
     auto call = accepted.attempt.call;
     call.launch.graph_node = call.launch.graph_node || is_capturing(*state.gpus.driver(), call.stream);
     const auto facts = gather(state, call, FactDepth::everything);
@@ -93,7 +94,7 @@ void LimitCheck::on(const event::LaunchRefused& refused) const {
         }
     }
     if (!explains(judgement, error)) keep_only_warnings(judgement.findings);
-    if (facts) try_fixes(*this, judgement.findings, call, *facts);
+    if (facts) reader.try_fixes(judgement.findings, call, *facts);
     add_result(judgement.findings, error);
     reporter.report(judgement.findings);
     if (explains(judgement, error)) return;

@@ -7,6 +7,7 @@
 #include "driver/queries.h"
 #include "limits/occupancy.h"
 #include "model/symbol.h"
+#include "runtime/log/log_reader.h"
 
 namespace launchcheck {
 namespace {
@@ -118,7 +119,8 @@ void OtherDeviceCheck::on(const event::KernelAccepted& accepted) {
 
     // The program goes on with such a launch, perhaps millions of times, so it is judged once for each place.
     constexpr std::size_t most_remembered = 64;
-    const auto* trace = state.tracer.here(call.handle);
+    const auto* trace = accepted.attempt.trace;
+    reader.catch_up();
     if (!trace) return journal.add(judge_launch(ported, call.launch, nullptr));
     const std::scoped_lock lock{shared.mutex};
     auto& judged = shared.findings_elsewhere;

@@ -21,7 +21,7 @@ std::uint64_t largest_for(const KernelOrigin& origin, const Settings& settings) 
 // What is read of a kernel before any lock is taken, since it may need the GIL.
 struct Reading {
     KernelOrigin origin;
-    std::optional<PythonLaunch> python;
+    std::optional<PythonKernel> python;
     std::optional<KernelCode> code;  // Nothing if its image is not at hand, or nothing needs its code.
     std::string compiled_from;       // The file that a failed assert would name.
 };
@@ -50,7 +50,7 @@ void restore_lines(KernelCode& code, const OriginalSource& original) {
 
 Reading read_kernel(const Check& check, const KernelRecord& record) {
     const auto& kernel = record.kernel;
-    Reading reading{origin_of(kernel.symbol, &kernel), python_launch({})};
+    Reading reading{origin_of(kernel.symbol, &kernel), python_launch()};
     if (reading.python) reading.origin.source = reading.python->source;
     if (!check.settings.needs_code() || !kernel.image) return reading;
     const auto largest = largest_for(reading.origin, check.settings);
@@ -169,9 +169,9 @@ std::optional<std::string> provider_of(const KernelOrigin& origin, const Setting
     return is_claimed(origin, settings.own) ? std::nullopt : provider_of(origin);
 }
 
-std::optional<Gap> gap_for_pool(const State& state, const std::vector<Extent>& buffers) {
+std::optional<Gap> gap_for_pool(const MemoryMap& memory, const std::vector<Extent>& buffers) {
     for (const auto buffer : buffers) {
-        const auto allocation = buffer.is_tensor ? std::nullopt : state.memory.live_at(buffer.base);
+        const auto allocation = buffer.is_tensor ? std::nullopt : memory.live_at(buffer.base);
         if (!allocation || !allocation->trace) continue;
         if (const auto pool = pool_of(caller_of(*allocation->trace), allocation->size))
             return Gap{Reason::pool, {}, std::string{pool->framework}, std::string{pool->remedy}};
@@ -179,14 +179,8 @@ std::optional<Gap> gap_for_pool(const State& state, const std::vector<Extent>& b
     return std::nullopt;
 }
 
-void add_coverage(const Check& check, const KernelIdentity& identity, KernelCoverage entry,
-                  const KernelSamples* samples) {
+void add_coverage(const Check& check, const KernelIdentity& identity, KernelCoverage entry) {
     if (!identity.is_own) return;
-    const auto news =
-        samples ? check.sampler.news_of(samples->counter, check.state.logs.repeats_of(samples->counter), false)
-                : std::nullopt;
-    if (news) entry.launches = news->launches;
-    if (news) entry.launches_checked = news->launches_checked;
     entry.kernel = identity.name;
     entry.location = identity.code->location;
     check.journal.add_coverage(entry);

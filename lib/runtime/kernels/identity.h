@@ -22,10 +22,9 @@ KernelOrigin origin_of(const std::string& symbol, const LoadedKernel* kernel);
 std::optional<std::string> provider_of(const KernelOrigin& origin, const Settings& settings);
 
 // Nothing, unless a buffer is a block of a pool whose tensors we do not know.
-std::optional<Gap> gap_for_pool(const State& state, const std::vector<Extent>& buffers);
+std::optional<Gap> gap_for_pool(const MemoryMap& memory, const std::vector<Extent>& buffers);
 
-// Does nothing for a kernel that is not the user's own. With its samples, the entry takes along any news of its counts.
-void add_coverage(const Check& check, const KernelIdentity& identity, KernelCoverage entry,
-                  const KernelSamples* samples = nullptr);
+// Does nothing for a kernel that is not the user's own.
+void add_coverage(const Check& check, const KernelIdentity& identity, KernelCoverage entry);
 
 }  // namespace launchcheck

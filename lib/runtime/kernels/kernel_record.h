@@ -2,7 +2,6 @@
 #pragma once
 
 #include <atomic>
-#include <deque>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -22,19 +21,26 @@
 
 namespace launchcheck {
 
+// What a kernel's first launch has found out about its later ones.
+struct LaunchPolicy {
+    bool has_fast_path = false;  // No check needs to see each launch in its call.
+    bool is_dry_run = true;      // Or may be. Then all of its arguments are logged.
+    CallSampler* call_sampler = nullptr;
+
+    auto operator<=>(const LaunchPolicy&) const = default;
+};
+
 // What the fast path needs of a kernel on a GPU. The limits only decide whether a launch takes the slow path, so an
-// entry that is out of date costs time but never gives a wrong finding. Entries are never freed: launch logs point to
+// entry that is out of date costs time but never gives a wrong finding. Entries are never freed: the log points to
 // them.
 struct KnownKernel {
-    bool is_for_any_device = false;     // Its handle is a CUkernel, and `device` only the last on which it was seen.
-    bool starts_dependents = false;     // Or may. This is looked for only under --faults mark.
-    bool has_fast_path = false;         // No check needs to see each launch.
-    bool is_dry_run = true;             // Or may be. Then the fast path offers each new launch to the sampler.
-    std::uint16_t counter = 0;          // As in KernelSamples.
-    Envelope envelope;                  // The fast path reads its start, which lies beside the flags.
-    std::uint64_t data_parameters = 0;  // As in KernelSamples.
+    bool is_for_any_device = false;  // Its handle is a CUkernel, and `device` only the last on which it was seen.
+    bool starts_dependents = false;  // Or may. This is looked for only under --faults mark.
+    bool has_policy = false;
+    LaunchPolicy policy;
+    Envelope envelope;  // The fast path reads its start, which lies beside the policy.
     const Device* device = nullptr;
-    Kernel kernel;  // Without its name, so that other people's kernels with the same limits share one entry.
+    Kernel kernel;  // Without its name, so that kernels with the same limits share one entry.
 
     auto operator<=>(const KnownKernel&) const = default;
 };
@@ -91,6 +97,13 @@ struct KernelIdentity {
     bool is_dry_run() const { return code->program || (is_own && code->axis_use); }
 };
 
+// One end of a range of a kernel's footprint.
+struct KernelAccess {
+    std::string symbol;
+    std::string memory;
+    Sample sample;
+};
+
 // What a dry run has seen one launch touch. It also holds for each launch that differs only in where its buffers lie.
 struct CachedFootprint {
     struct Pointer {
@@ -101,6 +114,7 @@ struct CachedFootprint {
     Snapshot snapshot;
     std::vector<Pointer> pointers;
     Footprint footprint;
+    std::vector<KernelAccess> ends;  // Each range's lowest, and then its highest.
 };
 
 // The part of a kernel's record that GPUs of one compute capability share.
@@ -127,15 +141,19 @@ struct KernelRecord {
     const Device& device;
     ArchitectureRecord& of_architecture;
     std::atomic<const KnownKernel*> known = nullptr;
+    Lazy<CallSampler*> call_sampler;
+    std::atomic<bool> has_launch = false;  // Or a node.
+    std::atomic<bool> is_logged = false;   // By --verbose.
+
+    // These are for the log's reader alone.
     KernelSamples samples;
-    std::atomic<bool> is_accounted_for = false;  // In the coverage, as a kernel that is not dry-run.
-    std::atomic<bool> is_logged = false;         // By --verbose.
-    std::atomic<bool> has_note = false;          // A note is advice on the kernel's code, so one is enough.
-    std::atomic<int> searches_left = 8;  // For reads of unwritten memory. Each costs a dry run that follows all values.
+    bool is_accounted_for = false;  // In the coverage, as a kernel that is not dry-run.
+    bool has_note = false;          // A note is advice on the kernel's code, so one is enough.
+    int searches_left = 8;          // For reads of unwritten memory. Each costs a dry run that follows all values.
+    std::vector<std::shared_ptr<const CachedFootprint>> footprints;  // The newest first.
 
-    std::mutex mutex;                                               // Guards the next.
-    std::deque<std::shared_ptr<const CachedFootprint>> footprints;  // The newest first.
-
+    // Only for a kernel whose first launch has made its identity.
+    const KernelIdentity& identity() const { return *of_architecture.identity.if_made(); }
     // The kernel as its image has it for this GPU, if the image is at hand and can be read.
     const std::optional<Kernel>& declared() const;
     const std::optional<CodeTraits>& traits() const;

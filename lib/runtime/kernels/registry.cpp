@@ -20,6 +20,7 @@ void KernelRegistry::unbind(Handle handle, std::optional<Gone> gone) {
     if (const auto named = by_symbol_.find(symbol); named != by_symbol_.end() && named->second == handle)
         by_symbol_.erase(named);
     known_.erase(handle);
+    ++generation_;
     if (!gone) return;
     if (unloaded_.size() == most_unloaded) unloaded_.clear();
     // Only the name is kept, so that a copy of the image can go.
@@ -76,15 +77,13 @@ const KnownKernel* KernelRegistry::publish(Handle handle, KernelRecord& record, 
     return kept;
 }
 
-void KernelRegistry::enable_fast_path(Handle handle, KernelRecord& record, const KnownKernel& facts) {
-    auto fast = facts;
-    fast.has_fast_path = true;
-    fast.is_dry_run = record.samples.is_dry_run;
-    fast.data_parameters = record.samples.data_parameters;
-    fast.counter = record.samples.counter;
+void KernelRegistry::set_policy(Handle handle, KernelRecord& record, const KnownKernel& facts, LaunchPolicy policy) {
+    auto whole = facts;
+    whole.has_policy = true;
+    whole.policy = policy;
     const std::scoped_lock lock{mutex_};
     if (!stands_for(handle, record) || (known_.find(handle) != &facts && record.known != &facts)) return;
-    known_.set(handle, record.known = &*facts_.insert(std::move(fast)).first);
+    known_.set(handle, record.known = &*facts_.insert(std::move(whole)).first);
 }
 
 void KernelRegistry::loaded(Handle owner, std::shared_ptr<const Image> image, LoadSite site) {

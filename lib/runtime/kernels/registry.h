@@ -47,8 +47,10 @@ public:
     // Returns the facts' lasting copy. They become the handle's too, unless another thread has given that a new
     // meaning.
     const KnownKernel* publish(Handle handle, KernelRecord& record, KnownKernel facts);
-    // Lets the handle's good launches take the fast path, unless its facts are no longer `facts`.
-    void enable_fast_path(Handle handle, KernelRecord& record, const KnownKernel& facts);
+    // Adds the policy to the handle's facts, unless those are no longer `facts`.
+    void set_policy(Handle handle, KernelRecord& record, const KnownKernel& facts, LaunchPolicy policy);
+    // Changes whenever a handle loses its meaning. Takes no lock.
+    std::uint64_t generation() const { return generation_.load(std::memory_order_relaxed); }
 
     void loaded(Handle owner, std::shared_ptr<const Image> image, LoadSite site = {});
     void module_of_library(Handle module, Handle library, Handle context = nullptr);
@@ -111,6 +113,7 @@ private:
     void unbind(Handle handle, std::optional<Gone> gone);
 
     HandleTable<KnownKernel> known_;
+    std::atomic<std::uint64_t> generation_ = 0;
     mutable std::mutex mutex_;  // Guards the rest.
     std::set<KnownKernel> facts_;
     std::unordered_map<Handle, std::shared_ptr<Loaded>> by_owner_;

@@ -17,7 +17,7 @@ Tensor*& Tensors::recent_at(std::uint64_t base) {
     return recent_[base * Digest::factor >> (64 - slot_bits)];
 }
 
-[[gnu::hot]] void Tensors::move_to_map(std::size_t count) {
+void Tensors::move_to_map(std::size_t count) {
     for (const auto& tensor : std::span{young_}.first(count)) {
         auto*& recent = recent_at(tensor.base);
         if (recent && recent->base == tensor.base && recent->size >= tensor.size) {
@@ -31,7 +31,7 @@ Tensor*& Tensors::recent_at(std::uint64_t base) {
     young_count_ -= count;
 }
 
-[[gnu::hot]] Tensor Tensors::remove_from_map(std::uint64_t base) {
+Tensor Tensors::remove_from_map(std::uint64_t base) {
     auto* tensor = recent_at(base);
     if (!tensor || tensor->base != base) tensor = map_.holder_of(base);
     if (!tensor || tensor->base != base || std::exchange(tensor->is_freed, true)) return {base};
@@ -129,11 +129,6 @@ void MemoryMap::exported(std::uint64_t address) {
     if (auto* const holder = live_.holder_of(address)) holder->is_exported = true;
 }
 
-void MemoryMap::code_unloaded() {
-    const std::scoped_lock lock{mutex_};
-    add_to_digest(Digest::factor);
-}
-
 std::optional<Freeing> MemoryMap::freeing_of(const Allocation& allocation) const {
     const std::scoped_lock lock{mutex_};
     const auto found = std::ranges::find_if(freed_, [&](const Past& each) {
@@ -144,20 +139,14 @@ std::optional<Freeing> MemoryMap::freeing_of(const Allocation& allocation) const
 }
 
 std::shared_ptr<const RangeMap<Extent>> MemoryMap::all_bounds() const {
-    std::unique_lock lock{mutex_};
+    const std::scoped_lock lock{mutex_};
     if (copy_.second && copy_.first == digest()) return copy_.second;
-    auto bounds = tensors_.all_live();
-    for (const auto& each : live_.all()) {
-        if (!tensors_.has_any_in({each.base, each.size})) bounds.push_back(with_neighbours(each));
-    }
-    decltype(copy_) copy{digest(), nullptr};
-    lock.unlock();  // A framework's allocator may be waiting for it.
-
     const auto all = std::make_shared<RangeMap<Extent>>();
-    for (const auto each : bounds) all->insert(each);
-    copy.second = all;
-    const std::scoped_lock again{mutex_};
-    std::swap(copy, copy_);
+    for (const auto each : tensors_.all_live()) all->insert(each);
+    for (const auto& each : live_.all()) {
+        if (!tensors_.has_any_in({each.base, each.size})) all->insert(with_neighbours(each));
+    }
+    copy_ = {digest(), all};
     return all;
 }
 
@@ -232,11 +221,20 @@ bool MemoryMap::holds_tensors(Extent range) const {
     return tensors_.has_any_in(range);
 }
 
+std::optional<Extent> MemoryMap::graph_input_at(std::uint64_t address) const {
+    const auto buffer = bounds_of(address);
+    const std::scoped_lock lock{mutex_};
+    const auto* tensor = buffer ? tensors_.holder_of(address) : nullptr;
+    return tensor && tensor->is_of_capture ? std::nullopt : buffer;
+}
+
 std::optional<Allocation> MemoryMap::give_to_graph(std::uint64_t address, Moment moment) {
     const std::scoped_lock lock{mutex_};
     auto* const tensor = live_.holder_of(address) ? tensors_.holder_of(address) : nullptr;
     if (!tensor || tensor->is_of_capture || tensor->born > moment) return std::nullopt;
     tensor->is_in_graph = true;
+    graph_tensors_[graph_slot(tensor->base)] = true;
+    has_graph_tensors_ = true;
     return as_allocation(*tensor);
 }
 

@@ -1,13 +1,8 @@
 #pragma once
 
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <array>
 #include <atomic>
-#include <cerrno>
 #include <cstdint>
-#include <ctime>
 #include <deque>
 #include <memory>
 #include <mutex>
@@ -22,32 +17,6 @@
 
 namespace launchcheck {
 
-// For a lock that is taken very often and held briefly. It needs one atomic operation and no call, where a mutex needs
-// two of each.
-class SpinLock {
-public:
-    [[gnu::always_inline]] void lock() {
-        while (is_held_.exchange(true, std::memory_order_acquire)) [[unlikely]] wait();
-    }
-
-    [[gnu::always_inline]] void unlock() { is_held_.store(false, std::memory_order_release); }
-
-private:
-    // A real-time thread must sleep to let the holder run. libc's nanosleep would be a cancellation point.
-    [[gnu::cold, gnu::noinline]] void wait() const {
-        constexpr int most_looks = 2000;
-        for (int i = 0; i < most_looks; ++i) {
-            if (!is_held_.load(std::memory_order_relaxed)) return;
-        }
-        constexpr timespec a_moment{0, 1000};
-        const int saved_errno = errno;
-        syscall(SYS_nanosleep, &a_moment, nullptr);
-        errno = saved_errno;
-    }
-
-    std::atomic<bool> is_held_ = false;
-};
-
 struct Tensor {
     std::uint64_t base = 0;
     std::uint64_t size = 0;
@@ -60,10 +29,9 @@ struct Tensor {
     Extent extent() const { return {base, size, true}; }
 };
 
-// The tensors in frameworks' pools. A framework's own work leaves little of ours in the processor's caches, so a tensor
-// costs what it touches. Most tensors are freed within a few steps, and never leave a short list of the young. The
-// others go to a range map. A freed tensor keeps its entry there until another tensor overlaps it, since a pool hands
-// out the same blocks again.
+// The tensors in frameworks' pools. Most tensors are freed within a few steps, and never leave a short list of the
+// young. The others go to a range map. A freed tensor keeps its entry there until another tensor overlaps it, since a
+// pool hands out the same blocks again.
 class Tensors {
 public:
     void add(const Tensor& tensor) {
@@ -136,8 +104,8 @@ struct Freeing {
     std::optional<StreamKey> stream;  // If it happens in stream order.
 };
 
-// The live allocations with the tensors within them, and the latest that were freed. The map's lock is taken under a
-// framework's own, so nothing is called while it is held.
+// The live allocations with the tensors within them, and the latest that were freed. Nothing is called while the
+// map's lock is held.
 class MemoryMap {
 public:
     static constexpr std::size_t freed_kept = 4096;
@@ -156,8 +124,6 @@ public:
     // A hash of the live ranges. It is the same whenever they are, as in each iteration of a loop that allocates and
     // frees.
     std::uint64_t digest() const { return digest_.load(std::memory_order_relaxed); }
-    // Changes the digest for good, since a kernel's handle may now come back for other code.
-    void code_unloaded();
 
     // Nothing if it was not freed, or too long ago.
     std::optional<Freeing> freeing_of(const Allocation& allocation) const;
@@ -174,14 +140,14 @@ public:
     std::optional<Past> at(std::uint64_t address, Moment moment) const;
 
     // A tensor ends with its allocation at the latest.
-    [[gnu::always_inline]] void tensor_allocated(const Tensor& tensor) {
+    void tensor_allocated(const Tensor& tensor) {
         const std::scoped_lock lock{mutex_};
         tensors_.add(tensor);
         add_to_digest(range_digest(tensor));
     }
 
     // Returns what it was, with a size of 0 if it was not known.
-    [[gnu::always_inline]] Tensor tensor_freed(std::uint64_t base) {
+    Tensor tensor_freed(std::uint64_t base) {
         const std::scoped_lock lock{mutex_};
         const auto tensor = tensors_.remove(base);
         add_to_digest(-range_digest(tensor));
@@ -204,10 +170,19 @@ public:
     // Whether we are told of the tensors in this range.
     bool holds_tensors(Extent range) const;
 
+    // The buffer at an address, unless it is a tensor that a capture has made for itself.
+    std::optional<Extent> graph_input_at(std::uint64_t address) const;
+    // Takes no lock. It is also true of a few tensors that no graph points into.
+    [[gnu::always_inline]] bool may_be_in_graph(std::uint64_t base) const {
+        return has_graph_tensors_.load(std::memory_order_relaxed) &&
+               graph_tensors_[graph_slot(base)].load(std::memory_order_relaxed);
+    }
     // The live tensor that a graph's node has pointed into since that moment, unless it belongs to a capture.
     std::optional<Allocation> give_to_graph(std::uint64_t address, Moment moment);
 
 private:
+    static constexpr unsigned graph_slot_bits = 14;
+
     template <class Range>
     static std::uint64_t range_digest(const Range& range) {
         Digest digest;
@@ -217,6 +192,7 @@ private:
         return range.size == 0 ? 0 : digest.value;
     }
 
+    static std::size_t graph_slot(std::uint64_t base) { return base * Digest::factor >> (64 - graph_slot_bits); }
     void remove_tensors(Extent range);
     void keep_freed(const Allocation& allocation, const Freeing& freeing);
     // Erases the allocations in a range for which `ends` is true.
@@ -226,8 +202,11 @@ private:
     // Under the lock, which spares an atomic addition.
     void add_to_digest(std::uint64_t change) { digest_.store(digest() + change, std::memory_order_relaxed); }
 
-    // The lock guards all members but the atomic ones. These three are all that a tensor touches, so they lie together.
-    alignas(64) mutable SpinLock mutex_;
+    // The program's threads read these two at each free, so they lie apart from what the log's reader writes.
+    alignas(64) std::atomic<bool> has_graph_tensors_ = false;
+    std::array<std::atomic<bool>, 1 << graph_slot_bits> graph_tensors_{};
+
+    alignas(64) mutable std::mutex mutex_;  // Guards all members but the atomic ones.
     std::atomic<std::uint64_t> digest_ = 0;
     mutable Tensors tensors_;
 

@@ -21,7 +21,7 @@
 #include "model/arguments.h"
 #include "model/call_facts.h"
 #include "runtime/kernels/kernel_record.h"
-#include "runtime/launch_log.h"
+#include "runtime/log/records.h"
 #include "runtime/memory/memory_map.h"
 #include "runtime/streams/streams.h"
 

@@ -34,16 +34,13 @@ bool StreamOrder::Past::holds(const Timeline& timeline, Moment moment) const {
                                [&](const auto& each) { return each.first == &timeline && moment < each.second; });
 }
 
-// Work on the legacy stream waits for all blocking streams, and they wait for it. A launch on the fast path only
-// leaves word of that with the clock.
+// Work on the legacy stream waits for all blocking streams, and they wait for it.
 StreamOrder::Timeline& StreamOrder::enter(StreamKey stream, Moment now) {
-    if (clock_.take_launch(true) || stream.is_legacy()) {
+    if (stream.is_legacy()) {
         legacy_.past.add(blocking_waits_);
         legacy_.past.of_blocking = now;
+        return legacy_;
     }
-    if (stream.is_legacy()) return legacy_;
-    has_several_.store(true, std::memory_order_relaxed);
-    calm_transfers_ = 0;
     auto& timeline = timelines_[stream];
     if (timeline.is_blocking) {
         timeline.past.add(legacy_.past);
@@ -58,10 +55,9 @@ const StreamOrder::Timeline* StreamOrder::find(StreamKey stream) const {
     return found == timelines_.end() ? nullptr : &found->second;
 }
 
-// Null for one that a graph, a launch or another process has recorded, or another thread since the wait began.
-const StreamOrder::Past* StreamOrder::past_of(Handle event, Moment began) const {
+const StreamOrder::Recorded* StreamOrder::recorded(Handle event, Moment began) const {
     const auto found = events_.find(event);
-    return found == events_.end() || found->second.at > began ? nullptr : &found->second.past;
+    return found == events_.end() || found->second.at > began ? nullptr : &found->second;
 }
 
 void StreamOrder::add_wait(Timeline& timeline, const Past& awaited) {
@@ -70,109 +66,131 @@ void StreamOrder::add_wait(Timeline& timeline, const Past& awaited) {
 }
 
 // A wait that we did not follow may have been for any work.
-void StreamOrder::learn(const Past& done) {
-    raise_to(host_.of_all, done.unseen_wait > idle_ ? clock_.tick() : done.of_all);
+void StreamOrder::learn(const Past& done, Moment now) {
+    raise_to(host_.of_all, done.unseen_wait > idle_ ? now + 1 : done.of_all);
     raise_to(host_.of_blocking, done.of_blocking);
     for (const auto& [timeline, until] : done.of_timelines) raise_to(timeline->reached, until);
 }
 
-void StreamOrder::created(StreamKey stream, bool is_blocking) {
-    const std::scoped_lock lock{mutex_};
-    has_several_.store(true, std::memory_order_relaxed);
-    calm_transfers_ = 0;
-    timelines_[stream] = {is_blocking, clock_.tick()};
+void StreamOrder::finish(Position until) {
+    auto& lives = timelines_[until.stream].lives;
+    if (lives.empty()) lives.push_back({until.stream.context});
+    const auto later = std::ranges::upper_bound(lives, until.moment, {}, &Life::born);
+    if (later != lives.begin()) raise_to(std::prev(later)->finished, until.moment);
 }
 
-Position StreamOrder::work_on(StreamKey stream) {
-    const std::scoped_lock lock{mutex_};
-    const auto now = clock_.tick();
-    enter(stream, now);
-    return {stream, now};
+void StreamOrder::create(const Ordering& call, Moment now) {
+    constexpr std::size_t most_lives = 256;
+    auto& timeline = timelines_[call.stream];
+    timeline = {call.kind == Ordering::Kind::blocking_stream_created, now, {}, std::move(timeline.lives)};
+    if (timeline.lives.size() == most_lives) timeline.lives.erase(timeline.lives.begin());
+    timeline.lives.push_back({call.object, now});
 }
 
-bool StreamOrder::is_calm_at_transfer() {
-    constexpr std::uint64_t enough = 256;
-    const std::scoped_lock lock{mutex_};
-    if (clock_.take_launch(false)) calm_transfers_ = 0;
-    return ++calm_transfers_ > enough;
-}
-
-void StreamOrder::event_recorded(Handle event, StreamKey stream) {
-    const std::scoped_lock lock{mutex_};
-    auto& [at, past] = events_[event];
-    at = clock_.tick();
-    auto& timeline = enter(stream, at);
+void StreamOrder::record(const Ordering& call, Moment now) {
+    auto& timeline = enter(call.stream, now);
+    auto& [sure, at, past] = events_[call.object];
+    sure = {call.stream, call.began};
+    at = now;
     past = timeline.past;
-    past.add(timeline, at);
+    past.add(timeline, now);
 }
 
-void StreamOrder::event_forgotten(Handle event) {
-    const std::scoped_lock lock{mutex_};
-    events_.erase(event);
-}
-
-void StreamOrder::events_forgotten() {
-    const std::scoped_lock lock{mutex_};
-    events_ = {};
-}
-
-void StreamOrder::waits_for(StreamKey stream, Handle event) {
-    const std::scoped_lock lock{mutex_};
-    const auto now = clock_.tick();
-    auto& timeline = enter(stream, now);
-    const Past anything{.of_all = now};
-    const auto* awaited = past_of(event, now);
-    add_wait(timeline, awaited ? *awaited : anything);
-}
-
-// This comes after the use's own work has been given to the stream.
-void StreamOrder::object_used(Handle object, StreamKey stream) {
-    const std::scoped_lock lock{mutex_};
-    const auto now = clock_.tick();
-    auto& timeline = enter(stream, now);
-    auto& last_use = last_uses_[object];
+// This comes after the use's own work has been given to the stream, which may have the same moment.
+void StreamOrder::use_object(const Ordering& call, Moment now) {
+    auto& timeline = enter(call.stream, now);
+    auto& last_use = last_uses_[call.object];
     add_wait(timeline, last_use);
     last_use = timeline.past;
-    last_use.add(timeline, now);
+    last_use.add(timeline, now + 1);
 }
 
-void StreamOrder::object_ended(Handle object) {
-    const std::scoped_lock lock{mutex_};
-    last_uses_.erase(object);
-}
-
-void StreamOrder::waits_unseen(StreamKey stream) {
-    const std::scoped_lock lock{mutex_};
-    const auto now = clock_.tick();
-    add_wait(enter(stream, now), {.unseen_wait = now});
-}
-
-void StreamOrder::stream_reached(StreamKey stream, Moment began) {
-    const std::scoped_lock lock{mutex_};
-    auto& timeline = enter(stream, clock_.tick());
-    learn(timeline.past);
-    raise_to(timeline.reached, began);
-    if (timeline.past.unseen_wait < began) timeline.past.unseen_wait = 0;
-}
-
-void StreamOrder::event_reached(Handle event, Moment began) {
-    const std::scoped_lock lock{mutex_};
-    const auto* done = past_of(event, began);
-    done ? learn(*done) : raise_to(host_.of_all, clock_.tick());
-}
-
-void StreamOrder::all_reached(Moment began, bool is_every_context) {
-    const std::scoped_lock lock{mutex_};
-    raise_to(host_.of_all, began);
-    if (is_every_context) raise_to(idle_, began);
-}
-
-void StreamOrder::stream_signals(StreamKey stream) {
-    const std::scoped_lock lock{mutex_};
-    const auto now = clock_.tick();
+// So may this.
+void StreamOrder::signal(StreamKey stream, Moment now) {
     auto& timeline = enter(stream, now);
-    learn(timeline.past);
-    timeline.reached = now;
+    learn(timeline.past, now);
+    raise_to(timeline.reached, now + 1);
+}
+
+void StreamOrder::await_stream(const Ordering& call, Moment now) {
+    finish({call.stream, call.began});
+    auto& timeline = enter(call.stream, now);
+    learn(timeline.past, now);
+    raise_to(timeline.reached, call.began);
+    if (timeline.past.unseen_wait < call.began) timeline.past.unseen_wait = 0;
+}
+
+void StreamOrder::await_event(const Ordering& call, Moment now) {
+    const auto* event = recorded(call.object, call.began);
+    if (!event) return raise_to(host_.of_all, now);
+    finish(event->sure);
+    learn(event->past, now);
+}
+
+void StreamOrder::add_work(Position work) {
+    const std::scoped_lock lock{mutex_};
+    const auto* timeline = &enter(work.stream, work.moment);
+    if (!first_with_work_) first_with_work_ = timeline;
+    if (timeline != first_with_work_) has_several_ = true;
+}
+
+void StreamOrder::add(const Ordering& call, Moment now) {
+    using enum Ordering::Kind;
+    const std::scoped_lock lock{mutex_};
+    switch (call.kind) {
+        case blocking_stream_created:
+        case other_stream_created:
+            return create(call, now);
+        case event_recorded:
+            return record(call, now);
+        case event_forgotten:
+            events_.erase(call.object);
+            return;
+        case events_forgotten:
+            events_ = {};
+            return;
+        case waits_for_event: {
+            const auto* event = recorded(call.object, now);
+            const Past anything{.of_all = now};
+            return add_wait(enter(call.stream, now), event ? event->past : anything);
+        }
+        case object_used:
+            return use_object(call, now);
+        case object_ended:
+            last_uses_.erase(call.object);
+            return;
+        case signals:
+            return signal(call.stream, now);
+        case signals_or_waits:
+            signal(call.stream, now);
+            return add_wait(enter(call.stream, now), {.unseen_wait = now});
+        case all_streams_wait:
+            return raise_to(host_.of_all, call.began);
+        case stream_awaited:
+            return await_stream(call, now);
+        case event_awaited:
+            return await_event(call, now);
+        case only_context_awaited:
+            raise_to(idle_, call.began);
+            [[fallthrough]];
+        case context_awaited:
+            raise_to(contexts_finished_[call.object], call.began);
+            return raise_to(host_.of_all, call.began);
+        case stream_seen_idle:
+            return finish({call.stream, call.began});
+    }
+}
+
+bool StreamOrder::is_finished(Position work) const {
+    const std::scoped_lock lock{mutex_};
+    Life life{work.stream.context};
+    if (const auto found = timelines_.find(work.stream); found != timelines_.end() && !found->second.lives.empty()) {
+        const auto& lives = found->second.lives;
+        const auto later = std::ranges::upper_bound(lives, work.moment, {}, &Life::born);
+        life = later == lives.begin() ? Life{lives.front().context} : *std::prev(later);
+    }
+    const auto context = contexts_finished_.find(life.context);
+    return work.moment < life.finished || (context != contexts_finished_.end() && work.moment < context->second);
 }
 
 bool StreamOrder::is_followed(StreamKey stream) const {

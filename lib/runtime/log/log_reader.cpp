@@ -1,0 +1,326 @@
+#include "runtime/log/log_reader.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <ctime>
+#include <utility>
+
+#include "runtime/kernels/identity.h"
+#include "runtime/pending_launches.h"
+
+namespace launchcheck {
+namespace {
+
+Sampler::Mode sampling_for(const Settings& settings) {
+    if (settings.dry_runs == DryRuns::all) return Sampler::Mode::all;
+    return settings.gate.require_checked ? Sampler::Mode::thorough : Sampler::Mode::usual;
+}
+
+// A synchronous call waits unless it stays on the GPU, and even then under SYNC_MEMOPS. A context may have that flag,
+// and so may memory that was exported. Any copy to pageable memory waits. And the host may poll a few bytes of its
+// pinned memory, as a flag.
+bool may_tell_host(const State& state, const MemoryMap& memory, const record::Transfer& transfer) {
+    const auto is_on_gpu = [](const auto& allocation) { return allocation && !allocation->is_in_reach_of_host(); };
+    const auto makes_it_wait = [&](const auto& allocation) {
+        return !is_on_gpu(allocation) || allocation->is_exported;
+    };
+    const auto target = memory.live_at(transfer.to->base);
+    if (!is_on_gpu(target)) return transfer.is_synchronous || transfer.to->size <= sizeof(std::uint64_t) || !target;
+    return transfer.is_synchronous && (state.has_synchronous_context || makes_it_wait(target) ||
+                                       (transfer.from && makes_it_wait(memory.live_at(*transfer.from))));
+}
+
+}  // namespace
+
+LogReader::LogReader(const Check& check, State& state)
+    : check_{check},
+      state_{state},
+      // Other people's kernels have many numbers that look like pointers, and to ask the driver takes its lock.
+      sampler_{sampling_for(check.settings),
+               [this](std::uint64_t pointer, bool is_own) {
+                   return is_own ? state_.bounds_of(pointer, history_.memory) : history_.memory.bounds_of(pointer);
+               },
+               check.journal.counts()} {
+    if (check.settings.on_error != OnError::carry_on) check_in_line();
+}
+
+template <class Action>
+void LogReader::after_reading(const Action& action) {
+    const auto self = std::this_thread::get_id();
+    if (reading_thread_ == self) return;
+    const std::scoped_lock lock{mutex_};
+    reading_thread_ = self;
+    const std::unique_ptr<LogReader, void (*)(LogReader*)> on_return{
+        this, [](LogReader* reader) { reader->reading_thread_ = std::thread::id{}; }};
+    state_.memory();
+    state_.log.read(Reader::checks, [this](const record::Head& head) { read(head); });
+    check_.journal.counts().work_checked += std::exchange(work_read_, 0);
+    action();
+}
+
+void LogReader::catch_up() {
+    after_reading([] {});
+}
+
+void LogReader::make_room(ThreadLog& log) {
+    while (!log.renew()) catch_up();
+    wake();
+}
+
+void LogReader::check_in_line() {
+    if (!is_in_line_.exchange(true)) ++state_.slow_path_holds;
+}
+
+// A fault in the work that still runs would be lost, or laid on the next test.
+void LogReader::pause(event::Pausing& pausing, bool is_end) {
+    const auto began = state_.clock.tick();
+    catch_up();
+    const auto wait = wait_until_idle(state_, history_, pausing.context, std::chrono::seconds{1});
+    pausing.fault = wait.fault;
+    pausing.is_still_running = wait.is_still_running;
+    after_reading([&] {
+        for (const auto stream : wait.finished)
+            history_.order.add({Ordering::Kind::stream_seen_idle, stream, nullptr, began}, began);
+        dry_runs_.deliver_all(is_end);
+        // The GPU's findings are read next. A fault, or the blind spot for kernels that still run, says the rest.
+        if (!pausing.context) instrumented_.clear();
+        host_has_waited();
+    });
+}
+
+void LogReader::run_held_launches() {
+    after_reading([&] { sampler_.run_held(true); });
+}
+
+void LogReader::try_fixes(std::vector<Finding>& findings, const LaunchCall& call, const FreshFacts& facts) {
+    const auto& passing = facts.passing;
+    const bool has_arguments = passing && !passing->null_in_list && (passing->in_list || passing->packed_bytes);
+    if (check_.settings.dry_runs == DryRuns::off || !facts.record || !has_arguments || findings.empty()) return;
+    const auto& identity = identity_of(check_, *facts.record);
+    if (identity.obstacle) return;
+    const auto arguments = arguments_of(call, facts.kernel);
+    const auto python = identity.is_from_python ? python_launch() : std::nullopt;
+    after_reading(
+        [&] { dry_runs_.try_fixes(findings, facts, arguments, python ? python->placed(arguments) : GivenValues{}); });
+}
+
+void LogReader::finish() {
+    check_in_line();
+    after_reading([&] { dry_runs_.deliver_all(true); });
+    check_.journal.counts().has_finished = 1;
+    has_finished_ = true;
+}
+
+void LogReader::wake() {
+    if (news_.exchange(1) == 0) syscall(SYS_futex, &news_, FUTEX_WAKE_PRIVATE, 1);
+}
+
+void LogReader::wait_for_news(std::chrono::milliseconds timeout) {
+    const timespec time{0, std::chrono::nanoseconds{timeout}.count()};
+    syscall(SYS_futex, &news_, FUTEX_WAIT_PRIVATE, 0, &time);
+    news_ = 0;
+}
+
+// --on-error must stop the thread that made the call, so this thread then takes no record.
+void LogReader::read_in_background(bool publishes_counts) {
+    if (is_asked_to_finish_ && !has_finished_) return finish();
+    if (!is_in_line()) catch_up();
+    if (!publishes_counts) return;
+    const std::scoped_lock lock{mutex_};
+    dry_runs_.publish_counts(false);
+}
+
+void LogReader::finish_in_background() noexcept {
+    constexpr timespec a_millisecond{0, 1000000};
+    constexpr int most_waits = 3000;  // The longest dry run takes about a second.
+    if (reading_thread_ == std::this_thread::get_id()) return;
+    is_asked_to_finish_ = true;
+    wake();
+    for (auto [waits, progress] = std::pair{0, records_read_.load()}; !has_finished_ && waits < most_waits; ++waits) {
+        syscall(SYS_nanosleep, &a_millisecond, nullptr);
+        if (std::exchange(progress, records_read_) != progress) waits = 0;
+    }
+}
+
+void LogReader::read(const record::Head& head) noexcept {
+    records_read_.store(records_read_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+    const auto attempt = [&](const auto& step) {
+        try {
+            step();
+        } catch (const std::exception& error) {
+            note_skipped_check(state_, check_.journal, error.what());
+        }
+    };
+    // The checks of a free still need the allocation. Some records say nothing but what becomes of memory.
+    attempt([&] {
+        head.visit([&](const auto& record) {
+            if constexpr (requires { this->on(record, head.moment); }) on(record, head.moment);
+        });
+    });
+    attempt([&] { record::apply(head, history_.memory); });
+}
+
+// While there was one stream no launch could race, and so none was put into the map of accesses.
+void LogReader::add_work(Position at) {
+    const bool had_several = history_.order.has_several();
+    history_.order.add_work(at);
+    if (had_several || !history_.order.has_several()) return;
+    std::vector<RecentLaunch> running;
+    history_.launches.newest_first([&](const RecentLaunch& each) {
+        if (!history_.order.is_done(each.at)) running.push_back(each);
+        return true;
+    });
+    for (const auto& each : running | std::views::reverse) {
+        Work work{.at = each.at, .trace = each.trace, .known = each.known, .launch = each.launch};
+        if (!each.known) hazards_.compare_replay(each.handle, each.at, each.trace);
+        if (each.known && describe(work, each.handle, each.arguments)) hazards_.compare_launch(work);
+    }
+}
+
+std::shared_ptr<KernelRecord> LogReader::record_of(const void* handle, const KnownKernel& known, StreamKey stream) {
+    const auto if_launched = [&](const Device* device) {
+        const auto record = device ? state_.kernels.record_of(handle, *device) : nullptr;
+        return record && record->of_architecture.identity.if_made() ? record : nullptr;
+    };
+    // The fast path does not ask on which GPU a CUkernel runs.
+    if (known.is_for_any_device && !state_.contexts.only()) {
+        const auto index = state_.contexts.facts(state_.streams.context_of(stream)).value_or(ContextFacts{}).device;
+        if (auto record = if_launched(index ? state_.gpus.device_at(*index) : nullptr)) return record;
+        return if_launched(known.device);
+    }
+    if (const auto generation = state_.kernels.generation();
+        std::exchange(kernels_generation_, generation) != generation)
+        kernels_.clear();
+    auto& kernel = kernels_[handle];
+    if (kernel.known != &known || !kernel.record) kernel = {&known, if_launched(known.device)};
+    return kernel.record;
+}
+
+bool LogReader::describe(Work& work, const void* handle, std::string_view arguments) {
+    work.record = work.known->device ? record_of(handle, *work.known, work.at.stream) : nullptr;
+    auto& [layout, bytes] = work.arguments;
+    const auto& parameters = work.known->kernel.parameters;
+    layout.clear();
+    if (parameters) layout = *parameters;
+    bytes = arguments;
+    std::size_t end = 0;
+    for (const auto [offset, size] : layout) {
+        if (end < offset && end < bytes.size())
+            std::fill_n(&bytes[end], std::min<std::size_t>(offset, bytes.size()) - end, 0);
+        end = std::size_t{offset} + size;
+    }
+    return work.record != nullptr;
+}
+
+void LogReader::on(const record::Launch& launch, Moment now) {
+    static const KnownKernel undescribed;
+    const std::unique_ptr<LaunchDetails> details{launch.details};
+    const bool is_node = details && details->is_node;
+    ++work_read_;
+    auto& work = work_;
+    work.at = {launch.stream, now};
+    work.trace = launch.trace;
+    work.known = launch.known ? launch.known : &undescribed;
+    work.launch = launch.shape;
+    work.details = details.get();
+    if (!is_node) add_work(work.at);
+    const bool is_known =
+        describe(work, launch.handle, {reinterpret_cast<const char*>(&launch + 1), launch.argument_bytes});
+    if (work.known->policy.is_dry_run) {
+        work.digest = shape_digest(launch.handle, work.launch, history_.memory.digest() + state_.kernels.generation());
+        work.digest.add(work.arguments.bytes);
+    }
+    if (!is_node) {
+        history_.launches.add([&](RecentLaunch& entry) {
+            entry = {launch.handle,
+                     work.known,
+                     work.at,
+                     work.launch,
+                     work.trace,
+                     details ? details->marker : Marker{},
+                     std::move(entry.arguments)};
+            entry.arguments.assign(work.arguments.bytes, 0, ThreadLog::usual_argument_bytes);
+        });
+        if (details && details->is_instrumented) note_instrumented(work.at);
+    }
+    if (is_known) dry_runs_.on_launch(work);
+    if (is_node) return;
+    if (!is_known) return hazards_.on_unknown_work(work.at);
+    hazards_.on_launch(work);
+}
+
+void LogReader::on(const record::Replay& replay, Moment now) {
+    using enum Ordering::Kind;
+    ++work_read_;
+    if (replay.changed_on) {
+        dry_runs_.on_first_replay(replay.executable);
+        hazards_.graph_changed(replay.executable, *replay.changed_on);
+    }
+    if (replay.is_captured) return;
+    const Position at{replay.stream, now};
+    add_work(at);
+    history_.order.add({object_used, at.stream, replay.executable}, now);
+    history_.launches.add([&](RecentLaunch& entry) {
+        entry = {replay.executable, nullptr, at, {}, replay.trace, replay.marker, std::exchange(copied_to_, {})};
+    });
+    if (replay.is_instrumented) note_instrumented(at);
+    const auto others = state_.executables.other_nodes_of(replay.executable);
+    if (!others.signal) return hazards_.on_replay(replay.executable, at, replay.trace, others.write);
+    history_.order.add({signals_or_waits, at.stream}, now);
+    history_.order.add({events_forgotten}, now);
+    hazards_.on_unknown_work(at);
+}
+
+// The checks must see the transfer before its end orders anything.
+void LogReader::on(const record::Transfer& transfer, Moment now) {
+    ++work_read_;
+    if (transfer.to && transfer.to->size == 0) return;
+    const Position at{transfer.stream, now};
+    add_work(at);
+    hazards_.on_transfer(transfer, at);
+    if (copied_to_.size() == ThreadLog::usual_argument_bytes) copied_to_.erase(0, sizeof transfer.to->base);
+    if (transfer.to) copied_to_.append(reinterpret_cast<const char*>(&transfer.to->base), sizeof transfer.to->base);
+    if (!transfer.to || may_tell_host(state_, history_.memory, transfer))
+        history_.order.add({Ordering::Kind::signals, at.stream}, now);
+}
+
+void LogReader::on(const Ordering& call, Moment now) {
+    history_.order.add(call, now);
+    if (call.kind == Ordering::Kind::object_ended) hazards_.graph_ended(call.object);
+    if (call.is_hosts_wait()) host_has_waited();
+}
+
+void LogReader::on(const record::Allocated& allocated, Moment now) {
+    const auto& allocation = allocated.allocation;
+    if (allocation.kind == Allocation::Kind::pooled) add_work({allocated.stream, now});
+    history_.accesses.allocated({allocation.base, allocation.size}, now);
+}
+
+// A free that is not in stream order waits for the whole GPU.
+void LogReader::on(const record::Freed& freed, Moment now) {
+    if (freed.stream) return add_work({*freed.stream, now});
+    history_.order.add({.kind = Ordering::Kind::all_streams_wait, .began = freed.began}, now);
+    host_has_waited();
+}
+
+void LogReader::on(const record::ContextEnded& ended, Moment now) {
+    history_.order.add({Ordering::Kind::context_awaited, {}, ended.context, now}, now);
+}
+
+void LogReader::note_instrumented(Position at) {
+    instrumented_[at.stream] = at.moment;
+    check_.journal.counts().unread_gpu_findings.store(1, std::memory_order_relaxed);
+}
+
+// The wait's own thread has read what the GPU had found by then.
+void LogReader::host_has_waited() {
+    sampler_.run_held(false);
+    if (!check_.settings.gpu_checks) return;
+    std::erase_if(instrumented_, [&](const auto& each) { return history_.order.is_done({each.first, each.second}); });
+    if (instrumented_.empty()) check_.journal.counts().unread_gpu_findings = 0;
+}
+
+}  // namespace launchcheck
