@@ -8,6 +8,7 @@
 #include <atomic>
 #include <bit>
 #include <cstring>
+#include <span>
 #include <utility>
 
 #include "model/digest.h"
@@ -70,7 +71,6 @@ void append_utf8(std::string& text, std::uint32_t point) {
     for (int i = trailing - 1; i >= 0; --i) text += static_cast<char>(0x80 | (point >> (6 * i) & 0x3f));
 }
 
-constinit std::atomic<std::uint64_t> code_generation = 1;
 constinit std::array<std::atomic<std::uint64_t>, 1024> watched_codes{};  // A bit for each hash of an address.
 constinit std::atomic<void (*)(void*)> real_free_code;
 
@@ -182,14 +182,23 @@ Python::Walker::Walker(const Python& python)
       frame_code_{python.layout_->frame_code},
       frame_instruction_{python.layout_->frame_instruction} {}
 
-[[gnu::hot]] std::uint64_t Python::Walker::hash() const {
-    const auto* frame = this_thread_ ? frame_of(this_thread_(), thread_frame_, inner_frame_) : nullptr;
-    Digest digest;
-    // Up to every second frame is an entry from C.
-    for (auto left = 2 * max_frames; frame && left > 0; frame = pointer_at(frame, frame_previous_), --left) {
-        const auto code = reinterpret_cast<std::uintptr_t>(pointer_at(frame, frame_code_));
-        digest.add(std::rotl(code, 32) + reinterpret_cast<std::uintptr_t>(pointer_at(frame, frame_instruction_)));
+// Each frame points to the next, so the processor would fetch them one by one. Most lie where they lay in the last
+// walk, and are fetched all at once.
+[[gnu::hot]] std::uint64_t Python::Walker::hash_of(Object thread) {
+    const auto [previous, code, instruction] = std::array{frame_previous_, frame_code_, frame_instruction_};
+    for (const auto* frame : std::span{frames_}.first(depth_)) {
+        __builtin_prefetch(frame + previous);
+        __builtin_prefetch(frame + instruction);
     }
+    Digest digest;
+    std::uint16_t depth = 0;
+    for (const auto* frame = frame_of(thread, thread_frame_, inner_frame_); frame && depth < frames_.size();
+         frame = pointer_at(frame, previous)) {
+        frames_[depth++] = frame;
+        digest.add(std::rotl(reinterpret_cast<std::uintptr_t>(pointer_at(frame, code)), 32) +
+                   reinterpret_cast<std::uintptr_t>(pointer_at(frame, instruction)));
+    }
+    depth_ = depth;
     return digest.value;
 }
 
@@ -207,12 +216,10 @@ void Python::watch_frames() const {
     }
 }
 
-[[gnu::hot]] std::uint64_t Python::generation() { return code_generation.load(std::memory_order_acquire); }
-
 // In this order, a thread that sees the new generation sets its bits after they were cleared.
 void Python::end_generation() {
     for (auto& word : watched_codes) word.store(0, std::memory_order_relaxed);
-    ++code_generation;
+    ++generation_;
 }
 
 std::uint64_t Python::fingerprint() const {

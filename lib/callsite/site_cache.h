@@ -1,24 +1,43 @@
 // Knows the trace of each of one thread's launches and copies again, with no lock and no unwinding.
 //
-// A call's key is a hash of its kernel, its depth on the native stack and where each Python frame stands. Where native
-// frames tell the user's line, their return addresses are compared too. A call that is not found is asked of the
-// Tracer, which keeps the traces of all threads.
+// A call's key is a hash of its kernel and of where each Python frame stands, or with no Python of its depth on the
+// stack. Where native frames tell the user's line, their return addresses are compared too. A call that is not found is
+// asked of the Tracer, which keeps the traces of all threads.
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <vector>
 
 #include "callsite/tracer.h"
+#include "model/digest.h"
 
 namespace launchcheck {
 
 class SiteCache {
 public:
     // `kind` and `depth` are as for the Tracer. This also starts to fetch the key's entry into the processor's cache.
-    std::uint64_t key_of(const void* kind, std::uintptr_t depth) const;
-    // Nothing if the call is new. The trace is null if there was no room for it.
-    std::optional<const Trace*> find(std::uint64_t key) const;
+    [[gnu::always_inline]] std::uint64_t key_of(const void* kind, std::uintptr_t depth) {
+        if (generation_ != Python::generation()) [[unlikely]]
+            return stale_key;
+        const auto python = walker_.hash() + (stack_on_loan.load(std::memory_order_relaxed) ? borrowed_hash() : 0);
+        Digest digest{python != 0 ? python : depth};
+        digest.add(reinterpret_cast<std::uintptr_t>(kind));
+        const auto key = (digest.value | 2 * stale_key) & ~compares_returns;
+        __builtin_prefetch(&entries_[index_of(key)]);
+        return key;
+    }
+
+    // False if the call is new. The trace is null if there was no room for it.
+    [[gnu::always_inline]] bool find(std::uint64_t key, std::uintptr_t depth, const Trace*& trace) const {
+        for (auto index = index_of(key); entries_[index].key != 0; index = (index + 1) & mask_) {
+            const auto [its_key, known] = entries_[index];
+            if (its_key != key && (its_key != (key | compares_returns) || !known->is_on_stack(depth))) continue;
+            trace = known ? &known->trace : nullptr;
+            return true;
+        }
+        return false;
+    }
+
     const Trace* add(Tracer& tracer, const void* kind, std::uintptr_t depth);
 
 private:
@@ -27,14 +46,16 @@ private:
         const Tracer::Known* known = nullptr;
     };
 
-    static constexpr std::size_t first_size = 256;
+    static constexpr std::uint64_t compares_returns = 1;
+    static constexpr std::uint64_t stale_key = 2;  // No entry has it.
 
-    std::size_t index_of(std::uint64_t key) const { return key >> 40 & (entries_.size() - 1); }
+    std::size_t index_of(std::uint64_t key) const { return key >> 40 & mask_; }
     void insert(Entry entry);
 
     std::uint64_t generation_ = 0;  // Python's, as long as the entries and the walker hold.
+    std::size_t mask_ = 255;
+    std::vector<Entry> entries_{mask_ + 1};  // Open addressing, at most half full.
     Python::Walker walker_;
-    std::vector<Entry> entries_{first_size};  // Open addressing, at most half full.
     std::size_t used_ = 0;
 };
 

@@ -13,7 +13,6 @@
 #include "process/spare_stack.h"
 
 namespace launchcheck {
-namespace {
 
 struct LentStack {
     std::vector<Frame> frames;
@@ -22,8 +21,11 @@ struct LentStack {
     bool (*is_borrower)() = nullptr;  // Whether the calling thread is a worker.
 };
 
+constinit std::atomic<const LentStack*> stack_on_loan;
+
+namespace {
+
 constinit std::atomic<int> lenders;
-constinit std::atomic<const LentStack*> on_loan;
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool is_lending = false;
 
 // A worker may still be reading one, so none is ever freed. Null once there is no more room.
@@ -46,7 +48,7 @@ const LentStack* kept_stack(const Python& python, bool (*is_borrower)()) {
 
 // Null unless this thread is a worker, and just one thread has lent its stack.
 [[gnu::hot]] const LentStack* borrowed_stack() {
-    const auto* stack = on_loan.load();
+    const auto* stack = stack_on_loan.load();
     return stack && !is_lending && stack->is_borrower() ? stack : nullptr;
 }
 
@@ -91,6 +93,16 @@ Trace unwind(const std::optional<Python>& python, Unwound& unwound) {
     return trace;
 }
 
+bool has_users_native_frame(const Trace& trace) {
+    std::optional<LoadedModule> module;
+    for (const auto address : trace.addresses) {
+        if (module && module->contains(address)) continue;
+        module = module_at(address);
+        if (module && may_have_users_code(*module)) return true;
+    }
+    return false;
+}
+
 // A return address lies in the frame of the function that returns there. A frame on another stack is not searched.
 const std::uintptr_t* slot_of(const Unwound::Step& step, const Unwound::Step& callee) {
     constexpr std::uintptr_t largest_frame = 1 << 20;  // A larger distance means another stack.
@@ -116,7 +128,7 @@ bool lend_stack(bool (*is_borrower)()) noexcept {
         if (!python) return false;
         const auto* stack = kept_stack(*python, is_borrower);
         if (!std::exchange(is_lending, true)) ++lenders;
-        on_loan = lenders == 1 ? stack : nullptr;
+        stack_on_loan = lenders == 1 ? stack : nullptr;
         return true;
     } catch (const std::exception&) {  // The workers' launches then have no Python line.
         return false;
@@ -124,7 +136,7 @@ bool lend_stack(bool (*is_borrower)()) noexcept {
 }
 
 void take_stack_back() noexcept {
-    on_loan = nullptr;
+    stack_on_loan = nullptr;
     if (std::exchange(is_lending, false)) --lenders;
 }
 
@@ -138,32 +150,28 @@ Trace capture_trace() {
     return borrowed ? borrowed->fingerprint : 0;
 }
 
-[[gnu::hot]] bool Tracer::Known::is_on_stack() const {
-    return std::ranges::all_of(
-        return_addresses, [](const auto& each) { return processor::without_signature(*each.first) == each.second; });
-}
-
 // Two stacks that the program has may both be moved to the same depth of the spare stack.
 [[gnu::noinline]] const Trace* Tracer::here(const void* kind) {
     const auto both = std::bit_cast<std::uintptr_t>(kind) + 31 * depth_before_spare_stack();
-    const auto* known = known_at(std::bit_cast<const void*>(both), stack_depth(), most_kept);
+    const auto* known = known_at(std::bit_cast<const void*>(both), stack_depth(), false);
     return known ? &known->trace : nullptr;
 }
 
-const Tracer::Known* Tracer::known_at(const void* kind, std::uintptr_t depth, std::size_t most) {
+const Tracer::Known* Tracer::known_at(const void* kind, std::uintptr_t depth, bool is_frequent) {
     const auto borrowed = borrowed_hash();
     const std::scoped_lock lock{mutex_};
     const auto key = [&] {
-        return (depth * 31 + reinterpret_cast<std::uintptr_t>(kind)) * 31 + (python_ ? python_->fingerprint() : 0) +
-               borrowed;
+        const auto python = (python_ ? python_->fingerprint() : 0) + borrowed;
+        return (python != 0 ? python : depth) * Digest::factor + reinterpret_cast<std::uintptr_t>(kind);
     };
     for (auto [entry, end] = known_.equal_range(key()); entry != end; ++entry) {
-        if (entry->second.is_on_stack()) return &entry->second;
+        const auto& known = entry->second;
+        if ((is_frequent && known.is_known_by_python) || known.is_on_stack(depth)) return &known;
     }
-    if (known_.size() >= most) return nullptr;
+    if (known_.size() >= (is_frequent ? most_kept / 4 * 3 : most_kept)) return nullptr;
     if (!python_) python_ = Python::find();
     Unwound unwound;
-    Known known{.trace = unwind(python_, unwound)};
+    Known known{.depth = depth, .trace = unwind(python_, unwound)};
     // The frames below the depth are gone by the next call.
     std::size_t first = 1;
     while (first < unwound.count && unwound.steps.at(first).stack != depth) ++first;
@@ -172,11 +180,7 @@ const Tracer::Known* Tracer::known_at(const void* kind, std::uintptr_t depth, st
         if (const auto* slot = slot_of(step, unwound.steps.at(i - 1)))
             known.return_addresses.emplace_back(slot, step.return_address);
     }
-    known.is_known_by_python =
-        !known.trace.python.empty() && std::ranges::none_of(known.trace.addresses, [](auto each) {
-            const auto module = module_at(each);
-            return module && may_have_users_code(*module);
-        });
+    known.is_known_by_python = !known.trace.python.empty() && !has_users_native_frame(known.trace);
     return &known_.emplace(key(), std::move(known))->second;
 }
 

@@ -118,8 +118,9 @@ void* bind_import(Targets& targets, std::string_view symbol, std::string_view ve
         if (const auto log = log_for(symbol); log.is_on())
             log("layer: {} is imported by {}, and passed on to {}", symbol, path_at(caller), path_at(target));
         if (target) {
-            auto* binding = new Binding{module ? module->begin() : address, module ? module->end() : address + 1,
-                                        target, targets.linked.load()};
+            auto* const binding = targets.has_first.exchange(true) ? new Binding{} : &targets.first;
+            *binding = {module ? module->begin() : address, module ? module->end() : address + 1, target,
+                        targets.linked.load()};
             while (!targets.linked.compare_exchange_weak(binding->earlier, binding)) {
             }
         }

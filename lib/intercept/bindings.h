@@ -25,8 +25,11 @@ struct Binding {
 // several runtimes.
 inline constexpr std::size_t handed_out_entries = 2;
 
-struct Targets {
+struct alignas(64) Targets {
     std::atomic<const Binding*> linked;
+    // Most hooks have one caller. Its binding lies here, which spares each call a cache line.
+    Binding first{};
+    std::atomic<bool> has_first;
     std::array<std::atomic<void*>, handed_out_entries> handed_out;
 };
 

@@ -71,8 +71,8 @@ void log_wait(const State& state, const Record& wait) {
 
 // The moment before a call.
 inline Moment call_begins() {
-    auto* const current = analyser();
-    return current ? current->state().clock.tick() : 0;
+    auto* const log = ready_log();
+    return log ? log->next_moment() : 0;
 }
 
 }  // namespace launchcheck

@@ -72,19 +72,19 @@ struct Entries<Row, Handler, Result (*)(Call<Result, Arguments...>, Arguments...
 using hook::default_stream, hook::Kind, hook::none, hook::Task, hook::Way, hook::Word;
 
 // cuda.h defines many of these names as macros for their newest version, so a name is only ever pasted or quoted.
-#define ENTRIES(id, name_text, symbol_text, version_text, export_version, stream_flavour, ...)      \
-    namespace {                                                                                     \
-    struct Row_##id {                                                                               \
-        static constexpr std::string_view name = name_text;                                         \
-        static constexpr std::string_view symbol = symbol_text;                                     \
-        static constexpr std::string_view version = version_text;                                   \
-        static constexpr Flavour flavour = Flavour::stream_flavour;                                 \
-    };                                                                                              \
-    using Entries_##id = Entries<Row_##id, hook::__VA_ARGS__>;                                      \
-    }                                                                                               \
-    extern "C" [[gnu::used]] constinit auto* const launchcheck_linked_##id = &Entries_##id::linked; \
-    LAUNCHCHECK_EXPORT("launchcheck_export_" #id, symbol_text, export_version,                      \
-                       LAUNCHCHECK_JUMP_THROUGH("launchcheck_linked_" #id))
+#define ENTRIES(id, name_text, symbol_text, version_text, export_version, stream_flavour, ...)                   \
+    namespace {                                                                                                  \
+    struct Row_##id {                                                                                            \
+        static constexpr std::string_view name = name_text;                                                      \
+        static constexpr std::string_view symbol = symbol_text;                                                  \
+        static constexpr std::string_view version = version_text;                                                \
+        static constexpr Flavour flavour = Flavour::stream_flavour;                                              \
+    };                                                                                                           \
+    using Entries_##id = Entries<Row_##id, hook::__VA_ARGS__>;                                                   \
+    }                                                                                                            \
+    [[gnu::used]] static void export_##id() {                                                                    \
+        LAUNCHCHECK_EXPORT_ALIAS("launchcheck_export_" #id, symbol_text, export_version, &Entries_##id::linked); \
+    }
 
 #define DRIVER(name, suffix, since, flavour, ...) \
     ENTRIES(of_##name##suffix, #name, #name #suffix, "", "LAUNCHCHECK", flavour, __VA_ARGS__)

@@ -31,15 +31,21 @@ template <class Describe, class PassOn>
     auto& scope = this_thread.scope;
     auto call = describe();  // GCC keeps a const struct in memory.
     const bool is_plain = log && !this_thread.in_driver && (scope.depth == 0 || scope.shared <= UINT32_MAX);
-    const auto* known = is_plain ? current->plainly_good(call) : nullptr;
-    if (!known) [[unlikely]] {
+    const auto* known = is_plain ? current->state().kernels.known(call.handle) : nullptr;
+    std::uint64_t site = 0;
+    // A framework's own work drives our data out of the cache. Each part is fetched while the step before it runs.
+    if (known) [[likely]] {
+        __builtin_prefetch(known);
+        __builtin_prefetch(&known->envelope.required_cluster);
+        __builtin_prefetch(&known->kernel.parameters);
+        site = log->sites.key_of(call.handle, stack_depth());
+    }
+    if (!known || !current->is_plainly_good(call, *known)) [[unlikely]] {
         auto copy = pass_on;
         return launched_slowly(name, describe(), stack_depth(), std::cref(copy));
     }
     scope.reached_driver = true;
     log->count(&Totals::launches);
-    // A framework's own work drives these three out of the cache. They arrive while the driver is busy.
-    const auto site = log->sites.key_of(call.handle, stack_depth());
     log->prefetch();
     if (const auto& parameters = known->kernel.parameters) __builtin_prefetch(parameters->data());
     const auto result = into_driver(pass_on);

@@ -96,10 +96,13 @@ inline CUresult enumerate_kernels(DriverCall<CUkernel*, unsigned, CUlibrary> cal
 
 template <class PassOn>
 CUresult set_attribute(const State::AttributeCall& setting, PassOn pass_on) {
-    std::optional<int> previous;
-    update([&](State& state) { previous = state.attribute_before(setting); });
+    auto* const current = analyser();
+    const bool is_repeat = current && current->state().has_attribute(setting);
+    std::optional<int> previous = setting.value;
+    if (!is_repeat) update([&](State& state) { previous = state.attribute_before(setting); });
     const auto result = pass_on();
-    update([&](State& state) { state.attribute_set(setting, previous, result); });
+    if (!is_repeat || result != CUDA_SUCCESS)
+        update([&](State& state) { state.attribute_set(setting, previous, result); });
     return result;
 }
 

@@ -214,6 +214,11 @@ ThreadLog* log_with_room() noexcept {
     return this_thread.log && this_thread.log->has_room() ? this_thread.log : nullptr;
 }
 
+[[gnu::hot]] const Trace* site_here(const void* kind, std::uintptr_t depth) {
+    auto* const log = ready_log();
+    return log ? site_of(*log, log->sites.key_of(kind, depth), kind, depth) : nullptr;
+}
+
 const Trace* new_site(const void* kind, std::uintptr_t depth) noexcept {
     const Trace* trace = nullptr;
     update([&](State& state) { trace = this_thread.log->sites.add(state.tracer, kind, depth); });

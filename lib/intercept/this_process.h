@@ -88,27 +88,28 @@ bool was_forked();
 // For a process that is about to end with no exit. A signal's handler may call it.
 void finish_checks_in_time() noexcept;
 
-[[gnu::cold]] ThreadLog* log_with_room() noexcept;
-[[gnu::cold]] const Trace* new_site(const void* kind, std::uintptr_t depth) noexcept;
+ThreadLog* log_with_room() noexcept;
+const Trace* new_site(const void* kind, std::uintptr_t depth) noexcept;
 
 // This thread's log, with room for a record. Null only if there is no memory for one.
 [[gnu::always_inline]] inline ThreadLog* ready_log() {
     auto* const log = this_thread.log;
-    return log && log->has_room() ? log : log_with_room();
+    if (log && log->has_room()) [[likely]]
+        return log;
+    return log_with_room();
 }
 
 // The trace of the call that this thread is in. `key` is the site cache's for the other two.
 [[gnu::always_inline]] inline const Trace* site_of(ThreadLog& log, std::uint64_t key, const void* kind,
                                                    std::uintptr_t depth) {
-    const auto known = log.sites.find(key);
-    return known ? *known : new_site(kind, depth);
+    const Trace* trace = nullptr;
+    if (log.sites.find(key, depth, trace)) [[likely]]
+        return trace;
+    return new_site(kind, depth);
 }
 
 // The same, where the key cannot be worked out ahead.
-inline const Trace* site_here(const void* kind, std::uintptr_t depth) {
-    auto* const log = ready_log();
-    return log ? site_of(*log, log->sites.key_of(kind, depth), kind, depth) : nullptr;
-}
+const Trace* site_here(const void* kind, std::uintptr_t depth);
 
 // Lets the checks see all calls so far.
 inline void catch_up() {

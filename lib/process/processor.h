@@ -155,6 +155,7 @@ struct FloatState {
 #if defined(__x86_64__)
 
 #define LAUNCHCHECK_FIRST_GLIBC "GLIBC_2.2.5"
+#define LAUNCHCHECK_SYMBOL_CONSTRAINT "i"
 #define LAUNCHCHECK_JUMP_THROUGH(pointer) \
     "endbr64\n"                           \
     "jmp *" pointer "(%rip)\n"
@@ -190,6 +191,7 @@ struct FloatState {
 #elif defined(__aarch64__)
 
 #define LAUNCHCHECK_FIRST_GLIBC "GLIBC_2.17"
+#define LAUNCHCHECK_SYMBOL_CONSTRAINT "S"
 #define LAUNCHCHECK_JUMP_THROUGH(pointer)    \
     "hint #34\n" /* bti c */                 \
     "adrp x16, " pointer "\n"                \
@@ -244,5 +246,10 @@ struct FloatState {
 // Defines a function, and exports it as `symbol` of a version that is not the default one. See exports.map.
 #define LAUNCHCHECK_EXPORT(label, symbol, version, body) \
     LAUNCHCHECK_ASSEMBLY(label, body ".symver " label ", " symbol "@" version "\n")
+
+// The same for a function of this file, which then needs no jump. It is a statement, for a function that is never called.
+#define LAUNCHCHECK_EXPORT_ALIAS(label, symbol, version, function)                                   \
+    asm(".globl " label "\n.set " label ", %c0\n.symver " label ", " symbol "@" version "\n" \
+        : : LAUNCHCHECK_SYMBOL_CONSTRAINT(function))
 
 // clang-format on

@@ -4,7 +4,7 @@
 //   hook -> event -> state -> checks -> findings -> journal
 //
 // A good launch, copy, set, wait or event, and a tensor, only append a record to their thread's log. For a launch that
-// is the fast path: `plainly_good` has compared it with its kernel's envelope. The log's reader checks the records
+// is the fast path: `is_plainly_good` has compared it with its kernel's envelope. The log's reader checks the records
 // later, and mostly on a thread of our own: see log/call_log.h and log/log_reader.h.
 //
 // Any call that a check must hear before it returns makes an event, and `see` sends that along its route, which is a
@@ -41,15 +41,11 @@ public:
     // Prints the summary. True if the process should fail for its findings.
     bool finish(Ending ending);
 
-    // The kernel, if there is nothing to do for this launch but to log it.
-    [[gnu::always_inline]] const KnownKernel* plainly_good(const LaunchCall& call) const {
-        if (state_.slow_path_holds.load(std::memory_order_relaxed) != 0 || state_.is_destroyed(call.stream))
-            return nullptr;
-        const auto* known = state_.kernels.known(call.handle);
-        return known && known->policy.has_fast_path && known->envelope.holds(call.launch) &&
-                       gives_all_arguments(call, known->kernel)
-                   ? known
-                   : nullptr;
+    // Whether there is nothing to do for this launch but to log it.
+    [[gnu::always_inline]] bool is_plainly_good(const LaunchCall& call, const KnownKernel& known) const {
+        return state_.slow_path_holds.load(std::memory_order_relaxed) == 0 && !state_.is_destroyed(call.stream) &&
+               known.policy.has_fast_path && known.envelope.holds(call.launch) &&
+               gives_all_arguments(call, known.kernel);
     }
 
 private:

@@ -184,6 +184,14 @@ public:
         int value = 0;
         std::optional<CUdevice> device;
     };
+    // Libraries opt in again before every launch. This takes no lock, and is false where it cannot tell.
+    bool has_attribute(const AttributeCall& call) const {
+        const auto* known = contexts.only() ? kernels.known(call.handle) : nullptr;
+        return known && call.attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES &&
+               known->kernel.max_dynamic_shared == static_cast<std::uint32_t>(call.value) &&
+               (!call.device || call.device == known->device->index);
+    }
+
     // Nothing, unless we can vouch for the handle.
     std::optional<int> attribute_before(const AttributeCall& call) const;
     void attribute_set(const AttributeCall& call, std::optional<int> previous, CUresult result);

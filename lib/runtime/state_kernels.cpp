@@ -71,7 +71,6 @@ void State::on(const event::ImageUnloading& unloading) { kernels.unloaded(unload
 
 void State::attribute_set(const AttributeCall& call, std::optional<int> previous, CUresult result) {
     const bool succeeded = result == CUDA_SUCCESS;
-    // Libraries opt in again before every launch.
     if (succeeded && previous == call.value) return;
     if (succeeded) kernels.changed(call.handle);
     if (call.attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) return;

@@ -40,8 +40,9 @@ CUfunction load_writer() {
 
 template <class Function>
 std::array<Function*, 2> bare_and_hooked(const char* symbol) {
+    const std::string name = symbol;
     void* hooked = nullptr;
-    require(cuGetProcAddress(symbol, &hooked, 12000, 0, nullptr));
+    require(cuGetProcAddress(name.substr(0, name.find("_v2")).c_str(), &hooked, 12000, 0, nullptr));
     void* const bare = launchcheck::module_named("libcuda.so").value().symbol(symbol);
     if (hooked == bare) require(CUDA_ERROR_NOT_SUPPORTED);  // Nothing is preloaded, so there is nothing to measure.
     return {reinterpret_cast<Function*>(bare), reinterpret_cast<Function*>(hooked)};
@@ -59,7 +60,7 @@ double time_of_other_threads() {
 
 template <class Function, class Call>
 void compare(const char* symbol, Call call, const char* label = nullptr) {
-    constexpr int batches = 300;
+    constexpr int batches = 150;
     constexpr int calls = 500;
     const auto sides = bare_and_hooked<Function>(symbol);
     std::array<std::vector<double>, 2> times;
@@ -82,7 +83,7 @@ void compare_other_calls(CUfunction kernel, CUdeviceptr buffer) {
     require(cuEventCreate(&event, CU_EVENT_DISABLE_TIMING));
     compare<decltype(cuMemsetD8Async)>(
         "cuMemsetD8Async", [&](auto* set, int i) { return set(buffer + i * 512UL, 0, 256, streams.at(i % 2)); });
-    compare<decltype(cuMemcpyAsync)>("cuMemcpyAsync", [&](auto* copy, int i) {
+    compare<decltype(cuMemcpyDtoDAsync)>("cuMemcpyDtoDAsync_v2", [&](auto* copy, int i) {
         return copy(buffer + i * 512UL, buffer + i * 512UL + 256, 256, streams.at(i % 2));
     });
     compare<decltype(cuEventRecord)>("cuEventRecord", [&](auto* record, int) { return record(event, streams[0]); });
@@ -90,12 +91,15 @@ void compare_other_calls(CUfunction kernel, CUdeviceptr buffer) {
     compare<decltype(cuStreamWaitEvent)>("cuStreamWaitEvent",
                                          [&](auto* wait, int) { return wait(streams[1], event, 0); });
     compare<decltype(cuStreamSynchronize)>("cuStreamSynchronize", [&](auto* wait, int) { return wait(streams[0]); });
+    // A library opts in again before each launch.
+    std::array<void*, 3> values{&buffer, &buffer, &buffer};
+    require(cuFuncSetAttribute(kernel, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 65536));
+    require(cuLaunchKernel(kernel, 1, 1, 1, 32, 1, 1, 0, streams[0], values.data(), nullptr));
     compare<decltype(cuFuncSetAttribute)>("cuFuncSetAttribute", [&](auto* set, int) {
         return set(kernel, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 65536);
     });
     CUgraph graph = nullptr;
     CUgraphExec executable = nullptr;
-    std::array<void*, 3> values{&buffer, &buffer, &buffer};
     require(cuStreamBeginCapture(streams[0], CU_STREAM_CAPTURE_MODE_GLOBAL));
     require(cuLaunchKernel(kernel, 1, 1, 1, 32, 1, 1, 0, streams[0], values.data(), nullptr));
     require(cuStreamEndCapture(streams[0], &graph));

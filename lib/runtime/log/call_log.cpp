@@ -43,8 +43,7 @@ void record::apply(const Head& head, MemoryMap& memory) {
 }
 
 bool ThreadLog::renew() {
-    const auto tail = std::min(tails_[0].load(std::memory_order_acquire), tails_[1].load(std::memory_order_acquire));
-    limit_ = std::min(head() + capacity / 8, tail + capacity - largest_record);
+    limit_ = std::min(head() + capacity / 8, tail() + capacity - largest_record);
     return has_room();
 }
 

@@ -9,6 +9,7 @@
 // behind.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdint>
@@ -47,6 +48,7 @@ public:
     [[gnu::always_inline]] bool has_room() const { return head() < limit_; }
     // False if a reader must catch up first.
     bool renew();
+    bool is_half_full() const { return head() - tail() > capacity / 2; }
 
     // A reader has had these lines, and they come back while the driver is busy with a launch.
     [[gnu::always_inline]] void prefetch() const {
@@ -54,25 +56,24 @@ public:
         for (int line = 1; line <= 5; ++line) processor::prefetch_to_write(next + 64 * line);
     }
 
+    // After each earlier call of any thread, and before each later one.
+    [[gnu::always_inline]] Moment next_moment() { return last_moment_ = clock_.after(last_moment_); }
+
     template <class Record>
-    [[gnu::always_inline]] void append(const Record& record, std::size_t more_bytes = 0) {
-        const auto head = this->head();
-        auto* const place = &bytes_[head % capacity];
-        const auto bytes = static_cast<std::uint32_t>(round_up(sizeof(record::Head) + sizeof record + more_bytes, 8));
-        if constexpr (record::is_work<Record>) increment(stripe_.work_logged);
-        last_moment_ = clock_.after(last_moment_);
-        new (place) record::Head{last_moment_, bytes, record::type_of<Record>()};
-        new (place + sizeof(record::Head)) Record{record};
-        head_.store(head + bytes, std::memory_order_release);
+    [[gnu::always_inline]] void append(const Record& record) {
+        new (next_record()) Record{record};
+        publish<Record>(0);
     }
 
     // Only for a call that the driver has accepted.
     [[gnu::always_inline]] void append_launch(const LaunchCall& call, const KnownKernel* known, StreamKey stream,
                                               const Trace* trace, LaunchDetails* details = nullptr) {
-        auto* const room = &bytes_[head() % capacity + sizeof(record::Head) + sizeof(record::Launch)];
+        auto* const launch = new (next_record())
+            record::Launch{call.handle, known, trace, details, stream, 0, record::PackedShape{call.launch}};
         const auto most = known && known->policy.is_dry_run ? most_argument_bytes : usual_argument_bytes;
-        const auto bytes = known ? copy_arguments(call, known->kernel, {room, most}) : 0;
-        append(record::Launch{call.handle, known, trace, details, stream, bytes, call.launch}, bytes);
+        const auto bytes = known ? copy_arguments(call, known->kernel, {reinterpret_cast<char*>(launch + 1), most}) : 0;
+        launch->argument_bytes = bytes;
+        publish<record::Launch>(bytes);
     }
 
 private:
@@ -80,9 +81,20 @@ private:
 
     // A record is never split. One that begins near the ring's end goes on past it.
     static constexpr std::size_t largest_record = most_argument_bytes + 512;
-    static_assert(capacity / sizeof(record::Head) <= Clock::epoch_length, "a reader ticks before a ring is full");
 
     [[gnu::always_inline]] std::uint64_t head() const { return head_.load(std::memory_order_relaxed); }
+
+    std::uint64_t tail() const { return std::min(tails_[0].load(), tails_[1].load()); }
+    [[gnu::always_inline]] char* next_record() const { return &bytes_[head() % capacity + sizeof(record::Head)]; }
+
+    template <class Record>
+    [[gnu::always_inline]] void publish(std::size_t more_bytes) {
+        const auto head = this->head();
+        const auto bytes = static_cast<std::uint32_t>(round_up(sizeof(record::Head) + sizeof(Record) + more_bytes, 8));
+        if constexpr (record::is_work<Record>) increment(stripe_.work_logged);
+        new (&bytes_[head % capacity]) record::Head{next_moment(), bytes, record::type_of<Record>()};
+        head_.store(head + bytes, std::memory_order_release);
+    }
 
     // An atomic addition would wait for the last launch's writes to the GPU.
     [[gnu::always_inline]] void increment(std::uint64_t& count) const {

@@ -67,7 +67,7 @@ void LogReader::catch_up() {
 
 void LogReader::make_room(ThreadLog& log) {
     while (!log.renew()) catch_up();
-    wake();
+    if (!is_polling_.load(std::memory_order_relaxed) || log.is_half_full()) wake();
 }
 
 void LogReader::check_in_line() {
@@ -118,7 +118,12 @@ void LogReader::wake() {
     if (news_.exchange(1) == 0) syscall(SYS_futex, &news_, FUTEX_WAKE_PRIVATE, 1);
 }
 
+// To wake a thread can cost its waker tens of microseconds in a virtual machine. So while records come, this thread
+// looks for more by itself, before the quickest launches can fill a ring.
 void LogReader::wait_for_news(std::chrono::milliseconds timeout) {
+    const auto records = records_read_.load();
+    is_polling_ = std::exchange(records_at_last_wait_, records) != records && !is_in_line();
+    if (is_polling_) timeout = std::min(timeout, std::chrono::milliseconds{10});
     const timespec time{0, std::chrono::nanoseconds{timeout}.count()};
     syscall(SYS_futex, &news_, FUTEX_WAIT_PRIVATE, 0, &time);
     news_ = 0;
@@ -224,7 +229,7 @@ void LogReader::on(const record::Launch& launch, Moment now) {
     work.at = {launch.stream, now};
     work.trace = launch.trace;
     work.known = launch.known ? launch.known : &undescribed;
-    work.launch = launch.shape;
+    work.launch = launch.shape.unpacked();
     work.details = details.get();
     if (!is_node) add_work(work.at);
     const bool is_known =

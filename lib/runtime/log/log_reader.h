@@ -1,7 +1,7 @@
 // Reads the log in the order of the calls, keeps the history, and runs the checks that need it: the dry runs, and those
 // between launches.
 //
-// A thread of ours does that, when a ring has filled by an eighth and a few times a second. A program's thread does it
+// A thread of ours does that, every 10 ms while calls come, and else a few times a second. A program's thread does it
 // where it must know the outcome: at a kernel's first launch, a failed call, the end of a test and the exit, and before
 // the state forgets something that a record may need. The checks see the same records in the same order, whoever reads
 // them and whenever. So the findings do not depend on timing.
@@ -79,8 +79,10 @@ private:
     const Check check_;
     State& state_;
     LogHistory history_;
-    std::atomic<bool> is_in_line_ = false;
-    std::atomic<std::uint32_t> news_ = 0;  // A futex.
+    alignas(64) std::atomic<bool> is_in_line_ = false;  // The program's threads read it after each call.
+    alignas(64) std::atomic<std::uint32_t> news_ = 0;   // A futex.
+    std::atomic<bool> is_polling_ = false;
+    std::uint64_t records_at_last_wait_ = 0;
     std::atomic<bool> is_asked_to_finish_ = false;
     std::atomic<bool> has_finished_ = false;
     std::atomic<std::thread::id> reading_thread_;

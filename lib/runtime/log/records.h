@@ -36,6 +36,44 @@ struct LaunchDetails {
 
 namespace record {
 
+// A hook is slower for each cache line that it writes. The block and the cluster of an accepted launch are small.
+class PackedShape {
+public:
+    [[gnu::always_inline]] explicit PackedShape(const launchcheck::Launch& launch)
+        : grid_{launch.grid},
+          block_{packed(launch.block)},
+          cluster_{launch.cluster ? packed(*launch.cluster) : 0},
+          shared_{launch.granted_shared()},
+          cooperative_{launch.cooperative},
+          graph_node_{launch.graph_node},
+          shared_mode_{launch.shared_mode},
+          cluster_mode_{launch.cluster_mode} {}
+
+    launchcheck::Launch unpacked() const {
+        const auto cluster = cluster_ != 0 ? std::optional{sides_of(cluster_)} : std::nullopt;
+        return {grid_, sides_of(block_), shared_, cluster, cooperative_, graph_node_, shared_mode_, cluster_mode_};
+    }
+
+private:
+    static constexpr unsigned side_bits = 12;
+
+    static std::uint32_t packed(Dim3 size) { return (size.z << side_bits | size.y) << side_bits | size.x; }
+
+    static Dim3 sides_of(std::uint32_t word) {
+        constexpr std::uint32_t side = (1 << side_bits) - 1;
+        return {word & side, word >> side_bits & side, word >> 2 * side_bits};
+    }
+
+    Dim3 grid_;
+    std::uint32_t block_;
+    std::uint32_t cluster_;
+    std::uint32_t shared_;
+    bool cooperative_;
+    bool graph_node_;
+    LimitMode shared_mode_;
+    LimitMode cluster_mode_;
+};
+
 // Its arguments follow it, laid out as the kernel sees them. The bytes between two of them are stale.
 struct Launch {
     const void* handle = nullptr;
@@ -44,7 +82,7 @@ struct Launch {
     LaunchDetails* details = nullptr;  // The reader deletes it.
     StreamKey stream;
     std::uint32_t argument_bytes = 0;
-    launchcheck::Launch shape;
+    PackedShape shape;
 };
 
 struct Replay {
@@ -138,6 +176,7 @@ struct Head {
     }
 };
 
+static_assert(sizeof(Head) + sizeof(Launch) == 96);
 static_assert(sizeof(Head) + sizeof(TensorAllocated) == 32 && sizeof(Head) + sizeof(TensorFreed) == 32);
 
 // Does to a map what the record says of memory, if it says anything.

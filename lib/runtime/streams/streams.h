@@ -18,17 +18,19 @@ using Moment = std::uint64_t;
 // within it by itself, so a program that calls CUDA from one thread at a time needs no atomic operation.
 class alignas(64) Clock {
 public:
-    static constexpr Moment epoch_length = 1 << 16;
-
     // A moment after all that any thread has had so far, and before all that it will have.
     Moment tick() { return epoch_ += epoch_length; }
 
-    // The same for a thread whose last moment was `last`. Something else must tick before the epoch's moments run out.
+    // The same for a thread whose last moment was `last`.
     [[gnu::always_inline]] Moment after(Moment last) {
-        return last - epoch_.load(std::memory_order_relaxed) < epoch_length ? last + 1 : tick();
+        if (last - epoch_.load(std::memory_order_relaxed) < epoch_length - 1) [[likely]]
+            return last + 1;
+        return tick();
     }
 
 private:
+    static constexpr Moment epoch_length = 1 << 16;
+
     std::atomic<Moment> epoch_ = epoch_length;
 };
 
