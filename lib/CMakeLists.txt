@@ -1,3 +1,6 @@
+# A hook reads its thread's variables with no call into the loader, which may allocate.
+add_compile_options(-ftls-model=initial-exec -fno-plt)
+
 # One target a folder. USES names the folders that it may include; LINKS its private libraries.
 function(launchcheck_library name)
     cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;LINKS")

@@ -2,7 +2,20 @@
 
 #include <utility>
 
+#include "model/digest.h"
+
 namespace launchcheck {
+
+[[gnu::hot]] std::uint64_t SiteCache::key_of(const void* kind, std::uintptr_t depth) {
+    if (generation_ != Python::generation()) [[unlikely]]
+        return stale_key;
+    const auto python = walker_.hash() + (stack_on_loan.load(std::memory_order_relaxed) ? borrowed_hash() : 0);
+    Digest digest{python != 0 ? python : depth};
+    digest.add(reinterpret_cast<std::uintptr_t>(kind));
+    const auto key = (digest.value | 2 * stale_key) & ~compares_returns;
+    __builtin_prefetch(&entries_[index_of(key)]);
+    return key;
+}
 
 void SiteCache::insert(Entry entry) {
     auto index = index_of(entry.key);

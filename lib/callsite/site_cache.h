@@ -9,23 +9,13 @@
 #include <vector>
 
 #include "callsite/tracer.h"
-#include "model/digest.h"
 
 namespace launchcheck {
 
 class SiteCache {
 public:
     // `kind` and `depth` are as for the Tracer. This also starts to fetch the key's entry into the processor's cache.
-    [[gnu::always_inline]] std::uint64_t key_of(const void* kind, std::uintptr_t depth) {
-        if (generation_ != Python::generation()) [[unlikely]]
-            return stale_key;
-        const auto python = walker_.hash() + (stack_on_loan.load(std::memory_order_relaxed) ? borrowed_hash() : 0);
-        Digest digest{python != 0 ? python : depth};
-        digest.add(reinterpret_cast<std::uintptr_t>(kind));
-        const auto key = (digest.value | 2 * stale_key) & ~compares_returns;
-        __builtin_prefetch(&entries_[index_of(key)]);
-        return key;
-    }
+    std::uint64_t key_of(const void* kind, std::uintptr_t depth);
 
     // False if the call is new. The trace is null if there was no room for it.
     [[gnu::always_inline]] bool find(std::uint64_t key, std::uintptr_t depth, const Trace*& trace) const {

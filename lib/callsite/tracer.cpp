@@ -26,7 +26,7 @@ constinit std::atomic<const LentStack*> stack_on_loan;
 namespace {
 
 constinit std::atomic<int> lenders;
-[[gnu::tls_model("initial-exec")]] constinit thread_local bool is_lending = false;
+constinit thread_local bool is_lending = false;
 
 // A worker may still be reading one, so none is ever freed. Null once there is no more room.
 const LentStack* kept_stack(const Python& python, bool (*is_borrower)()) {

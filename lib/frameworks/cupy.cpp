@@ -33,7 +33,7 @@ struct Wrapped {
 
 constinit Wrapped cupy;  // Written once, under the GIL.
 constinit std::atomic<bool> cupy_is_watched;
-[[gnu::tls_model("initial-exec")]] constinit thread_local std::array<PythonObject*, 3> current_call{};
+constinit thread_local std::array<PythonObject*, 3> current_call{};
 
 std::span<const std::uint64_t> words_of(const PythonObject* object) {
     return {reinterpret_cast<const std::uint64_t*>(object), object->type->basic_size / sizeof(std::uint64_t)};

@@ -119,7 +119,7 @@ const Interpreter* Interpreter::find() {
 
 std::optional<std::string> Interpreter::ask(const char* name, const std::array<PythonObject*, 3>& arguments) const {
     // The collector may run the program's own code in the middle of ours.
-    [[gnu::tls_model("initial-exec")]] static constinit thread_local bool is_asking = false;
+    static constinit thread_local bool is_asking = false;
     const Session session{*this};
     // PyGILState_Ensure knows only the main interpreter.
     const bool has_others =

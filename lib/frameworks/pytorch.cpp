@@ -43,7 +43,7 @@ struct Allocating {
     bool is_under_way = false;
     Extent block;
 };
-[[gnu::tls_model("initial-exec")]] constinit thread_local Allocating allocating;
+constinit thread_local Allocating allocating;
 
 // PyTorch calls this for each block, under the allocator's lock. A block from raw_alloc is known only by its rounded
 // size. So is a block that torch.compile restores for a graph's output.

@@ -11,7 +11,8 @@ namespace launchcheck::hook {
 using PassOnLaunch = std::function<CUresult(StandIn*)>;
 
 // These two are for all but a good launch of a known kernel.
-CUresult launched_slowly(std::string_view name, LaunchCall call, std::uintptr_t depth, const PassOnLaunch& pass_on);
+[[gnu::cold]] CUresult launched_slowly(std::string_view name, LaunchCall call, std::uintptr_t depth,
+                                       const PassOnLaunch& pass_on);
 [[gnu::cold]] void refused_unforeseen(std::string_view name, const LaunchCall& call, const KnownKernel* known,
                                       CUresult result);
 
@@ -24,22 +25,22 @@ void forget_events_of(const CUlaunchConfig& config);
 // The fast path is bound by its number of instructions. So it is all inlined, and no address of its values escapes:
 // each way out of it makes its own LaunchCall with `describe`, and its own copy of `pass_on`.
 template <class Describe, class PassOn>
-[[gnu::always_inline]] inline CUresult launched(std::string_view name, const Describe& describe,
+[[gnu::always_inline]] inline CUresult launched(std::string_view name, const void* handle, const Describe& describe,
                                                 const PassOn& pass_on) {
     auto* const current = the_analyser.load(std::memory_order_acquire);
     auto* const log = this_thread.log;
     auto& scope = this_thread.scope;
-    auto call = describe();  // GCC keeps a const struct in memory.
     const bool is_plain = log && !this_thread.in_driver && (scope.depth == 0 || scope.shared <= UINT32_MAX);
-    const auto* known = is_plain ? current->state().kernels.known(call.handle) : nullptr;
+    const auto* known = is_plain ? current->state().kernels.known(handle) : nullptr;
     std::uint64_t site = 0;
     // A framework's own work drives our data out of the cache. Each part is fetched while the step before it runs.
     if (known) [[likely]] {
         __builtin_prefetch(known);
         __builtin_prefetch(&known->envelope.required_cluster);
         __builtin_prefetch(&known->kernel.parameters);
-        site = log->sites.key_of(call.handle, stack_depth());
+        site = log->sites.key_of(handle, stack_depth());
     }
+    auto call = describe();  // GCC keeps a const struct in memory.
     if (!known || !current->is_plainly_good(call, *known)) [[unlikely]] {
         auto copy = pass_on;
         return launched_slowly(name, describe(), stack_depth(), std::cref(copy));
@@ -53,7 +54,7 @@ template <class Describe, class PassOn>
         refused_unforeseen(name, describe(), known, result);
         return result;
     }
-    const auto* trace = site_of(*log, site, call.handle, stack_depth());
+    const auto* trace = site_of(*log, site, handle, stack_depth());
     if (known->policy.call_sampler || !log->has_room()) [[unlikely]] {
         log_sampled(describe(), *known, trace);
     } else {
@@ -76,7 +77,8 @@ using Size = unsigned;
                           extra};
     };
     return launched(
-        call.name, describe, [ =, next = call.next ](StandIn * other = nullptr) __attribute__((always_inline)) {
+        call.name, function, describe,
+        [ =, next = call.next ](StandIn * other = nullptr) __attribute__((always_inline)) {
             return next(other ? other->function : function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared,
                         stream, other ? other->values.data() : parameters, other ? nullptr : extra);
         });
@@ -93,7 +95,8 @@ using Size = unsigned;
                           parameters};
     };
     return launched(
-        call.name, describe, [ =, next = call.next ](StandIn * other = nullptr) __attribute__((always_inline)) {
+        call.name, function, describe,
+        [ =, next = call.next ](StandIn * other = nullptr) __attribute__((always_inline)) {
             return next(other ? other->function : function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared,
                         stream, other ? other->values.data() : parameters);
         });
@@ -116,7 +119,8 @@ using Size = unsigned;
         return seen;
     };
     return launched(
-        call.name, describe, [ =, next = call.next ](StandIn * other = nullptr) __attribute__((always_inline)) {
+        call.name, function, describe,
+        [ =, next = call.next ](StandIn * other = nullptr) __attribute__((always_inline)) {
             return other ? next(config, other->function, other->values.data(), nullptr)
                          : next(config, function, parameters, extra);
         });

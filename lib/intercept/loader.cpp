@@ -42,7 +42,7 @@ void wait_briefly(Done is_done) {
 }
 
 // A thread that is inside already, or is the one that forks, is never held up.
-[[gnu::tls_model("initial-exec")]] constinit thread_local int gate_depth = 0;
+constinit thread_local int gate_depth = 0;
 
 bool try_to_enter() {
     ++threads_in_loader;

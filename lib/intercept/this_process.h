@@ -35,7 +35,7 @@ struct alignas(64) ThreadState {
     Lookups lookups;
 };
 
-[[gnu::tls_model("initial-exec")]] extern constinit thread_local ThreadState this_thread;
+extern constinit thread_local ThreadState this_thread;
 
 // Null until the process first calls CUDA. It is never destroyed: a launch may come at any point of the exit.
 extern constinit std::atomic<Analyser*> the_analyser;

@@ -55,7 +55,8 @@ struct Envelope {
 
 private:
     [[gnu::always_inline]] bool holds_cluster(const Launch& launch) const {
-        if (!launch.cluster && !required_cluster) return !needs_cluster;
+        if (!launch.cluster && !required_cluster) [[likely]]
+            return !needs_cluster;
         auto cluster = launch.cluster ? *launch.cluster : *required_cluster;
         const auto most = launch.cluster_mode >= LimitMode::non_portable ? most_cluster_blocks : max_cluster_blocks;
         if (cluster.has_zero() || cluster.volume() > most) return false;

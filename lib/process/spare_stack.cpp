@@ -27,7 +27,7 @@ struct Stacks {
     std::uintptr_t moved_at = 0;
 };
 
-[[gnu::tls_model("initial-exec")]] constinit thread_local Stacks stacks;
+constinit thread_local Stacks stacks;
 
 void ask_for_bounds() {
     stacks.is_asked = true;

@@ -298,13 +298,18 @@ void Sampler::learn(KernelSamples& kernel, const Choice& choice, const Snapshot&
 
 void Sampler::hold(KernelSamples& kernel, Choice choice, Run run) {
     auto* const held = held_of(kernel);
+    next_look_at_held_ = 0;
     (held ? *held : held_.emplace_back()) = {&kernel, std::move(choice), std::move(run)};
 }
 
+// A launch brings a kernel two steps nearer to its turn at most, so most waits need not look.
 void Sampler::run_held(bool is_end) {
+    if (!is_end && launches_ < next_look_at_held_) return;
+    next_look_at_held_ = UINT64_MAX;
     for (std::size_t i = 0; i < held_.size();) {
         const auto steps = steps_for(*held_[i].kernel, is_end ? Occasion::end : Occasion::wait);
         if (!steps) {
+            next_look_at_held_ = std::min(next_look_at_held_, launches_ + (held_[i].kernel->spent_ - own_.left) / 2);
             ++i;
             continue;
         }

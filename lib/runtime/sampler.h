@@ -198,7 +198,8 @@ private:
     Budget own_;
     Budget others_;
     std::uint64_t launches_ = 0;
-    std::uint64_t next_look_at_others_ = 0;  // A count of launches.
+    std::uint64_t next_look_at_others_ = 0;  // This and the next are counts of launches.
+    std::uint64_t next_look_at_held_ = 0;
     RecentDigests<13> checked_;
     std::vector<Tally> tallies_{1};  // By counter.
     std::unordered_map<std::string, std::uint16_t> counters_;

@@ -1,8 +1,11 @@
 """pytorch_cost.py LAUNCHCHECK [PROCESSES] [ROUNDS]: what it costs PyTorch, with a 95% confidence interval.
 
-Two runs of one program differ by more than the cost. So PROCESSES bare ones and as many watched ones are alive at once,
-on the same two cores. In each round they all do one short burst, in a random order. A process's score is its median
-time against that of its rounds, and the interval comes from how the processes of each kind differ. Each needs 3 GB.
+Two runs of one program differ by more than the cost, and so do two moments on a shared machine. So PROCESSES bare ones
+and as many watched ones are alive at once, on the same two cores. In each round they all do one short burst, in a
+random order. Each burst is timed against a model on the host, which runs just before and after it and never calls CUDA.
+The interval comes from how the processes of each kind differ. Each needs 3 GB.
+
+launchcheck's own thread gets the other cores, and its share of a core is printed too.
 """
 
 import functools
@@ -12,8 +15,11 @@ import statistics
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 TENSORS = 10000  # In a burst.
+WARM_UP = 4  # Bursts. A line's first call costs more than its later ones.
+BURSTS = ["eager generation", "compiled training", "tensors", "eager generation beside a second stream"]
 
 
 def workloads():
@@ -31,6 +37,12 @@ def workloads():
     optimiser = torch.optim.AdamW(model.parameters())
     loss = torch.compile(lambda: torch.nn.functional.cross_entropy(model(tokens), tokens))
     counts = [random.Random(each).randrange(1, 1 << 18) for each in range(100)]
+    tiny = LlamaConfig(hidden_size=16, intermediate_size=16, num_attention_heads=2, num_hidden_layers=12, vocab_size=64)
+    on_host = LlamaForCausalLM(tiny).eval()
+
+    @torch.no_grad()
+    def control():
+        on_host(torch.ones(1, 4, dtype=torch.long))
 
     def generate():
         llama.generate(prompt, max_new_tokens=3, min_new_tokens=3, do_sample=True, pad_token_id=0)
@@ -54,74 +66,91 @@ def workloads():
             tokens.sum()
         generate()
 
-    bursts = {
-        "eager generation": generate,
-        "compiled training": train,
-        "tensors": allocate,
-        "eager generation beside a second stream": generate_beside_a_stream,
-    }
-    return bursts, torch.cuda.synchronize
+    return [generate, train, allocate, generate_beside_a_stream], control, torch.cuda.synchronize
 
 
 def serve():
-    bursts, wait = workloads()
-    # The last one is left out, since its stream would change what launchcheck does in the others.
-    for burst in [*bursts.values()][:-1] * 5:
-        burst()
-    wait()
-    print(",".join(bursts), flush=True)
-    for name in sys.stdin:
+    bursts, control, wait = workloads()
+    for line in sys.stdin:
+        before = time.perf_counter()
+        control()
         start = time.perf_counter()
-        bursts[name.strip()]()
+        bursts[int(line)]()
         wait()
-        print(time.perf_counter() - start, flush=True)
+        end = time.perf_counter()
+        control()
+        print(end - start, start - before + time.perf_counter() - end, flush=True)
 
 
-def seconds(process, name):
-    print(name, file=process.stdin, flush=True)
-    return float(process.stdout.readline())
+def run_burst(process, burst):
+    print(burst, file=process.stdin, flush=True)
+    return [float(each) for each in process.stdout.readline().split()]
 
 
-def pin(pid):
-    for child in open(f"/proc/{pid}/task/{pid}/children").read().split():
-        pin(int(child))
-    for thread in os.listdir(f"/proc/{pid}/task"):
-        os.sched_setaffinity(int(thread), sorted(os.sched_getaffinity(0))[-2:])
+def warm_up(processes, bursts):
+    for process in processes:
+        print(*bursts * WARM_UP, sep="\n", file=process.stdin, flush=True)
+    for process in processes:
+        for _ in bursts * WARM_UP:
+            process.stdout.readline()
 
 
-def compare(tool, count=20, rounds=12):
-    def start(prefix):
+def threads_of(pid):
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return threads_of(children[0]) if children and is_ours(Path(f"/proc/{pid}")) else Path(f"/proc/{pid}/task").iterdir()
+
+
+def is_ours(thread):
+    return (thread / "comm").read_text() == "launchcheck\n"
+
+
+def pin(process):
+    cores = sorted(os.sched_getaffinity(0))
+    for thread in threads_of(process.pid):
+        os.sched_setaffinity(int(thread.name), cores[:-2] or cores if is_ours(thread) else cores[-2:])
+
+
+def our_seconds(processes):
+    threads = [thread for process in processes for thread in threads_of(process.pid) if is_ours(thread)]
+    return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9
+
+
+def measure(bare, watched, burst, rounds):
+    times = {process: [] for process in bare + watched}
+    order = random.Random(burst)
+    began = our_seconds(watched)
+    for _ in range(rounds):
+        for process in order.sample([*times], len(times)):
+            times[process].append(run_burst(process, burst))
+    share = (our_seconds(watched) - began) / sum(seconds for process in watched for seconds, _ in times[process])
+    scores = [[statistics.median(a / b for a, b in times[process]) for process in kind] for kind in (bare, watched)]
+    cost = statistics.mean(scores[1]) / statistics.mean(scores[0]) - 1
+    # Student's t, from 10 processes on.
+    doubt = 2.1 * (sum(map(statistics.variance, scores)) / len(bare)) ** 0.5 / statistics.mean(scores[0])
+    length = statistics.median(seconds for process in bare for seconds, _ in times[process])
+    print(f"{BURSTS[burst]}: {cost:+.2%} ± {doubt:.2%} of {1e3 * length:.1f} ms, and {share:.0%} of another core")
+    if BURSTS[burst] == "tensors":
+        print(f"each tensor: {1e9 * cost * length / TENSORS:+.0f} ± {1e9 * doubt * length / TENSORS:.0f} ns")
+
+
+def compare(tool, count=10, rounds=20):
+    def start(*prefix):
         words = [*prefix, sys.executable, __file__, "--serve"]
         variables = {**os.environ, "PYTHONHASHSEED": "0", "OMP_NUM_THREADS": "1", "TORCHINDUCTOR_COMPILE_THREADS": "1"}
         return subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=variables)
 
-    start([]).communicate("")  # It fills the compiler's cache.
-    kinds = {"bare": [], "watched": [tool, "run", "--quiet"]}
-    processes = {start(prefix): kind for _ in range(count) for kind, prefix in kinds.items()}
-    for process in processes:
-        names = process.stdout.readline().strip().split(",")
-        pin(process.pid)
-    order = random.Random(0)
-    for name in names:
-        times = [
-            {each: seconds(each, name) for each in order.sample([*processes], len(processes))} for _ in range(rounds)
-        ]
-        typical = [statistics.median(each.values()) for each in times]
-        scores = {kind: [] for kind in kinds}
-        for process, kind in processes.items():
-            scores[kind].append(statistics.median(each[process] / typical[i] for i, each in enumerate(times)))
-        bare = statistics.mean(scores["bare"])
-        burst = bare * statistics.median(typical)
-        cost = statistics.mean(scores["watched"]) / bare - 1
-        doubt = (
-            2.1 * (sum(map(statistics.variance, scores.values())) / count) ** 0.5
-        )  # Student's t, from 10 processes on.
-        print(f"{name}: {cost:+.2%} ± {doubt:.2%} of {1e3 * burst:.1f} ms", flush=True)
-        if name == "tensors":
-            print(f"each tensor: {1e9 * cost * burst / TENSORS:+.0f} ± {1e9 * doubt * burst / TENSORS:.0f} ns")
-    for process in processes:
+    bare, watched = [start() for _ in range(count)], [start(tool, "run", "--quiet") for _ in range(count)]
+    warm_up(bare[:1], [1])  # It fills the compiler's cache.
+    # The second stream comes last, since it changes what launchcheck does from then on.
+    for bursts in [0, 1, 2], [3]:
+        warm_up(bare + watched, bursts)
+        for process in bare + watched:
+            pin(process)
+        for burst in bursts:
+            measure(bare, watched, burst, rounds)
+    for process in bare + watched:
         process.stdin.close()
-    for process in processes:
+    for process in bare + watched:
         process.wait()
 
 

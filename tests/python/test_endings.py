@@ -16,6 +16,7 @@ from running import (
     PRELOAD,
     REPOSITORY,
     TOOL,
+    blind_spots,
     built_app,
     configured,
     execute,
@@ -275,7 +276,7 @@ def test_a_launch_is_checked_though_its_process_ends_at_once(env, ending, status
     assert execute(ENDINGS, f"overruns_and_{ending}", env=env | PRELOAD).returncode == status
     report = watched(ENDINGS, f"overruns_and_{ending}", env=env)[1]
     assert only("buffer-overrun", report)["location"]["line"] == marked_line(SOURCES / "endings.cpp", "overrun")
-    assert "blind_spots" not in report["summary"]
+    assert not blind_spots(report)
 
 
 def test_a_killed_process_has_either_checked_its_launch_or_says_that_it_has_not():
