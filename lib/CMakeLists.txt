@@ -1,5 +1,5 @@
 # A hook reads its thread's variables with no call into the loader, which may allocate.
-add_compile_options(-ftls-model=initial-exec -fno-plt)
+add_compile_options(-ftls-model=initial-exec)
 
 # One target a folder. USES names the folders that it may include; LINKS its private libraries.
 function(launchcheck_library name)

@@ -11,6 +11,7 @@ import argparse
 import fcntl
 import fnmatch
 import json
+import linecache
 import os
 import re
 import shlex
@@ -130,7 +131,8 @@ class Bench:
         faults = [each for each in answer["findings"] if "suspects" in each]
         if not faults:
             return Run(rules, result, seconds)
-        first_line = faults[0].get("python", {}).get("source", "")
+        place = faults[0].get("python")
+        first_line = linecache.getline(str(HERE.parents[1] / place["file"]), place["line"]) if place else ""
         return Run(rules, result, seconds, faults[0]["suspects"][0]["kernel"], first_line)
 
     def sanitize(self, case: Case, tool: str) -> None:

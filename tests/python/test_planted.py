@@ -29,7 +29,6 @@ GUILTY = {
     "compiled_position": "fused_index",
     "gpt2_context_overflow": "gather_kernel",
     "as_strided_freed": "MulFunctor",
-    "extension_slot_fault": "store_keys",
 }
 
 

@@ -50,10 +50,11 @@ public:
     bool renew();
     bool is_half_full() const { return head() - tail() > capacity / 2; }
 
-    // A reader has had these lines, and they come back while the driver is busy with a launch.
+    // A reader has had these lines, and they come back while the driver is busy with a launch. They hold its
+    // record and a few tensors'.
     [[gnu::always_inline]] void prefetch() const {
         const auto* next = &bytes_[head() % capacity];
-        for (int line = 1; line <= 5; ++line) processor::prefetch_to_write(next + 64 * line);
+        for (int line = 1; line <= 8; ++line) processor::prefetch_to_write(next + 64 * line);
     }
 
     // After each earlier call of any thread, and before each later one.
