@@ -96,12 +96,15 @@ def warm_up(processes, bursts):
 
 
 def threads_of(pid):
-    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    return threads_of(children[0]) if children and is_ours(Path(f"/proc/{pid}")) else Path(f"/proc/{pid}/task").iterdir()
+    """Those of its descendants too."""
+    for thread in Path(f"/proc/{pid}/task").iterdir():
+        yield thread
+        for child in (thread / "children").read_text().split():
+            yield from threads_of(child)
 
 
 def is_ours(thread):
-    return (thread / "comm").read_text() == "launchcheck\n"
+    return (thread / "comm").read_text() == "launchcheck\n" and thread.name != thread.parents[1].name
 
 
 def pin(process):
