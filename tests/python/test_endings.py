@@ -271,7 +271,9 @@ def test_only_cub_takes_a_leftover_error_for_its_own(tmp_path):
 # What is still in the log when a process ends
 
 
-@pytest.mark.parametrize(("ending", "status"), [("aborts", -signal.SIGABRT), ("crashes", -signal.SIGSEGV), ("leaves", 0)])
+@pytest.mark.parametrize(
+    ("ending", "status"), [("aborts", -signal.SIGABRT), ("crashes", -signal.SIGSEGV), ("leaves", 0)]
+)
 def test_a_launch_is_checked_though_its_process_ends_at_once(env, ending, status):
     assert execute(ENDINGS, f"overruns_and_{ending}", env=env | PRELOAD).returncode == status
     report = watched(ENDINGS, f"overruns_and_{ending}", env=env)[1]
