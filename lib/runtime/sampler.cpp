@@ -299,7 +299,7 @@ void Sampler::learn(KernelSamples& kernel, const Choice& choice, const Snapshot&
 void Sampler::hold(KernelSamples& kernel, Choice choice, Run run) {
     auto* const held = held_of(kernel);
     next_look_at_held_ = 0;
-    (held ? *held : held_.emplace_back()) = {&kernel, std::move(choice), std::move(run)};
+    (held ? *held : held_.emplace_back()) = Held{&kernel, std::move(choice), std::move(run)};
 }
 
 // A launch brings a kernel two steps nearer to its turn at most, so most waits need not look.

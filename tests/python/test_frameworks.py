@@ -40,7 +40,7 @@ TWO = Scalar("float32", 2)
 
 def run(code, preamble=TORCH, *options, env=()):
     Path("program.py").write_text(preamble + textwrap.dedent(code))
-    words = ["run", "--output", "r.json", *options, sys.executable, "-B", "program.py"]
+    words = ["run", "--output", "r.json", *options, sys.executable, "-B", Path("program.py").resolve()]
     result = launchcheck(*words, env={**FAKES, **dict(env)}, timeout=60)
     report = json.loads(Path("r.json").read_text())
     assert (report["summary"].get("exit_status"), report["summary"].get("blind_spots", [])) == (0, []), result.stderr
