@@ -1,4 +1,4 @@
-// kernel-fault, bad-pointer and kernel-hang. The unfinished launches are ranked by the evidence against each.
+// kernel-fault, bad-pointer and kernel-hang.
 
 #pragma once
 
