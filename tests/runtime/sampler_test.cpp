@@ -230,6 +230,7 @@ TEST_CASE("findings and counts are the same whether the log is read after each c
         reader = {};
         const auto report = process.end();
         std::vector<std::pair<std::string, std::uint64_t>> findings;
+        findings.reserve(report.findings.size());
         for (const auto& each : report.findings) findings.emplace_back(each.message, each.count);
         CHECK(!findings.empty());
         CHECK(report.totals.launches_passed_over > 0);
