@@ -135,7 +135,8 @@ void start_ticker() {
     };
     pthread_sigmask(SIG_SETMASK, &all, &before);
     ticking_process = getpid();
-    if (pthread_t thread{}; pthread_create(&thread, nullptr, tick, nullptr) == 0) {
+    // CUDA refuses all calls of a process that was forked after it had started, so there is little to read.
+    if (pthread_t thread{}; !was_forked() && pthread_create(&thread, nullptr, tick, nullptr) == 0) {
         pthread_detach(thread);
     } else {
         ticking_process = 0;
