@@ -5,6 +5,7 @@
 #include "frameworks/cupy.h"
 #include "frameworks/pytorch.h"
 #include "model/symbol.h"
+#include "runtime/checks/footprints.h"
 
 namespace launchcheck {
 namespace {
