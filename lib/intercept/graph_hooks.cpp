@@ -3,7 +3,7 @@
 namespace launchcheck::hook {
 
 CUresult node_judged(const NodeCall& node, const std::function<CUresult()>& pass_on) {
-    auto* const log = this_thread.in_driver ? nullptr : ready_log();
+    auto* const log = log_for_new_call();
     if (!log) return pass_on();
     if (node.gives_parameters) log->count(&Totals::graph_nodes);
     event::Attempt attempt{node.name, node.call, site_here(node.call.handle, stack_depth())};
@@ -19,7 +19,7 @@ CUresult node_judged(const NodeCall& node, const std::function<CUresult()>& pass
 }
 
 CUresult replay_graph(DriverCall<CUgraphExec, CUstream> call, CUgraphExec executable, CUstream stream) {
-    auto* const log = this_thread.in_driver ? nullptr : ready_log();
+    auto* const log = log_for_new_call();
     if (!log) return call(executable, stream);
     log->count(&Totals::graph_replays);
     event::Attempt attempt{call.name, {executable, {}, call.resolve(stream)}, site_here(nullptr, stack_depth())};

@@ -3,7 +3,7 @@
 namespace launchcheck::hook {
 
 CUresult launched_slowly(std::string_view name, LaunchCall call, std::uintptr_t depth, const PassOnLaunch& pass_on) {
-    auto* const log = this_thread.in_driver ? nullptr : ready_log();
+    auto* const log = log_for_new_call();
     if (!log) return pass_on(nullptr);
     if (auto& scope = this_thread.scope; scope.depth > 0) {
         scope.reached_driver = true;

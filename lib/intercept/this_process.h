@@ -99,6 +99,9 @@ const Trace* new_site(const void* kind, std::uintptr_t depth) noexcept;
     return log_with_room();
 }
 
+// The same, but null for a call that another preloaded library brings past our hooks a second time.
+inline ThreadLog* log_for_new_call() { return this_thread.in_driver ? nullptr : ready_log(); }
+
 // The trace of the call that this thread is in. `key` is the site cache's for the other two.
 [[gnu::always_inline]] inline const Trace* site_of(ThreadLog& log, std::uint64_t key, const void* kind,
                                                    std::uintptr_t depth) {

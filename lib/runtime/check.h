@@ -12,6 +12,12 @@
 
 namespace launchcheck {
 
+// For a finding on an earlier call, which may have no trace. To the Reporter, null means the calling thread's stack.
+inline const Trace* or_unknown(const Trace* trace) {
+    static const Trace unknown;
+    return trace ? trace : &unknown;
+}
+
 // Gives findings their kernel, launch, device and site, and hands them to the journal.
 class Reporter {
 public:

@@ -266,8 +266,7 @@ void DryRunCheck::hold(const Work& work, Sampler::Choice choice) {
         auto outcome = run_chosen(*record, snapshot, arguments, due, memory_.digest() != memory);
         if (is_instrumented && outcome.for_gpu_checks.has_bad_access) return;
         std::erase_if(outcome.findings, [](const Finding& each) { return each.rule == rule::grid_too_small.id; });
-        static const Trace unknown;
-        reporter.report(std::move(outcome.findings), {}, trace ? trace : &unknown);
+        reporter.report(std::move(outcome.findings), {}, or_unknown(trace));
     };
     sampler_.hold(work.record->samples, std::move(choice), std::move(run));
 }

@@ -14,11 +14,6 @@ void add_site(Finding& finding, std::string text, const Site& site) {
         finding.related.push_back({std::move(text), place, site.library});
 }
 
-const Trace* or_unknown(const Trace* trace) {
-    static const Trace unknown;
-    return trace ? trace : &unknown;
-}
-
 // The footprint's snapshot, for a launch that does the same in other buffers.
 Snapshot snapshot_for(const Work& work, const State& state, const MemoryMap& memory) {
     auto snapshot = work.cached->snapshot;

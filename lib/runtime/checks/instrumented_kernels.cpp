@@ -147,7 +147,6 @@ void LoadedInstrumented::report() {
     const auto& [function, context, record, identity, arrays] = original_;
     const auto& program = *identity.code->program;
     for (const auto& bad : launches) {
-        static const Trace unknown;
         const auto launch = ptx::launch_in(bad.record);
         const auto witness = ptx::witness_of(bad, instrumented_.plan, program, arrays);
         // The instrumented kernel gave the read 0, which may have hidden a crash. So it is an error, unless a dry run
@@ -159,7 +158,7 @@ void LoadedInstrumented::report() {
         const auto fix = fixes.find(bad.record.serial);
         if (fix != fixes.end() && finding.rule == rule::buffer_overrun.id) finding.fix = {fix->second};
         check_.reporter.report({std::move(finding)}, {record->kernel.symbol, launch, &record->device},
-                               trace ? trace : &unknown);
+                               or_unknown(trace));
     }
 }
 

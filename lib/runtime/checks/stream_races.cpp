@@ -141,11 +141,9 @@ void StreamRaces::report(const Work& work, Candidate& candidate) {
     const std::pair sites{race.earlier.trace, race.later.trace};
     if (const auto known = reported_.find(sites); known != reported_.end()) return journal.add(known->second);
     if (reported_.size() == most_reported) reported_.clear();
-    static const Trace unknown;
     race.caller = caller_in(race.later.trace);
     const auto about = work.record ? About{work.record->kernel.symbol, work.launch, &work.record->device} : About{};
-    reported_[sites] =
-        reporter.report({stream_race(race, reporter.locate())}, about, work.trace ? work.trace : &unknown);
+    reported_[sites] = reporter.report({stream_race(race, reporter.locate())}, about, or_unknown(work.trace));
 }
 
 bool StreamRaces::judge(const Work& work) {
