@@ -1,5 +1,6 @@
 # A hook reads its thread's variables with no call into the loader, which may allocate.
-add_compile_options(-ftls-model=initial-exec)
+# It calls memcpy with no stub in another page.
+add_compile_options(-ftls-model=initial-exec -fno-plt)
 
 # One target a folder. USES names the folders that it may include; LINKS its private libraries.
 function(launchcheck_library name)

@@ -59,7 +59,9 @@ Object pointer_at(Object object, std::size_t offset, std::uintptr_t tags = 0) {
 }
 
 Object frame_of(Object thread, std::size_t offset, std::optional<std::uint16_t> inner_offset) {
-    const auto* frame = thread ? pointer_at(thread, offset) : nullptr;
+    if (!thread) [[unlikely]]
+        return nullptr;
+    const auto* frame = pointer_at(thread, offset);
     return frame && inner_offset ? pointer_at(frame, *inner_offset) : frame;
 }
 
@@ -184,7 +186,7 @@ Python::Walker::Walker(const Python& python)
 
 // Each frame points to the next, so the processor would fetch them one by one. Most lie where they lay in the last
 // walk, and are fetched all at once.
-[[gnu::hot]] std::uint64_t Python::Walker::hash_of(Object thread) {
+[[gnu::hot]] std::uint64_t Python::Walker::hash_of_frames() {
     const auto [previous, code, instruction] = std::array{frame_previous_, frame_code_, frame_instruction_};
     for (const auto* frame : std::span{frames_}.first(depth_)) {
         __builtin_prefetch(frame + previous);
@@ -192,7 +194,7 @@ Python::Walker::Walker(const Python& python)
     }
     Digest digest;
     std::uint16_t depth = 0;
-    for (const auto* frame = frame_of(thread, thread_frame_, inner_frame_); frame && depth < frames_.size();
+    for (const auto* frame = frame_of(this_thread_(), thread_frame_, inner_frame_); frame && depth < frames_.size();
          frame = pointer_at(frame, previous)) {
         frames_[depth++] = frame;
         digest.add(std::rotl(reinterpret_cast<std::uintptr_t>(pointer_at(frame, code)), 32) +

@@ -45,10 +45,14 @@ public:
 
         // Equal hashes mean equal lines, for frames that were watched and for as long as `generation` stays the same.
         // It is 0 for a thread with no frames.
-        [[gnu::always_inline]] std::uint64_t hash() { return this_thread_ ? hash_of(this_thread_()) : 0; }
+        [[gnu::always_inline]] std::uint64_t hash() {
+            if (!this_thread_) [[unlikely]]
+                return 0;
+            return hash_of_frames();
+        }
 
     private:
-        std::uint64_t hash_of(const char* thread);
+        std::uint64_t hash_of_frames();
 
         const char* (*this_thread_)() = nullptr;
         std::uint16_t thread_frame_ = 0;

@@ -2,19 +2,15 @@
 
 #include <utility>
 
-#include "model/digest.h"
-
 namespace launchcheck {
 
-[[gnu::hot]] std::uint64_t SiteCache::key_of(const void* kind, std::uintptr_t depth) {
-    if (generation_ != Python::generation()) [[unlikely]]
-        return stale_key;
-    const auto python = walker_.hash() + (stack_on_loan.load(std::memory_order_relaxed) ? borrowed_hash() : 0);
-    Digest digest{python != 0 ? python : depth};
-    digest.add(reinterpret_cast<std::uintptr_t>(kind));
-    const auto key = (digest.value | 2 * stale_key) & ~compares_returns;
-    __builtin_prefetch(&entries_[index_of(key)]);
-    return key;
+[[gnu::hot]] const SiteCache::Entry* SiteCache::search(std::uint64_t key, std::uintptr_t depth) const {
+    for (auto index = index_of(key); entries_[index].key != 0; index = (index + 1) & mask_) {
+        const auto& entry = entries_[index];
+        if (entry.key == key || (entry.key == (key | compares_returns) && entry.known->is_on_stack(depth)))
+            return &entry;
+    }
+    return nullptr;
 }
 
 void SiteCache::insert(Entry entry) {
@@ -32,7 +28,7 @@ const Trace* SiteCache::add(Tracer& tracer, const void* kind, std::uintptr_t dep
     const auto python = tracer.python();
     walker_ = python ? Python::Walker{*python} : Python::Walker{};
     if (python) python->watch_frames();
-    if (2 * used_ >= entries_.size()) {
+    if (4 * used_ >= entries_.size()) {
         const auto old = std::exchange(entries_, std::vector<Entry>(2 * entries_.size()));
         mask_ = entries_.size() - 1;
         for (const auto entry : old) {

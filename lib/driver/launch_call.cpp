@@ -50,4 +50,23 @@ GraphNodes read_nodes(const Driver& driver, CUgraph graph) {
     return all;
 }
 
+[[gnu::hot]] std::optional<PackedArguments> packed_arguments(void* const* extra) {
+    PackedArguments packed;
+    for (; extra && *extra != CU_LAUNCH_PARAM_END; extra += 2) {
+        if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) {
+            packed.bytes = static_cast<const char*>(extra[1]);
+        } else if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE && extra[1]) {
+            packed.size = *static_cast<const std::size_t*>(extra[1]);
+        } else {
+            break;
+        }
+    }
+    return packed.bytes ? std::optional{packed} : std::nullopt;
+}
+
+[[gnu::hot]] bool has_whole_buffer(void* const* extra, const Kernel& kernel) {
+    const auto packed = packed_arguments(extra);
+    return !packed || !kernel.parameters || is_whole_buffer(packed->size, *kernel.parameters);
+}
+
 }  // namespace launchcheck

@@ -120,25 +120,15 @@ struct PackedArguments {
 };
 
 // What `extra` holds, if it names a buffer.
-inline std::optional<PackedArguments> packed_arguments(void* const* extra) {
-    PackedArguments packed;
-    for (; extra && *extra != CU_LAUNCH_PARAM_END; extra += 2) {
-        if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) {
-            packed.bytes = static_cast<const char*>(extra[1]);
-        } else if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE && extra[1]) {
-            packed.size = *static_cast<const std::size_t*>(extra[1]);
-        } else {
-            break;
-        }
-    }
-    return packed.bytes ? std::optional{packed} : std::nullopt;
-}
+std::optional<PackedArguments> packed_arguments(void* const* extra);
+
+bool has_whole_buffer(void* const* extra, const Kernel& kernel);
 
 // The driver takes a packed buffer that is too short.
 [[gnu::always_inline]] inline bool gives_all_arguments(const LaunchCall& call, const Kernel& kernel) {
-    if (!call.extra || !kernel.parameters) return true;
-    const auto packed = packed_arguments(call.extra);
-    return !packed || is_whole_buffer(packed->size, *kernel.parameters);
+    if (call.extra) [[unlikely]]
+        return has_whole_buffer(call.extra, kernel);
+    return true;
 }
 
 inline Passing passing_of(const LaunchCall& call, const Kernel& kernel) {
@@ -170,8 +160,9 @@ template <class Word>
 // that the driver has accepted.
 [[gnu::always_inline]] inline std::uint32_t copy_arguments(const LaunchCall& call, const Kernel& kernel,
                                                            std::span<char> room, Digest* digest = nullptr) {
-    if (!kernel.parameters) return 0;
-    if (!call.values) {
+    if (!kernel.parameters) [[unlikely]]
+        return 0;
+    if (!call.values) [[unlikely]] {
         const auto packed = packed_arguments(call.extra);
         if (!packed) return 0;
         copy_bytes(room, 0, packed->bytes, packed->size, digest);

@@ -51,7 +51,7 @@ constinit thread_local Allocating allocating;
                                Register device) {
     if (change < 0) {
         pytorch_listener.freed(block);
-    } else if (allocating.is_under_way) {
+    } else if (allocating.is_under_way) [[likely]] {
         allocating.block = {block, static_cast<Register>(change)};
     } else {
         pytorch_listener.allocated(block, change, false);
@@ -62,7 +62,8 @@ constinit thread_local Allocating allocating;
 // With caching turned off no block is reported, and the driver knows the bounds.
 void note_request(Register size) {
     const auto block = std::exchange(allocating, {}).block;
-    if (size != 0 && size <= block.size) pytorch_listener.allocated(block.base, size, true);
+    if (size - 1 < block.size) [[likely]]
+        pytorch_listener.allocated(block.base, size, true);
 }
 
 [[gnu::hot]] Returned allocate_tensor(void* allocator, Register size) {

@@ -52,10 +52,12 @@ std::span<Targets* const> all_targets();
 [[gnu::cold]] void* bind_import(Targets& targets, std::string_view symbol, std::string_view version,
                                 const void* caller) noexcept;
 
-inline void* linked_target(Targets& targets, std::string_view symbol, std::string_view version, const void* caller) {
+[[gnu::always_inline]] inline void* linked_target(Targets& targets, std::string_view symbol, std::string_view version,
+                                                  const void* caller) {
     const auto address = reinterpret_cast<std::uintptr_t>(caller);
     for (const auto* binding = targets.linked.load(std::memory_order_acquire); binding; binding = binding->earlier) {
-        if (address >= binding->begin && address < binding->end) return binding->target;
+        if (address - binding->begin < binding->end - binding->begin) [[likely]]
+            return binding->target;
     }
     return bind_import(targets, symbol, version, caller);
 }

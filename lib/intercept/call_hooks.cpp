@@ -27,11 +27,6 @@ CUresult between_peers(const Shape& shape, bool has_two_contexts, WordCall call,
 
 }  // namespace
 
-CUresult not_initialised(std::string_view call) {
-    if (was_forked()) emit(failure_of({call}, CUDA_ERROR_NOT_INITIALIZED));
-    return CUDA_ERROR_NOT_INITIALIZED;
-}
-
 [[gnu::hot]] CUresult shaped_call(const Shape& shape, WordCall call, const std::array<Word, 6>& words) {
     event::Call seen{.name = call.name, .is_noted = shape.is_noted};
     if (shape.stream != none)

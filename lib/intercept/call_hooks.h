@@ -132,13 +132,19 @@ CUresult copy_batch(DriverCall<Arguments...> call, Arguments... arguments) {
         {call.name, stream, true}, [&] { return call(arguments...); }, copied);
 }
 
-[[gnu::cold]] CUresult not_initialised(std::string_view call);
+template <class... Arguments>
+[[gnu::cold, gnu::noinline]] CUresult in_forked_process(CUresult (*next)(Arguments...), const char* name,
+                                                        Arguments... arguments) {
+    const auto result = next(arguments...);
+    if (result == CUDA_ERROR_NOT_INITIALIZED) emit(failure_of({name}, result));
+    return result;
+}
 
-// A runtime makes these on the way to every launch. Only in a forked process is there anything to say of them.
+// A runtime makes several of these on the way to every launch. Only in a forked process is there anything to say of
+// them, so in any other the hook is a jump.
 template <class... Arguments>
 [[gnu::always_inline]] inline CUresult on_context(DriverCall<Arguments...> call, Arguments... arguments) {
-    const auto result = call(arguments...);
-    return result == CUDA_ERROR_NOT_INITIALIZED ? not_initialised(call.name) : result;
+    return was_forked() ? in_forked_process(call.next, call.name.data(), arguments...) : call(arguments...);
 }
 
 template <class... Context>

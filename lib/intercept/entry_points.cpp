@@ -1,5 +1,7 @@
 // Turns each row of hooks.def into the functions that a program calls.
 
+#include <algorithm>
+
 #include "intercept/bindings.h"
 #include "intercept/context_hooks.h"
 #include "intercept/cupti_hooks.h"
@@ -35,6 +37,17 @@ CUresult get_proc_address(DriverCall<const char*, void**, int, cuuint64_t, Statu
 
 namespace {
 
+// A framework calls these for each operation, and in between its own code takes all of the TLB. Each page of our code
+// then costs 0.1%, so their entries lie beside the rest of the fast path. The fewer there are, the closer they lie.
+constexpr bool is_hot_entry(std::string_view symbol, std::string_view version) {
+    constexpr auto of_driver = std::to_array<std::string_view>(
+        {"cuLaunchKernel", "cuLaunchKernelEx", "cuCtxGetCurrent", "cuCtxGetDevice", "cuCtxGetDevice_v2"});
+    constexpr auto of_runtime = std::to_array<std::string_view>(
+        {"cudaLaunchKernel", "__cudaLaunchKernel", "cudaLaunchKernelExC", "cudaGetLastError"});
+    return std::ranges::count(of_driver, symbol) != 0 ||
+           (std::ranges::count(of_runtime, symbol) != 0 && (version.ends_with(".12") || version.ends_with(".13")));
+}
+
 // `Row` makes a separate set of functions for each row, and gives its symbol, version and flavour.
 template <class Row, auto Handler, class = decltype(Handler)>
 struct Entries;
@@ -45,7 +58,8 @@ struct Entries<Row, Handler, Result (*)(Call<Result, Arguments...>, Arguments...
 
     [[gnu::always_inline]] static Result handle(void* target, const void* caller, Arguments... arguments) {
         // Only a weak import comes here with no library behind it.
-        if (!target) return static_cast<Result>(CUDA_ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND);
+        if (!target) [[unlikely]]
+            return static_cast<Result>(CUDA_ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND);
         return Handler({reinterpret_cast<Result (*)(Arguments...)>(target), caller, Row::flavour == Flavour::per_thread,
                         Row::name},
                        arguments...);
@@ -58,12 +72,24 @@ struct Entries<Row, Handler, Result (*)(Call<Result, Arguments...>, Arguments...
 
     template <std::size_t Index>
     static Result handed_out(Arguments... arguments) {
-        return handle(targets.handed_out[Index].load(std::memory_order_acquire), __builtin_return_address(0),
-                      arguments...);
+        return handle(targets.handed_out[Index], __builtin_return_address(0), arguments...);
     }
 
+    [[gnu::hot]] static Result hot_linked(Arguments... arguments) {
+        const void* caller = __builtin_return_address(0);
+        return handle(linked_target(targets, Row::symbol, Row::version, caller), caller, arguments...);
+    }
+
+    [[gnu::hot]] static Result hot_handed_out(Arguments... arguments) {
+        return handle(targets.handed_out[0], __builtin_return_address(0), arguments...);
+    }
+
+    static constexpr bool is_hot = is_hot_entry(Row::symbol, Row::version);
+    static constexpr auto exported = is_hot ? &hot_linked : &linked;
+
     static std::array<void*, handed_out_entries> handed_out_functions() {
-        return {reinterpret_cast<void*>(&handed_out<0>), reinterpret_cast<void*>(&handed_out<1>)};
+        return {reinterpret_cast<void*>(is_hot ? &hot_handed_out : &handed_out<0>),
+                reinterpret_cast<void*>(&handed_out<1>)};
     }
 };
 
@@ -72,18 +98,18 @@ struct Entries<Row, Handler, Result (*)(Call<Result, Arguments...>, Arguments...
 using hook::default_stream, hook::Kind, hook::none, hook::Task, hook::Way, hook::Word;
 
 // cuda.h defines many of these names as macros for their newest version, so a name is only ever pasted or quoted.
-#define ENTRIES(id, name_text, symbol_text, version_text, export_version, stream_flavour, ...)                   \
-    namespace {                                                                                                  \
-    struct Row_##id {                                                                                            \
-        static constexpr std::string_view name = name_text;                                                      \
-        static constexpr std::string_view symbol = symbol_text;                                                  \
-        static constexpr std::string_view version = version_text;                                                \
-        static constexpr Flavour flavour = Flavour::stream_flavour;                                              \
-    };                                                                                                           \
-    using Entries_##id = Entries<Row_##id, hook::__VA_ARGS__>;                                                   \
-    }                                                                                                            \
-    [[gnu::used]] static void export_##id() {                                                                    \
-        LAUNCHCHECK_EXPORT_ALIAS("launchcheck_export_" #id, symbol_text, export_version, &Entries_##id::linked); \
+#define ENTRIES(id, name_text, symbol_text, version_text, export_version, stream_flavour, ...)                    \
+    namespace {                                                                                                   \
+    struct Row_##id {                                                                                             \
+        static constexpr std::string_view name = name_text;                                                       \
+        static constexpr std::string_view symbol = symbol_text;                                                   \
+        static constexpr std::string_view version = version_text;                                                 \
+        static constexpr Flavour flavour = Flavour::stream_flavour;                                               \
+    };                                                                                                            \
+    using Entries_##id = Entries<Row_##id, hook::__VA_ARGS__>;                                                    \
+    }                                                                                                             \
+    [[gnu::used]] static void export_##id() {                                                                     \
+        LAUNCHCHECK_EXPORT_ALIAS("launchcheck_export_" #id, symbol_text, export_version, Entries_##id::exported); \
     }
 
 #define DRIVER(name, suffix, since, flavour, ...) \

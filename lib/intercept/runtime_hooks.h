@@ -35,7 +35,8 @@ inline std::pair<Launch, CUstream> described(const cudaLaunchConfig_t* config) {
 
 [[gnu::always_inline]] inline void open_scope(const void* stub, std::size_t shared) {
     auto& scope = this_thread.scope;
-    if (scope.depth++ == 0) scope = {.depth = 1, .stub = stub, .shared = shared};
+    if (scope.depth++ == 0) [[likely]]
+        scope = {.depth = 1, .stub = stub, .shared = shared};
 }
 
 [[gnu::cold, gnu::noinline]] inline void report_scope(cudaError_t result, const std::pair<Launch, CUstream>& call) {
@@ -53,8 +54,11 @@ template <class Describe>
 [[gnu::always_inline]] inline void close_scope(cudaError_t result, const Describe& describe) {
     auto& scope = this_thread.scope;
     // CUPTI may have been subscribed to in the middle of a call.
-    if (scope.depth == 0 || --scope.depth > 0) return;
-    if (result != cudaSuccess || scope.fetches == 1) report_scope(result, describe());
+    if (scope.depth == 0 || --scope.depth > 0) [[unlikely]]
+        return;
+    scope.shared = 0;
+    if (result != cudaSuccess || scope.fetches == 1) [[unlikely]]
+        report_scope(result, describe());
 }
 
 }  // namespace launchcheck
@@ -97,16 +101,20 @@ template <bool Cooperative>
     return launch_returned(stub, result);
 }
 
-inline void last_error_read(cudaError_t result, bool clears) {
+[[gnu::cold]] inline void error_read(cudaError_t result) {
+    const auto& last = this_thread.last_error;
+    if (last.launched_since || last.code == result) emit(event::LastErrorRead{last, {result, true}});
+}
+
+[[gnu::always_inline]] inline void last_error_read(cudaError_t result, bool clears) {
+    if (result != cudaSuccess) error_read(result);
     auto& last = this_thread.last_error;
-    if (result != cudaSuccess && (last.launched_since || last.code == result))
-        emit(event::LastErrorRead{last, {result, true}});
     last.launched_since = nullptr;
     if (clears) last.code = 0;
 }
 
 template <bool Clears>
-cudaError_t read_last_error(Call<cudaError_t> call) {
+[[gnu::always_inline]] inline cudaError_t read_last_error(Call<cudaError_t> call) {
     const auto result = call();
     last_error_read(result, Clears);
     return result;

@@ -21,10 +21,10 @@ namespace launchcheck {
 
 constinit thread_local ThreadState this_thread;
 constinit std::atomic<Analyser*> the_analyser;
+constinit const Trace* parents_start = nullptr;
 
 namespace {
 
-constinit const Trace* parents_start = nullptr;
 constinit std::mutex starting;  // Held while the analyser is made.
 constinit std::mutex ticking;   // Held during a tick, so that none comes after the driver has ended.
 constinit std::atomic<bool> has_exit_handler;
@@ -194,8 +194,6 @@ void driver_started(bool by_runtime) {
     // The driver has registered its own handler by now, so ours runs before it.
     if (!has_exit_handler.exchange(true)) std::atexit(before_driver_ends);
 }
-
-bool was_forked() { return parents_start != nullptr; }
 
 void finish_checks_in_time() noexcept {
     const int saved_errno = errno;

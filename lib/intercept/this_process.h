@@ -14,7 +14,7 @@ struct RuntimeScope {
     int fetches = 0;
     bool reached_driver = false;
     const void* stub = nullptr;
-    std::uint64_t shared = 0;
+    std::uint64_t shared = 0;  // 0 outside a call.
     const void* fetched = nullptr;
 };
 
@@ -82,14 +82,15 @@ inline VerboseLog verbose_log() { return VerboseLog{environment_is_verbose()}; }
 // After a cuInit that succeeded.
 void driver_started(bool by_runtime);
 
-// Whether this process was forked after that.
-bool was_forked();
+// Where the parent had made that call, if this process was forked after it.
+extern constinit const Trace* parents_start;
+inline bool was_forked() { return parents_start != nullptr; }
 
 // For a process that is about to end with no exit. A signal's handler may call it.
 void finish_checks_in_time() noexcept;
 
-ThreadLog* log_with_room() noexcept;
-const Trace* new_site(const void* kind, std::uintptr_t depth) noexcept;
+[[gnu::cold]] ThreadLog* log_with_room() noexcept;
+[[gnu::cold]] const Trace* new_site(const void* kind, std::uintptr_t depth) noexcept;
 
 // This thread's log, with room for a record. Null only if there is no memory for one.
 [[gnu::always_inline]] inline ThreadLog* ready_log() {
@@ -105,9 +106,8 @@ inline ThreadLog* log_for_new_call() { return this_thread.in_driver ? nullptr : 
 // The trace of the call that this thread is in. `key` is the site cache's for the other two.
 [[gnu::always_inline]] inline const Trace* site_of(ThreadLog& log, std::uint64_t key, const void* kind,
                                                    std::uintptr_t depth) {
-    const Trace* trace = nullptr;
-    if (log.sites.find(key, depth, trace)) [[likely]]
-        return trace;
+    if (const auto* entry = log.sites.find(key, depth)) [[likely]]
+        return entry->trace();
     return new_site(kind, depth);
 }
 

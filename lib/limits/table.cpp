@@ -53,6 +53,30 @@ std::optional<int> error_code(Stage stage) {
     return std::nullopt;
 }
 
+[[gnu::hot]] bool Envelope::holds_the_rest(const Launch& launch, Dim3 block) const {
+    const auto most = launch.shared_mode >= LimitMode::non_portable ? std::max(max_shared, most_shared) : max_shared;
+    return launch.shared <= most && holds_cluster(launch) && (!launch.cooperative || holds_at_once(launch, block));
+}
+
+[[gnu::always_inline]] inline bool Envelope::holds_cluster(const Launch& launch) const {
+    if (!launch.cluster && !required_cluster) return !needs_cluster;
+    const auto cluster = launch.cluster ? *launch.cluster : *required_cluster;
+    const auto most = launch.cluster_mode >= LimitMode::non_portable ? most_cluster_blocks : max_cluster_blocks;
+    if (cluster.has_zero() || cluster.volume() > most) return false;
+    if (required_cluster && cluster != *required_cluster) return false;
+    const auto& grid = launch.grid;
+    return grid_counts_clusters || (grid.x % cluster.x == 0 && grid.y % cluster.y == 0 && grid.z % cluster.z == 0);
+}
+
+bool Envelope::holds_at_once(const Launch& launch, Dim3 block) const {
+    const auto step = grid_counts_clusters && required_cluster ? required_cluster->volume() : 1;
+    const auto blocks = saturating_product(launch.grid.volume(), step);
+    const auto per_sm = blocks_per_sm[(block.volume() - 1) / warp_size];
+    if (blocks > std::uint64_t{per_sm} * multiprocessors) return false;
+    const auto shared = (fixed_shared + launch.granted_shared() + shared_unit - 1) & ~(shared_unit - 1);
+    return shared * per_sm <= shared_per_sm || blocks <= std::uint64_t{shared_per_sm / shared} * multiprocessors;
+}
+
 Envelope envelope_of(const Kernel& kernel, const Device& device) {
     const Launch smallest;
     const LaunchFacts facts{smallest, kernel, device};

@@ -39,40 +39,35 @@ struct Envelope {
     std::uint32_t shared_unit = 1;                 // A power of two.
     std::uint32_t shared_per_sm = 0;
 
+    // The usual launch takes no branch here.
     [[gnu::always_inline]] bool holds(const Launch& launch) const {
-        if (launch.shared_mode == LimitMode::portable || launch.cluster_mode == LimitMode::portable) return false;
-        auto block = required_block ? *required_block : launch.block;
-        if (required_block && launch.block != block && launch.block != Dim3{}) return false;
-        if (block.has_zero() || !block.fits_in(max_block) || block.volume() > max_threads) return false;
-        if (launch.grid.has_zero() || !launch.grid.fits_in(max_grid)) return false;
-        if (launch.shared > max_shared &&
-            !(launch.shared_mode >= LimitMode::non_portable && launch.shared <= most_shared))
+        if (launch.shared_mode == LimitMode::portable || launch.cluster_mode == LimitMode::portable) [[unlikely]]
             return false;
-        return holds_cluster(launch) && (!launch.cooperative || holds_at_once(launch, block));
+        auto block = launch.block;
+        if (required_block) [[unlikely]] {
+            if (block != *required_block && block != Dim3{}) return false;
+            block = *required_block;
+        }
+        if (is_outside(block, max_block) || is_outside(launch.grid, max_grid) || block.volume() > max_threads)
+            [[unlikely]]
+            return false;
+        if (launch.shared > max_shared || launch.cluster || required_cluster || needs_cluster || launch.cooperative)
+            [[unlikely]]
+            return holds_the_rest(launch, block);
+        return true;
     }
 
     auto operator<=>(const Envelope&) const = default;
 
 private:
-    [[gnu::always_inline]] bool holds_cluster(const Launch& launch) const {
-        if (!launch.cluster && !required_cluster) [[likely]]
-            return !needs_cluster;
-        auto cluster = launch.cluster ? *launch.cluster : *required_cluster;
-        const auto most = launch.cluster_mode >= LimitMode::non_portable ? most_cluster_blocks : max_cluster_blocks;
-        if (cluster.has_zero() || cluster.volume() > most) return false;
-        if (required_cluster && cluster != *required_cluster) return false;
-        const auto& grid = launch.grid;
-        return grid_counts_clusters || (grid.x % cluster.x == 0 && grid.y % cluster.y == 0 && grid.z % cluster.z == 0);
+    // A side of 0 wraps around.
+    [[gnu::always_inline]] static bool is_outside(Dim3 size, Dim3 limit) {
+        return size.x - 1 >= limit.x || size.y - 1 >= limit.y || size.z - 1 >= limit.z;
     }
 
-    [[gnu::always_inline]] bool holds_at_once(const Launch& launch, Dim3 block) const {
-        const auto step = grid_counts_clusters && required_cluster ? required_cluster->volume() : 1;
-        const auto blocks = saturating_product(launch.grid.volume(), step);
-        const auto per_sm = blocks_per_sm[(block.volume() - 1) / warp_size];
-        if (blocks > std::uint64_t{per_sm} * multiprocessors) return false;
-        const auto shared = (fixed_shared + launch.granted_shared() + shared_unit - 1) & ~(shared_unit - 1);
-        return shared * per_sm <= shared_per_sm || blocks <= std::uint64_t{shared_per_sm / shared} * multiprocessors;
-    }
+    bool holds_the_rest(const Launch& launch, Dim3 block) const;
+    bool holds_cluster(const Launch& launch) const;
+    bool holds_at_once(const Launch& launch, Dim3 block) const;
 };
 
 namespace rule {

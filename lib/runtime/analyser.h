@@ -43,9 +43,10 @@ public:
 
     // Whether there is nothing to do for this launch but to log it.
     [[gnu::always_inline]] bool is_plainly_good(const LaunchCall& call, const KnownKernel& known) const {
-        return state_.slow_path_holds.load(std::memory_order_relaxed) == 0 && !state_.is_destroyed(call.stream) &&
-               known.policy.has_fast_path && known.envelope.holds(call.launch) &&
-               gives_all_arguments(call, known.kernel);
+        if (state_.slow_path_holds.load(std::memory_order_relaxed) != 0 || !known.policy.has_fast_path ||
+            state_.is_destroyed(call.stream) || !gives_all_arguments(call, known.kernel)) [[unlikely]]
+            return false;
+        return known.envelope.holds(call.launch);
     }
 
 private:

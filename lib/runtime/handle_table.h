@@ -3,8 +3,10 @@
 #include <atomic>
 #include <cstdint>
 #include <deque>
-#include <type_traits>
+#include <utility>
 #include <vector>
+
+#include "model/digest.h"
 
 namespace launchcheck {
 
@@ -14,21 +16,21 @@ class HandleTable {
 public:
     HandleTable() : current_{&tables_.emplace_back(std::size_t{1024})} {}
 
-    const Value* find(const void* handle) const {
-        return slot_for(*current_.load(std::memory_order_acquire), handle, [](Slot& slot, bool found) {
-            return found ? slot.value.load(std::memory_order_acquire) : nullptr;
-        });
+    [[gnu::always_inline]] const Value* find(const void* handle) const {
+        const auto [slot, is_its] = slot_for(*current_.load(std::memory_order_acquire), handle);
+        if (!is_its) [[unlikely]]
+            return nullptr;
+        return slot.value.load(std::memory_order_acquire);
     }
 
     void set(const void* handle, const Value* value) {
         if (!handle) return;
-        if (2 * used_ >= tables_.back().size()) grow();
+        if (4 * used_ >= tables_.back().size()) grow();
         insert(tables_.back(), handle, value);
     }
 
     void erase(const void* handle) {
-        slot_for(tables_.back(), handle,
-                 [](Slot& slot, bool) { slot.value.store(nullptr, std::memory_order_release); });
+        slot_for(tables_.back(), handle).first.value.store(nullptr, std::memory_order_release);
     }
 
 private:
@@ -36,26 +38,29 @@ private:
         std::atomic<const void*> handle;
         std::atomic<const Value*> value;
     };
-    // Open addressing, at most half full. A handle keeps its slot once it has one.
+    // Open addressing, at most a quarter full, so that few handles need a second try. A handle keeps its slot once it
+    // has one.
     using Table = std::vector<Slot>;
 
-    // Calls `use` with the handle's slot, or with the free one that it would take.
-    template <class Use>
-    static std::invoke_result_t<Use, Slot&, bool> slot_for(Table& table, const void* handle, Use use) {
-        constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
-        for (auto index = reinterpret_cast<std::uintptr_t>(handle) * golden_ratio >> 32;; ++index) {
-            auto& slot = table[index & (table.size() - 1)];
-            const auto* holder = slot.handle.load(std::memory_order_acquire);
-            if (!holder || holder == handle) return use(slot, holder != nullptr);
+    // The handle's slot and true, or the free one that it would take.
+    [[gnu::always_inline]] static std::pair<Slot&, bool> slot_for(Table& table, const void* handle) {
+        const auto mask = table.size() - 1;
+        auto index = reinterpret_cast<std::uintptr_t>(handle) * Digest::factor >> 32 & mask;
+        const auto* holder = table[index].handle.load(std::memory_order_acquire);
+        if (holder == handle) [[likely]]
+            return {table[index], holder != nullptr};
+        while (holder && holder != handle) {
+            index = (index + 1) & mask;
+            holder = table[index].handle.load(std::memory_order_acquire);
         }
+        return {table[index], holder != nullptr};
     }
 
     void insert(Table& table, const void* handle, const Value* value) {
-        slot_for(table, handle, [&](Slot& slot, bool found) {
-            slot.value.store(value, std::memory_order_release);
-            slot.handle.store(handle, std::memory_order_release);
-            if (!found) ++used_;
-        });
+        const auto [slot, is_its] = slot_for(table, handle);
+        slot.value.store(value, std::memory_order_release);
+        slot.handle.store(handle, std::memory_order_release);
+        if (!is_its) ++used_;
     }
 
     void grow() {

@@ -1,5 +1,8 @@
 #include "runtime/state.h"
 
+#include <pthread.h>
+
+#include <bit>
 #include <stdexcept>
 
 #include "driver/queries.h"
@@ -36,6 +39,12 @@ const Device* Gpus::device_at(int index) const {
     const auto device = query_device(*driver(), index);
     lock.lock();
     return device ? &devices_.try_emplace(index, *device).first->second : nullptr;
+}
+
+StreamKey State::key_of_default(CUstream stream) const {
+    auto* context = as_handle<CUcontext>(contexts.only());
+    if (auto* const ask = context ? nullptr : gpus.context_getter()) ask(&context);
+    return {context, stream == CU_STREAM_PER_THREAD ? std::bit_cast<const void*>(pthread_self()) : nullptr};
 }
 
 bool State::is_captured(CUstream stream) const { return captures.any() && is_capturing(*gpus.driver(), stream); }

@@ -1,9 +1,6 @@
 #pragma once
 
-#include <pthread.h>
-
 #include <atomic>
-#include <bit>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -125,11 +122,13 @@ public:
     }
 
     [[gnu::always_inline]] StreamKey key_of(CUstream stream) const {
+        const auto* only = contexts.only();
         if (is_created_stream(stream)) return {nullptr, stream};
-        auto* context = as_handle<CUcontext>(contexts.only());
-        if (auto* const ask = context ? nullptr : gpus.context_getter()) ask(&context);
-        return {context, stream == CU_STREAM_PER_THREAD ? std::bit_cast<const void*>(pthread_self()) : nullptr};
+        if (!only || stream == CU_STREAM_PER_THREAD) [[unlikely]]
+            return key_of_default(stream);
+        return {only, nullptr};
     }
+    StreamKey key_of_default(CUstream stream) const;
 
     // Whether work that is given to it goes into a graph.
     bool is_captured(CUstream stream) const;

@@ -8,7 +8,6 @@ The interval comes from how the processes of each kind differ. Each needs 3 GB.
 launchcheck's own thread gets the other cores, and its share of a core is printed too.
 """
 
-import functools
 import os
 import random
 import statistics
@@ -24,18 +23,10 @@ BURSTS = ["eager generation", "compiled training", "tensors", "eager generation 
 
 def workloads():
     import torch
+    from pytorch_workloads import Workloads
     from transformers import LlamaConfig, LlamaForCausalLM
 
-    torch.manual_seed(0)
-    with torch.device("cuda"):
-        sizes = dict(hidden_size=768, intermediate_size=2048, num_attention_heads=12, num_key_value_heads=4)
-        llama = LlamaForCausalLM(LlamaConfig(num_hidden_layers=12, **sizes)).half().eval()
-        prompt = torch.randint(32000, (1, 32))
-        layers = [(torch.nn.LayerNorm(256), torch.nn.Linear(256, 256), torch.nn.GELU()) for _ in range(8)]
-        model = torch.nn.Sequential(torch.nn.Embedding(1000, 256), *(each for layer in layers for each in layer))
-        tokens = torch.randint(256, (512,))
-    optimiser = torch.optim.AdamW(model.parameters())
-    loss = torch.compile(lambda: torch.nn.functional.cross_entropy(model(tokens), tokens))
+    work = Workloads()
     counts = [random.Random(each).randrange(1, 1 << 18) for each in range(100)]
     tiny = LlamaConfig(hidden_size=16, intermediate_size=16, num_attention_heads=2, num_hidden_layers=12, vocab_size=64)
     on_host = LlamaForCausalLM(tiny).eval()
@@ -44,29 +35,16 @@ def workloads():
     def control():
         on_host(torch.ones(1, 4, dtype=torch.long))
 
-    def generate():
-        llama.generate(prompt, max_new_tokens=3, min_new_tokens=3, do_sample=True, pad_token_id=0)
-
     def train():
         for _ in range(8):
-            optimiser.zero_grad()
-            loss().backward()
-            optimiser.step()
+            work.train()
 
     def allocate():
         for _ in range(TENSORS // len(counts)):
-            [tokens.new_empty(each) for each in counts]
+            [work.tokens.new_empty(each) for each in counts]
 
-    @functools.cache
-    def second_stream():
-        return torch.cuda.Stream()
-
-    def generate_beside_a_stream():
-        with torch.cuda.stream(second_stream()):
-            tokens.sum()
-        generate()
-
-    return [generate, train, allocate, generate_beside_a_stream], control, torch.cuda.synchronize
+    bursts = [lambda: work.generate(3), train, allocate, lambda: work.generate_beside_a_stream(3)]
+    return bursts, control, torch.cuda.synchronize
 
 
 def serve():

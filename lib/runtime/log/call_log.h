@@ -54,7 +54,8 @@ public:
     // record and a few tensors'.
     [[gnu::always_inline]] void prefetch() const {
         const auto* next = &bytes_[head() % capacity];
-        for (int line = 1; line <= 8; ++line) processor::prefetch_to_write(next + 64 * line);
+#pragma GCC unroll 6
+        for (int line = 1; line <= 6; ++line) processor::prefetch_to_write(next + 64 * line);
     }
 
     // After each earlier call of any thread, and before each later one.

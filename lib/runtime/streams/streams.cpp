@@ -9,6 +9,8 @@ std::string to_text(StreamKey stream) {
     return stream.stream ? "a per-thread default stream" : "the legacy default stream";
 }
 
+[[gnu::hot]] const Gone* Streams::gone(Handle stream) const { return gone_.find(stream); }
+
 void Streams::created(Handle stream, Handle context) {
     const std::scoped_lock lock{mutex_};
     gone_.erase(stream);

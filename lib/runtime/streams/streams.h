@@ -53,7 +53,7 @@ public:
     using Handle = const void*;
 
     // Takes no lock.
-    const Gone* gone(Handle stream) const { return gone_.find(stream); }
+    const Gone* gone(Handle stream) const;
 
     void created(Handle stream, Handle context);
     void destroyed(Handle stream, const Trace* trace);
