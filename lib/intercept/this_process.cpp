@@ -21,7 +21,7 @@ namespace launchcheck {
 
 constinit thread_local ThreadState this_thread;
 constinit std::atomic<Analyser*> the_analyser;
-constinit const Trace* parents_start = nullptr;
+constinit const Trace* start_before_fork = nullptr;
 
 namespace {
 
@@ -77,7 +77,7 @@ void in_child() {
     open_loader_gate_in_child();
     std::construct_at(&starting);
     std::construct_at(&ticking);
-    if (auto* parents = the_analyser.exchange(nullptr)) parents_start = parents->state().start;
+    if (auto* parents = the_analyser.exchange(nullptr)) start_before_fork = parents->state().start;
     this_thread.log = nullptr;
     has_ticker = false;
     ticking_process = 0;
@@ -169,7 +169,7 @@ Analyser* start_analyser() noexcept {
         try {
             // An analyser begins a record, so there must never be a second one.
             const std::scoped_lock lock{starting};
-            if (!the_analyser.load()) the_analyser = new Analyser{parents_start};
+            if (!the_analyser.load()) the_analyser = new Analyser{start_before_fork};
         } catch (...) {  // The next call tries again.
         }
     });

@@ -83,8 +83,8 @@ inline VerboseLog verbose_log() { return VerboseLog{environment_is_verbose()}; }
 void driver_started(bool by_runtime);
 
 // Where the parent had made that call, if this process was forked after it.
-extern constinit const Trace* parents_start;
-inline bool was_forked() { return parents_start != nullptr; }
+extern constinit const Trace* start_before_fork;
+inline bool was_forked() { return start_before_fork != nullptr; }
 
 // For a process that is about to end with no exit. A signal's handler may call it.
 void finish_checks_in_time() noexcept;
