@@ -320,7 +320,7 @@ std::optional<Plan> plan_for(const KernelCode& code, const std::string& symbol) 
     constexpr std::size_t longest = 20000;  // Instructions. The program waits for this work, and did not ask for it.
     if (!code.program || code.program->code.size() > longest) return std::nullopt;
     try {
-        return plan_checks(list_kernel(*code.outline, symbol).value());
+        return plan_checks(list_kernel(*code.outline, symbol).value(), code.launched_from);
     } catch (const InputError&) {
         return std::nullopt;
     }
@@ -332,7 +332,7 @@ InstrumentedKernel instrument(const KernelCode& code, const std::string& symbol,
     const auto& outline = *code.outline;
     const auto& program = listing->program;
     refuse_unseen_calls(program);
-    InstrumentedKernel instrumented{.plan = plan_checks(*listing),
+    InstrumentedKernel instrumented{.plan = plan_checks(*listing, code.launched_from),
                                     .compilation = compilation_for(code.ptxas_options, program)};
     instrumented.sets_registers =
         std::ranges::any_of(program.code, [](const Instruction& each) { return each.row->name == "setmaxnreg"; });

@@ -26,7 +26,7 @@ bool is_on_mbarrier(Op op) {
 
 class Planner {
 public:
-    explicit Planner(const Listing& listing) : listing_{listing} {}
+    Planner(const Listing& listing, Language launcher) : listing_{listing}, launcher_{launcher} {}
 
     Plan plan() && {
         for (std::uint32_t i = 0; i < program_.variables.size(); ++i) {
@@ -107,9 +107,15 @@ private:
         return address.is_unsure || (access.op != Op::mbarrier_wait && provenances_.is_unsure_to_run(access));
     }
 
+    // Triton lays out a kernel's shared memory, and its launcher asks for all of it. So only an index can be wrong.
+    // The checks of the other accesses would double the instructions in a loop with a reduction.
+    bool is_tritons_own(const Provenance& address) const {
+        return launcher_ == Language::triton && has_shared(address.roots) && !address.is_indexed && !address.is_data;
+    }
+
     // For a shared access that gets no check. If the dry run cannot be sure of it, nothing checks it.
     void leave_to_dry_run(const Instruction& access, const Provenance& address) {
-        if (address.is_workspace) return;
+        if (address.is_workspace || is_tritons_own(address)) return;
         plan_.leaves_shared_accesses = true;
         const bool is_loaded = address.is_data && !has_shared(address.roots);
         if (is_unsure(access, address))
@@ -128,8 +134,9 @@ private:
     // The dry run checks the accesses that it can be sure of, at no cost on the GPU.
     std::optional<AccessCheck> shared_check(const Instruction& access, const Provenance& address, std::uint32_t bytes) {
         const auto is_in_array = [&](const Roots& way) { return has_shared(way); };
-        if (!is_unsure(access, address) || address.ways.empty() || !std::ranges::all_of(address.ways, is_in_array) ||
-            address.subtracts_unknown || has_shared(address.subtracted)) {
+        if (!is_unsure(access, address) || is_tritons_own(address) || address.ways.empty() ||
+            !std::ranges::all_of(address.ways, is_in_array) || address.subtracts_unknown ||
+            has_shared(address.subtracted)) {
             leave_to_dry_run(access, address);
             return std::nullopt;
         }
@@ -214,6 +221,7 @@ private:
     }
 
     const Listing& listing_;
+    const Language launcher_;
     const Program& program_ = listing_.program;
     const Provenances provenances_{program_};
     Plan plan_;
@@ -231,6 +239,6 @@ Operand copied_size(const Program& program, const Instruction& copy) {
     return sources.size() > position && sources[position].bits != 64 ? sources[position] : Operand{};
 }
 
-Plan plan_checks(const Listing& listing) { return Planner{listing}.plan(); }
+Plan plan_checks(const Listing& listing, Language launcher) { return Planner{listing, launcher}.plan(); }
 
 }  // namespace launchcheck::ptx

@@ -13,6 +13,7 @@
 
 #include "model/arguments.h"
 #include "model/coverage.h"
+#include "model/facts.h"
 #include "ptx/parser.h"
 
 namespace launchcheck::ptx {
@@ -154,6 +155,6 @@ struct Plan {
 Operand copied_size(const Program& program, const Instruction& copy);
 
 // Throws InputError, whose text says why the kernel cannot be instrumented.
-Plan plan_checks(const Listing& listing);
+Plan plan_checks(const Listing& listing, Language launcher);
 
 }  // namespace launchcheck::ptx

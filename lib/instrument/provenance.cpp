@@ -32,7 +32,7 @@ bool add_way(std::set<Roots>& ways, const Roots& way) {
 bool add_terms(Provenance& to, const Provenance& from) {
     const auto weight = [&] {
         return to.roots.size() + to.subtracted.size() + to.scaled.size() + to.adds_unknown + to.subtracts_unknown +
-               to.goes_back + to.varies + to.is_data + to.is_unsure + to.is_workspace;
+               to.goes_back + to.varies + to.is_data + to.is_unsure + to.is_indexed + to.is_workspace;
     };
     const auto before = weight();
     to.roots.insert(from.roots.begin(), from.roots.end());
@@ -44,6 +44,7 @@ bool add_terms(Provenance& to, const Provenance& from) {
     to.varies |= from.varies;
     to.is_data |= from.is_data;
     to.is_unsure |= from.is_unsure;
+    to.is_indexed |= from.is_indexed;
     to.is_workspace |= from.is_workspace;
     return weight() != before;
 }
@@ -328,6 +329,13 @@ private:
                });
     }
 
+    bool gives_indexed_results(const Instruction& instruction) const {
+        return instruction.has(trait::access) ||
+               std::ranges::any_of(program_.sources_of(instruction), [&](Operand source) {
+                   return source.is_register() && values_[source.index].is_indexed;
+               });
+    }
+
     void follow(const Instruction& instruction) {
         if (instruction.has(trait::ends_block)) follow_control(instruction);
         if (instruction.op == Op::call) return follow_call(instruction);
@@ -343,6 +351,7 @@ private:
             if (!results[i].is_register()) continue;
             auto value = instruction.op == Op::load ? loaded(instruction, i) : calculated(instruction);
             value.is_unsure |= gives_unsure_results(instruction);
+            value.is_indexed = gives_indexed_results(instruction) || writers_.of(results[i].index).size() > 1;
             add(results[i].index, value);
         }
     }

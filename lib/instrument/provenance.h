@@ -32,10 +32,12 @@ struct Provenance {
 
     bool adds_unknown = false;  // 64 bits from memory, which may be a pointer or the distance between two.
     bool subtracts_unknown = false;
-    bool goes_back = false;     // May lie before its pointer by design, as with a reverse iterator.
-    bool varies = false;        // Has other terms than roots and constants.
-    bool is_data = false;       // Depends on something in memory.
-    bool is_unsure = false;     // Is data, is not calculated by a dry run, or was chosen by an unsure value.
+    bool goes_back = false;  // May lie before its pointer by design, as with a reverse iterator.
+    bool varies = false;     // Has other terms than roots and constants.
+    bool is_data = false;    // Depends on something in memory.
+    bool is_unsure = false;  // Is data, is not calculated by a dry run, or was chosen by an unsure value.
+    bool is_indexed =
+        false;  // Depends on an argument, on memory, or on a register with several writers, as a counter is.
     bool is_workspace = false;  // Depends on where CUDA keeps the state of a grid's barrier.
 };
 

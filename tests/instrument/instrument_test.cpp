@@ -42,7 +42,7 @@ void check_assembles(const std::string& file) {
 }
 
 // %r2 is the address of a shared array, and STORE writes there.
-ptx::Plan shared_plan(const std::string& body) {
+ptx::Plan shared_plan(const std::string& body, Language launcher = Language::cuda) {
     constexpr auto functions = R"(
         .shared .align 4 .b8 tile[64];
         .func inner() { .reg .b32 %r; mov.u32 %r, tile; st.shared.u32 [%r], 1; }
@@ -57,7 +57,10 @@ ptx::Plan shared_plan(const std::string& body) {
             .reg .b32 %r; .reg .pred %p; ld.param.b32 %r, [a]; setp.eq.u32 %p, %r, 0;
             st.param.b32 [b], 0; @%p ret; st.param.b32 [b], 4;
         })";
-    return instrumented_with("mov.u32 %r2, tile;" + replaced(body, "STORE", "st.shared.u32 [%r2], 1;"), functions).plan;
+    auto code =
+        code_in(module_with("mov.u32 %r2, tile;" + replaced(body, "STORE", "st.shared.u32 [%r2], 1;"), functions));
+    code.launched_from = launcher;
+    return ptx::instrument(code, "k").plan;
 }
 
 }  // namespace
@@ -160,6 +163,23 @@ TEST_CASE("a shared access after the join of a branch on data, or after an asser
     for (const std::string before : {"@%p0 bra over; mov.u32 %r3, 1; over:", "@%p0 trap;", "again: @%p0 bra again;"}) {
         const auto plan = shared_plan("setp.eq.u32 %p0, %r8, 0;" + before + "STORE");
         CHECK((plan.accesses.empty() && plan.leaves_shared_accesses && !plan.unchecked));
+    }
+}
+
+TEST_CASE("under Triton's launcher, a shared access is checked only if it has an index") {
+    const auto plan_of = [](const std::string& index, Language launcher) {
+        return shared_plan(
+            "setp.eq.u32 %p0, %r8, 0; @%p0 ret;" + index + "add.u32 %r4, %r2, %r3; st.shared.u32 [%r4], 1;", launcher);
+    };
+    const std::string of_thread = "mov.u32 %r5, %tid.x; shl.b32 %r3, %r5, 2;";
+    const auto own = plan_of(of_thread, Language::triton);
+    CHECK((own.accesses.empty() && !own.leaves_shared_accesses && !own.unchecked));
+    CHECK(plan_of(of_thread, Language::cuda).accesses.size() == 1);
+    for (const std::string index :
+         {"shl.b32 %r3, %r8, 2;", "ld.param.u32 %r3, [n];", "selp.b32 %r3, 0, 64, %p0;",
+          "mov.u32 %r3, 0; again: add.u32 %r3, %r3, 4; setp.lt.u32 %p1, %r3, 64; @%p1 bra again;"}) {
+        INFO(index);
+        CHECK(plan_of(index, Language::triton).accesses.size() == 1);
     }
 }
 
