@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -37,8 +38,11 @@ struct Arguments {
         for (std::uint32_t index = 0; index < layout.size(); ++index) {
             const auto [start, size] = layout[index];
             const auto end = std::min<std::uint64_t>(std::uint64_t{start} + size, bytes.size());
-            for (auto at = round_up(start, 8); at + 8 <= end; at += 8)
-                visit(Word{index, to_dimension(at - start), size, *word_at(at)});
+            for (auto at = round_up(start, 8); at + 8 <= end; at += 8) {
+                Word word{index, to_dimension(at - start), size};
+                std::memcpy(&word.value, &bytes[at], sizeof word.value);
+                visit(word);
+            }
         }
     }
 

@@ -27,21 +27,25 @@ public:
         std::uint64_t polls = 0;  // Answers of "not ready".
     };
 
-    void call_begins() { ++calls_open_; }
+    void call_begins() { ++calls_; }
 
     // True if this ends a stall.
     bool call_ends(bool is_not_ready) {
         ++(is_not_ready ? polls_ : returns_);
-        --calls_open_;
         return !is_not_ready && is_stalled_;
     }
 
-    Reading reading() const { return {calls_open_, returns_, polls_}; }
+    // In this order, no call has ended that has not begun.
+    Reading reading() const {
+        const auto returns = returns_.load();
+        const auto polls = polls_.load();
+        return {static_cast<int>(calls_ - returns - polls), returns, polls};
+    }
     bool is_stalled() const { return is_stalled_; }
     void set_stalled(bool is_stalled) { is_stalled_ = is_stalled; }
 
 private:
-    std::atomic<int> calls_open_ = 0;
+    std::atomic<std::uint64_t> calls_ = 0;
     std::atomic<std::uint64_t> returns_ = 0;
     std::atomic<std::uint64_t> polls_ = 0;
     std::atomic<bool> is_stalled_ = false;

@@ -107,8 +107,8 @@ void MemoryMap::allocated(const Allocation& allocation) {
     tensors_.forget_within(range);
     live_.insert(allocation);
     add_to_digest(range_digest(allocation));
-    lowest_ = std::min(lowest_, range.base);
-    highest_ = std::max(highest_, range.end());
+    lowest_ = std::min(lowest_.load(), range.base);
+    highest_ = std::max(highest_.load(), range.end());
 }
 
 void MemoryMap::freed(std::uint64_t base, std::uint64_t size, Moment began, const Freeing& freeing) {
@@ -151,14 +151,15 @@ std::shared_ptr<const RangeMap<Extent>> MemoryMap::all_bounds() const {
 }
 
 std::optional<Allocation> MemoryMap::live_at(std::uint64_t address) const {
+    if (is_outside(address)) return std::nullopt;
     const std::scoped_lock lock{mutex_};
     const auto* holder = live_.holder_of(address);
     return holder ? std::optional{*holder} : std::nullopt;
 }
 
 std::optional<MemoryMap::Past> MemoryMap::at(std::uint64_t address, Moment moment) const {
+    if (is_outside(address)) return std::nullopt;
     const std::scoped_lock lock{mutex_};
-    if (address < lowest_ || address >= highest_) return std::nullopt;
     if (const auto* holder = live_.holder_of(address); holder && holder->born <= moment) return Past{*holder};
     for (const auto& [allocation, freeing] : freed_) {
         if (!allocation.holds(address) || allocation.born > moment || allocation.kind == Allocation::Kind::tensor)
@@ -179,8 +180,9 @@ void MemoryMap::graph_lost(const Tensor& tensor, const Freeing& freeing) {
 }
 
 std::optional<Extent> MemoryMap::tensor_at(std::uint64_t address) const {
+    if (is_outside(address)) return std::nullopt;
     const std::scoped_lock lock{mutex_};
-    const auto* tensor = address >= lowest_ && address < highest_ ? tensors_.holder_of(address) : nullptr;
+    const auto* tensor = tensors_.holder_of(address);
     return tensor ? std::optional{tensor->extent()} : std::nullopt;
 }
 
@@ -198,8 +200,8 @@ Extent MemoryMap::with_neighbours(const Allocation& piece) const {
 }
 
 std::optional<Extent> MemoryMap::bounds_of(std::uint64_t pointer) const {
+    if (is_outside(pointer)) return std::nullopt;
     const std::scoped_lock lock{mutex_};
-    if (pointer < lowest_ || pointer >= highest_) return std::nullopt;
     if (const auto* tensor = tensors_.holder_of(pointer)) return tensor->extent();
     const auto* holder = live_.holder_of(pointer);
     if (!holder || tensors_.has_any_in({holder->base, holder->size})) return std::nullopt;

@@ -193,6 +193,8 @@ private:
     }
 
     static std::size_t graph_slot(std::uint64_t base) { return base * Digest::factor >> (64 - graph_slot_bits); }
+    // Most numbers among a launch's arguments are no addresses, and need neither the lock nor a search.
+    bool is_outside(std::uint64_t number) const { return number < lowest_ || number >= highest_; }
     void remove_tensors(Extent range);
     void keep_freed(const Allocation& allocation, const Freeing& freeing);
     // Erases the allocations in a range for which `ends` is true.
@@ -212,10 +214,10 @@ private:
 
     RangeMap<Allocation> live_;
     mutable std::pair<std::uint64_t, std::shared_ptr<const RangeMap<Extent>>> copy_;  // With its digest.
-    mutable Extent joined_;              // The latest answer of with_neighbours, until an allocation comes or goes.
-    std::deque<Past> freed_;             // The newest first.
-    std::uint64_t lowest_ = UINT64_MAX;  // Of all so far. Most numbers lie outside, and need no search.
-    std::uint64_t highest_ = 0;
+    mutable Extent joined_;   // The latest answer of with_neighbours, until an allocation comes or goes.
+    std::deque<Past> freed_;  // The newest first.
+    std::atomic<std::uint64_t> lowest_ = UINT64_MAX;  // Of all so far.
+    std::atomic<std::uint64_t> highest_ = 0;
     std::atomic<Moment> last_freed_ = 0;
 };
 
