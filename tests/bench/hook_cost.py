@@ -2,7 +2,7 @@
 
 Two processes differ by more than the cost. So this turns the hooks on and off inside each process, at random and about
 every millisecond, by rewriting the pointers that lead to them. HOOKS is a pattern for the names of those to turn on.
-With one that matches nothing, such as "^$", the result shows how near to 0 the method comes.
+The last line has them off on both sides, which shows how near to 0 the method comes.
 
 It needs `nm`, and a library that has its symbols. It does not see what launchcheck's own thread costs the program:
 pytorch_cost.py does.
@@ -21,7 +21,7 @@ import time
 
 import numpy as np
 
-WORK = ["eager generation", "compiled training", "eager generation beside a second stream"]
+WORK = ["eager generation", "compiled training", "eager generation beside a second stream", "with no hooks"]
 # Where a hook keeps the function that it passes its call on to. See struct Targets.
 TARGET_OF_ENTRY = {"linked": 24, "handed_out": 48, "handed_out<0ul>": 48, "handed_out<1ul>": 56}
 TARGET_OF_FUNCTION = {
@@ -36,7 +36,12 @@ def word_at(address):
 
 
 class Module(ctypes.Structure):
-    _fields_ = [("base", ctypes.c_uint64), ("path", ctypes.c_char_p), ("headers", ctypes.c_uint64), ("count", ctypes.c_uint16)]
+    _fields_ = [
+        ("base", ctypes.c_uint64),
+        ("path", ctypes.c_char_p),
+        ("headers", ctypes.c_uint64),
+        ("count", ctypes.c_uint16),
+    ]
 
 
 def loaded_modules():
@@ -116,7 +121,11 @@ class Trial:
         while time.monotonic() < end:
             work()
         threes = [(is_on, b + c) for (is_on, _), (_, b), (_, c) in zip(*[iter(self.calls)] * 3)]
-        pairs = [(a, b) if is_on else (b, a) for (is_on, a), (next_is_on, b) in zip(threes, threes[1:]) if is_on != next_is_on]
+        pairs = [
+            (a, b) if is_on else (b, a)
+            for (is_on, a), (next_is_on, b) in zip(threes, threes[1:])
+            if is_on != next_is_on
+        ]
         return statistics.median(on / off for on, off in pairs) - 1
 
 
@@ -131,13 +140,12 @@ def serve(seconds, pattern):
         step()
     switch = Switch(pattern)
     costs = []
-    for step in steps:
-        trial.turn = lambda is_on: None
-        switch.turn(True)
+    for step, turn in [*((each, switch.turn) for each in steps), (steps[0], lambda is_on: switch.turn(False))]:
+        trial.turn = lambda is_on: switch.turn(True)
         step()
         print(flush=True)
         input()
-        trial.turn = switch.turn
+        trial.turn = turn
         costs.append(trial.cost(step, seconds))
     print(json.dumps(costs), flush=True)
 
