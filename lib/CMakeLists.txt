@@ -51,6 +51,23 @@ embed(launchcheck_report styles report/formats/*.css)
 launchcheck_library(settings USES model limits devices process results report)
 launchcheck_library(driver USES model errors process)
 target_link_libraries(launchcheck_driver PUBLIC cuda_headers)
+# The Sanitizer API takes only machine code, so the patch is built for each GPU that it supports and nvcc knows.
+set(patch ${CMAKE_CURRENT_BINARY_DIR}/patch.fatbin)
+if(NVCC)
+    execute_process(COMMAND ${NVCC} --list-gpu-code OUTPUT_VARIABLE gpus COMMAND_ERROR_IS_FATAL ANY)
+    string(REGEX MATCHALL "(75|[89][0-9]|[1-9][0-9][0-9])" gpus "${gpus}")
+    list(TRANSFORM gpus REPLACE ".+" "-gencode=arch=compute_\\0,code=sm_\\0")
+    add_custom_command(OUTPUT ${patch} DEPENDS instrument/patch/patch.cu instrument/patch/access_check.h VERBATIM
+                       COMMAND ${NVCC} -std=c++17 --expt-relaxed-constexpr --allow-unsupported-compiler --threads 0
+                               $<$<NOT:$<BOOL:${CMAKE_CROSSCOMPILING}>>:-ccbin=${CMAKE_CXX_COMPILER}>
+                               --compile-as-tools-patch --fatbin ${gpus} -I${CMAKE_CURRENT_SOURCE_DIR}
+                               ${CMAKE_CURRENT_SOURCE_DIR}/instrument/patch/patch.cu -o ${patch} COMMAND_EXPAND_LISTS)
+else()
+    message(WARNING "There is no nvcc, so --gpu-checks=all will not be able to check kernels that have no PTX.")
+    file(CONFIGURE OUTPUT ${patch} CONTENT "")
+endif()
+set_source_files_properties(driver/patch_image.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON OBJECT_DEPENDS ${patch}
+                            COMPILE_DEFINITIONS PATCH_FILE="${patch}")
 launchcheck_library(callsite USES model process LINKS ${BACKTRACE_ARCHIVE})
 target_compile_definitions(launchcheck_callsite PRIVATE BACKTRACE_HEADER="${BACKTRACE_HEADER}")
 launchcheck_library(frameworks USES model binary process callsite)

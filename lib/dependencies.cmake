@@ -29,10 +29,10 @@ find_library(BACKTRACE_ARCHIVE libbacktrace.a HINTS ${CMAKE_CXX_IMPLICIT_LINK_DI
 get_filename_component(gcc_library_dir ${BACKTRACE_ARCHIVE} DIRECTORY)
 find_file(BACKTRACE_HEADER backtrace.h HINTS ${gcc_library_dir}/include REQUIRED)
 
-# Of the toolkit only headers are needed. FindCUDAToolkit would insist on a compiler and on libraries too.
-find_program(NVCC nvcc HINTS ${CUDAToolkit_ROOT} ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES bin)
-get_filename_component(nvcc_dir "${NVCC}" DIRECTORY)
+# Of the toolkit only headers are needed, and nvcc for the patch. FindCUDAToolkit would insist on libraries too.
 list(TRANSFORM CMAKE_PREFIX_PATH APPEND /nvidia/cu13 OUTPUT_VARIABLE from_pip)  # See pyproject.toml.
+find_program(NVCC nvcc HINTS ${CUDAToolkit_ROOT} ${from_pip} ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES bin)
+get_filename_component(nvcc_dir "${NVCC}" DIRECTORY)
 set(toolkit_roots ${CUDAToolkit_ROOT} ${from_pip} $ENV{CUDA_HOME} ${nvcc_dir}/.. /usr/local/cuda)
 set(toolkit_includes include targets/x86_64-linux/include targets/sbsa-linux/include extras/CUPTI/include)
 find_path(CUDA_INCLUDE_DIR cuda.h HINTS ${toolkit_roots} PATH_SUFFIXES ${toolkit_includes} REQUIRED)

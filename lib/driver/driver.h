@@ -66,6 +66,8 @@ struct Driver {
     LAUNCHCHECK_FUNCTION(context_limit, cuCtxGetLimit);
     LAUNCHCHECK_FUNCTION(memory_info, cuMemGetInfo_v2);
     LAUNCHCHECK_FUNCTION(pointer_attributes, cuPointerGetAttributes);
+    LAUNCHCHECK_FUNCTION(allocate, cuMemAlloc_v2);
+    LAUNCHCHECK_FUNCTION(copy_to_device, cuMemcpyHtoDAsync_v2);
     LAUNCHCHECK_FUNCTION(register_host, cuMemHostRegister_v2);
     LAUNCHCHECK_FUNCTION(unregister_host, cuMemHostUnregister);
     LAUNCHCHECK_FUNCTION(device_address, cuMemHostGetDevicePointer_v2);

@@ -444,6 +444,11 @@ std::string_view error_meaning(CudaError error) {
     return row ? row->meaning : "";
 }
 
+bool is_bad_access(CudaError error) {
+    return error.code == error::illegal_address || error.code == error::misaligned_address ||
+           error.code == error::illegal_instruction || error.code == error::invalid_address_space;
+}
+
 bool is_fatal(CudaError error) {
     const auto* row = find_error(error.code);
     return row && row->fatal;

@@ -103,4 +103,8 @@ inline bool is_capture_error(CudaError error) {
 // A fault on the GPU, which every later call in its context returns.
 bool is_fatal(CudaError error);
 
+// Whether a bad address can be behind such a fault. From sm_90 on, one far outside shared memory is an illegal
+// instruction.
+bool is_bad_access(CudaError error);
+
 }  // namespace launchcheck

@@ -6,6 +6,7 @@
 #include "binary/bytes.h"
 #include "frameworks/cupy.h"
 #include "model/libraries.h"
+#include "model/symbol.h"
 #include "model/text.h"
 #include "process/environment.h"
 #include "process/modules.h"
@@ -52,7 +53,8 @@ bool is_claimed(const KernelOrigin& origin, const std::vector<std::string>& patt
     return std::ranges::any_of(patterns, [&](const std::string& part) {
         const auto pattern = format("*{}*", part);
         return matches(origin.library.empty() ? origin.caller : origin.library, pattern) ||
-               matches(origin.source, pattern);
+               matches(origin.source, pattern) || matches(base_name(origin.name), part) ||
+               matches(qualified_name(origin.name), part);
     });
 }
 

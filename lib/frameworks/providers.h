@@ -35,7 +35,7 @@ struct KernelOrigin {
 std::optional<std::string> provider_of_file(std::string_view path);
 std::optional<std::string> provider_of(const KernelOrigin& origin);
 
-// Whether one of its paths holds one of the patterns of --own.
+// Whether one of its paths holds one of the patterns of --own, or its name is one.
 bool is_claimed(const KernelOrigin& origin, const std::vector<std::string>& patterns);
 
 // How to get PTX into a library, in the terms of the build that it seems to come from.

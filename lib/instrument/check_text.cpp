@@ -221,8 +221,8 @@ std::string test_range(const Plan& plan, std::uint32_t range, std::string_view a
                             : format("setp.lt.{0}.u64 {1}, %lc_offset64, %lc_size64, {1};", combine, result));
 }
 
-std::string checked_statement(const Program& program, const Plan& plan, std::uint32_t instruction,
-                              Statement statement) {
+std::string checked_statement(const Program& program, const Plan& plan, std::uint32_t instruction, Statement statement,
+                              bool drops_bad_access) {
     const auto& code = program.code[instruction];
     const auto& access = plan.accesses.at(instruction);
     const bool is_copy = code.op == Op::copy;
@@ -247,6 +247,7 @@ std::string checked_statement(const Program& program, const Plan& plan, std::uin
     ptx += "\nnot.pred %lc_bad, %lc_good;";
     if (code.guard) ptx += format("\nand.pred %lc_bad, %lc_bad, {};", statement.guard);
     ptx += keep_if_first(access, instruction, width);
+    if (!drops_bad_access) return ptx + "\n" + statement.whole();
     if (is_copy) return ptx + copy_nothing_if_bad(copied_size(program, code), statement);
     ptx += turn_away_if_bad(access, is_shared, width, statement);
     const bool has_results = statement.operands.front().front() != "[";  // An atomic may have become a reduction.

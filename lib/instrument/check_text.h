@@ -27,7 +27,8 @@ std::string test_range(const Plan& plan, std::uint32_t range, std::string_view a
                        std::string_view combine = "");
 
 // What takes the place of the statement.
-std::string checked_statement(const Program& program, const Plan& plan, std::uint32_t instruction, Statement statement);
+std::string checked_statement(const Program& program, const Plan& plan, std::uint32_t instruction, Statement statement,
+                              bool drops_bad_access);
 
 // For where a thread ends or its function returns. `checks` are those of the function. With a guard, only the threads
 // for which the guard holds report.

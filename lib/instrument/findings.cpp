@@ -7,7 +7,8 @@
 
 namespace launchcheck {
 
-Finding gpu_finding(const Witness& witness, const KernelCode& code, const std::string& kernel, const Launch& launch) {
+Finding gpu_finding(const Witness& witness, const KernelCode& code, const std::string& kernel, const Launch& launch,
+                    bool was_dropped) {
     using Kind = Witness::Kind;
     const ptx::Scene scene{
         .program = *code.program, .launch = launch, .kernel = kernel, .language = code.writing().language};
@@ -36,6 +37,10 @@ Finding gpu_finding(const Witness& witness, const KernelCode& code, const std::s
         } else if (!is_shared) {
             finding.fix = {ptx::overrun_fix(witness, scene)};
         }
+    }
+    if (!was_dropped) {
+        finding.notes.emplace_back(not_stopped_note);
+        return finding;
     }
     finding.notes.emplace_back(witness.writes ? "--gpu-checks dropped the write, so later results may be wrong."
                                               : "--gpu-checks gave the read 0, so later results may be wrong.");

@@ -11,8 +11,11 @@
 
 namespace launchcheck {
 
-// For an overrun or a misaligned access that an instrumented kernel has stopped. `kernel` is demangled.
-Finding gpu_finding(const Witness& witness, const KernelCode& code, const std::string& kernel, const Launch& launch);
+inline constexpr const char* not_stopped_note = "The access was not stopped, so later results may be wrong.";
+
+// For an overrun or a misaligned access that an instrumented kernel has seen. `kernel` is demangled.
+Finding gpu_finding(const Witness& witness, const KernelCode& code, const std::string& kernel, const Launch& launch,
+                    bool was_dropped);
 
 // The most registers a thread with which an instrumented kernel takes every block that its kernel takes, and runs as
 // many blocks of this launch at once.

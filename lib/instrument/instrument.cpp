@@ -90,6 +90,7 @@ struct Rewriting {
     const Listing& listing;
     const Plan& plan;
     std::vector<bool> has_table;  // By function.
+    bool drops_bad_accesses = true;
 };
 
 std::string_view source_of(const Rewriting& rewriting, std::uint32_t function) {
@@ -233,7 +234,8 @@ private:
             throw InputError{"it takes the address of a function"};
         leave_constant_memory(code, statement);
         drop_unused_result(code, statement);
-        if (is_checked && plan_.accesses.contains(first)) return checked_statement(program_, plan_, first, statement);
+        if (is_checked && plan_.accesses.contains(first))
+            return checked_statement(program_, plan_, first, statement, rewriting_.drops_bad_accesses);
         if (code.op == Op::call && rewriting_.has_table[code.target]) return call_with_table(statement);
         if (statement.op == Op::ret || statement.op == Op::exit || (code.op == Op::trap && statement.op != Op::branch))
             return report(statement.guard) + statement.whole();
@@ -336,7 +338,8 @@ InstrumentedKernel instrument(const KernelCode& code, const std::string& symbol,
                                     .compilation = compilation_for(code.ptxas_options, program)};
     instrumented.sets_registers =
         std::ranges::any_of(program.code, [](const Instruction& each) { return each.row->name == "setmaxnreg"; });
-    const Rewriting rewriting{outline, *listing, instrumented.plan, functions_with_table(program, instrumented.plan)};
+    const Rewriting rewriting{outline, *listing, instrumented.plan, functions_with_table(program, instrumented.plan),
+                              limits.may_drop_accesses};
 
     std::string heads;
     std::string bodies;

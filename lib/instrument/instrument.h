@@ -40,6 +40,8 @@ struct InstrumentedKernel {
 struct InstrumentLimits {
     std::optional<std::uint32_t> registers;  // Unless the kernel states its own limit.
     std::optional<PtxVersion> version;       // The driver's. Most kernels use nothing of a newer one that they name.
+    // A library may go past a buffer on purpose, or in a way that we mistake, and must then work as it did.
+    bool may_drop_accesses = true;
 };
 
 // Throws InputError, whose text says why the kernel cannot be instrumented.

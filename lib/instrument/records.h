@@ -32,6 +32,14 @@ private:
     std::array<std::array<std::uint64_t, access_kinds>, record_slots> serials_{};  // The last that were given.
 };
 
+// A library may read the rest of an aligned piece of this size, and drop it.
+inline constexpr std::uint32_t spare_read_granule = 16;
+
+inline bool is_spare_read(const Witness& witness) {
+    return witness.is_overrun() && !witness.writes && witness.offset >= 0 &&
+           static_cast<std::uint64_t>(witness.offset) < round_up(witness.size, spare_read_granule);
+}
+
 Launch launch_in(const AccessRecord& record);
 
 // `program` is that of the kernel that was instrumented. Of the arrays, only the labels and places count.

@@ -3,10 +3,7 @@
 #include <cuda_runtime_api.h>
 #include <cupti_callbacks.h>
 #include <cupti_runtime_cbid.h>
-#include <dlfcn.h>
-#include <glob.h>
 
-#include <cstdlib>
 #include <optional>
 #include <string>
 #include <utility>
@@ -15,65 +12,17 @@
 #include "callsite/ownership.h"
 #include "intercept/runtime_hooks.h"
 #include "model/text.h"
-#include "process/modules.h"
+#include "process/nvidia_libraries.h"
 
 namespace launchcheck {
 namespace {
 
-bool open_library(const std::string& path) {
-    if (dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) return true;
-    dlerror();  // The error is ours, not the program's.
-    return false;
-}
-
-bool open_a_match(const std::string& pattern) {
-    glob_t matches{};
-    bool opened = false;
-    if (glob(pattern.c_str(), GLOB_BRACE, nullptr, &matches) == 0) {
-        for (std::size_t i = 0; i < matches.gl_pathc && !opened; ++i) opened = open_library(matches.gl_pathv[i]);
-    }
-    globfree(&matches);
-    return opened;
-}
-
-// As patterns for glob.
-std::vector<std::string> usual_folders() {
-    constexpr std::string_view in_toolkit = "{extras/CUPTI/lib64,lib64,lib,targets/*/lib}";
-    constexpr std::string_view in_python = "lib/python3*/{site,dist}-packages/nvidia/*/lib";
-    std::vector<std::string> folders;
-    const auto add = [&](const char* root, std::string_view below) {
-        if (root && *root) folders.push_back(format("{}/{}", root, below));
-    };
-    for (const auto* variable : {"CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"}) add(std::getenv(variable), in_toolkit);
-    add("{/usr/local/cuda,/usr/local/cuda-*,/opt/cuda,/opt/nvidia/hpc_sdk/*/*/cuda/*}", in_toolkit);
-    for (const auto* variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) add(std::getenv(variable), in_python);
-    add(std::getenv("HOME"), format(".local/{}", in_python));
-    add("/usr/local", in_python);
-    return folders;
-}
-
-void open_cupti(const std::string& path, int driver_major_version) {
+// The newest that is not newer than the driver.
+std::optional<LoadedModule> load_cupti(const std::string& path, int driver_major_version) {
     std::vector<std::string> names;
     for (int major = driver_major_version; major >= 12; --major) names.push_back(format("libcupti.so.{}", major));
     names.emplace_back("libcupti.so.11.8");
-
-    if (!path.empty() && open_library(path)) return;
-    for (const auto& name : names) {
-        if (open_library(path.empty() ? name : format("{}/{}", path, name))) return;
-    }
-    if (!path.empty()) return;
-    for (const auto& folder : usual_folders()) {
-        for (const auto& name : names) {
-            if (open_a_match(format("{}/{}", folder, name))) return;
-        }
-    }
-}
-
-// The CUPTI that the process has loaded. Or else, loaded by this call, the one at `path`, which is a file or a folder,
-// or with no path the first in the usual places that is not newer than the driver.
-std::optional<LoadedModule> load_cupti(const std::string& path, int driver_major_version) {
-    if (!module_named("libcupti")) open_cupti(path, driver_major_version);
-    return module_named("libcupti");
+    return load_nvidia_library("libcupti", names, path);
 }
 
 // How CUPTI passes the arguments of cudaLaunchKernel and its kin, and of cudaLaunchKernelExC.
@@ -145,6 +94,15 @@ CUpti_SubscriberHandle subscriber;  // These three are set before the layer is o
 decltype(cuptiEnableCallback)* enable;
 decltype(cuptiUnsubscribe)* unsubscribe;
 
+// The driver's failures on this thread when the runtime's call began.
+constinit thread_local std::uint32_t failures_before = 0;
+
+// The Sanitizer API rules out CUPTI, but has the same callbacks.
+int enable_callback(CUpti_CallbackId id) {
+    const auto& patcher = the_analyser.load()->state().patcher;
+    return patcher.is_open() ? patcher.enable_runtime_call(id) : enable(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API, id);
+}
+
 void on_return(CUpti_CallbackId id, const CUpti_CallbackData& data, bool is_launch) {
     const auto result = *static_cast<const cudaError_t*>(data.functionReturnValue);
     if (id == takes_error || id == peeks_at_error) return hook::last_error_read(result, id == takes_error);
@@ -152,19 +110,20 @@ void on_return(CUpti_CallbackId id, const CUpti_CallbackData& data, bool is_laun
     if (is_launch) hook::launch_returned(this_thread.scope.stub, result);
     if (!is_launch)
         hook::call_returned(name, result,
-                            name.starts_with("cudaMemcpy") && *data.correlationData == this_thread.driver_failures);
+                            name.starts_with("cudaMemcpy") && failures_before == this_thread.driver_failures);
     if (result == cudaSuccess) return;
-    for (const auto reader : {takes_error, peeks_at_error}) enable(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API, reader);
+    for (const auto reader : {takes_error, peeks_at_error}) enable_callback(reader);
 }
 
-// symbolName is left unread: for a pointer that is no kernel, reading it can crash.
-void on_runtime_call(void* /*user*/, CUpti_CallbackDomain /*domain*/, CUpti_CallbackId id, const void* information) {
+// Only the data's first four members are read, which both interfaces have. For a pointer that is no kernel, reading
+// symbolName can crash.
+void on_runtime_call(CUpti_CallbackId id, const void* information) {
     const auto& data = *static_cast<const CUpti_CallbackData*>(information);
     const auto* row = std::ranges::find(callbacks, id, &std::pair<CUpti_CallbackId, Form>::first);
     const bool is_launch = row != callbacks.end();
     if (data.callbackSite == CUPTI_API_EXIT) on_return(id, data, is_launch);
     if (!is_launch) {
-        *data.correlationData = this_thread.driver_failures;
+        failures_before = this_thread.driver_failures;
         return;
     }
     const auto see = [&](const void* stub, std::size_t shared, const auto& describe) {
@@ -186,7 +145,20 @@ void note_shut(std::string_view reason) {
                           false});
 }
 
+void enable_callbacks() {
+    for (const auto& [id, form] : callbacks) {
+        if (const int result = enable_callback(id); result != CUPTI_SUCCESS)
+            note_shut(format("CUPTI refused a callback with its error {}", result));
+    }
+    for (const auto id : error_sources) enable_callback(id);
+}
+
 void open_layer(const Analyser& current) {
+    if (auto& patcher = current.state().patcher; patcher.is_open()) {
+        patcher.listen_to_runtime(on_runtime_call);
+        enable_callbacks();
+        return verbose_log()("layer: the Sanitizer API tells of the runtime's calls, in place of CUPTI");
+    }
     const auto& path = current.settings().cupti_path;
     const auto driver_version = current.state().gpus.driver()->version.ask<int>().value_or(0);
     const auto cupti = load_cupti(path, driver_version / 1000);
@@ -198,15 +170,13 @@ void open_layer(const Analyser& current) {
     enable = reinterpret_cast<decltype(enable)>(cupti->symbol("cuptiEnableCallback"));
     unsubscribe = reinterpret_cast<decltype(unsubscribe)>(cupti->symbol("cuptiUnsubscribe"));
     if (!subscribe || !enable || !unsubscribe) return note_shut(format("{} is not CUPTI", cupti->path()));
-    if (const int result = subscribe(&subscriber, on_runtime_call, nullptr); result != CUPTI_SUCCESS) {
+    const auto call_back = [](void* /*user*/, CUpti_CallbackDomain /*domain*/, CUpti_CallbackId id, const void* data) {
+        on_runtime_call(id, data);
+    };
+    if (const int result = subscribe(&subscriber, call_back, nullptr); result != CUPTI_SUCCESS) {
         return note_shut(format("CUPTI refused us with its error {}; another tool may be using it", result));
     }
-    for (const auto& [id, form] : callbacks) {
-        if (const int result = enable(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API, id); result != CUPTI_SUCCESS) {
-            note_shut(format("CUPTI refused a callback with its error {}", result));
-        }
-    }
-    for (const auto id : error_sources) enable(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API, id);
+    enable_callbacks();
     layer = Layer::open;
     verbose_log()("layer: CUPTI is open, through {}", cupti->path());
 }
@@ -258,7 +228,11 @@ void consider_opening_cupti(const Analyser& current, const void* caller_of_init)
     if (state == Layer::yielded && needed) note_shut(program_has_cupti);
 }
 
-void yield_cupti() {
+void yield_cupti(Analyser& current) {
+    if (current.state().patcher.is_open()) {
+        return current.journal().add_blind_spot(
+            "the program's profiler sees no kernels, since --gpu-checks=all rules out CUPTI");
+    }
     if (layer.exchange(Layer::yielded) != Layer::open) return;
     unsubscribe(subscriber);
     note_shut(program_has_cupti);

@@ -12,13 +12,13 @@ void note_lookup(const void* caller, int version);
 void consider_opening_cupti(const Analyser& current, const void* caller_of_init);
 
 // CUPTI allows one subscriber, and the program's own comes first.
-void yield_cupti();
+void yield_cupti(Analyser& current);
 
 namespace hook {
 
 template <class... Arguments>
 int subscribe(Call<int, Arguments...> call, Arguments... arguments) {
-    guarded([](Analyser&) { yield_cupti(); });
+    guarded([](Analyser& current) { yield_cupti(current); });
     return call(arguments...);
 }
 

@@ -108,6 +108,7 @@ inline CUresult set_node_attribute(DriverCall<CUgraphNode, CUlaunchAttributeID, 
 template <class PassOn>
 CUresult whole_graph(std::string_view name, CUgraphExec* executable, CUgraph graph, bool is_update, PassOn pass_on) {
     if (this_thread.in_driver || !graph) return pass_on();
+    emit(event::GraphBuilding{});
     const auto result = into_driver(pass_on);
     if (result == CUDA_SUCCESS) {
         emit(event::GraphBuilt{*executable, graph});
@@ -131,6 +132,7 @@ CUresult update_executable(DriverCall<CUgraphExec, CUgraph, Results...> call, CU
 
 inline CUresult update_child_graph(DriverCall<CUgraphExec, CUgraphNode, CUgraph> call, CUgraphExec executable,
                                    CUgraphNode node, CUgraph child) {
+    emit(event::GraphBuilding{});
     return watched(
         {call.name}, [&] { return call(executable, node, child); },
         [&](State& state) { changed_unseen(state, executable); });

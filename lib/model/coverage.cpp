@@ -9,9 +9,10 @@
 namespace launchcheck {
 namespace {
 
-// These four depend on who asks, and on the property.
+// These five depend on who asks, and on the property.
 constexpr std::string_view by_sanitizer = "compute-sanitizer would check it on the GPU.";
 constexpr std::string_view by_gpu_checks = "--gpu-checks would check its bounds.";
+constexpr std::string_view by_ptx = "Build it with -lineinfo, or run with --gpu-checks=all.";
 constexpr std::string_view by_more_steps = "--dry-run all or --require-checked allows more steps.";
 constexpr std::string_view by_arguments = "Give its value in --args: a number, or buffer:BYTES for a pointer.";
 
@@ -28,7 +29,7 @@ constexpr auto reason_rows = [] {
     using enum Reason;
     using enum Checked;
     return std::to_array<ReasonRow>({
-        {no_ptx, no, "no-ptx", "it has no PTX", "Build it with -lineinfo."},
+        {no_ptx, no, "no-ptx", "it has no PTX", by_ptx},
         {too_large, no, "too-large", "its module has over 64 MiB", "Move it to a smaller source file."},
         {too_new, no, "too-new", "its PTX is newer than this launchcheck reads",
          "Update launchcheck, or build it with CUDA 13 or older."},
@@ -94,6 +95,7 @@ const ReasonRow& row_of(Reason reason) { return *std::ranges::find(reason_rows, 
 std::string_view remedy_for(std::string_view usual, Asker asker, bool is_of_races) {
     if (usual == by_arguments && asker != Asker::check) usual = by_sanitizer;
     if (usual == by_more_steps && asker != Asker::usual_run) usual = by_gpu_checks;
+    if (usual == by_ptx && (is_of_races || asker == Asker::check)) return "Build it with -lineinfo.";
     if (is_of_races && (usual == by_gpu_checks || usual == by_sanitizer))
         return "compute-sanitizer --tool racecheck would look for races in shared memory.";
     return usual == by_gpu_checks && asker == Asker::check ? "launchcheck run --gpu-checks would check its bounds."

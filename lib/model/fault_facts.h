@@ -13,10 +13,13 @@
 
 namespace launchcheck {
 
-// The messages of a dry run's findings that could lead to a fault, and to a hang.
+// The messages of earlier findings that could lead to a fault, and to a hang.
 struct Foreseen {
     std::string fault;
     std::string hang;
+    bool is_from_gpu = false;  // And not from a dry run.
+
+    const char* finder() const { return is_from_gpu ? "the GPU checks" : "the dry run"; }
 };
 
 struct PastLaunch {
@@ -30,9 +33,9 @@ struct PastLaunch {
     bool trace_is_exact = false;  // Otherwise `trace` is of the kernel's first launch.
     bool is_marked = false;       // Markers show that its stream had reached this launch.
     std::string symbol;
-    std::string source;  // The file of its kernel's code.
-    Foreseen foreseen;   // For its kernel in this shape.
-    bool gpu_checks_would_help = false;
+    std::string source;               // The file of its kernel's code.
+    Foreseen foreseen;                // For its kernel in this shape.
+    std::string options_to_check_it;  // On the GPU. Empty if it is checked already.
     FlowTraits flow;
     std::optional<std::uint64_t> resident_blocks;  // How many the GPU can hold at once.
     std::uint64_t moment = 0;

@@ -51,6 +51,12 @@ struct Totals {
     std::uint64_t other_kernels_dry_run = 0;
     std::uint64_t launches_passed_over = 0;  // Of the user's own kernels.
 
+    // Under --gpu-checks=all. The two counts of launches are of the kernels that are not instrumented, with each replay
+    // of a node.
+    std::uint64_t other_kernels_on_gpu = 0;
+    std::uint64_t launches_patched = 0;
+    std::uint64_t launches_not_patched = 0;
+
     // Findings that there was no room for, and how many of those would have failed a job.
     std::uint64_t dropped = 0;
     std::uint64_t dropped_errors = 0;
@@ -81,6 +87,9 @@ inline constexpr auto total_fields = std::to_array<TotalField>({
     {"other_kernels", &Totals::other_kernels},
     {"other_kernels_dry_run", &Totals::other_kernels_dry_run},
     {"launches_passed_over", &Totals::launches_passed_over},
+    {"other_kernels_on_gpu", &Totals::other_kernels_on_gpu},
+    {"launches_patched", &Totals::launches_patched},
+    {"launches_not_patched", &Totals::launches_not_patched},
     {"dropped", &Totals::dropped},
     {"dropped_errors", &Totals::dropped_errors},
     {"dropped_warnings", &Totals::dropped_warnings},

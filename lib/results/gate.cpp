@@ -17,8 +17,13 @@ std::optional<std::string> missing_ranks(const Ranks& seen, std::uint32_t expect
 
 std::optional<std::string> why_not_checked(const Report& report) {
     if (predates_coverage(report)) return "these results are from a release that did not record coverage";
-    if (report.coverage.empty() && report.totals.other_kernels > 0)
-        return "kernels ran, but none was your own. --own PATTERN claims installed code";
+    const auto& totals = report.totals;
+    if (totals.launches_not_patched > 0)
+        return format("{} of kernels with no PTX ran without GPU checks",
+                      counted(totals.launches_not_patched, "launch"));
+    if (report.coverage.empty() && totals.other_kernels > 0 && totals.other_kernels_on_gpu == 0)
+        return "kernels ran, but none was your own. --own PATTERN claims installed code, and --gpu-checks=all checks "
+               "any";
     const auto gaps = count_gaps_in_bounds(report);
     if (gaps == 0) return std::nullopt;
     return format("the bounds of {} of your {} were not checked in full", gaps,

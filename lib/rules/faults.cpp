@@ -201,23 +201,33 @@ std::string fault_message(const std::vector<Suspect>& suspects, bool is_certain,
     return format("{} {}, {} this one{}", who, action, how_sure, where);
 }
 
+// The one next step that is likeliest to find the fault's cause.
+std::string options_for_cause(const FaultFacts& facts, const Finding& fault, const PastLaunch* likeliest,
+                              CudaError error) {
+    const auto& suspects = fault.suspects;
+    if (is_bad_access(error) && likeliest && !may_overflow_stack(*likeliest, error)) {
+        // Unless one suspect stands out, the options must cover all.
+        const bool is_clear = suspects.size() == 1 || suspects.front().stands_out;
+        const auto needs_all = [](const PastLaunch& each) { return each.options_to_check_it == "--gpu-checks=all"; };
+        const auto options = !is_clear && std::ranges::any_of(facts.unfinished, needs_all)
+                                 ? "--gpu-checks=all"
+                                 : likeliest->options_to_check_it;
+        if (!options.empty()) return options + " for the bad access";
+    }
+    const bool has_choice =
+        suspects.size() > 1 || (likeliest && !suspects.front().site_is_exact && !likeliest->fused_lines);
+    if (has_choice && !std::ranges::all_of(facts.unfinished, &PastLaunch::is_marked))
+        return "--faults mark for the exact launch";
+    return fault.witness ? "" : "--faults dump for the kernel's own line";
+}
+
 // Nothing where no option would tell more.
 std::optional<Fix> fault_fix(const FaultFacts& facts, const Finding& fault, const PastLaunch* likeliest,
                              CudaError error) {
     if (likeliest && !likeliest->foreseen.fault.empty() && error.code != error::assertion)
-        return Fix{"First mend what the dry run found: that is the likely cause."};
-    std::vector<std::string> ways;
-    const auto& suspects = fault.suspects;
-    const bool has_choice =
-        suspects.size() > 1 || (likeliest && !suspects.front().site_is_exact && !likeliest->fused_lines);
-    if (has_choice && !std::ranges::all_of(facts.unfinished, &PastLaunch::is_marked))
-        ways.emplace_back("--faults mark for the exact launch");
-    const bool is_access = error.code == error::illegal_address || error.code == error::misaligned_address ||
-                           error.code == error::illegal_instruction || error.code == error::invalid_address_space;
-    if (is_access && std::ranges::any_of(facts.unfinished, &PastLaunch::gpu_checks_would_help))
-        ways.emplace_back("--gpu-checks for a bad index in your own kernels");
-    if (!fault.witness && ways.size() < 2) ways.emplace_back("--faults dump for the kernel's own line");
-    auto text = ways.empty() ? "" : format("Run again with {}.", joined(ways, ", or "));
+        return Fix{format("First mend what {} found: that is the likely cause.", likeliest->foreseen.finder())};
+    const auto options = options_for_cause(facts, fault, likeliest, error);
+    auto text = options.empty() ? "" : format("Run again with {}.", options);
     if (likeliest && may_overflow_stack(*likeliest, error)) {
         text =
             "A thread's stack has 1024 bytes unless the program asks for more, and does not grow. If the recursion "

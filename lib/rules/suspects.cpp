@@ -274,7 +274,8 @@ std::vector<std::vector<Evidence>> weigh_evidence(const FaultFacts& facts, CudaE
         auto& evidence = result.emplace_back(1, asserted ? by_assert(launch, failed) : against_code(launch, error));
         // Most overruns do not reach far enough for a fault, so a pointer that is sure to be bad weighs more.
         if (!asserted && !launch.foreseen.fault.empty())
-            evidence.push_back({72, "the dry run found that " + launch.foreseen.fault});
+            evidence.push_back({launch.foreseen.is_from_gpu ? Evidence::proof : 72,
+                                format("{} found that {}", launch.foreseen.finder(), launch.foreseen.fault)});
         if (may_overflow_stack(launch, error))
             evidence.push_back({58, "it recurses, so it may have overflowed its stack"});
         const auto& habits = habits_of(launch);

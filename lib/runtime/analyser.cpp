@@ -9,6 +9,7 @@
 #include "runtime/checks/images.h"
 #include "runtime/checks/launches.h"
 #include "runtime/checks/markers.h"
+#include "runtime/checks/patched_launches.h"
 #include "runtime/checks/surveys.h"
 #include "runtime/log/launch_logger.h"
 
@@ -65,14 +66,16 @@ private:
 struct Analyser::Checks
     : CheckSet<CallCheck, CaptureCheck, CaptureErrors, CatchUp, CoreDumps, CoverageCheck, FaultCheck, ForkCheck,
                GpuChecks, GraphCheck, HandleCheck, HangCheck, ImageCheck, LaunchLogger, LimitCheck, Markers,
-               OtherDeviceCheck, PutOffChecks, RefusalCount, StartCheck, StatsCheck, VerboseLogger> {
+               OtherDeviceCheck, PatchedLaunches, PutOffChecks, RefusalCount, StartCheck, StatsCheck, VerboseLogger> {
     using CheckSet::CheckSet;
 };
 
 Analyser::Analyser(const Trace* parents_start)
     : state_{journal_.counts(), parents_start, settings_.needs_markers()},
       checks_{std::make_unique<Checks>(check_, state_)} {
-    if (settings_.stats || !settings_.also_on.empty() || settings_.needs_markers()) ++state_.slow_path_holds;
+    if (settings_.stats || !settings_.also_on.empty() || settings_.needs_markers() ||
+        settings_.gpu_checks == GpuChecksOf::all)
+        ++state_.slow_path_holds;
 }
 
 Analyser::~Analyser() = default;
@@ -93,12 +96,12 @@ bool Analyser::see(Event& event) {
 // does ends the search. So a cause that makes any call fail comes first, and a check that takes whatever is left comes
 // last. CatchUp comes before a finding, which must follow those of earlier calls, and before a change of the state that
 // a logged call must not see.
-using ExplainFault = EachOf<CatchUp, FirstOf<PutOffChecks, FaultCheck, ForkCheck>>;
+using ExplainFault = EachOf<CatchUp, FirstOf<PutOffChecks, PatchedLaunches, FaultCheck, ForkCheck>>;
 using ExplainRefusal = FirstOf<ExplainFault, StartCheck, CaptureErrors, ImageCheck, HandleCheck, LimitCheck>;
 using ExplainCall = FirstOf<ExplainFault, StartCheck, CaptureErrors, CallCheck>;
 
 // clang-format off
-ROUTE(DriverStarting,        CoreDumps)
+ROUTE(DriverStarting,        CoreDumps, PatchedLaunches)
 ROUTE(DriverStarted,         State, VerboseLogger)
 ROUTE(StartFailed,           VerboseLogger, FirstOf<ForkCheck, StartCheck>)
 ROUTE(Unwatched,             CatchUp, State, CallCheck)
@@ -106,34 +109,35 @@ ROUTE(AssertPrinted,         FaultCheck)
 ROUTE(TimePassed,            State, HangCheck)
 ROUTE(StallEnded,            HangCheck)
 ROUTE(HostFaulted,           CallCheck)
-ROUTE(Pausing,               PutOffChecks, GpuChecks, FaultCheck)
-ROUTE(WorkEnding,            PutOffChecks, GpuChecks, FaultCheck, CoreDumps)
+ROUTE(Pausing,               PutOffChecks, GpuChecks, PatchedLaunches, FaultCheck)
+ROUTE(WorkEnding,            PutOffChecks, GpuChecks, PatchedLaunches, FaultCheck, CoreDumps)
 
-ROUTE(Launching,             State, FirstOf<HandleCheck, EachOf<GpuChecks, Markers>>)
+ROUTE(Launching,             State, FirstOf<HandleCheck, EachOf<GpuChecks, PatchedLaunches, Markers>>)
 ROUTE(LaunchAccepted,        State, Markers, VerboseLogger, LimitCheck, StatsCheck, OtherDeviceCheck, GpuChecks,
-                             LaunchLogger, CoverageCheck, CaptureCheck, HangCheck)
+                             PatchedLaunches, LaunchLogger, CoverageCheck, CaptureCheck, HangCheck)
 ROUTE(LaunchSampled,         LaunchLogger)
 ROUTE(LaunchRefused,         CatchUp, State, Markers, RefusalCount, CoverageCheck, ExplainRefusal, CaptureCheck)
 ROUTE(LastErrorRead,         CatchUp, CallCheck)
 
-ROUTE(NodeGiving,            CatchUp, State, HandleCheck)
-ROUTE(NodeAccepted,          State, VerboseLogger, LimitCheck, StatsCheck, OtherDeviceCheck, GpuChecks, LaunchLogger,
-                             CoverageCheck)
+ROUTE(NodeGiving,            CatchUp, State, FirstOf<HandleCheck, PatchedLaunches>)
+ROUTE(NodeAccepted,          State, VerboseLogger, LimitCheck, StatsCheck, OtherDeviceCheck, GpuChecks,
+                             PatchedLaunches, LaunchLogger, CoverageCheck)
 ROUTE(NodeRefused,           State, RefusalCount, CoverageCheck, ExplainRefusal, CaptureCheck)
-ROUTE(GraphBuilt,            CatchUp, State, LimitCheck, GpuChecks)
+ROUTE(GraphBuilding,         PatchedLaunches)
+ROUTE(GraphBuilt,            CatchUp, State, LimitCheck, GpuChecks, PatchedLaunches)
 ROUTE(GraphRefused,          FirstOf<ExplainFault, LimitCheck>)
-ROUTE(Replaying,             State, FirstOf<HandleCheck, Markers>, GraphCheck)
-ROUTE(ReplayAccepted,        State, Markers, GpuChecks, LaunchLogger, HangCheck)
+ROUTE(Replaying,             State, FirstOf<HandleCheck, EachOf<PatchedLaunches, Markers>>, GraphCheck)
+ROUTE(ReplayAccepted,        State, Markers, GpuChecks, PatchedLaunches, LaunchLogger, HangCheck)
 ROUTE(ReplayRefused,         CatchUp, Markers, CaptureCheck, ExplainCall)
-ROUTE(ExecutableEnding,      CatchUp, State, GpuChecks)
+ROUTE(ExecutableEnding,      CatchUp, State, GpuChecks, PatchedLaunches)
 
 ROUTE(CallFailed,            CatchUp, CaptureCheck, ExplainCall)
 ROUTE(TensorMapRefused,      FirstOf<ExplainFault, CallCheck>)
 ROUTE(StackLimitRefused,     CatchUp, CallCheck)
-ROUTE(ContextDestroyed,      CatchUp, State, Markers, GpuChecks)
+ROUTE(ContextDestroyed,      CatchUp, State, Markers, GpuChecks, PatchedLaunches)
 ROUTE(UsingStream,           HandleCheck)
 ROUTE(StreamEnding,          State, Markers)
-ROUTE(HostWaited,            GpuChecks)
+ROUTE(HostWaited,            GpuChecks, PatchedLaunches)
 ROUTE(CaptureEndFailed,      CatchUp, CaptureCheck, ExplainCall)
 
 ROUTE(ImageLoaded,           State, VerboseLogger)

@@ -18,6 +18,10 @@
 #include "runtime/log/call_log.h"
 #include "runtime/streams/graphs.h"
 
+namespace launchcheck {
+struct PatchedCall;
+}
+
 namespace launchcheck::event {
 
 // The process
@@ -127,7 +131,7 @@ struct StreamEnding {
     CUstream stream = nullptr;
 };
 
-// The host has waited for the GPU. A wait makes this event only once a kernel has been instrumented.
+// The host has waited for the GPU. A wait makes this event only once a kernel has been instrumented or patched.
 struct HostWaited {};
 
 struct CaptureEndFailed : CallFailed {
@@ -177,6 +181,9 @@ struct Attempt {
     CaptureState capture;
     std::optional<Marker> marker;     // Under --faults mark.
     std::optional<StandIn> stand_in;  // Under --gpu-checks. It is taken away if the driver refuses it.
+    // Under --gpu-checks=all. A node has the first, and a launch or a replay that was chosen has the second.
+    std::shared_ptr<const PatchTarget> patch_target;
+    std::shared_ptr<PatchedCall> patched;
 };
 
 struct Launching {
@@ -238,6 +245,9 @@ struct ReplayAccepted {
 struct ReplayRefused : CallFailed {
     const Attempt& attempt;
 };
+
+// An executable is about to be instantiated or updated.
+struct GraphBuilding {};
 
 // An executable was instantiated or updated from the graph.
 struct GraphBuilt {

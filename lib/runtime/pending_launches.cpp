@@ -49,7 +49,7 @@ void add_code(PastLaunch& past, KernelRecord& record) {
     if (const auto* identity = shared.identity.if_made()) {
         past.source = identity->compiled_from;
         past.flow = identity->flow;
-        past.gpu_checks_would_help = identity->gpu_checks_would_help;
+        past.options_to_check_it = identity->options_to_check_it;
         const auto& code = *identity->code;
         if (code.program && (code.launched_from == Language::triton || past.kernel.starts_with("triton_")))
             drop_scratch(past, *code.program);
@@ -150,7 +150,7 @@ private:
         const auto new_inputs = unfinished ? inputs_given_before(replay.handle) : std::set<std::uint64_t>{};
         for (const auto& kernel : kernels) {
             if (by_markers && stands_elsewhere(kernel)) continue;
-            const auto& [loaded, trace, marker, moment] = kernel.origin;
+            const auto& [loaded, trace, marker, moment, patch_target] = kernel.origin;
             auto& past = launches.emplace_back(described(replay, *loaded, kernel.launch, kernel.arguments, trace));
             for (const auto& word : unfinished ? past.arguments.words() : std::vector<Arguments::Word>{}) {
                 const auto input =

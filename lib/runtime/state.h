@@ -10,6 +10,7 @@
 #include "callsite/site_finder.h"
 #include "callsite/tracer.h"
 #include "driver/driver.h"
+#include "driver/patcher.h"
 #include "runtime/contexts.h"
 #include "runtime/events.h"
 #include "runtime/kernels/registry.h"
@@ -102,6 +103,7 @@ struct State {
     Gpus gpus;
     Images images;
     Compilations compilations;
+    mutable Patcher patcher;  // Open only under --gpu-checks=all.
     mutable Tracer tracer;
     mutable SiteFinder sites;
 

@@ -43,8 +43,8 @@ void node_given(State& state, CUgraphNode node, const event::Attempt& attempt) {
     const auto* handle = attempt.call.handle;
     const auto registration = node ? identify(state, handle) : std::nullopt;
     if (!registration) return;
-    state.executables.node_added(
-        node, {registration->kernel, attempt.trace, attempt.marker.value_or(Marker{}), state.clock.tick()});
+    state.executables.node_added(node, {registration->kernel, attempt.trace, attempt.marker.value_or(Marker{}),
+                                        state.clock.tick(), attempt.patch_target});
 }
 
 std::optional<GraphKernel> graph_kernel_of(const State& state, const LaunchCall& call) {
@@ -119,6 +119,7 @@ void State::on(event::NodeAccepted& accepted) {
     auto kernel = graph_kernel_of(*this, accepted.attempt.call);
     if (!kernel) return executables.changed_unseen(accepted.executable);
     kernel->origin.trace = accepted.attempt.trace;
+    kernel->origin.patch_target = accepted.attempt.patch_target;
     memory();
     executables.node_changed(accepted.executable, std::move(*kernel));
 }

@@ -170,13 +170,21 @@ void parse_devices(Settings& settings, const Given& given) {
     }
 }
 
+void parse_gpu_checks(Settings& settings, const Given& given) {
+    const auto is_on = switch_named(given.value());
+    if (!is_on && lower_case(given.value()) != "all")
+        throw InputError{format("{} takes all, 1 or 0, or on or off, not '{}'", given.name, given.value())};
+    settings.gpu_checks = !is_on ? GpuChecksOf::all : *is_on ? GpuChecksOf::own : GpuChecksOf::none;
+}
+
 void parse_own(Settings& settings, const Given& given) {
     const auto list = joined(given.values, ",");
     std::vector<std::string> patterns;
     for (const auto part : split(list, ',')) {
         if (patterns.emplace_back(trimmed(part)).empty())
             throw InputError{
-                format("{} takes parts of paths, such as site-packages/mylib, and one is empty", given.name)};
+                format("{} takes kernels' names, or parts of paths such as site-packages/mylib, and one is empty",
+                       given.name)};
     }
     settings.own = std::move(patterns);
 }
@@ -423,10 +431,10 @@ std::vector<Option> options() {
          "Which launches to try on the CPU, for overruns and races; default: sampled, which skips those like earlier ones",
          into<&Settings::dry_runs>, as_typed},
         {run, "--gpu-checks", "LAUNCHCHECK_GPU_CHECKS", "", false,
-         "Check every access of your own kernels on the GPU, and drop those that are out of bounds",
-         into<&Settings::gpu_checks>, as_typed},
+         "Check every access of your own kernels on the GPU; --gpu-checks=all also checks installed kernels, and those with no PTX",
+         parse_gpu_checks, as_typed},
         {run, "--own", "LAUNCHCHECK_OWN", "PATTERN,...", true,
-         "Count installed or generated kernels as your own if their path holds PATTERN, in which * stands for any text",
+         "Count installed or generated kernels as your own if their path holds PATTERN or their name is PATTERN, in which * stands for any text",
          parse_own, as_list},
         {run, "--cupti", "LAUNCHCHECK_CUPTI", choices<CuptiUse>(), false,
          "Watch a static runtime through CUPTI; by default only one older than 13",
@@ -434,6 +442,9 @@ std::vector<Option> options() {
         {run, "--cupti-path", "LAUNCHCHECK_CUPTI_PATH", "PATH", false,
          "The libcupti to use, or its folder",
          into<&Settings::cupti_path>, as_path},
+        {run, "--sanitizer-path", "LAUNCHCHECK_SANITIZER_PATH", "PATH", false,
+         "The libsanitizer-public.so that --gpu-checks=all uses, or its folder",
+         into<&Settings::sanitizer_path>, as_path},
     };
     // clang-format on
 }

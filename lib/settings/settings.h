@@ -45,6 +45,7 @@ bool prints_text(const std::vector<Destination>& destinations);
 enum class OnError : std::uint8_t { carry_on, abort, trap };
 enum class Faults : std::uint8_t { suspects, mark, dump };
 enum class DryRuns : std::uint8_t { off, sampled, all };
+enum class GpuChecksOf : std::uint8_t { none, own, all };
 enum class CuptiUse : std::uint8_t { automatic, on, off };
 
 // Each in the order of its enumerators.
@@ -64,10 +65,11 @@ struct Settings {
     Faults faults = Faults::suspects;
     std::optional<std::chrono::seconds> hang_timeout;
     DryRuns dry_runs = DryRuns::sampled;
-    bool gpu_checks = false;
-    std::vector<std::string> own;  // Patterns for paths.
+    GpuChecksOf gpu_checks = GpuChecksOf::none;
+    std::vector<std::string> own;  // Patterns for paths and names.
     CuptiUse cupti = CuptiUse::automatic;
     std::string cupti_path;
+    std::string sanitizer_path;
     bool stats = false;
     std::vector<Device> also_on;
     bool verbose = false;
@@ -85,8 +87,11 @@ struct Settings {
     std::string records;  // The folder for this process's record, if it keeps one.
     std::string run;      // The stem of the record of `launchcheck run`, if that is around us and writes the report.
 
+    bool has_gpu_checks() const { return gpu_checks != GpuChecksOf::none; }
+    bool instruments(bool is_own) const { return gpu_checks >= (is_own ? GpuChecksOf::own : GpuChecksOf::all); }
+
     // Whether anything will use a kernel's PTX.
-    bool needs_code() const { return dry_runs != DryRuns::off || gpu_checks; }
+    bool needs_code() const { return dry_runs != DryRuns::off || has_gpu_checks(); }
 
     bool needs_markers() const { return faults == Faults::mark || hang_timeout; }
 

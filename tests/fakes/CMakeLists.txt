@@ -1,19 +1,20 @@
 set(CMAKE_CXX_VISIBILITY_PRESET default)
 
 # A shared library that goes by `soname`, in `folder` below the tests' files. Like NVIDIA's, it calls its own functions
-# directly. With VERSIONED, its symbols carry its soname as their version.
+# directly, and exports none of a library that it is built with. With VERSIONED, its symbols carry its soname as their version.
 function(fake_library target folder soname)
     cmake_parse_arguments(PARSE_ARGV 3 arg VERSIONED "" "SOURCES")
     add_library(${target} SHARED ${arg_SOURCES})
     target_link_libraries(${target} PRIVATE cuda_headers ${CMAKE_DL_LIBS})
-    target_link_options(${target} PRIVATE LINKER:-Bsymbolic $<$<BOOL:${arg_VERSIONED}>:LINKER:--default-symver>)
+    target_link_options(${target} PRIVATE LINKER:-Bsymbolic,--exclude-libs,ALL
+                        $<$<BOOL:${arg_VERSIONED}>:LINKER:--default-symver>)
     set_target_properties(${target} PROPERTIES OUTPUT_NAME ${soname} PREFIX "" SUFFIX ""
                           LIBRARY_OUTPUT_DIRECTORY ${test_files}/${folder})
 endfunction()
 
-add_library(fake_launches OBJECT h100.cpp gpu.cpp probe_kernel.cpp instrumented.cpp driver_launches.cpp driver_graphs.cpp
-            driver_memory.cpp driver_streams.cpp driver_newer.cpp)
-target_link_libraries(fake_launches PRIVATE cuda_headers)
+add_library(fake_launches OBJECT h100.cpp gpu.cpp probe_kernel.cpp instrumented.cpp patched.cpp
+            driver_launches.cpp driver_graphs.cpp driver_memory.cpp driver_streams.cpp driver_newer.cpp)
+target_link_libraries(fake_launches PRIVATE cuda_headers test_paths launchcheck_model)
 
 function(fake_driver target folder version)
     fake_library(${target} ${folder} libcuda.so.1 SOURCES driver_contexts.cpp driver_modules.cpp)
@@ -26,6 +27,8 @@ set_target_properties(fake_old_driver PROPERTIES EXPORT_COMPILE_COMMANDS OFF)  #
 
 fake_library(fake_cupti fake/cupti libcupti.so.13 VERSIONED SOURCES cupti.cpp)
 target_link_libraries(fake_cupti PRIVATE fake_driver)
+fake_library(fake_sanitizer fake/sanitizer libsanitizer-public.so SOURCES sanitizer.cpp)
+target_link_libraries(fake_sanitizer PRIVATE fake_driver launchcheck_model)
 
 foreach(major 12 13)
     add_library(fake_static_runtime_${major} OBJECT runtime.cpp)

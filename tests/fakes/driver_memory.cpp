@@ -26,6 +26,7 @@ struct Block {
 };
 
 std::map<CUdeviceptr, Block> blocks;
+std::map<const void*, std::size_t> registered;
 std::size_t stack_bytes = 1024;
 std::size_t reserve = stack_bytes * resident_threads;
 
@@ -121,7 +122,8 @@ CUresult cuPointerGetAttributes(unsigned /*count*/, CUpointer_attribute* /*attri
     return give(static_cast<size_t*>(answers[1]), holder ? holder->second.size : 0);
 }
 
-CUresult cuMemHostRegister_v2(void* /*memory*/, size_t /*size*/, unsigned /*flags*/) {
+CUresult cuMemHostRegister_v2(void* memory, size_t size, unsigned /*flags*/) {
+    registered[memory] = size;
     return fake::check_unsafe_call();
 }
 CUresult cuMemHostUnregister(void* /*memory*/) { return fake::check_unsafe_call(); }
@@ -142,8 +144,12 @@ CUresult cuMemsetD8_v2(CUdeviceptr to, unsigned char value, size_t size) {
     return access(to, size, [&](char* bytes) { std::memset(bytes, value, size); });
 }
 
-CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void* /*from*/, size_t size, CUstream stream) {
-    return give_to(stream, to, size);
+// It moves bytes only from registered memory, as a patched launch's table is.
+CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void* from, size_t size, CUstream stream) {
+    const bool is_registered = std::ranges::any_of(registered, [&](const auto& each) {
+        return std::bit_cast<std::uintptr_t>(from) - std::bit_cast<std::uintptr_t>(each.first) < each.second;
+    });
+    return is_registered ? cuMemcpyHtoD_v2(to, from, size) : give_to(stream, to, size);
 }
 
 CUresult cuMemcpyDtoHAsync_v2(void* /*to*/, CUdeviceptr from, size_t size, CUstream stream) {

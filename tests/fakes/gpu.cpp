@@ -10,6 +10,8 @@
 #include <string_view>
 #include <thread>
 
+#include "patched.h"
+
 namespace fake {
 namespace {
 
@@ -74,6 +76,7 @@ CUresult wait_for_gpu() {
 void run(const CUgraphNode_st& work) {
     if (pending_fault != CUDA_SUCCESS || is_busy()) return;
     if (work.written) *work.written = work.value;
+    if (work.function) fault(run_patched(work));
     if (work.function && work.function->can_fault) fault(act_out(work));
     if (const auto* function = work.function; function && function->instrumented.code != 0)
         simulate_access(function->instrumented, work.request, work.arguments.data(),

@@ -8,7 +8,7 @@ link_libraries(test_paths cuda_headers ${CMAKE_DL_LIBS})
 
 foreach(name demo driver_mistakes state_mistakes faults overlap process_habits launch_rows launch_typed
              random_kernels stress other_devices changes new_launches slow_symbols scatters between_launches
-             random_streams tensor_maps endings)
+             random_streams tensor_maps endings patched)
     add_executable(${name} ${name}.cpp)
     target_link_libraries(${name} PRIVATE fake_driver)
 endforeach()
@@ -82,6 +82,7 @@ nvcc(${images}/tensors_bare.cubin tensors.cu -cubin -arch=sm_90)
 nvcc(${images}/tensors.ptx tensors.cu -ptx -arch=sm_90)
 nvcc(${images}/idioms.ptx idioms.cu -ptx -std=c++17 -arch=sm_90 -lineinfo)
 nvcc(${images}/gpu_checks.ptx gpu_checks.cu -ptx -std=c++17 -arch=sm_90 -lineinfo)
+nvcc(${images}/patched.cubin patched.cu -cubin -arch=sm_90)
 nvcc(${images}/as_triton.cubin as_triton.ptx -cubin -arch=sm_90 -lineinfo)
 nvcc(${images}/calls_unlinked.fatbin calls.cu -fatbin -rdc=true -arch=sm_90)
 nvcc(${images}/calls_lto.fatbin calls.cu -fatbin -rdc=true -gencode=arch=compute_90,code=lto_90)

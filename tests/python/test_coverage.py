@@ -116,7 +116,8 @@ def test_an_installed_kernel_is_counted_and_gives_errors_until_it_is_claimed():
     summary = report["summary"]
     assert (status, rules(report), report["coverage"]) == (1, ["buffer-overrun"], [])
     assert summary["unmet"] == [
-        "--require-checked: kernels ran, but none was your own. --own PATTERN claims installed code"
+        "--require-checked: kernels ran, but none was your own. --own PATTERN claims installed code, and "
+        "--gpu-checks=all checks any"
     ]
     assert (summary["other_kernels"], summary["other_kernels_dry_run"], summary["providers"]) == (1, 1, ["mylib"])
     assert "1 kernel of mylib was dry-run for errors only." in launchcheck("run", app, "equal").stderr

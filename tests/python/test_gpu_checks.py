@@ -1,5 +1,8 @@
 """--gpu-checks on the fake driver, which acts out one access of an instrumented kernel."""
 
+import shutil
+from pathlib import Path
+
 import pytest
 from running import FILES, PRELOAD, REPOSITORY, execute, launchcheck, marked_line, program, rules, watched
 
@@ -39,6 +42,16 @@ def test_a_record_is_read_at_the_programs_next_wait_or_at_its_end(how):
     before, after = output.split("error[buffer-overrun]")
     assert (before, "waited\n" in after) == ("launched\n", how != "unawaited")
     assert "GPU checks: checked the bounds of every global access in 1 of your 1 kernel." in after
+
+
+def test_an_installed_kernel_is_instrumented_only_for_all_and_its_write_is_not_dropped():
+    Path("site-packages").mkdir()
+    image = Path(shutil.copy(FILES / "images/gpu_checks.ptx", "site-packages")).absolute()
+    words = ["--dry-run", "off", program("patched"), image, "scatter", 0, "launch"]
+    assert rules(watched("--gpu-checks", *words, env={"FAKE_CUDA_OFFSET": 256})[1]) == []
+    report = watched("--gpu-checks=all", *words, env={"FAKE_CUDA_OFFSET": 256})[1]
+    assert (rules(report), report["summary"]["other_kernels_on_gpu"]) == (["buffer-overrun"], 1)
+    assert report["findings"][0]["notes"][-1] == "The access was not stopped, so later results may be wrong."
 
 
 def test_the_gpu_vouches_for_the_bounds_alone():

@@ -161,7 +161,7 @@ def test_no_name_can_begin_a_command_of_github():
 
 def test_a_switch_with_a_bad_value_names_those_that_it_takes():
     assert_refused(
-        launchcheck("run", "--gpu-checks=maybe", "true"), "--gpu-checks takes 1 or 0, or on or off, not 'maybe'"
+        launchcheck("run", "--gpu-checks=maybe", "true"), "--gpu-checks takes all, 1 or 0, or on or off, not 'maybe'"
     )
 
 

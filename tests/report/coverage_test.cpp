@@ -27,22 +27,30 @@ TEST_CASE("coverage accounts for each own kernel, and counts the others") {
           "dry run: followed 2 of your 4 kernels to the end. 212 kernels of PyTorch and cuBLAS were checked against "
           "limits only.\n"
           "  gather (ops.cu:41): an index comes from memory. Mend it.\n"
-          "  void scale<int>(int*): it has no PTX. Build it with -lineinfo.\n");
+          "  void scale<int>(int*): it has no PTX. Build it with -lineinfo, or run with --gpu-checks=all.\n");
     report.coverage.clear();
     report.totals.other_kernels_dry_run = 1;
     CHECK(coverage_text(report, false) ==
           "dry run: no kernel was your own. Of 212 kernels of PyTorch and cuBLAS, 1 was dry-run for errors and 211 "
-          "were checked against limits only. --own PATTERN claims installed code.\n");
+          "were checked against limits only. --own PATTERN claims installed code. --gpu-checks=all checks any kernel's "
+          "bounds.\n");
+    report.totals = {
+        .other_kernels = 212, .other_kernels_on_gpu = 210, .launches_patched = 300, .launches_not_patched = 9700};
+    CHECK(coverage_text(report, false) ==
+          "GPU checks: no kernel was your own. Of 212 kernels of PyTorch and cuBLAS, 210 were checked on the GPU. "
+          "Machine code was patched in 300 of 10000 launches. A patch sees neither bulk copies nor an index that leads "
+          "far into another buffer.\n");
     CHECK(coverage_text({}, false).empty());
 }
 
 TEST_CASE("hundreds of kernels take one line for each cause") {
     Report report{.coverage = {gather}};
     for (int i = 0; i < 300; ++i) report.coverage.push_back(without_ptx(format("k{}", i)));
-    CHECK(coverage_text(report, false) ==
-          "dry run: followed 0 of your 301 kernels to the end.\n"
-          "  gather (ops.cu:41): an index comes from memory. Mend it.\n"
-          "  k0, and 299 more kernels like it: it has no PTX. Build it with -lineinfo.\n");
+    CHECK(
+        coverage_text(report, false) ==
+        "dry run: followed 0 of your 301 kernels to the end.\n"
+        "  gather (ops.cu:41): an index comes from memory. Mend it.\n"
+        "  k0, and 299 more kernels like it: it has no PTX. Build it with -lineinfo, or run with --gpu-checks=all.\n");
 }
 
 TEST_CASE("a kernel keeps the first of its worst results") {

@@ -22,10 +22,20 @@ std::string others_sentence(const Report& report) {
     const auto run = report.totals.other_kernels_dry_run;
     const auto verb = [](std::uint64_t count) { return count == 1 ? "was" : "were"; };
     const auto kernels = counted(all, "kernel") + providers_text(report);
+    if (const auto on_gpu = report.totals.other_kernels_on_gpu; on_gpu > 0)
+        return format("Of {}, {} {} checked on the GPU.", kernels, std::min(on_gpu, all), verb(on_gpu));
     if (run == 0) return format("{} {} checked against limits only.", kernels, verb(all));
     if (run >= all) return format("{} {} dry-run for errors only.", kernels, verb(all));
     return format("Of {}, {} {} dry-run for errors and {} {} checked against limits only.", kernels, run, verb(run),
                   all - run, verb(all - run));
+}
+
+std::string patches_sentence(const Totals& totals) {
+    if (totals.launches_patched == 0) return "";
+    return format(
+        " Machine code was patched in {} of {}. A patch sees neither bulk copies nor an index that leads far "
+        "into another buffer.",
+        totals.launches_patched, counted(totals.launches_patched + totals.launches_not_patched, "launch"));
 }
 
 // A signature is shown only where the name would stand for several kernels.
@@ -39,7 +49,8 @@ std::string label_of(const KernelCoverage& entry, const Report& report) {
 }
 
 bool has_gpu_checks(const Report& report) {
-    return std::ranges::any_of(report.coverage, &KernelCoverage::is_of_gpu_checks);
+    return report.totals.other_kernels_on_gpu > 0 ||
+           std::ranges::any_of(report.coverage, &KernelCoverage::is_of_gpu_checks);
 }
 
 }  // namespace
@@ -54,10 +65,13 @@ std::string coverage_sentence(const Report& report) {
         return format("{}, and {} had no PTX to run", counted(totals.kernels_dry_run, "kernel"),
                       totals.kernels_without_ptx);
     const auto own = report.coverage.size();
+    if (own == 0 && totals.other_kernels == 0) return "";
     if (own == 0) {
-        return totals.other_kernels == 0
-                   ? ""
-                   : format("no kernel was your own. {} --own PATTERN claims installed code.", others_sentence(report));
+        auto sentence = "no kernel was your own. " + others_sentence(report) + patches_sentence(totals);
+        if (has_gpu_checks(report)) return sentence;
+        // To claim a kernel helps only if it has PTX.
+        if (totals.other_kernels_dry_run > 0) sentence += " --own PATTERN claims installed code.";
+        return sentence + " --gpu-checks=all checks any kernel's bounds.";
     }
     const auto in_full = own - count_gaps(report);
     const auto bounded = own - count_gaps_in_bounds(report);
@@ -71,7 +85,8 @@ std::string coverage_sentence(const Report& report) {
         sentence += format(" In {} more, the bounds were checked, but not all races.", bounded - in_full);
     if (totals.launches_passed_over > 0)
         sentence += format(" The dry runs passed over {}.", counted(totals.launches_passed_over, "launch"));
-    return totals.other_kernels == 0 ? sentence : sentence + " " + others_sentence(report);
+    if (totals.other_kernels > 0) sentence += " " + others_sentence(report);
+    return sentence + patches_sentence(totals);
 }
 
 std::vector<GapLine> gap_lines(const Report& report) {

@@ -132,7 +132,7 @@ Snapshot DryRunCheck::snapshot_of(KernelRecord& record, const LaunchFacts& facts
 KernelCoverage DryRunCheck::coverage_after(KernelRecord& record, const Snapshot& snapshot,
                                            const Outcome& outcome) const {
     auto coverage = outcome.coverage(sampler_.asker());
-    if (!settings.gpu_checks) {
+    if (!settings.has_gpu_checks()) {
         if (!outcome.gap) coverage.bounds = bounds_coverage(gap_for_pool(memory_, snapshot.buffers));
         return coverage;
     }
@@ -193,6 +193,8 @@ void DryRunCheck::account_for_obstacle(KernelRecord& record) {
     // With no obstacle, its code was read for --gpu-checks.
     if (!identity.obstacle) coverage.bounds.checked = Checked::partly;
     if (!identity.obstacle && !leaves_shared_accesses(record)) coverage.bounds = {};
+    // Then its machine code is patched, and that check answers for the bounds.
+    if (identity.obstacle && settings.gpu_checks == GpuChecksOf::all) coverage.bounds = {};
     add_counted(record, std::move(coverage));
 }
 
@@ -289,7 +291,7 @@ void DryRunCheck::on_launch(const Work& work) {
         deliver_outcome(work, run_chosen(record, snapshot, work.arguments, choice));
     } else if (choice.opens_a_gap) {
         // The GPU vouches for the bounds, unless it leaves some shared accesses to the dry run.
-        const bool hides_bounds = settings.gpu_checks && leaves_shared_accesses(record);
+        const bool hides_bounds = settings.has_gpu_checks() && leaves_shared_accesses(record);
         const auto gap = hides_bounds ? std::optional{Gap{Reason::passed_over, {}, "a launch was"}} : std::nullopt;
         add_counted(record, {.bounds = bounds_coverage(gap)});
     }

@@ -35,7 +35,7 @@ void GpuChecks::add_gap(InstrumentedEntry& entry, const Gap& gap) {
 void GpuChecks::account_for(const InstrumentedLaunch& launch) {
     auto& entry = *launch.entry;
     if (!entry.has_run && !entry.has_run.exchange(true)) {
-        add_coverage(*this, entry.original.identity, launch.instrumented->coverage());
+        count_gpu_checks(*this, entry.original.identity, launch.instrumented->coverage());
         if (auto gap = gap_for_pool(state.memory(), launch.instrumented->buffers_of(launch.arguments)))
             add_gap(entry, *gap);
     }
@@ -68,11 +68,8 @@ void GpuChecks::on(const event::ExecutableEnding& ending) {
 void GpuChecks::on(const event::Launching& launching) {
     auto& attempt = launching.attempt;
     const auto& call = attempt.call;
-    if (!settings.gpu_checks || attempt.capture.status != CU_STREAM_CAPTURE_STATUS_NONE) return;
-    const auto* known = known_where_it_runs(state, call, attempt.known);
-    // A handle that we saw handed out is safe to ask about before its launch.
-    if (!known && state.kernels.find(call.handle))
-        known = gather(state, call, FactDepth::attributes).value_or(FreshFacts{}).known;
+    if (!settings.has_gpu_checks() || attempt.capture.status != CU_STREAM_CAPTURE_STATUS_NONE) return;
+    const auto* known = known_before_launch(state, call, attempt.known);
     if (auto launch = known ? instrumented_launch(attempt, *known) : std::nullopt)
         attempt.stand_in =
             launch->instrumented->stand_in(std::move(launch->launching), std::move(launch->arguments), known);
@@ -80,7 +77,7 @@ void GpuChecks::on(const event::Launching& launching) {
 
 void GpuChecks::on(event::LaunchAccepted& accepted) {
     const auto& attempt = accepted.attempt;
-    if (!settings.gpu_checks || !accepted.known) return;
+    if (!settings.has_gpu_checks() || !accepted.known) return;
     if (attempt.stand_in) {
         accepted.heed = LoadedInstrumented::heed_for(*attempt.stand_in);
     } else if (attempt.capture.id == 0) {
@@ -131,13 +128,13 @@ void GpuChecks::replace(CUgraphExec executable, const LaunchCall& call) {
 }
 
 void GpuChecks::on(event::NodeAccepted& accepted) {
-    if (!settings.gpu_checks || !accepted.node || !is_good_for(accepted.attempt.call, accepted.known)) return;
+    if (!settings.has_gpu_checks() || !accepted.node || !is_good_for(accepted.attempt.call, accepted.known)) return;
     remember_node(accepted);
     if (accepted.executable) replace(accepted.executable, accepted.attempt.call);
 }
 
 void GpuChecks::on(const event::GraphBuilt& built) {
-    if (!settings.gpu_checks || !kernels_.any()) return;
+    if (!settings.has_gpu_checks() || !kernels_.any()) return;
     for (const auto& call : read_nodes(*state.gpus.driver(), built.graph).kernels) replace(built.executable, call);
 }
 

@@ -8,8 +8,9 @@
 
 namespace launchcheck {
 
-// --gpu-checks. It has instrumented kernels run in place of the user's own kernels, and reports what they find. A graph
-// keeps the program's kernels, and only its executable gets the instrumented kernels.
+// --gpu-checks. It has instrumented kernels run in place of the user's own kernels, or with =all of any that has PTX,
+// and reports what they find. A graph keeps the program's kernels, and only its executable gets the instrumented
+// kernels.
 class GpuChecks : public Check {
 public:
     explicit GpuChecks(const Check& check) : Check{check} {}

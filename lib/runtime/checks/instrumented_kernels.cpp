@@ -1,7 +1,6 @@
 #include "runtime/checks/instrumented_kernels.h"
 
 #include <bit>
-#include <chrono>
 #include <cstring>
 #include <utility>
 
@@ -10,7 +9,6 @@
 #include "instrument/findings.h"
 #include "model/catalogue.h"
 #include "runtime/log/log_reader.h"
-#include "runtime/pending_launches.h"
 
 namespace launchcheck {
 
@@ -19,8 +17,9 @@ LoadedInstrumented::LoadedInstrumented(const Check& check, Original original, co
     : check_{check},
       original_{std::move(original)},
       flag_{flag},
-      instrumented_{ptx::instrument(*original_.identity.code, original_.record->kernel.symbol,
-                                    {registers_when_instrumented(first), newest_ptx(*driver_)})} {
+      instrumented_{
+          ptx::instrument(*original_.identity.code, original_.record->kernel.symbol,
+                          {registers_when_instrumented(first), newest_ptx(*driver_), original_.identity.is_own})} {
     const RelaxedCapture relaxed{*driver_};
     find_variables();
     module_ = load_ptx(*driver_, std::exchange(instrumented_.ptx, {}), instrumented_.compilation.is_optimised,
@@ -70,7 +69,8 @@ void LoadedInstrumented::load() {
     if (!records) throw InputError{"the driver gave no memory for its records"};
     records_ = *records;
     if (check_.log.is_on())
-        check_.log("gpu-checks: {} checks {}, with {} registers where it had {}", original_.identity.name,
+        check_.log("gpu-checks: {} checks {}, with {} registers where it had {}",
+                   original_.identity.is_own ? original_.identity.name : symbol,
                    counted(instrumented_.plan.accesses.size(), "access"), registers_of(function_),
                    registers_of(original_.function));
 }
@@ -153,8 +153,9 @@ void LoadedInstrumented::report() {
         // has followed that line's value to nowhere, and has warned of it.
         if (bad.is_in_padding && !witness.is_from_data && std::ranges::count(unused_reads, witness.location) != 0)
             continue;
+        if (!identity.is_own && ptx::is_spare_read(witness)) continue;
         const auto* trace = std::bit_cast<const Trace*>(bad.record.caller);
-        auto finding = gpu_finding(witness, *identity.code, identity.name, launch);
+        auto finding = gpu_finding(witness, *identity.code, identity.name, launch, identity.is_own);
         const auto fix = fixes.find(bad.record.serial);
         if (fix != fixes.end() && finding.rule == rule::buffer_overrun.id) finding.fix = {fix->second};
         check_.reporter.report({std::move(finding)}, {record->kernel.symbol, launch, &record->device},
@@ -175,7 +176,9 @@ std::shared_ptr<InstrumentedEntry> InstrumentedKernels::entry_for(const LaunchCa
     const auto record = state.kernels.record_of(call.handle, *known.device);
     if (!record) return nullptr;
     const auto& identity = identity_of(check_, *record);
-    auto* const function = identity.is_own && identity.code->program ? function_that_runs(state, call) : nullptr;
+    auto* const function = check_.settings.instruments(identity.is_own) && identity.code->program
+                               ? function_that_runs(state, call)
+                               : nullptr;
     if (!function) return nullptr;
 
     const auto driver = state.gpus.driver();
@@ -190,23 +193,6 @@ std::shared_ptr<InstrumentedEntry> InstrumentedKernels::entry_for(const LaunchCa
     return entries_.try_emplace(function, entry).first->second;
 }
 
-// The driver loads a module only once the context's kernels have ended. One of them may wait for the very launch that
-// we hold up.
-bool InstrumentedKernels::becomes_idle(CUcontext context) {
-    using namespace std::chrono_literals;
-    const auto now = check_.state.clock.tick();
-    check_.reader.catch_up();
-    std::unique_lock lock{mutex_};
-    const auto since = idle_since_[context];
-    lock.unlock();
-    const auto wait =
-        wait_until_idle(check_.state, check_.reader.history(), context, has_waited_in_vain_ ? 0s : 3s, since);
-    has_waited_in_vain_ = wait.is_still_running;
-    lock.lock();
-    if (!wait.is_still_running && !check_.state.captures.any()) idle_since_[context] = now;
-    return !wait.is_still_running;
-}
-
 CUdeviceptr InstrumentedKernels::flag_in(CUcontext context) {
     const std::scoped_lock lock{mutex_};
     if (const auto found = flags_.find(context); found != flags_.end()) return found->second.device;
@@ -219,7 +205,8 @@ std::shared_ptr<LoadedInstrumented> InstrumentedKernels::instrumented_of(Instrum
                                                                          const LaunchFacts& facts) {
     const std::scoped_lock lock{entry.mutex};
     auto* const context = entry.original.context;
-    if (entry.instrumented || !entry.obstacle.empty() || !std::has_single_bit(++entry.tries) || !becomes_idle(context))
+    if (entry.instrumented || !entry.obstacle.empty() || !std::has_single_bit(++entry.tries) ||
+        !idle_.becomes_idle(context))
         return entry.instrumented;
     try {
         const CheckUnderWay under_way{check_.journal.counts(), facts.kernel.symbol};
@@ -275,7 +262,7 @@ void InstrumentedKernels::drop_unloaded() {
     const auto unloaded =
         take_out([&](const InstrumentedEntry& entry) { return !check_.state.kernels.find(entry.handle); });
     for (const auto& instrumented : unloaded) {
-        becomes_idle(instrumented->context());
+        idle_.becomes_idle(instrumented->context());
         instrumented->report();
     }
 }

@@ -18,6 +18,7 @@
 #include "instrument/bounds.h"
 #include "instrument/instrument.h"
 #include "instrument/records.h"
+#include "runtime/idle_contexts.h"
 #include "runtime/kernels/identity.h"
 
 namespace launchcheck {
@@ -120,7 +121,7 @@ class InstrumentedKernels {
 public:
     explicit InstrumentedKernels(const Check& check) : check_{check} {}
 
-    // Null unless the call's kernel is the user's own and has PTX. It may take the GIL, so the caller holds no lock.
+    // Null unless the call's kernel has PTX and is to be checked. It may take the GIL, so the caller holds no lock.
     std::shared_ptr<InstrumentedEntry> entry_for(const LaunchCall& call, const KnownKernel& known);
     // The same for a kernel that has had such a call.
     std::shared_ptr<InstrumentedEntry> known_entry(const LaunchCall& call);
@@ -136,19 +137,17 @@ public:
     void context_ended(const void* context);
 
 private:
-    bool becomes_idle(CUcontext context);
     CUdeviceptr flag_in(CUcontext context);
     template <class Fits>
     std::vector<std::shared_ptr<LoadedInstrumented>> take_out(const Fits& fits);
 
     const Check& check_;
-    std::atomic<bool> has_waited_in_vain_ = false;
+    IdleContexts idle_{check_};
     std::mutex mutex_;  // Guards the rest.
     std::unordered_map<CUfunction, std::shared_ptr<InstrumentedEntry>> entries_;
     std::vector<std::pair<CUfunction, std::shared_ptr<LoadedInstrumented>>>
         loaded_;  // In the order of their first launches.
     std::map<CUcontext, MappedMemory> flags_;
-    std::map<CUcontext, Moment> idle_since_;  // All earlier launches have ended.
 };
 
 }  // namespace launchcheck

@@ -107,6 +107,14 @@ bool may_be_for_a_flag(const ptx::Instruction& instruction) {
            (instruction.op == Op::store || instruction.row->mode == ptx::Mode::replace || !instruction.is_data);
 }
 
+// Only an own kernel is checked in every launch, and only there is a bad access dropped before it can fault.
+std::string options_to_check(const KernelOrigin& origin, bool is_own, bool has_ptx, GpuChecksOf checks) {
+    if (is_own && has_ptx) return checks == GpuChecksOf::none ? "--gpu-checks" : "";
+    if (checks != GpuChecksOf::all) return "--gpu-checks=all";
+    const auto name = base_name(origin.name);
+    return is_own || name.empty() ? "" : "--gpu-checks=all --own " + name;
+}
+
 KernelIdentity new_identity(const Check& check, const KernelRecord& record, Reading& reading) {
     auto& [origin, python, code, compiled_from] = reading;
     if (check.settings.dry_runs != DryRuns::off) count_code(check, record, reading);
@@ -123,8 +131,9 @@ KernelIdentity new_identity(const Check& check, const KernelRecord& record, Read
     } else {
         identity.flow = flow_traits(*code->program);
         identity.may_use_flags = std::ranges::any_of(code->program->code, may_be_for_a_flag);
-        identity.gpu_checks_would_help = !provider && !check.settings.gpu_checks;
     }
+    identity.options_to_check_it =
+        options_to_check(origin, !provider, code && code->program, check.settings.gpu_checks);
     // Of the libraries, only those for communication wait for work on other streams.
     if (provider) identity.may_use_flags = contains_any(record.kernel.symbol, {"nccl", "nvshmem", "symmetric_memory"});
     if (!code) code.emplace();
@@ -177,6 +186,11 @@ std::optional<Gap> gap_for_pool(const MemoryMap& memory, const std::vector<Exten
             return Gap{Reason::pool, {}, std::string{pool->framework}, std::string{pool->remedy}};
     }
     return std::nullopt;
+}
+
+void count_gpu_checks(const Check& check, const KernelIdentity& identity, KernelCoverage entry) {
+    if (!identity.is_own) check.journal.counts().add(&Totals::other_kernels_on_gpu);
+    add_coverage(check, identity, std::move(entry));
 }
 
 void add_coverage(const Check& check, const KernelIdentity& identity, KernelCoverage entry) {

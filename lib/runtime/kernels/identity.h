@@ -24,6 +24,9 @@ std::optional<std::string> provider_of(const KernelOrigin& origin, const Setting
 // Nothing, unless a buffer is a block of a pool whose tensors we do not know.
 std::optional<Gap> gap_for_pool(const MemoryMap& memory, const std::vector<Extent>& buffers);
 
+// For when the GPU first checks a kernel, whoever owns it.
+void count_gpu_checks(const Check& check, const KernelIdentity& identity, KernelCoverage entry);
+
 // Does nothing for a kernel that is not the user's own.
 void add_coverage(const Check& check, const KernelIdentity& identity, KernelCoverage entry);
 

@@ -91,6 +91,13 @@ const KnownKernel* known_where_it_runs(const State& state, const LaunchCall& cal
     return record ? record->known.load() : nullptr;
 }
 
+// A handle that we saw handed out is safe to ask about.
+const KnownKernel* known_before_launch(const State& state, const LaunchCall& call, const KnownKernel* known) {
+    known = known_where_it_runs(state, call, known);
+    if (known || !state.kernels.find(call.handle)) return known;
+    return gather(state, call, FactDepth::attributes).value_or(FreshFacts{}).known;
+}
+
 bool is_good_for(const LaunchCall& call, const KnownKernel* known) {
     return known && gives_all_arguments(call, known->kernel) &&
            (known->envelope.holds(call.launch) || !breaks_a_rule({call.launch, known->kernel, *known->device}));

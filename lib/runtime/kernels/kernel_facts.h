@@ -44,6 +44,9 @@ std::optional<FreshFacts> gather(const State& state, const LaunchCall& call, Fac
 // `known` is what is known of the call's handle. Returns the same for the GPU on which the call runs, or null.
 const KnownKernel* known_where_it_runs(const State& state, const LaunchCall& call, const KnownKernel* known);
 
+// The same for before the driver has taken the call, and also for a kernel's first launch.
+const KnownKernel* known_before_launch(const State& state, const LaunchCall& call, const KnownKernel* known);
+
 // Whether no rule speaks against the launch of a known kernel.
 bool is_good_for(const LaunchCall& call, const KnownKernel* known);
 

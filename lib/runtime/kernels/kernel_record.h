@@ -90,8 +90,8 @@ struct KernelIdentity {
     std::optional<Gap> obstacle;             // Why the code has no program.
     std::string compiled_from;               // The file that a failed assert would name.
     FlowTraits flow;
-    bool may_use_flags = true;  // It may wait for a value in memory, or set one that other work waits for.
-    bool gpu_checks_would_help = false;
+    bool may_use_flags = true;        // It may wait for a value in memory, or set one that other work waits for.
+    std::string options_to_check_it;  // That would have the GPU check more of its launches. Empty if none would.
 
     // Without a program a dry run can only warn, and warnings are for the user's own kernels.
     bool is_dry_run() const { return code->program || (is_own && code->axis_use); }
@@ -143,7 +143,8 @@ struct KernelRecord {
     std::atomic<const KnownKernel*> known = nullptr;
     Lazy<CallSampler*> call_sampler;
     std::atomic<bool> has_launch = false;  // Or a node.
-    std::atomic<bool> is_logged = false;   // By --verbose.
+    std::atomic<bool> was_patched = false;
+    std::atomic<bool> is_logged = false;  // By --verbose.
 
     // These are for the log's reader alone.
     KernelSamples samples;

@@ -55,7 +55,7 @@ void LaunchLogger::on(event::KernelAccepted& accepted) {
     const auto* known = accepted.known;
     LaunchDetails details{.marker = attempt.marker.value_or(Marker{}),
                           .is_node = call.launch.graph_node || attempt.capture.id != 0,
-                          .is_instrumented = attempt.stand_in.has_value(),
+                          .is_instrumented = attempt.stand_in || attempt.patched,
                           .heed = std::move(accepted.heed)};
     // The driver refuses some nodes only when their graph is instantiated.
     if (call.launch.graph_node && (!known || breaks_a_rule({call.launch, known->kernel, *known->device}))) return;
@@ -76,7 +76,7 @@ void LaunchLogger::on(event::KernelAccepted& accepted) {
         }
         const auto* published = state.kernels.known(call.handle);
         if (published && !published->has_policy) {
-            const bool is_instrumented = settings.gpu_checks && identity.is_own && identity.code->program;
+            const bool is_instrumented = settings.instruments(identity.is_own) && identity.code->program;
             state.kernels.set_policy(call.handle, *record, *known, {!is_instrumented, is_dry_run, sampler});
         }
     }

@@ -323,7 +323,7 @@ void LogReader::note_instrumented(Position at) {
 // The wait's own thread has read what the GPU had found by then.
 void LogReader::host_has_waited() {
     sampler_.run_held(false);
-    if (!check_.settings.gpu_checks) return;
+    if (!check_.settings.has_gpu_checks()) return;
     std::erase_if(instrumented_, [&](const auto& each) { return history_.order.is_done({each.first, each.second}); });
     if (instrumented_.empty()) check_.journal.counts().unread_gpu_findings = 0;
 }

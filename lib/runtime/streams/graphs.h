@@ -18,6 +18,7 @@
 #include "callsite/tracer.h"
 #include "driver/driver.h"
 #include "driver/launch_call.h"
+#include "instrument/patch/judgement.h"
 #include "model/arguments.h"
 #include "model/call_facts.h"
 #include "runtime/kernels/kernel_record.h"
@@ -70,12 +71,20 @@ private:
     std::vector<Capture> open_;
 };
 
+// What it takes to patch a launch.
+struct PatchTarget {
+    CUmodule module = nullptr;
+    patch::Bounds bounds;
+};
+
 // How a kernel node came into its graph.
 struct NodeOrigin {
     std::shared_ptr<LoadedKernel> kernel;
     const Trace* trace = nullptr;
     Marker marker;
     Moment moment = 0;
+    std::shared_ptr<const PatchTarget>
+        patch_target;  // With its bounds as they were then, if its replays may be patched.
 };
 
 struct GraphKernel {

@@ -1,0 +1,405 @@
+#include "runtime/checks/patched_launches.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <utility>
+
+#include "model/libraries.h"
+#include "model/symbol.h"
+#include "model/text.h"
+#include "runtime/kernels/identity.h"
+#include "runtime/log/log_reader.h"
+
+namespace launchcheck {
+namespace {
+
+constexpr std::size_t arena_bytes = 16 << 20;  // For some 6,000 launches that run at once, or the nodes of a graph.
+constexpr std::size_t line_bytes = 128;
+
+template <class Value>
+Value* in_host_part(const PatchArena& arena, std::size_t offset) {
+    return reinterpret_cast<Value*>(static_cast<char*>(arena.host.host) + offset);
+}
+
+bool has_ended(const PatchedCall& call) {
+    return std::atomic_ref{*in_host_part<std::uint32_t>(*call.arena, call.end_mark)} != 0;
+}
+
+// A launch differs from an earlier one by its line, its shape or a number. Pointers change too often to count, and so
+// do structs, whose padding holds anything.
+Digest novelty_of(const event::Attempt& attempt, const Kernel& kernel) {
+    constexpr std::uint64_t lowest_pointer = std::uint64_t{1} << 40;
+    auto digest = shape_digest(attempt.call.handle, attempt.call.launch);
+    digest.add(std::bit_cast<std::uintptr_t>(attempt.trace));
+    const auto& call = attempt.call;
+    for (std::size_t i = 0; call.values && i < kernel.parameters->size(); ++i) {
+        std::uint64_t number = 0;
+        const auto size = (*kernel.parameters)[i].size;
+        if (size == 4 || size == 8) std::memcpy(&number, call.values[i], size);
+        digest.add(number < lowest_pointer ? number : 0);
+    }
+    return digest;
+}
+
+// Some of the kernels of cuBLAS and cuDNN fault once their shared accesses are patched.
+bool takes_shared_checks(const KernelIdentity& identity, const LoadedKernel& kernel) {
+    return identity.is_own && !library_of_kernel(identity.name) &&
+           !(kernel.image && is_nvidia_library(file_name_of(kernel.image->library())));
+}
+
+bool has_readable_arguments(const LaunchCall& call, const Kernel& kernel) {
+    const auto passing = passing_of(call, kernel);
+    return kernel.parameters && !passing.null_in_list &&
+           (kernel.parameters->empty() || passing.in_list != passing.packed_bytes.has_value());
+}
+
+}  // namespace
+
+void PatchedLaunches::on(const event::DriverStarting& /*starting*/) const {
+    if (!is_on() || state.start) return;
+    state.patcher.open(settings.sanitizer_path);
+    log("gpu-checks: the Sanitizer API is {}", state.patcher.is_open() ? "open" : "shut: " + state.patcher.obstacle());
+}
+
+bool PatchedLaunches::is_always_checked(const KernelRecord& record) const {
+    return record.identity().is_own || settings.gate.require_checked;
+}
+
+// The driver must refuse a bad launch as it would without us.
+std::optional<PatchedCall::Kernel> PatchedLaunches::kernel_of(const event::Attempt& attempt) const {
+    const auto& call = attempt.call;
+    const auto* known = known_before_launch(state, call, attempt.known);
+    const bool is_good = is_good_for(call, known) && has_readable_arguments(call, known->kernel);
+    auto record = is_good ? state.kernels.record_of(call.handle, *known->device) : nullptr;
+    if (!record) return std::nullopt;
+    identity_of(*this, *record);
+    return PatchedCall::Kernel{
+        .record = std::move(record), .known = known, .launch = call.launch, .trace = attempt.trace};
+}
+
+std::shared_ptr<const PatchTarget> PatchedLaunches::target_of(const LaunchCall& call, const KnownKernel& known,
+                                                              bool is_own) const {
+    const auto& memory = state.memory();
+    const auto module = state.gpus.driver()->function_module.ask<CUmodule>(function_that_runs(state, call));
+    auto bounds = patch::bounds_for(
+        {call.launch, known.kernel, *known.device}, arguments_of(call, known.kernel), is_own,
+        [&](std::uint64_t address) { return state.bounds_of(address, memory); },
+        [&](std::uint64_t address) { return memory.live_at(address).has_value(); });
+    return std::make_shared<const PatchTarget>(PatchTarget{module.value_or(nullptr), std::move(bounds)});
+}
+
+// A capture frees its tensors before the graph runs. A node with PTX gets an instrumented kernel instead.
+void PatchedLaunches::remember_target(event::Attempt& attempt) const {
+    const auto kernel = kernel_of(attempt);
+    if (kernel && !kernel->record->identity().code->program)
+        attempt.patch_target = target_of(attempt.call, *kernel->known, kernel->record->identity().is_own);
+}
+
+void PatchedLaunches::on(const event::NodeGiving& giving) {
+    if (is_on()) remember_target(giving.attempt);
+}
+
+void PatchedLaunches::on(const event::Launching& launching) {
+    auto& attempt = launching.attempt;
+    if (!is_on()) return;
+    if (attempt.capture.status != CU_STREAM_CAPTURE_STATUS_NONE) return remember_target(attempt);
+    auto kernel = attempt.stand_in ? std::nullopt : kernel_of(attempt);
+    const auto is_chosen = [&] {
+        const auto digest = novelty_of(attempt, kernel->known->kernel);
+        const std::scoped_lock lock{mutex_};
+        return sampler_.chooses_launch(digest, !kernel->record->was_patched);
+    };
+    if (!kernel || !(is_always_checked(*kernel->record) || is_chosen())) return remove_patches(attempt.call);
+    kernel->target = target_of(attempt.call, *kernel->known, kernel->record->identity().is_own);
+    order(attempt, {std::move(*kernel)});
+}
+
+// Throws InputError.
+void PatchedLaunches::wait_to_patch(CUcontext context) {
+    if (state.captures.any()) throw InputError{"a capture was open, which patching might break"};
+    if (!idle_.becomes_idle(context)) throw InputError{"other kernels kept running, and patching would wait for them"};
+}
+
+// Returns the module, or null if the driver does not tell.
+CUmodule PatchedLaunches::add_to_graphs(const event::KernelAccepted& accepted) const {
+    if (!state.patcher.is_open()) return nullptr;
+    const auto driver = state.gpus.driver();
+    const LaunchContext current{*driver, accepted.attempt.call};
+    const auto module = driver->function_module.ask<CUmodule>(function_that_runs(state, accepted.attempt.call));
+    const auto context = driver->current_context.ask<CUcontext>();
+    const bool with_shared =
+        accepted.record && takes_shared_checks(identity_of(*this, *accepted.record), accepted.record->kernel);
+    if (module && context) state.patcher.add_to_graphs({*module, *context, with_shared});
+    return module.value_or(nullptr);
+}
+
+void PatchedLaunches::on(const event::NodeAccepted& accepted) const {
+    auto* const module = add_to_graphs(accepted);
+    if (module && accepted.executable) state.patcher.rule_out_unless_patched(module);
+}
+
+void PatchedLaunches::on(const event::GraphBuilding& /*building*/) {
+    for (const auto& module : state.patcher.unpatched_in_graphs()) {
+        try {
+            wait_to_patch(module.context);
+            state.patcher.patch(module, false);
+        } catch (const InputError&) {
+            state.patcher.rule_out_unless_patched(module.handle);
+        }
+    }
+}
+
+// Another thread may have removed a patch meanwhile.
+void PatchedLaunches::on(const event::GraphBuilt& /*built*/) const {
+    for (const auto& module : state.patcher.unpatched_in_graphs()) state.patcher.rule_out_unless_patched(module.handle);
+}
+
+void PatchedLaunches::on(const event::Replaying& replaying) {
+    auto& attempt = replaying.attempt;
+    if (!is_on() || attempt.capture.status != CU_STREAM_CAPTURE_STATUS_NONE) return;
+    std::unique_lock lock{mutex_};
+    auto& graph = graphs_[attempt.call.handle];
+    const bool is_chosen = PatchSampler::chooses_replay(graph.replays++);
+    const bool needs_nodes = is_chosen || graph.has_own;
+    lock.unlock();
+
+    std::vector<PatchedCall::Kernel> kernels;
+    std::size_t patchable = 0;
+    const auto* device = needs_nodes ? state.gpus.current_device() : nullptr;
+    for (const auto& node : device ? state.executables.kernels_of(attempt.call.handle) : std::vector<GraphKernel>{}) {
+        auto record = node.origin.kernel->on(*device);
+        if (!node.enabled || !node.origin.patch_target || !record->of_architecture.identity.if_made()) continue;
+        ++patchable;
+        if (is_chosen || is_always_checked(*record))
+            kernels.push_back(
+                {node.node, std::move(record), nullptr, node.launch, node.origin.trace, node.origin.patch_target});
+    }
+    lock.lock();
+    auto& same = graphs_[attempt.call.handle];
+    if (needs_nodes) same.patchable = patchable;
+    if (is_chosen)
+        same.has_own = std::ranges::any_of(kernels, [&](const auto& each) { return is_always_checked(*each.record); });
+    lock.unlock();
+    if (kernels.empty()) return remove_patches(attempt.call);
+    order(attempt, std::move(kernels));
+}
+
+void PatchedLaunches::on(const event::ExecutableEnding& ending) {
+    const std::scoped_lock lock{mutex_};
+    graphs_.erase(ending.executable);
+}
+
+std::shared_ptr<PatchArena> PatchedLaunches::arena_of(CUcontext context) {
+    auto& arena = arenas_[context];
+    if (arena) return arena;
+    const auto driver = state.gpus.driver();
+    const auto host = map_for_gpu(*driver, arena_bytes);
+    const auto device = host ? driver->allocate.ask<CUdeviceptr>(arena_bytes) : std::nullopt;
+    if (host && !device) unmap(*driver, *host, false);
+    if (!device) throw InputError{"the driver gave no memory for its bounds"};
+    return arena = std::make_shared<PatchArena>(PatchArena{context, *host, *device});
+}
+
+// Gives each kernel its results and its table, and has the launch's stream copy the tables. Throws InputError.
+Patcher::Orders PatchedLaunches::prepare(PatchedCall& call, CUstream stream, CUcontext context) {
+    const auto results_bytes = line_bytes + call.kernels.size() * round_up(sizeof(patch::Results), line_bytes);
+    std::size_t tables_bytes = 0;
+    for (const auto& kernel : call.kernels)
+        tables_bytes += round_up(patch::table_bytes(kernel.target->bounds), line_bytes);
+    std::unique_lock lock{mutex_};
+    const auto arena = arena_of(context);
+    const auto is_full = [&] { return arena->calls != 0 && arena->used + results_bytes + tables_bytes > arena_bytes; };
+    if (is_full()) {
+        lock.unlock();
+        idle_.becomes_idle(context);
+        report({});
+        lock.lock();
+    }
+    if (arena->calls == 0) arena->used = 0;
+    if (arena->used + results_bytes + tables_bytes > arena_bytes) throw InputError{"there was no room for its bounds"};
+    call.arena = arena;
+    call.end_mark = std::exchange(arena->used, arena->used + results_bytes + tables_bytes);
+    ++arena->calls;
+    lock.unlock();
+
+    std::memset(in_host_part<char>(*arena, call.end_mark), 0, results_bytes);
+    const auto first_table = call.end_mark + results_bytes;
+    Patcher::Orders orders;
+    for (auto [results, table] = std::pair{call.end_mark + line_bytes, first_table}; auto& kernel : call.kernels) {
+        kernel.results = results;
+        patch::write_table(in_host_part<char>(*arena, table), kernel.target->bounds, arena->host.device + results);
+        orders[kernel.node] = {arena->device + table};
+        results += round_up(sizeof(patch::Results), line_bytes);
+        table += round_up(patch::table_bytes(kernel.target->bounds), line_bytes);
+    }
+    if (state.gpus.driver()->copy_to_device(arena->device + first_table, in_host_part<char>(*arena, first_table),
+                                            tables_bytes, stream) != CUDA_SUCCESS)
+        orders.clear();
+    return orders;
+}
+
+void PatchedLaunches::order(event::Attempt& attempt, std::vector<PatchedCall::Kernel> kernels) {
+    auto call = std::make_shared<PatchedCall>(PatchedCall{.moment = state.clock.tick(), .kernels = std::move(kernels)});
+    attempt.patched = call;
+    try {
+        if (!state.patcher.is_open()) throw InputError{state.patcher.obstacle()};
+        const auto driver = state.gpus.driver();
+        const LaunchContext current{*driver, attempt.call};
+        auto* const context = driver->current_context.ask<CUcontext>().value_or(nullptr);
+        const auto is_patched = [&](const auto& each) { return state.patcher.is_patched(each.target->module); };
+        if (!std::ranges::all_of(call->kernels, is_patched)) wait_to_patch(context);
+        for (const auto& kernel : call->kernels) {
+            const auto& record = *kernel.record;
+            const bool with_shared = takes_shared_checks(record.identity(), record.kernel);
+            state.patcher.patch({kernel.target->module, context, with_shared}, is_always_checked(record));
+        }
+        const RelaxedCapture relaxed{*driver};
+        state.patcher.begin_call(prepare(*call, attempt.call.stream, context));
+    } catch (const InputError& error) {
+        call->failure = error.what();
+    }
+}
+
+// Each try costs a look at all recent launches, so they get rarer while the GPU stays busy.
+void PatchedLaunches::remove_patches(const LaunchCall& call) {
+    if (!state.patcher.has_patches_to_remove() || state.captures.any()) return;
+    const auto driver = state.gpus.driver();
+    const LaunchContext current{*driver, call};
+    auto* const context = driver->current_context.ask<CUcontext>().value_or(nullptr);
+    if (!state.patcher.has_patches_to_remove(context) || !std::has_single_bit(++tries_to_remove_) ||
+        !idle_.becomes_idle(context))
+        return;
+    state.patcher.remove_patches(context);
+    tries_to_remove_ = 0;
+}
+
+void PatchedLaunches::on_refusal(const event::Failure& failure, const event::Attempt& attempt) {
+    if (attempt.patched && attempt.patched->arena) {
+        state.patcher.end_call();
+        const std::scoped_lock lock{mutex_};
+        --attempt.patched->arena->calls;
+    }
+    on(failure);
+}
+
+void PatchedLaunches::ran_unchecked(const KernelRecord& record, const std::string& why) const {
+    if (record.identity().is_own && !record.identity().code->program)
+        add_coverage(*this, record.identity(), {.bounds = bounds_coverage(Gap{Reason::not_instrumented, {}, why})});
+    journal.add_blind_spot("kernels with no PTX ran without GPU checks: " + why);
+}
+
+// For after the driver has taken the call. Returns how many of its kernels are patched.
+std::size_t PatchedLaunches::settle(const event::Attempt& attempt) {
+    if (!attempt.patched) return 0;
+    auto& call = *attempt.patched;
+    auto orders = state.patcher.end_call();
+    std::erase_if(call.kernels, [&](PatchedCall::Kernel& kernel) {
+        auto& record = *kernel.record;
+        if (!orders[kernel.node].is_given) {
+            ran_unchecked(record,
+                          call.failure.empty() ? "the Sanitizer API took no bounds for a launch" : call.failure);
+            return true;
+        }
+        kernel.code = state.patcher.code_of(kernel.target->module, record.kernel.symbol);
+        if (record.was_patched.exchange(true)) return false;
+        log("gpu-checks: {} is patched", record.kernel.symbol);
+        count_gpu_checks(*this, record.identity(), {.bounds = {Checked::gpu}});
+        return false;
+    });
+    if (!call.arena) return 0;
+    // The copy of the tables may still be under way, so the call is kept even if nothing was patched.
+    const LaunchContext current{*state.gpus.driver(), attempt.call};
+    state.gpus.driver()->write_value(attempt.call.stream, call.arena->host.device + call.end_mark, 1,
+                                     CU_STREAM_WRITE_VALUE_DEFAULT);
+    state.has_instrumented = true;
+    const auto count = call.kernels.size();
+    const std::scoped_lock lock{mutex_};
+    unread_.push_back(attempt.patched);
+    return count;
+}
+
+void PatchedLaunches::on(const event::LaunchAccepted& accepted) {
+    const auto& attempt = accepted.attempt;
+    if (attempt.capture.id != 0) add_to_graphs(accepted);
+    if (!is_on() || attempt.stand_in || attempt.capture.id != 0) return;
+    accepted.thread.count(settle(attempt) != 0 ? &Totals::launches_patched : &Totals::launches_not_patched);
+    const auto* identity = attempt.patched || !accepted.record ? nullptr : &identity_of(*this, *accepted.record);
+    if (identity && identity->is_own && !identity->code->program)
+        ran_unchecked(*accepted.record, "we learnt of a kernel's handle only from its first launch");
+}
+
+void PatchedLaunches::on(event::ReplayAccepted& accepted) {
+    if (!is_on() || accepted.attempt.capture.id != 0) return;
+    const auto patched = settle(accepted.attempt);
+    accepted.is_instrumented = accepted.is_instrumented || patched != 0;
+    const std::scoped_lock lock{mutex_};
+    const auto patchable = graphs_[accepted.attempt.call.handle].patchable;
+    journal.counts().add(&Totals::launches_patched, patched);
+    journal.counts().add(&Totals::launches_not_patched, patchable - std::min(patchable, patched));
+}
+
+std::optional<patch::BadAccess> PatchedLaunches::judge(const PatchedCall& call, const PatchedCall::Kernel& kernel,
+                                                       bool has_faulted) const {
+    const auto place_of = [&](std::uint64_t address) {
+        using enum patch::Place;
+        const auto past = state.memory().at(address, call.moment);
+        if (past && !past->freeing) return allocation;
+        return query_allocation(*state.gpus.driver(), address) ? known_to_driver_alone : past ? freed : unknown;
+    };
+    return patch::bad_access_in(*in_host_part<patch::Results>(*call.arena, kernel.results), kernel.target->bounds,
+                                has_faulted, place_of);
+}
+
+void PatchedLaunches::report_access(const PatchedCall::Kernel& kernel, patch::BadAccess access) const {
+    auto& record = *kernel.record;
+    if (kernel.code.holds(access.instruction))
+        access.witness.location = Frame{.function = base_name(demangled(record.kernel.symbol)),
+                                        .offset = access.instruction - kernel.code.base};
+    auto finding = patch::finding_for(access);
+    if (access.has_faulted && access.witness.is_certain) {
+        const std::scoped_lock lock{record.of_architecture.mutex};
+        record.of_architecture.foreseen[{kernel.launch.grid, kernel.launch.block}] = {finding.message, "", true};
+    }
+    reader.catch_up();
+    reporter.report({std::move(finding)}, {record.kernel.symbol, kernel.launch, &record.device},
+                    or_unknown(kernel.trace));
+}
+
+// After a fault, no launch ends any more. A doubtful access is then the last resort.
+void PatchedLaunches::report(std::optional<CudaError> fault) {
+    if (!is_on()) return;
+    const bool is_by_access = fault && is_bad_access(*fault);
+    std::vector<std::shared_ptr<const PatchedCall>> due;
+    std::unique_lock lock{mutex_};
+    std::erase_if(unread_, [&](const auto& call) { return (fault || has_ended(*call)) && due.emplace_back(call); });
+    lock.unlock();
+    std::optional<std::pair<const PatchedCall::Kernel*, patch::BadAccess>> doubtful;
+    bool is_explained = false;
+    for (const auto& call : due) {
+        const bool has_faulted = is_by_access && !has_ended(*call);
+        for (const auto& kernel : call->kernels) {
+            const auto access = judge(*call, kernel, has_faulted);
+            if (access && !access->witness.is_certain) doubtful = {&kernel, *access};
+            if (!access || !access->witness.is_certain) continue;
+            report_access(kernel, *access);
+            is_explained = is_explained || access->has_faulted;
+        }
+    }
+    if (doubtful && !is_explained) report_access(*doubtful->first, doubtful->second);
+    lock.lock();
+    for (const auto& call : due) --call->arena->calls;
+}
+
+void PatchedLaunches::on(const event::ContextDestroyed& destroyed) {
+    if (!is_on()) return;
+    report({});
+    state.patcher.context_ended(destroyed.context);
+    const std::scoped_lock lock{mutex_};
+    const auto arena = arenas_.extract(destroyed.context);
+    if (!arena || !arena.mapped()) return;
+    std::erase_if(unread_, [&](const auto& call) { return call->arena == arena.mapped(); });
+    unmap(*state.gpus.driver(), arena.mapped()->host, true);
+}
+
+}  // namespace launchcheck

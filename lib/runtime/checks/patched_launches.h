@@ -1,0 +1,106 @@
+// --gpu-checks=all, for the kernels that do not run instrumented. Their chosen launches run with patched machine code.
+#pragma once
+
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "instrument/patch/judgement.h"
+#include "runtime/idle_contexts.h"
+
+namespace launchcheck {
+
+// Room for one context's tables and results. Each table is written in the host's part, and copied to the same place in
+// the GPU's. Nothing is taken back until all launches have been read.
+struct PatchArena {
+    CUcontext context = nullptr;
+    MappedMemory host;
+    CUdeviceptr device = 0;
+    std::size_t used = 0;
+    std::size_t calls = 0;  // That have not been read.
+};
+
+// A launch, or a replay with its nodes, from before the driver's call until its results have been read.
+struct PatchedCall {
+    struct Kernel {
+        const void* node = nullptr;
+        std::shared_ptr<KernelRecord> record;
+        const KnownKernel* known = nullptr;  // Only for a launch.
+        Launch launch;
+        const Trace* trace = nullptr;
+        std::shared_ptr<const PatchTarget> target;
+        std::size_t results = 0;  // Where they lie in the arena.
+        Extent code;
+    };
+
+    std::shared_ptr<PatchArena> arena;  // Null if the call failed before it got room.
+    Moment moment = 0;
+    std::size_t end_mark = 0;  // Where the word lies in the arena that the stream sets after the call's work.
+    std::vector<Kernel> kernels;
+    std::string failure;  // Why none of them can be patched.
+};
+
+class PatchedLaunches : public Check {
+public:
+    explicit PatchedLaunches(const Check& check) : Check{check} {}
+
+    void on(const event::DriverStarting& starting) const;
+    void on(const event::Launching& launching);
+    void on(const event::NodeGiving& giving);
+    void on(const event::GraphBuilding& building);
+    void on(const event::GraphBuilt& built) const;
+    void on(const event::NodeAccepted& accepted) const;
+    void on(const event::Replaying& replaying);
+    void on(const event::LaunchAccepted& accepted);
+    void on(event::ReplayAccepted& accepted);
+    void on(const event::LaunchRefused& refused) { on_refusal(refused, refused.attempt); }
+    void on(const event::ReplayRefused& refused) { on_refusal(refused, refused.attempt); }
+    void on(const event::ExecutableEnding& ending);
+
+    void on(const event::HostWaited& /*waited*/) { report({}); }
+    void on(const event::Pausing& pausing) { report(pausing.fault); }
+    void on(const event::ContextDestroyed& destroyed);
+    // It explains nothing: the fault's own finding follows ours.
+    void on(const event::Failure& failure) {
+        if (is_fatal(failure.error)) report(failure.error);
+    }
+
+private:
+    struct Graph {
+        std::uint64_t replays = 0;
+        std::size_t patchable = 0;  // Nodes.
+        bool has_own = false;       // Some of them are checked in every replay.
+    };
+
+    bool is_on() const { return settings.gpu_checks == GpuChecksOf::all; }
+    bool is_always_checked(const KernelRecord& record) const;
+    std::optional<PatchedCall::Kernel> kernel_of(const event::Attempt& attempt) const;
+    std::shared_ptr<const PatchTarget> target_of(const LaunchCall& call, const KnownKernel& known, bool is_own) const;
+    void remember_target(event::Attempt& attempt) const;
+    CUmodule add_to_graphs(const event::KernelAccepted& accepted) const;
+    void wait_to_patch(CUcontext context);
+    void order(event::Attempt& attempt, std::vector<PatchedCall::Kernel> kernels);
+    std::shared_ptr<PatchArena> arena_of(CUcontext context);
+    Patcher::Orders prepare(PatchedCall& call, CUstream stream, CUcontext context);
+    void remove_patches(const LaunchCall& call);
+    std::size_t settle(const event::Attempt& attempt);
+    void on_refusal(const event::Failure& failure, const event::Attempt& attempt);
+    void ran_unchecked(const KernelRecord& record, const std::string& why) const;
+    void report(std::optional<CudaError> fault);
+    std::optional<patch::BadAccess> judge(const PatchedCall& call, const PatchedCall::Kernel& kernel,
+                                          bool has_faulted) const;
+    void report_access(const PatchedCall::Kernel& kernel, patch::BadAccess access) const;
+
+    IdleContexts idle_{*this};
+    std::atomic<std::uint64_t> tries_to_remove_ = 0;
+    std::mutex mutex_;  // Guards the rest, and what the arenas count.
+    PatchSampler sampler_;
+    std::map<const void*, Graph> graphs_;                        // By executable.
+    std::map<const void*, std::shared_ptr<PatchArena>> arenas_;  // By context.
+    std::list<std::shared_ptr<const PatchedCall>> unread_;
+};
+
+}  // namespace launchcheck

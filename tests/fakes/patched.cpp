@@ -1,0 +1,40 @@
+#include "patched.h"
+
+#include <cstring>
+#include <vector>
+
+#include "gpu.h"
+#include "support/host_gpu.h"
+
+fake::LaunchTracing fake_launch_tracing = nullptr;
+
+namespace fake {
+
+CUresult run_patched(const CUgraphNode_st& work) {
+    namespace patch = launchcheck::patch;
+    const auto address_of_table = fake_launch_tracing ? fake_launch_tracing(work) : 0;
+    const auto& name = work.function->facts.name;
+    if (!name.starts_with("patched_")) return CUDA_SUCCESS;
+    std::array<std::uint64_t, 2> arguments{};
+    std::memcpy(arguments.data(), work.arguments.data(), sizeof arguments);
+    const auto [buffer, offset] = arguments;
+    const bool is_shared = name == "patched_shared";
+    const auto start = is_shared ? 1024 : buffer;
+
+    struct {
+        patch::Table table;
+        std::array<patch::Buffer, 1> buffers;
+    } copy;
+    if (address_of_table != 0) cuMemcpyDtoH(&copy, address_of_table, sizeof copy);
+    for (const bool is_second : {false, true}) {
+        const patch::Access access{is_second && name == "patched_apart" ? 16U : 0U, start + (is_second ? offset : 0), 4,
+                                   4, name != "patched_read"};
+        launchcheck::testing::HostGpu::index = is_second ? work.request.block[0] - 1 : 0;
+        if (address_of_table != 0) launchcheck::testing::check_access(copy.table, access, is_shared);
+    }
+    constexpr std::uint64_t page = 2 << 20;
+    if (offset % 4 != 0) return CUDA_ERROR_MISALIGNED_ADDRESS;
+    return offset < (is_shared ? 1024 : page) ? CUDA_SUCCESS : CUDA_ERROR_ILLEGAL_ADDRESS;
+}
+
+}  // namespace fake

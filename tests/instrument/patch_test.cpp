@@ -1,0 +1,137 @@
+#include <doctest/doctest.h>
+
+#include <bit>
+#include <random>
+
+#include "instrument/patch/judgement.h"
+#include "support/host_gpu.h"
+
+using namespace launchcheck;
+
+namespace {
+
+constexpr std::uint64_t pool = std::uint64_t{1} << 40;
+
+// One launch whose arguments are these pointers, into a pool with these tensors.
+class PatchedLaunch {
+public:
+    PatchedLaunch(const std::vector<Extent>& tensors, const std::vector<std::uint64_t>& pointers, bool is_own = false) {
+        Arguments arguments;
+        for (const auto pointer : pointers) {
+            arguments.layout.push_back({to_dimension(arguments.bytes.size()), 8});
+            arguments.bytes.append(reinterpret_cast<const char*>(&pointer), sizeof pointer);
+        }
+        const auto find = [&](std::uint64_t address) {
+            const auto found = std::ranges::find_if(tensors, [&](Extent each) { return each.holds(address); });
+            return found == tensors.end() ? std::nullopt : std::optional{*found};
+        };
+        bounds_ = patch::bounds_for({Launch{}, Kernel{}, Device{}}, arguments, is_own, find, is_in_pool);
+        table_.resize(patch::table_bytes(bounds_) / 8);
+        patch::write_table(reinterpret_cast<char*>(table_.data()), bounds_, std::bit_cast<std::uint64_t>(&results_));
+    }
+
+    PatchedLaunch& access(std::uint64_t instruction, std::uint64_t address, std::uint32_t bytes, bool writes) {
+        testing::check_access(*reinterpret_cast<patch::Table*>(table_.data()),
+                              {16 * instruction, address, bytes, bytes, writes});
+        return *this;
+    }
+
+    std::optional<std::int64_t> bad_offset(bool has_faulted = false,
+                                           patch::Place elsewhere = patch::Place::unknown) const {
+        const auto place_of = [&](std::uint64_t address) {
+            return is_in_pool(address) ? patch::Place::allocation : elsewhere;
+        };
+        const auto access = patch::bad_access_in(results_, bounds_, has_faulted, place_of);
+        return access ? std::optional{access->witness.offset} : std::nullopt;
+    }
+
+    patch::Results& results() { return results_; }
+
+private:
+    static bool is_in_pool(std::uint64_t address) { return address - pool < 1 << 20; }
+
+    patch::Bounds bounds_;
+    patch::Results results_{};
+    std::vector<std::uint64_t> table_;
+};
+
+const std::vector<Extent> two_tensors{{pool, 100, true}, {pool + 512, 512, true}};
+
+}  // namespace
+
+TEST_CASE("a library may read the rest of an aligned 16 bytes, but not write it, and the user may do neither") {
+    const auto bad_offset = [](bool is_own, std::uint64_t offset, bool writes) {
+        return PatchedLaunch{two_tensors, {pool}, is_own}
+            .access(0, pool, 4, writes)
+            .access(0, pool + offset, 4, writes)
+            .bad_offset();
+    };
+    CHECK(!bad_offset(false, 108, false));
+    CHECK(bad_offset(false, 112, false) == 112);
+    CHECK(bad_offset(false, 100, true) == 100);
+    CHECK(bad_offset(true, 100, false) == 100);
+}
+
+TEST_CASE("any tensor that an argument names passes, and so does one that it points to unseen") {
+    const auto bad_offset = [](const std::vector<Extent>& tensors, const std::vector<std::uint64_t>& pointers) {
+        return PatchedLaunch{tensors, pointers}.access(0, pool, 4, true).access(0, pool + 600, 4, true).bad_offset();
+    };
+    CHECK(bad_offset(two_tensors, {pool}) == 600);
+    CHECK(!bad_offset(two_tensors, {pool, pool + 1000}));
+    CHECK(!bad_offset({two_tensors.front()}, {pool, pool + 512}));
+}
+
+TEST_CASE("an instruction runs on from its tensor for 64 KiB") {
+    const auto bad_offset = [](std::uint64_t offset) {
+        return PatchedLaunch{two_tensors, {pool}}
+            .access(0, pool, 4, true)
+            .access(0, pool + offset, 4, true)
+            .bad_offset();
+    };
+    CHECK(bad_offset(65632) == 65632);
+    CHECK(!bad_offset(65636));
+}
+
+TEST_CASE("memory that we do not know passes, unless the launch faults and the driver does not know it either") {
+    PatchedLaunch launch{two_tensors, {pool}};
+    launch.access(0, pool, 4, false).access(0, 2 * pool, 4, false);
+    CHECK(!launch.bad_offset());
+    CHECK(!launch.bad_offset(true, patch::Place::known_to_driver_alone));
+    CHECK(launch.bad_offset(true) == pool);
+}
+
+TEST_CASE("a record that a fault has cut short gives way to the one before it") {
+    PatchedLaunch launch{two_tensors, {pool}};
+    launch.access(0, pool, 4, true).access(0, pool + 200, 4, true).access(0, pool + 100, 4, true);
+    CHECK(launch.bad_offset() == 100);
+    launch.results().records[patch::near_write][1].sum = 0;
+    CHECK(launch.bad_offset() == 200);
+}
+
+TEST_CASE("in any order, good accesses and pointers from memory are quiet, and one overrun among them is found") {
+    std::mt19937 random{31};  // NOLINT(bugprone-random-generator-seed)
+    for (int round = 0; round < 300; ++round) {
+        std::vector<Extent> tensors;
+        for (auto base = pool; tensors.size() < 2 + random() % 30; base = round_up(tensors.back().end() + 4, 512))
+            tensors.push_back({base, 4 * (1 + random() % 500), true});
+        // The last tensor is reached through memory, by an instruction of its own.
+        std::vector<std::uint64_t> pointers;
+        for (std::size_t i = 0; i + 1 < tensors.size(); ++i)
+            pointers.push_back(tensors[i].base + random() % tensors[i].size);
+        std::vector<std::pair<std::uint64_t, std::uint64_t>> accesses;
+        for (std::size_t i = 0; i < 4 * tensors.size(); ++i) {
+            const auto& tensor = tensors[i % tensors.size()];
+            accesses.emplace_back(i % tensors.size(), tensor.base + random() % (tensor.size / 4) * 4);
+        }
+        const auto overrun = random() % pointers.size();
+        const auto bad_offset = [&] {
+            std::ranges::shuffle(accesses, random);
+            PatchedLaunch launch{tensors, pointers};
+            for (const auto& [instruction, address] : accesses) launch.access(instruction, address, 4, true);
+            return launch.bad_offset();
+        };
+        CHECK(!bad_offset());
+        accesses.emplace_back(overrun, tensors[overrun].end());
+        CHECK(bad_offset() == tensors[overrun].size);
+    }
+}

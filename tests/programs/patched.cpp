@@ -1,0 +1,40 @@
+// patched IMAGE KERNEL OFFSET launch|graph|busy [GOOD]: runs a kernel of patched.cu on a buffer of 256 bytes, which has
+// a neighbour from its byte 512 on, and with 256 bytes of shared memory. GOOD runs with an offset of 0 come first. With
+// busy, the graph is instantiated during another capture.
+
+#include <string_view>
+
+#include "driver_setup.h"
+
+int main(int argc, char** argv) {
+    if (argc < 5) return 64;
+    use_device();
+    CUmodule module = nullptr;
+    require(cuModuleLoad(&module, argv[1]));
+    auto* const kernel = function_of(module, argv[2]);
+    auto buffer = allocate(256);
+    if (allocate(4096) != buffer + 512) return 77;
+    auto* const stream = new_stream();
+    const auto launch = [&](long long offset) {
+        std::array<void*, 2> arguments{&buffer, &offset};
+        require(cuLaunchKernel(kernel, 1, 1, 1, 32, 1, 1, 256, stream, arguments.data(), nullptr));  // @launch
+    };
+    const auto offset = std::atoll(argv[3]);
+    const auto good = argc > 5 ? std::atoi(argv[5]) : 0;
+    if (std::string_view{argv[4]} == "launch") {
+        for (int i = 0; i <= good; ++i) launch(i == good ? offset : 0);
+    } else {
+        CUgraph graph = nullptr;
+        CUgraphExec executable = nullptr;
+        require(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+        launch(0);
+        launch(offset);
+        require(cuStreamEndCapture(stream, &graph));
+        const bool is_busy = std::string_view{argv[4]} == "busy";
+        if (is_busy) require(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
+        require(cuGraphInstantiate(&executable, graph, 0));
+        if (is_busy) require(cuStreamEndCapture(stream, &graph));
+        for (int i = 0; i <= good; ++i) require(cuGraphLaunch(executable, stream));
+    }
+    std::printf("%d\n", cuStreamSynchronize(stream));
+}
