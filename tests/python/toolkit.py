@@ -50,7 +50,7 @@ def enumerators(header, pattern):
 
 def unhandled(include):
     yield from unhandled_calls(include)
-    judged = source("driver/launch_call.h", "driver/queries.cpp", "intercept/launch_hooks.h")
+    judged = source("driver/launch_call.h", "driver/queries.cpp", "intercept/launch_hooks.cpp")
     for name, _ in enumerators(include / "cuda.h", r"CU_(?:LAUNCH|FUNC)_ATTRIBUTE_\w+"):
         if not re.search(rf"\b{name}\b", judged) and not harmless(name):
             yield name
