@@ -69,8 +69,7 @@ private:
 };
 
 // Under --gpu-checks=all, chooses the launches of other people's kernels whose machine code is patched. Each such
-// launch costs about as much as 200 others, since the GPU must be idle before its module is patched, and again to undo
-// that.
+// launch is costly, since the GPU must be idle before its module is patched, and again to undo that.
 class PatchSampler {
 public:
     // A kernel's first launch is always chosen.

@@ -154,13 +154,16 @@ Bounds bounds_for(const LaunchFacts& facts, const Arguments& arguments, bool is_
         if (std::ranges::none_of(buffers, [&](const auto& each) { return each.bytes.holds(bytes.base); }))
             buffers.push_back({bytes, word});
     };
-    const auto words = arguments.words();
-    for (const auto& word : words) {
-        if (const auto buffer = find(word.value)) add(*buffer, word);
+    std::vector<std::uint64_t> between_tensors;
+    for (const auto& word : arguments.words()) {
+        if (const auto buffer = find(word.value)) {
+            add(*buffer, word);
+        } else if (is_allocated(word.value)) {
+            between_tensors.push_back(word.value);
+        }
     }
-    for (const auto& word : words) {
-        if (!find(word.value) && is_allocated(word.value)) add({word.value, reach}, {});
-    }
+    // Their sizes are guesses, which must not hide a known buffer.
+    for (const auto address : between_tensors) add({address, reach}, {});
     std::ranges::sort(buffers, {}, [](const Bounds::Named& each) { return each.bytes.base; });
     for (std::size_t i = 1; i < buffers.size(); ++i) {
         auto& before = buffers[i - 1].bytes;

@@ -198,7 +198,7 @@ std::shared_ptr<PatchArena> PatchedLaunches::arena_of(CUcontext context) {
     const auto device = host ? driver->allocate.ask<CUdeviceptr>(arena_bytes) : std::nullopt;
     if (host && !device) unmap(*driver, *host, false);
     if (!device) throw InputError{"the driver gave no memory for its bounds"};
-    return arena = std::make_shared<PatchArena>(PatchArena{context, *host, *device});
+    return arena = std::make_shared<PatchArena>(PatchArena{*host, *device});
 }
 
 // Gives each kernel its results and its table, and has the launch's stream copy the tables. Throws InputError.
@@ -209,15 +209,15 @@ Patcher::Orders PatchedLaunches::prepare(PatchedCall& call, CUstream stream, CUc
         tables_bytes += round_up(patch::table_bytes(kernel.target->bounds), line_bytes);
     std::unique_lock lock{mutex_};
     const auto arena = arena_of(context);
-    const auto is_full = [&] { return arena->calls != 0 && arena->used + results_bytes + tables_bytes > arena_bytes; };
-    if (is_full()) {
+    const auto has_room = [&] { return arena->used + results_bytes + tables_bytes <= arena_bytes; };
+    if (arena->calls != 0 && !has_room()) {
         lock.unlock();
         idle_.becomes_idle(context);
         report({});
         lock.lock();
     }
     if (arena->calls == 0) arena->used = 0;
-    if (arena->used + results_bytes + tables_bytes > arena_bytes) throw InputError{"there was no room for its bounds"};
+    if (!has_room()) throw InputError{"there was no room for its bounds"};
     call.arena = arena;
     call.end_mark = std::exchange(arena->used, arena->used + results_bytes + tables_bytes);
     ++arena->calls;

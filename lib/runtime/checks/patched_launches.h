@@ -16,7 +16,6 @@ namespace launchcheck {
 // Room for one context's tables and results. Each table is written in the host's part, and copied to the same place in
 // the GPU's. Nothing is taken back until all launches have been read.
 struct PatchArena {
-    CUcontext context = nullptr;
     MappedMemory host;
     CUdeviceptr device = 0;
     std::size_t used = 0;
