@@ -18,6 +18,10 @@ constexpr auto checks = std::to_array<std::pair<sanitizer::Instruction, const ch
     {sanitizer::global_access, "launchcheck_global_access"},
     {sanitizer::shared_access, "launchcheck_shared_access"},
     {sanitizer::asynchronous_copy, "launchcheck_copy"},
+    {sanitizer::bulk_load, "launchcheck_bulk_load"},
+    {sanitizer::bulk_store, "launchcheck_bulk_store"},
+    {sanitizer::bulk_reduction, "launchcheck_bulk_store"},
+    {sanitizer::tensor_load, "launchcheck_tensor_load"},
 });
 
 void require(sanitizer::Result result, std::string_view to_do) {

@@ -15,7 +15,15 @@ using Handle = void*;
 
 // NOLINTBEGIN(performance-enum-size)
 enum Domain : unsigned { runtime_calls = 2, resources = 3, launches = 5, graphs = 10 };
-enum Instruction : unsigned { global_access = 3, shared_access = 4, asynchronous_copy = 14 };
+enum Instruction : unsigned {
+    global_access = 3,
+    shared_access = 4,
+    asynchronous_copy = 14,
+    bulk_load = 30,
+    bulk_store = 35,
+    bulk_reduction = 37,
+    tensor_load = 43,  // A library that is older than 13.3 takes this, and patches nothing.
+};
 // NOLINTEND(performance-enum-size)
 
 // The ids of callbacks, within their domains. Those of the runtime's calls are CUPTI's.

@@ -27,8 +27,8 @@ CUresult run_patched(const CUgraphNode_st& work) {
     } copy;
     if (address_of_table != 0) cuMemcpyDtoH(&copy, address_of_table, sizeof copy);
     for (const bool is_second : {false, true}) {
-        const patch::Access access{is_second && name == "patched_apart" ? 16U : 0U, start + (is_second ? offset : 0), 4,
-                                   4, name != "patched_read"};
+        const patch::Access access{start + (is_second ? offset : 0), is_second && name == "patched_apart" ? 16U : 0U,
+                                   patch::Access::form_of(4, 4, name != "patched_read")};
         launchcheck::testing::HostGpu::index = is_second ? work.request.block[0] - 1 : 0;
         if (address_of_table != 0) launchcheck::testing::check_access(copy.table, access, is_shared);
     }

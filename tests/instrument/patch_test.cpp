@@ -4,6 +4,7 @@
 #include <random>
 
 #include "instrument/patch/judgement.h"
+#include "instrument/patch/tensor_copy.h"
 #include "support/host_gpu.h"
 
 using namespace launchcheck;
@@ -31,8 +32,14 @@ public:
     }
 
     PatchedLaunch& access(std::uint64_t instruction, std::uint64_t address, std::uint32_t bytes, bool writes) {
-        testing::check_access(*reinterpret_cast<patch::Table*>(table_.data()),
-                              {16 * instruction, address, bytes, bytes, writes});
+        testing::check_access(table(), {address, static_cast<std::uint32_t>(16 * instruction),
+                                        patch::Access::form_of(bytes, bytes, writes)});
+        return *this;
+    }
+
+    PatchedLaunch& copy(std::uint64_t first, std::uint64_t bytes) {
+        patch::AccessCheck<testing::HostGpu>{table(), {first, 0, patch::Access::form_of(1, 1, true)}}.as_copy_to(
+            first + bytes - 1);
         return *this;
     }
 
@@ -48,6 +55,7 @@ public:
     patch::Results& results() { return results_; }
 
 private:
+    patch::Table& table() { return *reinterpret_cast<patch::Table*>(table_.data()); }
     static bool is_in_pool(std::uint64_t address) { return address - pool < 1 << 20; }
 
     patch::Bounds bounds_;
@@ -104,8 +112,48 @@ TEST_CASE("a record that a fault has cut short gives way to the one before it") 
     PatchedLaunch launch{two_tensors, {pool}};
     launch.access(0, pool, 4, true).access(0, pool + 200, 4, true).access(0, pool + 100, 4, true);
     CHECK(launch.bad_offset() == 100);
-    launch.results().records[patch::near_write][1].sum = 0;
+    launch.results().records[patch::near_write][1].key = 0;
     CHECK(launch.bad_offset() == 200);
+}
+
+TEST_CASE("an instruction takes no history from another that has its slot") {
+    const auto bad_offset = [](std::uint64_t instruction) {
+        return PatchedLaunch{two_tensors, {pool}}
+            .access(0, pool, 4, true)
+            .access(instruction, pool + 600, 4, true)
+            .bad_offset();
+    };
+    CHECK(bad_offset(0) == 600);
+    CHECK(!bad_offset(patch::instruction_slots));
+}
+
+TEST_CASE("a bulk copy must end in the tensor in which it began, even if an argument names the next") {
+    const auto is_bad = [](std::uint64_t bytes) {
+        return PatchedLaunch{{{pool, 512, true}, {pool + 512, 512, true}}, {pool, pool + 512}}
+            .copy(pool + 256, bytes)
+            .bad_offset()
+            .has_value();
+    };
+    CHECK(!is_bad(256));
+    CHECK(is_bad(272));
+}
+
+TEST_CASE("a tensor copy's box is clipped to its map") {
+    constexpr std::uint32_t two_axes_of_floats = 1 << 4 | 7 << 7;
+    // 200 rows of 64 floats, in boxes of 32 rows by 16.
+    patch::TensorMap map{pool, two_axes_of_floats, {256 / 16}, 0, {63, 199}, {}, {15, 31}};
+    using Offsets = std::optional<std::pair<std::uint64_t, std::uint64_t>>;
+    const auto offsets = [&](std::int32_t column, std::int32_t row) {
+        const auto bytes = patch::copied_bytes(map, {column, row}, 2);
+        return bytes.first == 0 ? Offsets{} : Offsets{{bytes.first - pool, bytes.last - pool}};
+    };
+    CHECK(offsets(16, 32) == Offsets{{32 * 256 + 64, 63 * 256 + 127}});
+    CHECK(offsets(56, 192) == Offsets{{192 * 256 + 224, 200 * 256 - 1}});
+    CHECK(offsets(-8, -31) == Offsets{{0, 31}});
+    CHECK(!offsets(0, 200));
+    CHECK(!offsets(-16, 0));
+    map.form |= 1;
+    CHECK(!offsets(16, 32));
 }
 
 TEST_CASE("in any order, good accesses and pointers from memory are quiet, and one overrun among them is found") {

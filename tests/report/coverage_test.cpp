@@ -36,10 +36,11 @@ TEST_CASE("coverage accounts for each own kernel, and counts the others") {
           "bounds.\n");
     report.totals = {
         .other_kernels = 212, .other_kernels_on_gpu = 210, .launches_patched = 300, .launches_not_patched = 9700};
-    CHECK(coverage_text(report, false) ==
-          "GPU checks: no kernel was your own. Of 212 kernels of PyTorch and cuBLAS, 210 were checked on the GPU. "
-          "Machine code was patched in 300 of 10000 launches. A patch sees neither bulk copies nor an index that leads "
-          "far into another buffer.\n");
+    CHECK(
+        coverage_text(report, false) ==
+        "GPU checks: no kernel was your own. Of 212 kernels of PyTorch and cuBLAS, 210 were checked on the GPU. "
+        "Machine code was patched in 300 of 10000 launches. A patch sees neither tensor stores nor an index that leads "
+        "far into another buffer.\n");
     CHECK(coverage_text({}, false).empty());
 }
 

@@ -19,18 +19,14 @@ constexpr std::uint64_t page_bytes = 2 << 20;
 
 // Of a kind's two records, the better one that is whole.
 const Record* best_of(const std::array<Record, 2>& records) {
-    const Record* best = nullptr;
-    for (const auto& each : records) {
-        const bool is_whole =
-            each.instruction + each.address + each.block + each.thread + each.facts + each.key == each.sum;
-        if (is_whole && each.key > (best ? best->key : 0)) best = &each;
-    }
-    return best;
+    const auto& best = *std::ranges::max_element(records, {}, &Record::key);
+    return best.key == 0 ? nullptr : &best;
 }
 
-Dim3 unpacked(std::uint64_t place) {
-    return {static_cast<std::uint32_t>(place), static_cast<std::uint16_t>(place >> 32),
-            static_cast<std::uint16_t>(place >> 48)};
+ThreadId thread_in(const Record& record) {
+    constexpr std::uint32_t axis = 1 << 11;
+    return {{record.block_x, record.block_yz & 0xffff, record.block_yz >> 16},
+            {record.thread % axis, record.thread / axis % axis, record.thread / axis / axis}};
 }
 
 std::uint64_t distance_between(Extent buffer, std::uint64_t address) {
@@ -50,12 +46,12 @@ const Bounds::Named* nearest_of(const Bounds& bounds, std::uint32_t mask, std::u
 }
 
 BadAccess described(const Record& record, Witness::Kind kind, const Bounds::Named* buffer) {
-    const auto bytes = static_cast<std::uint8_t>(record.facts);
+    const auto bytes = static_cast<std::uint8_t>(record.access.bytes());
     Witness witness{.kind = kind,
-                    .thread = {unpacked(record.block), unpacked(record.thread)},
-                    .offset = static_cast<std::int64_t>(record.address - (buffer ? buffer->bytes.base : 0)),
+                    .thread = thread_in(record),
+                    .offset = static_cast<std::int64_t>(record.access.address - (buffer ? buffer->bytes.base : 0)),
                     .memory = "the address space",
-                    .writes = (record.facts & write_fact) != 0,
+                    .writes = record.access.writes(),
                     .bytes = bytes,
                     .alignment = bytes};
     if (buffer && buffer->word) {
@@ -63,29 +59,39 @@ BadAccess described(const Record& record, Witness::Kind kind, const Bounds::Name
             format("the {} of {}", buffer->bytes.is_tensor ? "tensor" : "allocation", to_text(*buffer->word));
         witness.size = static_cast<std::int64_t>(buffer->bytes.size);
     }
-    return {witness, record.instruction};
+    return {witness, record.access.instruction};
 }
 
 BadAccess past_shared_memory(const Record& record, const Bounds& bounds) {
     auto access = described(record, Witness::Kind::dynamic_shared_overrun, nullptr);
     access.witness.memory = "the block's shared memory";
-    access.witness.offset = static_cast<std::int64_t>(record.address % shared_window - bounds.shared.base);
+    access.witness.offset = static_cast<std::int64_t>(record.access.address % shared_window - bounds.shared.base);
     access.witness.size = static_cast<std::int64_t>(bounds.shared.size);
     return access;
 }
 
 std::optional<BadAccess> judge_outside(const Record& record, const Results& results, const Bounds& bounds,
                                        bool has_faulted, Place place) {
-    const auto* left = nearest_of(bounds, results.has_been_in.at(slot_of(record.instruction)), record.address);
-    const auto distance = left ? distance_between(left->bytes, record.address) : uncountable;
+    const auto [address, instruction, form] = record.access;
+    if (const auto start = record.access.start()) {
+        const auto& buffer = bounds.buffers.at(start - 1);
+        if (!buffer.word) return std::nullopt;
+        auto access = described(record, Witness::Kind::buffer_overrun, &buffer);
+        access.is_end_of_copy = true;
+        access.has_faulted = has_faulted && place != Place::allocation;
+        return access;
+    }
+    const auto slot = results.slots.at(slot_of(instruction));
+    const auto* left = nearest_of(bounds, slot.owner == instruction + 1 ? slot.history : 0, address);
+    const auto distance = left ? distance_between(left->bytes, record.access.address) : uncountable;
     const bool is_bad = place == Place::allocation              ? distance < reach
                         : place == Place::known_to_driver_alone ? false
                                                                 : distance < page_bytes || has_faulted;
     if (!is_bad) return std::nullopt;
     constexpr std::uint64_t lowest_mapped = std::uint64_t{1} << 32;  // Below this lie offsets from a null pointer.
-    const bool is_null = !left && record.address < lowest_mapped;
+    const bool is_null = !left && record.access.address < lowest_mapped;
     auto access = described(record, Witness::Kind::buffer_overrun,
-                            left || is_null ? left : nearest_of(bounds, ~0U, record.address));
+                            left || is_null ? left : nearest_of(bounds, ~0U, record.access.address));
     access.place = place;
     access.has_faulted = has_faulted && place != Place::allocation;
     access.witness.may_mean_another = !left && !is_null;
@@ -127,6 +133,9 @@ Finding overrun_finding(const BadAccess& access) {
                 : past == 0        ? "That is the first byte past its end."
                                    : "That access runs past its end.",
                 "Check the indices, sizes and strides that this launch is given, also those within its buffers.");
+    if (access.is_end_of_copy)
+        finding.notes.front() =
+            format("That is the last byte of a bulk or tensor copy, {} past the end.", counted(past + 1, "byte"));
     if (const auto note = wrapped_index_note(witness)) {
         finding.notes.push_back(*note);
         finding.fix = {
@@ -178,9 +187,9 @@ void write_table(char* to, const Bounds& bounds, std::uint64_t results) {
     const auto append = [&](const auto& value) {
         to = std::copy_n(reinterpret_cast<const char*>(&value), sizeof value, to);
     };
-    append(Table{std::bit_cast<Results*>(results), to_dimension(bounds.buffers.size()), bounds.read_granule,
+    append(Table{std::bit_cast<Results*>(results), to_dimension(bounds.buffers.size()), bounds.read_granule - 1,
                  bounds.shared_end});
-    for (const auto& each : bounds.buffers) append(Buffer{each.bytes.base, each.bytes.size});
+    for (const auto& each : bounds.buffers) append(Buffer{each.bytes.base, each.bytes.end()});
 }
 
 std::optional<BadAccess> bad_access_in(const Results& results, const Bounds& bounds, bool has_faulted,
@@ -192,11 +201,11 @@ std::optional<BadAccess> bad_access_in(const Results& results, const Bounds& bou
         if (kind == misaligned || kind == shared) {
             auto access = kind == shared ? past_shared_memory(*record, bounds)
                                          : described(*record, Witness::Kind::misaligned_access,
-                                                     nearest_of(bounds, ~0U, record->address));
+                                                     nearest_of(bounds, ~0U, record->access.address));
             access.has_faulted = has_faulted;
             return access;
         }
-        auto access = judge_outside(*record, results, bounds, has_faulted, place_of(record->address));
+        auto access = judge_outside(*record, results, bounds, has_faulted, place_of(record->access.address));
         if (access && access->witness.is_certain) return access;
         if (access) doubtful = std::move(access);
     }

@@ -49,9 +49,10 @@ enum class Place : std::uint8_t { allocation, known_to_driver_alone, freed, unkn
 
 struct BadAccess {
     Witness witness;
-    std::uint64_t instruction = 0;  // Its address.
+    std::uint32_t instruction = 0;  // The low half of its address.
     Place place = Place::unknown;
     bool has_faulted = false;
+    bool is_end_of_copy = false;
 };
 
 // The worst one. `has_faulted` tells that a kernel has accessed a bad address, and that this launch had not ended.

@@ -33,7 +33,7 @@ std::string others_sentence(const Report& report) {
 std::string patches_sentence(const Totals& totals) {
     if (totals.launches_patched == 0) return "";
     return format(
-        " Machine code was patched in {} of {}. A patch sees neither bulk copies nor an index that leads far "
+        " Machine code was patched in {} of {}. A patch sees neither tensor stores nor an index that leads far "
         "into another buffer.",
         totals.launches_patched, counted(totals.launches_patched + totals.launches_not_patched, "launch"));
 }

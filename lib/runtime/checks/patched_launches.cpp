@@ -14,7 +14,7 @@
 namespace launchcheck {
 namespace {
 
-constexpr std::size_t arena_bytes = 16 << 20;  // For some 6,000 launches that run at once, or the nodes of a graph.
+constexpr std::size_t arena_bytes = 64 << 20;  // For some 6,000 launches that run at once, or the nodes of a graph.
 constexpr std::size_t line_bytes = 128;
 
 template <class Value>
@@ -353,9 +353,9 @@ std::optional<patch::BadAccess> PatchedLaunches::judge(const PatchedCall& call, 
 
 void PatchedLaunches::report_access(const PatchedCall::Kernel& kernel, patch::BadAccess access) const {
     auto& record = *kernel.record;
-    if (kernel.code.holds(access.instruction))
-        access.witness.location = Frame{.function = base_name(demangled(record.kernel.symbol)),
-                                        .offset = access.instruction - kernel.code.base};
+    const auto offset = access.instruction - static_cast<std::uint32_t>(kernel.code.base);
+    if (offset < kernel.code.size)
+        access.witness.location = Frame{.function = base_name(demangled(record.kernel.symbol)), .offset = offset};
     auto finding = patch::finding_for(access);
     if (access.has_faulted && access.witness.is_certain) {
         const std::scoped_lock lock{record.of_architecture.mutex};
