@@ -37,9 +37,9 @@ public:
         return *this;
     }
 
-    PatchedLaunch& copy(std::uint64_t first, std::uint64_t bytes) {
-        patch::AccessCheck<testing::HostGpu>{table(), {first, 0, patch::Access::form_of(1, 1, true)}}.as_copy_to(
-            first + bytes - 1);
+    PatchedLaunch& copy(std::uint64_t start, std::uint64_t bytes) {
+        patch::AccessCheck<testing::HostGpu>{table(), {start, 0, patch::Access::form_of(1, 1, true)}}.as_copy_to(
+            start + bytes - 1);
         return *this;
     }
 
