@@ -345,6 +345,14 @@ struct Sequence {
         const auto after = std::ranges::upper_bound(rows, address, {}, &LineRow::address);
         return after == rows.begin() || after == rows.end() ? nullptr : &*std::prev(after);
     }
+
+    std::optional<Frame> frame_at(std::uint64_t address) const {
+        const auto* row = row_at(address);
+        if (!row) return std::nullopt;
+        Frame frame{header->path(row->file), to_dimension(row->line)};
+        frame.built_at = header->files[row->file].modified_at;
+        return frame;
+    }
 };
 
 // Visits the header and the program of each unit of a table.
@@ -537,11 +545,31 @@ std::uint64_t code_digest(const Elf& cubin) {
 
 std::optional<Frame> source_line(const Elf& cubin, std::uint64_t address) {
     for (const auto& sequence : sequences_in(cubin, ".debug_line")) {
-        const auto* row = sequence.row_at(address);
-        if (!row) continue;
-        Frame frame{sequence.header->path(row->file), to_dimension(row->line)};
-        frame.built_at = sequence.header->files[row->file].modified_at;
-        return frame;
+        if (auto frame = sequence.frame_at(address)) return frame;
+    }
+    return std::nullopt;
+}
+
+// Each sequence begins with its function's address, which a relocation would fill in.
+std::optional<Frame> source_line(const Elf& cubin, std::string_view symbol, std::uint64_t offset) {
+    const auto symbols = cubin.symbols();
+    std::map<std::uint64_t, std::string_view> functions;  // By their place in the table.
+    for (const auto& [name, size] :
+         {std::pair{".rel.debug_line", sizeof(Elf64_Rel)}, {".rela.debug_line", sizeof(Elf64_Rela)}}) {
+        const auto* section = cubin.find_section(name);
+        const auto entries = section ? cubin.contents(*section) : Bytes{};
+        for (std::uint64_t at = 0; at + size <= entries.size(); at += size) {
+            const auto entry = entries.read<Elf64_Rel>(at);
+            const auto target = symbols.entry(ELF64_R_SYM(entry.r_info));
+            if (ELF64_ST_TYPE(target.st_info) == STT_FUNC) functions[entry.r_offset] = symbols.name(target);
+        }
+    }
+    const auto sequences = sequences_in(cubin, ".debug_line");
+    if (sequences.size() != functions.size()) return std::nullopt;
+    auto sequence = sequences.begin();
+    for (const auto& [place, function] : functions) {
+        if (function == symbol) return sequence->frame_at(offset);
+        ++sequence;
     }
     return std::nullopt;
 }

@@ -30,6 +30,8 @@ std::uint64_t code_digest(const Elf& cubin);
 
 // The file and line of an instruction in a relocated cubin that was built with -lineinfo or -G.
 std::optional<Frame> source_line(const Elf& cubin, std::uint64_t address);
+// The same in a cubin as it was built, for an offset in a kernel.
+std::optional<Frame> source_line(const Elf& cubin, std::string_view symbol, std::uint64_t offset);
 
 // Of the files that ptxas found.
 SourceTimes source_times(const Elf& cubin);

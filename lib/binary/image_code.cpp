@@ -67,6 +67,17 @@ std::optional<CodeTraits> ImageCode::traits(const std::string& symbol, ComputeCa
     return std::nullopt;
 }
 
+std::optional<Frame> ImageCode::line_of(const std::string& symbol, std::uint64_t offset,
+                                        ComputeCapability device) const {
+    for (const auto& module : modules_) {
+        const auto* running = code_for(module, device);
+        if (!running || running->target.is_ptx()) continue;
+        const Unpacked unpacked{*running};
+        if (auto line = source_line(Elf{unpacked.bytes()}, symbol, offset)) return line;
+    }
+    return std::nullopt;
+}
+
 KernelCode ImageCode::code(const std::string& symbol, ComputeCapability device, std::uint64_t largest) {
     auto lack = Reason::no_ptx;
     try {

@@ -68,6 +68,26 @@ void Patcher::open(const std::string& path) {
     }
 }
 
+template <class Fits>
+std::vector<Patcher::Module> Patcher::modules_where(const Fits& fits) const {
+    const std::scoped_lock lock{mutex_};
+    std::vector<Module> modules;
+    for (const auto& [handle, known] : modules_) {
+        if (fits(known)) modules.push_back(known.module);
+    }
+    return modules;
+}
+
+template <class Fits>
+void Patcher::forget_where(const Fits& fits) {
+    const std::scoped_lock lock{mutex_};
+    std::erase_if(modules_, [&](const auto& each) {
+        const bool goes = fits(each.second.module);
+        if (goes && each.second.stage == Stage::patched) --removable_;
+        return goes;
+    });
+}
+
 // Callbacks come that were never enabled.
 void Patcher::call_back(void* user, sanitizer::Domain domain, unsigned id, const void* data) noexcept {
     using namespace sanitizer;
@@ -79,7 +99,8 @@ void Patcher::call_back(void* user, sanitizer::Domain domain, unsigned id, const
             const auto& node = *static_cast<const NodeData*>(data);
             if (node.type == CU_GRAPH_NODE_TYPE_KERNEL) self.on_launch(node.node, node.launch);
         } else if (domain == sanitizer::resources && id == module_unloading) {
-            self.forget(static_cast<const ModuleData*>(data)->module);
+            self.forget_where(
+                [&](const Module& each) { return each.handle == static_cast<const ModuleData*>(data)->module; });
         } else if (auto* const listener = self.runtime_listener_.load(); domain == runtime_calls && listener) {
             listener(id, data);
         }
@@ -87,63 +108,53 @@ void Patcher::call_back(void* user, sanitizer::Domain domain, unsigned id, const
     }
 }
 
-void Patcher::set_state(CUmodule module, std::optional<Patched> patched) {
+Patcher::Stage Patcher::stage_of(CUmodule module) const {
     const std::scoped_lock lock{mutex_};
-    if (patched) {
-        patched->stays = patched->stays || modules_[module].stays;
-        modules_[module] = *patched;
-    } else {
-        modules_.erase(module);
-    }
-    removable_ = std::ranges::count_if(modules_, [](const auto& each) { return !each.second.stays; });
+    const auto found = modules_.find(module);
+    return found == modules_.end() ? Stage::unpatched : found->second.stage;
+}
+
+void Patcher::set_stage(const Module& module, Stage stage) {
+    const std::scoped_lock lock{mutex_};
+    auto& known = modules_.try_emplace(module.handle, Known{module}).first->second;
+    if (std::exchange(known.stage, stage) == Stage::patched) --removable_;
+    if (stage == Stage::patched) ++removable_;
 }
 
 bool Patcher::is_patched(CUmodule module) const {
-    const std::scoped_lock lock{mutex_};
-    return modules_.contains(module);
-}
-
-void Patcher::forget(CUmodule module) {
-    set_state(module, {});
-    const std::scoped_lock lock{mutex_};
-    in_graphs_.erase(module);
-    ruled_out_.erase(module);
+    const auto stage = stage_of(module);
+    return stage == Stage::patched || stage == Stage::stays_patched;
 }
 
 void Patcher::add_to_graphs(const Module& module) {
     const std::scoped_lock lock{mutex_};
-    in_graphs_.emplace(module.handle, module);
+    modules_.try_emplace(module.handle, Known{module}).first->second.is_in_graph = true;
 }
 
 std::vector<Patcher::Module> Patcher::unpatched_in_graphs() const {
-    const std::scoped_lock lock{mutex_};
-    std::vector<Module> modules;
-    for (const auto& [handle, module] : in_graphs_) {
-        if (!modules_.contains(handle) && !ruled_out_.contains(handle)) modules.push_back(module);
-    }
-    return modules;
+    return modules_where([](const Known& each) { return each.is_in_graph && each.stage == Stage::unpatched; });
 }
 
 void Patcher::rule_out_unless_patched(CUmodule module) {
-    const std::scoped_lock lock{patching_, mutex_};
-    if (!modules_.contains(module)) ruled_out_.insert(module);
+    const std::scoped_lock lock{patching_};
+    if (!is_patched(module)) set_stage({module}, Stage::ruled_out);
 }
 
 void Patcher::patch(const Module& module, bool stays) {
     const std::scoped_lock lock{patching_};
-    if (const std::scoped_lock reading{mutex_}; ruled_out_.contains(module.handle))
-        throw InputError{"a graph got its kernel at a time when that could not be patched"};
+    const auto stage = stage_of(module.handle);
+    if (stage == Stage::ruled_out) throw InputError{"a graph got its kernel at a time when that could not be patched"};
     if (!contexts_.contains(module.context))
         require(add_patches_(patch_image().data(), module.context), "load the patch");
     contexts_.insert(module.context);
-    if (!is_patched(module.handle)) {
+    if (stage == Stage::unpatched) {
         for (const auto& [instruction, function] : checks) {
             if (instruction != sanitizer::shared_access || module.with_shared_accesses)
                 require(patch_instructions_(instruction, module.handle, function), "mark a module's accesses");
         }
         require(patch_module_(module.handle), "patch a module");
     }
-    set_state(module.handle, Patched{module.context, stays});
+    set_stage(module, stays || stage == Stage::stays_patched ? Stage::stays_patched : Stage::patched);
 }
 
 Extent Patcher::code_of(CUmodule module, const std::string& symbol) const {
@@ -151,56 +162,45 @@ Extent Patcher::code_of(CUmodule module, const std::string& symbol) const {
     return locate_function_(module, symbol.c_str(), &code.base, &code.size) == 0 ? code : Extent{};
 }
 
-// Only its own thread changes or ends an order.
-void Patcher::on_launch(const void* node, const sanitizer::LaunchData& launch) {
+// Only its own thread begins or ends a call.
+void Patcher::on_launch(CUgraphNode node, const sanitizer::LaunchData& launch) {
+    if (!is_patched(launch.module)) return;
     std::unique_lock lock{mutex_};
-    if (!modules_.contains(launch.module)) return;
-    const auto orders = orders_.find(std::this_thread::get_id());
-    auto* const order = orders != orders_.end() && orders->second.contains(node) ? &orders->second.at(node) : nullptr;
+    const auto call = calls_.find(std::this_thread::get_id());
+    const auto* find = call == calls_.end() ? nullptr : &call->second;
     lock.unlock();
+    auto* const order = find ? (*find)(node, launch.symbol ? launch.symbol : "") : nullptr;
     const auto* table = std::bit_cast<const void*>(order ? order->table : 0);
     const auto result = set_launch_data_(launch.launch, launch.function, launch.stream_handle, table);
     if (order) order->is_given = result == 0;
 }
 
-void Patcher::begin_call(Orders orders) {
+void Patcher::begin_call(FindOrder find) {
     const std::scoped_lock lock{mutex_};
-    orders_[std::this_thread::get_id()] = std::move(orders);
+    calls_[std::this_thread::get_id()] = std::move(find);
 }
 
-Patcher::Orders Patcher::end_call() {
+void Patcher::end_call() {
     const std::scoped_lock lock{mutex_};
-    auto orders = orders_.extract(std::this_thread::get_id());
-    return orders ? std::move(orders.mapped()) : Orders{};
+    calls_.erase(std::this_thread::get_id());
 }
 
-std::map<CUmodule, Patcher::Patched> Patcher::modules_of(const void* context) const {
-    const std::scoped_lock lock{mutex_};
-    auto modules = modules_;
-    std::erase_if(modules, [&](const auto& each) { return each.second.context != context; });
-    return modules;
-}
-
-bool Patcher::has_patches_to_remove(CUcontext context) const {
-    return std::ranges::any_of(modules_of(context), [](const auto& each) { return !each.second.stays; });
+std::vector<Patcher::Module> Patcher::removable_in(CUcontext context) const {
+    return modules_where(
+        [&](const Known& each) { return each.stage == Stage::patched && each.module.context == context; });
 }
 
 // A module that cannot be unpatched stays as it is.
 void Patcher::remove_patches(CUcontext context) {
     const std::scoped_lock lock{patching_};
-    for (const auto& [module, patched] : modules_of(context)) {
-        if (patched.stays) continue;
-        set_state(module, unpatch_module_(module) == 0 ? std::nullopt : std::optional{Patched{context, true}});
-    }
+    for (const auto& module : removable_in(context))
+        set_stage(module, unpatch_module_(module.handle) == 0 ? Stage::unpatched : Stage::stays_patched);
 }
 
 void Patcher::context_ended(const void* context) {
     const std::scoped_lock lock{patching_};
     contexts_.erase(context);
-    for (const auto& [module, patched] : modules_of(context)) forget(module);
-    for (const auto& module : unpatched_in_graphs()) {
-        if (module.context == context) forget(module.handle);
-    }
+    forget_where([&](const Module& each) { return each.context == context; });
 }
 
 }  // namespace launchcheck

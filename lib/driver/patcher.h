@@ -11,9 +11,9 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <mutex>
-#include <optional>
 #include <set>
 #include <string>
 #include <thread>
@@ -55,15 +55,15 @@ public:
         CUdeviceptr table = 0;
         bool is_given = false;  // The callback sets it.
     };
-    // By a graph's node, or by null for a launch.
-    using Orders = std::map<const void*, Order>;
+    // Is called within the driver's call, with a graph's node or with null for a launch.
+    using FindOrder = std::function<Order*(CUgraphNode node, std::string_view symbol)>;
 
     // For before and after one call of this thread.
-    void begin_call(Orders orders);
-    Orders end_call();
+    void begin_call(FindOrder find);
+    void end_call();
 
     // Whether a module of the context is patched, and need not stay so.
-    bool has_patches_to_remove(CUcontext context) const;
+    bool has_patches_to_remove(CUcontext context) const { return !removable_in(context).empty(); }
     bool has_patches_to_remove() const { return removable_ != 0; }
     void remove_patches(CUcontext context);
     void context_ended(const void* context);
@@ -76,17 +76,23 @@ public:
     }
 
 private:
-    struct Patched {
-        CUcontext context = nullptr;
-        bool stays = false;
+    enum class Stage : std::uint8_t { unpatched, ruled_out, patched, stays_patched };
+    struct Known {
+        Module module;
+        Stage stage = Stage::unpatched;
+        bool is_in_graph = false;
     };
 
     void subscribe(const std::string& path);
     static void call_back(void* user, sanitizer::Domain domain, unsigned id, const void* data) noexcept;
-    void on_launch(const void* node, const sanitizer::LaunchData& launch);
-    std::map<CUmodule, Patched> modules_of(const void* context) const;
-    void forget(CUmodule module);
-    void set_state(CUmodule module, std::optional<Patched> patched);
+    void on_launch(CUgraphNode node, const sanitizer::LaunchData& launch);
+    Stage stage_of(CUmodule module) const;
+    void set_stage(const Module& module, Stage stage);
+    template <class Fits>
+    std::vector<Module> modules_where(const Fits& fits) const;
+    std::vector<Module> removable_in(CUcontext context) const;
+    template <class Fits>
+    void forget_where(const Fits& fits);
 
     std::recursive_mutex opening_;  // Guards the next two. The library itself may call cuInit.
     bool has_tried_ = false;
@@ -109,10 +115,8 @@ private:
     std::mutex patching_;             // Guards the next, and keeps the API's calls that change a module apart.
     std::set<const void*> contexts_;  // That have the image.
     mutable std::mutex mutex_;        // Guards the rest.
-    std::map<std::thread::id, Orders> orders_;
-    std::map<CUmodule, Patched> modules_;
-    std::map<CUmodule, Module> in_graphs_;
-    std::set<CUmodule> ruled_out_;
+    std::map<std::thread::id, FindOrder> calls_;
+    std::map<CUmodule, Known> modules_;
 };
 
 }  // namespace launchcheck

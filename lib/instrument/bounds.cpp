@@ -72,9 +72,8 @@ private:
         return address < lowest_address ? std::nullopt : find_(address);
     }
 
-    // A pointer may stand at the end of its buffer, or an element before its start, for indices that begin at 1.
+    // A pointer may stand at the end of its buffer, or an element before its start.
     std::optional<Extent> buffer_of(const Origin& origin, std::uint64_t value) const {
-        constexpr std::uint64_t largest_element = 16;  // A float4.
         if (const auto& variable = origin.variable) {
             if (variable->space == Space::shared || !variable->size) return std::nullopt;
             return Extent{value, *variable->size};
@@ -96,6 +95,11 @@ private:
 
 void Table::set_head(const TableHead& head) { std::memcpy(words.data(), &head, sizeof head); }
 
+void Table::set_buffers(const Plan& plan, std::uint64_t address, std::size_t entries) {
+    words[plan.place_of_buffers()] = address;
+    words[plan.place_of_buffers() + 1] = entries - 1;
+}
+
 Table table_for(const Plan& plan, std::span<const std::uint64_t> values, const FindAllocation& find) {
     Table table{std::vector<std::uint64_t>(plan.table_words())};
     for (std::size_t i = 0; i < plan.variables.size(); ++i)
@@ -111,7 +115,7 @@ Table table_for(const Plan& plan, std::span<const std::uint64_t> values, const F
 
 std::optional<std::vector<Extent>> stored_to(const Plan& plan, std::span<const std::uint64_t> values,
                                              const FindAllocation& find) {
-    if (plan.has_unchecked_store) return std::nullopt;
+    if (plan.may_store_anywhere) return std::nullopt;
     std::set<std::uint32_t> ranges;
     for (const auto& [instruction, access] : plan.accesses) {
         const auto& its_ranges = plan.checks[access.check].ranges;

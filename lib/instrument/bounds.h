@@ -13,11 +13,15 @@
 
 namespace launchcheck::ptx {
 
+// A pointer may stand this far before its buffer, for indices that begin at 1. It is the size of a float4.
+inline constexpr std::uint64_t largest_element = 16;
+
 struct Table {
     std::vector<std::uint64_t> words;
     bool has_unknown_buffer = false;  // An argument points into no known buffer, so its accesses are not checked.
 
     void set_head(const TableHead& head);
+    void set_buffers(const Plan& plan, std::uint64_t address, std::size_t entries);
 };
 
 // `values` has the bytes of each origin that is an argument, and the address of each of the module's variables.

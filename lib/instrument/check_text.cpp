@@ -1,5 +1,6 @@
 #include "instrument/check_text.h"
 
+#include "instrument/lookup_text.h"
 #include "model/text.h"
 
 namespace launchcheck::ptx {
@@ -95,8 +96,6 @@ std::string allow_empty_copy(Operand size, const Statement& statement) {
 
 constexpr unsigned distance_bits = 24;  // Of a report's key. The launch's serial has the rest.
 
-std::string head_word(std::size_t offset) { return table_word(offset / 8); }
-
 // Takes the buffer in %lc_base64 and %lc_word, if it is one of this check and the nearest so far.
 std::string consider_buffer(std::uint32_t check) {
     return format(R"(
@@ -120,6 +119,7 @@ std::string find_nearest_buffer(const Plan& plan, const std::set<std::uint32_t>&
         check_shift, check_bits);
     for (const auto index : checks) {
         const auto& check = plan.checks[index];
+        if (check.is_by_entry) ptx += load_kept_entry() + consider_buffer(index);
         for (const auto origin : check.shared) {
             ptx += load_shared(plan, check, origin, 64) +
                    format("\nmad.lo.u64 %lc_word, %lc_size64, {}, {};", 1U << BufferNote::size_shift,
@@ -182,18 +182,17 @@ std::string write_record() {
         ptx +=
             format("\n{}\nst.volatile.global.u64 [%lc_base64+{}], %lc_word;\nadd.u64 %lc_size64, %lc_size64, %lc_word;",
                    words[i], 8 * i);
-    return ptx +
-           format("\nmembar.sys;\nld.param.u64 %lc_base64, {};\nst.volatile.global.u32 [%lc_base64], 1;\nmembar.sys;",
-                  head_word(offsetof(TableHead, flag)));
+    return ptx + raise_flag();
 }
 
 }  // namespace
 
 std::string check_variables() {
-    return format(R"(.global .align 32 .b8 launchcheck_zeros[32];
+    return format(R"(.global .align 32 .b8 launchcheck_zeros[64];
 .global .align 32 .b8 launchcheck_sink[32];
 .global .align 8 .u64 launchcheck_keys[{}];
 .global .align 4 .u32 launchcheck_lock;
+.global .align 4 .u32 launchcheck_has_told;
 )",
                   record_slots * access_kinds);
 }
@@ -210,6 +209,13 @@ mov.u64 %lc_sink, launchcheck_sink;)";
 }
 
 std::string table_word(std::size_t word) { return format("[{}+{}]", table_name, 8 * word); }
+
+std::string head_word(std::size_t offset) { return table_word(offset / 8); }
+
+std::string raise_flag() {
+    return format("\nmembar.sys;\nld.param.u64 %lc_base64, {};\nst.volatile.global.u32 [%lc_base64], 1;\nmembar.sys;",
+                  head_word(offsetof(TableHead, flag)));
+}
 
 std::string test_range(const Plan& plan, std::uint32_t range, std::string_view address, std::string_view result,
                        std::string_view combine) {
@@ -241,12 +247,13 @@ std::string checked_statement(const Program& program, const Plan& plan, std::uin
         base = address;
     }
     ptx += format("add.s{} {}, {}, {};", width, address, base, access.offset);
-    ptx += test_bounds(plan, check, width);
+    ptx += check.is_by_entry ? test_entry(access, instruction, statement.guard) : test_bounds(plan, check, width);
     ptx += test_alignment(is_even ? base : address, width, access.bytes);
     if (is_copy) ptx += allow_empty_copy(copied_size(program, code), statement);
     ptx += "\nnot.pred %lc_bad, %lc_good;";
     if (code.guard) ptx += format("\nand.pred %lc_bad, %lc_bad, {};", statement.guard);
     ptx += keep_if_first(access, instruction, width);
+    if (check.is_by_entry) ptx += keep_entry(access);
     if (!drops_bad_access) return ptx + "\n" + statement.whole();
     if (is_copy) return ptx + copy_nothing_if_bad(copied_size(program, code), statement);
     ptx += turn_away_if_bad(access, is_shared, width, statement);
@@ -258,7 +265,8 @@ std::string checked_statement(const Program& program, const Plan& plan, std::uin
 // Millions of threads may come here, and host memory is slow. So a thread writes only while its key is the largest.
 // The lock is freed within the loop that takes it, since the lanes of a warp may run in step.
 std::string report_text(const Plan& plan, const std::set<std::uint32_t>& checks, std::string_view guard) {
-    return format(R"({{
+    return (plan.has_lookups() ? tell_of_unknown(guard) : "") +
+           format(R"({{
 .reg .b32 %lc_check;
 .reg .b64 %lc_word, %lc_key, %lc_keys, %lc_distance, %lc_at, %lc_note, %lc_slot;
 setp.ne.u32 %lc_if, %lc_access, 0;{}

@@ -21,6 +21,11 @@ std::string check_registers();
 
 // "[launchcheck_table+16]", for word 2.
 std::string table_word(std::size_t word);
+// The same, for an offset in TableHead.
+std::string head_word(std::size_t offset);
+
+// Tells the host that there is something to read.
+std::string raise_flag();
 
 // Sets the predicate `result` to whether a 64-bit address lies in a range. It may be combined with its old value.
 std::string test_range(const Plan& plan, std::uint32_t range, std::string_view address, std::string_view result,

@@ -21,4 +21,7 @@ Finding gpu_finding(const Witness& witness, const KernelCode& code, const std::s
 // many blocks of this launch at once.
 std::uint32_t registers_when_instrumented(const LaunchFacts& facts);
 
+// Adds a note and sets the fix, if the overrun is that of an index of 32 bits that has wrapped around.
+void explain_wrapped_index(Finding& finding, const Witness& witness);
+
 }  // namespace launchcheck

@@ -8,6 +8,7 @@
 
 #include "instrument/check_text.h"
 #include "instrument/hoisting.h"
+#include "instrument/lookup_text.h"
 #include "model/input.h"
 #include "model/text.h"
 #include "ptx/control_flow.h"
@@ -63,6 +64,7 @@ void refuse_unseen_calls(const Program& program) {
 
 bool uses_table_itself(const Program& program, const Plan& plan, const Instruction& instruction) {
     return plan.accesses.contains(program.index_of(instruction)) ||
+           plan.entries.steps.contains(program.index_of(instruction)) ||
            std::ranges::any_of(program.sources_of(instruction), [&](Operand source) {
                const auto variable = source.is_register() ? nowhere : program.constants[source.index].variable;
                const auto space = variable == nowhere ? Space::generic : program.variables[variable].space;
@@ -128,7 +130,9 @@ public:
     }
 
     std::string write() const {
-        auto ptx = "{" + (rewriting_.has_table[index_] ? check_registers() + variable_registers() : "");
+        auto ptx = "{" + (rewriting_.has_table[index_]
+                              ? check_registers() + entry_registers(plan_, function_) + variable_registers()
+                              : "");
         const auto end = function_.end - 1;  // The last instruction is the parser's own `ret`.
         for (auto i = function_.first; i < end; i = statements_[i].end) {
             ptx += preamble_of(statements_[i]);
@@ -228,6 +232,10 @@ private:
     }
 
     std::string statement(std::uint32_t first, bool is_checked = true) const {
+        return rewritten(first, is_checked) + entry_steps(plan_, statements_[first]);
+    }
+
+    std::string rewritten(std::uint32_t first, bool is_checked) const {
         auto statement = statements_[first];
         const auto& code = program_.code[statement.end - 1];
         if (statement.op == Op::move && rewriting_.outline.functions.contains(statement.operand(1)))
@@ -241,7 +249,8 @@ private:
             return report(statement.guard) + statement.whole();
         // A thread that leaves early must not wait at the report for threads that still have a barrier to pass.
         if (code.op == Op::branch && index_ == 0 && !checks_.empty() && is_return(code.target)) {
-            return format("setp.eq.u32 %lc_if, %lc_access, 0;\n{}@%lc_if ret;\n{}",
+            return format("setp.eq.u32 %lc_if, %lc_access, 0;\n{}{}@%lc_if ret;\n{}",
+                          plan_.has_lookups() ? "setp.eq.and.u32 %lc_if, %lc_unknown, 0, %lc_if;\n" : "",
                           code.guard ? format("and.pred %lc_if, %lc_if, {};\n", statement.guard) : "",
                           statement.whole());
         }

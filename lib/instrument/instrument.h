@@ -4,6 +4,7 @@
 // 1. provenance finds which arguments and variables each address derives from, and what a dry run cannot be sure of.
 // 2. plan picks the accesses to check: all to global memory, and those to shared memory that a dry run cannot be sure
 //    of. An access that should be checked and cannot be is named in the plan, and becomes a gap in the coverage.
+//    loaded_pointers follows the pointers that come from memory, which the kernel looks up in a buffer_table.
 // 3. instrument writes the kernel's own statements out again, with the PTX of check_text around the accesses. hoisting
 //    moves checks out of simple loops.
 // 4. At each launch, bounds fills the table from the arguments. Later, records reads what the kernel has reported.

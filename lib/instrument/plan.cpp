@@ -33,8 +33,9 @@ public:
             if (is_in_module(program_.variables[i])) plan_.variables.push_back(origin_of({i}));
         }
         for (const auto& instruction : program_.code) look_at(instruction);
-        if (plan_.checks.size() >> check_bits != 0 || plan_.origins.size() >= BufferNote::no_origin)
+        if (plan_.checks.size() >> check_bits != 0 || plan_.origins.size() >= BufferNote::most_origins)
             throw InputError{"it has too many pointers"};
+        plan_.entries = loaded_.take_flow();
         return std::move(plan_);
     }
 
@@ -98,7 +99,7 @@ private:
 
     void leave_unchecked(const Instruction& instruction, Reason cause) {
         if (instruction.op == Op::unseen_call || (instruction.has(trait::writes) && instruction.space != Space::shared))
-            plan_.has_unchecked_store = true;
+            plan_.may_store_anywhere = true;
         note_gap(instruction, cause);
     }
 
@@ -147,18 +148,28 @@ private:
         return check;
     }
 
-    std::optional<AccessCheck> check_for(const Instruction& instruction, const Provenance& address, Space space,
-                                         const CheckedAccess& access) {
+    // After a difference of two values, it is in doubt which buffer is meant.
+    std::optional<AccessCheck> loaded_check(const Instruction& access, Operand base, const Provenance& address) {
+        if (address.is_workspace) return std::nullopt;
+        if (address.subtracts_unknown || !address.subtracted.empty() || is_elsewhere(address.roots) ||
+            !loaded_.follow(base)) {
+            leave_unchecked(access, Reason::gpu_pointer_from_memory);
+            return std::nullopt;
+        }
+        plan_.may_store_anywhere |= access.op == Op::store || access.op == Op::atomic;
+        plan_.loaded_goes_back |= address.goes_back;
+        return AccessCheck{.is_by_entry = true};
+    }
+
+    std::optional<AccessCheck> check_for(const Instruction& instruction, Operand base, const Provenance& address,
+                                         Space space, const CheckedAccess& access) {
         const auto& ways = address.ways;
         const bool may_be_shared = space == Space::shared || (space == Space::generic && has_shared(address.roots));
         if (is_never_global(address, space))
             return may_be_shared ? shared_check(instruction, address, access.needed) : std::nullopt;
         // A number of bytes from memory may be the distance to another buffer, unless it is the index of a byte.
         const bool may_lead_away = address.subtracts_unknown || (address.adds_unknown && access.bytes > 1);
-        if (ways.empty() || ways.contains({}) || may_lead_away) {
-            if (!address.is_workspace) leave_unchecked(instruction, Reason::gpu_pointer_from_memory);
-            return std::nullopt;
-        }
+        if (ways.empty() || ways.contains({}) || may_lead_away) return loaded_check(instruction, base, address);
         if (may_be_shared) leave_to_dry_run(instruction, address);
         AccessCheck check{.allows_non_global = space == Space::generic && is_elsewhere(address.roots)};
         for (const auto& way : ways) {
@@ -197,8 +208,9 @@ private:
                              .writes = instruction.op == Op::store || instruction.op == Op::atomic,
                              .is_from_data = address.is_data};
         if (access.needed == 0 || is_fixed_within_array(sources[0], access)) return;
-        const auto check = check_for(instruction, address, space, access);
+        const auto check = check_for(instruction, sources[0], address, space, access);
         if (!check) return;
+        if (check->is_by_entry) access.loaded_pointer = sources[0].index;
         access.check = number_for(*check, checks_, plan_.checks);
         plan_.accesses.emplace(program_.index_of(instruction), access);
     }
@@ -223,7 +235,8 @@ private:
     const Listing& listing_;
     const Language launcher_;
     const Program& program_ = listing_.program;
-    const Provenances provenances_{program_};
+    const Provenances provenances_{program_, launcher_};
+    LoadedPointers loaded_{program_, provenances_};
     Plan plan_;
     std::map<Root, std::uint32_t> origins_;
     std::map<Range, std::uint32_t> ranges_;

@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "instrument/loaded_pointers.h"
 #include "model/arguments.h"
 #include "model/coverage.h"
 #include "model/facts.h"
@@ -19,8 +20,9 @@
 namespace launchcheck::ptx {
 
 // The table's first words. The address of each of the module's variables follows, and then the Bounds of each range.
+// A kernel with lookups has two more words: the address of its buffer table, and the number of the last entry.
 struct TableHead {
-    std::uint64_t records = 0;  // The address of the instrumented kernel's Records.
+    std::uint64_t records = 0;  // The address of the instrumented kernel's Reports.
     std::uint64_t flag = 0;     // The address of a 32-bit word, which the kernel sets after it has written a record.
     std::uint64_t serial = 0;   // The number of the launch, from 1.
     std::uint64_t caller = 0;   // The host's own, which comes back in a record.
@@ -30,6 +32,9 @@ struct TableHead {
 struct BufferNote {
     static constexpr unsigned size_shift = 16;
     static constexpr std::uint32_t no_origin = 0x7fff;
+    static constexpr std::uint32_t from_memory = 0x7ffe;  // In place of an origin, as is the next.
+    static constexpr std::uint32_t freed = 0x7ffd;
+    static constexpr std::uint32_t most_origins = freed;
 
     static BufferNote of(std::uint64_t size, std::uint32_t origin, bool is_tensor = false) {
         return {size << size_shift | origin << 1 | (is_tensor ? 1 : 0)};
@@ -84,6 +89,11 @@ inline constexpr std::size_t access_kinds = 3;
 inline constexpr std::size_t record_slots = 32;
 using Records = std::array<std::array<AccessRecord, access_kinds>, record_slots>;
 
+struct Reports {
+    Records records;
+    std::uint32_t unknown_access = 0;  // The instruction plus 1 whose pointer from memory was into no known buffer.
+};
+
 // What an address may derive from: a variable, or else eight bytes of an argument.
 struct Origin {
     std::optional<Variable> variable;
@@ -110,6 +120,7 @@ struct AccessCheck {
     std::vector<std::uint32_t> shared;  // Origins.
     std::uint32_t shared_bytes = 0;
     bool is_generic = false;         // Whether a shared access has a generic address.
+    bool is_by_entry = false;        // Its pointer comes from memory, and it has no ranges.
     bool allows_non_global = false;  // Its pointer may also be one to shared or local memory.
 
     auto operator<=>(const AccessCheck&) const = default;
@@ -125,6 +136,7 @@ struct CheckedAccess {
     std::uint32_t element = 0;        // The bytes of one, if it is a vector.
     bool writes = false;
     bool is_from_data = false;
+    std::optional<std::uint32_t> loaded_pointer;  // Its base register, if that has an entry.
 };
 
 struct UncheckedAccess {
@@ -140,15 +152,21 @@ struct Plan {
     std::vector<AccessCheck> checks;
     std::map<std::uint32_t, CheckedAccess> accesses;  // By instruction.
     std::optional<UncheckedAccess> unchecked;         // The first that should be checked, and cannot be.
-    bool has_unchecked_store = false;                 // One that may be to global memory.
+    bool may_store_anywhere = false;                  // In global memory.
     bool leaves_shared_accesses = false;              // To the dry run, whose gaps are then those of the bounds too.
+
+    EntryFlow entries;
+    bool loaded_goes_back = false;  // An access may lie before its pointer from memory by design.
+
+    bool has_lookups() const { return !entries.registers.empty(); }
 
     // In the table, in words.
     static std::size_t place_of_variable(std::size_t index) { return sizeof(TableHead) / 8 + index; }
     std::size_t place_of_range(std::size_t index) const {
         return place_of_variable(variables.size()) + index * sizeof(Bounds) / 8;
     }
-    std::size_t table_words() const { return place_of_range(ranges.size()); }
+    std::size_t place_of_buffers() const { return place_of_range(ranges.size()); }
+    std::size_t table_words() const { return place_of_buffers() + (has_lookups() ? 2 : 0); }
 };
 
 // The operand of a cp.async that says how many bytes it reads, or that it reads none. It may have none.

@@ -118,15 +118,52 @@ bool is_calculated_by_dry_runs(const Instruction& instruction) {
     return instruction.op != Op::calculate || (instruction.lanewise && !form.type.is_float && !form.source.is_float);
 }
 
+// Triton changes a tensor's layout through shared memory, also for a tensor of pointers: all threads store, wait, and
+// load. For each such load of 64 bits, these are the values that the stores just before it have put there. A pipeline
+// keeps its values for longer, so a kernel with asynchronous copies has none.
+std::map<std::uint32_t, std::vector<Operand>> passed_through_shared(const Program& program) {
+    std::map<std::uint32_t, std::vector<Operand>> passed;
+    std::set<std::uint32_t> targets;
+    for (const auto& each : program.code) {
+        if (each.op == Op::copy || each.op == Op::bulk_copy) return {};
+        if (each.op == Op::branch) targets.insert(each.target);
+    }
+    std::vector<Operand> stored;
+    bool is_plain = true;
+    bool has_ended = false;  // The next store begins another run.
+    for (const auto& each : program.code) {
+        const auto index = program.index_of(each);
+        const bool is_shared = each.space == Space::shared;
+        const bool writes = is_shared && each.has(trait::writes);
+        if (targets.contains(index) || each.op == Op::call || (writes && has_ended)) {
+            stored.clear();
+            is_plain = true;
+            has_ended = false;
+        }
+        if (!is_shared || each.sources < 2) continue;
+        const bool is_word = (each.op == Op::load || each.op == Op::store) && each.form.type.bits == 64;
+        if (writes) {
+            is_plain = is_plain && is_word;
+            const auto values = program.sources_of(each).subspan(2);
+            stored.insert(stored.end(), values.begin(), values.end());
+        } else {
+            has_ended = true;
+            if (is_word && is_plain && !stored.empty()) passed[index] = stored;
+        }
+    }
+    return passed;
+}
+
 // Lets the values flow until none grows.
 class Flow {
 public:
-    Flow(const Program& program, const Provenances& known, std::vector<Provenance>& values,
+    Flow(const Program& program, Language launcher, const Provenances& known, std::vector<Provenance>& values,
          std::vector<bool>& is_under_unsure)
         : program_{program}, known_{known}, values_{values}, is_under_unsure_{is_under_unsure} {
         for (const auto& function : program.functions) {
             for (const auto& parameter : function.parameters) parameters_.insert(parameter.index);
         }
+        if (launcher == Language::triton) through_shared_ = passed_through_shared(program);
         for (const auto& special : program.specials) values_[special.operand.index] = mixed({});
     }
 
@@ -208,6 +245,11 @@ private:
         const auto bits = load.form.type.bits;
         const auto offset = sources.size() < 2 ? std::nullopt : number_of(program_, sources[1]);
         if (!offset) return unknown_value(bits);
+        if (const auto passed = through_shared_.find(program_.index_of(load)); passed != through_shared_.end()) {
+            Provenance any{.varies = true, .is_data = true, .is_unsure = true};
+            for (const auto value : passed->second) join(any, known_.of(value));
+            return any;
+        }
         const auto at = *offset + element * bits / 8;
         if (const auto start = place_in_arguments(sources[0]))
             return bits == 64 && !load.form.type.is_float ? made_of({0, to_dimension(*start + at)}) : mixed({});
@@ -366,15 +408,16 @@ private:
     std::set<Holder> results_;            // The parameters that a function writes.
     std::set<Holder> unseen_results_;
     std::map<Place, std::size_t> places_;
+    std::map<std::uint32_t, std::vector<Operand>> through_shared_;  // By a load's instruction.
     bool has_grown_ = false;
 };
 
 }  // namespace
 
 // A sum's ways depend on which of its terms have roots. So they are found again once that is settled.
-Provenances::Provenances(const Program& program)
+Provenances::Provenances(const Program& program, Language launcher)
     : values_(program.registers), is_under_unsure_(program.code.size()), program_{program} {
-    Flow flow{program, *this, values_, is_under_unsure_};
+    Flow flow{program, launcher, *this, values_, is_under_unsure_};
     flow.settle();
     for (auto& value : values_) {
         if (!value.roots.empty()) value.ways.clear();

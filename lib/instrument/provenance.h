@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "model/facts.h"
 #include "ptx/program.h"
 
 namespace launchcheck::ptx {
@@ -45,7 +46,7 @@ struct Provenance {
 // that any call passes.
 class Provenances {
 public:
-    explicit Provenances(const Program& program);
+    Provenances(const Program& program, Language launcher);
 
     Provenance of(Operand operand) const;
 

@@ -83,11 +83,20 @@ Witness witness_of(const BadLaunch& bad, const Plan& plan, const Program& progra
         .is_from_data = access.is_from_data,
         .may_mean_another = plan.checks[access.check].ranges.size() + plan.checks[access.check].shared.size() > 1};
     if (!record.note.has_buffer()) return witness;
-    const auto& origin = plan.origins.at(record.note.origin());
     const auto size = static_cast<std::int64_t>(record.note.size());
-    witness.memory = name_of(origin, record.note, arrays);
+    const auto* origin =
+        record.note.origin() < BufferNote::most_origins ? &plan.origins.at(record.note.origin()) : nullptr;
+    const std::string_view buffer = record.note.is_tensor() ? "tensor" : "allocation";
+    if (record.note.origin() == BufferNote::freed) {
+        witness.kind = Witness::Kind::freed_access;
+        witness.memory = format("a freed {} of {}", buffer, counted(size, "byte"));
+        return witness;
+    }
+    witness.memory = origin ? name_of(*origin, record.note, arrays) : format("the {} of a pointer from memory", buffer);
     if (record.offset >= 0 && record.offset <= size - access.needed) return witness;
-    witness.kind = bad.is_in_padding ? Witness::Kind::padding_read : overrun_of(origin);
+    witness.kind = bad.is_in_padding ? Witness::Kind::padding_read
+                   : origin          ? overrun_of(*origin)
+                                     : Witness::Kind::buffer_overrun;
     witness.size = size;
     return witness;
 }

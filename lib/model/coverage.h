@@ -26,6 +26,7 @@ enum class Reason : std::uint8_t {
     passed_over,
     ended_early,
     pool,  // The detail is the framework's name.
+    pinned_pool,
     // A dry run could not follow a launch to its end.
     index_from_data,      // An address depends on a value from memory, or on floating point.
     pointer_from_memory,  // So its buffer is not known.
@@ -33,7 +34,8 @@ enum class Reason : std::uint8_t {
     unknown_argument,     // An address or a branch depends on an argument that was not given.
     unknown_buffer,       // An argument points into no buffer that we know.
     unknown_instruction,  // The detail is its name.
-    unseen_call,          // The detail is the function's symbol, or empty for a call through a pointer.
+    tensor_copy,
+    unseen_call,  // The detail is the function's symbol, or empty for a call through a pointer.
     recursion,
     trap,  // A thread fails an assertion or traps, which ends the launch.
     out_of_steps,
@@ -54,6 +56,7 @@ enum class Reason : std::uint8_t {
     gpu_pointer_from_memory,
     gpu_unknown_buffer,
     gpu_instruction,  // The detail is its name.
+    gpu_tensor_copy,
     gpu_graph_node,
     not_instrumented,  // The detail says why.
 };

@@ -42,6 +42,10 @@ public:
     auto overlapping(Extent extent) {
         return std::ranges::subrange{first_in(extent), by_base_.lower_bound(extent.end())} | std::views::values;
     }
+    bool has_any_in(Extent extent) const {
+        const auto next = by_base_.lower_bound(extent.base);
+        return extent.size != 0 && (holder_of(extent.base) || (next != by_base_.end() && next->first < extent.end()));
+    }
     auto all() const { return by_base_ | std::views::values; }
     std::size_t size() const { return by_base_.size(); }
 

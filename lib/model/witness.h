@@ -48,6 +48,7 @@ struct Witness {
         buffer_overrun,
         buffer_overrun_into_another,
         variable_overrun,
+        freed_access,
         padding_read,  // The read stays in a tensor's padding, and its value goes nowhere.
     };
 
@@ -73,7 +74,9 @@ struct Witness {
     // accesses.
     bool is_certain = true;
 
-    bool is_overrun() const { return kind != Kind::other && kind != Kind::misaligned_access; }
+    bool is_overrun() const {
+        return kind != Kind::other && kind != Kind::misaligned_access && kind != Kind::freed_access;
+    }
 };
 
 // An update is an atomic operation.

@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "driver/launch_rooms.h"
 #include "driver/queries.h"
 #include "driver/stand_in.h"
 #include "errors/errors.h"
@@ -184,6 +185,7 @@ struct Attempt {
     // Under --gpu-checks=all. A node has the first, and a launch or a replay that was chosen has the second.
     std::shared_ptr<const PatchTarget> patch_target;
     std::shared_ptr<PatchedCall> patched;
+    std::unique_ptr<Upload> upload;  // Of the tables of a patched or an instrumented launch.
 };
 
 struct Launching {

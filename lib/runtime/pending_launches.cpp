@@ -201,7 +201,8 @@ IdleWait wait_until_idle(const State& state, const LogHistory& history, const vo
             busy.insert(stream);
         return true;
     });
-    for (const auto deadline = std::chrono::steady_clock::now() + timeout;; std::this_thread::sleep_for(1ms)) {
+    constexpr auto pause = 20us;  // Most waits are for a few short kernels.
+    for (const auto deadline = std::chrono::steady_clock::now() + timeout;; std::this_thread::sleep_for(pause)) {
         for (const auto stream : std::exchange(busy, {})) {
             const CudaError result{query_stream(state, stream)};
             if (is_fatal(result)) return {wait.finished, result};

@@ -116,22 +116,6 @@ std::vector<Parameter> steering_arguments(const ptx::Program& program) {
     return true;
 }
 
-// The periods are primes, so that a program's own period does not bring the same launch each time.
-bool PatchSampler::chooses_launch(Digest launch, bool is_first) {
-    constexpr std::uint64_t period = 8191;
-    credit_ = std::min(credit_ + 1, most_credit);
-    const bool is_due = ++launches_ % period == 0;
-    if (!is_first && (chosen_.has(launch) || credit_ < price)) return is_due;
-    credit_ -= std::min(credit_, price);
-    chosen_.add(launch);
-    return true;
-}
-
-bool PatchSampler::chooses_replay(std::uint64_t number) {
-    constexpr std::uint64_t period = 509;
-    return number % period == 0;
-}
-
 Sampler::Sampler(Mode mode, FindBounds bounds_of, Counts& counts)
     : mode_{mode}, bounds_of_{std::move(bounds_of)}, counts_{counts}, own_{own_steps}, others_{own_steps / 2} {}
 

@@ -68,25 +68,6 @@ private:
     std::atomic<std::uint32_t> questions_ = 0;
 };
 
-// Under --gpu-checks=all, chooses the launches of other people's kernels whose machine code is patched. Each such
-// launch is costly, since the GPU must be idle before its module is patched, and again to undo that.
-class PatchSampler {
-public:
-    // A kernel's first launch is always chosen.
-    bool chooses_launch(Digest launch, bool is_first);
-    // Replays are numbered from 0.
-    static bool chooses_replay(std::uint64_t number);
-
-private:
-    // In launches. A new launch is chosen while the credit lasts, and each launch earns 1.
-    static constexpr std::uint64_t price = 4096;
-    static constexpr std::uint64_t most_credit = 2048 * price;
-
-    std::uint64_t credit_ = most_credit;
-    std::uint64_t launches_ = 0;
-    RecentDigests<14> chosen_;
-};
-
 // The sampler's part of a kernel's record. It is for the log's reader alone.
 class KernelSamples {
 public:

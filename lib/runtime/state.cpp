@@ -81,6 +81,19 @@ std::optional<Extent> State::bounds_of(std::uint64_t pointer, const MemoryMap& m
     return map.holds_tensors(*whole) ? std::nullopt : whole;
 }
 
+// The driver may have used a freed address again where no hook sees it, as for a module's variables.
+std::vector<Extent> State::freed_buffers() const {
+    constexpr std::size_t most_allocations = 64;  // Each costs two calls of the driver.
+    const auto driver = gpus.driver();
+    auto buffers = memory().freed_tensors();
+    for (const auto& each : memory().freed_allocations(most_allocations)) {
+        if (each.is_in_stream_order() ||
+            !(query_allocation(*driver, each.base) || query_allocation(*driver, each.base + each.size - 1)))
+            buffers.push_back({each.base, each.size});
+    }
+    return buffers;
+}
+
 std::string State::symbol_of_stub(const void* stub) const {
     const auto known = kernels.symbol_of_stub(stub);
     return known ? *known : sites.symbol_at(stub);
@@ -125,6 +138,7 @@ void State::on(const event::ContextDestroyed& destroyed) {
     contexts.ended(context, trace);
     streams.context_ended(context, trace);
     kernels.context_ended(context, trace);
+    rooms.context_ended(context);
 }
 
 record::Allocated State::allocated(Extent bytes, Allocation::Kind kind, CUstream stream) {

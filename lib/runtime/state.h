@@ -80,8 +80,8 @@ private:
 // remember the driver's and the unwinder's answers, read the log, and keep launches off the fast path.
 struct State {
     // `its_parents_start` is where CUDA was initialised before this process was forked, if it was.
-    State(Counts& counts, const Trace* its_parents_start, bool marks)
-        : log{clock, counts}, parents_start{its_parents_start}, is_marking{marks} {}
+    State(Counts& counts, const Trace* its_parents_start, bool marks, bool keeps_freed_tensors)
+        : log{clock, counts}, parents_start{its_parents_start}, is_marking{marks}, memory_{keeps_freed_tensors} {}
 
     // The fast path reads these, and the starts of the next three.
     mutable Clock clock;
@@ -104,6 +104,7 @@ struct State {
     Images images;
     Compilations compilations;
     mutable Patcher patcher;  // Open only under --gpu-checks=all.
+    mutable LaunchRooms rooms;
     mutable Tracer tracer;
     mutable SiteFinder sites;
 
@@ -145,6 +146,8 @@ public:
     // As the map's bounds_of, but it also asks the driver about memory that no hook has seen: a module's variables, or
     // another process's memory. The map may be an earlier one than the state's.
     std::optional<Extent> bounds_of(std::uint64_t pointer, const MemoryMap& map) const;
+    // Those that no kernel may access now, the latest first.
+    std::vector<Extent> freed_buffers() const;
     // The symbol of the kernel that a runtime knows by this host function or handle. Empty if it is not known.
     std::string symbol_of_stub(const void* stub) const;
 

@@ -75,9 +75,8 @@ TEST_CASE("the bytes up to another pointer's alignment are no such distance") {
     CHECK(!lets_through("neg.s64 %d4, %d1; and.b64 %d5, %d4, 15; add.s64 %d3, %d0, %d5;", {first, far}, second));
 }
 
-TEST_CASE("a pointer from memory is not checked, and the plan says so") {
-    for (const std::string body : {"mov.b64 %d3, %d8;", "add.s64 %d3, %d0, %d8;", "mov.b64 %d3, {%r8, %r8};",
-                                   "setp.eq.u32 %p0, %r8, 0; selp.b64 %d3, %d0, %d8, %p0;"}) {
+TEST_CASE("a pointer from a thread's own memory is not checked, and the plan says so") {
+    for (const std::string body : {"mov.b64 %d3, %d8;", "add.s64 %d3, %d0, %d8;", "mov.b64 %d3, {%r8, %r8};"}) {
         const auto plan = plan_of(body);
         CHECK(plan.accesses.empty());
         CHECK(plan.unchecked.value().cause == Reason::gpu_pointer_from_memory);

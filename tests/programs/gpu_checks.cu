@@ -226,6 +226,26 @@ KERNEL shared_or_global(int* values, int use_shared) {
 __device__ __noinline__ int fibonacci(int n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
 KERNEL recurses(int* out) { out[threadIdx.x] = fibonacci(static_cast<int>(threadIdx.x % 8)); }
 
+struct Link {
+    const int* values;
+    const Link* next;
+};
+
+KERNEL along_list(const Link* link, int* out) {
+    for (; link; link = link->next) out[threadIdx.x] += link->values[threadIdx.x];
+}
+KERNEL from_loaded_end(int** ends) { ends[blockIdx.x][-1 - static_cast<int>(threadIdx.x)] += 1; }
+KERNEL by_local_table(int* first, int* second) {
+    int* rows[] = {first, second, first + 1, second + 1, first + 2};
+    *rows[first[0] % 5] = 1;
+}
+KERNEL from_graph(int** rows) { rows[0][threadIdx.x] += 2; }
+KERNEL in_heap(int** place, int* out) {
+    if (threadIdx.x == 0) *place = new int[32];
+    __syncthreads();
+    out[threadIdx.x] += (*place)[threadIdx.x] = 3;
+}
+
 KERNEL awaits(volatile int* flag) {
     while (*flag == 0) __nanosleep(1000);
 }
@@ -517,6 +537,38 @@ void waiting_pair() {
     print_sum("flag", flag, 1);
 }
 
+const Link* list_of(const int* first, const int* second) {
+    return on_gpu<Link>({{first, on_gpu<Link>({{second, nullptr}})}});
+}
+
+void loaded_pointers() {
+    int* first = filled(128);
+    int* second = filled(128);
+    // More launches than there is room for at once.
+    int** const rows = on_gpu<int*>({first, second - 1});
+    for (int i = 0; i < 100000; ++i) by_table<<<2, 64>>>(rows, 1);
+    from_loaded_end<<<2, 64>>>(on_gpu<int*>({first + 128, second + 128}));
+    along_list<<<1, 64>>>(list_of(filled(64, 1), filled(64, 2)), first);
+    in_heap<<<1, 32>>>(on_gpu<int*>({nullptr}), second);
+    require(cudaGraphLaunch(
+        instantiated(captured([&](cudaStream_t stream) { from_graph<<<1, 32, 0, stream>>>(rows); })), nullptr));
+    print_sum("first", first, 128);
+    print_sum("second", second, 128);
+}
+
+void bad_loaded_pointers() {
+    int* too_short = filled(48);
+    int* neighbour = filled(64);
+    by_table<<<2, 64>>>(on_gpu<int*>({filled(64), too_short}), 0);
+    print_sum("short", too_short, 48);
+    print_sum("neighbour", neighbour, 64);
+    int* freed = filled(1 << 20, 2);
+    const auto* list = list_of(filled(64, 1), freed);
+    require(cudaFree(freed));
+    along_list<<<1, 64>>>(list, neighbour);
+    print_sum("sum", neighbour, 64);
+}
+
 void many_threads() {
     std::vector<int*> buffers;
     std::vector<std::thread> threads;
@@ -539,11 +591,11 @@ int main(int count, char** words) {
     std::map<std::string, void (*)()> mistakes{
         {"ids_padded_to_tiles", ids_padded_to_tiles}, {"stale_id", stale_id}, {"one_in_many", one_in_many},
         {"late_replay", late_replay}, {"each_kind", each_kind}, {"updated_node", updated_node},
-        {"after_reset", after_reset}};
+        {"after_reset", after_reset}, {"bad_loaded_pointers", bad_loaded_pointers}};
     std::map<std::string, void (*)()> programs{
         {"variables", variables}, {"failed_assert", failed_assert}, {"limits", limits}, {"launch_kinds", launch_kinds},
         {"graph_updates", graph_updates}, {"odd_pointers", odd_pointers}, {"waiting_pair", waiting_pair},
-        {"many_threads", many_threads}, {"shared_by_data", shared_by_data}};
+        {"many_threads", many_threads}, {"shared_by_data", shared_by_data}, {"loaded_pointers", loaded_pointers}};
     // clang-format on
     programs.merge(mistakes);
     programs.at(count == 2 ? words[1] : "")();

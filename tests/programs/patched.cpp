@@ -1,6 +1,6 @@
 // patched IMAGE KERNEL OFFSET launch|graph|busy [GOOD]: runs a kernel of patched.cu on a buffer of 256 bytes, which has
 // a neighbour from its byte 512 on, and with 256 bytes of shared memory. GOOD runs with an offset of 0 come first. With
-// busy, the graph is instantiated during another capture.
+// busy, the graph is instantiated during another capture. A graph with GOOD runs is destroyed before them.
 
 #include <string_view>
 
@@ -34,6 +34,7 @@ int main(int argc, char** argv) {
         if (is_busy) require(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
         require(cuGraphInstantiate(&executable, graph, 0));
         if (is_busy) require(cuStreamEndCapture(stream, &graph));
+        if (good != 0) require(cuGraphDestroy(graph));
         for (int i = 0; i <= good; ++i) require(cuGraphLaunch(executable, stream));
     }
     std::printf("%d\n", cuStreamSynchronize(stream));

@@ -21,3 +21,13 @@ extern "C" __global__ void patched_shared(char* /*buffer*/, long long offset) {
     extern __shared__ __align__(16) char tile[];
     *place(tile, offset) = 1;
 }
+
+__device__ __noinline__ int depth_of(long long number) {
+    return number < 2 ? 1 : depth_of(number / 2) * 3 + depth_of(number / 4096);
+}
+
+// With PTX too, the recursion keeps this kernel from being instrumented.
+extern "C" __global__ void patched_recursing(char* buffer, long long offset) {
+    auto* const target = place(buffer, offset);
+    *target = depth_of(offset);  // @store
+}

@@ -71,7 +71,7 @@ def test_without_the_option_the_kernel_itself_runs_and_the_coverage_suggests_it(
     [
         ("recurses", "buffer:256", "gpu-no-twin", "it ran without GPU checks: a function calls itself"),
         ("in_variable", "buffer:256", "gpu-no-twin", "the driver does not tell where `counters` lies"),
-        ("by_table", "buffer:256,0,0", "gpu-pointer-from-memory", "its pointer comes from memory"),
+        ("by_local_table", "buffer:256,buffer:256", "gpu-pointer-from-memory", "its pointer comes from memory"),
         ("signals", "4096,4096", "gpu-unknown-buffer", "its argument points into no known buffer"),
     ],
 )

@@ -114,6 +114,34 @@ def test_one_run_finds_each_kind_of_access():
     assert causes(checked("each_kind", "gpu_checks")[1]) == dict.fromkeys(expected, "gpu")
 
 
+def test_a_pointer_from_memory_is_held_against_its_own_buffer():
+    output, report = checked("bad_loaded_pointers")
+    assert output == "short 336\nneighbour 0\nsum 64\n"
+    assert [
+        (each["kernel"], each["rule"], each["message"].partition(") of block ")[2]) for each in report["findings"]
+    ] == [
+        (
+            "by_table",
+            "buffer-overrun",
+            "(1, 0, 0) writes byte 192 of the allocation of a pointer from memory, which has 192",
+        ),
+        ("along_list", "bad-pointer", "(0, 0, 0) reads byte 0 of a freed allocation of 4194304 bytes"),
+    ]
+    assert causes(report) == {"by_table": "gpu", "along_list": "gpu"}
+
+
+def test_a_pointer_from_memory_into_no_known_buffer_is_a_gap():
+    report = checked("loaded_pointers")[1]
+    gap = "gpu-pointer-from-memory"
+    assert causes(report) == {
+        "by_table": "gpu",
+        "along_list": "gpu",
+        "from_loaded_end": "gpu",
+        "in_heap": gap,
+        "from_graph": gap,
+    }
+
+
 def test_a_debug_build_is_checked_too():
     output, report = checked("stale_id", "gpu_checks_debug")
     assert (output, rules(report)) == ("out 63\n", ["buffer-overrun"])
@@ -135,6 +163,7 @@ def test_instrumented_kernels_end_with_their_context():
         "launch_kinds",
         "graph_updates",
         "odd_pointers",
+        "loaded_pointers",
         "waiting_pair",
         "many_threads",
         "shared_by_data",
@@ -183,6 +212,13 @@ def output_and_report(*words):
 def test_the_verdict_is_the_same_with_gpu_checks_and_without(name, errors, options):
     _, report = output_and_report(*options, sys.executable, SAMPLES / "triton_verdicts.py", name)
     assert verdicts(report) == ["error[buffer-overrun]"] * errors
+
+
+@needs_triton
+@pytest.mark.parametrize(("name", "errors"), [("scatter_off_by_one", 1), ("correct_scatter", 0)])
+def test_pointers_are_followed_through_tritons_shared_memory(name, errors):
+    _, report = output_and_report("--gpu-checks", sys.executable, SAMPLES / "triton_verdicts.py", name)
+    assert (verdicts(report), causes(report)) == (["error[buffer-overrun]"] * errors, {"compact": "gpu"})
 
 
 @needs_triton

@@ -18,12 +18,16 @@ def installed():
     return Path(shutil.copy(OWN, "site-packages/kernels")).absolute()
 
 
+def skip_without_library(report):
+    if any("libsanitizer-public.so was not found" in each for each in report["summary"]["blind_spots"]):
+        pytest.skip("it needs NVIDIA's Sanitizer API")
+
+
 @pytest.fixture
 def run(on_gpu):
     def with_words(*words, options=()):
         report = watched("--gpu-checks=all", *options, PATCHED, *words, env=ON_GPU if on_gpu else FAKE_API)[1]
-        if any("libsanitizer-public.so was not found" in each for each in report["summary"]["blind_spots"]):
-            pytest.skip("it needs NVIDIA's Sanitizer API")
+        skip_without_library(report)
         assert report["summary"]["blind_spots"] == []
         return report
 
@@ -46,6 +50,16 @@ def test_the_last_element_is_good_and_the_next_is_an_overrun(run, installed, how
     assert (finding["witness"]["thread"], finding["launch"]["block"]) == ([31, 0, 0], [32, 1, 1])
     assert finding["location"]["line"] == LAUNCH_LINE
     assert finding["witness"]["location"]["function"] == "patched_write"
+
+
+def test_a_finding_has_the_kernels_line_where_the_cubin_has_lines(on_gpu):
+    words = ["--gpu-checks=all", "--dry-run", "off", PATCHED, FILES / "images/patched_lines.cubin", "patched_recursing"]
+    report = watched(*words, 256, "launch", env=ON_GPU if on_gpu else FAKE_API)[1]
+    skip_without_library(report)
+    (finding,) = report["findings"]
+    store = marked_line(REPOSITORY / "tests/programs/patched.cu", "store")
+    # The fake GPU's access is the kernel's first instruction.
+    assert finding["witness"]["location"]["line"] == (store if on_gpu else store - 2)
 
 
 def test_a_neighbour_is_overrun_only_by_an_instruction_that_was_in_the_buffer(run, installed):
@@ -110,6 +124,7 @@ def test_a_rare_replay_is_patched_again(run, installed):
 def test_a_graph_that_was_built_from_unpatched_code_is_never_patched(installed, on_gpu):
     words = ["--gpu-checks=all", PATCHED, installed, "patched_write", 0, "busy"]
     report = watched(*words, env=ON_GPU if on_gpu else FAKE_API)[1]
+    skip_without_library(report)
     assert (rules(report), counts(report)) == ([], (0, 2))
     assert on_gpu or "a graph got its kernel at a time" in report["summary"]["blind_spots"][0]
 

@@ -62,3 +62,23 @@ def test_what_was_found_is_still_found_and_nothing_mended_is(bench, case, record
         assert set(FOUND[case.group][case.name]) <= set(case.bug.rules)
         assert GUILTY.get(case.name, "") in case.bug.suspect
         assert case.name not in GUILTY or "# BUG" in case.bug.first_line
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("extension_slot", ["--gpu-checks=all"]),
+        ("extension_slot_fault", ["--gpu-checks=all"]),
+        ("cublas_leading_dimension", ["--gpu-checks=all"]),
+        ("pallas_tail", ["--gpu-checks=all", "env", "XLA_PYTHON_CLIENT_ALLOCATOR=platform"]),
+        ("pointer_array_size", ["--gpu-checks"]),
+        ("grouped_size", ["--gpu-checks"]),
+    ],
+)
+def test_gpu_checks_find_an_overrun_with_no_ptx_or_through_a_pointer_from_memory(bench, name, words):
+    (case,) = (each for each in planted.all_cases() if each.name == name)
+    command = [*words, *bench.command_of(case)]
+    bug, mended = (bench.watch(f"{name}.checked.{form}", [*command, form], 300) for form in ["bug", "ok"])
+    if mended.result == "skipped":
+        pytest.skip("a package is missing")
+    assert ("buffer-overrun" in bug.rules, mended.rules, mended.result) == (True, [], "right")

@@ -15,7 +15,7 @@ struct Process {
     using Mode = Sampler::Mode;
 
     explicit Process(Mode mode = Mode::usual, const Trace* parents_start = nullptr)
-        : settings{settings_for(mode)}, state{journal.counts(), parents_start, false} {}
+        : settings{settings_for(mode)}, state{journal.counts(), parents_start, false, false} {}
 
     static Settings settings_for(Mode mode) {
         auto quiet = Settings::from_environment();

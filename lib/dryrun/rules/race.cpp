@@ -171,7 +171,7 @@ std::string access_at(const Witness& witness, const std::optional<Frame>& other)
                : format("{} at {}:{}", access, location->file.substr(location->file.rfind('/') + 1), *location->line);
 }
 
-std::string race_fix(const RacingPair& pair, const Terms& terms) {
+std::string race_fix(const RacingPair& pair, const Terms& terms, bool may_span_blocks) {
     const auto& witness = pair.second;
     const auto& partner = pair.first;
     const auto first = access_at(partner, witness.location);
@@ -189,6 +189,11 @@ std::string race_fix(const RacingPair& pair, const Terms& terms) {
             "No {} orders two blocks. Write to another buffer than the one that is read, or split the "
             "kernel into two launches.",
             terms.barrier);
+    if (may_span_blocks)
+        return format(
+            "If other blocks use these elements too, write to another buffer than the one that is read, or split the "
+            "kernel into two launches. Only within one block would {} after {} do.",
+            terms.barrier, first);
     return format("Put {} after {} and before {}{}, at a place that every thread of the block reaches.{}",
                   terms.barrier, first, second, pair.is_earlier_iteration ? " of the loop's next iteration" : "",
                   pair.is_same_warp && !terms.warp_barrier.empty()
@@ -196,7 +201,7 @@ std::string race_fix(const RacingPair& pair, const Terms& terms) {
                       : "");
 }
 
-Finding race_finding(const RuleName& rule, const RacingPair& pair, const Terms& terms) {
+Finding race_finding(const RuleName& rule, const RacingPair& pair, const Terms& terms, bool has_other_blocks) {
     const auto& witness = pair.second;
     const auto& partner = pair.first;
     const bool is_same_block = partner.thread.block == witness.thread.block;
@@ -216,7 +221,7 @@ Finding race_finding(const RuleName& rule, const RacingPair& pair, const Terms& 
                            format("{} {} {} of {} while {} {} {}", to_text(witness.thread),
                                   witness.writes ? "writes" : "reads", byte_range(witness.offset, witness.bytes),
                                   witness.memory, other, its_kind, witness.bytes == 1 ? "it" : "them"),
-                           why, race_fix(pair, terms));
+                           why, race_fix(pair, terms, has_other_blocks && rule.id == rule::global_race.id));
     finding.related.push_back({format("Nothing orders it against this {} by {}.",
                                       pair.is_unawaited_copy ? "copy"
                                       : partner.writes       ? "write"
@@ -273,8 +278,8 @@ public:
             run_block(machine, {suspect.reader.block, observers, most_steps, Depth::taints});
         }
         if (const auto pair = follower.confirmed ? follower.confirmed->pair : two_writes_) {
-            report(pair->second,
-                   race_finding(space_ == Space::shared ? rule::shared_race : rule::global_race, *pair, terms));
+            report(pair->second, race_finding(space_ == Space::shared ? rule::shared_race : rule::global_race, *pair,
+                                              terms, machine.scene.launch.grid.volume() > 1));
         } else if (!suspects_.empty() && !scene.program.is_triton) {
             // Only some readers were followed. In Triton the others are spare warps, which repeat the same work.
             machine.leave_race_gap(Reason::race_unused_read, suspects_.front().place);

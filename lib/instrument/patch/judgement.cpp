@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstdlib>
 #include <cstring>
 
 #include "dryrun/rules/rules.h"
@@ -99,24 +98,6 @@ std::optional<BadAccess> judge_outside(const Record& record, const Results& resu
     return access;
 }
 
-// An index that passes 2^31 becomes about -2^31, and an unsigned one that falls below 0 becomes about 2^32.
-std::optional<std::string> wrapped_index_note(const Witness& witness) {
-    constexpr std::int64_t half = std::int64_t{1} << 31;
-    constexpr std::int64_t near = half / 64;
-    if (witness.size == 0 || (witness.offset >= 0 && witness.offset / 2 < witness.size)) return std::nullopt;
-    for (std::int64_t element = witness.bytes; element >= 1; element /= 2) {
-        const auto index = witness.offset / element;
-        for (const auto wrap : {-half, half, 2 * half, -2 * half}) {
-            if (index <= wrap - near || index >= wrap + near) continue;
-            return format(
-                "In elements of {}, that is index {}, which is near {}2^{}. So an index of 32 bits has "
-                "probably wrapped around.",
-                counted(element, "byte"), index, wrap < 0 ? "-" : "", std::abs(wrap) == half ? 31 : 32);
-        }
-    }
-    return std::nullopt;
-}
-
 Finding overrun_finding(const BadAccess& access) {
     const auto& witness = access.witness;
     if (witness.size == 0) {
@@ -136,12 +117,7 @@ Finding overrun_finding(const BadAccess& access) {
     if (access.is_end_of_copy)
         finding.notes.front() =
             format("That is the last byte of a bulk or tensor copy, {} past the end.", counted(past + 1, "byte"));
-    if (const auto note = wrapped_index_note(witness)) {
-        finding.notes.push_back(*note);
-        finding.fix = {
-            "Calculate the index in 64 bits, and keep it from falling below 0. For a library's kernel, give it "
-            "smaller tensors."};
-    }
+    explain_wrapped_index(finding, witness);
     if (witness.may_mean_another)
         finding.notes.emplace_back("The access may be meant for another buffer: this one is only the nearest.");
     return finding;

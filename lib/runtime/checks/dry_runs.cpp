@@ -134,6 +134,8 @@ KernelCoverage DryRunCheck::coverage_after(KernelRecord& record, const Snapshot&
     auto coverage = outcome.coverage(sampler_.asker());
     if (!settings.has_gpu_checks()) {
         if (!outcome.gap) coverage.bounds = bounds_coverage(gap_for_pool(memory_, snapshot.buffers));
+        if (coverage.bounds.remedy.starts_with("--gpu-checks") && record.identity().is_own && loses_pointers(record))
+            coverage.bounds.remedy = "compute-sanitizer would check it on the GPU.";
         return coverage;
     }
     const auto& gap = outcome.gap;

@@ -139,6 +139,11 @@ bool has_unseen_writer(const State& state) {
            std::ranges::any_of(libraries, [](const char* name) { return module_named(name).has_value(); });
 }
 
+bool loses_pointers(KernelRecord& record) {
+    const auto* plan = plan_of(record);
+    return plan && plan->unchecked && plan->unchecked->cause == Reason::gpu_pointer_from_memory;
+}
+
 bool leaves_shared_accesses(KernelRecord& record) {
     const auto* plan = plan_of(record);
     return !plan || plan->leaves_shared_accesses;

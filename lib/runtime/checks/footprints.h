@@ -37,5 +37,7 @@ bool has_unseen_writer(const State& state);
 
 // Whether its instrumented copy leaves a shared access to the dry run.
 bool leaves_shared_accesses(KernelRecord& record);
+// Whether its instrumented copy could not follow one of its pointers from memory.
+bool loses_pointers(KernelRecord& record);
 
 }  // namespace launchcheck

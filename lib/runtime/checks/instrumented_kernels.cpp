@@ -6,8 +6,10 @@
 
 #include "driver/launch_call.h"
 #include "frameworks/python_launch.h"
+#include "instrument/buffer_table.h"
 #include "instrument/findings.h"
 #include "model/catalogue.h"
+#include "model/symbol.h"
 #include "runtime/log/log_reader.h"
 
 namespace launchcheck {
@@ -65,7 +67,7 @@ void LoadedInstrumented::load() {
     if (!function_) throw InputError{"the driver would not load it"};
     if (instrumented_.sets_registers && registers_of(function_) != registers_of(original_.function))
         throw InputError{"its warps trade registers, and an instrumented kernel would have another number"};
-    const auto records = map_for_gpu(*driver_, sizeof(ptx::Records));
+    const auto records = map_for_gpu(*driver_, sizeof(ptx::Reports));
     if (!records) throw InputError{"the driver gave no memory for its records"};
     records_ = *records;
     if (check_.log.is_on())
@@ -96,6 +98,19 @@ LoadedInstrumented::Launching LoadedInstrumented::prepare(std::span<void* const>
     const auto& memory = check_.state.memory();
     const auto bounds_of = [&](std::uint64_t address) { return check_.state.bounds_of(address, memory); };
     return {ptx::table_for(instrumented_.plan, values_of(arguments), bounds_of), trace};
+}
+
+std::unique_ptr<Upload> LoadedInstrumented::upload_buffers(Launching& launching, const LaunchCall& call) const {
+    const auto& plan = instrumented_.plan;
+    if (!plan.has_lookups()) return nullptr;
+    const auto& state = check_.state;
+    const auto entries = ptx::buffer_table(*state.memory().all_bounds(), state.freed_buffers(), plan.loaded_goes_back);
+    const auto bytes = std::as_bytes(std::span{entries});
+    auto upload = state.rooms.take(driver_, call, bytes.size());
+    if (!upload) return nullptr;
+    std::memcpy(upload->room()->host(), bytes.data(), bytes.size());
+    if (upload->copy(0, bytes.size())) launching.table.set_buffers(plan, upload->room()->device(), entries.size());
+    return upload;
 }
 
 std::vector<Extent> LoadedInstrumented::buffers_of(std::span<void* const> arguments) const {
@@ -138,9 +153,17 @@ void LoadedInstrumented::allow_unused_reads(const GpuCheckHints& hints) {
     }
 }
 
+void LoadedInstrumented::report_unknown_buffer() {
+    const auto number = static_cast<const ptx::Reports*>(records_.host)->unknown_access;
+    if (number == 0 || has_unknown_buffer_.exchange(true)) return;
+    const auto line = original_.identity.code->program->frame_at(instrumented_.plan.accesses.at(number - 1).location);
+    add_coverage(check_, original_.identity, {.bounds = bounds_coverage(Gap{Reason::gpu_pointer_from_memory, line})});
+}
+
 void LoadedInstrumented::report() {
+    report_unknown_buffer();
     std::unique_lock lock{mutex_};
-    const auto launches = reader_.read(ptx::Records{*static_cast<const ptx::Records*>(records_.host)});
+    const auto launches = reader_.read(ptx::Records{static_cast<const ptx::Reports*>(records_.host)->records});
     const auto fixes = overrun_fixes_;
     const auto unused_reads = unused_reads_;
     lock.unlock();
@@ -155,7 +178,7 @@ void LoadedInstrumented::report() {
             continue;
         if (!identity.is_own && ptx::is_spare_read(witness)) continue;
         const auto* trace = std::bit_cast<const Trace*>(bad.record.caller);
-        auto finding = gpu_finding(witness, *identity.code, identity.name, launch, identity.is_own);
+        auto finding = gpu_finding(witness, *identity.code, demangled(record->kernel.symbol), launch, identity.is_own);
         const auto fix = fixes.find(bad.record.serial);
         if (fix != fixes.end() && finding.rule == rule::buffer_overrun.id) finding.fix = {fix->second};
         check_.reporter.report({std::move(finding)}, {record->kernel.symbol, launch, &record->device},

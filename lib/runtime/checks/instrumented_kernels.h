@@ -56,6 +56,9 @@ public:
         ptx::widen(instrumented_.plan, launching.table, other.table);
     }
 
+    // Gives a launch the table of all buffers, if its kernel looks up pointers.
+    std::unique_ptr<Upload> upload_buffers(Launching& launching, const LaunchCall& call) const;
+
     // The buffers that the arguments point into.
     std::vector<Extent> buffers_of(std::span<void* const> arguments) const;
 
@@ -75,6 +78,7 @@ private:
     // Throws InputError.
     void find_variables();
     void load();
+    void report_unknown_buffer();
     void heed(std::uint64_t serial, const GpuCheckHints& hints);
     std::vector<std::uint64_t> values_of(std::span<void* const> arguments) const;
 
@@ -90,6 +94,7 @@ private:
     std::atomic<const KnownKernel*> settings_of_ = nullptr;
     std::atomic<std::uint64_t> serial_ = 0;
     std::atomic<bool> is_context_gone_ = false;
+    std::atomic<bool> has_unknown_buffer_ = false;
 
     std::mutex mutex_;  // Guards the rest.
     ptx::RecordReader reader_;

@@ -8,44 +8,25 @@
 #include "model/libraries.h"
 #include "model/symbol.h"
 #include "model/text.h"
+#include "runtime/checks/patch_orders.h"
 #include "runtime/kernels/identity.h"
 #include "runtime/log/log_reader.h"
 
 namespace launchcheck {
 namespace {
 
-constexpr std::size_t arena_bytes = 64 << 20;  // For some 6,000 launches that run at once, or the nodes of a graph.
-constexpr std::size_t line_bytes = 128;
-
-template <class Value>
-Value* in_host_part(const PatchArena& arena, std::size_t offset) {
-    return reinterpret_cast<Value*>(static_cast<char*>(arena.host.host) + offset);
-}
-
-bool has_ended(const PatchedCall& call) {
-    return std::atomic_ref{*in_host_part<std::uint32_t>(*call.arena, call.end_mark)} != 0;
-}
-
-// A launch differs from an earlier one by its line, its shape or a number. Pointers change too often to count, and so
-// do structs, whose padding holds anything.
-Digest novelty_of(const event::Attempt& attempt, const Kernel& kernel) {
-    constexpr std::uint64_t lowest_pointer = std::uint64_t{1} << 40;
-    auto digest = shape_digest(attempt.call.handle, attempt.call.launch);
-    digest.add(std::bit_cast<std::uintptr_t>(attempt.trace));
-    const auto& call = attempt.call;
-    for (std::size_t i = 0; call.values && i < kernel.parameters->size(); ++i) {
-        std::uint64_t number = 0;
-        const auto size = (*kernel.parameters)[i].size;
-        if (size == 4 || size == 8) std::memcpy(&number, call.values[i], size);
-        digest.add(number < lowest_pointer ? number : 0);
-    }
-    return digest;
-}
-
 // Some of the kernels of cuBLAS and cuDNN fault once their shared accesses are patched.
 bool takes_shared_checks(const KernelIdentity& identity, const LoadedKernel& kernel) {
     return identity.is_own && !library_of_kernel(identity.name) &&
            !(kernel.image && is_nvidia_library(file_name_of(kernel.image->library())));
+}
+
+Frame place_in(const KernelRecord& record, std::uint64_t offset) {
+    const auto& [symbol, image] = std::tie(record.kernel.symbol, record.kernel.image);
+    const auto read = [&](ImageCode& code) { return code.line_of(symbol, offset, record.device.compute_capability); };
+    auto place = (image ? image->read(read).value_or(std::nullopt) : std::nullopt).value_or(Frame{.offset = offset});
+    place.function = base_name(demangled(symbol));
+    return place;
 }
 
 bool has_readable_arguments(const LaunchCall& call, const Kernel& kernel) {
@@ -106,8 +87,9 @@ void PatchedLaunches::on(const event::Launching& launching) {
     if (attempt.capture.status != CU_STREAM_CAPTURE_STATUS_NONE) return remember_target(attempt);
     auto kernel = attempt.stand_in ? std::nullopt : kernel_of(attempt);
     const auto is_chosen = [&] {
-        const auto digest = novelty_of(attempt, kernel->known->kernel);
         const std::scoped_lock lock{mutex_};
+        auto digest = kernel->record->numbers.digest_of(attempt.call, kernel->known->kernel);
+        digest.add(std::bit_cast<std::uintptr_t>(attempt.trace));
         return sampler_.chooses_launch(digest, !kernel->record->was_patched);
     };
     if (!kernel || !(is_always_checked(*kernel->record) || is_chosen())) return remove_patches(attempt.call);
@@ -172,8 +154,8 @@ void PatchedLaunches::on(const event::Replaying& replaying) {
         if (!node.enabled || !node.origin.patch_target || !record->of_architecture.identity.if_made()) continue;
         ++patchable;
         if (is_chosen || is_always_checked(*record))
-            kernels.push_back(
-                {node.node, std::move(record), nullptr, node.launch, node.origin.trace, node.origin.patch_target});
+            kernels.push_back({node.node, std::move(record), nullptr, node.launch, node.origin.trace,
+                               node.origin.patch_target, node.arguments});
     }
     lock.lock();
     auto& same = graphs_[attempt.call.handle];
@@ -190,53 +172,34 @@ void PatchedLaunches::on(const event::ExecutableEnding& ending) {
     graphs_.erase(ending.executable);
 }
 
-std::shared_ptr<PatchArena> PatchedLaunches::arena_of(CUcontext context) {
-    auto& arena = arenas_[context];
-    if (arena) return arena;
-    const auto driver = state.gpus.driver();
-    const auto host = map_for_gpu(*driver, arena_bytes);
-    const auto device = host ? driver->allocate.ask<CUdeviceptr>(arena_bytes) : std::nullopt;
-    if (host && !device) unmap(*driver, *host, false);
-    if (!device) throw InputError{"the driver gave no memory for its bounds"};
-    return arena = std::make_shared<PatchArena>(PatchArena{*host, *device});
-}
-
-// Gives each kernel its results and its table, and has the launch's stream copy the tables. Throws InputError.
-Patcher::Orders PatchedLaunches::prepare(PatchedCall& call, CUstream stream, CUcontext context) {
-    const auto results_bytes = line_bytes + call.kernels.size() * round_up(sizeof(patch::Results), line_bytes);
-    std::size_t tables_bytes = 0;
-    for (const auto& kernel : call.kernels)
-        tables_bytes += round_up(patch::table_bytes(kernel.target->bounds), line_bytes);
-    std::unique_lock lock{mutex_};
-    const auto arena = arena_of(context);
-    const auto has_room = [&] { return arena->used + results_bytes + tables_bytes <= arena_bytes; };
-    if (arena->calls != 0 && !has_room()) {
-        lock.unlock();
-        idle_.becomes_idle(context);
+// Gives each kernel its results and its table. Throws InputError.
+void PatchedLaunches::upload_tables(event::Attempt& attempt) {
+    auto& call = *attempt.patched;
+    const auto results_bytes = round_up(sizeof(patch::Results), Room::line_bytes);
+    const auto table_bytes = [](const PatchedCall::Kernel& kernel) {
+        return round_up(patch::table_bytes(kernel.target->bounds), Room::line_bytes);
+    };
+    const auto first_table = call.kernels.size() * results_bytes;
+    auto bytes = first_table;
+    for (const auto& kernel : call.kernels) bytes += table_bytes(kernel);
+    attempt.upload = state.rooms.take(state.gpus.driver(), attempt.call, bytes);
+    if (!attempt.upload) {
+        idle_.becomes_idle(call.context);
         report({});
-        lock.lock();
+        attempt.upload = state.rooms.take(state.gpus.driver(), attempt.call, bytes);
     }
-    if (arena->calls == 0) arena->used = 0;
-    if (!has_room()) throw InputError{"there was no room for its bounds"};
-    call.arena = arena;
-    call.end_mark = std::exchange(arena->used, arena->used + results_bytes + tables_bytes);
-    ++arena->calls;
-    lock.unlock();
+    if (!attempt.upload) throw InputError{"there was no memory for its bounds"};
 
-    std::memset(in_host_part<char>(*arena, call.end_mark), 0, results_bytes);
-    const auto first_table = call.end_mark + results_bytes;
-    Patcher::Orders orders;
-    for (auto [results, table] = std::pair{call.end_mark + line_bytes, first_table}; auto& kernel : call.kernels) {
-        kernel.results = results;
-        patch::write_table(in_host_part<char>(*arena, table), kernel.target->bounds, arena->host.device + results);
-        orders[kernel.node] = {arena->device + table};
-        results += round_up(sizeof(patch::Results), line_bytes);
-        table += round_up(patch::table_bytes(kernel.target->bounds), line_bytes);
+    const auto& room = *attempt.upload->room();
+    std::memset(room.host(), 0, first_table);
+    for (auto [results, table] = std::pair{std::size_t{0}, first_table}; auto& kernel : call.kernels) {
+        patch::write_table(room.host() + table, kernel.target->bounds, room.host_for_gpu() + results);
+        kernel.results = std::exchange(results, results + results_bytes);
+        kernel.order.table = room.device() + std::exchange(table, table + table_bytes(kernel));
     }
-    if (state.gpus.driver()->copy_to_device(arena->device + first_table, in_host_part<char>(*arena, first_table),
-                                            tables_bytes, stream) != CUDA_SUCCESS)
-        orders.clear();
-    return orders;
+    if (!attempt.upload->copy(first_table, bytes - first_table))
+        throw InputError{"the driver would not copy its bounds"};
+    call.room = attempt.upload->room();
 }
 
 void PatchedLaunches::order(event::Attempt& attempt, std::vector<PatchedCall::Kernel> kernels) {
@@ -246,7 +209,7 @@ void PatchedLaunches::order(event::Attempt& attempt, std::vector<PatchedCall::Ke
         if (!state.patcher.is_open()) throw InputError{state.patcher.obstacle()};
         const auto driver = state.gpus.driver();
         const LaunchContext current{*driver, attempt.call};
-        auto* const context = driver->current_context.ask<CUcontext>().value_or(nullptr);
+        auto* const context = call->context = driver->current_context.ask<CUcontext>().value_or(nullptr);
         const auto is_patched = [&](const auto& each) { return state.patcher.is_patched(each.target->module); };
         if (!std::ranges::all_of(call->kernels, is_patched)) wait_to_patch(context);
         for (const auto& kernel : call->kernels) {
@@ -254,8 +217,8 @@ void PatchedLaunches::order(event::Attempt& attempt, std::vector<PatchedCall::Ke
             const bool with_shared = takes_shared_checks(record.identity(), record.kernel);
             state.patcher.patch({kernel.target->module, context, with_shared}, is_always_checked(record));
         }
-        const RelaxedCapture relaxed{*driver};
-        state.patcher.begin_call(prepare(*call, attempt.call.stream, context));
+        upload_tables(attempt);
+        state.patcher.begin_call(PatchOrders{driver, call});
     } catch (const InputError& error) {
         call->failure = error.what();
     }
@@ -275,11 +238,7 @@ void PatchedLaunches::remove_patches(const LaunchCall& call) {
 }
 
 void PatchedLaunches::on_refusal(const event::Failure& failure, const event::Attempt& attempt) {
-    if (attempt.patched && attempt.patched->arena) {
-        state.patcher.end_call();
-        const std::scoped_lock lock{mutex_};
-        --attempt.patched->arena->calls;
-    }
+    if (attempt.patched) state.patcher.end_call();
     on(failure);
 }
 
@@ -293,10 +252,10 @@ void PatchedLaunches::ran_unchecked(const KernelRecord& record, const std::strin
 std::size_t PatchedLaunches::settle(const event::Attempt& attempt) {
     if (!attempt.patched) return 0;
     auto& call = *attempt.patched;
-    auto orders = state.patcher.end_call();
+    state.patcher.end_call();
     std::erase_if(call.kernels, [&](PatchedCall::Kernel& kernel) {
         auto& record = *kernel.record;
-        if (!orders[kernel.node].is_given) {
+        if (!kernel.order.is_given) {
             ran_unchecked(record,
                           call.failure.empty() ? "the Sanitizer API took no bounds for a launch" : call.failure);
             return true;
@@ -307,11 +266,7 @@ std::size_t PatchedLaunches::settle(const event::Attempt& attempt) {
         count_gpu_checks(*this, record.identity(), {.bounds = {Checked::gpu}});
         return false;
     });
-    if (!call.arena) return 0;
-    // The copy of the tables may still be under way, so the call is kept even if nothing was patched.
-    const LaunchContext current{*state.gpus.driver(), attempt.call};
-    state.gpus.driver()->write_value(attempt.call.stream, call.arena->host.device + call.end_mark, 1,
-                                     CU_STREAM_WRITE_VALUE_DEFAULT);
+    if (call.kernels.empty()) return 0;
     state.has_instrumented = true;
     const auto count = call.kernels.size();
     const std::scoped_lock lock{mutex_};
@@ -347,15 +302,14 @@ std::optional<patch::BadAccess> PatchedLaunches::judge(const PatchedCall& call, 
         if (past && !past->freeing) return allocation;
         return query_allocation(*state.gpus.driver(), address) ? known_to_driver_alone : past ? freed : unknown;
     };
-    return patch::bad_access_in(*in_host_part<patch::Results>(*call.arena, kernel.results), kernel.target->bounds,
-                                has_faulted, place_of);
+    return patch::bad_access_in(*reinterpret_cast<const patch::Results*>(call.room->host() + kernel.results),
+                                kernel.target->bounds, has_faulted, place_of);
 }
 
 void PatchedLaunches::report_access(const PatchedCall::Kernel& kernel, patch::BadAccess access) const {
     auto& record = *kernel.record;
     const auto offset = access.instruction - static_cast<std::uint32_t>(kernel.code.base);
-    if (offset < kernel.code.size)
-        access.witness.location = Frame{.function = base_name(demangled(record.kernel.symbol)), .offset = offset};
+    if (offset < kernel.code.size) access.witness.location = place_in(record, offset);
     auto finding = patch::finding_for(access);
     if (access.has_faulted && access.witness.is_certain) {
         const std::scoped_lock lock{record.of_architecture.mutex};
@@ -372,12 +326,13 @@ void PatchedLaunches::report(std::optional<CudaError> fault) {
     const bool is_by_access = fault && is_bad_access(*fault);
     std::vector<std::shared_ptr<const PatchedCall>> due;
     std::unique_lock lock{mutex_};
-    std::erase_if(unread_, [&](const auto& call) { return (fault || has_ended(*call)) && due.emplace_back(call); });
+    std::erase_if(unread_,
+                  [&](const auto& call) { return (fault || call->room->has_ended()) && due.emplace_back(call); });
     lock.unlock();
     std::optional<std::pair<const PatchedCall::Kernel*, patch::BadAccess>> doubtful;
     bool is_explained = false;
     for (const auto& call : due) {
-        const bool has_faulted = is_by_access && !has_ended(*call);
+        const bool has_faulted = is_by_access && !call->room->has_ended();
         for (const auto& kernel : call->kernels) {
             const auto access = judge(*call, kernel, has_faulted);
             if (access && !access->witness.is_certain) doubtful = {&kernel, *access};
@@ -387,8 +342,6 @@ void PatchedLaunches::report(std::optional<CudaError> fault) {
         }
     }
     if (doubtful && !is_explained) report_access(*doubtful->first, doubtful->second);
-    lock.lock();
-    for (const auto& call : due) --call->arena->calls;
 }
 
 void PatchedLaunches::on(const event::ContextDestroyed& destroyed) {
@@ -396,10 +349,7 @@ void PatchedLaunches::on(const event::ContextDestroyed& destroyed) {
     report({});
     state.patcher.context_ended(destroyed.context);
     const std::scoped_lock lock{mutex_};
-    const auto arena = arenas_.extract(destroyed.context);
-    if (!arena || !arena.mapped()) return;
-    std::erase_if(unread_, [&](const auto& call) { return call->arena == arena.mapped(); });
-    unmap(*state.gpus.driver(), arena.mapped()->host, true);
+    std::erase_if(unread_, [&](const auto& call) { return call->context == destroyed.context; });
 }
 
 }  // namespace launchcheck

@@ -13,15 +13,6 @@
 
 namespace launchcheck {
 
-// Room for one context's tables and results. Each table is written in the host's part, and copied to the same place in
-// the GPU's. Nothing is taken back until all launches have been read.
-struct PatchArena {
-    MappedMemory host;
-    CUdeviceptr device = 0;
-    std::size_t used = 0;
-    std::size_t calls = 0;  // That have not been read.
-};
-
 // A launch, or a replay with its nodes, from before the driver's call until its results have been read.
 struct PatchedCall {
     struct Kernel {
@@ -31,13 +22,15 @@ struct PatchedCall {
         Launch launch;
         const Trace* trace = nullptr;
         std::shared_ptr<const PatchTarget> target;
-        std::size_t results = 0;  // Where they lie in the arena.
-        Extent code;
+        Arguments arguments;      // Only for a node.
+        std::size_t results = 0;  // Where they lie in the room.
+        Patcher::Order order;
+        Extent code;  // It moves when its module is patched again.
     };
 
-    std::shared_ptr<PatchArena> arena;  // Null if the call failed before it got room.
+    std::shared_ptr<const Room> room;  // Null if the call failed before it got one.
+    CUcontext context = nullptr;
     Moment moment = 0;
-    std::size_t end_mark = 0;  // Where the word lies in the arena that the stream sets after the call's work.
     std::vector<Kernel> kernels;
     std::string failure;  // Why none of them can be patched.
 };
@@ -82,8 +75,7 @@ private:
     CUmodule add_to_graphs(const event::KernelAccepted& accepted) const;
     void wait_to_patch(CUcontext context);
     void order(event::Attempt& attempt, std::vector<PatchedCall::Kernel> kernels);
-    std::shared_ptr<PatchArena> arena_of(CUcontext context);
-    Patcher::Orders prepare(PatchedCall& call, CUstream stream, CUcontext context);
+    void upload_tables(event::Attempt& attempt);
     void remove_patches(const LaunchCall& call);
     std::size_t settle(const event::Attempt& attempt);
     void on_refusal(const event::Failure& failure, const event::Attempt& attempt);
@@ -95,10 +87,9 @@ private:
 
     IdleContexts idle_{*this};
     std::atomic<std::uint64_t> tries_to_remove_ = 0;
-    std::mutex mutex_;  // Guards the rest, and what the arenas count.
+    std::mutex mutex_;  // Guards the rest, and the numbers in kernels' records.
     PatchSampler sampler_;
-    std::map<const void*, Graph> graphs_;                        // By executable.
-    std::map<const void*, std::shared_ptr<PatchArena>> arenas_;  // By context.
+    std::map<const void*, Graph> graphs_;  // By executable.
     std::list<std::shared_ptr<const PatchedCall>> unread_;
 };
 

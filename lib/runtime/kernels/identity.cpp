@@ -4,6 +4,7 @@
 
 #include "frameworks/python_launch.h"
 #include "frameworks/pytorch.h"
+#include "model/libraries.h"
 #include "model/symbol.h"
 #include "ptx/module.h"
 
@@ -92,9 +93,12 @@ void count_code(const Check& check, const KernelRecord& record, const Reading& r
 Gap gap_without_program(const Reading& reading) {
     Gap gap{reading.code->lack};
     const bool is_compiled_by_python = reading.python && !reading.python->ptx_remedy.empty();
-    if (gap.reason == Reason::no_ptx)
-        gap.remedy =
-            is_compiled_by_python ? reading.python->ptx_remedy : ptx_remedy_for(reading.origin.library).value_or("");
+    if (gap.reason != Reason::no_ptx) return gap;
+    const auto& library = reading.origin.library;
+    gap.remedy = is_compiled_by_python ? reading.python->ptx_remedy
+                 : is_installed(library) || is_nvidia_library(file_name_of(library))
+                     ? "Of installed machine code, only --gpu-checks=all checks the bounds, and nothing checks races."
+                     : ptx_remedy_for(library).value_or("");
     return gap;
 }
 
@@ -182,8 +186,9 @@ std::optional<Gap> gap_for_pool(const MemoryMap& memory, const std::vector<Exten
     for (const auto buffer : buffers) {
         const auto allocation = buffer.is_tensor ? std::nullopt : memory.live_at(buffer.base);
         if (!allocation || !allocation->trace) continue;
-        if (const auto pool = pool_of(caller_of(*allocation->trace), allocation->size))
-            return Gap{Reason::pool, {}, std::string{pool->framework}, std::string{pool->remedy}};
+        const auto pool = pool_of(caller_of(*allocation->trace), allocation->size);
+        if (pool && pool->framework == "PyTorch" && allocation->is_in_reach_of_host()) return Gap{Reason::pinned_pool};
+        if (pool) return Gap{Reason::pool, {}, std::string{pool->framework}, std::string{pool->remedy}};
     }
     return std::nullopt;
 }

@@ -17,6 +17,7 @@
 #include "model/fault_facts.h"
 #include "results/counts.h"
 #include "runtime/kernels/images.h"
+#include "runtime/patch_sampler.h"
 #include "runtime/sampler.h"
 
 namespace launchcheck {
@@ -145,6 +146,8 @@ struct KernelRecord {
     std::atomic<bool> has_launch = false;  // Or a node.
     std::atomic<bool> was_patched = false;
     std::atomic<bool> is_logged = false;  // By --verbose.
+
+    LaunchNumbers numbers;  // Under the lock of PatchedLaunches.
 
     // These are for the log's reader alone.
     KernelSamples samples;

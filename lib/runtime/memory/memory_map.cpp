@@ -46,7 +46,7 @@ Tensor* Tensors::holder_of(std::uint64_t address) {
 
 bool Tensors::has_any_in(Extent range) {
     move_to_map(young_count_);
-    return !map_.overlapping(range).empty();
+    return map_.has_any_in(range);
 }
 
 std::vector<Tensor> Tensors::remove_within(Extent range) {
@@ -54,6 +54,7 @@ std::vector<Tensor> Tensors::remove_within(Extent range) {
     std::vector<Tensor> removed;
     for (auto& tensor : map_.overlapping(range)) {
         if (!std::exchange(tensor.is_freed, true)) removed.push_back(tensor);
+        tensor.has_no_contents = false;
     }
     return removed;
 }
@@ -72,6 +73,15 @@ std::vector<Extent> Tensors::all_live() {
         if (!tensor.is_freed) live.push_back(tensor.extent());
     }
     return live;
+}
+
+std::vector<Extent> Tensors::all_freed() {
+    move_to_map(young_count_);
+    std::vector<Extent> freed;
+    for (const auto& tensor : map_.all()) {
+        if (tensor.is_freed && tensor.has_no_contents && !tensor.is_of_capture) freed.push_back(tensor.extent());
+    }
+    return freed;
 }
 
 void MemoryMap::remove_tensors(Extent range) {
@@ -148,6 +158,21 @@ std::shared_ptr<const RangeMap<Extent>> MemoryMap::all_bounds() const {
     }
     copy_ = {digest(), all};
     return all;
+}
+
+std::vector<Extent> MemoryMap::freed_tensors() const {
+    const std::scoped_lock lock{mutex_};
+    return tensors_.all_freed();
+}
+
+std::vector<Allocation> MemoryMap::freed_allocations(std::size_t most) const {
+    const std::scoped_lock lock{mutex_};
+    std::vector<Allocation> allocations;
+    for (const auto& [allocation, freeing] : freed_ | std::views::take(most)) {
+        const bool is_whole = allocation.is_plain() || allocation.kind == Allocation::Kind::pooled;
+        if (is_whole && !live_.has_any_in({allocation.base, allocation.size})) allocations.push_back(allocation);
+    }
+    return allocations;
 }
 
 std::optional<Allocation> MemoryMap::live_at(std::uint64_t address) const {

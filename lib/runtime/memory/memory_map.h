@@ -34,6 +34,9 @@ struct Tensor {
 // pool hands out the same blocks again.
 class Tensors {
 public:
+    // With `keeps_freed`, the young leave an entry too.
+    explicit Tensors(bool keeps_freed = false) : keeps_freed_{keeps_freed} {}
+
     void add(const Tensor& tensor) {
         if (young_count_ == young_.size()) move_to_map(young_.size() / 2);
         young_[young_count_++] = tensor;
@@ -41,6 +44,7 @@ public:
 
     // Returns what the tensor was, with a size of 0 if it was not known.
     Tensor remove(std::uint64_t base) {
+        if (keeps_freed_) move_to_map(young_count_);
         for (auto i = young_count_; i-- > 0;) {
             if (young_[i].base == base) return std::exchange(young_[i], young_[--young_count_]);
         }
@@ -55,6 +59,8 @@ public:
     std::vector<Tensor> remove_within(Extent range);
     void forget_within(Extent range);
     std::vector<Extent> all_live();
+    // Those that nothing may use until their pool hands the bytes out again.
+    std::vector<Extent> all_freed();
 
 private:
     static constexpr unsigned slot_bits = 14;
@@ -64,6 +70,7 @@ private:
     Tensor remove_from_map(std::uint64_t base);
     Tensor*& recent_at(std::uint64_t base);
 
+    bool keeps_freed_;
     std::size_t young_count_ = 0;
     std::array<Tensor, 16> young_;
     RangeMap<Tensor> map_;
@@ -110,6 +117,8 @@ class MemoryMap {
 public:
     static constexpr std::size_t freed_kept = 4096;
 
+    explicit MemoryMap(bool keeps_freed_tensors = false) : tensors_{keeps_freed_tensors} {}
+
     void allocated(const Allocation& allocation);
 
     // The allocations that begin in a range. One that was born since the call `began` is another thread's, at the same
@@ -131,6 +140,10 @@ public:
     std::optional<Allocation> live_at(std::uint64_t address) const;
     // All that bounds_of could answer now. The copy is shared for as long as the digest stays the same.
     std::shared_ptr<const RangeMap<Extent>> all_bounds() const;
+
+    std::vector<Extent> freed_tensors() const;
+    // The latest first. Their addresses may be in use again.
+    std::vector<Allocation> freed_allocations(std::size_t most) const;
 
     // The last allocation to hold the address by then, with its freeing if that had happened too.
     struct Past {

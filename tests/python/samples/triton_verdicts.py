@@ -46,5 +46,25 @@ def correct_cursor():
     take_next[(1,)](ones(1, dtype=torch.int32), ones(16), ones(1))
 
 
+@triton.jit
+def compact(x, keep, slots, out, N: tl.constexpr):
+    i = tl.arange(0, N)
+    tl.store(out + tl.load(slots + i), tl.load(x + i), mask=tl.load(keep + i) != 0)
+
+
+def scatter(first_slot):
+    """Triton moves the pointers through shared memory to change their layout."""
+    keep = ones(1024, dtype=torch.int8)
+    compact[(1,)](ones(1024), keep, keep.cumsum(0) - 1 + first_slot, ones(1024), 1024)
+
+
+def scatter_off_by_one():
+    scatter(1)
+
+
+def correct_scatter():
+    scatter(0)
+
+
 globals()[sys.argv[1]]()
 torch.cuda.synchronize()
