@@ -95,6 +95,7 @@ struct Driver {
     LAUNCHCHECK_FUNCTION(active_blocks, cuOccupancyMaxActiveBlocksPerMultiprocessor);
     LAUNCHCHECK_FUNCTION(active_clusters, cuOccupancyMaxActiveClusters);
     LAUNCHCHECK_FUNCTION(largest_cluster, cuOccupancyMaxPotentialClusterSize);
+    LAUNCHCHECK_FUNCTION(destroy_graph, cuGraphDestroy);
     LAUNCHCHECK_FUNCTION(graph_nodes, cuGraphGetNodes);
     LAUNCHCHECK_FUNCTION(node_type, cuGraphNodeGetType);
     LAUNCHCHECK_FUNCTION(node_graph, cuGraphChildGraphNodeGetGraph);

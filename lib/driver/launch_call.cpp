@@ -1,7 +1,5 @@
 #include "driver/launch_call.h"
 
-#include "model/text.h"
-
 namespace launchcheck {
 
 void add_node_attributes(const Driver& driver, CUgraphNode node, Launch& launch) {
@@ -69,14 +67,6 @@ GraphNodes read_nodes(const Driver& driver, CUgraph graph) {
 [[gnu::hot]] bool has_whole_buffer(void* const* extra, const Kernel& kernel) {
     const auto packed = packed_arguments(extra);
     return !packed || !kernel.parameters || is_whole_buffer(packed->size, *kernel.parameters);
-}
-
-std::string node_key(const Launch& launch, const Arguments& arguments) {
-    auto key = format(" {} {} {} ", to_text(launch.grid), to_text(launch.block), launch.granted_shared());
-    const std::string_view bytes{arguments.bytes.data(), arguments.bytes.size()};
-    for (const auto [offset, size] : arguments.layout)
-        key += bytes.substr(std::min<std::size_t>(offset, bytes.size()), size);
-    return key;
 }
 
 }  // namespace launchcheck

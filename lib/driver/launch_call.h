@@ -8,7 +8,6 @@
 #include <cstring>
 #include <optional>
 #include <span>
-#include <string>
 #include <vector>
 
 #include "driver/driver.h"
@@ -193,8 +192,5 @@ inline Arguments arguments_of(const LaunchCall& call, const Kernel& kernel) {
     arguments.bytes.resize(copy_arguments(call, kernel, arguments.bytes));
     return arguments;
 }
-
-// The same for all nodes of one kernel that have the same shape and arguments.
-std::string node_key(const Launch& launch, const Arguments& arguments);
 
 }  // namespace launchcheck

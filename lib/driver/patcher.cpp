@@ -166,23 +166,22 @@ Extent Patcher::code_of(CUmodule module, const std::string& symbol) const {
 void Patcher::on_launch(CUgraphNode node, const sanitizer::LaunchData& launch) {
     if (!is_patched(launch.module)) return;
     std::unique_lock lock{mutex_};
-    const auto call = calls_.find(std::this_thread::get_id());
-    const auto* find = call == calls_.end() ? nullptr : &call->second;
+    const auto orders = orders_.find(std::this_thread::get_id());
+    auto* const order = orders != orders_.end() && orders->second.contains(node) ? orders->second.at(node) : nullptr;
     lock.unlock();
-    auto* const order = find ? (*find)(node, launch.symbol ? launch.symbol : "") : nullptr;
     const auto* table = std::bit_cast<const void*>(order ? order->table : 0);
     const auto result = set_launch_data_(launch.launch, launch.function, launch.stream_handle, table);
     if (order) order->is_given = result == 0;
 }
 
-void Patcher::begin_call(FindOrder find) {
+void Patcher::begin_call(Orders orders) {
     const std::scoped_lock lock{mutex_};
-    calls_[std::this_thread::get_id()] = std::move(find);
+    orders_[std::this_thread::get_id()] = std::move(orders);
 }
 
 void Patcher::end_call() {
     const std::scoped_lock lock{mutex_};
-    calls_.erase(std::this_thread::get_id());
+    orders_.erase(std::this_thread::get_id());
 }
 
 std::vector<Patcher::Module> Patcher::removable_in(CUcontext context) const {

@@ -11,7 +11,6 @@
 
 #include <atomic>
 #include <cstdint>
-#include <functional>
 #include <map>
 #include <mutex>
 #include <set>
@@ -55,11 +54,11 @@ public:
         CUdeviceptr table = 0;
         bool is_given = false;  // The callback sets it.
     };
-    // Is called within the driver's call, with a graph's node or with null for a launch.
-    using FindOrder = std::function<Order*(CUgraphNode node, std::string_view symbol)>;
+    // By a graph's node, or by null for a launch. Once a graph is destroyed, the API names its nodes otherwise.
+    using Orders = std::map<const void*, Order*>;
 
     // For before and after one call of this thread.
-    void begin_call(FindOrder find);
+    void begin_call(Orders orders);
     void end_call();
 
     // Whether a module of the context is patched, and need not stay so.
@@ -115,7 +114,7 @@ private:
     std::mutex patching_;             // Guards the next, and keeps the API's calls that change a module apart.
     std::set<const void*> contexts_;  // That have the image.
     mutable std::mutex mutex_;        // Guards the rest.
-    std::map<std::thread::id, FindOrder> calls_;
+    std::map<std::thread::id, Orders> orders_;
     std::map<CUmodule, Known> modules_;
 };
 

@@ -148,6 +148,10 @@ inline CUresult enable_node(DriverCall<CUgraphExec, CUgraphNode, unsigned> call,
         });
 }
 
+inline CUresult destroy_graph(DriverCall<CUgraph> call, CUgraph graph) {
+    return emit(event::GraphEnding{graph}) ? CUDA_SUCCESS : watched({call.name}, [&] { return call(graph); });
+}
+
 inline CUresult destroy_executable(DriverCall<CUgraphExec> call, CUgraphExec executable) {
     log_call(Ordering{Ordering::Kind::object_ended, {}, executable});
     emit(event::ExecutableEnding{executable});

@@ -129,6 +129,7 @@ ROUTE(GraphRefused,          FirstOf<ExplainFault, LimitCheck>)
 ROUTE(Replaying,             State, FirstOf<HandleCheck, EachOf<PatchedLaunches, Markers>>, GraphCheck)
 ROUTE(ReplayAccepted,        State, Markers, GpuChecks, PatchedLaunches, LaunchLogger, HangCheck)
 ROUTE(ReplayRefused,         CatchUp, Markers, CaptureCheck, ExplainCall)
+ROUTE(GraphEnding,           FirstOf<PatchedLaunches>)
 ROUTE(ExecutableEnding,      CatchUp, State, GpuChecks, PatchedLaunches)
 
 ROUTE(CallFailed,            CatchUp, CaptureCheck, ExplainCall)

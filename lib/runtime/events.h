@@ -262,6 +262,11 @@ struct GraphRefused : Failure {
     bool is_update = false;
 };
 
+// A check that explains this keeps the graph, and destroys it later.
+struct GraphEnding {
+    CUgraph graph = nullptr;
+};
+
 struct ExecutableEnding {
     CUgraphExec executable = nullptr;
 };

@@ -34,9 +34,11 @@ bool PatchSampler::chooses_launch(Digest launch, bool is_first) {
     constexpr std::uint64_t period = 8191;
     credit_ = std::min(credit_ + 1, most_credit);
     const bool is_due = ++launches_ % period == 0;
-    if (!is_first && (chosen_.has(launch) || credit_ < price)) return is_due;
+    if (!is_first && (chosen_.contains(launch.value) || credit_ < price)) return is_due;
     credit_ -= std::min(credit_, price);
-    chosen_.add(launch);
+    constexpr std::size_t most_kept = 1 << 16;
+    if (chosen_.size() == most_kept) chosen_.clear();
+    chosen_.insert(launch.value);
     return true;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <unordered_set>
 #include <vector>
 
 #include "driver/launch_call.h"
@@ -33,7 +34,7 @@ private:
 
     std::uint64_t credit_ = most_credit;
     std::uint64_t launches_ = 0;
-    RecentDigests<14> chosen_;
+    std::unordered_set<std::uint64_t> chosen_;  // Digests.
 };
 
 }  // namespace launchcheck

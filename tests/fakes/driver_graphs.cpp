@@ -55,6 +55,7 @@ extern "C" {
 CUresult cuGraphCreate(CUgraph* graph, unsigned /*flags*/) { return give(graph, new CUgraph_st); }
 
 CUresult cuGraphDestroy(CUgraph graph) {
+    for (const auto& node : graph->nodes) *node.graph_exists = false;
     delete graph;
     return CUDA_SUCCESS;
 }

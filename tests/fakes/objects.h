@@ -12,6 +12,7 @@
 #include <atomic>
 #include <deque>
 #include <list>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -70,7 +71,8 @@ struct CUgraphNode_st {
     unsigned value = 0;
     std::size_t argument_bytes = 0;  // These two are for cuGraphKernelNodeGetParams.
     std::array<void*, 5> extra{};
-    CUgraphNode copy_of = nullptr;  // In an executable.
+    CUgraphNode copy_of = nullptr;                                      // In an executable.
+    std::shared_ptr<bool> graph_exists = std::make_shared<bool>(true);  // Its copies share this.
 };
 
 struct CUgraph_st {

@@ -27,8 +27,8 @@ bool is_calling_back = false;
 
 CUdeviceptr trace(const CUgraphNode_st& work) {
     auto* const function = work.function;
-    // Once a graph is destroyed, the real one names the executable's own node. This one always does.
-    const NodeData node{.node = const_cast<CUgraphNode>(&work),
+    // Once a graph is destroyed, the real one names the executable's own node.
+    const NodeData node{.node = work.copy_of && *work.graph_exists ? work.copy_of : const_cast<CUgraphNode>(&work),
                         .type = CU_GRAPH_NODE_TYPE_KERNEL,
                         .launch = {.context = fake::current_context,
                                    .module = function->module,

@@ -53,11 +53,11 @@ def succeed(*words, **options):
     return result.stdout
 
 
-def built_app(folder, source, *flags, on_gpu=False):
+def built_app(folder, source, *flags, on_gpu=False, has_lines=True):
     """Saves the source as app.cu, compiles it with those flags, and links it to the fake runtime or to NVIDIA's."""
     (folder / "app.cu").write_text(source)
     nvcc = Path(configured("NVCC"))
-    succeed(nvcc, "-c", "-std=c++17", "-g", "-lineinfo", *flags, cwd=folder)
+    succeed(nvcc, "-c", "-std=c++17", "-g", *["-lineinfo"] * has_lines, *flags, cwd=folder)
     runtime = [FILES / "fake/runtime/libcudart.so.13"]
     if on_gpu:
         libraries = next(nvcc.parents[1].glob("lib*/libcudart.so")).parent

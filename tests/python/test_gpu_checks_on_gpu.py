@@ -290,3 +290,15 @@ def test_a_healthy_workload_gives_the_same_results_with_all_its_kernels_claimed(
     report = json.loads(Path("r.json").read_text())
     print(*(each for each in report["coverage"] if each.get("cause") != "no-ptx"), sep="\n")
     assert (result.returncode, result.stdout, report["findings"]) == (0, bare.stdout, [])
+
+
+@pytest.mark.skipif(
+    not all(map(importlib.util.find_spec, ["torch", "triton", "cupy", "jax"])), reason="it needs them all"
+)
+@pytest.mark.parametrize("name", ["training", "jax", "cupy", "graphs"])
+def test_a_healthy_workload_gives_the_same_results_with_every_kernel_checked(name):
+    command = [sys.executable, "-B", REPOSITORY / "tests/gpu/workloads.py", name]
+    bare = execute(*command, env=ON_GPU)
+    output, report = output_and_report("--gpu-checks=all", *command)
+    assert (output, verdicts(report), report["summary"]["exit_status"]) == (bare.stdout, [], 0)
+    assert report["summary"]["other_kernels_on_gpu"] > 0

@@ -37,7 +37,7 @@ def first_finding_of_bug(*words):
     ],
 )
 def test_a_kernel_with_no_ptx(package, name, rule, words):
-    app = built_app(package, (SAMPLES / "reported.cu").read_text(), NO_PTX, "app.cu", on_gpu=True)
+    app = built_app(package, (SAMPLES / "reported.cu").read_text(), NO_PTX, "app.cu", on_gpu=True, has_lines=False)
     finding = first_finding_of_bug("--gpu-checks=all", app, name)
     assert (finding["rule"], finding["kernel"]) == (rule, name)
     assert words in finding["message"] and "of argument 1" in finding["message"]

@@ -3,6 +3,16 @@
 #include <utility>
 
 namespace launchcheck {
+namespace {
+
+std::string node_key(const LaunchCall& call, const Kernel& kernel, std::span<void* const> arguments) {
+    auto key = format("{} {} {} ", to_text(call.launch.grid), to_text(call.launch.block), call.launch.granted_shared());
+    for (std::size_t i = 0; i < arguments.size(); ++i)
+        key.append(static_cast<const char*>(arguments[i]), (*kernel.parameters)[i].size);
+    return key;
+}
+
+}  // namespace
 
 // The driver must refuse what it would refuse of the kernel itself, so a bad launch gets no instrumented copy.
 std::optional<GpuChecks::InstrumentedLaunch> GpuChecks::instrumented_launch(const event::Attempt& attempt,
@@ -94,7 +104,7 @@ void GpuChecks::remember_node(event::KernelAccepted& accepted) {
     const std::scoped_lock lock{entry.mutex};
     if (entry.nodes.size() == most_nodes) entry.nodes.clear();
     const auto [node, is_new] =
-        entry.nodes.try_emplace(node_key(call.launch, arguments_of(call, known.kernel)), launch->launching);
+        entry.nodes.try_emplace(node_key(call, known.kernel, launch->arguments), launch->launching);
     if (is_new) return;
     // A pool may have given the same address to tensors of two sizes.
     launch->instrumented->widen(launch->launching, node->second);
@@ -108,8 +118,7 @@ void GpuChecks::replace(CUgraphExec executable, const LaunchCall& call) {
     auto arguments = known ? argument_places(call, known->kernel) : std::nullopt;
     if (!entry) return;
     std::unique_lock lock{entry->mutex};
-    const auto node =
-        arguments ? entry->nodes.find(node_key(call.launch, arguments_of(call, known->kernel))) : entry->nodes.end();
+    const auto node = arguments ? entry->nodes.find(node_key(call, known->kernel, *arguments)) : entry->nodes.end();
     auto stand_in = node == entry->nodes.end()
                         ? StandIn{}
                         : entry->instrumented->stand_in(node->second, std::move(*arguments), known);

@@ -8,7 +8,6 @@
 #include "model/libraries.h"
 #include "model/symbol.h"
 #include "model/text.h"
-#include "runtime/checks/patch_orders.h"
 #include "runtime/kernels/identity.h"
 #include "runtime/log/log_reader.h"
 
@@ -133,8 +132,22 @@ void PatchedLaunches::on(const event::GraphBuilding& /*building*/) {
 }
 
 // Another thread may have removed a patch meanwhile.
-void PatchedLaunches::on(const event::GraphBuilt& /*built*/) const {
+void PatchedLaunches::on(const event::GraphBuilt& built) {
+    if (!state.patcher.is_open()) return;
     for (const auto& module : state.patcher.unpatched_in_graphs()) state.patcher.rule_out_unless_patched(module.handle);
+    const std::scoped_lock lock{mutex_};
+    auto& source = graphs_[built.executable].source;
+    if (!source) source = built.graph;
+}
+
+bool PatchedLaunches::is_source(CUgraph graph) const {
+    return std::ranges::any_of(graphs_, [&](const auto& each) { return each.second.source == graph; });
+}
+
+// PyTorch destroys a graph as soon as it has its executable. The API would then no longer tell which node runs.
+bool PatchedLaunches::on(const event::GraphEnding& ending) {
+    const std::scoped_lock lock{mutex_};
+    return ending.graph && is_source(ending.graph) && kept_graphs_.insert(ending.graph).second;
 }
 
 void PatchedLaunches::on(const event::Replaying& replaying) {
@@ -154,8 +167,8 @@ void PatchedLaunches::on(const event::Replaying& replaying) {
         if (!node.enabled || !node.origin.patch_target || !record->of_architecture.identity.if_made()) continue;
         ++patchable;
         if (is_chosen || is_always_checked(*record))
-            kernels.push_back({node.node, std::move(record), nullptr, node.launch, node.origin.trace,
-                               node.origin.patch_target, node.arguments});
+            kernels.push_back(
+                {node.node, std::move(record), nullptr, node.launch, node.origin.trace, node.origin.patch_target});
     }
     lock.lock();
     auto& same = graphs_[attempt.call.handle];
@@ -168,8 +181,12 @@ void PatchedLaunches::on(const event::Replaying& replaying) {
 }
 
 void PatchedLaunches::on(const event::ExecutableEnding& ending) {
-    const std::scoped_lock lock{mutex_};
-    graphs_.erase(ending.executable);
+    std::unique_lock lock{mutex_};
+    const auto ended = graphs_.extract(ending.executable);
+    auto* const source = ended ? ended.mapped().source : nullptr;
+    if (is_source(source) || kept_graphs_.erase(source) == 0) return;
+    lock.unlock();
+    state.gpus.driver()->destroy_graph(source);
 }
 
 // Gives each kernel its results and its table. Throws InputError.
@@ -218,7 +235,9 @@ void PatchedLaunches::order(event::Attempt& attempt, std::vector<PatchedCall::Ke
             state.patcher.patch({kernel.target->module, context, with_shared}, is_always_checked(record));
         }
         upload_tables(attempt);
-        state.patcher.begin_call(PatchOrders{driver, call});
+        Patcher::Orders orders;
+        for (auto& kernel : call->kernels) orders[kernel.node] = &kernel.order;
+        state.patcher.begin_call(std::move(orders));
     } catch (const InputError& error) {
         call->failure = error.what();
     }

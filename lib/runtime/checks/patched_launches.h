@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -22,7 +23,6 @@ struct PatchedCall {
         Launch launch;
         const Trace* trace = nullptr;
         std::shared_ptr<const PatchTarget> target;
-        Arguments arguments;      // Only for a node.
         std::size_t results = 0;  // Where they lie in the room.
         Patcher::Order order;
         Extent code;  // It moves when its module is patched again.
@@ -43,7 +43,8 @@ public:
     void on(const event::Launching& launching);
     void on(const event::NodeGiving& giving);
     void on(const event::GraphBuilding& building);
-    void on(const event::GraphBuilt& built) const;
+    void on(const event::GraphBuilt& built);
+    bool on(const event::GraphEnding& ending);
     void on(const event::NodeAccepted& accepted) const;
     void on(const event::Replaying& replaying);
     void on(const event::LaunchAccepted& accepted);
@@ -62,12 +63,14 @@ public:
 
 private:
     struct Graph {
+        CUgraph source = nullptr;  // That it was instantiated from.
         std::uint64_t replays = 0;
         std::size_t patchable = 0;  // Nodes.
         bool has_own = false;       // Some of them are checked in every replay.
     };
 
     bool is_on() const { return settings.gpu_checks == GpuChecksOf::all; }
+    bool is_source(CUgraph graph) const;
     bool is_always_checked(const KernelRecord& record) const;
     std::optional<PatchedCall::Kernel> kernel_of(const event::Attempt& attempt) const;
     std::shared_ptr<const PatchTarget> target_of(const LaunchCall& call, const KnownKernel& known, bool is_own) const;
@@ -90,6 +93,7 @@ private:
     std::mutex mutex_;  // Guards the rest, and the numbers in kernels' records.
     PatchSampler sampler_;
     std::map<const void*, Graph> graphs_;  // By executable.
+    std::set<CUgraph> kept_graphs_;        // The program has destroyed them.
     std::list<std::shared_ptr<const PatchedCall>> unread_;
 };
 
