@@ -185,7 +185,8 @@ struct Attempt {
     // Under --gpu-checks=all. A node has the first, and a launch or a replay that was chosen has the second.
     std::shared_ptr<const PatchTarget> patch_target;
     std::shared_ptr<PatchedCall> patched;
-    std::unique_ptr<Upload> upload;  // Of the tables of a patched or an instrumented launch.
+    std::unique_ptr<Upload> buffer_table;  // For an instrumented kernel that looks pointers up.
+    std::unique_ptr<Upload> patch_tables;
 };
 
 struct Launching {

@@ -26,7 +26,7 @@ public:
             const auto found = std::ranges::find_if(tensors, [&](Extent each) { return each.holds(address); });
             return found == tensors.end() ? std::nullopt : std::optional{*found};
         };
-        bounds_ = patch::bounds_for({Launch{}, Kernel{}, Device{}}, arguments, is_own, find, is_in_pool);
+        bounds_ = patch::bounds_for({Launch{}, Kernel{}, Device{}}, arguments, !is_own, find, is_in_pool);
         table_.resize(patch::table_bytes(bounds_) / 8);
         patch::write_table(reinterpret_cast<char*>(table_.data()), bounds_, std::bit_cast<std::uint64_t>(&results_));
     }

@@ -54,6 +54,7 @@ def test_an_overrun_that_ruins_the_next_kernels_indices_is_found_where_it_happen
     ("name", "options", "rule", "words"),
     [
         ("large_ids", ["--gpu-checks=all"], "buffer-overrun", "reads byte 24576 of the storage of `table`"),
+        ("wild_id", ["--gpu-checks=all"], "buffer-overrun", "reads byte 10995116"),
         ("freed_member", ["--gpu-checks=all"], "bad-pointer", "of a freed tensor of 512 bytes"),
         ("tall_grid", [], "grid-dimension", "65600"),
     ],

@@ -125,15 +125,14 @@ Finding overrun_finding(const BadAccess& access) {
 
 }  // namespace
 
-Bounds bounds_for(const LaunchFacts& facts, const Arguments& arguments, bool is_own, const FindAllocation& find,
-                  const std::function<bool(std::uint64_t)>& is_allocated) {
-    constexpr std::uint32_t shared_granule = 128;  // A library may use all that the GPU rounds its size up to.
+Bounds bounds_for(const LaunchFacts& facts, const Arguments& arguments, bool reads_spare_bytes,
+                  const FindAllocation& find, const std::function<bool(std::uint64_t)>& is_allocated) {
     const auto reserved = facts.device.reserved_shared_per_block;
     const auto shared = facts.kernel.static_shared.value_or(0) + facts.launch.granted_shared();
     // From sm_90 on, the reserved bytes come first.
     Bounds bounds{.shared = {facts.device.compute_capability.major >= 9 ? reserved : 0, shared},
-                  .shared_end = to_dimension(round_up(reserved + shared, is_own ? 1 : shared_granule)),
-                  .read_granule = is_own ? 1 : ptx::spare_read_granule};
+                  .shared_end = to_dimension(reserved + shared),
+                  .read_granule = reads_spare_bytes ? ptx::spare_read_granule : 1};
     auto& buffers = bounds.buffers;
     const auto add = [&](Extent bytes, std::optional<Arguments::Word> word) {
         if (std::ranges::none_of(buffers, [&](const auto& each) { return each.bytes.holds(bytes.base); }))

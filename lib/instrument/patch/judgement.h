@@ -37,8 +37,8 @@ struct Bounds {
 };
 
 // `is_allocated` also holds between a pool's tensors.
-Bounds bounds_for(const LaunchFacts& facts, const Arguments& arguments, bool is_own, const FindAllocation& find,
-                  const std::function<bool(std::uint64_t)>& is_allocated);
+Bounds bounds_for(const LaunchFacts& facts, const Arguments& arguments, bool reads_spare_bytes,
+                  const FindAllocation& find, const std::function<bool(std::uint64_t)>& is_allocated);
 
 // The table and its buffers, for results that lie at `results` in the GPU's address space.
 std::size_t table_bytes(const Bounds& bounds);

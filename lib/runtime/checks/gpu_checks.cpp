@@ -72,7 +72,7 @@ void GpuChecks::on(const event::Launching& launching) {
     const auto* known = known_before_launch(state, call, attempt.known);
     auto launch = known ? instrumented_launch(attempt, *known) : std::nullopt;
     if (!launch) return;
-    attempt.upload = launch->instrumented->upload_buffers(launch->launching, call);
+    attempt.buffer_table = launch->instrumented->upload_buffers(launch->launching, call);
     attempt.stand_in =
         launch->instrumented->stand_in(std::move(launch->launching), std::move(launch->arguments), known);
 }
@@ -123,6 +123,10 @@ void GpuChecks::replace(CUgraphExec executable, const LaunchCall& call) {
                         ? StandIn{}
                         : entry->instrumented->stand_in(node->second, std::move(*arguments), known);
     lock.unlock();
+    if (stand_in.function && state.patcher.is_open()) {
+        const auto module = state.gpus.driver()->function_module.ask<CUmodule>(stand_in.function);
+        state.patcher.rule_out_unless_patched(module.value_or(nullptr));
+    }
     if (!stand_in.function || !replace_node(*state.gpus.driver(), executable, call, stand_in))
         return add_gap(*entry, {Reason::gpu_graph_node});
     const std::scoped_lock guard{mutex_};

@@ -176,7 +176,7 @@ void LoadedInstrumented::report() {
         // has followed that line's value to nowhere, and has warned of it.
         if (bad.is_in_padding && !witness.is_from_data && std::ranges::count(unused_reads, witness.location) != 0)
             continue;
-        if (!identity.is_own && ptx::is_spare_read(witness)) continue;
+        if (identity.reads_spare_bytes && ptx::is_spare_read(witness)) continue;
         const auto* trace = std::bit_cast<const Trace*>(bad.record.caller);
         auto finding = gpu_finding(witness, *identity.code, demangled(record->kernel.symbol), launch, identity.is_own);
         const auto fix = fixes.find(bad.record.serial);

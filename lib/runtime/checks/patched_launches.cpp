@@ -58,12 +58,15 @@ std::optional<PatchedCall::Kernel> PatchedLaunches::kernel_of(const event::Attem
         .record = std::move(record), .known = known, .launch = call.launch, .trace = attempt.trace};
 }
 
-std::shared_ptr<const PatchTarget> PatchedLaunches::target_of(const LaunchCall& call, const KnownKernel& known,
-                                                              bool is_own) const {
+std::shared_ptr<const PatchTarget> PatchedLaunches::target_of(const event::Attempt& attempt,
+                                                              const PatchedCall::Kernel& kernel) const {
     const auto& memory = state.memory();
-    const auto module = state.gpus.driver()->function_module.ask<CUmodule>(function_that_runs(state, call));
+    const auto& [call, known] = std::tie(attempt.call, *kernel.known);
+    const auto module = state.gpus.driver()->function_module.ask<CUmodule>(
+        attempt.stand_in ? attempt.stand_in->function : function_that_runs(state, call));
     auto bounds = patch::bounds_for(
-        {call.launch, known.kernel, *known.device}, arguments_of(call, known.kernel), is_own,
+        {call.launch, known.kernel, *known.device}, arguments_of(call, known.kernel),
+        kernel.record->identity().reads_spare_bytes,
         [&](std::uint64_t address) { return state.bounds_of(address, memory); },
         [&](std::uint64_t address) { return memory.live_at(address).has_value(); });
     return std::make_shared<const PatchTarget>(PatchTarget{module.value_or(nullptr), std::move(bounds)});
@@ -72,8 +75,7 @@ std::shared_ptr<const PatchTarget> PatchedLaunches::target_of(const LaunchCall& 
 // A capture frees its tensors before the graph runs. A node with PTX gets an instrumented kernel instead.
 void PatchedLaunches::remember_target(event::Attempt& attempt) const {
     const auto kernel = kernel_of(attempt);
-    if (kernel && !kernel->record->identity().code->program)
-        attempt.patch_target = target_of(attempt.call, *kernel->known, kernel->record->identity().is_own);
+    if (kernel && !kernel->record->identity().code->program) attempt.patch_target = target_of(attempt, *kernel);
 }
 
 void PatchedLaunches::on(const event::NodeGiving& giving) {
@@ -84,15 +86,17 @@ void PatchedLaunches::on(const event::Launching& launching) {
     auto& attempt = launching.attempt;
     if (!is_on()) return;
     if (attempt.capture.status != CU_STREAM_CAPTURE_STATUS_NONE) return remember_target(attempt);
-    auto kernel = attempt.stand_in ? std::nullopt : kernel_of(attempt);
+    auto kernel = kernel_of(attempt);
+    if (attempt.stand_in && (!kernel || kernel->record->identity().is_own || !state.patcher.is_open())) kernel.reset();
     const auto is_chosen = [&] {
         const std::scoped_lock lock{mutex_};
         auto digest = kernel->record->numbers.digest_of(attempt.call, kernel->known->kernel);
         digest.add(std::bit_cast<std::uintptr_t>(attempt.trace));
         return sampler_.chooses_launch(digest, !kernel->record->was_patched);
     };
-    if (!kernel || !(is_always_checked(*kernel->record) || is_chosen())) return remove_patches(attempt.call);
-    kernel->target = target_of(attempt.call, *kernel->known, kernel->record->identity().is_own);
+    if (!kernel || !((!attempt.stand_in && is_always_checked(*kernel->record)) || is_chosen()))
+        return remove_patches(attempt.call);
+    kernel->target = target_of(attempt, *kernel);
     order(attempt, {std::move(*kernel)});
 }
 
@@ -199,28 +203,29 @@ void PatchedLaunches::upload_tables(event::Attempt& attempt) {
     const auto first_table = call.kernels.size() * results_bytes;
     auto bytes = first_table;
     for (const auto& kernel : call.kernels) bytes += table_bytes(kernel);
-    attempt.upload = state.rooms.take(state.gpus.driver(), attempt.call, bytes);
-    if (!attempt.upload) {
+    attempt.patch_tables = state.rooms.take(state.gpus.driver(), attempt.call, bytes);
+    if (!attempt.patch_tables) {
         idle_.becomes_idle(call.context);
         report({});
-        attempt.upload = state.rooms.take(state.gpus.driver(), attempt.call, bytes);
+        attempt.patch_tables = state.rooms.take(state.gpus.driver(), attempt.call, bytes);
     }
-    if (!attempt.upload) throw InputError{"there was no memory for its bounds"};
+    if (!attempt.patch_tables) throw InputError{"there was no memory for its bounds"};
 
-    const auto& room = *attempt.upload->room();
+    const auto& room = *attempt.patch_tables->room();
     std::memset(room.host(), 0, first_table);
     for (auto [results, table] = std::pair{std::size_t{0}, first_table}; auto& kernel : call.kernels) {
         patch::write_table(room.host() + table, kernel.target->bounds, room.host_for_gpu() + results);
         kernel.results = std::exchange(results, results + results_bytes);
         kernel.order.table = room.device() + std::exchange(table, table + table_bytes(kernel));
     }
-    if (!attempt.upload->copy(first_table, bytes - first_table))
+    if (!attempt.patch_tables->copy(first_table, bytes - first_table))
         throw InputError{"the driver would not copy its bounds"};
-    call.room = attempt.upload->room();
+    call.room = attempt.patch_tables->room();
 }
 
 void PatchedLaunches::order(event::Attempt& attempt, std::vector<PatchedCall::Kernel> kernels) {
-    auto call = std::make_shared<PatchedCall>(PatchedCall{.moment = state.clock.tick(), .kernels = std::move(kernels)});
+    auto call = std::make_shared<PatchedCall>(PatchedCall{
+        .is_instrumented = attempt.stand_in.has_value(), .moment = state.clock.tick(), .kernels = std::move(kernels)});
     attempt.patched = call;
     try {
         if (!state.patcher.is_open()) throw InputError{state.patcher.obstacle()};
@@ -232,7 +237,8 @@ void PatchedLaunches::order(event::Attempt& attempt, std::vector<PatchedCall::Ke
         for (const auto& kernel : call->kernels) {
             const auto& record = *kernel.record;
             const bool with_shared = takes_shared_checks(record.identity(), record.kernel);
-            state.patcher.patch({kernel.target->module, context, with_shared}, is_always_checked(record));
+            state.patcher.patch({kernel.target->module, context, with_shared},
+                                !call->is_instrumented && is_always_checked(record));
         }
         upload_tables(attempt);
         Patcher::Orders orders;
@@ -274,6 +280,10 @@ std::size_t PatchedLaunches::settle(const event::Attempt& attempt) {
     state.patcher.end_call();
     std::erase_if(call.kernels, [&](PatchedCall::Kernel& kernel) {
         auto& record = *kernel.record;
+        if (call.is_instrumented) {
+            record.was_patched = true;
+            return !kernel.order.is_given;
+        }
         if (!kernel.order.is_given) {
             ran_unchecked(record,
                           call.failure.empty() ? "the Sanitizer API took no bounds for a launch" : call.failure);
@@ -296,8 +306,10 @@ std::size_t PatchedLaunches::settle(const event::Attempt& attempt) {
 void PatchedLaunches::on(const event::LaunchAccepted& accepted) {
     const auto& attempt = accepted.attempt;
     if (attempt.capture.id != 0) add_to_graphs(accepted);
-    if (!is_on() || attempt.stand_in || attempt.capture.id != 0) return;
-    accepted.thread.count(settle(attempt) != 0 ? &Totals::launches_patched : &Totals::launches_not_patched);
+    if (!is_on() || attempt.capture.id != 0) return;
+    const bool is_patched = settle(attempt) != 0;
+    if (attempt.stand_in) return;
+    accepted.thread.count(is_patched ? &Totals::launches_patched : &Totals::launches_not_patched);
     const auto* identity = attempt.patched || !accepted.record ? nullptr : &identity_of(*this, *accepted.record);
     if (identity && identity->is_own && !identity->code->program)
         ran_unchecked(*accepted.record, "we learnt of a kernel's handle only from its first launch");
@@ -354,6 +366,7 @@ void PatchedLaunches::report(std::optional<CudaError> fault) {
         const bool has_faulted = is_by_access && !call->room->has_ended();
         for (const auto& kernel : call->kernels) {
             const auto access = judge(*call, kernel, has_faulted);
+            if (access && call->is_instrumented && !has_faulted) continue;
             if (access && !access->witness.is_certain) doubtful = {&kernel, *access};
             if (!access || !access->witness.is_certain) continue;
             report_access(kernel, *access);

@@ -1,4 +1,7 @@
 // --gpu-checks=all, for the kernels that do not run instrumented. Their chosen launches run with patched machine code.
+//
+// So do the chosen launches of an instrumented kernel that drops no access. Its threads report as they end, which a
+// fault does not let them do.
 #pragma once
 
 #include <list>
@@ -30,6 +33,7 @@ struct PatchedCall {
 
     std::shared_ptr<const Room> room;  // Null if the call failed before it got one.
     CUcontext context = nullptr;
+    bool is_instrumented = false;  // Then only an access that faults is ours to report.
     Moment moment = 0;
     std::vector<Kernel> kernels;
     std::string failure;  // Why none of them can be patched.
@@ -73,7 +77,8 @@ private:
     bool is_source(CUgraph graph) const;
     bool is_always_checked(const KernelRecord& record) const;
     std::optional<PatchedCall::Kernel> kernel_of(const event::Attempt& attempt) const;
-    std::shared_ptr<const PatchTarget> target_of(const LaunchCall& call, const KnownKernel& known, bool is_own) const;
+    std::shared_ptr<const PatchTarget> target_of(const event::Attempt& attempt,
+                                                 const PatchedCall::Kernel& kernel) const;
     void remember_target(event::Attempt& attempt) const;
     CUmodule add_to_graphs(const event::KernelAccepted& accepted) const;
     void wait_to_patch(CUcontext context);

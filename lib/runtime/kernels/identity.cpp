@@ -148,6 +148,8 @@ KernelIdentity new_identity(const Check& check, const KernelRecord& record, Read
         identity.name = std::move(origin.name);
         return identity;
     }
+    identity.reads_spare_bytes = library_of_kernel(origin.name) || library_of_file(origin.library) ||
+                                 library_of_file(origin.source) || library_of_file(origin.caller);
     check.journal.add_provider(*provider);
     check.journal.counts().add(&Totals::other_kernels);
     if (check.log.is_on())

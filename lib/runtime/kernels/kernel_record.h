@@ -86,7 +86,8 @@ private:
 struct KernelIdentity {
     std::string name;  // Demangled. Empty unless the kernel is the user's own.
     bool is_own = true;
-    bool is_from_python = false;             // Python knew of its first launch.
+    bool reads_spare_bytes = false;  // It is of a well-known library, which may read a little past a buffer on purpose.
+    bool is_from_python = false;     // Python knew of its first launch.
     std::shared_ptr<const KernelCode> code;  // Never null.
     std::optional<Gap> obstacle;             // Why the code has no program.
     std::string compiled_from;               // The file that a failed assert would name.

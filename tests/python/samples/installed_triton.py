@@ -23,6 +23,10 @@ def large_ids(bug):
     gather(torch.arange(96) % (96 if bug else 48), (96,))
 
 
+def wild_id(bug):
+    gather(torch.tensor([0, 1, 1 << 31 if bug else 2]), (3,))
+
+
 def tall_grid(bug):
     gather(torch.zeros(2 * 65600, dtype=torch.int64), (2, 65600) if bug else (65600, 2))
 
