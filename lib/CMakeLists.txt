@@ -58,7 +58,7 @@ if(NVCC)
     string(REGEX MATCHALL "(75|[89][0-9]|[1-9][0-9][0-9])" gpus "${gpus}")
     list(TRANSFORM gpus REPLACE ".+" "-gencode=arch=compute_\\0,code=sm_\\0")
     add_custom_command(OUTPUT ${patch} DEPENDS instrument/patch/patch.cu instrument/patch/access_check.h
-                       instrument/patch/tensor_copy.h VERBATIM
+                       instrument/patch/directory.h instrument/patch/tensor_copy.h VERBATIM
                        COMMAND ${NVCC} -std=c++17 --expt-relaxed-constexpr --allow-unsupported-compiler --threads 0
                                $<$<NOT:$<BOOL:${CMAKE_CROSSCOMPILING}>>:-ccbin=${CMAKE_CXX_COMPILER}>
                                --compile-as-tools-patch --fatbin ${gpus} -I${CMAKE_CURRENT_SOURCE_DIR}

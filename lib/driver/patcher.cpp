@@ -166,22 +166,23 @@ Extent Patcher::code_of(CUmodule module, const std::string& symbol) const {
 void Patcher::on_launch(CUgraphNode node, const sanitizer::LaunchData& launch) {
     if (!is_patched(launch.module)) return;
     std::unique_lock lock{mutex_};
-    const auto orders = orders_.find(std::this_thread::get_id());
-    auto* const order = orders != orders_.end() && orders->second.contains(node) ? orders->second.at(node) : nullptr;
+    const auto found = calls_.find(std::this_thread::get_id());
+    auto* const call = found == calls_.end() ? nullptr : &found->second;
     lock.unlock();
-    const auto* table = std::bit_cast<const void*>(order ? order->table : 0);
-    const auto result = set_launch_data_(launch.launch, launch.function, launch.stream_handle, table);
-    if (order) order->is_given = result == 0;
+    const auto* data = std::bit_cast<const void*>(call ? call->data_for(node, launch.grid_id) : 0);
+    if (set_launch_data_(launch.launch, launch.function, launch.stream_handle, data) != 0 && call)
+        call->has_failed = true;
 }
 
-void Patcher::begin_call(Orders orders) {
+void Patcher::begin_call(DataFor data_for) {
     const std::scoped_lock lock{mutex_};
-    orders_[std::this_thread::get_id()] = std::move(orders);
+    calls_[std::this_thread::get_id()] = {std::move(data_for)};
 }
 
-void Patcher::end_call() {
+bool Patcher::end_call() {
     const std::scoped_lock lock{mutex_};
-    orders_.erase(std::this_thread::get_id());
+    const auto call = calls_.extract(std::this_thread::get_id());
+    return call && !call.mapped().has_failed;
 }
 
 std::vector<Patcher::Module> Patcher::removable_in(CUcontext context) const {

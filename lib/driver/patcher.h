@@ -11,6 +11,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <set>
@@ -50,16 +51,13 @@ public:
     std::vector<Module> unpatched_in_graphs() const;
     void rule_out_unless_patched(CUmodule module);
 
-    struct Order {
-        CUdeviceptr table = 0;
-        bool is_given = false;  // The callback sets it.
-    };
-    // By a graph's node, or by null for a launch. Once a graph is destroyed, the API names its nodes otherwise.
-    using Orders = std::map<const void*, Order*>;
+    // Is called for each patched kernel of a call, and gives the pointer for its patches. `node` is null for a launch.
+    // Once a graph is destroyed, the API names its nodes otherwise.
+    using DataFor = std::function<CUdeviceptr(CUgraphNode node, std::uint64_t grid)>;
 
-    // For before and after one call of this thread.
-    void begin_call(Orders orders);
-    void end_call();
+    // For before and after one call of this thread. The answer is false if the API refused a pointer.
+    void begin_call(DataFor data_for);
+    bool end_call();
 
     // Whether a module of the context is patched, and need not stay so.
     bool has_patches_to_remove(CUcontext context) const { return !removable_in(context).empty(); }
@@ -80,6 +78,11 @@ private:
         Module module;
         Stage stage = Stage::unpatched;
         bool is_in_graph = false;
+    };
+
+    struct Call {
+        DataFor data_for;
+        bool has_failed = false;
     };
 
     void subscribe(const std::string& path);
@@ -114,7 +117,7 @@ private:
     std::mutex patching_;             // Guards the next, and keeps the API's calls that change a module apart.
     std::set<const void*> contexts_;  // That have the image.
     mutable std::mutex mutex_;        // Guards the rest.
-    std::map<std::thread::id, Orders> orders_;
+    std::map<std::thread::id, Call> calls_;
     std::map<CUmodule, Known> modules_;
 };
 

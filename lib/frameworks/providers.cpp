@@ -82,8 +82,11 @@ std::optional<Pool> pool_of(std::string_view caller, std::uint64_t size) {
     if (const auto uncached = value_of("PYTORCH_NO_CUDA_MEMORY_CACHING");
         provider == "PyTorch" && (uncached.empty() || uncached == "0"))
         return Pool{"PyTorch", "Set PYTORCH_NO_CUDA_MEMORY_CACHING=1."};
-    if (provider == "JAX" && value_of("XLA_PYTHON_CLIENT_ALLOCATOR") != "platform")
-        return Pool{"JAX", "Set XLA_PYTHON_CLIENT_ALLOCATOR=platform."};
+    // With no pool, a newer JAX gives each array whole pages.
+    constexpr std::uint64_t page = 2 << 20;
+    if (const auto allocator = value_of("XLA_PYTHON_CLIENT_ALLOCATOR");
+        provider == "JAX" && allocator != "cuda_async" && (allocator != "platform" || size % page == 0))
+        return Pool{"JAX", "Set XLA_PYTHON_CLIENT_ALLOCATOR=cuda_async."};
     // Once CuPy is watched, an allocation with no arrays in it is none of its pools.
     if (is_cupy(caller) && !is_cupy_watched())
         return Pool{"CuPy", "Call cupy.cuda.set_allocator(cupy.cuda.malloc_async) first."};

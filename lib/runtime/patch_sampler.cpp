@@ -4,37 +4,36 @@
 #include <bit>
 #include <cstring>
 
-#include "runtime/sampler.h"
-
 namespace launchcheck {
 
 // Pointers change too often to count, and so do structs, whose padding holds anything. A small struct or a random seed
 // looks like a number. So once an argument has had many values, only its order of magnitude counts.
-Digest LaunchNumbers::digest_of(const LaunchCall& call, const Kernel& kernel) {
+bool LaunchNumbers::add(const LaunchCall& call, const Kernel& kernel) {
     constexpr std::uint64_t lowest_pointer = std::uint64_t{1} << 40;
     constexpr std::size_t most_values = 32;
-    auto digest = shape_digest(call.handle, call.launch);
+    bool has_new = false;
     seen_.resize(kernel.parameters->size());
     for (std::size_t i = 0; call.values && i < seen_.size(); ++i) {
         std::uint64_t number = 0;
         const auto size = (*kernel.parameters)[i].size;
         if (size == 4 || size == 8) std::memcpy(&number, call.values[i], size);
-        if (number >= lowest_pointer) number = 0;
-        auto& seen = seen_[i];
-        const bool is_known = std::ranges::find(seen, number) != seen.end();
-        const bool has_room = !is_known && seen.size() < most_values;
-        if (has_room) seen.push_back(number);
-        digest.add(is_known || has_room ? number : lowest_pointer + std::bit_width(number));
+        if (number >= lowest_pointer) continue;
+        auto& [values, widths] = seen_[i];
+        const auto width = std::uint64_t{1} << std::bit_width(number);
+        const bool is_added = values.size() < most_values && std::ranges::find(values, number) == values.end();
+        if (is_added) values.push_back(number);
+        has_new = has_new || is_added || (widths & width) == 0;
+        widths |= width;
     }
-    return digest;
+    return has_new;
 }
 
 // The periods are primes, so that a program's own period does not bring the same launch each time.
-bool PatchSampler::chooses_launch(Digest launch, bool is_first) {
+bool PatchSampler::chooses_launch(Digest launch, bool has_new_number, bool is_first) {
     constexpr std::uint64_t period = 8191;
     credit_ = std::min(credit_ + 1, most_credit);
     const bool is_due = ++launches_ % period == 0;
-    if (!is_first && (chosen_.contains(launch.value) || credit_ < price)) return is_due;
+    if (!is_first && ((!has_new_number && chosen_.contains(launch.value)) || credit_ < price)) return is_due;
     credit_ -= std::min(credit_, price);
     constexpr std::size_t most_kept = 1 << 16;
     if (chosen_.size() == most_kept) chosen_.clear();

@@ -9,21 +9,27 @@
 
 namespace launchcheck {
 
-// What makes one kernel's launch a new one: its shape, and the numbers among its arguments.
+// The numbers that one kernel's arguments have been.
 class LaunchNumbers {
 public:
-    Digest digest_of(const LaunchCall& call, const Kernel& kernel);
+    // True if one of this launch's is new.
+    bool add(const LaunchCall& call, const Kernel& kernel);
 
 private:
-    std::vector<std::vector<std::uint64_t>> seen_;  // By argument.
+    struct Seen {
+        std::vector<std::uint64_t> values;  // The first few.
+        std::uint64_t widths = 0;           // A bit for each number of binary digits.
+    };
+
+    std::vector<Seen> seen_;  // By argument.
 };
 
 // Under --gpu-checks=all, chooses the launches of other people's kernels whose machine code is patched. Each such
 // launch is costly, since the GPU must be idle before its module is patched, and again to undo that.
 class PatchSampler {
 public:
-    // A kernel's first launch is always chosen.
-    bool chooses_launch(Digest launch, bool is_first);
+    // `launch` is of its line and shape. A kernel's first launch is always chosen.
+    bool chooses_launch(Digest launch, bool has_new_number, bool is_first);
     // Replays are numbered from 0.
     static bool chooses_replay(std::uint64_t number);
 

@@ -196,7 +196,8 @@ IdleWait wait_until_idle(const State& state, const LogHistory& history, const vo
     std::set<StreamKey> busy;
     history.launches.newest_first([&](const RecentLaunch& launch) {
         const auto [stream, moment] = launch.at;
-        if (moment >= since && !busy.contains(stream) && !history.order.is_finished(launch.at) &&
+        if (moment < since) return false;
+        if (!busy.contains(stream) && !history.order.is_finished(launch.at) &&
             (!context || state.streams.context_of(stream) == context))
             busy.insert(stream);
         return true;

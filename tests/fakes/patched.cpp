@@ -1,18 +1,37 @@
 #include "patched.h"
 
+#include <cstdlib>
 #include <cstring>
-#include <vector>
+#include <memory>
 
 #include "gpu.h"
+#include "instrument/patch/directory.h"
 #include "support/host_gpu.h"
 
 fake::LaunchTracing fake_launch_tracing = nullptr;
 
 namespace fake {
+namespace {
+
+namespace patch = launchcheck::patch;
+
+// The real API gives all nodes of a replay the same data, so only a directory can be right for a node.
+CUdeviceptr table_for(const CUgraphNode_st& work) {
+    using Gpu = launchcheck::testing::HostGpu;
+    const auto data = fake_launch_tracing ? fake_launch_tracing(work, ++Gpu::grid_id) : 0;
+    if (!work.copy_of || data == 0) return data;
+    const auto directory = std::make_unique<patch::Directory>();
+    const auto start = data - patch::Directory::tag;
+    if (data % 2 == 0 || cuMemcpyDtoH(directory.get(), start, sizeof *directory) != CUDA_SUCCESS) std::abort();
+    auto* const copy = reinterpret_cast<char*>(directory.get());
+    const auto* table = patch::table_in<Gpu>(copy + patch::Directory::tag);
+    return table ? start + (reinterpret_cast<const char*>(table) - copy) : 0;
+}
+
+}  // namespace
 
 CUresult run_patched(const CUgraphNode_st& work) {
-    namespace patch = launchcheck::patch;
-    const auto address_of_table = fake_launch_tracing ? fake_launch_tracing(work) : 0;
+    const auto address_of_table = table_for(work);
     const auto& name = work.function->facts.name;
     if (!name.starts_with("patched_")) return CUDA_SUCCESS;
     std::array<std::uint64_t, 2> arguments{};

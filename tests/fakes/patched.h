@@ -6,8 +6,8 @@
 
 namespace fake {
 
-// The fake Sanitizer API sets the fake driver's one instance, fake_launch_tracing. It returns the launch's table, or 0.
-using LaunchTracing = CUdeviceptr (*)(const CUgraphNode_st& work);
+// The fake Sanitizer API sets the fake driver's one instance, fake_launch_tracing. It returns the patches' data, or 0.
+using LaunchTracing = CUdeviceptr (*)(const CUgraphNode_st& work, std::uint64_t grid);
 
 // Tells the Sanitizer API of any kernel. Returns its fault, if it has one.
 CUresult run_patched(const CUgraphNode_st& work);

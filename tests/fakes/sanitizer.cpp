@@ -25,7 +25,7 @@ std::set<CUmodule> patched;
 const void* launch_data = nullptr;
 bool is_calling_back = false;
 
-CUdeviceptr trace(const CUgraphNode_st& work) {
+CUdeviceptr trace(const CUgraphNode_st& work, std::uint64_t grid) {
     auto* const function = work.function;
     // Once a graph is destroyed, the real one names the executable's own node.
     const NodeData node{.node = work.copy_of && *work.graph_exists ? work.copy_of : const_cast<CUgraphNode>(&work),
@@ -33,7 +33,8 @@ CUdeviceptr trace(const CUgraphNode_st& work) {
                         .launch = {.context = fake::current_context,
                                    .module = function->module,
                                    .function = function,
-                                   .symbol = function->facts.name.c_str()}};
+                                   .symbol = function->facts.name.c_str(),
+                                   .grid_id = grid}};
     launch_data = nullptr;
     is_calling_back = true;
     callback(user, launches, launch_begins + 2, nullptr);  // The real one makes calls that were never enabled.

@@ -1,8 +1,10 @@
 #include <doctest/doctest.h>
 
 #include <bit>
+#include <memory>
 #include <random>
 
+#include "instrument/patch/directory.h"
 #include "instrument/patch/judgement.h"
 #include "instrument/patch/tensor_copy.h"
 #include "support/host_gpu.h"
@@ -182,4 +184,20 @@ TEST_CASE("in any order, good accesses and pointers from memory are quiet, and o
         accesses.emplace_back(overrun, tensors[overrun].end());
         CHECK(bad_offset() == tensors[overrun].size);
     }
+}
+
+TEST_CASE("each node of a replay finds its own table, and two nodes with one entry find none") {
+    const auto on_host = std::make_unique<patch::Directory::Entries>();
+    const auto directory = std::make_unique<patch::Directory>(patch::Directory{on_host.get()});
+    auto* const start = reinterpret_cast<char*>(directory.get());
+    const auto offset_for = [&](std::uint32_t grid) {
+        testing::HostGpu::grid_id = grid;
+        auto* const table = patch::table_in<testing::HostGpu>(start + patch::Directory::tag);
+        return table ? reinterpret_cast<char*>(table) - start : -1;
+    };
+    CHECK(patch::enter(*on_host, 4, 128));
+    CHECK(patch::enter(*on_host, 5, 256));
+    CHECK(patch::enter(*on_host, 6, 384));
+    CHECK(!patch::enter(*on_host, 6 + patch::Directory::size, 512));
+    CHECK((std::array{offset_for(4), offset_for(5), offset_for(6), offset_for(7)} == std::array{128L, 256L, -1L, -1L}));
 }

@@ -137,7 +137,7 @@ def test_only_an_own_kernel_gives_warnings():
 
 @pytest.mark.parametrize(
     ("path", "remedy"),
-    [("libc10_cuda.so", "PYTORCH_NO_CUDA_MEMORY_CACHING=1"), ("jaxlib/app", "XLA_PYTHON_CLIENT_ALLOCATOR=platform")],
+    [("libc10_cuda.so", "PYTORCH_NO_CUDA_MEMORY_CACHING=1"), ("jaxlib/app", "XLA_PYTHON_CLIENT_ALLOCATOR=cuda_async")],
 )
 def test_a_pool_hides_the_bounds_until_its_remedy_is_taken(path, remedy):
     words = ["--own", path, copy_to(path), "equal"]

@@ -70,7 +70,7 @@ def test_what_was_found_is_still_found_and_nothing_mended_is(bench, case, record
         ("extension_slot", ["--gpu-checks=all"]),
         ("extension_slot_fault", ["--gpu-checks=all"]),
         ("cublas_leading_dimension", ["--gpu-checks=all"]),
-        ("pallas_tail", ["--gpu-checks=all", "env", "XLA_PYTHON_CLIENT_ALLOCATOR=platform"]),
+        ("pallas_tail", ["--gpu-checks=all", "env", "XLA_PYTHON_CLIENT_ALLOCATOR=cuda_async"]),
         ("pointer_array_size", ["--gpu-checks"]),
         ("grouped_size", ["--gpu-checks"]),
     ],

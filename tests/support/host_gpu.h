@@ -14,6 +14,9 @@ namespace launchcheck::testing {
 struct HostGpu {
     static inline std::uint32_t index = 0;  // Of the thread, in the first block.
 
+    static inline std::uint32_t grid_id = 0;
+
+    static std::uint32_t grid() { return grid_id; }
     static std::uint32_t block_x() { return 0; }
     static std::uint32_t block_yz() { return 0; }
     static std::uint32_t thread() { return index; }
@@ -33,6 +36,10 @@ struct HostGpu {
     }
     static void unlock(std::uint32_t& lock) { lock = 0; }
     static void fence_for_host() {}
+    template <class Object>
+    static Object& in_global_memory(Object& object) {
+        return object;
+    }
 };
 
 // As patch.cu does.

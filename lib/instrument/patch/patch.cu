@@ -2,6 +2,7 @@
 // sanitizer_patching.h gives them. Each returns 0, to let the thread go on. A launch that is not to be checked has no
 // table.
 
+#include "instrument/patch/directory.h"
 #include "instrument/patch/tensor_copy.h"
 
 namespace {
@@ -10,6 +11,12 @@ using namespace launchcheck::patch;
 using std::uint32_t, std::uint64_t;
 
 struct Gpu {
+    // The low half of its id.
+    __device__ static uint32_t grid() {
+        uint32_t id = 0;
+        asm("{ .reg .b64 id; mov.u64 id, %%gridid; cvt.u32.u64 %0, id; }" : "=r"(id));
+        return id;
+    }
     __device__ static uint32_t block_x() { return blockIdx.x; }
     __device__ static uint32_t block_yz() { return blockIdx.z << 16 | blockIdx.y; }
     __device__ static uint32_t thread() { return threadIdx.z << 22 | threadIdx.y << 11 | threadIdx.x; }
@@ -30,6 +37,13 @@ struct Gpu {
         store(lock, 0);
     }
     __device__ static void fence_for_host() { __threadfence_system(); }
+
+    // That spares the compiler a test of the address space at each atomic operation.
+    template <class Object>
+    __device__ __forceinline__ static Object& in_global_memory(Object& object) {
+        __builtin_assume(__isGlobal(&object));
+        return object;
+    }
 };
 
 using Check = AccessCheck<Gpu>;
@@ -42,12 +56,6 @@ constexpr uint32_t prefetches = 8;
 __device__ __forceinline__ uint32_t form_of(uint32_t bytes, uint32_t flags) {
     const auto needed = (flags & reads) == 0 ? bytes : bytes <= 4 ? 1 : (flags & writes) != 0 ? bytes : bytes / 4 * 3;
     return Access::form_of(bytes, needed, (flags & writes) != 0);
-}
-
-// That spares the compiler a test of the address space at each atomic operation.
-__device__ __forceinline__ Table& in_global_memory(Table* table) {
-    __builtin_assume(__isGlobal(table));
-    return *table;
 }
 
 // The compiler would keep the check in registers, unless its address escapes.
@@ -71,48 +79,55 @@ __device__ __forceinline__ CopiedBytes bulk_bytes(uint64_t address, uint32_t siz
 
 }  // namespace
 
-extern "C" __device__ __noinline__ int launchcheck_global_access(Table* table, uint64_t pc, uint64_t address,
+extern "C" __device__ __noinline__ int launchcheck_global_access(void* data, uint64_t pc, uint64_t address,
                                                                  uint32_t bytes, uint32_t flags) {
+    auto* const table = table_in<Gpu>(data);
     const auto instruction = static_cast<uint32_t>(pc);
-    if (table && !Check::is_as_before(in_global_memory(table), instruction, address, bytes) &&
+    if (table && !Check::is_as_before(Gpu::in_global_memory(*table), instruction, address, bytes) &&
         (flags & prefetches) == 0)
         on_stack({*table, {address, instruction, form_of(bytes, flags)}}).in_global_memory();
     return 0;
 }
 
-extern "C" __device__ __noinline__ int launchcheck_shared_access(Table* table, uint64_t pc, uint64_t address,
+extern "C" __device__ __noinline__ int launchcheck_shared_access(void* data, uint64_t pc, uint64_t address,
                                                                  uint32_t bytes, uint32_t flags) {
+    auto* const table = table_in<Gpu>(data);
     if (table)
-        Check{in_global_memory(table), {address, static_cast<uint32_t>(pc), form_of(bytes, flags)}}.in_shared_memory();
+        Check{Gpu::in_global_memory(*table), {address, static_cast<uint32_t>(pc), form_of(bytes, flags)}}
+            .in_shared_memory();
     return 0;
 }
 
 // A cp.async may read fewer bytes than its size, and has no source if it reads none.
-extern "C" __device__ __noinline__ int launchcheck_copy(Table* table, uint64_t pc, uint64_t source,
+extern "C" __device__ __noinline__ int launchcheck_copy(void* data, uint64_t pc, uint64_t source,
                                                         uint32_t /*destination*/, uint32_t bytes) {
+    auto* const table = table_in<Gpu>(data);
     const auto instruction = static_cast<uint32_t>(pc);
-    if (table && !Check::is_as_before(in_global_memory(table), instruction, source, bytes) && source != 0)
+    if (table && !Check::is_as_before(Gpu::in_global_memory(*table), instruction, source, bytes) && source != 0)
         on_stack({*table, {source, instruction, Access::form_of(bytes, 1, false)}}).in_global_memory();
     return 0;
 }
 
-extern "C" __device__ __noinline__ int launchcheck_bulk_load(Table* table, uint64_t pc, uint64_t source,
+extern "C" __device__ __noinline__ int launchcheck_bulk_load(void* data, uint64_t pc, uint64_t source,
                                                              uint32_t /*destination*/, uint32_t /*barrier*/,
                                                              uint32_t size) {
+    auto* const table = table_in<Gpu>(data);
     return check_copy(table, pc, bulk_bytes(source, size), false);
 }
 
 // The upper half of `size` may be a mask, by which the copy leaves some bytes out.
-extern "C" __device__ __noinline__ int launchcheck_bulk_store(Table* table, uint64_t pc, uint64_t destination,
+extern "C" __device__ __noinline__ int launchcheck_bulk_store(void* data, uint64_t pc, uint64_t destination,
                                                               uint32_t /*source*/, uint32_t size) {
+    auto* const table = table_in<Gpu>(data);
     return size >> 16 != 0 ? 0 : check_copy(table, pc, bulk_bytes(destination, size), true);
 }
 
 // The layout of a map is known only for sm_90.
-extern "C" __device__ __noinline__ int launchcheck_tensor_load(Table* table, uint64_t pc, const TensorMap* map,
+extern "C" __device__ __noinline__ int launchcheck_tensor_load(void* data, uint64_t pc, const TensorMap* map,
                                                                uint32_t /*destination*/, uint32_t /*barrier*/, int x,
                                                                int y, int z, int u, int v, uint32_t rank) {
 #if __CUDA_ARCH__ == 900
+    auto* const table = table_in<Gpu>(data);
     if (table) check_copy(table, pc, copied_bytes(*map, {x, y, z, u, v}, rank), false);
 #endif
     return 0;

@@ -194,6 +194,7 @@ std::shared_ptr<InstrumentedEntry> InstrumentedKernels::known_entry(const Launch
 }
 
 std::shared_ptr<InstrumentedEntry> InstrumentedKernels::entry_for(const LaunchCall& call, const KnownKernel& known) {
+    if (known.policy.has_fast_path) return nullptr;
     if (auto entry = known_entry(call)) return entry;
     const auto& state = check_.state;
     const auto record = state.kernels.record_of(call.handle, *known.device);

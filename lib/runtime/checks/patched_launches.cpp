@@ -5,6 +5,7 @@
 #include <cstring>
 #include <utility>
 
+#include "instrument/patch/directory.h"
 #include "model/libraries.h"
 #include "model/symbol.h"
 #include "model/text.h"
@@ -90,9 +91,10 @@ void PatchedLaunches::on(const event::Launching& launching) {
     if (attempt.stand_in && (!kernel || kernel->record->identity().is_own || !state.patcher.is_open())) kernel.reset();
     const auto is_chosen = [&] {
         const std::scoped_lock lock{mutex_};
-        auto digest = kernel->record->numbers.digest_of(attempt.call, kernel->known->kernel);
+        auto digest = shape_digest(attempt.call.handle, attempt.call.launch);
         digest.add(std::bit_cast<std::uintptr_t>(attempt.trace));
-        return sampler_.chooses_launch(digest, !kernel->record->was_patched);
+        const bool has_new_number = kernel->record->numbers.add(attempt.call, kernel->known->kernel);
+        return sampler_.chooses_launch(digest, has_new_number, !kernel->record->was_patched);
     };
     if (!kernel || !((!attempt.stand_in && is_always_checked(*kernel->record)) || is_chosen()))
         return remove_patches(attempt.call);
@@ -193,34 +195,49 @@ void PatchedLaunches::on(const event::ExecutableEnding& ending) {
     state.gpus.driver()->destroy_graph(source);
 }
 
-// Gives each kernel its results and its table. Throws InputError.
-void PatchedLaunches::upload_tables(event::Attempt& attempt) {
-    auto& call = *attempt.patched;
-    const auto results_bytes = round_up(sizeof(patch::Results), Room::line_bytes);
-    const auto table_bytes = [](const PatchedCall::Kernel& kernel) {
-        return round_up(patch::table_bytes(kernel.target->bounds), Room::line_bytes);
-    };
-    const auto first_table = call.kernels.size() * results_bytes;
-    auto bytes = first_table;
-    for (const auto& kernel : call.kernels) bytes += table_bytes(kernel);
-    attempt.patch_tables = state.rooms.take(state.gpus.driver(), attempt.call, bytes);
-    if (!attempt.patch_tables) {
-        idle_.becomes_idle(call.context);
-        report({});
-        attempt.patch_tables = state.rooms.take(state.gpus.driver(), attempt.call, bytes);
-    }
-    if (!attempt.patch_tables) throw InputError{"there was no memory for its bounds"};
+// Throws InputError.
+std::unique_ptr<Upload> PatchedLaunches::room_for(const event::Attempt& attempt, std::size_t bytes) {
+    const auto take = [&] { return state.rooms.take(state.gpus.driver(), attempt.call, bytes); };
+    if (auto upload = take()) return upload;
+    idle_.becomes_idle(attempt.patched->context);
+    report({});
+    if (auto upload = take()) return upload;
+    throw InputError{"there was no memory for its bounds"};
+}
 
-    const auto& room = *attempt.patch_tables->room();
-    std::memset(room.host(), 0, first_table);
-    for (auto [results, table] = std::pair{std::size_t{0}, first_table}; auto& kernel : call.kernels) {
-        patch::write_table(room.host() + table, kernel.target->bounds, room.host_for_gpu() + results);
-        kernel.results = std::exchange(results, results + results_bytes);
-        kernel.order.table = room.device() + std::exchange(table, table + table_bytes(kernel));
+// A room has the host's entries of a directory, and the results. Then comes what is copied: the directory and the
+// tables. A launch has no directory. Throws InputError.
+Patcher::DataFor PatchedLaunches::upload_tables(event::Attempt& attempt) {
+    using patch::Directory;
+    const auto call = attempt.patched;
+    const bool is_replay = call->kernels.front().node != nullptr;
+    std::size_t bytes = 0;
+    const auto place = [&](std::size_t size) { return std::exchange(bytes, bytes + round_up(size, Room::line_bytes)); };
+    place(is_replay ? sizeof(Directory::Entries) : 0);
+    for (auto& kernel : call->kernels) kernel.results = place(sizeof(patch::Results));
+    const auto copied = place(is_replay ? sizeof(Directory) : 0);
+    for (auto& kernel : call->kernels) kernel.table = place(patch::table_bytes(kernel.target->bounds));
+
+    attempt.patch_tables = room_for(attempt, bytes);
+    const auto& room = *(call->room = attempt.patch_tables->room());
+    std::memset(room.host(), 0, copied);
+    if (is_replay) new (room.host() + copied) Directory{std::bit_cast<Directory::Entries*>(room.host_for_gpu())};
+    std::map<const void*, PatchedCall::Kernel*> by_node;
+    for (auto& kernel : call->kernels) {
+        patch::write_table(room.host() + kernel.table, kernel.target->bounds, room.host_for_gpu() + kernel.results);
+        by_node[kernel.node] = &kernel;
     }
-    if (!attempt.patch_tables->copy(first_table, bytes - first_table))
-        throw InputError{"the driver would not copy its bounds"};
-    call.room = attempt.patch_tables->room();
+    if (!attempt.patch_tables->copy(copied, bytes - copied)) throw InputError{"the driver would not copy its bounds"};
+
+    return [call, is_replay, copied, by_node = std::move(by_node)](CUgraphNode node, std::uint64_t grid) {
+        auto* const kernel = by_node.contains(node) ? by_node.at(node) : nullptr;
+        auto& entries = *reinterpret_cast<Directory::Entries*>(call->room->host());
+        const bool has_table =
+            !is_replay ||
+            patch::enter(entries, grid, kernel ? to_dimension(kernel->table - copied) : Directory::no_table);
+        if (kernel) kernel->has_table = has_table;
+        return call->room->device() + copied + (is_replay ? Directory::tag : 0);
+    };
 }
 
 void PatchedLaunches::order(event::Attempt& attempt, std::vector<PatchedCall::Kernel> kernels) {
@@ -240,10 +257,7 @@ void PatchedLaunches::order(event::Attempt& attempt, std::vector<PatchedCall::Ke
             state.patcher.patch({kernel.target->module, context, with_shared},
                                 !call->is_instrumented && is_always_checked(record));
         }
-        upload_tables(attempt);
-        Patcher::Orders orders;
-        for (auto& kernel : call->kernels) orders[kernel.node] = &kernel.order;
-        state.patcher.begin_call(std::move(orders));
+        state.patcher.begin_call(upload_tables(attempt));
     } catch (const InputError& error) {
         call->failure = error.what();
     }
@@ -277,14 +291,14 @@ void PatchedLaunches::ran_unchecked(const KernelRecord& record, const std::strin
 std::size_t PatchedLaunches::settle(const event::Attempt& attempt) {
     if (!attempt.patched) return 0;
     auto& call = *attempt.patched;
-    state.patcher.end_call();
+    const bool is_given = state.patcher.end_call();
     std::erase_if(call.kernels, [&](PatchedCall::Kernel& kernel) {
         auto& record = *kernel.record;
         if (call.is_instrumented) {
             record.was_patched = true;
-            return !kernel.order.is_given;
+            return !is_given || !kernel.has_table;
         }
-        if (!kernel.order.is_given) {
+        if (!is_given || !kernel.has_table) {
             ran_unchecked(record,
                           call.failure.empty() ? "the Sanitizer API took no bounds for a launch" : call.failure);
             return true;

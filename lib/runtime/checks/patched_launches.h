@@ -26,9 +26,10 @@ struct PatchedCall {
         Launch launch;
         const Trace* trace = nullptr;
         std::shared_ptr<const PatchTarget> target;
-        std::size_t results = 0;  // Where they lie in the room.
-        Patcher::Order order;
-        Extent code;  // It moves when its module is patched again.
+        std::size_t results = 0;  // Where these two lie in the room.
+        std::size_t table = 0;
+        bool has_table = false;  // The API has asked for it.
+        Extent code;             // It moves when its module is patched again.
     };
 
     std::shared_ptr<const Room> room;  // Null if the call failed before it got one.
@@ -83,7 +84,8 @@ private:
     CUmodule add_to_graphs(const event::KernelAccepted& accepted) const;
     void wait_to_patch(CUcontext context);
     void order(event::Attempt& attempt, std::vector<PatchedCall::Kernel> kernels);
-    void upload_tables(event::Attempt& attempt);
+    std::unique_ptr<Upload> room_for(const event::Attempt& attempt, std::size_t bytes);
+    Patcher::DataFor upload_tables(event::Attempt& attempt);
     void remove_patches(const LaunchCall& call);
     std::size_t settle(const event::Attempt& attempt);
     void on_refusal(const event::Failure& failure, const event::Attempt& attempt);
