@@ -30,7 +30,7 @@ bool LaunchNumbers::add(const LaunchCall& call, const Kernel& kernel) {
 
 // The periods are primes, so that a program's own period does not bring the same launch each time.
 bool PatchSampler::chooses_launch(Digest launch, bool has_new_number, bool is_first) {
-    constexpr std::uint64_t period = 8191;
+    constexpr std::uint64_t period = 32749;
     credit_ = std::min(credit_ + 1, most_credit);
     const bool is_due = ++launches_ % period == 0;
     if (!is_first && ((!has_new_number && chosen_.contains(launch.value)) || credit_ < price)) return is_due;

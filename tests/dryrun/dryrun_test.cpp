@@ -161,6 +161,17 @@ TEST_CASE("a race that is let pass leaves a gap in the races alone, and nothing 
     CHECK(!race_gap(first_writes + "bar.sync 0; red.shared.add.u32 [s], 1; membar.gl; bar.sync 0;" + read + use));
 }
 
+TEST_CASE("a barrier is the fix for a race in global memory only where the grid has one block") {
+    const std::string shift =
+        "mov.u32 %r2, %ctaid.x; mad.lo.u32 %r2, %r2, 96, %r1; mad.wide.u32 %d3, %r2, 4, %d0;"
+        "ld.global.u32 %r3, [%d3+4]; st.global.u32 [%d3], %r3;";
+    const auto fix_for = [&](std::uint32_t blocks) {
+        return run(shift, {{blocks}, {96}}).mistakes.at(0).finding.fix->text;
+    };
+    CHECK(fix_for(1).starts_with("Put __syncthreads()"));
+    CHECK(fix_for(2).find("two launches") != std::string::npos);
+}
+
 TEST_CASE("a read by another block is not forgotten for reads by the writer's own") {
     const std::string body =
         "red.global.add.u32 [%d0+8], %r8; bar.sync 0; mov.u32 %r2, %ctaid.x; or.b32 %r2, %r2, %r1;"

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <ostream>
 
+#include "instrument/findings.h"
 #include "instrument/kernels.h"
 
 using namespace launchcheck;
@@ -59,4 +60,15 @@ TEST_CASE("a bad access within its buffer is a misaligned one") {
     CHECK(witness_at(97).kind == Witness::Kind::buffer_overrun);
     CHECK(witness_at(-4).kind == Witness::Kind::buffer_overrun);
     CHECK(witness_at(100).memory == "the allocation of argument 1");
+}
+
+TEST_CASE("an index that has wrapped around is named so, and a marker for padding is not") {
+    const auto fix_for = [](std::int64_t index, std::int64_t elements) {
+        Finding finding;
+        explain_wrapped_index(finding, {.offset = 2 * index, .size = 2 * elements, .bytes = 2});
+        return finding.fix ? finding.fix->text : "";
+    };
+    CHECK(fix_for(-1'500'000'000, 3'000'000'000).starts_with("Calculate the index in 64 bits"));
+    CHECK(fix_for(-1'500'000'000, 1000).empty());
+    CHECK(fix_for(-4096, 5'000'000'000).empty());
 }

@@ -425,18 +425,30 @@ def test_ptx_that_went_into_a_link(is_given_up, cause):
     assert causes(report) == [cause]
 
 
-def test_a_library_that_cmake_has_built_is_told_cmakes_flag():
-    Path("build").mkdir()
-    Path("build/CMakeCache.txt").write_text("# A cache.\nCMAKE_CUDA_FLAGS:STRING=\n")
-    Path("build/k.cubin").write_bytes((FILES / "images/tensors_bare.cubin").read_bytes())
-    report = run("""
+@pytest.mark.parametrize(
+    ("folder", "remedy"),
+    [
+        ("build", "Add -lineinfo to CMAKE_CUDA_FLAGS."),
+        ("site-packages/kernels", "Of installed machine code, only --gpu-checks=all"),
+    ],
+)
+def test_a_library_with_no_ptx_is_told_its_builds_flag_unless_it_is_installed(folder, remedy):
+    Path(folder).mkdir(parents=True)
+    Path(folder, "CMakeCache.txt").write_text("# A cache.\nCMAKE_CUDA_FLAGS:STRING=\n")
+    Path(folder, "k.cubin").write_bytes((FILES / "images/tensors_bare.cubin").read_bytes())
+    report = run(
+        f"""
         module = ctypes.c_void_p()
-        fake_driver.cuda.cuModuleLoad(ctypes.byref(module), os.path.abspath("build/k.cubin").encode())
+        fake_driver.cuda.cuModuleLoad(ctypes.byref(module), os.path.abspath("{folder}/k.cubin").encode())
         fake_driver.cuda.cuModuleGetFunction(ctypes.byref(scale.function), module, b"scale")
         words, kept = fake_driver.launch_words(scale.function, (1,), (32,), [0, 0, 0, 0])
         fake_driver.cuda.cuLaunchKernel(*words)
-    """)
-    assert report["coverage"][0]["remedy"] == "Add -lineinfo to CMAKE_CUDA_FLAGS."
+    """,
+        TORCH,
+        "--own",
+        "k.cubin",
+    )
+    assert report["coverage"][0]["remedy"].startswith(remedy)
 
 
 # Places

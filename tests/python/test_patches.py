@@ -112,8 +112,8 @@ def test_own_kernels_are_patched_in_every_launch_and_others_in_a_few(run, instal
 
 
 def test_a_launch_with_a_new_number_is_patched_and_so_is_a_rare_repeat(run, installed):
-    report = run(installed, "patched_write", 256, "launch", 9000)
-    assert (rules(report), counts(report)) == (["buffer-overrun"], (3, 8998))
+    report = run(installed, "patched_write", 256, "launch", 33000)
+    assert (rules(report), counts(report)) == (["buffer-overrun"], (3, 32998))
 
 
 def test_a_rare_replay_is_patched_again(run, installed):

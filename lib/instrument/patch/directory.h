@@ -30,6 +30,8 @@ inline bool enter(Directory::Entries& entries, std::uint64_t grid, std::uint32_t
 }
 
 // `data` is what the API gives a patch. The answer is null for a kernel that is not to be checked.
+// With pointers and a choice in place of this arithmetic, the patch would need two more registers.
+// NOLINTBEGIN(performance-no-int-to-ptr)
 template <class Gpu>
 LAUNCHCHECK_ON_GPU Table* table_in(void* data) {
     auto address = reinterpret_cast<std::uint64_t>(data);
@@ -42,5 +44,6 @@ LAUNCHCHECK_ON_GPU Table* table_in(void* data) {
     }
     return reinterpret_cast<Table*>(address);
 }
+// NOLINTEND(performance-no-int-to-ptr)
 
 }  // namespace launchcheck::patch

@@ -2,15 +2,11 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 #include <utility>
 
-#include "instrument/patch/directory.h"
 #include "model/libraries.h"
-#include "model/symbol.h"
 #include "model/text.h"
 #include "runtime/kernels/identity.h"
-#include "runtime/log/log_reader.h"
 
 namespace launchcheck {
 namespace {
@@ -19,14 +15,6 @@ namespace {
 bool takes_shared_checks(const KernelIdentity& identity, const LoadedKernel& kernel) {
     return identity.is_own && !library_of_kernel(identity.name) &&
            !(kernel.image && is_nvidia_library(file_name_of(kernel.image->library())));
-}
-
-Frame place_in(const KernelRecord& record, std::uint64_t offset) {
-    const auto& [symbol, image] = std::tie(record.kernel.symbol, record.kernel.image);
-    const auto read = [&](ImageCode& code) { return code.line_of(symbol, offset, record.device.compute_capability); };
-    auto place = (image ? image->read(read).value_or(std::nullopt) : std::nullopt).value_or(Frame{.offset = offset});
-    place.function = base_name(demangled(symbol));
-    return place;
 }
 
 bool has_readable_arguments(const LaunchCall& call, const Kernel& kernel) {
@@ -205,41 +193,6 @@ std::unique_ptr<Upload> PatchedLaunches::room_for(const event::Attempt& attempt,
     throw InputError{"there was no memory for its bounds"};
 }
 
-// A room has the host's entries of a directory, and the results. Then comes what is copied: the directory and the
-// tables. A launch has no directory. Throws InputError.
-Patcher::DataFor PatchedLaunches::upload_tables(event::Attempt& attempt) {
-    using patch::Directory;
-    const auto call = attempt.patched;
-    const bool is_replay = call->kernels.front().node != nullptr;
-    std::size_t bytes = 0;
-    const auto place = [&](std::size_t size) { return std::exchange(bytes, bytes + round_up(size, Room::line_bytes)); };
-    place(is_replay ? sizeof(Directory::Entries) : 0);
-    for (auto& kernel : call->kernels) kernel.results = place(sizeof(patch::Results));
-    const auto copied = place(is_replay ? sizeof(Directory) : 0);
-    for (auto& kernel : call->kernels) kernel.table = place(patch::table_bytes(kernel.target->bounds));
-
-    attempt.patch_tables = room_for(attempt, bytes);
-    const auto& room = *(call->room = attempt.patch_tables->room());
-    std::memset(room.host(), 0, copied);
-    if (is_replay) new (room.host() + copied) Directory{std::bit_cast<Directory::Entries*>(room.host_for_gpu())};
-    std::map<const void*, PatchedCall::Kernel*> by_node;
-    for (auto& kernel : call->kernels) {
-        patch::write_table(room.host() + kernel.table, kernel.target->bounds, room.host_for_gpu() + kernel.results);
-        by_node[kernel.node] = &kernel;
-    }
-    if (!attempt.patch_tables->copy(copied, bytes - copied)) throw InputError{"the driver would not copy its bounds"};
-
-    return [call, is_replay, copied, by_node = std::move(by_node)](CUgraphNode node, std::uint64_t grid) {
-        auto* const kernel = by_node.contains(node) ? by_node.at(node) : nullptr;
-        auto& entries = *reinterpret_cast<Directory::Entries*>(call->room->host());
-        const bool has_table =
-            !is_replay ||
-            patch::enter(entries, grid, kernel ? to_dimension(kernel->table - copied) : Directory::no_table);
-        if (kernel) kernel->has_table = has_table;
-        return call->room->device() + copied + (is_replay ? Directory::tag : 0);
-    };
-}
-
 void PatchedLaunches::order(event::Attempt& attempt, std::vector<PatchedCall::Kernel> kernels) {
     auto call = std::make_shared<PatchedCall>(PatchedCall{
         .is_instrumented = attempt.stand_in.has_value(), .moment = state.clock.tick(), .kernels = std::move(kernels)});
@@ -257,7 +210,7 @@ void PatchedLaunches::order(event::Attempt& attempt, std::vector<PatchedCall::Ke
             state.patcher.patch({kernel.target->module, context, with_shared},
                                 !call->is_instrumented && is_always_checked(record));
         }
-        state.patcher.begin_call(upload_tables(attempt));
+        state.patcher.begin_call(upload_tables(attempt, [&](std::size_t bytes) { return room_for(attempt, bytes); }));
     } catch (const InputError& error) {
         call->failure = error.what();
     }
@@ -339,55 +292,15 @@ void PatchedLaunches::on(event::ReplayAccepted& accepted) {
     journal.counts().add(&Totals::launches_not_patched, patchable - std::min(patchable, patched));
 }
 
-std::optional<patch::BadAccess> PatchedLaunches::judge(const PatchedCall& call, const PatchedCall::Kernel& kernel,
-                                                       bool has_faulted) const {
-    const auto place_of = [&](std::uint64_t address) {
-        using enum patch::Place;
-        const auto past = state.memory().at(address, call.moment);
-        if (past && !past->freeing) return allocation;
-        return query_allocation(*state.gpus.driver(), address) ? known_to_driver_alone : past ? freed : unknown;
-    };
-    return patch::bad_access_in(*reinterpret_cast<const patch::Results*>(call.room->host() + kernel.results),
-                                kernel.target->bounds, has_faulted, place_of);
-}
-
-void PatchedLaunches::report_access(const PatchedCall::Kernel& kernel, patch::BadAccess access) const {
-    auto& record = *kernel.record;
-    const auto offset = access.instruction - static_cast<std::uint32_t>(kernel.code.base);
-    if (offset < kernel.code.size) access.witness.location = place_in(record, offset);
-    auto finding = patch::finding_for(access);
-    if (access.has_faulted && access.witness.is_certain) {
-        const std::scoped_lock lock{record.of_architecture.mutex};
-        record.of_architecture.foreseen[{kernel.launch.grid, kernel.launch.block}] = {finding.message, "", true};
-    }
-    reader.catch_up();
-    reporter.report({std::move(finding)}, {record.kernel.symbol, kernel.launch, &record.device},
-                    or_unknown(kernel.trace));
-}
-
-// After a fault, no launch ends any more. A doubtful access is then the last resort.
+// After a fault, no launch ends any more.
 void PatchedLaunches::report(std::optional<CudaError> fault) {
     if (!is_on()) return;
-    const bool is_by_access = fault && is_bad_access(*fault);
     std::vector<std::shared_ptr<const PatchedCall>> due;
     std::unique_lock lock{mutex_};
     std::erase_if(unread_,
                   [&](const auto& call) { return (fault || call->room->has_ended()) && due.emplace_back(call); });
     lock.unlock();
-    std::optional<std::pair<const PatchedCall::Kernel*, patch::BadAccess>> doubtful;
-    bool is_explained = false;
-    for (const auto& call : due) {
-        const bool has_faulted = is_by_access && !call->room->has_ended();
-        for (const auto& kernel : call->kernels) {
-            const auto access = judge(*call, kernel, has_faulted);
-            if (access && call->is_instrumented && !has_faulted) continue;
-            if (access && !access->witness.is_certain) doubtful = {&kernel, *access};
-            if (!access || !access->witness.is_certain) continue;
-            report_access(kernel, *access);
-            is_explained = is_explained || access->has_faulted;
-        }
-    }
-    if (doubtful && !is_explained) report_access(*doubtful->first, doubtful->second);
+    report_patched(*this, due, fault && is_bad_access(*fault));
 }
 
 void PatchedLaunches::on(const event::ContextDestroyed& destroyed) {
@@ -396,6 +309,9 @@ void PatchedLaunches::on(const event::ContextDestroyed& destroyed) {
     state.patcher.context_ended(destroyed.context);
     const std::scoped_lock lock{mutex_};
     std::erase_if(unread_, [&](const auto& call) { return call->context == destroyed.context; });
+    // Its executables have ended unseen, and the driver may give their handles out again.
+    kept_graphs_.clear();
+    for (auto& [executable, graph] : graphs_) graph.source = nullptr;
 }
 
 }  // namespace launchcheck

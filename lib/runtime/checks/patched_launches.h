@@ -12,33 +12,10 @@
 #include <string>
 #include <vector>
 
-#include "instrument/patch/judgement.h"
+#include "runtime/checks/patched_call.h"
 #include "runtime/idle_contexts.h"
 
 namespace launchcheck {
-
-// A launch, or a replay with its nodes, from before the driver's call until its results have been read.
-struct PatchedCall {
-    struct Kernel {
-        const void* node = nullptr;
-        std::shared_ptr<KernelRecord> record;
-        const KnownKernel* known = nullptr;  // Only for a launch.
-        Launch launch;
-        const Trace* trace = nullptr;
-        std::shared_ptr<const PatchTarget> target;
-        std::size_t results = 0;  // Where these two lie in the room.
-        std::size_t table = 0;
-        bool has_table = false;  // The API has asked for it.
-        Extent code;             // It moves when its module is patched again.
-    };
-
-    std::shared_ptr<const Room> room;  // Null if the call failed before it got one.
-    CUcontext context = nullptr;
-    bool is_instrumented = false;  // Then only an access that faults is ours to report.
-    Moment moment = 0;
-    std::vector<Kernel> kernels;
-    std::string failure;  // Why none of them can be patched.
-};
 
 class PatchedLaunches : public Check {
 public:
@@ -85,15 +62,11 @@ private:
     void wait_to_patch(CUcontext context);
     void order(event::Attempt& attempt, std::vector<PatchedCall::Kernel> kernels);
     std::unique_ptr<Upload> room_for(const event::Attempt& attempt, std::size_t bytes);
-    Patcher::DataFor upload_tables(event::Attempt& attempt);
     void remove_patches(const LaunchCall& call);
     std::size_t settle(const event::Attempt& attempt);
     void on_refusal(const event::Failure& failure, const event::Attempt& attempt);
     void ran_unchecked(const KernelRecord& record, const std::string& why) const;
     void report(std::optional<CudaError> fault);
-    std::optional<patch::BadAccess> judge(const PatchedCall& call, const PatchedCall::Kernel& kernel,
-                                          bool has_faulted) const;
-    void report_access(const PatchedCall::Kernel& kernel, patch::BadAccess access) const;
 
     IdleContexts idle_{*this};
     std::atomic<std::uint64_t> tries_to_remove_ = 0;
