@@ -158,9 +158,10 @@ void PatchedLaunches::on(const event::Replaying& replaying) {
     const auto* device = needs_nodes ? state.gpus.current_device() : nullptr;
     for (const auto& node : device ? state.executables.kernels_of(attempt.call.handle) : std::vector<GraphKernel>{}) {
         auto record = node.origin.kernel->on(*device);
-        if (!node.enabled || !node.origin.patch_target || !record->of_architecture.identity.if_made()) continue;
+        const auto* identity = record->of_architecture.identity.if_made();
+        if (!node.enabled || (identity && identity->code->program)) continue;
         ++patchable;
-        if (is_chosen || is_always_checked(*record))
+        if (identity && node.origin.patch_target && (is_chosen || is_always_checked(*record)))
             kernels.push_back(
                 {node.node, std::move(record), nullptr, node.launch, node.origin.trace, node.origin.patch_target});
     }
