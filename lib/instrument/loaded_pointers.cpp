@@ -34,7 +34,8 @@ std::vector<Operand> LoadedPointers::pointers_in(const Instruction& instruction)
     const auto sources = program_.sources_of(instruction);
     if (instruction.results != 1 || instruction.form.type.is_float || sources.empty()) return {};
     if (instruction.op == Op::move) return {sources[0]};
-    if (instruction.op == Op::select && instruction.row->name == "selp") return {sources[0], sources[1]};
+    if (instruction.op == Op::select && instruction.row->name == "selp" && sources.size() == 3)
+        return {sources[0], sources[1]};
     if (instruction.op != Op::calculate || sources.size() < 2) return {};
     const auto algebra = instruction.row->algebra;
     if (algebra == Algebra::product && sources.size() == 3) return {sources[2]};

@@ -67,6 +67,8 @@ TEST_CASE("a sum or a difference of two values from memory has no buffer, and no
     }
 }
 
+TEST_CASE("a selp that lacks its operands passes no pointer on") { CHECK(lookups_in("selp.b64 %d3, %d4;") == 0); }
+
 TEST_CASE("Triton's pointers are followed through shared memory only from the stores just before") {
     CHECK(is_followed_through_shared(""));
     CHECK(!is_followed_through_shared("st.shared.u32 [tile+8], %r1;"));
