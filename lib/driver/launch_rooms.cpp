@@ -1,7 +1,6 @@
 #include "driver/launch_rooms.h"
 
 #include <atomic>
-#include <cstring>
 
 #include "driver/queries.h"
 

@@ -28,9 +28,9 @@ public:
 
     // A pointer may stand at its buffer's end, or an element before its start.
     void add_live(Extent buffer, const Extent* before, const Extent* after) {
-        const auto alone = entry_for(buffer, buffer, buffer);
-        if (before && before->end() == buffer.base) add(buffer.base, entry_for(buffer, *before, buffer));
-        add(buffer.base + (before && before->end() == buffer.base ? 1 : 0), alone);
+        const bool is_also_an_end = before && before->end() == buffer.base;
+        if (is_also_an_end) add(buffer.base, entry_for(buffer, *before, buffer));
+        add(buffer.base + (is_also_an_end ? 1 : 0), entry_for(buffer, buffer, buffer));
         if (after && after->base - buffer.end() <= largest_element)
             add(std::max(buffer.base + 1, after->base - largest_element), entry_for(buffer, buffer, *after));
         add(buffer.end() + 1, {});

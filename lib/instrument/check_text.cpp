@@ -212,6 +212,10 @@ std::string table_word(std::size_t word) { return format("[{}+{}]", table_name, 
 
 std::string head_word(std::size_t offset) { return table_word(offset / 8); }
 
+std::string with_guard(std::string_view guard) {
+    return guard.empty() ? "" : format("\nand.pred %lc_if, %lc_if, {};", guard);
+}
+
 std::string raise_flag() {
     return format("\nmembar.sys;\nld.param.u64 %lc_base64, {};\nst.volatile.global.u32 [%lc_base64], 1;\nmembar.sys;",
                   head_word(offsetof(TableHead, flag)));
@@ -291,8 +295,7 @@ and.pred %lc_if, %lc_bad, !%lc_good;
 launchcheck_done:
 }}
 )",
-                  guard.empty() ? "" : format("\nand.pred %lc_if, %lc_if, {};", guard),
-                  find_nearest_buffer(plan, checks), find_slot_and_key(), write_record());
+                  with_guard(guard), find_nearest_buffer(plan, checks), find_slot_and_key(), write_record());
 }
 
 }  // namespace launchcheck::ptx

@@ -24,6 +24,9 @@ std::string table_word(std::size_t word);
 // The same, for an offset in TableHead.
 std::string head_word(std::size_t offset);
 
+// Makes %lc_if hold only where the guard does too, if there is one.
+std::string with_guard(std::string_view guard);
+
 // Tells the host that there is something to read.
 std::string raise_flag();
 

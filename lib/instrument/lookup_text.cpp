@@ -16,10 +16,6 @@ std::string address_of_entry(std::string_view number) {
     return format("\nmad.wide.u32 %lc_offset64, {}, {}, %lc_entries;", number, sizeof(BufferEntry));
 }
 
-std::string with_guard(std::string_view guard) {
-    return guard.empty() ? "" : format("\nand.pred %lc_if, %lc_if, {};", guard);
-}
-
 // A binary search, which leaves its answer in %lc_bits.
 std::string search_for(std::string_view pointer) {
     std::string ptx = "\nmov.b32 %lc_bits, 0;";

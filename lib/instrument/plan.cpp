@@ -156,7 +156,6 @@ private:
             leave_unchecked(access, Reason::gpu_pointer_from_memory);
             return std::nullopt;
         }
-        plan_.may_store_anywhere |= access.op == Op::store || access.op == Op::atomic;
         plan_.loaded_goes_back |= address.goes_back;
         return AccessCheck{.is_by_entry = true};
     }
@@ -210,7 +209,10 @@ private:
         if (access.needed == 0 || is_fixed_within_array(sources[0], access)) return;
         const auto check = check_for(instruction, sources[0], address, space, access);
         if (!check) return;
-        if (check->is_by_entry) access.loaded_pointer = sources[0].index;
+        if (check->is_by_entry) {
+            access.loaded_pointer = sources[0].index;
+            plan_.may_store_anywhere |= access.writes;
+        }
         access.check = number_for(*check, checks_, plan_.checks);
         plan_.accesses.emplace(program_.index_of(instruction), access);
     }

@@ -19,11 +19,13 @@ Dim3 each_of(const std::array<AccessRecord::Place, 3>& places, std::uint32_t Acc
     return {places[0].*member, places[1].*member, places[2].*member};
 }
 
+std::string_view noun_for(BufferNote note) { return note.is_tensor() ? "tensor" : "allocation"; }
+
 std::string name_of(const Origin& origin, BufferNote note, const std::vector<GivenArray>& arrays) {
     if (origin.variable) return format("`{}`", origin.variable->name);
     const auto array = std::ranges::find(arrays, origin.offset, &GivenArray::parameter);
     if (array != arrays.end()) return "the storage of " + array->label;
-    return format("the {} of {}", note.is_tensor() ? "tensor" : "allocation", to_text(origin.word));
+    return format("the {} of {}", noun_for(note), to_text(origin.word));
 }
 
 Witness::Kind overrun_of(const Origin& origin) {
@@ -86,7 +88,7 @@ Witness witness_of(const BadLaunch& bad, const Plan& plan, const Program& progra
     const auto size = static_cast<std::int64_t>(record.note.size());
     const auto* origin =
         record.note.origin() < BufferNote::most_origins ? &plan.origins.at(record.note.origin()) : nullptr;
-    const std::string_view buffer = record.note.is_tensor() ? "tensor" : "allocation";
+    const auto buffer = noun_for(record.note);
     if (record.note.origin() == BufferNote::freed) {
         witness.kind = Witness::Kind::freed_access;
         witness.memory = format("a freed {} of {}", buffer, counted(size, "byte"));

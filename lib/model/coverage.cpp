@@ -16,9 +16,6 @@ constexpr std::string_view by_ptx = "Build it with -lineinfo, or run with --gpu-
 constexpr std::string_view by_more_steps = "--dry-run all or --require-checked allows more steps.";
 constexpr std::string_view by_arguments = "Give its value in --args: a number, or buffer:BYTES for a pointer.";
 
-// compute-sanitizer does not check a tensor copy against the buffer either.
-constexpr std::string_view by_reading_maps = "Compare each tensor map's sizes and strides with those of its buffer.";
-
 struct ReasonRow {
     Reason reason;
     Checked checked;
@@ -49,8 +46,6 @@ constexpr auto reason_rows = [] {
         {ended_early, partly, "ended-early", "its process ended before its last launches had been checked",
          "Let the process exit, or run with --on-error abort, which checks each launch in its call."},
         {pool, partly, "pool", "a buffer lies in {}'s pool, which hides its bounds"},
-        {pinned_pool, partly, "pool", "a buffer is a pinned tensor, whose size PyTorch rounds up to a power of two",
-         "Test the kernel with a tensor on the GPU in its place."},
         {index_from_data, partly, "index-from-data", "an index comes from memory or from floating point",
          by_gpu_checks},
         {pointer_from_memory, partly, "pointer-from-memory", "a pointer comes from memory", by_gpu_checks},
@@ -59,7 +54,6 @@ constexpr auto reason_rows = [] {
          "an address or a branch depends on an argument that is not known", by_arguments},
         {unknown_buffer, partly, "unknown-buffer", "an argument points into no known buffer", by_arguments},
         {unknown_instruction, partly, "unknown-instruction", "the dry run does not know the instruction {}"},
-        {tensor_copy, partly, "unknown-instruction", "its tensor copies (TMA) are not checked", by_reading_maps},
         {unseen_call, partly, "unseen-call", "it calls {}, whose PTX is not at hand"},
         {recursion, partly, "recursion", "a function calls itself"},
         {trap, partly, "trap", "a thread fails an assertion or traps", "Mend the launch first."},
@@ -89,7 +83,6 @@ constexpr auto reason_rows = [] {
         {gpu_unknown_buffer, partly, "gpu-unknown-buffer",
          "an access is not checked, since its argument points into no known buffer"},
         {gpu_instruction, partly, "gpu-instruction", "the instruction {} is not checked"},
-        {gpu_tensor_copy, partly, "gpu-instruction", "its tensor copies (TMA) are not checked", by_reading_maps},
         {gpu_graph_node, partly, "gpu-graph-node", "a graph's node may run without GPU checks"},
         {not_instrumented, partly, "gpu-no-twin", "it ran without GPU checks: {}"},
     });
@@ -109,15 +102,23 @@ std::string_view remedy_for(std::string_view usual, Asker asker, bool is_of_race
                                                            : usual;
 }
 
-Reason exact_reason(const Gap& gap) {
-    if (!contains_any(gap.detail, {"async.bulk.tensor"})) return gap.reason;
-    return gap.reason == Reason::unknown_instruction ? Reason::tensor_copy
-           : gap.reason == Reason::gpu_instruction   ? Reason::gpu_tensor_copy
-                                                     : gap.reason;
+// Some details call for their own words, under their reason's cause.
+ReasonRow row_for(const Gap& gap) {
+    auto row = row_of(gap.reason);
+    const bool is_instruction = gap.reason == Reason::unknown_instruction || gap.reason == Reason::gpu_instruction;
+    if (is_instruction && contains_any(gap.detail, {"async.bulk.tensor"})) {
+        row.text = "its tensor copies (TMA) are not checked";
+        // compute-sanitizer does not check a tensor copy against the buffer either.
+        row.remedy = "Compare each tensor map's sizes and strides with those of its buffer.";
+    } else if (gap.reason == Reason::pool && gap.detail == pinned_pool) {
+        row.text = "a buffer is a pinned tensor, whose size PyTorch rounds up to a power of two";
+        row.remedy = "Test the kernel with a tensor on the GPU in its place.";
+    }
+    return row;
 }
 
 PropertyCoverage described(const Gap& gap, Asker asker, bool is_of_races) {
-    const auto& row = row_of(exact_reason(gap));
+    const auto row = row_for(gap);
     auto detail = gap.detail;
     if (gap.reason == Reason::unseen_call) detail = detail.empty() ? "a function through a pointer" : demangled(detail);
     return {row.checked, std::string{row.cause}, replaced(row.text, "{}", detail),

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "model/finding.h"
 
@@ -25,8 +26,7 @@ enum class Reason : std::uint8_t {
     no_arguments,
     passed_over,
     ended_early,
-    pool,  // The detail is the framework's name.
-    pinned_pool,
+    pool,  // The detail is the framework's name, or pinned_pool.
     // A dry run could not follow a launch to its end.
     index_from_data,      // An address depends on a value from memory, or on floating point.
     pointer_from_memory,  // So its buffer is not known.
@@ -34,8 +34,7 @@ enum class Reason : std::uint8_t {
     unknown_argument,     // An address or a branch depends on an argument that was not given.
     unknown_buffer,       // An argument points into no buffer that we know.
     unknown_instruction,  // The detail is its name.
-    tensor_copy,
-    unseen_call,  // The detail is the function's symbol, or empty for a call through a pointer.
+    unseen_call,          // The detail is the function's symbol, or empty for a call through a pointer.
     recursion,
     trap,  // A thread fails an assertion or traps, which ends the launch.
     out_of_steps,
@@ -56,10 +55,11 @@ enum class Reason : std::uint8_t {
     gpu_pointer_from_memory,
     gpu_unknown_buffer,
     gpu_instruction,  // The detail is its name.
-    gpu_tensor_copy,
     gpu_graph_node,
     not_instrumented,  // The detail says why.
 };
+
+inline constexpr std::string_view pinned_pool = "pinned";
 
 struct Gap {
     Reason reason{};

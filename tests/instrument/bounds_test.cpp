@@ -84,6 +84,13 @@ TEST_CASE("a pointer from a thread's own memory is not checked, and the plan say
     CHECK(!plan_of("mad.lo.s64 %d3, %d8, 4, %d0;").unchecked);
 }
 
+TEST_CASE("a choice between an argument and such a pointer looks up only the argument") {
+    const auto plan = plan_of("setp.eq.u32 %p0, %r8, 0; selp.b64 %d3, %d0, %d8, %p0;");
+    const auto& choice = plan.entries.steps.rbegin()->second;
+    REQUIRE(choice.sources.size() == 2);
+    CHECK((choice.sources[0] && !choice.sources[1]));
+}
+
 TEST_CASE("a pointer into no known buffer is not checked, and the table says so") {
     const auto plan = plan_of(indexed);
     const auto table = ptx::table_for(plan, values_for(plan, {1ULL << 45}), find_buffer);

@@ -10,12 +10,12 @@
 using namespace launchcheck;
 using launchcheck::testing::contains;
 
-TEST_CASE("each reason has a cause and a text of its own, a remedy and its line") {
+TEST_CASE("each reason has a cause of its own, a text, a remedy and its line") {
     std::set<std::string> causes;
     for (int reason = 0; reason <= static_cast<int>(Reason::not_instrumented); ++reason) {
         const auto gap = bounds_coverage(Gap{static_cast<Reason>(reason), Frame{"ops.cu", 41}, "detail"});
         CHECK(gap.is_gap());
-        CHECK(causes.insert(gap.cause + gap.reason).second);
+        CHECK(causes.insert(gap.cause).second);
         CHECK(!contains(gap.reason, "{}"));
         CHECK(gap.remedy.ends_with('.'));
         CHECK(gap.location == Frame{"ops.cu", 41});
@@ -37,7 +37,9 @@ TEST_CASE("a remedy is one that the user has not taken yet, and that helps with 
         CHECK(gap.reason == "its tensor copies (TMA) are not checked");
         CHECK(!contains(gap.remedy, "compute-sanitizer"));
     }
-    CHECK(!contains(bounds_coverage(Gap{Reason::pinned_pool}).remedy, "PYTORCH_NO_CUDA_MEMORY_CACHING"));
+    const auto pinned = bounds_coverage(Gap{Reason::pool, {}, std::string{pinned_pool}});
+    CHECK(!contains(pinned.remedy, "PYTORCH_NO_CUDA_MEMORY_CACHING"));
+    CHECK(pinned.remedy == "Test the kernel with a tensor on the GPU in its place.");
 }
 
 TEST_CASE("each property keeps its own worst result, and the kernel has the worse of the two") {

@@ -544,7 +544,6 @@ const Link* list_of(const int* first, const int* second) {
 void loaded_pointers() {
     int* first = filled(128);
     int* second = filled(128);
-    // More launches than there is room for at once.
     int** const rows = on_gpu<int*>({first, second - 1});
     for (int i = 0; i < 100000; ++i) by_table<<<2, 64>>>(rows, 1);
     from_loaded_end<<<2, 64>>>(on_gpu<int*>({first + 128, second + 128}));

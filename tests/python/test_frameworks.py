@@ -429,7 +429,10 @@ def test_ptx_that_went_into_a_link(is_given_up, cause):
     ("folder", "remedy"),
     [
         ("build", "Add -lineinfo to CMAKE_CUDA_FLAGS."),
-        ("site-packages/kernels", "Of installed machine code, only --gpu-checks=all"),
+        (
+            "site-packages/kernels",
+            "Of installed machine code, only --gpu-checks=all checks the bounds, and nothing checks races.",
+        ),
     ],
 )
 def test_a_library_with_no_ptx_is_told_its_builds_flag_unless_it_is_installed(folder, remedy):
@@ -448,7 +451,7 @@ def test_a_library_with_no_ptx_is_told_its_builds_flag_unless_it_is_installed(fo
         "--own",
         "k.cubin",
     )
-    assert report["coverage"][0]["remedy"].startswith(remedy)
+    assert report["coverage"][0]["remedy"] == remedy
 
 
 # Places

@@ -24,6 +24,9 @@ from running import (
 
 pytestmark = pytest.mark.gpu
 needs_triton = pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="there is no Triton")
+needs_frameworks = pytest.mark.skipif(
+    not all(map(importlib.util.find_spec, ["torch", "triton", "cupy", "jax"])), reason="it needs them all"
+)
 SOURCE = REPOSITORY / "tests/programs/gpu_checks.cu"
 BUILDS = ["gpu_checks", "gpu_checks_debug"]
 
@@ -278,9 +281,7 @@ def test_under_pytest_only_the_tests_with_a_bad_index_fail():
         assert f"token_kernels.py:{marked_line(SAMPLES / 'token_kernels.py', 'load')}" in text
 
 
-@pytest.mark.skipif(
-    not all(map(importlib.util.find_spec, ["torch", "triton", "cupy", "jax"])), reason="it needs them all"
-)
+@needs_frameworks
 @pytest.mark.parametrize("name", ["training", "jax", "triton", "cupy", "loaders", "graphs", "profiler"])
 def test_a_healthy_workload_gives_the_same_results_with_all_its_kernels_claimed(name):
     command = [sys.executable, "-B", REPOSITORY / "tests/gpu/workloads.py", name]
@@ -292,9 +293,7 @@ def test_a_healthy_workload_gives_the_same_results_with_all_its_kernels_claimed(
     assert (result.returncode, result.stdout, report["findings"]) == (0, bare.stdout, [])
 
 
-@pytest.mark.skipif(
-    not all(map(importlib.util.find_spec, ["torch", "triton", "cupy", "jax"])), reason="it needs them all"
-)
+@needs_frameworks
 @pytest.mark.parametrize("name", ["training", "jax", "cupy", "graphs"])
 def test_a_healthy_workload_gives_the_same_results_with_every_kernel_checked(name):
     command = [sys.executable, "-B", REPOSITORY / "tests/gpu/workloads.py", name]

@@ -116,6 +116,11 @@ def test_a_launch_with_a_new_number_is_patched_and_so_is_a_rare_repeat(run, inst
     assert (rules(report), counts(report)) == (["buffer-overrun"], (3, 32998))
 
 
+def test_more_launches_than_there_is_room_for_at_once_are_all_patched(run):
+    report = run(OWN, "patched_write", 256, "launch", 9000)
+    assert (rules(report), counts(report)) == (["buffer-overrun"], (9001, 0))
+
+
 def test_a_rare_replay_is_patched_again(run, installed):
     report = run(installed, "patched_write", 0, "graph", 600)
     assert (rules(report), counts(report)) == ([], (4, 1198))

@@ -135,7 +135,7 @@ KernelCoverage DryRunCheck::coverage_after(KernelRecord& record, const Snapshot&
     if (!settings.has_gpu_checks()) {
         if (!outcome.gap) coverage.bounds = bounds_coverage(gap_for_pool(memory_, snapshot.buffers));
         if (coverage.bounds.remedy.starts_with("--gpu-checks") && record.identity().is_own && loses_pointers(record))
-            coverage.bounds.remedy = "compute-sanitizer would check it on the GPU.";
+            coverage.bounds.remedy = bounds_coverage(Gap{Reason::gpu_pointer_from_memory}).remedy;
         return coverage;
     }
     const auto& gap = outcome.gap;

@@ -91,9 +91,9 @@ void report_patched(const Check& check, const std::vector<std::shared_ptr<const 
     bool is_explained = false;
     for (const auto& call : calls) {
         const bool has_faulted = is_after_bad_access && !call->room->has_ended();
+        if (call->is_instrumented && !has_faulted) continue;
         for (const auto& kernel : call->kernels) {
             const auto access = judge(check.state, *call, kernel, has_faulted);
-            if (access && call->is_instrumented && !has_faulted) continue;
             if (access && !access->witness.is_certain) doubtful = {&kernel, *access};
             if (!access || !access->witness.is_certain) continue;
             report_access(check, kernel, *access);

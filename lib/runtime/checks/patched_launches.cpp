@@ -71,21 +71,24 @@ void PatchedLaunches::on(const event::NodeGiving& giving) {
     if (is_on()) remember_target(giving.attempt);
 }
 
+// An own instrumented kernel drops its bad accesses, and so needs no patch to report a fault's.
+bool PatchedLaunches::chooses(const event::Attempt& attempt, const PatchedCall::Kernel& kernel) {
+    auto& record = *kernel.record;
+    if (attempt.stand_in && (record.identity().is_own || !state.patcher.is_open())) return false;
+    if (!attempt.stand_in && is_always_checked(record)) return true;
+    auto digest = shape_digest(attempt.call.handle, attempt.call.launch);
+    digest.add(std::bit_cast<std::uintptr_t>(attempt.trace));
+    const std::scoped_lock lock{mutex_};
+    const bool has_new_number = record.numbers.add(attempt.call, kernel.known->kernel);
+    return sampler_.chooses_launch(digest, has_new_number, !record.was_patched);
+}
+
 void PatchedLaunches::on(const event::Launching& launching) {
     auto& attempt = launching.attempt;
     if (!is_on()) return;
     if (attempt.capture.status != CU_STREAM_CAPTURE_STATUS_NONE) return remember_target(attempt);
     auto kernel = kernel_of(attempt);
-    if (attempt.stand_in && (!kernel || kernel->record->identity().is_own || !state.patcher.is_open())) kernel.reset();
-    const auto is_chosen = [&] {
-        const std::scoped_lock lock{mutex_};
-        auto digest = shape_digest(attempt.call.handle, attempt.call.launch);
-        digest.add(std::bit_cast<std::uintptr_t>(attempt.trace));
-        const bool has_new_number = kernel->record->numbers.add(attempt.call, kernel->known->kernel);
-        return sampler_.chooses_launch(digest, has_new_number, !kernel->record->was_patched);
-    };
-    if (!kernel || !((!attempt.stand_in && is_always_checked(*kernel->record)) || is_chosen()))
-        return remove_patches(attempt.call);
+    if (!kernel || !chooses(attempt, *kernel)) return remove_patches(attempt.call);
     kernel->target = target_of(attempt, *kernel);
     order(attempt, {std::move(*kernel)});
 }
@@ -248,11 +251,12 @@ std::size_t PatchedLaunches::settle(const event::Attempt& attempt) {
     const bool is_given = state.patcher.end_call();
     std::erase_if(call.kernels, [&](PatchedCall::Kernel& kernel) {
         auto& record = *kernel.record;
+        const bool is_patched = is_given && kernel.has_table;
         if (call.is_instrumented) {
             record.was_patched = true;
-            return !is_given || !kernel.has_table;
+            return !is_patched;
         }
-        if (!is_given || !kernel.has_table) {
+        if (!is_patched) {
             ran_unchecked(record,
                           call.failure.empty() ? "the Sanitizer API took no bounds for a launch" : call.failure);
             return true;

@@ -57,6 +57,7 @@ private:
     std::optional<PatchedCall::Kernel> kernel_of(const event::Attempt& attempt) const;
     std::shared_ptr<const PatchTarget> target_of(const event::Attempt& attempt,
                                                  const PatchedCall::Kernel& kernel) const;
+    bool chooses(const event::Attempt& attempt, const PatchedCall::Kernel& kernel);
     void remember_target(event::Attempt& attempt) const;
     CUmodule add_to_graphs(const event::KernelAccepted& accepted) const;
     void wait_to_patch(CUcontext context);

@@ -189,7 +189,8 @@ std::optional<Gap> gap_for_pool(const MemoryMap& memory, const std::vector<Exten
         const auto allocation = buffer.is_tensor ? std::nullopt : memory.live_at(buffer.base);
         if (!allocation || !allocation->trace) continue;
         const auto pool = pool_of(caller_of(*allocation->trace), allocation->size);
-        if (pool && pool->framework == "PyTorch" && allocation->is_in_reach_of_host()) return Gap{Reason::pinned_pool};
+        if (pool && pool->framework == "PyTorch" && allocation->is_in_reach_of_host())
+            return Gap{Reason::pool, {}, std::string{pinned_pool}};
         if (pool) return Gap{Reason::pool, {}, std::string{pool->framework}, std::string{pool->remedy}};
     }
     return std::nullopt;
