@@ -40,7 +40,9 @@ target_include_directories(launchcheck_binary SYSTEM PRIVATE ${ZSTD_INCLUDE_DIR}
 launchcheck_library(limits USES model errors binary)
 embed(launchcheck_limits manual ${PROJECT_SOURCE_DIR}/docs/rules.md)
 launchcheck_library(rules USES model errors)
-launchcheck_library(dryrun USES model ptx binary limits)
+launchcheck_library(dryrun USES model ptx binary limits json LINKS nlohmann_json::nlohmann_json)
+# Only this one needs the JSON library, which is slow to compile.
+set_source_files_properties(dryrun/saved_launch.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 launchcheck_library(instrument USES model ptx limits dryrun)
 launchcheck_library(process USES model binary LINKS ${CMAKE_DL_LIBS})
 launchcheck_library(results USES model binary json process LINKS Threads::Threads)

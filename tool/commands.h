@@ -39,9 +39,10 @@ struct MergeCommandOptions {
 
 struct CheckOptions {
     TypedOptions common;
-    std::string device;
-    std::string grid;
-    std::string block;
+    Typed saved_launch;  // In place of all the rest.
+    Typed device;
+    Typed grid;
+    Typed block;
     Typed shared;
     Typed max_dynamic_shared;
     Typed cluster;

@@ -74,9 +74,9 @@ CLI::App* add_report(CLI::App& app, MergeCommandOptions& options) {
 
 CLI::App* add_check(CLI::App& app, CheckOptions& options) {
     auto& check = *app.add_subcommand("check", "Judge one launch, with no GPU");
-    check.add_option("--device", options.device, device_help)->type_name("DEVICE")->required();
-    check.add_option("--grid", options.grid, "Blocks in the grid")->type_name("X[,Y[,Z]]")->required();
-    check.add_option("--block", options.block, "Threads in a block")->type_name("X[,Y[,Z]]")->required();
+    add(check, "--device", "DEVICE", options.device, device_help);
+    add(check, "--grid", "X[,Y[,Z]]", options.grid, "Blocks in the grid");
+    add(check, "--block", "X[,Y[,Z]]", options.block, "Threads in a block");
     add(check, "--shared", "BYTES", options.shared, "Dynamic shared memory for a block");
     add(check, "--max-dynamic-shared", "BYTES", options.max_dynamic_shared,
         "The dynamic shared memory that the kernel has opted in to");
@@ -88,10 +88,14 @@ CLI::App* add_check(CLI::App& app, CheckOptions& options) {
     auto* binary = add(check, "--binary", "FILE", options.binary, "A cubin, fatbin, PTX file, program or library");
     add(check, "--kernel", "NAME", options.kernel, "The kernel in that file, if it holds several")->needs(binary);
     add(check, "--args", "LIST", options.arguments,
-        "The kernel's arguments: buffer:BYTES, a number, or ? if unknown, as in buffer:4000,1000")
+        "The kernel's arguments: buffer:BYTES, FILE.npy, a number, or ? if unknown, as in buffer:4000,1000")
         ->needs(binary);
     add(check, "--registers", "N", options.registers, "Registers for each thread, in place of the binary's");
     add(check, "--static-shared", "BYTES", options.static_shared, "Static shared memory, in place of the binary's");
+    const auto typed = check.get_options([&](const CLI::Option* each) { return each != check.get_help_ptr(); });
+    auto* saved = add(check, "--launch", "FILE", options.saved_launch,
+                      "A launch that 'run --save-launches' has kept, in place of all options above");
+    for (const auto* each : typed) saved->excludes(each->get_name());
     add_common(check, Scope::gate, options.common);
     return &check;
 }

@@ -68,6 +68,7 @@ struct Driver {
     LAUNCHCHECK_FUNCTION(pointer_attributes, cuPointerGetAttributes);
     LAUNCHCHECK_FUNCTION(allocate, cuMemAlloc_v2);
     LAUNCHCHECK_FUNCTION(copy_to_device, cuMemcpyHtoDAsync_v2);
+    LAUNCHCHECK_FUNCTION(copy_to_host, cuMemcpyDtoHAsync_v2);
     LAUNCHCHECK_FUNCTION(register_host, cuMemHostRegister_v2);
     LAUNCHCHECK_FUNCTION(unregister_host, cuMemHostUnregister);
     LAUNCHCHECK_FUNCTION(device_address, cuMemHostGetDevicePointer_v2);

@@ -1,5 +1,5 @@
 // Memory for what a launch's checks need beside its arguments. A room has a part on the host, which the GPU can write
-// too, and a part of the same size on the GPU. The launch's own stream copies the one to the other, so nothing waits.
+// too, and may have a part of the same size on the GPU. The launch's own stream does the copies, so nothing waits.
 
 #pragma once
 
@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "driver/launch_call.h"
+#include "model/range_map.h"
 
 namespace launchcheck {
 
@@ -24,7 +25,7 @@ public:
     CUdeviceptr host_for_gpu() const;
     CUdeviceptr device() const;
 
-    // Whether the stream has passed the call for which the room was uploaded.
+    // Whether the stream has passed all that was queued while the room was in use.
     bool has_ended() const;
 
 private:
@@ -32,19 +33,21 @@ private:
     std::size_t offset_;
 };
 
-// Lasts for one launch's or replay's call. As it ends, it has the stream mark the room's end.
-class Upload {
+// Lasts for one launch's or replay's call at most. As it ends, it has the stream mark the room's end.
+class RoomInUse {
 public:
-    Upload(std::shared_ptr<const Driver> driver, const LaunchCall& call, std::shared_ptr<const Room> room)
+    RoomInUse(std::shared_ptr<const Driver> driver, const LaunchCall& call, std::shared_ptr<const Room> room)
         : driver_{std::move(driver)}, call_{call}, room_{std::move(room)} {}
-    Upload(const Upload&) = delete;
-    Upload& operator=(const Upload&) = delete;
-    ~Upload();
+    RoomInUse(const RoomInUse&) = delete;
+    RoomInUse& operator=(const RoomInUse&) = delete;
+    ~RoomInUse();
 
     const std::shared_ptr<const Room>& room() const { return room_; }
 
     // From the host's part to the GPU's. False if the driver refuses.
     bool copy(std::size_t offset, std::size_t bytes) const;
+    // From the program's memory on the GPU to the host's part. False likewise.
+    bool fetch(std::size_t offset, Extent from) const;
 
 private:
     std::shared_ptr<const Driver> driver_;
@@ -55,12 +58,14 @@ private:
 // A room is used again once it has ended, and nobody holds it.
 class LaunchRooms {
 public:
-    // For some 6,000 patched launches that run at once, or as many nodes of a graph.
-    static constexpr std::size_t arena_bytes = 64 << 20;
+    enum class Parts : std::uint8_t { host, host_and_gpu };
+
+    // Each context gets so many bytes when it first needs a room.
+    LaunchRooms(std::size_t arena_bytes, Parts parts) : arena_bytes_{arena_bytes}, parts_{parts} {}
 
     // Null if the call's context has no room left, or if the driver gives no memory.
-    std::unique_ptr<Upload> take(const std::shared_ptr<const Driver>& driver, const LaunchCall& call,
-                                 std::size_t bytes);
+    std::unique_ptr<RoomInUse> take(const std::shared_ptr<const Driver>& driver, const LaunchCall& call,
+                                    std::size_t bytes);
     void context_ended(const void* context);
 
 private:
@@ -73,9 +78,11 @@ private:
         std::map<std::size_t, Taken> taken;  // By their start.
         std::size_t next = 0;                // The end of the latest.
 
-        std::optional<std::size_t> clear_space(std::size_t start, std::size_t bytes);
+        std::optional<std::size_t> clear_space(std::size_t start, std::size_t bytes, std::size_t arena_bytes);
     };
 
+    const std::size_t arena_bytes_;
+    const Parts parts_;
     std::mutex mutex_;  // Guards the map.
     std::map<const void*, OfContext> contexts_;
 };

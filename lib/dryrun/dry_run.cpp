@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <utility>
 
 #include "dryrun/rules/races.h"
+#include "ptx/dependence.h"
 
 namespace launchcheck::ptx {
 namespace {
@@ -20,7 +22,8 @@ public:
         std::vector<Observer*> observers{overflow_.get(),       shared_overrun_.get(), block_index_.get(),
                                          buffer_overrun_.get(), misaligned_.get(),     barrier_.get(),
                                          mask_.get(),           skipped_races_.get(),  &footprint_};
-        if (!scene_.arrays.empty()) observers.insert(observers.end(), {element_type_.get(), layout_.get()});
+        if (!scene_.arrays.empty() && !has_data_)
+            observers.insert(observers.end(), {element_type_.get(), layout_.get()});
         const auto prefilter = race_prefilter(machine_, buffers_, needs_values);
         if (depth_ == Depth::addresses) {
             observers.push_back(prefilter.get());
@@ -30,7 +33,8 @@ public:
         buffers_.begin_pass();
         machine_.race_gap.reset();
         const auto must_stop = [&] { return needs_values || (buffers_.missed_at != nowhere && !is_last_try); };
-        run_chosen_blocks(machine_, machine_.steps + most_steps_ / 4, [&](Dim3 block) {
+        const auto last_step = machine_.steps + most_steps_ / 4 * (has_data_ ? 3 : 1);
+        result_.blocks = run_chosen_blocks(machine_, last_step, [&](Dim3 block) {
             machine_.skipped_steps = 0;
             const auto run = run_block(machine_, {block, observers, block_steps_, depth_});
             most_skipped_ = std::max(most_skipped_, machine_.skipped_steps);
@@ -58,7 +62,8 @@ public:
         if (!strays_in_shared && !waits_wrongly && !races) add(*uninitialized_, false);
         if (!result_.gap && !machine_.race_gap) skipped_races_->conclude(block_steps_);
         result_.race_gap = machine_.race_gap;
-        add(*grid_too_small(machine_, result_.footprint.undone));
+        // The data ends with the grid, so it says nothing of a block past the grid.
+        if (!has_data_) add(*grid_too_small(machine_, result_.footprint.undone));
         result_.footprint.ranges = footprint_.ranges();
         result_.footprint.reaches = footprint_.reaches;
         return std::move(result_);
@@ -92,6 +97,7 @@ private:
 
     Machine& machine_;
     const Scene& scene_ = machine_.scene;
+    const bool has_data_ = machine_.global.has_data();
     WrittenBuffers& buffers_;
     Depth depth_;
     std::uint64_t most_steps_;
@@ -118,7 +124,9 @@ private:
 
 DryRun run_passes(Machine& machine, WrittenBuffers& buffers, std::uint64_t most_steps) {
     constexpr int most_tries = 3;  // One may learn of a buffer in the last block, and one in the first.
-    auto depth = Depth::addresses;
+    // Only a pass that follows values knows what a thread finds where it has stored.
+    auto depth =
+        std::ranges::any_of(machine.scene.data, &BufferData::may_be_written) ? Depth::values : Depth::addresses;
     for (int tries = 1;; ++tries) {
         Pass pass{machine, buffers, depth, most_steps};
         if (!pass.run(tries >= most_tries)) {
@@ -135,12 +143,53 @@ DryRun run_passes(Machine& machine, WrittenBuffers& buffers, std::uint64_t most_
     }
 }
 
+bool is_global_race(const Mistake& mistake) { return mistake.breaks(rule::global_race); }
+
+void name_data_sources(Machine& machine, DryRun& run, std::uint64_t most_steps) {
+    for (auto& mistake : std::exchange(run.mistakes, {})) {
+        auto& finding = mistake.finding;
+        const bool is_race = is_global_race(mistake) || mistake.breaks(rule::shared_race);
+        const bool is_of_address = is_race ? has_address_from_memory(machine.program, mistake.witness.instruction)
+                                           : mistake.witness.kind != Witness::Kind::other;
+        const auto source = is_of_address ? data_source_of(machine, mistake.witness, most_steps) : std::nullopt;
+        if (source && source->is_distance) {
+            run.gap = {Reason::base_pointer, mistake.witness.location};
+            continue;
+        }
+        if (source && mistake.breaks(rule::buffer_overrun)) word_as_from_data(finding, mistake.witness, machine.scene);
+        if (source) finding.notes.insert(finding.notes.begin(), source->note);
+        run.mistakes.push_back(std::move(mistake));
+    }
+}
+
+// A race in global memory is one in any case. Any other mistake must not rest on a value that was only assumed.
+DryRun run_with_data(Machine& machine, WrittenBuffers& buffers, std::uint64_t most_steps) {
+    auto run = run_passes(machine, buffers, most_steps);
+    const bool may_race =
+        machine.global.is_contested || run.race_gap || std::ranges::any_of(run.mistakes, is_global_race);
+    const bool is_proven = !may_race && !run.gap && run.blocks == machine.scene.launch.grid.volume();
+    if (is_proven || !machine.global.has_assumed()) {
+        name_data_sources(machine, run, most_steps);
+        return run;
+    }
+    const bool has_others = std::erase_if(run.mistakes, std::not_fn(is_global_race)) != 0;
+    name_data_sources(machine, run, most_steps);
+    if ((may_race || has_others) && !run.gap) run.gap = {Reason::data_in_flux};
+    if (!has_others) return run;
+    machine.global.assumes = false;
+    auto sure = run_passes(machine, buffers, most_steps);
+    std::erase_if(sure.mistakes, is_global_race);
+    name_data_sources(machine, sure, most_steps);
+    run.mistakes.insert(run.mistakes.begin(), sure.mistakes.begin(), sure.mistakes.end());
+    return run;
+}
+
 }  // namespace
 
 DryRun dry_run(const Scene& scene, std::uint64_t most_steps) {
     Machine machine{scene};
     WrittenBuffers buffers;
-    auto result = run_passes(machine, buffers, most_steps);
+    auto result = (scene.data.empty() ? run_passes : run_with_data)(machine, buffers, most_steps);
     result.steps = machine.steps;
     result.thread_instructions = machine.thread_instructions;
     return result;

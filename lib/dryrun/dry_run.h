@@ -37,11 +37,13 @@ struct DryRun {
     Footprint footprint;
     bool needed_values = false;  // So the result may depend on what the kernel stores, and not on its addresses alone.
     bool is_idle = false;        // Every thread that was run ended with no store.
+    std::uint64_t blocks = 0;    // That were run.
     std::uint64_t steps = 0;
     std::uint64_t thread_instructions = 0;  // That were really run.
 };
 
-// Runs a few whole blocks of a launch. Making sure of a witness may take more than `most_steps`.
+// Runs a few whole blocks of a launch, or with data as many as the steps allow. Making sure of a witness may take more
+// than `most_steps`.
 DryRun dry_run(const Scene& scene, std::uint64_t most_steps);
 
 // Looks only for a use of these bytes of one buffer, which nothing had written before the launch.

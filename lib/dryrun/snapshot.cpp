@@ -33,7 +33,8 @@ bool is_complete(const ptx::DryRun& run) {
 
 class Checker {
 public:
-    Checker(const Snapshot& snapshot, Outcome& outcome) : snapshot_{snapshot}, outcome_{outcome} {}
+    Checker(const Snapshot& snapshot, Outcome& outcome, std::span<const BufferData> data = {})
+        : snapshot_{snapshot}, outcome_{outcome}, data_{data} {}
 
     ptx::Scene scene_for(const Launch& launch) const {
         const auto find = [this](std::uint64_t address) -> std::optional<Extent> {
@@ -51,7 +52,8 @@ public:
                 .arrays = snapshot_.given.arrays,
                 .kernel = demangled(snapshot_.kernel.symbol),
                 .language = code_.writing().language,
-                .skips_iterations = snapshot_.skips_iterations};
+                .skips_iterations = snapshot_.skips_iterations,
+                .data = data_};
     }
 
     ptx::DryRun dry_run(const Launch& launch) {
@@ -120,6 +122,7 @@ private:
     const LaunchFacts facts_ = snapshot_.facts();
     const KernelCode& code_ = *snapshot_.code;
     Outcome& outcome_;
+    std::span<const BufferData> data_;
 };
 
 // A kernel that mistakes an argument's type or layout often overruns it, and a bounds check would only hide that.
@@ -141,16 +144,17 @@ Outcome attributed(Outcome outcome, const Snapshot& snapshot) {
     return outcome;
 }
 
-}  // namespace
-
-Outcome dry_run(const Snapshot& snapshot) {
+Outcome run_once(const Snapshot& snapshot, std::span<const BufferData> data) {
     Outcome outcome;
-    Checker checker{snapshot, outcome};
+    Checker checker{snapshot, outcome, data};
     auto run = checker.dry_run(snapshot.launch);
     outcome.gap = run.gap;
     outcome.race_gap = run.race_gap;
     outcome.footprint = std::move(run.footprint);
     outcome.needed_values = run.needed_values;
+    outcome.blocks = snapshot.code->program ? grid_in_blocks(snapshot.facts()).volume() : 0;
+    outcome.had_data = !data.empty();
+    outcome.blocks_run = std::min(run.blocks, outcome.blocks);
     if (snapshot.code->program && !snapshot.given.scalars.empty()) {
         auto wrong = ptx::wrong_scalars(checker.scene_for(snapshot.launch), snapshot.given.scalars);
         if (wrong) outcome.findings.push_back(std::move(*wrong));
@@ -187,6 +191,39 @@ Outcome dry_run(const Snapshot& snapshot) {
     }
     refer_overruns_to_their_cause(outcome);
     return attributed(std::move(outcome), snapshot);
+}
+
+}  // namespace
+
+bool Outcome::needs_data() const {
+    constexpr std::array by_values{Reason::branch_on_data, Reason::race_atomic, Reason::race_unknown_values};
+    const bool has_gap =
+        gap ? gap->reason != Reason::out_of_steps : race_gap && std::ranges::count(by_values, race_gap->reason) != 0;
+    return has_gap && std::ranges::count(findings, Severity::error, &Finding::severity) == 0;
+}
+
+KernelCoverage Outcome::coverage(Asker asker) const {
+    auto of_bounds = gap;
+    if (!gap && had_data && blocks_run < blocks && asker != Asker::usual_run)
+        of_bounds = {Reason::some_blocks, {}, format("{} of {}", blocks_run, counted(blocks, "block"))};
+    return {"", bounds_coverage(of_bounds, asker), race_coverage(of_bounds ? of_bounds : race_gap, asker)};
+}
+
+Outcome dry_run(const Snapshot& snapshot) {
+    auto first = run_once(snapshot, {});
+    if (snapshot.data.empty() || !first.needs_data()) return first;
+    std::set<std::string> rules;
+    for (const auto& each : first.findings) rules.insert(each.rule);
+    auto second = dry_run_with_data(snapshot, rules);
+    second.findings.insert(second.findings.begin(), first.findings.begin(), first.findings.end());
+    return second;
+}
+
+Outcome dry_run_with_data(const Snapshot& snapshot, const std::set<std::string>& known) {
+    auto outcome = run_once(snapshot, snapshot.data);
+    std::erase_if(outcome.findings,
+                  [&](const Finding& each) { return each.severity != Severity::error && known.contains(each.rule); });
+    return outcome;
 }
 
 Outcome dry_run_fixes(const Snapshot& snapshot, std::vector<Finding> findings) {

@@ -5,10 +5,12 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "binary/image_code.h"
+#include "model/buffer_data.h"
 #include "model/coverage.h"
 #include "model/facts.h"
 #include "model/fault_facts.h"
@@ -37,6 +39,7 @@ struct Snapshot {
     std::uint64_t most_steps = usual_steps;  // A budget in steps, so that findings never depend on timing.
     GivenValues given;
     bool skips_iterations = true;  // Of long loops. Only the test of the skipping turns that off.
+    std::vector<BufferData> data;
 
     LaunchFacts facts() const { return {launch, kernel, device}; }
 };
@@ -61,14 +64,22 @@ struct Outcome {
     bool needed_values = false;                    // As in DryRun.
     std::optional<std::uint32_t> overrun_pointer;  // With buffer-overrun, its place among the arguments.
     std::uint64_t steps = 0;
+    std::uint64_t blocks = 0;  // Of the grid.
+    std::uint64_t blocks_run = 0;
+    bool had_data = false;
 
-    KernelCoverage coverage(Asker asker) const {
-        return {"", bounds_coverage(gap, asker), race_coverage(gap ? gap : race_gap, asker)};
-    }
+    // Whether a dry run with the launch's data could see more. An error comes first, since it may cause the rest.
+    bool needs_data() const;
+
+    KernelCoverage coverage(Asker asker) const;
 };
 
-// For a launch that the driver accepts.
+// For a launch that the driver accepts. It is first run with no data, since what that shows holds for any data. If that
+// leaves a gap and the snapshot has data, it is run again.
 Outcome dry_run(const Snapshot& snapshot);
+
+// The second run alone. Of the rules for which the first had a finding, it gives only errors.
+Outcome dry_run_with_data(const Snapshot& snapshot, const std::set<std::string>& known);
 
 // For a launch that the driver refuses. Each fix whose launch would overrun a buffer then says that a bounds check must
 // come first.

@@ -328,8 +328,7 @@ std::string declarations(const Outline& outline, const Program& program, std::st
 }  // namespace
 
 std::optional<Plan> plan_for(const KernelCode& code, const std::string& symbol) {
-    constexpr std::size_t longest = 20000;  // Instructions. The program waits for this work, and did not ask for it.
-    if (!code.program || code.program->code.size() > longest) return std::nullopt;
+    if (!code.program || code.program->code.size() > longest_for_provenance) return std::nullopt;
     try {
         return plan_checks(list_kernel(*code.outline, symbol).value(), code.launched_from);
     } catch (const InputError&) {

@@ -10,8 +10,8 @@
 #include <set>
 #include <vector>
 
-#include "instrument/provenance.h"
 #include "ptx/dependence.h"
+#include "ptx/provenance.h"
 
 namespace launchcheck::ptx {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "instrument/provenance.h"
 #include "model/input.h"
+#include "ptx/provenance.h"
 
 namespace launchcheck::ptx {
 namespace {

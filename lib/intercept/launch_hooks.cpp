@@ -53,6 +53,8 @@ void refused_unforeseen(std::string_view name, const LaunchCall& call, const Kno
     const auto* known = current.state().kernels.known(call.handle);
     if (!known || !current.is_plainly_good(call, *known)) [[unlikely]]
         return {};
+    if (auto* const sampler = known->policy.data_sampler; sampler && !sampler->passes_over(call.launch)) [[unlikely]]
+        return {};
     this_thread.scope.reached_driver = true;
     log->count(&Totals::launches);
     // A framework's own work drives our data out of the cache. These come back while the driver is busy.

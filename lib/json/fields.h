@@ -174,11 +174,13 @@ void fields(Io& io, Subject<Io, KernelCoverage> entry) {
         if (!overall.is_gap()) overall.location.reset();
         if (!io.has("bounds")) entry.bounds = overall;
     }
-    if (!Io::reads && !entry.races && entry.launches == 0 && entry.launches_checked == 0) return;
+    if (!Io::reads && !entry.races && entry.launches == 0 && entry.launches_checked == 0 && entry.blocks == 0) return;
     io.defaulted("bounds", entry.bounds);
     io.optional("races", entry.races);
     io.defaulted("launches", entry.launches);
     io.defaulted("launches_checked", entry.launches_checked);
+    io.optional("blocks", entry.blocks);
+    io.optional("blocks_run", entry.blocks_run);
 }
 
 template <class Io>

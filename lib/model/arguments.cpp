@@ -116,11 +116,28 @@ bool GivenArray::is_row_major() const {
     return true;
 }
 
-std::string GivenArray::type_and_shape() const {
+std::string GivenArray::shape() const {
     std::vector<std::string> sizes;
     sizes.reserve(dimensions.size());
     for (const auto& each : dimensions) sizes.push_back(format("{}", each.size));
-    return format("{}[{}]", type_name, joined(sizes, ", "));
+    return format("[{}]", joined(sizes, ", "));
+}
+
+std::optional<std::string> GivenArray::element_at(std::uint64_t its_address) const {
+    const auto size = static_cast<std::int64_t>(dense_bytes());
+    if (size <= 0 || dimensions.empty() || !is_row_major()) return std::nullopt;
+    auto rest = static_cast<std::int64_t>(its_address - address);
+    auto stride = size;
+    std::vector<std::string> indices;
+    for (const auto& each : dimensions) {
+        stride /= static_cast<std::int64_t>(each.size);
+        const auto within = (rest % stride + stride) % stride;
+        indices.push_back(format("{}", rest / stride - (rest % stride < 0 ? 1 : 0)));
+        rest = within;
+    }
+    const auto index = format("[{}]", joined(indices, ", "));
+    return label.ends_with('`') ? format("{}{}`", label.substr(0, label.size() - 1), index)
+                                : format("element {} of {}", index, label);
 }
 
 std::string GivenArray::strides() const {

@@ -97,8 +97,11 @@ struct GivenArray {
     std::uint64_t dense_bytes() const { return elements() * type.bytes; }
     bool is_row_major() const;
 
-    // "float32[1823, 781]".
-    std::string type_and_shape() const;
+    // "[1823, 781]", and "float32[1823, 781]".
+    std::string shape() const;
+    std::string type_and_shape() const { return type_name + shape(); }
+    // "`out[1823, 0]`", also past either end. Nothing unless the array is row-major and has elements.
+    std::optional<std::string> element_at(std::uint64_t its_address) const;
     // "(2304, 1)", in elements.
     std::string strides() const;
 };

@@ -41,7 +41,7 @@ inline constexpr RuleName index_overflow{"index-overflow", Severity::warning};
 inline constexpr RuleName divergent_barrier{"divergent-barrier", Severity::warning};
 inline constexpr RuleName misaligned_access{"misaligned-access", Severity::error};
 inline constexpr RuleName shared_race{"shared-race", Severity::error};
-inline constexpr RuleName global_race{"global-race", Severity::warning};
+inline constexpr RuleName global_race{"global-race", Severity::error};
 inline constexpr RuleName stream_race{"stream-race", Severity::warning};
 inline constexpr RuleName uninitialized_read{"uninitialized-read", Severity::warning};
 inline constexpr RuleName warp_mask{"warp-mask", Severity::warning};

@@ -50,6 +50,10 @@ constexpr auto reason_rows = [] {
          by_gpu_checks},
         {pointer_from_memory, partly, "pointer-from-memory", "a pointer comes from memory", by_gpu_checks},
         {branch_on_data, partly, "branch-on-data", "a branch depends on data", by_gpu_checks},
+        {data_in_flux, partly, "data-in-flux",
+         "an address or a branch depends on data that other threads of the launch may change", by_gpu_checks},
+        {some_blocks, partly, "some-blocks", "its accesses depend on data, and the steps sufficed for only {}",
+         by_gpu_checks},
         {unknown_argument, partly, "unknown-argument",
          "an address or a branch depends on an argument that is not known", by_arguments},
         {unknown_buffer, partly, "unknown-buffer", "an argument points into no known buffer", by_arguments},
@@ -121,7 +125,9 @@ PropertyCoverage described(const Gap& gap, Asker asker, bool is_of_races) {
     const auto row = row_for(gap);
     auto detail = gap.detail;
     if (gap.reason == Reason::unseen_call) detail = detail.empty() ? "a function through a pointer" : demangled(detail);
-    return {row.checked, std::string{row.cause}, replaced(row.text, "{}", detail),
+    auto reason = replaced(row.text, "{}", detail);
+    if (gap.is_for_lack_of_data() && !detail.empty()) reason += ", and " + detail;
+    return {row.checked, std::string{row.cause}, reason,
             gap.remedy.empty() ? std::string{remedy_for(row.remedy, asker, is_of_races)} : gap.remedy, gap.location};
 }
 
@@ -150,10 +156,12 @@ KernelCoverage coverage_with(const Gap& gap, Asker asker) {
 bool KernelCoverage::absorb(const KernelCoverage& other) {
     launches += other.launches;
     launches_checked += other.launches_checked;
+    blocks += other.blocks;
+    blocks_run += other.blocks_run;
     const bool has_new_bounds = keep_worse(bounds, other.bounds);
     const bool has_new_races = other.races && (!races || keep_worse(*races, *other.races));
     if (has_new_races) races = other.races;
-    return has_new_bounds || has_new_races || other.launches != 0 || other.launches_checked != 0;
+    return has_new_bounds || has_new_races || other.launches != 0 || other.launches_checked != 0 || other.blocks != 0;
 }
 
 void KernelCoverage::conclude() {

@@ -27,10 +27,12 @@ enum class Reason : std::uint8_t {
     passed_over,
     ended_early,
     pool,  // The detail is the framework's name, or pinned_pool.
-    // A dry run could not follow a launch to its end.
+    // A dry run could not follow a launch to its end. For the first three, a detail says why data was not read.
     index_from_data,      // An address depends on a value from memory, or on floating point.
     pointer_from_memory,  // So its buffer is not known.
     branch_on_data,       // What the branch guards accesses memory, waits or exits.
+    data_in_flux,         // What steers lies in a buffer that other threads of the launch may change.
+    some_blocks,          // Others have other data. The detail counts them. It is no gap in a usual run.
     unknown_argument,     // An address or a branch depends on an argument that was not given.
     unknown_buffer,       // An argument points into no buffer that we know.
     unknown_instruction,  // The detail is its name.
@@ -66,6 +68,11 @@ struct Gap {
     std::optional<Frame> location;  // In the device source.
     std::string detail;
     std::string remedy;  // In place of the reason's usual one.
+
+    bool is_for_lack_of_data() const {
+        using enum Reason;
+        return reason == index_from_data || reason == pointer_from_memory || reason == branch_on_data;
+    }
 };
 
 // From the best to the worst.
@@ -96,6 +103,8 @@ struct KernelCoverage {
     std::optional<Frame> location;          // The kernel's first line.
     std::uint64_t launches = 0;
     std::uint64_t launches_checked = 0;  // By a dry run of their own, or of a launch that stands for them.
+    std::uint64_t blocks = 0;            // In the grids of the launches that had a dry run of their own.
+    std::uint64_t blocks_run = 0;
 
     // The worse of the two properties.
     const PropertyCoverage& overall() const { return races && races->checked > bounds.checked ? *races : bounds; }

@@ -21,6 +21,7 @@ struct Terms {
     std::string_view barrier = "__syncthreads()";
     std::string_view warp_barrier = "__syncwarp()";  // Empty where the language has none.
     std::string_view ballot = "__ballot_sync";
+    std::string_view atomic_add = "atomicAdd";
     std::string_view wide_index = "(size_t)blockIdx.x * blockDim.x + threadIdx.x";
     std::string_view launch = "kernel<<<grid, block>>>";
     std::string_view shared_size = "the third value in <<<>>>";
@@ -50,6 +51,7 @@ inline const Terms& terms_of(Language language) {
                                  .barrier = "cuda.syncthreads()",
                                  .warp_barrier = "cuda.syncwarp()",
                                  .ballot = "cuda.ballot_sync",
+                                 .atomic_add = "cuda.atomic.add",
                                  .wide_index = "numba.int64(cuda.blockIdx.x) * cuda.blockDim.x + cuda.threadIdx.x",
                                  .launch = "kernel[grid, block]",
                                  .shared_size = "the last value in kernel[grid, block, stream, bytes]",
@@ -59,6 +61,7 @@ inline const Terms& terms_of(Language language) {
                                   .grid_sizes = {"tl.num_programs(0)", "tl.num_programs(1)", "tl.num_programs(2)"},
                                   .barrier = "tl.debug_barrier()",
                                   .warp_barrier = "",
+                                  .atomic_add = "tl.atomic_add",
                                   .wide_index = "tl.program_id(0).to(tl.int64) * stride",
                                   .launch = "kernel[grid]",
                                   .rounded_up = "triton.cdiv(n, BLOCK)",

@@ -1,8 +1,10 @@
 #include "ptx/dependence.h"
 
 #include <algorithm>
+#include <iterator>
 #include <numeric>
 #include <set>
+#include <utility>
 
 #include "ptx/control_flow.h"
 
@@ -169,6 +171,7 @@ struct Ancestry {
     std::uint32_t indices = 0;   // As in AxisUse.
     std::vector<Read> compared;  // By each <, <=, > and >= on the way.
     std::set<std::uint32_t> instructions;
+    bool has_data = false;
 };
 
 Ancestry ancestry_of(const Program& program, const Writers& writers, std::vector<Read> open) {
@@ -182,6 +185,7 @@ Ancestry ancestry_of(const Program& program, const Writers& writers, std::vector
         registers.insert(read.operand.index);
         for (const auto index : writers_of(read, writers)) {
             const auto& writer = program.code[index];
+            result.has_data = result.has_data || (writer.op == Op::load && writer.space != Space::passed);
             if (writer.op == Op::load || writer.op == Op::atomic || !instructions.insert(index).second) continue;
             for (const auto& source : program.sources_of(writer)) {
                 open.push_back({index, source});
@@ -211,6 +215,27 @@ std::vector<Read> conditions_around(const Program& program, std::uint32_t instru
         if (is_open_here || ends_its_loop) conditions.push_back({block.end - 1, program.code[block.end - 1].guard});
     }
     return conditions;
+}
+
+// A copy's sources are its address in shared memory, that in global memory, and then its sizes.
+std::size_t base_of(const Instruction& access) { return access.op == Op::copy ? 2 : 0; }
+
+// The instructions that read one of `sources`' results, and change more than its type or its place.
+std::set<std::uint32_t> consumers_of(const Program& program, const Writers& writers, std::set<std::uint32_t> sources) {
+    std::set<std::uint32_t> consumers;
+    for (std::size_t before = 0; std::exchange(before, sources.size()) != sources.size();) {
+        for (const auto& each : program.code) {
+            const auto index = program.index_of(each);
+            const auto is_from_source = [&](const Operand& operand) {
+                return operand.is_register() && std::ranges::any_of(writers_of({index, operand}, writers),
+                                                                    [&](auto at) { return sources.contains(at); });
+            };
+            if (each.op == Op::nothing || std::ranges::none_of(program.sources_of(each), is_from_source)) continue;
+            const bool passes_it_on = each.op == Op::move || each.row->algebra == Algebra::conversion;
+            (passes_it_on ? sources : consumers).insert(index);
+        }
+    }
+    return consumers;
 }
 
 }  // namespace
@@ -260,9 +285,8 @@ std::optional<BoundsCheck> bounds_check_of(const Program& program, std::uint32_t
     const auto& kernel = program.functions.front();
     if (instruction < kernel.first || instruction >= kernel.end) return std::nullopt;
     const auto& access = program.code[instruction];
-    // A copy's sources are its address in shared memory, that in global memory, and then its sizes.
     const auto sources = program.sources_of(access);
-    const std::size_t base = access.op == Op::copy ? 2 : 0;
+    const auto base = base_of(access);
     if (sources.size() < base + 2) return std::nullopt;
     auto conditions = conditions_around(program, instruction);
     conditions.push_back({instruction, access.guard});
@@ -280,6 +304,39 @@ std::optional<BoundsCheck> bounds_check_of(const Program& program, std::uint32_t
     return BoundsCheck{used == 0 ? !compared.empty() : (used & checked) != 0,
                        loop != nowhere && is_uniform && std::ranges::any_of(address.instructions, is_of_loop),
                        {used & ~checked}};
+}
+
+bool has_address_from_memory(const Program& program, std::uint32_t instruction) {
+    const auto& access = program.code[instruction];
+    const auto sources = program.sources_of(access);
+    return base_of(access) < sources.size() &&
+           ancestry_of(program, Writers{program}, {{instruction, sources[base_of(access)]}}).has_data;
+}
+
+// A flag may be one bit of a word.
+bool is_only_compared(const Program& program, std::uint32_t load) {
+    const Writers writers{program};
+    const auto is_of = [&](Algebra algebra) {
+        return [&, algebra](std::uint32_t each) { return program.code[each].row->algebra == algebra; };
+    };
+    std::set sources{load};
+    auto consumers = consumers_of(program, writers, sources);
+    std::ranges::copy_if(consumers, std::inserter(sources, sources.end()), is_of(Algebra::bit_and));
+    consumers = consumers_of(program, writers, sources);
+    std::erase_if(consumers, [&](std::uint32_t each) { return sources.contains(each); });
+    return program.code[load].op == Op::load && std::ranges::all_of(consumers, is_of(Algebra::comparison));
+}
+
+bool stores_sum_of(const Program& program, std::uint32_t store, std::uint32_t load) {
+    const Writers writers{program};
+    auto sums = consumers_of(program, writers, {load});
+    std::erase_if(sums, [&](std::uint32_t index) {
+        const auto& each = program.code[index];
+        const auto algebra = each.row->algebra;
+        return algebra != Algebra::sum && algebra != Algebra::difference && each.row->name != "fma" &&
+               (algebra != Algebra::product || each.sources != 3);
+    });
+    return !sums.empty() && consumers_of(program, writers, sums).contains(store);
 }
 
 }  // namespace launchcheck::ptx

@@ -32,4 +32,13 @@ std::vector<bool> find_dependences(Program& program);
 // that was not inlined, since its caller may do the checking.
 std::optional<BoundsCheck> bounds_check_of(const Program& program, std::uint32_t instruction);
 
+// Whether the address of an access is calculated from something that was loaded, other than an argument.
+bool has_address_from_memory(const Program& program, std::uint32_t instruction);
+
+// Whether nothing is done with what a load gives but to compare it.
+bool is_only_compared(const Program& program, std::uint32_t load);
+
+// Whether a store puts back what was loaded at `load`, with something added to it.
+bool stores_sum_of(const Program& program, std::uint32_t store, std::uint32_t load);
+
 }  // namespace launchcheck::ptx

@@ -11,6 +11,7 @@
 #include "runtime/checks/markers.h"
 #include "runtime/checks/patched_launches.h"
 #include "runtime/checks/surveys.h"
+#include "runtime/data/data_copies.h"
 #include "runtime/log/launch_logger.h"
 
 namespace launchcheck {
@@ -64,8 +65,8 @@ private:
 };
 
 struct Analyser::Checks
-    : CheckSet<CallCheck, CaptureCheck, CaptureErrors, CatchUp, CoreDumps, CoverageCheck, FaultCheck, ForkCheck,
-               GpuChecks, GraphCheck, HandleCheck, HangCheck, ImageCheck, LaunchLogger, LimitCheck, Markers,
+    : CheckSet<CallCheck, CaptureCheck, CaptureErrors, CatchUp, CoreDumps, CoverageCheck, DataCopies, FaultCheck,
+               ForkCheck, GpuChecks, GraphCheck, HandleCheck, HangCheck, ImageCheck, LaunchLogger, LimitCheck, Markers,
                OtherDeviceCheck, PatchedLaunches, PutOffChecks, RefusalCount, StartCheck, StatsCheck, VerboseLogger> {
     using CheckSet::CheckSet;
 };
@@ -112,16 +113,16 @@ ROUTE(HostFaulted,           CallCheck)
 ROUTE(Pausing,               PutOffChecks, GpuChecks, PatchedLaunches, FaultCheck)
 ROUTE(WorkEnding,            PutOffChecks, GpuChecks, PatchedLaunches, FaultCheck, CoreDumps)
 
-ROUTE(Launching,             State, FirstOf<HandleCheck, EachOf<GpuChecks, PatchedLaunches, Markers>>)
+ROUTE(Launching,             State, FirstOf<HandleCheck, EachOf<DataCopies, GpuChecks, PatchedLaunches, Markers>>)
 ROUTE(LaunchAccepted,        State, Markers, VerboseLogger, LimitCheck, StatsCheck, OtherDeviceCheck, GpuChecks,
-                             PatchedLaunches, LaunchLogger, CoverageCheck, CaptureCheck, HangCheck)
+                             PatchedLaunches, DataCopies, LaunchLogger, CoverageCheck, CaptureCheck, HangCheck)
 ROUTE(LaunchSampled,         LaunchLogger)
 ROUTE(LaunchRefused,         CatchUp, State, Markers, RefusalCount, CoverageCheck, ExplainRefusal, CaptureCheck)
 ROUTE(LastErrorRead,         CatchUp, CallCheck)
 
 ROUTE(NodeGiving,            CatchUp, State, FirstOf<HandleCheck, PatchedLaunches>)
 ROUTE(NodeAccepted,          State, VerboseLogger, LimitCheck, StatsCheck, OtherDeviceCheck, GpuChecks,
-                             PatchedLaunches, LaunchLogger, CoverageCheck)
+                             PatchedLaunches, DataCopies, LaunchLogger, CoverageCheck)
 ROUTE(NodeRefused,           State, RefusalCount, CoverageCheck, ExplainRefusal, CaptureCheck)
 ROUTE(GraphBuilding,         PatchedLaunches)
 ROUTE(GraphBuilt,            CatchUp, State, LimitCheck, GpuChecks, PatchedLaunches)

@@ -15,6 +15,7 @@
 #include "driver/queries.h"
 #include "driver/stand_in.h"
 #include "errors/errors.h"
+#include "runtime/data/data_copy.h"
 #include "runtime/kernels/kernel_facts.h"
 #include "runtime/log/call_log.h"
 #include "runtime/streams/graphs.h"
@@ -185,8 +186,9 @@ struct Attempt {
     // Under --gpu-checks=all. A node has the first, and a launch or a replay that was chosen has the second.
     std::shared_ptr<const PatchTarget> patch_target;
     std::shared_ptr<PatchedCall> patched;
-    std::unique_ptr<Upload> buffer_table;  // For an instrumented kernel that looks pointers up.
-    std::unique_ptr<Upload> patch_tables;
+    std::unique_ptr<RoomInUse> buffer_table;  // For an instrumented kernel that looks pointers up.
+    std::unique_ptr<RoomInUse> patch_tables;
+    std::shared_ptr<const DataCopy> data;
 };
 
 struct Launching {

@@ -14,7 +14,6 @@ using Choice = Sampler::Choice;
 
 // A process's budget for the user's own kernels takes about 0.1 s to spend.
 constexpr std::uint64_t own_steps = 5 * usual_steps;
-constexpr std::uint64_t steps_for_a_run = 1000;  // What a dry run costs beside its steps.
 constexpr std::uint64_t steps_for_parsing = 4000;
 
 std::uint64_t mixed(std::uint64_t key, std::uint64_t more) {
@@ -296,6 +295,12 @@ void Sampler::learn(KernelSamples& kernel, const Choice& choice, const Snapshot&
     if (auto* const held = held_of(kernel)) held->choice.hardness = hardness_of(held->choice.strains, kernel.strains_);
 }
 
+void Sampler::count_blocks(const KernelSamples& kernel, const Outcome& outcome) {
+    constexpr std::uint64_t most = UINT64_MAX >> 16;  // So that no sum overflows.
+    tallies_[kernel.counter].blocks += std::min(outcome.blocks, most);
+    tallies_[kernel.counter].blocks_run += outcome.blocks_run;
+}
+
 void Sampler::hold(KernelSamples& kernel, Choice choice, Run run) {
     auto* const held = held_of(kernel);
     next_look_at_held_ = 0;
@@ -322,14 +327,16 @@ void Sampler::run_held(bool is_end) {
 }
 
 std::optional<KernelCoverage> Sampler::news_of(std::uint16_t counter, bool is_end) {
-    auto& [kernel, launches, checked, told_launches, told_checked] = tallies_[counter];
-    if (launches == told_launches && checked == told_checked) return std::nullopt;
+    auto& [kernel, launches, checked, told_launches, told_checked, blocks, blocks_run] = tallies_[counter];
+    if (launches == told_launches && checked == told_checked && blocks == 0) return std::nullopt;
     const bool is_due = is_end || launches - told_launches > told_launches / 8 ||
                         (launches > checked) != (told_launches > told_checked);
     if (!is_due) return std::nullopt;
     return KernelCoverage{.kernel = kernel,
                           .launches = launches - std::exchange(told_launches, launches),
-                          .launches_checked = checked - std::exchange(told_checked, checked)};
+                          .launches_checked = checked - std::exchange(told_checked, checked),
+                          .blocks = std::exchange(blocks, 0),
+                          .blocks_run = std::exchange(blocks_run, 0)};
 }
 
 }  // namespace launchcheck

@@ -36,6 +36,8 @@
 
 namespace launchcheck {
 
+inline constexpr std::uint64_t steps_for_a_run = 1000;  // What a dry run costs beside its steps.
+
 // Sides that are too large to be packed belong to a refused launch, where a collision costs only a checked fix.
 [[gnu::always_inline]] inline Digest shape_digest(const void* handle, const Launch& launch, std::uint64_t seed = 0) {
     const auto& [grid, block, shared, cluster, cooperative, graph_node, shared_mode, cluster_mode] = launch;
@@ -76,6 +78,8 @@ public:
     bool is_dry_run = true;
     std::uint16_t counter = 0;  // Where its launches are counted. 0 unless the kernel is the user's own.
     std::vector<Parameter> steering;
+
+    bool has_run() const { return !checked_.empty(); }
 
 private:
     friend class Sampler;
@@ -145,6 +149,7 @@ public:
     Choice choose(KernelSamples& kernel, const Offer& offer);
     // For after the dry run of a choice.
     void learn(KernelSamples& kernel, const Choice& choice, const Snapshot& snapshot, const Outcome& outcome);
+    void count_blocks(const KernelSamples& kernel, const Outcome& outcome);
 
     // `run` dry-runs the launch later. It keeps the kernel's record alive.
     using Run = std::function<void(const Choice&)>;
@@ -175,6 +180,8 @@ private:
         std::uint64_t checked = 0;
         std::uint64_t told_launches = 0;  // By news_of.
         std::uint64_t told_checked = 0;
+        std::uint64_t blocks = 0;  // These two were not told yet.
+        std::uint64_t blocks_run = 0;
     };
 
     struct Held {

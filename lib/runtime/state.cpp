@@ -139,6 +139,7 @@ void State::on(const event::ContextDestroyed& destroyed) {
     streams.context_ended(context, trace);
     kernels.context_ended(context, trace);
     rooms.context_ended(context);
+    data_rooms.context_ended(context);
 }
 
 record::Allocated State::allocated(Extent bytes, Allocation::Kind kind, CUstream stream) {

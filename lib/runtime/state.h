@@ -104,7 +104,10 @@ struct State {
     Images images;
     Compilations compilations;
     mutable Patcher patcher;  // Open only under --gpu-checks=all.
-    mutable LaunchRooms rooms;
+    // For some 6,000 patched launches that run at once, or as many nodes of a graph.
+    mutable LaunchRooms rooms{64 << 20, LaunchRooms::Parts::host_and_gpu};
+    // For copies of launches' data. To pin it takes 6 ms.
+    mutable LaunchRooms data_rooms{16 << 20, LaunchRooms::Parts::host};
     mutable Tracer tracer;
     mutable SiteFinder sites;
 

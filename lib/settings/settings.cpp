@@ -143,6 +143,13 @@ void parse_outputs(Settings& settings, const Given& given) {
 }
 
 void parse_output_dir(Settings& settings, const Given& given) { settings.output_dir = expanded_name(given.value()); }
+
+// The program may change its directory.
+void parse_saved_launches(Settings& settings, const Given& given) {
+    if (given.value().empty()) throw InputError{format("{} needs a folder", given.name)};
+    settings.save_launches = fs::absolute(given.value());
+}
+
 void parse_root(Settings& settings, const Given& given) { settings.root = SourceRoot{given.value()}; }
 
 void parse_suppressions_file(Settings& settings, const Given& given) {
@@ -202,6 +209,13 @@ void as_list(const Option& option, const Given& given, const Settings& /*setting
 void as_path(const Option& option, const Given& given, const Settings& /*settings*/) {
     if (!fs::exists(given.value())) throw InputError{format("{}: there is no {}", given.name, given.value())};
     setenv(option.variable, fs::absolute(given.value()).c_str(), 1);
+}
+
+void as_new_folder(const Option& option, const Given& given, const Settings& settings) {
+    std::error_code error;
+    fs::create_directories(given.value(), error);
+    if (error) throw InputError{format("{}: cannot make {}: {}", given.name, given.value(), error.message())};
+    as_path(option, given, settings);
 }
 
 void as_root(const Option& /*option*/, const Given& /*given*/, const Settings& settings) {
@@ -430,6 +444,12 @@ std::vector<Option> options() {
         {run, "--dry-run", "LAUNCHCHECK_DRY_RUN", choices<DryRuns>(), false,
          "Which launches to try on the CPU, for overruns and races; default: sampled, which skips those like earlier ones",
          into<&Settings::dry_runs>, as_typed},
+        {run, "--read-data", "LAUNCHCHECK_READ_DATA", "on|off", false,
+         "Whether a dry run gets a copy of the data that a launch's addresses and branches depend on; default: on",
+         into<&Settings::reads_data>, as_typed},
+        {run, "--save-launches", "LAUNCHCHECK_SAVE_LAUNCHES", "DIR", false,
+         "Keep each launch in which a dry run finds something as a file in DIR, with its data, for 'launchcheck check --launch'",
+         parse_saved_launches, as_new_folder},
         {run, "--gpu-checks", "LAUNCHCHECK_GPU_CHECKS", "", false,
          "Check every access of your own kernels on the GPU; --gpu-checks=all also checks installed kernels, and those with no PTX",
          parse_gpu_checks, as_typed},

@@ -65,6 +65,8 @@ struct Settings {
     Faults faults = Faults::suspects;
     std::optional<std::chrono::seconds> hang_timeout;
     DryRuns dry_runs = DryRuns::sampled;
+    bool reads_data = true;
+    std::string save_launches;  // A folder.
     GpuChecksOf gpu_checks = GpuChecksOf::none;
     std::vector<std::string> own;  // Patterns for paths and names.
     CuptiUse cupti = CuptiUse::automatic;
@@ -92,6 +94,10 @@ struct Settings {
 
     // Whether anything will use a kernel's PTX.
     bool needs_code() const { return dry_runs != DryRuns::off || has_gpu_checks(); }
+
+    bool needs_data() const { return reads_data && dry_runs != DryRuns::off; }
+    // Whether no launch of the user's own kernels is passed over.
+    bool is_thorough() const { return dry_runs == DryRuns::all || gate.require_checked; }
 
     bool needs_markers() const { return faults == Faults::mark || hang_timeout; }
 

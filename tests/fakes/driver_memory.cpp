@@ -54,6 +54,12 @@ CUresult access(CUdeviceptr address, std::size_t size, Access with) {
     return CUDA_SUCCESS;
 }
 
+bool is_registered(const void* memory) {
+    return std::ranges::any_of(registered, [&](const auto& each) {
+        return std::bit_cast<std::uintptr_t>(memory) - std::bit_cast<std::uintptr_t>(each.first) < each.second;
+    });
+}
+
 // It moves no bytes.
 CUresult give_to(CUstream stream, CUdeviceptr address, std::size_t size) {
     if (const auto result = fake::check_stream(stream); result != CUDA_SUCCESS) return result;
@@ -66,6 +72,15 @@ bool fake::is_reachable(CUdeviceptr address, std::size_t size) {
     const auto* holder = holder_of(address, size);
     const auto* owner = holder ? holder->second.context : nullptr;
     return owner && (owner->device == current_context->device || current_context->reaches_peers);
+}
+
+CUdeviceptr fake::allocate(std::size_t size) {
+    auto address = first_address;
+    for (const auto& [base, block] : blocks) {
+        if (address + size > base) address = (base + block.size + 511) / 512 * 512;
+    }
+    blocks[address] = {size, current_context};
+    return address;
 }
 
 std::size_t fake::stack_limit() { return stack_bytes; }
@@ -92,12 +107,7 @@ CUresult cuMemGetInfo_v2(size_t* free, size_t* total) {
 CUresult cuMemAllocAsync(CUdeviceptr* address, size_t size, CUstream stream) {
     if (const auto result = fake::check_stream(stream); result != CUDA_SUCCESS) return result;
     if (size > free_memory()) return CUDA_ERROR_OUT_OF_MEMORY;
-    *address = first_address;
-    for (const auto& [base, block] : blocks) {
-        if (*address + size > base) *address = (base + block.size + 511) / 512 * 512;
-    }
-    blocks[*address] = {size, fake::current_context};
-    return CUDA_SUCCESS;
+    return give(address, fake::allocate(size));
 }
 
 CUresult cuMemAlloc_v2(CUdeviceptr* address, size_t size) {
@@ -144,16 +154,18 @@ CUresult cuMemsetD8_v2(CUdeviceptr to, unsigned char value, size_t size) {
     return access(to, size, [&](char* bytes) { std::memset(bytes, value, size); });
 }
 
-// It moves bytes only from registered memory, as a patched launch's table is.
+// These two move bytes only for registered memory, as a patched launch's table and the copy of a launch's data are.
 CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void* from, size_t size, CUstream stream) {
-    const bool is_registered = std::ranges::any_of(registered, [&](const auto& each) {
-        return std::bit_cast<std::uintptr_t>(from) - std::bit_cast<std::uintptr_t>(each.first) < each.second;
-    });
-    return is_registered ? cuMemcpyHtoD_v2(to, from, size) : give_to(stream, to, size);
+    return is_registered(from) ? cuMemcpyHtoD_v2(to, from, size) : give_to(stream, to, size);
 }
 
-CUresult cuMemcpyDtoHAsync_v2(void* /*to*/, CUdeviceptr from, size_t size, CUstream stream) {
-    return give_to(stream, from, size);
+CUresult cuMemcpyDtoHAsync_v2(void* to, CUdeviceptr from, size_t size, CUstream stream) {
+    const auto result = give_to(stream, from, size);
+    if (result != CUDA_SUCCESS || !is_registered(to)) return result;
+    const auto& [base, block] = *holder_of(from, size);
+    std::memset(to, 0, size);
+    if (from - base < block.contents.size()) block.contents.copy(static_cast<char*>(to), size, from - base);
+    return result;
 }
 
 CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr /*from*/, size_t size, CUstream stream) {

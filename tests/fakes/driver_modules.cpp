@@ -139,6 +139,16 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
     return found == module->by_name.end() ? CUDA_ERROR_NOT_FOUND : give(function, found->second);
 }
 
+// The fake reads no variables from an image. With FAKE_CUDA_VARIABLE_BYTES, any name is one of that size.
+CUresult cuModuleGetGlobal_v2(CUdeviceptr* address, size_t* size, CUmodule module, const char* name) {
+    const char* bytes = std::getenv("FAKE_CUDA_VARIABLE_BYTES");
+    if (!bytes) return CUDA_ERROR_NOT_FOUND;
+    auto& known = module->variables[name];
+    if (known == 0) known = fake::allocate(std::stoul(bytes));
+    give(size, std::stoul(bytes));
+    return give(address, known);
+}
+
 CUresult cuLibraryLoadData(CUlibrary* library, const void* image, CUjit_option* /*jit*/, void** jit_values,
                            unsigned jit_count, CUlibraryOption* /*options*/, void** /*values*/, unsigned /*count*/) {
     auto loaded = std::make_unique<CUlib_st>();

@@ -26,6 +26,7 @@ CUresult invalidate(CUstream stream, CUresult error);
 // Fills in a launch's arguments, or says what is wrong with them.
 CUresult take_arguments(CUgraphNode_st& work, void** values, void** extra, Moment moment);
 
+CUdeviceptr allocate(std::size_t size);
 bool is_reachable(CUdeviceptr address, std::size_t size);
 std::size_t stack_limit();
 CUresult reserve_stack(std::size_t bytes);

@@ -54,6 +54,7 @@ struct CUmod_st {
     std::deque<CUfunc_st> functions;
     std::unordered_map<std::string_view, CUfunction> by_name;
     CUcontext context = nullptr;  // A library's modules serve any context of their device.
+    std::unordered_map<std::string, CUdeviceptr> variables;
 };
 
 struct CUlib_st {

@@ -73,6 +73,22 @@ def script(code, name="program.py"):
     return [sys.executable, "-B", "-S", name]
 
 
+def script_with_data(code, build="with_data.ptx"):
+    """The same, with run(NAME, ARGUMENTS) for a kernel of with_data.cu. A list among them becomes a buffer."""
+    start = f"""
+        start()
+        module = made(cuda.cuModuleLoad, {bytes(FILES / "images" / build)!r})
+
+        def run(name, *arguments, block=32, **options):
+            given = [filled(each) if isinstance(each, list) else each for each in arguments]
+            return launch(made(cuda.cuModuleGetFunction, module, name.encode()), *given, block=block, **options)
+
+        def ids_with(count, place, value):
+            return [value if i == place else i % 64 for i in range(count)]
+        """
+    return script(textwrap.dedent(start) + textwrap.dedent(code))
+
+
 def launchcheck(*words, **options):
     return execute(TOOL, *words, **options)
 

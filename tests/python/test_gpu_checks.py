@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from running import FILES, PRELOAD, REPOSITORY, execute, launchcheck, marked_line, program, rules, watched
 
+NO_DATA = ["--read-data", "off"]
 SCATTERS = program("scatters")
 PROGRAMS = REPOSITORY / "tests/programs"
 
@@ -55,13 +56,13 @@ def test_an_installed_kernel_is_instrumented_only_for_all_and_its_write_is_not_d
 
 
 def test_the_gpu_vouches_for_the_bounds_alone():
-    (entry,) = watched("--gpu-checks", SCATTERS, "launch", env={"FAKE_CUDA_OFFSET": 252})[1]["coverage"]
+    (entry,) = watched("--gpu-checks", *NO_DATA, SCATTERS, "launch", env={"FAKE_CUDA_OFFSET": 252})[1]["coverage"]
     assert (entry["bounds"], entry["races"]["cause"]) == ({"checked": "gpu"}, "index-from-data")
     assert (entry["checked"], "racecheck" in entry["remedy"]) == ("partly", True)
 
 
 def test_without_the_option_the_kernel_itself_runs_and_the_coverage_suggests_it():
-    status, report = watched(SCATTERS, "launch", env={"FAKE_CUDA_OFFSET": 256})
+    status, report = watched(*NO_DATA, SCATTERS, "launch", env={"FAKE_CUDA_OFFSET": 256})
     assert (status, causes(report)) == (0, [("partly", "index-from-data")])
     assert report["coverage"][0]["remedy"] == "--gpu-checks would check its bounds."
 
@@ -76,7 +77,7 @@ def test_without_the_option_the_kernel_itself_runs_and_the_coverage_suggests_it(
     ],
 )
 def test_the_coverage_says_what_was_not_checked(kernel, arguments, cause, reason):
-    status, report = watched("--gpu-checks", *typed(kernel, arguments))
+    status, report = watched("--gpu-checks", *NO_DATA, *typed(kernel, arguments))
     assert (status, causes(report)) == (0, [("partly", cause)])
     assert reason in report["coverage"][0]["reason"]
 

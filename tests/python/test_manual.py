@@ -8,7 +8,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from running import BUILD, DEMO, FROM_SOURCE, REPOSITORY, TOOL, built_app, execute, launchcheck, program, succeed
+from running import BUILD, DEMO, FILES, FROM_SOURCE, REPOSITORY, TOOL, built_app, execute, launchcheck, program, succeed
+from test_saved_launches import STORED, npy
 
 DOCS = REPOSITORY / "docs"
 PAGES = [REPOSITORY / "README.md", *sorted(DOCS.glob("*.md"))]
@@ -37,7 +38,7 @@ def commands(page):
 @pytest.fixture
 def project(tmp_path):
     """What the examples speak of."""
-    for folder in ("bin", "dist", "build"):
+    for folder in ("bin", "dist", "build", "launches"):
         Path(folder).mkdir()
     for name, script in STAND_INS.items():
         Path("bin", name).write_text(f"#!/bin/sh\n{script}\n")
@@ -45,6 +46,9 @@ def project(tmp_path):
     Path("app").symlink_to(DEMO)
     for name in ("libapp.so", "dist/libapp.so"):
         Path(name).symlink_to(program("plugin_13.so"))
+    Path("ops.ptx").symlink_to(FILES / "images/with_data.ptx")
+    Path("ids.npy").write_bytes(npy(range(32), (32,)))
+    Path("launches/gather-k3Xq9a.launch").symlink_to(STORED)
     Path("train.py").write_text("import kernels\nkernels.launch(2000)\n")
     Path("ipykernel_launcher.py").symlink_to("train.py")
     Path("train.log").write_text("RuntimeError: CUDA error: invalid configuration argument\n")

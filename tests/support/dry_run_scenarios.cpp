@@ -121,7 +121,8 @@ void check_dry_run_cases_live(const Words& environment) {
     Words all;
     for (const auto& each : correct_cases) all = all + words_of(each);
     for (const auto* build : {"correct.fatbin", "correct_debug.fatbin", "correct_bare.cubin"}) {
-        const auto correct = run(build, all, {"--dry-run", "all"});
+        CHECK(run(build, all, {"--dry-run", "all"}).rules() == "");
+        const auto correct = run(build, all, {"--dry-run", "all", "--read-data", "off"});
         INFO(build, "\n", correct.err);
         CHECK(correct.rules() == "");
         CHECK(occurrences(correct.out, "0\n") == 2 * correct_cases.size());

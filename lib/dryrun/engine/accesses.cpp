@@ -37,6 +37,9 @@ void note_flag_read(const ExecutionContext& context) {
     if (context.instruction.is_data || space == Space::local || space == Space::passed || space == Space::parameters)
         return;
     context.block().lose_order();
+    // A thread that polls global memory may wait for another kernel or the host, which can write any buffer.
+    if (space != Space::shared && context.unknown_branch && context.unknown_branch->has_loop)
+        context.machine.global.forget_all();
     if (space == Space::shared || space == Space::generic) context.block().are_contents_unknown = true;
 }
 
@@ -125,11 +128,33 @@ Lanes read_shared(const SharedMemory& shared, const Access& read, unsigned skipp
     return unwritten;
 }
 
-void read_global(const Access& read, unsigned skipped, Value& value) {
+// A pointer has bounds if all of its lanes point into one buffer. Otherwise each access finds its own.
+void find_pointee(const ExecutionContext& context, Value& value) {
+    auto& areas = context.machine.areas;
+    const auto lanes = value.known & context.lanes;
+    if (lanes == 0 || context.instruction.form.type.is_float || value.at(first_of(lanes)) >> 32 == 0) return;
+    const auto number =
+        areas.of_loaded(context.machine.program.index_of(context.instruction), value.at(first_of(lanes)));
+    const Extent buffer{areas[number].base, areas[number].size.value_or(0)};
+    if (lanes_where(lanes, [&](unsigned lane) { return !buffer.holds(value.at(lane)); }) == 0) value.area = number;
+}
+
+void read_global(const ExecutionContext& context, const Access& read, unsigned skipped, unsigned size, Value& value) {
     value.state() = {.unknown = ~read.inside(), .is_uniform = read.is_uniform};
     const auto start = read.area->base + skipped;
     for (unsigned lane = 0; lane < (value.is_uniform ? 1 : warp_size); ++lane)
         value.bits[lane] = fingerprint_at(start + read.offsets[lane]);
+    auto& global = context.machine.global;
+    if (!global.has_data()) return;
+    // After a flag, or in a later iteration of a loop that is run only once, the bytes may hold something else.
+    if (context.block().has_lost_threads) global.forget_all();
+    if (context.block().may_wait_for_grid ||
+        (context.unknown_branch && context.unknown_branch->has_loop && global.may_change(*read.area)))
+        global.forget_written();
+    const bool steers = !context.instruction.is_data;
+    global.load(read, skipped, size, steers, value);
+    context.machine.steps += value.is_uniform ? 0 : 2;
+    if (steers && size == sizeof(Bits)) find_pointee(context, value);
 }
 
 void read_private(const ExecutionContext& context, const Access& read, unsigned skipped, unsigned size, Value& value) {
@@ -169,7 +194,7 @@ void read_element(const ExecutionContext& context, const Access& read, unsigned 
     }
     if (read.strength == Strength::flag || (read.strength == Strength::atomic && !reads_settled_word(context))) return;
     if (area.space != Space::shared) {
-        if (read.strength == Strength::plain) read_global(read, skipped, value);
+        if (read.strength == Strength::plain) read_global(context, read, skipped, size, value);
     } else if (const auto& owner = context.machine.blocks[read.owner];
                !owner.are_contents_unknown && !context.block().are_contents_unknown &&
                !(context.unknown_branch && context.unknown_branch->has_loop)) {
@@ -204,6 +229,10 @@ void write_element(const ExecutionContext& context, const Access& write, unsigne
         context.use(value, area.space == Space::global ? Use::Kind::global_store : Use::Kind::other, write.actor.lanes);
     if (!is_sure || size > sizeof(Bits)) return forget_bytes(context, write);
     if (area.space == Space::shared) write_shared(context, write, skipped, size, value);
+    if (area.data) {
+        context.machine.global.store(write, skipped, size, write.strength == Strength::plain ? &value : nullptr);
+        context.machine.steps += std::popcount(write.inside()) / 4;
+    }
     for_each_distinct(context.source(0), area.is_private() ? write.inside() : 0, [&](Bits /*address*/, Lanes lanes) {
         context.warp.memory.store(area.base + write.offsets[first_of(lanes)] + skipped, size, lanes, value);
     });
@@ -290,6 +319,7 @@ void store(const ExecutionContext& context) {
     Accesses accesses{context, reach};
     while (const auto* write = accesses.next()) {
         context.machine.steps += count;
+        if (count == 0 && write->area->data) forget_bytes(context, *write);
         for (unsigned i = 0; i < count; ++i) write_element(context, *write, i * size, size, *values[i]);
     }
     if (reach.strength != Strength::plain) note_signal(context);
@@ -355,6 +385,7 @@ void run_unmodelled(const ExecutionContext& context) {
     context.leave_gap(Reason::unknown_instruction, machine.program.names[context.instruction.target]);
     if (context.instruction.has(trait::writes)) {
         for (auto& block : machine.blocks) forget_shared(machine, block);
+        machine.global.forget_written();
     }
     if (context.instruction.has(trait::joins_warps)) {
         context.block().lose_track();

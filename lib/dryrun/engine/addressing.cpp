@@ -34,6 +34,10 @@ bool is_in(const Area& area, Space space) {
 void forget_shared(Machine& machine, Block& block) { machine.steps += block.shared.forget_all() / bytes_per_step; }
 
 void forget_bytes(const ExecutionContext& context, const Access& access) {
+    if (access.area->data) {
+        context.machine.global.store(access, 0, access.bytes, nullptr);
+        context.machine.steps += std::popcount(access.inside()) * divide_up(access.bytes, sizeof(Bits)) / 4;
+    }
     for_each_lane(access.area->space == Space::global ? 0 : access.inside(), [&](unsigned lane) {
         const auto address = access.area->base + access.offsets[lane];
         if (access.area->is_private()) context.warp.memory.forget(only(lane), address, address + access.bytes);
@@ -67,6 +71,8 @@ Accesses::Accesses(const ExecutionContext& context, const Reach& reach)
     const bool may_be_remote =
         space == Space::shared && context_.instruction.reaches_cluster && machine.blocks.size() > 1;
     const bool is_one_area = area.size && is_in(area, reach_.space) && !context_.unknown_branch && !may_be_remote;
+    if ((space == Space::generic || space == Space::global) && (!is_one_area || area.data))
+        machine.global.forget_written();
     if (space == Space::generic || is_private)
         machine.steps += is_one_area ? context_.warp.memory.forget(lanes, area.base, area.base + *area.size)
                                      : context_.warp.memory.forget(lanes);

@@ -6,8 +6,9 @@
 // exchanges alone, and is kept in vector clocks (order.h).
 //
 // Values. A register holds a number for each lane, which is known, or a fingerprint of where it came from, or tainted,
-// or unknown (value.h). Global memory has no contents, so a load from it gives a fingerprint. Shared and local memory
-// have contents. A pointer carries its area through arithmetic, which gives an access its bounds.
+// or unknown (value.h). Shared and local memory have contents. So has global memory where the launch's data was copied
+// (global_memory.h), and elsewhere a load gives a fingerprint. A pointer carries its area through arithmetic, which
+// gives an access its bounds.
 //
 // Taint. A rule may taint the result of a read, as of unwritten memory. The taint goes on through arithmetic and shared
 // memory, and the rule is told of each use. So a bad read whose value is dropped is no finding.
@@ -74,7 +75,9 @@ inline ThreadId thread_of(const Scene& scene, const Actor& actor, unsigned lane)
 using RunChosen = std::function<std::optional<std::uint64_t>(Dim3)>;
 
 // Calls `run` for the last block and the first. While the machine is short of `last_step`, it goes on with the last
-// block that the kernel's checks admit, neighbours of the first and the last, and the other corners of the grid.
-void run_chosen_blocks(Machine& machine, std::uint64_t last_step, const RunChosen& run);
+// block that the kernel's checks admit, neighbours of the first and the last, and the other corners of the grid. With
+// data, it then takes the blocks that read the extremes and repeats of the data, and all the rest. Returns how many
+// blocks were run.
+std::uint64_t run_chosen_blocks(Machine& machine, std::uint64_t last_step, const RunChosen& run);
 
 }  // namespace launchcheck::ptx

@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "dryrun/engine/global_memory.h"
 #include "dryrun/engine/memory.h"
 #include "dryrun/engine/observer.h"
 #include "dryrun/engine/order.h"
@@ -165,6 +166,7 @@ struct Machine {
     const Scene& scene;
     const Program& program;
     Areas areas;
+    GlobalMemory global{scene.data};
     std::deque<std::vector<Value>> constants;  // By a block's rank, on which a shared variable's address depends.
     std::map<std::pair<std::uint32_t, std::uint32_t>, Region> regions;
     Order order;

@@ -82,6 +82,8 @@ Areas::Areas(const Scene& scene) : scene_{scene} {
         } else if (area.space == Space::parameters) {
             area.size = parameter_bytes(scene.program.parameters);
         }
+        const auto data = std::ranges::find(scene.data, variable.symbol, &BufferData::variable);
+        if (data != scene.data.end() && !variable.symbol.empty()) area.data = &*data;
         if (area.size.value_or(0) != 0)
             places_.insert({area.base, *area.size, static_cast<std::uint16_t>(areas_.size() - 1)});
     }
@@ -93,6 +95,11 @@ std::uint16_t Areas::add_buffer(Bits address, std::optional<std::uint32_t> argum
     const auto array = std::ranges::find(scene_.arrays, argument.value_or(nowhere), &GivenArray::parameter);
     areas_.push_back({Space::global, buffer->base, buffer->size, nullptr, argument,
                       array == scene_.arrays.end() ? nullptr : &*array, buffer->is_tensor});
+    for (const auto& each : scene_.data) {
+        auto& data = areas_.back().data;
+        if (each.variable.empty() && each.extent().overlaps(*buffer) && (!data || each.extent().holds(address)))
+            data = &each;
+    }
     const auto number = static_cast<std::uint16_t>(areas_.size() - 1);
     if (buffer->size != 0 && !places_.holder_of(buffer->base)) places_.insert({buffer->base, buffer->size, number});
     return number;
@@ -102,6 +109,14 @@ std::uint16_t Areas::of_argument(std::uint32_t offset, Bits pointer) {
     const auto [entry, is_new] = by_argument_.try_emplace(offset);
     if (is_new) entry->second = add_buffer(pointer, offset);
     return entry->second;
+}
+
+std::uint16_t Areas::of_loaded(std::uint32_t instruction, Bits pointer) {
+    constexpr std::size_t most_loaded = 4096;  // An area's number has 16 bits.
+    if (const auto found = by_load_.find({instruction, pointer}); found != by_load_.end()) return found->second;
+    const auto number = by_load_.size() < most_loaded ? add_buffer(pointer, std::nullopt) : std::uint16_t{0};
+    if (number != 0) by_load_[{instruction, pointer}] = number;
+    return number;
 }
 
 std::uint16_t Areas::holding(Bits address, Space space) {

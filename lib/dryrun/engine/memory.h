@@ -8,10 +8,12 @@
 #include <deque>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "dryrun/engine/value.h"
+#include "model/buffer_data.h"
 #include "model/facts.h"
 #include "model/launch.h"
 #include "model/witness.h"
@@ -28,6 +30,7 @@ struct Scene {
     std::string kernel;  // Demangled. It and the language only word the findings.
     Language language = Language::cuda;
     bool skips_iterations = true;
+    std::span<const BufferData> data;  // Of those of one buffer, no two overlap.
 };
 
 // A buffer's address is real. A variable's is made up, and aligned so well that rounding it up takes no room.
@@ -39,6 +42,7 @@ struct Area {
     std::optional<std::uint32_t> argument;  // Where among the arguments a buffer's pointer lies.
     const GivenArray* array = nullptr;      // What that was in Python.
     bool is_tensor = false;
+    const BufferData* data = nullptr;  // Of all of it, or of a part.
 
     bool is_of_framework() const { return array != nullptr || is_tensor; }
     bool is_made_up() const { return variable != nullptr; }
@@ -63,6 +67,9 @@ public:
 
     static std::uint16_t of_variable(std::uint32_t variable) { return static_cast<std::uint16_t>(variable + 1); }
     std::uint16_t of_argument(std::uint32_t offset, Bits pointer);
+    // For a pointer that this instruction has loaded. The end of one buffer may be the start of the next, so the
+    // pointers of two instructions never share an area.
+    std::uint16_t of_loaded(std::uint32_t instruction, Bits pointer);
 
     // For an address whose origin was lost.
     std::uint16_t holding(Bits address, Space space);
@@ -84,6 +91,7 @@ private:
     };
     RangeMap<Place> places_;
     std::map<std::uint32_t, std::uint16_t> by_argument_;
+    std::map<std::pair<std::uint32_t, Bits>, std::uint16_t> by_load_;
     std::uint32_t shared_bytes_ = 0;
     int searches_left_ = 256;  // Each may add an area, and a kernel with wild pointers would add thousands.
 };

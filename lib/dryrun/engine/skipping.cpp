@@ -263,6 +263,7 @@ void skip(Machine& machine, Warp& warp, const WarpSplit& split, const Loop& loop
     }
     if (loop.writes_local) warp.memory.forget(lanes);
     if (loop.writes_shared) forget_shared(machine, *warp.block);
+    machine.global.forget_written();
     warp.accesses += periods * (warp.accesses - before.warp_accesses);
     if (loop.handles_copies) finish_copies(machine, warp, lanes);
     if (loop.joins_lanes) context.join_lanes(lanes);
@@ -307,12 +308,17 @@ bool reads_changing_memory(const ExecutionContext& context, const Loop& loop) {
     const auto is_argument = context.machine.areas[context.source(0).area].space == Space::parameters;
     const auto space = is_argument ? Space::parameters : context.space();
     if (space == Space::shared) return loop.writes_shared;
+    if (space == Space::global) return context.machine.global.may_change(context.machine.areas[context.source(0).area]);
     return space == Space::local ? loop.writes_local : space == Space::passed || space == Space::generic;
 }
 
 // An unknown address leaves a gap, and an unknown branch goes both ways, in the watched iterations as in all others.
 bool has_loaded_nothing_known(const ExecutionContext& context, Loop::Part part) {
-    if (context.space() == Space::global || context.space() == Space::constant) return true;
+    if (context.space() == Space::global || context.space() == Space::constant) {
+        const auto area = context.source(0).area;
+        const bool is_found_by_address = area == 0 || context.instruction.reads_own_result;
+        return !context.machine.global.has_data() || (!is_found_by_address && !context.machine.areas[area].data);
+    }
     const auto is_unknown = [&](const Operand& result) {
         return !result || (context.value_of(result).known & context.lanes) == 0;
     };

@@ -276,6 +276,25 @@ std::string overrun_fix(const Witness& witness, const Scene& scene) {
            "the kernel is given with the buffer's.";
 }
 
+// An id is easier to find by the element that it names than by a count of bytes.
+void word_as_from_data(Finding& finding, const Witness& witness, const Scene& scene) {
+    const bool is_by_loaded_pointer = !witness.pointer && witness.kind != Witness::Kind::variable_overrun;
+    if (is_by_loaded_pointer) {
+        finding.fix = {
+            "Compare the sizes that the kernel is given with those of the buffers that its pointers point to."};
+    } else if (has_address_from_memory(scene.program, witness.instruction)) {
+        finding.fix = {format("Mend that value where it is made. If it is meant, as a mark for padding is, {} it.",
+                              scene.language == Language::triton ? "mask the access by" : "let the kernel test for")};
+    }
+    const auto& array = witness.array;
+    const auto first_outside = witness.offset < 0 ? witness.offset : std::max(witness.offset, witness.size);
+    const auto element = array ? array->element_at(witness.buffer.base + first_outside) : std::nullopt;
+    if (!element) return;
+    finding.notes.front() = format("That is {}.", to_text(witness.thread));
+    finding.message = format("{} {} {}, of shape {}", base_name(scene.kernel), witness.writes ? "writes" : "reads",
+                             *element, array->shape());
+}
+
 Finding buffer_overrun_finding(const Witness& witness, const Scene& scene) {
     if (witness.excess) return tensor_overrun(witness, scene);
     return advised(rule::buffer_overrun, format("{}, which has {}", access_text(witness), witness.size),

@@ -1,5 +1,8 @@
 // shared-race and global-race: two threads access the same bytes, one writes, and nothing orders them. Two writes count
 // if their values differ. A read counts if its value goes anywhere, which a second run of its block shows.
+//
+// In global memory, some code is content with any winner. So only a lost update is an error there. And with real data,
+// a read that is only compared is a note: graph algorithms test a flag or a distance before they set it.
 
 #include <algorithm>
 #include <array>
@@ -14,6 +17,7 @@
 
 #include "dryrun/rules/races.h"
 #include "ptx/control_flow.h"
+#include "ptx/dependence.h"
 
 namespace launchcheck::ptx {
 namespace {
@@ -61,6 +65,7 @@ struct RacingPair {
     bool is_same_warp = false;
     bool is_unawaited_copy = false;
     bool is_volatile = false;
+    bool is_with_atomic = false;
 };
 
 struct RacingRead {
@@ -75,8 +80,9 @@ std::uint32_t bits_of_bytes(unsigned bytes) { return (bytes * 0x00204081 & 0x010
 // Each half of an element has its fingerprint.
 Bits repeated(Bits fingerprint) { return (fingerprint & 0xffff) * 0x0001000100010001; }
 
-// What a lane's store puts in one of its words. With `as_loaded`, what a load of the same elements would have given.
-inline Written written_by(const Access& store, unsigned lane, Bits word, std::uint8_t bytes, bool as_loaded = false) {
+// What a lane's store puts in one of its words. With `before`, what a load of the same elements would have given there.
+inline Written written_by(const Access& store, unsigned lane, Bits word, std::uint8_t bytes,
+                          const GlobalMemory* before = nullptr) {
     Written written{.bytes = bytes};
     if (store.values.empty()) return written;
     const auto start = store.area->base + store.offsets[lane];
@@ -85,12 +91,14 @@ inline Written written_by(const Access& store, unsigned lane, Bits word, std::ui
         const auto offset = word * word_bytes + byte - start;
         const auto within = offset & ((1 << shift) - 1);
         const auto& value = *store.values[offset >> shift];
-        const bool is_known = !as_loaded && holds(value.known, lane);
+        const auto element = store.offsets[lane] + static_cast<std::int64_t>(offset - within);
+        auto known = holds(value.known, lane) ? std::optional{value.at(lane)} : std::nullopt;
+        if (before) known = before->original(*store.area, element, 1 << shift);
         const auto bits =
-            is_known ? value.at(lane) : repeated(as_loaded ? fingerprint_at(start + offset - within) : value.at(lane));
+            known ? *known : repeated(before ? fingerprint_at(store.area->base + element) : value.at(lane));
         written.bits |= static_cast<std::uint32_t>(bits >> 8 * within << 8 * byte) & bits_of_bytes(part);
         if (!holds(value.unknown | value.tainted, lane))
-            (is_known ? written.known : written.fingerprints) |= static_cast<std::uint8_t>(part);
+            (known ? written.known : written.fingerprints) |= static_cast<std::uint8_t>(part);
     };
     if (shift >= 2 && start % word_bytes == 0) {
         add(0, bytes);
@@ -126,6 +134,10 @@ public:
         });
     }
 
+    void access(const Access& access) override {
+        if (access.writes) store_ = access;
+    }
+
     void use(const Use& use) override {
         const auto& taint = use.taint;
         const auto* suspect =
@@ -136,6 +148,7 @@ public:
         if (!suspect || is_load || use.may_be_spare(machine_.program)) return;
         // The old warp reduction lets all lanes add, also cells of the next warp, and keeps only the first lane's sum.
         if (suspect->pair.is_volatile && (use.kind == Use::Kind::other || use.kind == Use::Kind::lost)) return;
+        if (use.kind == Use::Kind::global_store && !lost_update && adds_in_place(use)) lost_update = suspect;
         // A race between warps shows that __syncwarp would not do.
         const auto is_between_warps = [](const RacingRead& each) { return !each.pair.is_same_warp; };
         if (!confirmed ||
@@ -145,8 +158,17 @@ public:
     }
 
     const RacingRead* confirmed = nullptr;
+    const RacingRead* lost_update = nullptr;
 
 private:
+    bool adds_in_place(const Use& use) const {
+        const auto& taint = use.taint;
+        const auto lane = first_of(use.actor.lanes);
+        const Extent stored{store_.area->base + store_.offsets[lane], store_.bytes};
+        return use.actor.is_sure() && stored.holds(taint.area->base + taint.offset) &&
+               stores_sum_of(machine_.program, use.actor.instruction, taint.actor.instruction);
+    }
+
     const RacingRead* find(const Actor& actor, unsigned lane, Bits address, std::uint32_t bytes) const {
         const auto reader = thread_of(machine_.scene, actor, lane);
         const auto found = std::ranges::find_if(suspects_, [&](const RacingRead& each) {
@@ -158,6 +180,7 @@ private:
 
     Machine& machine_;
     const std::vector<RacingRead>& suspects_;
+    Access store_;  // The latest.
 };
 
 // "the read on line 12", with the file where the two accesses are in different ones.
@@ -208,6 +231,7 @@ Finding race_finding(const RuleName& rule, const RacingPair& pair, const Terms& 
     const auto other = is_same_block ? "thread " + to_text(partner.thread.thread) : to_text(partner.thread);
     const auto* its_kind = pair.is_unawaited_copy ? "is still copying to"
                            : !partner.writes      ? "reads"
+                           : pair.is_with_atomic  ? "atomically updates"
                            : witness.writes       ? "writes another value to"
                                                   : "writes";
     const auto* why =
@@ -229,6 +253,19 @@ Finding race_finding(const RuleName& rule, const RacingPair& pair, const Terms& 
                                       other),
                                partner.location});
     return finding;
+}
+
+void word_as_lost_update(Finding& finding, const Terms& terms) {
+    finding.notes.emplace_back("The reading thread adds to the value and stores it back, so an update can be lost.");
+    finding.fix = {format("Add with {}, or give each thread its own element.", terms.atomic_add)};
+}
+
+void word_as_test(Finding& finding) {
+    finding.severity = Severity::note;
+    finding.notes = {
+        "The value that is read is only compared. That is harmless if the old value and the new one both "
+        "lead to a right result, as when the test only saves a write."};
+    finding.fix = {"If the race is meant, make it a relaxed atomic load, so that the compiler knows of it."};
 }
 
 class Race : public RuleObserver {
@@ -277,9 +314,16 @@ public:
                 continue;
             run_block(machine, {suspect.reader.block, observers, most_steps, Depth::taints});
         }
-        if (const auto pair = follower.confirmed ? follower.confirmed->pair : two_writes_) {
-            report(pair->second, race_finding(space_ == Space::shared ? rule::shared_race : rule::global_race, *pair,
-                                              terms, machine.scene.launch.grid.volume() > 1));
+        const bool is_global = space_ == Space::global;
+        const bool loses_update = is_global && follower.lost_update;
+        const auto* read = loses_update ? follower.lost_update : follower.confirmed;
+        if (const auto pair = read ? read->pair : two_writes_ ? two_writes_ : tested_) {
+            auto finding = race_finding(is_global ? rule::global_race : rule::shared_race, *pair, terms,
+                                        machine.scene.launch.grid.volume() > 1);
+            if (is_global && !loses_update) finding.severity = Severity::warning;
+            if (loses_update) word_as_lost_update(finding, terms);
+            if (!read && !two_writes_) word_as_test(finding);
+            report(pair->second, std::move(finding));
         } else if (!suspects_.empty() && !scene.program.is_triton) {
             // Only some readers were followed. In Triton the others are spare warps, which repeat the same work.
             machine.leave_race_gap(Reason::race_unused_read, suspects_.front().place);
@@ -353,11 +397,20 @@ private:
         return stronger != Strength::plain && stronger != Strength::atomic && are_together(earlier, now, warp_size);
     }
 
+    bool is_test(const Stamp& stamp) {
+        if (space_ != Space::global || !machine.global.has_data() || stamp.writes || stamp.strength != Strength::plain)
+            return false;
+        const auto [entry, is_new] = tests_.try_emplace(stamp.place);
+        if (is_new) entry->second = is_only_compared(scene.program, stamp.place);
+        return entry->second;
+    }
+
     // Why two unordered accesses may be right all the same.
-    std::optional<Reason> excuse_for(const Stamp& earlier, const Stamp& now) const {
+    std::optional<Reason> excuse_for(const Stamp& earlier, const Stamp& now, bool has_test) const {
         const auto stronger = std::max(earlier.strength, now.strength);
         if (stronger == Strength::flag) return Reason::race_flag;
-        if (stronger == Strength::atomic || (stronger == Strength::volatile_data && space_ == Space::global))
+        if ((stronger == Strength::atomic && !has_test) ||
+            (stronger == Strength::volatile_data && space_ == Space::global))
             return Reason::race_atomic;
         const bool may_wait = are_together(earlier, now, block_threads_)
                                   ? earlier.is_ordered_unseen || now.is_ordered_unseen
@@ -387,19 +440,22 @@ private:
         constexpr std::size_t most_suspects = 256;
         constexpr int most_for_two_places = 6;
         if (two_writes_ || is_meant(earlier, now)) return;
-        if (const auto excuse = excuse_for(earlier, now)) return machine.leave_race_gap(*excuse, now.place);
+        const bool has_test = is_test(earlier) || is_test(now);
+        if (const auto excuse = excuse_for(earlier, now, has_test)) return machine.leave_race_gap(*excuse, now.place);
         if (!earlier.is_sure || !now.is_sure)
             return machine.leave_race_gap(Reason::branch_on_data,
                                           now.is_sure ? earlier.place : access.actor.unknown_branch);
         const bool both_write = earlier.writes && now.writes;
         const bool is_same_warp = are_together(earlier, now, warp_size);
-        if (!both_write && (suspects_.size() == most_suspects ||
+        if (has_test ? tested_.has_value()
+                     : !both_write &&
+                           (suspects_.size() == most_suspects ||
                             ++suspects_by_places_[{earlier.place, now.place, is_same_warp}] > most_for_two_places))
             return;
 
-        const bool is_now_second = earlier.is_unawaited_copy || comes_first(earlier, now);
+        const bool is_now_second = has_test ? !now.writes : earlier.is_unawaited_copy || comes_first(earlier, now);
         const auto& [first, second] = is_now_second ? std::tie(earlier, now) : std::tie(now, earlier);
-        const bool is_volatile = earlier.strength != Strength::plain || now.strength != Strength::plain;
+        const bool is_volatile = !has_test && (earlier.strength != Strength::plain || now.strength != Strength::plain);
         const unsigned common = earlier.bytes & now.bytes;
         const auto witness_at = [&](const Stamp& stamp) {
             return Witness{
@@ -409,6 +465,8 @@ private:
                 .memory = machine.areas.name_of(*access.area),
                 .writes = stamp.writes,
                 .bytes = static_cast<std::uint32_t>(std::popcount(common)),
+                .buffer = {access.area->base, access.area->size.value_or(0), access.area->is_tensor},
+                .instruction = stamp.place,
                 .is_certain = !may_be_equal && !is_volatile && !earlier.follows_async_work && !now.follows_async_work};
         };
         RacingPair pair{.second = witness_at(second),
@@ -417,20 +475,26 @@ private:
                         .is_same_instruction = first.place == second.place,
                         .is_same_warp = is_same_warp,
                         .is_unawaited_copy = earlier.is_unawaited_copy,
-                        .is_volatile = is_volatile};
+                        .is_volatile = is_volatile,
+                        .is_with_atomic = first.strength == Strength::atomic};
         const auto& reader = now.writes ? earlier : now;
-        if (both_write) {
-            two_writes_ = std::move(pair);
+        if (both_write || has_test) {
+            (has_test ? tested_ : two_writes_) = std::move(pair);
         } else {
             suspects_.push_back({thread_at(reader), reader.place, word, std::move(pair)});
         }
     }
 
+    // A write of the same value again is no race. But a reader may still come before all of those writes.
+    void note_contest() { machine.global.is_contested = machine.global.is_contested || space_ == Space::global; }
+
     // Also for an atomic, since many threads may make one at a time.
     void read(const Access& access, Bits word, Cell& cell, const Stamp& stamp) {
         if (stamp.writes) cell.written = {};
-        if ((stamp.bytes & ~cell.written.repeated & cell.write.bytes) != 0 && is_unordered(cell.write, stamp, true))
-            found(access, word, cell.write, stamp);
+        if (is_unordered(cell.write, stamp, true)) {
+            note_contest();
+            if ((stamp.bytes & ~cell.written.repeated & cell.write.bytes) != 0) found(access, word, cell.write, stamp);
+        }
         for (const auto& each : cell.reads) {
             if ((each.writes || stamp.writes) && is_unordered(each, stamp, true)) found(access, word, each, stamp);
         }
@@ -454,9 +518,11 @@ private:
         const auto now = written_by(access, lane, word, stamp.bytes);
         const bool was_read = cell.reads[0].time != 0;
         const bool is_untouched = space_ == Space::global && was_read && (old.bytes & stamp.bytes) == 0;
-        const auto [differs, surely_differs, is_equal] =
-            likeness(is_untouched ? written_by(access, lane, word, stamp.bytes, true) : old, now);
+        auto [differs, surely_differs, is_equal] =
+            likeness(is_untouched ? written_by(access, lane, word, stamp.bytes, &machine.global) : old, now);
         const bool meets_write = !is_untouched && is_unordered(cell.write, stamp, true);
+        // Threads that data sends to one place often bring equal values from different ones, as in a search by levels.
+        if (meets_write && machine.global.has_lacked_data) differs = surely_differs;
         if (meets_write && differs) found(access, word, cell.write, stamp, !surely_differs);
         const bool may_be_equal = meets_write && !differs && !is_equal;
         // Triton gives several threads of a program a copy of one element.
@@ -465,7 +531,9 @@ private:
             machine.leave_race_gap(Reason::race_unknown_values, stamp.place);
         const bool is_repeated = is_equal || (may_be_equal && !is_meant(cell.write, stamp));
         for (const auto& reader : cell.reads) {
-            if (!is_repeated && is_unordered(reader, stamp, true)) found(access, word, reader, stamp);
+            if (!is_unordered(reader, stamp, true)) continue;
+            note_contest();
+            if (!is_repeated) found(access, word, reader, stamp);
         }
         if (!is_repeated && cell.dropped_read >= last_barrier_) after_dropped_read_ = stamp.place;
         const auto replace = [&](std::uint8_t& set, unsigned by) {
@@ -490,6 +558,8 @@ private:
     std::map<std::tuple<std::uint32_t, std::uint32_t, bool>, int> suspects_by_places_;  // And whether of one warp.
     std::vector<RacingRead> suspects_;
     std::optional<RacingPair> two_writes_;  // The suspects came before it, so one of them may be its cause.
+    std::optional<RacingPair> tested_;      // Its read is only compared.
+    std::map<std::uint32_t, bool> tests_;   // By a read's place.
 };
 
 }  // namespace

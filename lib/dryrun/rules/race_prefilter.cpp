@@ -163,7 +163,8 @@ private:
                 std::tuple<Time, unsigned, unsigned, unsigned>{place.time, place.warp, place.lane, place.history};
             if (time < epoch.barrier) {
                 const bool is_from_other_block = time < epoch.beginning;
-                if (is_from_other_block && is_shared) dangers |= !writes && is_unwritten(access, lane);
+                if (is_from_other_block && is_shared)
+                    dangers |= writes ? !access.actor.is_sure() : is_unwritten(access, lane);
                 if (is_from_other_block && !is_shared && time != 0) {
                     if (!access.is_ordered_with_grid || !machine_.gap) dangers |= history | (before & written_ever);
                     if (!writes) return;

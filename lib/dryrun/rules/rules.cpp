@@ -32,7 +32,7 @@ void RuleObserver::report(const Witness& witness, Finding finding) {
 }
 
 Finding with_witness(Finding finding, const Witness& witness) {
-    if (!witness.is_certain) finding.severity = Severity::warning;
+    if (!witness.is_certain && finding.severity == Severity::error) finding.severity = Severity::warning;
     if (const auto& array = witness.array; array && !contains_any(finding.message, {array->type_and_shape()}))
         finding.notes.push_back(format("The type of {} is {}.", array->label, array->type_and_shape()));
     finding.witness = {witness.location, witness.thread.block, witness.thread.thread};

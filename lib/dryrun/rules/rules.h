@@ -69,6 +69,17 @@ Finding buffer_overrun_finding(const Witness& witness, const Scene& scene);
 Finding shared_overrun_finding(const Witness& witness, const Scene& scene);
 Finding misaligned_finding(const Witness& witness);
 std::string overrun_fix(const Witness& witness, const Scene& scene);
+// For an overrun that the launch's data leads to.
+void word_as_from_data(Finding& finding, const Witness& witness, const Scene& scene);
+
+// The element of the launch's data that is behind an access.
+struct SourceElement {
+    std::string note;          // "The index comes from `ids[3]`, which is 37."
+    bool is_distance = false;  // From the access's pointer to the start of another buffer, which is then meant.
+};
+
+// Nothing if no one element is. It runs blocks again.
+std::optional<SourceElement> data_source_of(Machine& machine, const Witness& witness, std::uint64_t most_steps);
 
 // For a grid that lacks a block or more. `is_exchanged` tells that it would be right with its x and y exchanged.
 Finding undone_finding(const Undone& undone, const Scene& scene, bool is_exchanged);

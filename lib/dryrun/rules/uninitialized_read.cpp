@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string>
 
+#include "dryrun/engine/addressing.h"
 #include "dryrun/rules/rules.h"
 
 namespace launchcheck::ptx {
@@ -19,6 +20,17 @@ const char* name_of_use(Use::Kind kind) {
 class UninitializedRead : public RuleObserver {
 public:
     using RuleObserver::RuleObserver;
+
+    // Bytes that only a branch on data writes count as written, although they may not be.
+    void access(const Access& access) override {
+        if (!access.writes || access.actor.is_sure() || access.area->space != Space::shared) return;
+        const auto& shared = machine.blocks[access.owner].shared;
+        const auto is_first = [&](unsigned lane) {
+            return shared.state_of(shared_index(access, lane), 1) == SharedMemory::unwritten;
+        };
+        if (unknown_branch == nowhere && lanes_where(access.inside(), is_first) != 0)
+            unknown_branch = access.actor.unknown_branch;
+    }
 
     // Where the order is not known, the write may come first although we run it later.
     Lanes taint(const Access& read, Lanes unwritten) override {

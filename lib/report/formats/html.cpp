@@ -182,7 +182,8 @@ std::string coverage_html(const Report& report, const SourceRoot& root) {
     const auto cell = [](const PropertyCoverage& property) {
         return element("span", property.is_gap() ? "tag warning" : "", name_of(property.checked));
     };
-    std::vector<std::vector<std::string>> rows{{"kernel", "bounds", "races", "launches checked", "reason and remedy"}};
+    std::vector<std::vector<std::string>> rows{
+        {"kernel", "bounds", "races", "launches checked", "blocks run", "reason and remedy"}};
     for (const auto& entry : entries) {
         const auto& gap = entry.overall();
         auto location = gap.location ? gap.location : entry.location;
@@ -191,6 +192,7 @@ std::string coverage_html(const Report& report, const SourceRoot& root) {
                             (location ? paragraph("place", place_text(*location)) : ""),
                         cell(entry.bounds), entry.races ? cell(*entry.races) : "",
                         entry.launches == 0 ? "" : format("{} of {}", entry.launches_checked, entry.launches),
+                        entry.blocks == 0 ? "" : format("{} of {}", entry.blocks_run, entry.blocks),
                         gap.is_gap() ? escaped(format("{}. {}", gap.reason, gap.remedy)) : ""});
     }
     return html + html_table(rows);

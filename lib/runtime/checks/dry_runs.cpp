@@ -1,75 +1,16 @@
 #include "runtime/checks/dry_runs.h"
 
 #include <algorithm>
-#include <chrono>
-#include <cstring>
-#include <set>
 #include <utility>
 
 #include "model/catalogue.h"
 #include "model/symbol.h"
 #include "runtime/checks/footprints.h"
+#include "runtime/continuation.h"
 #include "runtime/kernels/identity.h"
 
 namespace launchcheck {
 namespace {
-
-struct GivenLaunch {
-    const std::string& symbol;
-    const Launch& launch;
-    const Arguments& arguments;
-    bool is_own = true;
-};
-
-// The pointers into the buffer, and the numbers that are small enough to be a place in it.
-std::set<std::uint64_t> places_in(const Arguments& arguments, Extent buffer) {
-    std::set<std::uint64_t> values;
-    for (const auto& word : arguments.words()) {
-        if (buffer.holds(word.value)) values.insert(word.value);
-    }
-    for (const auto [offset, size] : arguments.layout) {
-        const std::uint64_t width = size == 8 ? 8 : 4;
-        const auto end = std::min<std::uint64_t>(std::uint64_t{offset} + size, arguments.bytes.size());
-        for (std::uint64_t at = offset; at + width <= end; at += width) {
-            std::uint64_t count = 0;
-            std::memcpy(&count, &arguments.bytes[at], width);
-            if (count <= buffer.size) values.insert(count);
-        }
-    }
-    return values;
-}
-
-// Whether a value is a pointer, lies at or past the end of the last grid, or is what that left of an earlier count.
-bool tells_where(std::uint64_t value, const Launch& last, const std::set<std::uint64_t>& earlier) {
-    return std::ranges::any_of(axes, [&](Axis axis) {
-        const auto covered = std::uint64_t{last.grid[axis]} * last.block[axis];
-        const auto leaves_it = [&](std::uint64_t count) { return count > value && (count - value) % covered == 0; };
-        return last.block[axis] > 1 && (value >= covered || std::ranges::any_of(earlier, leaves_it));
-    });
-}
-
-// Less than a block was left undone.
-bool is_sized_for_a_tail(const Launch& next, const Launch& last) {
-    const auto threads = [](const Launch& each) { return saturating_product(each.grid.volume(), each.block.volume()); };
-    return next.grid.volume() == 1 || threads(next) < threads(last);
-}
-
-// Whether `next` may do what the grid of `last` left undone in the buffer, as the next iteration of a host loop or a
-// tail kernel does. In doubt it may.
-bool is_continuation(const GivenLaunch& next, const GivenLaunch& last, Extent buffer) {
-    const auto now = places_in(next.arguments, buffer);
-    if (std::ranges::none_of(now, [&](std::uint64_t value) { return buffer.holds(value); })) return false;
-    const auto before = places_in(last.arguments, buffer);
-    // The same kernel, or a tail kernel, may count in iterations or in blocks. So any new number may tell it where to
-    // start.
-    const bool takes_any_number = base_name(demangled(next.symbol)) == base_name(demangled(last.symbol)) ||
-                                  is_sized_for_a_tail(next.launch, last.launch);
-    return std::ranges::any_of(now, [&](std::uint64_t value) {
-        // A library's kernel knows nothing of the grid before it. It is told where to start by a pointer alone.
-        if (!next.is_own && !buffer.holds(value)) return false;
-        return !before.contains(value) && (takes_any_number || tells_where(value, last.launch, before));
-    });
-}
 
 void keep_foreseen(KernelRecord& record, const Launch& launch, const Foreseen& foreseen) {
     constexpr std::size_t most_shapes = 64;
@@ -94,6 +35,24 @@ void excuse_base_pointer(Outcome& outcome) {
         outcome = {.gap = Gap{Reason::base_pointer}, .steps = outcome.steps};
 }
 
+bool is_note(const Finding& finding) { return finding.severity == Severity::note; }
+
+bool is_of_bad_access(const Finding& finding) {
+    constexpr std::array rules{rule::buffer_overrun, rule::shared_overrun, rule::misaligned_access};
+    return std::ranges::count(rules, finding.rule, &RuleName::id) != 0;
+}
+
+bool awaits_data(const KernelRecord& record, const Outcome& outcome) {
+    return record.data_sampler() && outcome.needs_data();
+}
+
+Outcome with_lack(Outcome outcome, std::string_view lack) {
+    for (auto* gap : {&outcome.gap, &outcome.race_gap}) {
+        if (*gap && (*gap)->is_for_lack_of_data()) (*gap)->detail = lack;
+    }
+    return outcome;
+}
+
 Trace trace_of(const Work& work) {
     if (work.trace) return *work.trace;
     return work.details && work.details->trace ? *work.details->trace : Trace{};
@@ -114,6 +73,8 @@ void DryRunCheck::add_counted(KernelRecord& record, KernelCoverage entry) {
     if (const auto news = sampler_.news_of(record.samples.counter, false)) {
         entry.launches = news->launches;
         entry.launches_checked = news->launches_checked;
+        entry.blocks = news->blocks;
+        entry.blocks_run = news->blocks_run;
     }
     add_coverage(*this, record.identity(), std::move(entry));
 }
@@ -129,11 +90,11 @@ Snapshot DryRunCheck::snapshot_of(KernelRecord& record, const LaunchFacts& facts
 }
 
 // Under --gpu-checks the GPU vouches for the bounds, but for those shared accesses that are left to the dry run.
-KernelCoverage DryRunCheck::coverage_after(KernelRecord& record, const Snapshot& snapshot,
+KernelCoverage DryRunCheck::coverage_after(KernelRecord& record, const std::vector<Extent>& buffers,
                                            const Outcome& outcome) const {
     auto coverage = outcome.coverage(sampler_.asker());
     if (!settings.has_gpu_checks()) {
-        if (!outcome.gap) coverage.bounds = bounds_coverage(gap_for_pool(memory_, snapshot.buffers));
+        if (!coverage.bounds.is_gap()) coverage.bounds = bounds_coverage(gap_for_pool(memory_, buffers));
         if (coverage.bounds.remedy.starts_with("--gpu-checks") && record.identity().is_own && loses_pointers(record))
             coverage.bounds.remedy = bounds_coverage(Gap{Reason::gpu_pointer_from_memory}).remedy;
         return coverage;
@@ -148,7 +109,33 @@ KernelCoverage DryRunCheck::coverage_after(KernelRecord& record, const Snapshot&
     return coverage;
 }
 
-// Dry-runs a launch that the sampler has chosen, and keeps what that teaches.
+// Of other people's kernels, only errors are reported.
+void DryRunCheck::keep_findings(KernelRecord& record, const Snapshot& snapshot, Outcome& outcome) {
+    const auto& identity = record.identity();
+    keep_foreseen(record, snapshot.launch, outcome.foreseen);
+    if (outcome.overrun) show_allocation(state, memory_, outcome);
+    std::erase_if(outcome.findings, [&](const Finding& each) {
+        return identity.is_own ? is_note(each) && std::exchange(record.has_note, true)
+                               : each.severity != Severity::error;
+    });
+    if (!identity.is_own) outcome.left_undone.reset();
+    saver_.save(snapshot, outcome.findings);
+}
+
+void DryRunCheck::log_run(const Snapshot& snapshot, const Outcome& outcome,
+                          std::chrono::steady_clock::time_point start) const {
+    if (!log.is_on()) return;
+    const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
+    const auto name = demangled(snapshot.kernel.symbol);
+    log("dry run: {} with {}{} gave {} in {} of {} steps, and took {:.2f} ms", name, to_text(snapshot.launch),
+        outcome.had_data ? format(" and its data, in {},", counted(outcome.blocks_run, "block")) : "",
+        counted(outcome.findings.size(), "finding"), outcome.steps, snapshot.most_steps, time.count());
+    if (const auto coverage = outcome.coverage(sampler_.asker()); coverage.is_gap())
+        log("dry run: {} was not followed to its end: {}", name, coverage.overall().reason);
+}
+
+// Dry-runs a launch that the sampler has chosen, and keeps what that teaches. Gaps that data could close are left to
+// the caller.
 Outcome DryRunCheck::run_chosen(KernelRecord& record, const Snapshot& snapshot, const Arguments& arguments,
                                 const Sampler::Choice& choice, bool has_memory_changed) {
     const auto start = std::chrono::steady_clock::now();
@@ -158,33 +145,80 @@ Outcome DryRunCheck::run_chosen(KernelRecord& record, const Snapshot& snapshot, 
         return dry_run(snapshot);
     }();
     if (has_memory_changed) excuse_base_pointer(outcome);
-    keep_foreseen(record, snapshot.launch, outcome.foreseen);
-    if (outcome.overrun) show_allocation(state, memory_, outcome);
     sampler_.learn(record.samples, choice, snapshot, outcome);
-    const auto is_note = [](const Finding& each) { return each.severity == Severity::note; };
-    std::erase_if(outcome.findings, [&](const Finding& each) {
-        return identity.is_own ? is_note(each) && std::exchange(record.has_note, true)
-                               : each.severity != Severity::error;
-    });
-    if (!identity.is_own) outcome.left_undone.reset();
+    const bool needs_data = awaits_data(record, outcome);
+    if (needs_data) {
+        record.data.first_run = {.gap = outcome.gap, .race_gap = outcome.race_gap};
+        for (const auto& each : outcome.findings) record.data.rules.insert(each.rule);
+    }
+    keep_findings(record, snapshot, outcome);
     // A mistake within a launch comes before any between launches.
     if (identity.is_own && std::ranges::all_of(outcome.findings, is_note))
         cache_footprint(record, snapshot, arguments, outcome.footprint);
     if (identity.obstacle) return outcome;
+    if (!needs_data) sampler_.count_blocks(record.samples, outcome);
     if (identity.is_own) {
-        add_counted(record, coverage_after(record, snapshot, outcome));
+        add_counted(record, coverage_after(record, snapshot.buffers, needs_data ? Outcome{} : outcome));
     } else if (!record.of_architecture.was_dry_run.exchange(true)) {
         journal.counts().add(&Totals::other_kernels_dry_run);
     }
-    if (log.is_on()) {
-        const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
-        const auto name = demangled(record.kernel.symbol);
-        log("dry run: {} with {} gave {} in {} of {} steps, and took {:.2f} ms", name, to_text(snapshot.launch),
-            counted(outcome.findings.size(), "finding"), outcome.steps, snapshot.most_steps, time.count());
-        if (const auto coverage = outcome.coverage(sampler_.asker()); coverage.is_gap())
-            log("dry run: {} was not followed to its end: {}", name, coverage.overall().reason);
-    }
+    log_run(snapshot, outcome, start);
     return outcome;
+}
+
+void DryRunCheck::add_lack_of_data(KernelRecord& record, std::string_view lack) {
+    if (!record.identity().is_own || std::exchange(record.data.has_gap, true)) return;
+    add_counted(record, coverage_after(record, {}, with_lack(*record.data.first_run, lack)));
+}
+
+// False if the launch will have no dry run of its own with data.
+bool DryRunCheck::ask_for_data(const Work& work, GivenValues given) {
+    auto& record = *work.record;
+    const bool is_node = work.details && work.details->is_node;
+    if (!is_node && data_runs_.is_stood_for(work)) return false;
+    if (const auto lack = data_runs_.lack_of(work)) {
+        add_lack_of_data(record, *lack);
+        return false;
+    }
+    Snapshot snapshot{record.identity().code, work.launch, record.as_launched(work.launch, *work.known), record.device};
+    place_arguments(snapshot, work.arguments, state, memory_);
+    snapshot.given = std::move(given);
+    data_runs_.add(work, {.record = work.record,
+                          .snapshot = std::move(snapshot),
+                          .trace = trace_of(work),
+                          .is_instrumented = work.details->is_instrumented});
+    return true;
+}
+
+bool DryRunCheck::run_next_arrived(bool is_end) {
+    const auto run = data_runs_.next(is_end);
+    if (!run) return false;
+    auto& record = *run->record;
+    const auto& snapshot = run->snapshot;
+    if (snapshot.data.empty()) {
+        add_lack_of_data(record, run->lack);
+        return true;
+    }
+    const auto start = std::chrono::steady_clock::now();
+    auto outcome = [&] {
+        const CheckUnderWay under_way{journal.counts(), snapshot.kernel.symbol};
+        return with_lack(dry_run_with_data(snapshot, record.data.rules), run->lack);
+    }();
+    data_runs_.charge(*run, outcome.steps);
+    sampler_.count_blocks(record.samples, outcome);
+    // The GPU has checked the accesses by now.
+    if (run->is_instrumented) std::erase_if(outcome.findings, is_of_bad_access);
+    if (run->is_instrumented) outcome.overrun.reset();
+    keep_findings(record, snapshot, outcome);
+    if (record.identity().is_own) add_counted(record, coverage_after(record, snapshot.buffers, outcome));
+    log_run(snapshot, outcome, start);
+    reporter.report(std::move(outcome.findings), {}, &run->trace);
+    return true;
+}
+
+void DryRunCheck::run_arrived(bool is_end) {
+    while (run_next_arrived(is_end)) {
+    }
 }
 
 // For a kernel that no dry run can follow.
@@ -268,6 +302,10 @@ void DryRunCheck::hold(const Work& work, Sampler::Choice choice) {
         const auto kernel = record->as_launched(launch, *known);
         const auto snapshot = snapshot_of(*record, {launch, kernel, record->device}, arguments, due);
         auto outcome = run_chosen(*record, snapshot, arguments, due, memory_.digest() != memory);
+        if (awaits_data(*record, outcome)) {
+            sampler_.count_blocks(record->samples, outcome);
+            add_lack_of_data(*record, "its data is read in only some launches");
+        }
         if (is_instrumented && outcome.for_gpu_checks.has_bad_access) return;
         std::erase_if(outcome.findings, [](const Finding& each) { return each.rule == rule::grid_too_small.id; });
         reporter.report(std::move(outcome.findings), {}, or_unknown(trace));
@@ -289,9 +327,21 @@ void DryRunCheck::on_launch(const Work& work) {
     if (choice.steps) {
         const auto kernel = record.as_launched(work.launch, *work.known);
         auto snapshot = snapshot_of(record, {work.launch, kernel, record.device}, work.arguments, choice);
-        snapshot.given = std::move(given);
-        deliver_outcome(work, run_chosen(record, snapshot, work.arguments, choice));
-    } else if (choice.opens_a_gap) {
+        snapshot.given = given;
+        const bool is_first = !record.samples.has_run();
+        auto outcome = run_chosen(record, snapshot, work.arguments, choice);
+        if (awaits_data(record, outcome)) {
+            if (!ask_for_data(work, std::move(given))) sampler_.count_blocks(record.samples, outcome);
+        } else if (is_first && record.data_sampler() && !record.of_architecture.data_use.if_made()->gathers) {
+            // Most branches on data guard nothing that could be wrong. A first launch is judged inside its call, so
+            // this does not depend on timing.
+            record.data_sampler()->rest();
+        }
+        deliver_outcome(work, std::move(outcome));
+    } else if (record.data.first_run) {
+        ask_for_data(work, std::move(given));
+    }
+    if (choice.opens_a_gap) {
         // The GPU vouches for the bounds, unless it leaves some shared accesses to the dry run.
         const bool hides_bounds = settings.has_gpu_checks() && leaves_shared_accesses(record);
         const auto gap = hides_bounds ? std::optional{Gap{Reason::passed_over, {}, "a launch was"}} : std::nullopt;

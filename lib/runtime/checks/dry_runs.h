@@ -2,12 +2,15 @@
 // is for the log's reader alone.
 #pragma once
 
+#include <chrono>
 #include <deque>
 #include <map>
 #include <string>
 #include <vector>
 
 #include "runtime/check.h"
+#include "runtime/data/data_runs.h"
+#include "runtime/data/launch_saver.h"
 #include "runtime/log/history.h"
 
 namespace launchcheck {
@@ -16,8 +19,8 @@ namespace launchcheck {
 // are as the program meant them, but the node may yet be changed. So its findings wait until a graph runs it as it was.
 class DryRunCheck : Check {
 public:
-    DryRunCheck(const Check& check, const LogHistory& history, Sampler& sampler)
-        : Check{check}, memory_{history.memory}, sampler_{sampler} {}
+    DryRunCheck(const Check& check, const LogHistory& history, Sampler& sampler, DataRuns& data_runs)
+        : Check{check}, memory_{history.memory}, sampler_{sampler}, data_runs_{data_runs} {}
 
     // For a launch or a node.
     void on_launch(const Work& work);
@@ -25,6 +28,9 @@ public:
     // Dry-runs the launches that a refusal's fixes suggest.
     void try_fixes(std::vector<Finding>& findings, const FreshFacts& facts, const Arguments& arguments,
                    GivenValues given);
+    // Dry-runs one launch whose data has arrived, or all. False if there was none.
+    bool run_next_arrived(bool is_end);
+    void run_arrived(bool is_end);
     // For when no launch is about to come.
     void deliver_all(bool is_end);
     void publish_counts(bool is_end);
@@ -52,9 +58,14 @@ private:
     void add_counted(KernelRecord& record, KernelCoverage entry);
     Snapshot snapshot_of(KernelRecord& record, const LaunchFacts& facts, const Arguments& arguments,
                          const Sampler::Choice& choice) const;
-    KernelCoverage coverage_after(KernelRecord& record, const Snapshot& snapshot, const Outcome& outcome) const;
+    KernelCoverage coverage_after(KernelRecord& record, const std::vector<Extent>& buffers,
+                                  const Outcome& outcome) const;
+    void keep_findings(KernelRecord& record, const Snapshot& snapshot, Outcome& outcome);
+    void log_run(const Snapshot& snapshot, const Outcome& outcome, std::chrono::steady_clock::time_point start) const;
     Outcome run_chosen(KernelRecord& record, const Snapshot& snapshot, const Arguments& arguments,
                        const Sampler::Choice& choice, bool has_memory_changed = false);
+    bool ask_for_data(const Work& work, GivenValues given);
+    void add_lack_of_data(KernelRecord& record, std::string_view lack);
     void account_for_obstacle(KernelRecord& record);
     void hold(const Work& work, Sampler::Choice choice);
     void deliver_outcome(const Work& work, Outcome outcome);
@@ -63,6 +74,8 @@ private:
 
     const MemoryMap& memory_;
     Sampler& sampler_;
+    DataRuns& data_runs_;
+    LaunchSaver saver_{settings.save_launches};
     std::map<StreamKey, Waiting> waiting_;
     std::deque<Found> unrun_;  // The oldest first.
 };

@@ -56,6 +56,15 @@ Extent bytes_of(const Sample& sample, const AccessRange& range, const Arguments&
 
 }  // namespace
 
+void place_arguments(Snapshot& snapshot, const Arguments& arguments, const State& state, const MemoryMap& memory) {
+    snapshot.arguments = arguments.bytes;
+    snapshot.allocations = memory.all_bounds();
+    snapshot.buffers.clear();
+    for (const auto& word : arguments.words()) {
+        if (const auto buffer = state.bounds_of(word.value, memory)) snapshot.buffers.push_back(*buffer);
+    }
+}
+
 void cache_footprint(KernelRecord& record, const Snapshot& snapshot, const Arguments& arguments, Footprint footprint) {
     constexpr std::size_t most_kept = 16;
     if (footprint.ranges.empty()) return;

@@ -11,6 +11,9 @@
 
 namespace launchcheck {
 
+// Gives the snapshot these arguments, and the bounds that memory has now.
+void place_arguments(Snapshot& snapshot, const Arguments& arguments, const State& state, const MemoryMap& memory);
+
 void cache_footprint(KernelRecord& record, const Snapshot& snapshot, const Arguments& arguments, Footprint footprint);
 
 // Null if no dry run stands for the launch.

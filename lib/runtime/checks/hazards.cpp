@@ -17,12 +17,7 @@ void add_site(Finding& finding, std::string text, const Site& site) {
 // The footprint's snapshot, for a launch that does the same in other buffers.
 Snapshot snapshot_for(const Work& work, const State& state, const MemoryMap& memory) {
     auto snapshot = work.cached->snapshot;
-    snapshot.arguments = work.arguments.bytes;
-    snapshot.allocations = memory.all_bounds();
-    snapshot.buffers.clear();
-    for (const auto& word : work.arguments.words()) {
-        if (const auto buffer = state.bounds_of(word.value, memory)) snapshot.buffers.push_back(*buffer);
-    }
+    place_arguments(snapshot, work.arguments, state, memory);
     for (auto& array : snapshot.given.arrays) array.address = work.arguments.word_at(array.parameter).value_or(0);
     return snapshot;
 }

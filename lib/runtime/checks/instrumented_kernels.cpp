@@ -100,7 +100,7 @@ LoadedInstrumented::Launching LoadedInstrumented::prepare(std::span<void* const>
     return {ptx::table_for(instrumented_.plan, values_of(arguments), bounds_of), trace};
 }
 
-std::unique_ptr<Upload> LoadedInstrumented::upload_buffers(Launching& launching, const LaunchCall& call) const {
+std::unique_ptr<RoomInUse> LoadedInstrumented::upload_buffers(Launching& launching, const LaunchCall& call) const {
     const auto& plan = instrumented_.plan;
     if (!plan.has_lookups()) return nullptr;
     const auto& state = check_.state;

@@ -57,7 +57,7 @@ public:
     }
 
     // Gives a launch the table of all buffers, if its kernel looks up pointers.
-    std::unique_ptr<Upload> upload_buffers(Launching& launching, const LaunchCall& call) const;
+    std::unique_ptr<RoomInUse> upload_buffers(Launching& launching, const LaunchCall& call) const;
 
     // The buffers that the arguments point into.
     std::vector<Extent> buffers_of(std::span<void* const> arguments) const;

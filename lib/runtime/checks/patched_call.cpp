@@ -51,7 +51,7 @@ void report_access(const Check& check, const PatchedCall::Kernel& kernel, patch:
 // A room has the host's entries of a directory, and the results. Then comes what is copied: the directory and the
 // tables. A launch has no directory.
 Patcher::DataFor upload_tables(event::Attempt& attempt,
-                               const std::function<std::unique_ptr<Upload>(std::size_t)>& room_of) {
+                               const std::function<std::unique_ptr<RoomInUse>(std::size_t)>& room_of) {
     using patch::Directory;
     const auto call = attempt.patched;
     const bool is_replay = call->kernels.front().node != nullptr;

@@ -36,7 +36,7 @@ struct PatchedCall {
 
 // `attempt.patched` gets a room of the size that it asks for. Throws InputError.
 Patcher::DataFor upload_tables(event::Attempt& attempt,
-                               const std::function<std::unique_ptr<Upload>(std::size_t)>& room_of);
+                               const std::function<std::unique_ptr<RoomInUse>(std::size_t)>& room_of);
 
 // For calls that have ended, or for any once a kernel has faulted by a bad access.
 void report_patched(const Check& check, const std::vector<std::shared_ptr<const PatchedCall>>& calls,

@@ -188,7 +188,7 @@ void PatchedLaunches::on(const event::ExecutableEnding& ending) {
 }
 
 // Throws InputError.
-std::unique_ptr<Upload> PatchedLaunches::room_for(const event::Attempt& attempt, std::size_t bytes) {
+std::unique_ptr<RoomInUse> PatchedLaunches::room_for(const event::Attempt& attempt, std::size_t bytes) {
     const auto take = [&] { return state.rooms.take(state.gpus.driver(), attempt.call, bytes); };
     if (auto upload = take()) return upload;
     idle_.becomes_idle(attempt.patched->context);

@@ -62,7 +62,7 @@ private:
     CUmodule add_to_graphs(const event::KernelAccepted& accepted) const;
     void wait_to_patch(CUcontext context);
     void order(event::Attempt& attempt, std::vector<PatchedCall::Kernel> kernels);
-    std::unique_ptr<Upload> room_for(const event::Attempt& attempt, std::size_t bytes);
+    std::unique_ptr<RoomInUse> room_for(const event::Attempt& attempt, std::size_t bytes);
     void remove_patches(const LaunchCall& call);
     std::size_t settle(const event::Attempt& attempt);
     void on_refusal(const event::Failure& failure, const event::Attempt& attempt);

@@ -15,7 +15,9 @@
 #include "limits/supported_devices.h"
 #include "limits/table.h"
 #include "model/fault_facts.h"
+#include "ptx/data_use.h"
 #include "results/counts.h"
+#include "runtime/data/data_sampler.h"
 #include "runtime/kernels/images.h"
 #include "runtime/patch_sampler.h"
 #include "runtime/sampler.h"
@@ -27,6 +29,7 @@ struct LaunchPolicy {
     bool has_fast_path = false;  // No check needs to see each launch in its call.
     bool is_dry_run = true;      // Or may be. Then all of its arguments are logged.
     CallSampler* call_sampler = nullptr;
+    DataSampler* data_sampler = nullptr;
 
     auto operator<=>(const LaunchPolicy&) const = default;
 };
@@ -126,6 +129,8 @@ struct ArchitectureRecord {
     Lazy<KernelIdentity> identity;
     Lazy<std::optional<ptx::Plan>> plan;                                     // Tells which buffers it may store to.
     Lazy<std::vector<std::pair<const Device*, KernelElsewhere>>> elsewhere;  // On the devices of --also-on.
+    Lazy<ptx::DataUse> data_use;
+    Lazy<DataSampler*> data_sampler;  // Null unless data steers the kernel.
     std::atomic<bool> was_dry_run = false;
 
     std::mutex mutex;                                    // Guards the rest.
@@ -133,6 +138,14 @@ struct ArchitectureRecord {
     std::map<std::pair<Launch, const Trace*>, std::vector<Finding>> findings_elsewhere;
     std::set<Launch> shapes;  // These two are for --stats.
     Counts::Counter* launches = nullptr;
+};
+
+// What a kernel's dry runs with no data have left for those with data.
+struct DataNeed {
+    std::optional<Outcome> first_run;  // The latest that needs data. It has only its gaps.
+    std::set<std::string> rules;       // Of the findings of such runs.
+    DataBudget::Spent spent;
+    bool has_gap = false;  // The coverage has been told of a launch that had no data.
 };
 
 class LoadedKernel;
@@ -152,6 +165,7 @@ struct KernelRecord {
 
     // These are for the log's reader alone.
     KernelSamples samples;
+    DataNeed data;
     bool is_accounted_for = false;  // In the coverage, as a kernel that is not dry-run.
     bool has_note = false;          // A note is advice on the kernel's code, so one is enough.
     int searches_left = 8;          // For reads of unwritten memory. Each costs a dry run that follows all values.
@@ -159,6 +173,10 @@ struct KernelRecord {
 
     // Only for a kernel whose first launch has made its identity.
     const KernelIdentity& identity() const { return *of_architecture.identity.if_made(); }
+    DataSampler* data_sampler() const {
+        auto* const* made = of_architecture.data_sampler.if_made();
+        return made ? *made : nullptr;
+    }
     // The kernel as its image has it for this GPU, if the image is at hand and can be read.
     const std::optional<Kernel>& declared() const;
     const std::optional<CodeTraits>& traits() const;

@@ -28,7 +28,7 @@ CallSampler* LaunchLogger::sampler_for(KernelRecord& record, const KernelIdentit
         python = described ? LaunchReader{*described} : LaunchReader{};
         if (described) first = *described;
     }
-    const bool asks_always = identity.is_own && (settings.dry_runs == DryRuns::all || settings.gate.require_checked);
+    const bool asks_always = identity.is_own && settings.is_thorough();
     return record.call_sampler.get([&] {
         const std::scoped_lock lock{mutex_};
         return is_asked ? &samplers_.emplace_back(std::move(python), asks_always) : nullptr;
@@ -56,7 +56,8 @@ void LaunchLogger::on(event::KernelAccepted& accepted) {
     LaunchDetails details{.marker = attempt.marker.value_or(Marker{}),
                           .is_node = call.launch.graph_node || attempt.capture.id != 0,
                           .is_instrumented = attempt.stand_in || attempt.patched,
-                          .heed = std::move(accepted.heed)};
+                          .heed = std::move(accepted.heed),
+                          .data = attempt.data};
     // The driver refuses some nodes only when their graph is instantiated.
     if (call.launch.graph_node && (!known || breaks_a_rule({call.launch, known->kernel, *known->device}))) return;
     // A graph that the program supplies for a capture may be the body of a condition, whose replays we cannot see.
@@ -77,10 +78,12 @@ void LaunchLogger::on(event::KernelAccepted& accepted) {
         const auto* published = state.kernels.known(call.handle);
         if (published && !published->has_policy) {
             const bool is_instrumented = settings.instruments(identity.is_own) && identity.code->program;
-            state.kernels.set_policy(call.handle, *record, *known, {!is_instrumented, is_dry_run, sampler});
+            state.kernels.set_policy(call.handle, *record, *known,
+                                     {!is_instrumented, is_dry_run, sampler, record->data_sampler()});
         }
     }
     append(accepted.thread, call, known, attempt.trace, std::move(details));
+    if (attempt.data && reader.is_in_line()) return reader.await_data();
     if (is_due) reader.catch_up();
 }
 

@@ -57,9 +57,12 @@ void LogReader::after_reading(const Action& action) {
         this, [](LogReader* reader) { reader->reading_thread_ = std::thread::id{}; }};
     state_.memory();
     state_.log.read(Reader::checks, [this](const record::Head& head) { read(head); });
-    check_.journal.counts().work_checked += std::exchange(work_read_, 0);
+    count_checked();
     action();
+    count_checked();
 }
+
+void LogReader::count_checked() const { check_.journal.counts().work_checked = work_read_ - data_runs_.size(); }
 
 void LogReader::catch_up() {
     after_reading([] {});
@@ -84,6 +87,7 @@ void LogReader::pause(event::Pausing& pausing, bool is_end) {
     after_reading([&] {
         for (const auto stream : wait.finished)
             history_.order.add({Ordering::Kind::stream_seen_idle, stream, nullptr, began}, began);
+        dry_runs_.run_arrived(false);
         dry_runs_.deliver_all(is_end);
         // The GPU's findings are read next. A fault, or the blind spot for kernels that still run, says the rest.
         if (!pausing.context) instrumented_.clear();
@@ -92,7 +96,17 @@ void LogReader::pause(event::Pausing& pausing, bool is_end) {
 }
 
 void LogReader::run_held_launches() {
-    after_reading([&] { sampler_.run_held(true); });
+    after_reading([&] {
+        sampler_.run_held(true);
+        dry_runs_.run_arrived(false);
+    });
+}
+
+void LogReader::await_data() {
+    after_reading([&] {
+        data_runs_.await();
+        dry_runs_.run_arrived(false);
+    });
 }
 
 void LogReader::try_fixes(std::vector<Finding>& findings, const LaunchCall& call, const FreshFacts& facts) {
@@ -109,7 +123,10 @@ void LogReader::try_fixes(std::vector<Finding>& findings, const LaunchCall& call
 
 void LogReader::finish() {
     check_in_line();
-    after_reading([&] { dry_runs_.deliver_all(true); });
+    after_reading([&] {
+        dry_runs_.run_arrived(true);
+        dry_runs_.deliver_all(true);
+    });
     check_.journal.counts().has_finished = 1;
     has_finished_ = true;
 }
@@ -132,7 +149,8 @@ void LogReader::wait_for_news(std::chrono::milliseconds timeout) {
 // --on-error must stop the thread that made the call, so this thread then takes no record.
 void LogReader::read_in_background(bool publishes_counts) {
     if (is_asked_to_finish_ && !has_finished_) return finish();
-    if (!is_in_line()) catch_up();
+    // One dry run at a time, since a program's thread may be waiting for the reader.
+    for (bool has_more = !is_in_line(); has_more;) after_reading([&] { has_more = dry_runs_.run_next_arrived(false); });
     if (!publishes_counts) return;
     const std::scoped_lock lock{mutex_};
     dry_runs_.publish_counts(false);
@@ -253,7 +271,11 @@ void LogReader::on(const record::Launch& launch, Moment now) {
     }
     if (is_known) dry_runs_.on_launch(work);
     if (is_node) return;
-    if (!is_known) return hazards_.on_unknown_work(work.at);
+    if (!is_known) {
+        data_runs_.on_write(std::nullopt);
+        return hazards_.on_unknown_work(work.at);
+    }
+    data_runs_.on_launch(work);
     hazards_.on_launch(work);
 }
 
@@ -265,6 +287,7 @@ void LogReader::on(const record::Replay& replay, Moment now) {
         hazards_.graph_changed(replay.executable, *replay.changed_on);
     }
     if (replay.is_captured) return;
+    data_runs_.on_write(std::nullopt);
     const Position at{replay.stream, now};
     add_work(at);
     history_.order.add({object_used, at.stream, replay.executable}, now);
@@ -286,6 +309,7 @@ void LogReader::on(const record::Transfer& transfer, Moment now) {
     const Position at{transfer.stream, now};
     add_work(at);
     hazards_.on_transfer(transfer, at);
+    data_runs_.on_write(transfer.to);
     if (copied_to_.size() == ThreadLog::usual_argument_bytes) copied_to_.erase(0, sizeof transfer.to->base);
     if (transfer.to) copied_to_.append(reinterpret_cast<const char*>(&transfer.to->base), sizeof transfer.to->base);
     if (!transfer.to || may_tell_host(state_, history_.memory, transfer))

@@ -36,7 +36,8 @@ public:
     bool is_in_line() const { return is_in_line_.load(std::memory_order_relaxed); }
     void check_in_line();
 
-    // These three catch up first.
+    // These four catch up first.
+    void await_data();
     void pause(event::Pausing& pausing, bool is_end);
     void run_held_launches();
     void try_fixes(std::vector<Finding>& findings, const LaunchCall& call, const FreshFacts& facts);
@@ -59,6 +60,7 @@ private:
     // Runs `action` once all calls so far have been read.
     template <class Action>
     void after_reading(const Action& action);
+    void count_checked() const;
     void wake();
     void read(const record::Head& head) noexcept;
     void on(const record::Launch& launch, Moment now);
@@ -90,11 +92,12 @@ private:
     alignas(64) std::atomic<std::uint64_t> records_read_ = 0;
     std::mutex mutex_;  // Guards the rest, and the changes of the history.
     Sampler sampler_;
-    DryRunCheck dry_runs_{check_, history_, sampler_};
+    DataRuns data_runs_{check_, history_};
+    DryRunCheck dry_runs_{check_, history_, sampler_, data_runs_};
     Hazards hazards_{check_, history_};
-    Work work_;              // Its memory serves launch after launch.
-    std::string copied_to_;  // The latest destinations since the last replay, as 8 bytes each.
-    std::uint64_t work_read_ = 0;
+    Work work_;                    // Its memory serves launch after launch.
+    std::string copied_to_;        // The latest destinations since the last replay, as 8 bytes each.
+    std::uint64_t work_read_ = 0;  // A launch that waits for its data is not checked yet.
     std::uint64_t kernels_generation_ = 0;
     std::unordered_map<const void*, Kernel> kernels_;
     std::map<StreamKey, Moment> instrumented_;  // Each stream's latest such launch, until the host has waited for it.
@@ -110,7 +113,7 @@ struct CatchUp : Check {
 
 // Runs the checks that were put off.
 struct PutOffChecks : Check {
-    // A launch that was passed over may be behind a fault.
+    // A launch that was passed over, or that waits for its data, may be behind a fault.
     void on(const event::Failure& failure) const {
         if (is_fatal(failure.error)) reader.run_held_launches();
     }

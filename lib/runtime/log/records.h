@@ -9,6 +9,7 @@
 #include <type_traits>
 
 #include "frameworks/python_launch.h"
+#include "runtime/data/data_copy.h"
 #include "runtime/kernels/kernel_record.h"
 #include "runtime/memory/memory_map.h"
 #include "runtime/streams/vector_clock.h"
@@ -32,6 +33,7 @@ struct LaunchDetails {
     bool awaits_replay = false;  // A node whose findings wait until its graph runs.
     bool is_instrumented = false;
     std::function<void(const GpuCheckHints&)> heed;  // Under --gpu-checks, for after a dry run with a finding.
+    std::shared_ptr<const DataCopy> data;
 };
 
 namespace record {

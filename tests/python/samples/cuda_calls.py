@@ -35,7 +35,19 @@ def zeros(size=1024):
     return buffer
 
 
-def launch(function, *arguments, block=256, stream=None):
+def filled(numbers, kind=ctypes.c_int):
+    buffer = made(cuda.cuMemAlloc_v2, c_size_t(len(numbers) * ctypes.sizeof(kind)))
+    refill(buffer, numbers, kind)
+    return buffer
+
+
+def refill(buffer, numbers, kind=ctypes.c_int):
+    packed = (kind * len(numbers))(*numbers)
+    assert cuda.cuMemcpyHtoD_v2(buffer, packed, c_size_t(ctypes.sizeof(packed))) == 0
+    cuda.cuCtxSynchronize()
+
+
+def launch(function, *arguments, grid=1, block=256, stream=None):
     values = [c_uint64(each) if isinstance(each, int) else each for each in arguments]
     pointers = (c_void_p * len(values))(*map(ctypes.addressof, values))
-    return cuda.cuLaunchKernel(function, 1, 1, 1, block, 1, 1, 0, stream, pointers, None)
+    return cuda.cuLaunchKernel(function, grid, 1, 1, block, 1, 1, 0, stream, pointers, None)

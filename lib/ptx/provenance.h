@@ -42,6 +42,9 @@ struct Provenance {
     bool is_workspace = false;  // Depends on where CUDA keeps the state of a grid's barrier.
 };
 
+// In instructions. A program waits for this work on its kernel, and did not ask for it.
+inline constexpr std::size_t longest_for_provenance = 20000;
+
 // For the program of a Listing. A register has all that any instruction writes to it, and a function's parameter all
 // that any call passes.
 class Provenances {

@@ -1,4 +1,4 @@
-#include "instrument/provenance.h"
+#include "ptx/provenance.h"
 
 #include <algorithm>
 #include <map>
