@@ -12,7 +12,8 @@ namespace launchcheck::ptx {
 namespace {
 
 bool may_be_in_buffer(const Instruction& access) {
-    return access.space == Space::global || access.space == Space::generic || access.space == Space::constant;
+    return access.op == Op::copy || access.space == Space::global || access.space == Space::generic ||
+           access.space == Space::constant;
 }
 
 // The tables of CUDA's mathematical functions are right, and are indexed by floats that no dry run calculates.
@@ -29,8 +30,8 @@ DataUse use_in(const Program& listed, const std::set<std::uint32_t>& steering_lo
     DataUse use;
     std::map<Root, DataSource> sources;
     for (const auto& access : listed.code) {
-        if (!access.has(trait::access) || access.sources < 2) continue;
-        const auto operands = listed.sources_of(access);
+        if (!access.has(trait::access) || access.sources < access.base_source() + 2) continue;
+        const auto operands = listed.sources_of(access).subspan(access.base_source());
         const auto address = provenances.of_address(operands[0], operands[1]);
         use.gathers = use.gathers || address.is_data;
         if (!may_be_in_buffer(access)) continue;
@@ -40,9 +41,9 @@ DataUse use_in(const Program& listed, const std::set<std::uint32_t>& steering_lo
             auto& source = sources[root];
             if (root.variable != 0) source.variable = listed.variables[root.variable];
             source.offset = root.offset;
-            source.is_read = source.is_read || access.op == Op::load;
+            source.is_read = source.is_read || access.op == Op::load || access.op == Op::copy;
             source.steers = source.steers || steering_loads.contains(access.first_operand);
-            source.is_written = source.is_written || access.has(trait::writes);
+            source.is_written = source.is_written || (access.has(trait::writes) && access.op != Op::copy);
         }
     }
     for (const auto& [root, source] : sources) use.sources.push_back(source);
@@ -54,7 +55,7 @@ DataUse use_in(const Program& listed, const std::set<std::uint32_t>& steering_lo
 DataUse data_use_of(const Program& program, const Outline& outline, const std::string& symbol, Language launcher) {
     std::set<std::uint32_t> steering_loads;
     for (const auto& each : program.code) {
-        if (each.op == Op::load && !each.is_data && !each.is_atomic_or_volatile && may_be_in_buffer(each))
+        if (each.gives_steering_data() && !each.is_atomic_or_volatile && may_be_in_buffer(each))
             steering_loads.insert(each.first_operand);
     }
     if (steering_loads.empty() || program.code.size() > longest_for_provenance) return {};

@@ -135,9 +135,11 @@ void find_data(Program& program, Closure needed) {
         }
     }
     find_tallies(program, needed);
-    for (auto& instruction : program.code)
-        instruction.is_data = instruction.op == Op::store ? std::ranges::count(kept, instruction.space) == 0
-                                                          : !needed.holds_result_of(instruction);
+    for (auto& each : program.code) {
+        const bool stores = each.op == Op::store || each.op == Op::copy;
+        each.is_data = stores ? std::ranges::count(kept, each.op == Op::copy ? Space::shared : each.space) == 0
+                              : !needed.holds_result_of(each);
+    }
 }
 
 // ptxas may fuse a sum with the product that it takes, unless one of them states its rounding.
@@ -217,9 +219,6 @@ std::vector<Read> conditions_around(const Program& program, std::uint32_t instru
     return conditions;
 }
 
-// A copy's sources are its address in shared memory, that in global memory, and then its sizes.
-std::size_t base_of(const Instruction& access) { return access.op == Op::copy ? 2 : 0; }
-
 // The instructions that read one of `sources`' results, and change more than its type or its place.
 std::set<std::uint32_t> consumers_of(const Program& program, const Writers& writers, std::set<std::uint32_t> sources) {
     std::set<std::uint32_t> consumers;
@@ -286,7 +285,7 @@ std::optional<BoundsCheck> bounds_check_of(const Program& program, std::uint32_t
     if (instruction < kernel.first || instruction >= kernel.end) return std::nullopt;
     const auto& access = program.code[instruction];
     const auto sources = program.sources_of(access);
-    const auto base = base_of(access);
+    const auto base = access.base_source();
     if (sources.size() < base + 2) return std::nullopt;
     auto conditions = conditions_around(program, instruction);
     conditions.push_back({instruction, access.guard});
@@ -309,8 +308,8 @@ std::optional<BoundsCheck> bounds_check_of(const Program& program, std::uint32_t
 bool has_address_from_memory(const Program& program, std::uint32_t instruction) {
     const auto& access = program.code[instruction];
     const auto sources = program.sources_of(access);
-    return base_of(access) < sources.size() &&
-           ancestry_of(program, Writers{program}, {{instruction, sources[base_of(access)]}}).has_data;
+    return access.base_source() < sources.size() &&
+           ancestry_of(program, Writers{program}, {{instruction, sources[access.base_source()]}}).has_data;
 }
 
 // A flag may be one bit of a word.

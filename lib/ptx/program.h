@@ -207,6 +207,9 @@ struct Instruction {
     bool reads_own_result = false;
 
     bool has(unsigned traits) const { return (row->traits & traits) != 0; }
+    // Where an access's address stands among its sources. A copy has that in shared memory first, and its sizes last.
+    std::size_t base_source() const { return op == Op::copy ? 2 : 0; }
+    bool gives_steering_data() const { return (op == Op::load || op == Op::copy) && !is_data; }
 };
 
 struct Variable {

@@ -17,6 +17,17 @@ KERNEL gather_through_shared(const int* table, const int* ids, int* out) {
     __syncthreads();
     out[thread()] = table[__shfl_xor_sync(~0U, staged[31 - threadIdx.x], 1)];
 }
+// Only the first `count` ids are read, and the rest are 0.
+KERNEL gather_through_copy(const int* table, const int* ids, int* out, int count) {
+    __shared__ alignas(8) int staged[64];
+    const auto to = static_cast<unsigned>(__cvta_generic_to_shared(&staged[2 * threadIdx.x]));
+    const int bytes = 4 * min(2, max(0, count - 2 * int(threadIdx.x)));
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 8, %2; cp.async.wait_all;" ::"r"(to),
+                 "l"(&ids[2 * threadIdx.x]), "r"(bytes)
+                 : "memory");
+    __syncthreads();
+    out[threadIdx.x] = table[staged[63 - threadIdx.x]];
+}
 KERNEL gather_in_place(const int* table, int* ids) { ids[thread()] = table[ids[thread()]]; }
 KERNEL gather_by_bytes(const int* table, const signed char* ids, int* out) { out[thread()] = table[ids[thread()]]; }
 KERNEL gather_volatile(const int* table, const volatile int* ids, int* out) { out[thread()] = table[ids[thread()]]; }

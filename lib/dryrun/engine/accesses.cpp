@@ -139,24 +139,6 @@ void find_pointee(const ExecutionContext& context, Value& value) {
     if (lanes_where(lanes, [&](unsigned lane) { return !buffer.holds(value.at(lane)); }) == 0) value.area = number;
 }
 
-void read_global(const ExecutionContext& context, const Access& read, unsigned skipped, unsigned size, Value& value) {
-    value.state() = {.unknown = ~read.inside(), .is_uniform = read.is_uniform};
-    const auto start = read.area->base + skipped;
-    for (unsigned lane = 0; lane < (value.is_uniform ? 1 : warp_size); ++lane)
-        value.bits[lane] = fingerprint_at(start + read.offsets[lane]);
-    auto& global = context.machine.global;
-    if (!global.has_data()) return;
-    // After a flag, or in a later iteration of a loop that is run only once, the bytes may hold something else.
-    if (context.block().has_lost_threads) global.forget_all();
-    if (context.block().may_wait_for_grid ||
-        (context.unknown_branch && context.unknown_branch->has_loop && global.may_change(*read.area)))
-        global.forget_written();
-    const bool steers = !context.instruction.is_data;
-    global.load(read, skipped, size, steers, value);
-    context.machine.steps += value.is_uniform ? 0 : 2;
-    if (steers && size == sizeof(Bits)) find_pointee(context, value);
-}
-
 void read_private(const ExecutionContext& context, const Access& read, unsigned skipped, unsigned size, Value& value) {
     const bool is_argument = read.area->space == Space::parameters;
     if (!is_argument && context.unknown_branch && context.unknown_branch->has_loop &&
@@ -204,19 +186,6 @@ void read_element(const ExecutionContext& context, const Access& read, unsigned 
     extend(context, value);
     for_each_lane(lanes_to_taint(context, read, unwritten), [&](unsigned lane) {
         if (const auto taint = new_taint(context, read, lane, skipped, size)) set_taint(value, only(lane), *taint);
-    });
-}
-
-void write_shared(const ExecutionContext& context, const Access& write, unsigned skipped, unsigned size,
-                  const Value& value) {
-    auto& shared = context.machine.blocks[write.owner].shared;
-    for_each_lane(write.inside(), [&](unsigned lane) {
-        using enum SharedMemory::State;
-        const auto state = holds(value.known, lane)     ? known
-                           : holds(value.unknown, lane) ? unknown
-                           : holds(value.tainted, lane) ? tainted
-                                                        : fingerprint;
-        shared.store(shared_index(write, lane) + skipped, size, {value.at(lane), state});
     });
 }
 
@@ -273,6 +242,37 @@ Value rows_of_tile(const ExecutionContext& context) {
 }
 
 }  // namespace
+
+void read_global(const ExecutionContext& context, const Access& read, unsigned skipped, unsigned size, Value& value) {
+    value.state() = {.unknown = ~read.inside(), .is_uniform = read.is_uniform};
+    const auto start = read.area->base + skipped;
+    for (unsigned lane = 0; lane < (value.is_uniform ? 1 : warp_size); ++lane)
+        value.bits[lane] = fingerprint_at(start + read.offsets[lane]);
+    auto& global = context.machine.global;
+    if (!global.has_data()) return;
+    // After a flag, or in a later iteration of a loop that is run only once, the bytes may hold something else.
+    if (context.block().has_lost_threads) global.forget_all();
+    if (context.block().may_wait_for_grid ||
+        (context.unknown_branch && context.unknown_branch->has_loop && global.may_change(*read.area)))
+        global.forget_written();
+    const bool steers = !context.instruction.is_data;
+    global.load(read, skipped, size, steers, value);
+    context.machine.steps += value.is_uniform ? 0 : 2;
+    if (steers && size == sizeof(Bits)) find_pointee(context, value);
+}
+
+void write_shared(const ExecutionContext& context, const Access& write, unsigned skipped, unsigned size,
+                  const Value& value) {
+    auto& shared = context.machine.blocks[write.owner].shared;
+    for_each_lane(write.inside(), [&](unsigned lane) {
+        using enum SharedMemory::State;
+        const auto state = holds(value.known, lane)     ? known
+                           : holds(value.unknown, lane) ? unknown
+                           : holds(value.tainted, lane) ? tainted
+                                                        : fingerprint;
+        shared.store(shared_index(write, lane) + skipped, size, {value.at(lane), state});
+    });
+}
 
 void load(const ExecutionContext& context) {
     const auto& instruction = context.instruction;

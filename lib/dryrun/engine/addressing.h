@@ -48,6 +48,11 @@ inline std::size_t shared_index(const Access& access, unsigned lane) {
     return access.area->base - shared_base + access.offsets[lane];
 }
 
+// One element of an access, which begins `skipped` bytes into it. These two are in accesses.cpp.
+void read_global(const ExecutionContext& context, const Access& read, unsigned skipped, unsigned size, Value& value);
+void write_shared(const ExecutionContext& context, const Access& write, unsigned skipped, unsigned size,
+                  const Value& value);
+
 // The bytes of the access are written, with unknown values.
 void forget_bytes(const ExecutionContext& context, const Access& access);
 void forget_shared(Machine& machine, Block& block);

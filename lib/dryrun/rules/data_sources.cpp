@@ -44,8 +44,7 @@ public:
             lanes_where(actor.lanes, is_witness) != 0) {
             sighting = actor.is_sure() ? Sighting::sure : Sighting::unsure;
             if (actor.is_sure()) machine_.last_step = 0;
-        } else if (instruction.op == Op::load && !instruction.is_data && access.area->data &&
-                   !machine_.global.hides()) {
+        } else if (instruction.gives_steering_data() && access.area->data && !machine_.global.hides()) {
             keep(access, instruction);
         }
     }
@@ -56,10 +55,11 @@ public:
 private:
     void keep(const Access& access, const Instruction& load) {
         const auto inside = access.inside();
-        const std::int64_t size = load.form.type.bits / 8;
+        const auto type = load.op == Op::copy ? Type{32} : load.form.type;
+        const std::int64_t size = type.bits / 8;
         for_each_lane(access.is_uniform ? inside & -inside : inside, [&](unsigned lane) {
             for (std::int64_t skipped = 0; skipped < access.bytes && size <= 8; skipped += size) {
-                const Element element{access.area, access.offsets[lane] + skipped, load.form.type};
+                const Element element{access.area, access.offsets[lane] + skipped, type};
                 if (!machine_.global.is_overlaid(element.address())) read.push_back(element);
             }
         });
