@@ -79,8 +79,6 @@ public:
     std::uint16_t counter = 0;  // Where its launches are counted. 0 unless the kernel is the user's own.
     std::vector<Parameter> steering;
 
-    bool has_run() const { return !checked_.empty(); }
-
 private:
     friend class Sampler;
 

@@ -184,7 +184,7 @@ def test_a_program_does_the_same_with_gpu_checks(name, build):
 
 
 def test_a_fault_suggests_the_option():
-    result = launchcheck("run", program("gpu_checks"), "each_kind", env=ON_GPU)
+    result = launchcheck("run", "--read-data", "off", program("gpu_checks"), "each_kind", env=ON_GPU)
     assert "Run again with --gpu-checks for the bad access." in result.stderr
     assert "--gpu-checks would check its bounds." in result.stderr
 

@@ -130,7 +130,8 @@ std::uint16_t Accesses::take_lanes(Lanes& lanes) {
         const auto number = take_lanes(lanes);
         const auto& area = machine.areas[number];
         if (!area.size) {
-            lose(lanes, number, Reason::unknown_buffer);
+            const bool may_be_loaded = machine.global.has_data() && (base.origins & origin::not_linear) != 0;
+            lose(lanes, number, may_be_loaded ? Reason::pointer_from_memory : Reason::unknown_buffer);
             continue;
         }
         const auto start = area.base - reach_.offset + rank_bits_;

@@ -318,6 +318,7 @@ void DryRunCheck::on_launch(const Work& work) {
     auto& record = *work.record;
     const auto& identity = record.identity();
     const auto* details = work.details;
+    const bool is_first = !record.samples.has_begun;
     introduce(record);
     if (!work.launch.graph_node) judge_waiting(work);
     Sampler::Offer offer{work.launch, work.arguments, details && details->is_node ? node : launch, {}, work.digest};
@@ -328,7 +329,6 @@ void DryRunCheck::on_launch(const Work& work) {
         const auto kernel = record.as_launched(work.launch, *work.known);
         auto snapshot = snapshot_of(record, {work.launch, kernel, record.device}, work.arguments, choice);
         snapshot.given = given;
-        const bool is_first = !record.samples.has_run();
         auto outcome = run_chosen(record, snapshot, work.arguments, choice);
         if (awaits_data(record, outcome)) {
             if (!ask_for_data(work, std::move(given))) sampler_.count_blocks(record.samples, outcome);
