@@ -16,6 +16,7 @@
 #include "limits/rule.h"
 #include "model/input.h"
 #include "mutants/mutator.h"
+#include "ptx/data_use.h"
 #include "ptx/module.h"
 #include "ptx/parser.h"
 
@@ -87,6 +88,21 @@ Snapshot random_launch(const ptx::Program& program, std::mt19937_64& random) {
     return snapshot;
 }
 
+// Small numbers, a few that are not, and a few pointers.
+void add_random_data(Snapshot& snapshot, std::mt19937_64& random) {
+    for (const auto buffer : snapshot.buffers) {
+        if (random() % 4 == 0) continue;
+        std::vector<std::uint64_t> words(512);
+        for (auto& word : words) {
+            const auto kind = random() % 64;
+            word = kind == 0 ? random() : kind == 1 ? buffer.base : random() % 40 << 32 * (kind % 2) | random() % 40;
+        }
+        const auto* bytes = reinterpret_cast<const char*>(words.data());
+        snapshot.data.push_back(
+            {"", buffer.base, {bytes, std::min<std::size_t>(buffer.size, 4096)}, random() % 4 == 0});
+    }
+}
+
 struct Counts {
     std::uint64_t parsed = 0;
     std::uint64_t with_findings = 0;
@@ -102,6 +118,8 @@ void check(const Original& kernel, std::mt19937_64& random, Counts& counts) {
     auto snapshot = random_launch(*code->program, random);
     snapshot.code = code;
     snapshot.kernel = {.symbol = kernel.symbol};
+    if (!ptx::data_use_of(*code->program, *kernel.outline, kernel.symbol, Language::cuda).sources.empty())
+        add_random_data(snapshot, random);
     const auto outcome = dry_run(snapshot);
     counts.with_findings += outcome.findings.empty() ? 0 : 1;
     if (const auto& undone = outcome.footprint.undone) explain_undone(snapshot, *undone);

@@ -58,6 +58,29 @@ void threads() {
     launch_from_threads([](int round) { return round < 10; }, [] {});
 }
 
+// 16 threads gather by ids of their own, each on its stream. The last thread has a bad id.
+void threads_with_data() {
+    constexpr int count = 16;
+    use_device();
+    auto* const gather = function_of(load_module(TEST_FILES "/images/with_data.ptx"), "gather");
+    std::array<std::array<CUdeviceptr, 3>, count> buffers{};
+    for (auto& each : buffers) {
+        for (auto& buffer : each) require(cuMemsetD8(buffer = allocate(128), 0, 128));
+    }
+    require(cuMemsetD8(buffers.back()[1] + 1, 100, 1));
+    require(cuCtxSynchronize());
+    std::vector<std::jthread> threads;
+    threads.reserve(count);
+    for (auto& each : buffers) {
+        threads.emplace_back([&, stream = new_stream()] {
+            use_device();
+            std::array<void*, 3> values{each.data(), &each[1], &each[2]};
+            for (int i = 0; i < 200; ++i)
+                require(cuLaunchKernel(gather, 1, 1, 1, 32, 1, 1, 0, stream, values.data(), nullptr));
+        });
+    }
+}
+
 // Prints how many children ended well. Each uses the loader, and tries CUDA, which fails after a fork.
 void forks() {
     std::atomic<bool> is_done = false;
@@ -170,6 +193,7 @@ int main(int argc, char** argv) {
     if (argc == 3 && argv[1] == std::string{"many_streams"}) return many_streams(std::atol(argv[2]));
     return run_scenario(argc, argv,
                         {{"threads", threads},
+                         {"threads_with_data", threads_with_data},
                          {"forks", forks},
                          {"execs", execs},
                          {"second_half", second_half},

@@ -26,6 +26,12 @@ def test_64_threads_race_with_nothing_while_modules_come_and_go():
         assert [each["count"] for each in report["findings"] if each["rule"] == "launch-bounds"] == [64 * 5]
 
 
+def test_nor_do_threads_whose_data_is_copied():
+    under_thread_sanitizer("threads_with_data")
+    _, report = under_thread_sanitizer("threads_with_data", LAUNCHCHECK_REQUIRE_CHECKED=1)
+    assert [each["rule"] for each in report["findings"]] == ["buffer-overrun"]
+
+
 def test_nor_do_forks_in_the_middle_of_that():
     # A child can inherit a held lock of the sanitizer's own allocator, and hang. test_stress.py needs all 40 to end.
     assert int(under_thread_sanitizer("forks")[0]) > 20
