@@ -149,14 +149,15 @@ void name_data_sources(Machine& machine, DryRun& run, std::uint64_t most_steps) 
     for (auto& mistake : std::exchange(run.mistakes, {})) {
         auto& finding = mistake.finding;
         const bool is_race = is_global_race(mistake) || mistake.breaks(rule::shared_race);
-        const bool is_of_address = is_race ? has_address_from_memory(machine.program, mistake.witness.instruction)
+        const bool is_of_address = is_race ? !loads_behind_address(machine.program, mistake.witness.instruction).empty()
                                            : mistake.witness.kind != Witness::Kind::other;
         const auto source = is_of_address ? data_source_of(machine, mistake.witness, most_steps) : std::nullopt;
         if (source && source->is_distance) {
             run.gap = {Reason::base_pointer, mistake.witness.location};
             continue;
         }
-        if (source && mistake.breaks(rule::buffer_overrun)) word_as_from_data(finding, mistake.witness, machine.scene);
+        if (source && mistake.breaks(rule::buffer_overrun))
+            word_as_from_data(finding, mistake.witness, machine.scene, source->is_index);
         if (source) finding.notes.insert(finding.notes.begin(), source->note);
         run.mistakes.push_back(std::move(mistake));
     }

@@ -173,7 +173,7 @@ struct Ancestry {
     std::uint32_t indices = 0;   // As in AxisUse.
     std::vector<Read> compared;  // By each <, <=, > and >= on the way.
     std::set<std::uint32_t> instructions;
-    bool has_data = false;
+    std::set<std::uint32_t> loads;
 };
 
 Ancestry ancestry_of(const Program& program, const Writers& writers, std::vector<Read> open) {
@@ -187,7 +187,7 @@ Ancestry ancestry_of(const Program& program, const Writers& writers, std::vector
         registers.insert(read.operand.index);
         for (const auto index : writers_of(read, writers)) {
             const auto& writer = program.code[index];
-            result.has_data = result.has_data || (writer.op == Op::load && writer.space != Space::passed);
+            if (writer.op == Op::load && writer.space != Space::passed) result.loads.insert(index);
             if (writer.op == Op::load || writer.op == Op::atomic || !instructions.insert(index).second) continue;
             for (const auto& source : program.sources_of(writer)) {
                 open.push_back({index, source});
@@ -305,11 +305,11 @@ std::optional<BoundsCheck> bounds_check_of(const Program& program, std::uint32_t
                        {used & ~checked}};
 }
 
-bool has_address_from_memory(const Program& program, std::uint32_t instruction) {
+std::set<std::uint32_t> loads_behind_address(const Program& program, std::uint32_t instruction) {
     const auto& access = program.code[instruction];
     const auto sources = program.sources_of(access);
-    return access.base_source() < sources.size() &&
-           ancestry_of(program, Writers{program}, {{instruction, sources[access.base_source()]}}).has_data;
+    if (access.base_source() >= sources.size()) return {};
+    return ancestry_of(program, Writers{program}, {{instruction, sources[access.base_source()]}}).loads;
 }
 
 // A flag may be one bit of a word.
@@ -323,7 +323,8 @@ bool is_only_compared(const Program& program, std::uint32_t load) {
     std::ranges::copy_if(consumers, std::inserter(sources, sources.end()), is_of(Algebra::bit_and));
     consumers = consumers_of(program, writers, sources);
     std::erase_if(consumers, [&](std::uint32_t each) { return sources.contains(each); });
-    return program.code[load].op == Op::load && std::ranges::all_of(consumers, is_of(Algebra::comparison));
+    return program.code[load].op == Op::load && !consumers.empty() &&
+           std::ranges::all_of(consumers, is_of(Algebra::comparison));
 }
 
 bool stores_sum_of(const Program& program, std::uint32_t store, std::uint32_t load) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -32,8 +33,8 @@ std::vector<bool> find_dependences(Program& program);
 // that was not inlined, since its caller may do the checking.
 std::optional<BoundsCheck> bounds_check_of(const Program& program, std::uint32_t instruction);
 
-// Whether the address of an access is calculated from something that was loaded, other than an argument.
-bool has_address_from_memory(const Program& program, std::uint32_t instruction);
+// The loads, other than of arguments, from whose results the address of an access is calculated.
+std::set<std::uint32_t> loads_behind_address(const Program& program, std::uint32_t instruction);
 
 // Whether nothing is done with what a load gives but to compare it.
 bool is_only_compared(const Program& program, std::uint32_t load);

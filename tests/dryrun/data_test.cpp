@@ -20,8 +20,8 @@ using namespace launchcheck;
 
 namespace {
 
-constexpr unsigned blocks = 3;
-constexpr unsigned threads = 2;
+constexpr unsigned grid_size = 3;
+constexpr unsigned block_size = 2;
 constexpr unsigned cells = 16;  // Words. They hold numbers below `cells` too, in their lowest byte.
 constexpr unsigned slots = 15;  // So the final store overruns if a thread's value is 15.
 using Cells = std::array<std::uint32_t, cells>;
@@ -96,10 +96,10 @@ void take_step(const Step& step, unsigned thread, std::uint32_t& value, Cells& m
 }
 
 // Each thread's last value, in one order that the barriers allow.
-std::array<std::uint32_t, blocks * threads> run_in_some_order(const DataKernel& kernel, std::mt19937& random) {
+std::array<std::uint32_t, grid_size * block_size> run_in_some_order(const DataKernel& kernel, std::mt19937& random) {
     auto memory = kernel.start;
-    std::array<std::uint32_t, blocks * threads> values{0, 1, 2, 3, 4, 5};
-    std::array<std::size_t, blocks * threads> done{};
+    std::array<std::uint32_t, grid_size * block_size> values{0, 1, 2, 3, 4, 5};
+    std::array<std::size_t, grid_size * block_size> done{};
     const auto end = kernel.steps.size();
     while (std::ranges::min(done) < end) {
         const auto thread = static_cast<unsigned>(random() % values.size());
@@ -121,7 +121,7 @@ Snapshot snapshot_of(const DataKernel& kernel) {
         return each.kind == store || each.kind == store_byte || each.kind == add_atomically;
     };
     return {.code = std::make_shared<KernelCode>(ImageCode{Bytes{ptx}}.code("k", {9, 0})),
-            .launch = {{blocks}, {threads}},
+            .launch = {{grid_size}, {block_size}},
             .kernel = {.symbol = "k"},
             .device = named_device("sm_90"),
             .arguments = {reinterpret_cast<const char*>(pointers.data()), sizeof pointers},
@@ -151,7 +151,7 @@ TEST_CASE("an overrun through data happens in every order of the threads, and in
         for (int order = 0; order < 40; ++order) {
             const auto values = run_in_some_order(kernel, random);
             if (has_overrun)
-                REQUIRE(values.at(overrun->witness->block->x * threads + overrun->witness->thread->x) == slots);
+                REQUIRE(values.at(overrun->witness->block->x * block_size + overrun->witness->thread->x) == slots);
             if (is_followed) REQUIRE(std::ranges::count(values, slots) == 0);
         }
     }

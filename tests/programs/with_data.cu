@@ -17,6 +17,12 @@ KERNEL gather_through_shared(const int* table, const int* ids, int* out) {
     __syncthreads();
     out[thread()] = table[__shfl_xor_sync(~0U, staged[31 - threadIdx.x], 1)];
 }
+KERNEL scatter_through_shared(const int* slots, int* out) {
+    __shared__ int* places[32];
+    places[threadIdx.x] = out + slots[threadIdx.x];
+    __syncthreads();
+    *places[31 - threadIdx.x] = 1;
+}
 // Only the first `count` ids are read, and the rest are 0.
 KERNEL gather_through_copy(const int* table, const int* ids, int* out, int count) {
     __shared__ alignas(8) int staged[64];

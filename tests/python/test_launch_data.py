@@ -36,6 +36,7 @@ def cause_of(report):
         ("run('gather_twice', zeros(256), ids_with(64, 7, 64), ids_with(32, 0, 0), zeros())", "element 7 of the alloc"),
         ("run('gather_through_shared', zeros(256), ids_with(32, 5, 64), zeros())", "element 5 of the allocation"),
         ("run('gather_through_copy', zeros(256), ids_with(64, 41, 64), zeros(), 42)", "element 41 of the allocation"),
+        ("run('scatter_through_shared', ids_with(32, 5, 64), zeros(256))", "element 5 of the allocation"),
         ("run('gather_in_place', zeros(256), ids_with(64, 40, 64), grid=2)", "element 40 of the allocation"),
         ("run('gather_by_bytes', zeros(512), filled([3] * 31 + [-100], ctypes.c_byte), zeros())", "which is -100."),
         ("run('up_to_count', [65], zeros(256), grid=3)", "gets that far because of element 0 of the allocation of arg"),

@@ -125,6 +125,12 @@ Lanes read_shared(const SharedMemory& shared, const Access& read, unsigned skipp
     } else {
         for_each_lane(lanes, [&](unsigned lane) { take(lane, only(lane)); });
     }
+    if (size == sizeof(Bits) && value.known != 0) {
+        const auto area_in = [&](unsigned lane) { return shared.area_at(start + read.offsets[lane]); };
+        const auto area = area_in(first_of(value.known));
+        if (area != 0 && lanes_where(value.known, [&](unsigned lane) { return area_in(lane) != area; }) == 0)
+            value.area = area;
+    }
     return unwritten;
 }
 
@@ -264,6 +270,7 @@ void read_global(const ExecutionContext& context, const Access& read, unsigned s
 void write_shared(const ExecutionContext& context, const Access& write, unsigned skipped, unsigned size,
                   const Value& value) {
     auto& shared = context.machine.blocks[write.owner].shared;
+    const bool is_pointer = size == sizeof(Bits) && context.machine.areas[value.area].space == Space::global;
     for_each_lane(write.inside(), [&](unsigned lane) {
         using enum SharedMemory::State;
         const auto state = holds(value.known, lane)     ? known
@@ -271,6 +278,7 @@ void write_shared(const ExecutionContext& context, const Access& write, unsigned
                            : holds(value.tainted, lane) ? tainted
                                                         : fingerprint;
         shared.store(shared_index(write, lane) + skipped, size, {value.at(lane), state});
+        if (is_pointer && state == known) shared.note_pointer(shared_index(write, lane) + skipped, value.area);
     });
 }
 

@@ -111,6 +111,15 @@ public:
         bytes_.resize(size + sizeof(Bits));
         states_.assign(bytes_.size(), unwritten);
         is_all_unknown_ = false;
+        pointers_.clear();
+    }
+
+    // Triton changes the layout of a tensor of pointers through shared memory. A pointer keeps its area for as long as
+    // its bits are there.
+    void note_pointer(std::size_t at, std::uint16_t area) { pointers_[at] = {word_at(bytes_, at), area}; }
+    std::uint16_t area_at(std::size_t at) const {
+        const auto found = pointers_.find(at);
+        return found != pointers_.end() && found->second.first == word_at(bytes_, at) ? found->second.second : 0;
     }
 
     Bits bits_of(std::size_t at, unsigned size) const { return word_at(bytes_, at) & mask_of(size); }
@@ -181,6 +190,7 @@ private:
 
     std::vector<std::uint8_t> bytes_;
     std::vector<std::uint8_t> states_;
+    std::map<std::size_t, std::pair<Bits, std::uint16_t>> pointers_;
     bool is_all_unknown_ = false;
 };
 

@@ -277,12 +277,12 @@ std::string overrun_fix(const Witness& witness, const Scene& scene) {
 }
 
 // An id is easier to find by the element that it names than by a count of bytes.
-void word_as_from_data(Finding& finding, const Witness& witness, const Scene& scene) {
+void word_as_from_data(Finding& finding, const Witness& witness, const Scene& scene, bool is_by_index) {
     const bool is_by_loaded_pointer = !witness.pointer && witness.kind != Witness::Kind::variable_overrun;
     if (is_by_loaded_pointer) {
         finding.fix = {
             "Compare the sizes that the kernel is given with those of the buffers that its pointers point to."};
-    } else if (has_address_from_memory(scene.program, witness.instruction)) {
+    } else if (is_by_index) {
         finding.fix = {format("Mend that value where it is made. If it is meant, as a mark for padding is, {} it.",
                               scene.language == Language::triton ? "mask the access by" : "let the kernel test for")};
     }

@@ -21,6 +21,7 @@ struct Element {
     const Area* area = nullptr;
     std::int64_t offset = 0;
     Type type;
+    std::uint32_t load = 0;
 
     Bits address() const { return area->base + offset; }
 };
@@ -59,7 +60,7 @@ private:
         const std::int64_t size = type.bits / 8;
         for_each_lane(access.is_uniform ? inside & -inside : inside, [&](unsigned lane) {
             for (std::int64_t skipped = 0; skipped < access.bytes && size <= 8; skipped += size) {
-                const Element element{access.area, access.offsets[lane] + skipped, type};
+                const Element element{access.area, access.offsets[lane] + skipped, type, access.actor.instruction};
                 if (!machine_.global.is_overlaid(element.address())) read.push_back(element);
             }
         });
@@ -74,7 +75,15 @@ public:
     Search(Machine& machine, const Witness& witness, std::uint64_t most_steps)
         : machine_{machine}, witness_{witness}, most_steps_{most_steps} {}
 
-    // The latest element without which the access is seen less well than `still`.
+    // What comes through shared or local memory may be any element.
+    bool may_be_index(const Element& element) const {
+        return std::ranges::any_of(index_loads_, [&](std::uint32_t load) {
+            const auto space = machine_.program.code[load].space;
+            return load == element.load || (space != Space::global && space != Space::constant);
+        });
+    }
+
+    // The first element without which the access is seen less well than `still`.
     std::optional<Element> source(Sighting still) {
         std::span<const Element> suspects = elements_;
         if (suspects.empty() || run_without(suspects).sighting >= still) return std::nullopt;
@@ -99,7 +108,7 @@ private:
         return seeker;
     }
 
-    // The latest first.
+    // Indices first, and among those and the others the latest first.
     std::vector<Element> elements_read() {
         const auto seeker = run_without({});
         std::vector<Element> elements;
@@ -107,6 +116,7 @@ private:
         for (const auto& each : seeker.read | std::views::reverse) {
             if (seeker.sighting == Sighting::sure && seen.insert(each.address()).second) elements.push_back(each);
         }
+        std::ranges::stable_partition(elements, [&](const Element& each) { return may_be_index(each); });
         return elements;
     }
 
@@ -114,6 +124,7 @@ private:
     const Witness& witness_;
     std::uint64_t most_steps_;
     std::uint64_t last_step_ = machine_.steps + 4 * most_steps_;
+    std::set<std::uint32_t> index_loads_ = loads_behind_address(machine_.program, witness_.instruction);
     std::vector<Element> elements_ = elements_read();
 };
 
@@ -142,6 +153,8 @@ bool is_distance(const Scene& scene, const Witness& witness, Bits number) {
     constexpr Bits widest_element = 16;
     const auto target = scene.find_allocation(witness.buffer.base + witness.offset);
     if (!target || !witness.pointer || target->base == witness.buffer.base) return false;
+    // A pool puts the next tensor just where an index that is one too large leads.
+    if (witness.excess > 0 && witness.excess <= witness.bytes) return false;
     const auto pointer = Arguments{{}, scene.arguments}.word_at(*witness.pointer).value_or(0);
     for (Bits element = 1; element <= widest_element; element *= 2) {
         if (pointer + number * element == target->base) return true;
@@ -154,7 +167,7 @@ bool is_distance(const Scene& scene, const Witness& witness, Bits number) {
 std::optional<SourceElement> data_source_of(Machine& machine, const Witness& witness, std::uint64_t most_steps) {
     Search search{machine, witness, most_steps};
     auto element = search.source(Sighting::unsure);
-    const bool is_index = element && has_address_from_memory(machine.program, witness.instruction);
+    const bool is_index = element && search.may_be_index(*element);
     if (!element) element = search.source(Sighting::sure);
     if (!element) return std::nullopt;
     const auto bits = machine.global.original(*element->area, element->offset, element->type.bits / 8);
@@ -163,7 +176,7 @@ std::optional<SourceElement> data_source_of(Machine& machine, const Witness& wit
     if (witness.buffer.holds(*bits)) return {{format("The pointer comes from {}, which is {:#x}.", name, *bits)}};
     return {{format("{} {}, which is {}.", is_index ? "The index comes from" : "The thread gets that far because of",
                     name, value_of(*element, *bits)),
-             element->type.bits == 64 && is_distance(machine.scene, witness, *bits)}};
+             is_index, element->type.bits == 64 && is_distance(machine.scene, witness, *bits)}};
 }
 
 }  // namespace launchcheck::ptx

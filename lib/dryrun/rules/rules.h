@@ -70,11 +70,12 @@ Finding shared_overrun_finding(const Witness& witness, const Scene& scene);
 Finding misaligned_finding(const Witness& witness);
 std::string overrun_fix(const Witness& witness, const Scene& scene);
 // For an overrun that the launch's data leads to.
-void word_as_from_data(Finding& finding, const Witness& witness, const Scene& scene);
+void word_as_from_data(Finding& finding, const Witness& witness, const Scene& scene, bool is_by_index);
 
 // The element of the launch's data that is behind an access.
 struct SourceElement {
     std::string note;          // "The index comes from `ids[3]`, which is 37."
+    bool is_index = false;     // Rather than a count, or the like.
     bool is_distance = false;  // From the access's pointer to the start of another buffer, which is then meant.
 };
 
