@@ -179,7 +179,7 @@ def test_an_id_that_another_block_may_mend_is_a_race_and_no_overrun():
             refill(ids, [0] * 32)
             run("gather", zeros(256), ids, zeros())
             """,
-            "managed, pinned and shared memory is not read",
+            "memory that the host or another process may write is not read",
         ),
         (
             """
@@ -187,7 +187,7 @@ def test_an_id_that_another_block_may_mend_is_a_race_and_no_overrun():
             cuda.cuIpcGetMemHandle(ctypes.create_string_buffer(64), ids)
             run("gather", zeros(256), ids, zeros())
             """,
-            "managed, pinned and shared memory is not read",
+            "memory that the host or another process may write is not read",
         ),
         (
             "run('gather', zeros(256), zeros(8 << 20), zeros(8 << 20), grid=8192, block=256)",

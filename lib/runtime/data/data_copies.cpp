@@ -72,7 +72,7 @@ DataCopy planned_copy(std::vector<GivenBuffer> buffers, const MemoryMap& memory,
     for (auto& [piece, first_pointer] : buffers) {
         const auto share = piece.steers ? left / steering-- : scatters ? std::min(left, largest_of_values) : 0;
         const bool may_copy = !piece.variable.empty() || is_only_on_gpu(memory, piece.from);
-        if (piece.steers && !may_copy) copy.lack = "managed, pinned and shared memory is not read";
+        if (piece.steers && !may_copy) copy.lack = "memory that the host or another process may write is not read";
         if (piece.steers && may_copy && piece.from.size > share) {
             copy.lack = "only a part of so much data is read";
             piece.from = {first_pointer, std::min(share / alignment * alignment, piece.from.end() - first_pointer)};
