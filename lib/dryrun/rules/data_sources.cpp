@@ -38,7 +38,7 @@ public:
         if (sighting == Sighting::sure) return;
         const auto& instruction = machine_.program.code[actor.instruction];
         const auto is_witness = [&](unsigned lane) {
-            return static_cast<Bits>(witness_.offset - access.offsets[lane]) < access.bytes &&
+            return static_cast<Bits>(witness_.offset) - access.offsets[lane] < access.bytes &&
                    thread_of(machine_.scene, actor, lane) == witness_.thread;
         };
         if ((actor.instruction == witness_.instruction || actor.place == witness_.instruction) &&
