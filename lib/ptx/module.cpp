@@ -99,6 +99,8 @@ std::vector<Declaration> read_declarations(PtxTokens& tokens, bool only_one) {
             added.size = length && added.size ? std::optional{saturating_product(*added.size, *length)} : std::nullopt;
             tokens.accept("]");
         }
+        // MLIR reaches dynamic shared memory through an array of no length, which LLVM prints as one byte.
+        if (added.name.starts_with("__dynamic_shmem__")) added.size.reset();
         if (only_one || !tokens.accept(",")) return declarations;
     }
 }

@@ -136,6 +136,13 @@ def test_a_read_races_only_if_what_it_indexes_is_used(guard, expected):
     assert rules(check_ptx(body, block=64)) == expected
 
 
+@pytest.mark.parametrize(("shared", "expected"), [(128, []), (124, ["shared-overrun"])])
+def test_mlirs_array_of_one_byte_is_the_dynamic_shared_memory(shared, expected):
+    body = """.shared .align 16 .b8 __dynamic_shmem__0[1]; mov.u32 %r1, __dynamic_shmem__0;
+    mad.lo.u32 %r1, %r0, 4, %r1; st.shared.u32 [%r1], %r0;"""
+    assert rules(check_ptx(body, "--shared", shared)) == expected
+
+
 def test_tritons_spare_warps_may_read_a_cursor():
     words = ["--binary", DATA / "triton/take_next.ptx", "--args", "buffer:4,buffer:64,buffer:4,0,0"]
     assert rules(checked("--device", "sm_90", "--grid", 1, "--block", 128, *words)) == []
