@@ -45,9 +45,12 @@ CUresult run_patched(const CUgraphNode_st& work) {
         std::array<patch::Buffer, 1> buffers;
     } copy;
     if (address_of_table != 0) cuMemcpyDtoH(&copy, address_of_table, sizeof copy);
+    const auto form = patch::Access::form_of(4, 4, name != "patched_read" && name != "patched_one_load") |
+                      (name == "patched_one_add" ? patch::Access::update_bit : 0);
     for (const bool is_second : {false, true}) {
+        if (!is_second && name.starts_with("patched_one_")) continue;
         const patch::Access access{start + (is_second ? offset : 0), is_second && name == "patched_apart" ? 16U : 0U,
-                                   patch::Access::form_of(4, 4, name != "patched_read")};
+                                   form};
         launchcheck::testing::HostGpu::index = is_second ? work.request.block[0] - 1 : 0;
         if (address_of_table != 0) launchcheck::testing::check_access(copy.table, access, is_shared);
     }

@@ -1,8 +1,10 @@
 #include <doctest/doctest.h>
 
 #include <bit>
+#include <map>
 #include <memory>
 #include <random>
+#include <set>
 
 #include "instrument/patch/directory.h"
 #include "instrument/patch/judgement.h"
@@ -54,6 +56,7 @@ public:
         return access ? std::optional{access->witness.offset} : std::nullopt;
     }
 
+    std::vector<patch::EndAccess> ends() const { return patch::end_accesses_in(results_, bounds_); }
     patch::Results& results() { return results_; }
 
 private:
@@ -183,6 +186,33 @@ TEST_CASE("in any order, good accesses and pointers from memory are quiet, and o
         CHECK(!bad_offset());
         accesses.emplace_back(overrun, tensors[overrun].end());
         CHECK(bad_offset() == tensors[overrun].size);
+    }
+}
+
+TEST_CASE("the first access to each end of a buffer is seen, and none is made up") {
+    std::mt19937 random{34};  // NOLINT(bugprone-random-generator-seed)
+    const std::vector<Extent> tensors{{pool, 16, true}, {pool + 512, 4, true}, {pool + 1024, 32, true}};
+    for (int round = 0; round < 1000; ++round) {
+        PatchedLaunch launch{tensors, {pool, pool + 512, pool + 1024}};
+        std::set<std::pair<std::uint64_t, bool>> made;
+        std::map<std::uint64_t, bool> firsts;
+        for (auto count = random() % 30; count > 0; --count) {
+            // Instructions 256 apart have one slot. Half of them write.
+            const auto instruction = random() % 3 + random() % 2 * patch::instruction_slots;
+            const bool writes = instruction % 3 == 1;
+            const auto tensor = tensors[random() % 3];
+            const auto address = tensor.base + random() % (tensor.size / 4) * 4;
+            launch.access(instruction, address, 4, writes);
+            made.emplace(address, writes);
+            if (address == tensor.base || address + 4 == tensor.end()) firsts.try_emplace(address, writes);
+        }
+        std::map<std::uint64_t, bool> seen_first;
+        for (const auto& end : launch.ends()) {
+            const bool writes = end.access_kind() == AccessKind::writes;
+            CHECK(made.contains({end.bytes().base, writes}));
+            if (end.record.key == patch::before_any_other) seen_first[end.bytes().base] = writes;
+        }
+        CHECK(seen_first == firsts);
     }
 }
 

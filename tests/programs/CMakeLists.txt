@@ -8,7 +8,7 @@ link_libraries(test_paths cuda_headers ${CMAKE_DL_LIBS})
 
 foreach(name demo driver_mistakes state_mistakes faults overlap process_habits launch_rows launch_typed
              random_kernels stress other_devices changes new_launches slow_symbols scatters between_launches
-             random_streams tensor_maps endings patched data_kernels tensor_copies)
+             random_streams tensor_maps endings patched patched_streams data_kernels tensor_copies)
     add_executable(${name} ${name}.cpp)
     target_link_libraries(${name} PRIVATE fake_driver)
 endforeach()

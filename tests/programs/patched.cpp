@@ -15,6 +15,8 @@ int main(int argc, char** argv) {
     auto* const kernel = function_of(module, argv[2]);
     auto buffer = allocate(256);
     if (allocate(4096) != buffer + 512) return 77;
+    require(cuMemsetD8(buffer, 0, 256));
+    require(cuMemsetD8(buffer + 512, 0, 4096));
     auto* const stream = new_stream();
     const auto launch = [&](long long offset, CUdeviceptr start) {
         std::array<void*, 2> arguments{&start, &offset};

@@ -31,3 +31,15 @@ extern "C" __global__ void patched_recursing(char* buffer, long long offset) {
     auto* const target = place(buffer, offset);
     *target = depth_of(offset);  // @store
 }
+
+// These touch only the word at the offset.
+__device__ __forceinline__ int* word_at(char* buffer, long long offset) {
+    return reinterpret_cast<int*>(buffer + offset);
+}
+
+extern "C" __global__ void patched_one_store(char* buffer, long long offset) { *word_at(buffer, offset) = 1; }
+extern "C" __global__ void patched_one_add(char* buffer, long long offset) { atomicAdd(word_at(buffer, offset), 1); }
+
+extern "C" __global__ void patched_one_load(char* buffer, long long offset) {
+    if (*word_at(buffer, offset) == 12345) __trap();
+}

@@ -178,3 +178,59 @@ def test_a_static_runtimes_refusal_is_seen_in_place_of_cupti():
     words = [program("fake_static_12"), "product"]
     status, report = watched("--gpu-checks=all", *words, env=FAKE_API)
     assert (status, rules(report), report["summary"]["blind_spots"]) == (1, ["block-threads"], [])
+
+
+# Between launches
+
+CLEARED = "set 0 256 wait 1 0 "
+WORD = "bytes {} of the allocation of argument 0"
+
+
+def between_launches(on_gpu, image, steps):
+    words = ["--gpu-checks=all", program("patched_streams"), image, *steps.split()]
+    report = watched(*words, env=ON_GPU if on_gpu else FAKE_API)[1]
+    skip_without_library(report)
+    return report["findings"]
+
+
+@pytest.mark.parametrize(
+    ("steps", "message"),
+    [
+        ("store 0 0 load 1 0", f"load reads {WORD.format('0 to 3')}, which patched_one_store on another stream"),
+        ("load 1 252 store 0 252", f"store writes {WORD.format('252 to 255')}, which patched_one_load on another"),
+        ("load 1 0 set 0 8", "a set writes bytes 0 to 3 of an allocation of 256 bytes, which patched_one_load"),
+        ("set 0 8 load 1 0", f"load reads {WORD.format('0 to 3')}, which a set on another stream may still be"),
+        ("store 0 0 wait 1 0 load 1 0", None),
+        ("load 0 0 load 1 0", None),
+        ("add 0 0 add 1 0", None),
+        ("store 0 0 load 1 252", None),
+        ("set 0 8 load 1 252", None),
+    ],
+)
+@pytest.mark.parametrize("is_own", [False, True])
+def test_launches_race_where_they_meet_at_an_end_of_a_buffer(on_gpu, installed, is_own, steps, message):
+    findings = between_launches(on_gpu, OWN if is_own else installed, CLEARED + steps)
+    assert [(each["rule"], message in each["message"]) for each in findings] == [("stream-race", True)] * bool(message)
+
+
+def test_an_own_kernel_with_an_atomic_operation_may_be_waiting_for_the_other_side(on_gpu, installed):
+    steps = CLEARED + "add 1 0 set 0 4"
+    assert between_launches(on_gpu, OWN, steps) == []
+    assert [each["rule"] for each in between_launches(on_gpu, installed, steps)] == ["stream-race"]
+
+
+@pytest.mark.parametrize(
+    ("steps", "message"),
+    [
+        ("load 0 0", f"reads {WORD.format('0 to 3')}, which nothing has written"),
+        ("add 0 0", f"atomically updates {WORD.format('0 to 3')}, which nothing has written"),
+        ("set 0 64 load 0 252", f"reads {WORD.format('252 to 255')}, which nothing has written"),
+        ("set 0 64 load 0 0", None),
+        ("set 0 253 load 0 252", None),
+        ("store 0 0 load 0 0", None),
+    ],
+)
+def test_an_own_kernel_may_not_read_an_unwritten_end(on_gpu, installed, steps, message):
+    said = [(each["rule"], each["message"].endswith(message)) for each in between_launches(on_gpu, OWN, steps)]
+    assert said == [("uninitialized-read", True)] * bool(message)
+    assert between_launches(on_gpu, installed, steps) == []

@@ -87,6 +87,8 @@ std::optional<SourceElement> data_source_of(Machine& machine, const Witness& wit
 // For a grid that lacks a block or more. `is_exchanged` tells that it would be right with its x and y exchanged.
 Finding undone_finding(const Undone& undone, const Scene& scene, bool is_exchanged);
 
+// `filled` counts the bytes at the buffer's start that were written. `is_count` says that an argument has that value.
+Finding unwritten_buffer_finding(const Witness& witness, std::uint64_t filled, bool is_count);
 // Adds what any finding takes from its witness: the place, the severity and an array's type.
 Finding with_witness(Finding finding, const Witness& witness);
 

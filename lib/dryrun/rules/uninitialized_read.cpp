@@ -9,6 +9,12 @@
 namespace launchcheck::ptx {
 namespace {
 
+std::string message_for(const Witness& witness) {
+    return format("{} {} {} of {}, which nothing has written", to_text(witness.thread),
+                  witness.writes ? "atomically updates" : "reads", byte_range(witness.offset, witness.bytes),
+                  witness.memory);
+}
+
 const char* name_of_use(Use::Kind kind) {
     return kind == Use::Kind::address  ? "an address"
            : kind == Use::Kind::branch ? "a branch"
@@ -53,12 +59,6 @@ public:
     }
 
 protected:
-    static std::string message_for(const Witness& witness) {
-        return format("{} {} {} of {}, which nothing has written", to_text(witness.thread),
-                      witness.writes ? "atomically updates" : "reads", byte_range(witness.offset, witness.bytes),
-                      witness.memory);
-    }
-
     virtual Finding explain(const Witness& witness) const {
         return advised(rule::uninitialized_read, message_for(witness),
                        "Shared memory starts with whatever an earlier block left in it.",
@@ -105,22 +105,7 @@ public:
 
 private:
     Finding explain(const Witness& witness) const override {
-        auto finding = advised(
-            rule::uninitialized_read, message_for(witness),
-            "A new buffer holds whatever was there before. That is often 0 in a small test, and not in a long run.",
-            filled_ != 0               ? "Fill all that the kernel reads, or let it read only what was filled."
-            : witness.buffer.is_tensor ? "Create it with zeros in place of empty, or write it before this launch."
-                                       : "Write it before this launch, for example with cudaMemset or cudaMemcpy.");
-        const auto meant = filled_ * witness.bytes;
-        if (witness.bytes > 1 && filled_ > 1 && meant <= witness.buffer.size &&
-            (meant == witness.buffer.size || is_given_as_count(filled_, scene))) {
-            finding.notes.push_back(format(
-                "The size that was filled, {}, is also the number of elements, but each element has {} bytes. So a "
-                "sizeof seems to be missing.",
-                filled_, witness.bytes));
-            finding.fix = {format("Give the size in bytes, with sizeof: {}, not {}.", meant, filled_)};
-        }
-        return finding;
+        return unwritten_buffer_finding(witness, filled_, is_given_as_count(filled_, scene));
     }
 
     bool is_the_buffer(const Area& area) const { return unwritten_.front().base - area.base < area.size; }
@@ -149,6 +134,24 @@ private:
 };
 
 }  // namespace
+
+Finding unwritten_buffer_finding(const Witness& witness, std::uint64_t filled, bool is_count) {
+    auto finding =
+        advised(rule::uninitialized_read, message_for(witness),
+                "A new buffer holds whatever was there before. That is often 0 in a small test, and not in a long run.",
+                filled != 0                ? "Fill all that the kernel reads, or let it read only what was filled."
+                : witness.buffer.is_tensor ? "Create it with zeros in place of empty, or write it before this launch."
+                                           : "Write it before this launch, for example with cudaMemset or cudaMemcpy.");
+    const auto meant = filled * witness.bytes;
+    if (witness.bytes > 1 && filled > 1 && meant <= witness.buffer.size && (meant == witness.buffer.size || is_count)) {
+        finding.notes.push_back(
+            format("The size that was filled, {}, is also the number of elements, but each element has {} bytes. So a "
+                   "sizeof seems to be missing.",
+                   filled, witness.bytes));
+        finding.fix = {format("Give the size in bytes, with sizeof: {}, not {}.", meant, filled)};
+    }
+    return finding;
+}
 
 Rule uninitialized_read(Machine& machine) { return std::make_unique<UninitializedRead>(machine); }
 

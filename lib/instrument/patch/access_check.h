@@ -7,6 +7,9 @@
 // - An access in a buffer that the arguments name passes. The check notes that its instruction has been in that buffer.
 // - Any other access is *near* if it lies within the reach of such a buffer, and else *far*.
 //
+// The check also notes who touches each buffer's first and last byte. Two launches that meet in such a byte are the
+// witness of a race, and all other accesses cost no more for it.
+//
 // The check changes no access, so the kernel may fault right after it. A thread therefore waits until its access, or a
 // better example of the same kind, has been written to the host's memory.
 //
@@ -52,6 +55,8 @@ enum Kind : std::uint8_t { misaligned, near_write, shared, near_read, first_far,
 
 struct Access {
     static constexpr std::uint32_t write_bit = 1 << 16;
+    static constexpr std::uint32_t update_bit = 1 << 17;  // Beside the write bit, for an atomic operation.
+    static constexpr std::uint32_t strong_bit = 1 << 18;  // Such as a volatile access. CUDA 13.0's API does not tell.
 
     // The address must be a multiple of `bytes`, and `needed` bytes must lie in the buffer.
     static constexpr std::uint32_t form_of(std::uint32_t bytes, std::uint32_t needed, bool writes) {
@@ -60,9 +65,11 @@ struct Access {
     constexpr std::uint32_t bytes() const { return form & 0xff; }
     constexpr std::uint32_t needed() const { return form >> 8 & 0xff; }
     constexpr bool writes() const { return (form & write_bit) != 0; }
+    // As the number of an AccessKind.
+    constexpr std::uint32_t access_kind() const { return (form >> 16 & 1) + (form >> 17 & 1); }
 
     // For the last byte of a copy: the number of the buffer in which the copy began, plus 1.
-    static constexpr unsigned start_shift = 17;
+    static constexpr unsigned start_shift = 19;
     constexpr std::uint32_t start() const { return form >> start_shift; }
 
     std::uint64_t address = 0;
@@ -78,10 +85,18 @@ struct Record {
     std::uint32_t key = 0;       // Larger for a better example. It is 0 while the record is being written.
 };
 
+// Of each watched buffer, the first and the last byte each keep one access of each AccessKind.
+inline constexpr std::uint32_t watched_buffers = 16;
+inline constexpr std::uint32_t access_kinds = 3;
+enum End : std::uint8_t { first_byte = 0, last_byte = access_kinds };
+enum EndKey : std::uint8_t { after_another_kind = 1, before_any_other };
+
 // In the host's memory, which outlives a fault. It is all zeros at first.
 struct Results {
     std::array<std::array<Record, 2>, kinds> records;  // The two are written in turn, so one is always whole.
     std::array<Slot, instruction_slots> slots;         // Those whose owner has been outside.
+    std::array<std::array<Record, 2 * access_kinds>, watched_buffers> ends;  // By the End plus the kind.
+    std::uint32_t may_signal = 0;                                            // An access was atomic or strong.
 };
 
 struct alignas(16) Buffer {
@@ -100,8 +115,11 @@ struct Table {
     std::uint32_t lock = 0;
     std::array<std::uint32_t, kinds> best_keys{};
     std::array<std::uint32_t, kinds> written_keys{};
+    std::array<std::uint32_t, watched_buffers> ends{};  // A bit for each of their records that is taken.
+    std::uint32_t may_signal = 0;
     std::array<Slot, instruction_slots> slots{};
-    std::array<Buffer, instruction_slots> first_buffers{};  // Of each slot's owner.
+    // Of each slot's owner. An end of the buffer is left out until an access of the owner's kind has touched it.
+    std::array<Buffer, instruction_slots> first_buffers{};
 };
 
 LAUNCHCHECK_ON_GPU const Buffer* buffers_of(const Table& table) { return reinterpret_cast<const Buffer*>(&table + 1); }
@@ -168,12 +186,45 @@ private:
 
     LAUNCHCHECK_ON_GPU bool is_within(std::uint32_t buffer) const { return address_ < buffers_of(*table_)[buffer].end; }
 
+    LAUNCHCHECK_ON_GPU const Buffer& buffer() const { return buffers_of(*table_)[buffer_]; }
+
+    LAUNCHCHECK_ON_GPU bool touches(End end) const {
+        return end == first_byte ? address_ == buffer().base : address_ + form().bytes() >= buffer().end;
+    }
+
+    LAUNCHCHECK_ON_GPU std::uint32_t record_of(End end) const { return end + form().access_kind(); }
+
+    LAUNCHCHECK_ON_GPU std::uint32_t is_watched(End end) const {
+        return buffer_ < watched_buffers ? ~table_->ends[buffer_] >> record_of(end) & 1 : 0;
+    }
+
+    // The host reads these records only after the launch's end.
+    LAUNCHCHECK_ON_GPU void note_end(End end) const {
+        if (!touches(end) || is_watched(end) == 0) return;
+        const auto taken = Gpu::set_bits(table_->ends[buffer_], 1U << record_of(end));
+        if ((taken >> record_of(end) & 1) != 0) return;
+        auto& record = table_->results->ends[buffer_][record_of(end)];
+        Gpu::store(record.key, (taken >> end) % (1 << access_kinds) == 0 ? before_any_other : after_another_kind);
+        fill(record);
+    }
+
+    LAUNCHCHECK_ON_GPU void enter_buffer() const {
+        note_end(first_byte);
+        note_end(last_byte);
+        if (!note(bit_of(buffer_))) return;
+        if (table_->first_buffers[slot_of(instruction_)].end != 0 && !touches(first_byte) && !touches(last_byte))
+            return;
+        const volatile auto at_start = is_watched(first_byte);
+        const volatile auto at_end = is_watched(last_byte);
+        Gpu::store(table_->first_buffers[slot_of(instruction_)], {buffer().base + at_start, buffer().end - at_end});
+    }
+
     LAUNCHCHECK_ON_GPU std::uint32_t by_its_place() const {
-        const auto next = buffer_after(*table_, address_);
-        if (next > 0 && is_within(next - 1) && note(bit_of(next - 1))) {
-            auto& first = table_->first_buffers[slot_of(instruction_)];
-            if (first.end == 0) Gpu::store(first, buffers_of(*table_)[next - 1]);
-        }
+        if ((form_ & (Access::update_bit | Access::strong_bit)) != 0 && table_->may_signal == 0)
+            Gpu::store(table_->results->may_signal, table_->may_signal = 1);
+        buffer_ = buffer_after(*table_, address_) - 1;
+        if (buffer_ + 1 > 0 && is_within(buffer_)) enter_buffer();
+        const auto next = buffer_ + 1;
         if (next > 0) {
             const auto last_allowed = last_allowed_in(next - 1);
             if (address_ + form().needed() - 1 <= last_allowed) return 0;
@@ -234,18 +285,22 @@ private:
         }
     }
 
+    LAUNCHCHECK_ON_GPU void fill(Record& record) const {
+        Gpu::store(record.access.address, address_);
+        Gpu::store(record.access.instruction, instruction_);
+        Gpu::store(record.access.form, form_);
+        Gpu::store(record.block_x, Gpu::block_x());
+        Gpu::store(record.block_yz, Gpu::block_yz());
+        Gpu::store(record.thread, Gpu::thread());
+    }
+
     // A fault may end the thread at any point.
     LAUNCHCHECK_ON_GPU void write(std::uint32_t key, std::uint32_t last_key) const {
         auto* record = table_->results->records[key % kinds].data();
         if (last_key != 0 && Gpu::load(record->key) == last_key) ++record;
         Gpu::store(record->key, 0);
         Gpu::fence_for_host();
-        Gpu::store(record->access.address, address_);
-        Gpu::store(record->access.instruction, instruction_);
-        Gpu::store(record->access.form, form_);
-        Gpu::store(record->block_x, Gpu::block_x());
-        Gpu::store(record->block_yz, Gpu::block_yz());
-        Gpu::store(record->thread, Gpu::thread());
+        fill(*record);
         Gpu::fence_for_host();
         Gpu::store(record->key, key);
         Gpu::fence_for_host();
@@ -256,6 +311,8 @@ private:
     volatile std::uint64_t address_;
     volatile std::uint32_t instruction_;
     volatile std::uint32_t form_;
+    // The last that begins at the address or before it. To set it at once would slow the check of shared memory.
+    mutable volatile std::uint32_t buffer_;
 };
 
 }  // namespace launchcheck::patch

@@ -187,6 +187,40 @@ std::optional<BadAccess> bad_access_in(const Results& results, const Bounds& bou
     return doubtful;
 }
 
+Extent EndAccess::bytes() const {
+    return {record.access.address,
+            std::min<std::uint64_t>(record.access.bytes(), buffer.end() - record.access.address)};
+}
+
+Witness EndAccess::witness() const {
+    const Bounds::Named named{buffer, word};
+    auto witness = described(record, Witness::Kind::other, &named).witness;
+    witness.buffer = buffer;
+    return witness;
+}
+
+std::vector<EndAccess> end_accesses_in(const Results& results, const Bounds& bounds) {
+    std::vector<EndAccess> accesses;
+    for (std::size_t i = 0; i < std::min(bounds.buffers.size(), results.ends.size()); ++i) {
+        const auto& [bytes, word] = bounds.buffers[i];
+        for (const auto& record : results.ends.at(i)) {
+            if (word && record.key != 0) accesses.push_back({record, bytes, *word});
+        }
+    }
+    return accesses;
+}
+
+bool reads_old_bytes(const EndAccess& access, std::span<const EndAccess> all) {
+    const auto is_others_store = [&](const EndAccess& each) {
+        return each.access_kind() == AccessKind::writes && each.bytes().overlaps(access.bytes()) &&
+               thread_in(each.record) != thread_in(access.record);
+    };
+    const bool may_poll =
+        access.access_kind() == AccessKind::reads && (access.record.access.form & Access::strong_bit) != 0;
+    return access.record.key == before_any_other && access.access_kind() != AccessKind::writes && !may_poll &&
+           std::ranges::none_of(all, is_others_store);
+}
+
 Finding finding_for(const BadAccess& access) {
     const auto& witness = access.witness;
     auto finding =

@@ -59,6 +59,23 @@ struct BadAccess {
 std::optional<BadAccess> bad_access_in(const Results& results, const Bounds& bounds, bool has_faulted,
                                        const std::function<Place(std::uint64_t)>& place_of);
 
+// An access to the first or the last byte of a buffer.
+struct EndAccess {
+    Record record;
+    Extent buffer;
+    Arguments::Word word;
+
+    Extent bytes() const;
+    AccessKind access_kind() const { return static_cast<AccessKind>(record.access.access_kind()); }
+    Witness witness() const;
+};
+
+// For a launch that has ended.
+std::vector<EndAccess> end_accesses_in(const Results& results, const Bounds& bounds);
+
+// Whether it got the bytes as they were before the launch. Another thread's store might also have come first.
+bool reads_old_bytes(const EndAccess& access, std::span<const EndAccess> all);
+
 Finding finding_for(const BadAccess& access);
 
 }  // namespace launchcheck::patch

@@ -51,11 +51,16 @@ using Check = AccessCheck<Gpu>;
 constexpr uint32_t reads = 1;
 constexpr uint32_t writes = 2;
 constexpr uint32_t prefetches = 8;
+constexpr uint32_t scopes = 0xf0;
+constexpr uint32_t only_writes =
+    0x100;  // An atomic operation whose result is dropped, and which ignores the old value.
 
 // Code may read or swap a whole word for one byte in it, and the compiler widens a load of three elements to four.
 __device__ __forceinline__ uint32_t form_of(uint32_t bytes, uint32_t flags) {
     const auto needed = (flags & reads) == 0 ? bytes : bytes <= 4 ? 1 : (flags & writes) != 0 ? bytes : bytes / 4 * 3;
-    return Access::form_of(bytes, needed, (flags & writes) != 0);
+    return Access::form_of(bytes, needed, (flags & writes) != 0) |
+           ((flags & (reads | writes | only_writes)) == (reads | writes) ? Access::update_bit : 0) |
+           ((flags & scopes) != 0 ? Access::strong_bit : 0);
 }
 
 // The compiler would keep the check in registers, unless its address escapes.

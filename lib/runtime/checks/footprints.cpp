@@ -158,6 +158,18 @@ bool has_unseen_writer(const State& state) {
            std::ranges::any_of(libraries, [](const char* name) { return module_named(name).has_value(); });
 }
 
+void add_site(Finding& finding, std::string text, const Site& site) {
+    if (const auto place = site.python ? site.python : site.location())
+        finding.related.push_back({std::move(text), place, site.library});
+}
+
+void add_buffer_sites(Finding& finding, const NeverWritten& left, const Locate& locate) {
+    if (left.filled)
+        add_site(finding, format("Only the first {} were filled, here.", counted(*left.filled, "byte")),
+                 locate(left.filled_at, ""));
+    add_site(finding, "The buffer was allocated here.", locate(left.buffer.trace, ""));
+}
+
 bool loses_pointers(KernelRecord& record) {
     const auto* plan = plan_of(record);
     return plan && plan->unchecked && plan->unchecked->cause == Reason::gpu_pointer_from_memory;

@@ -41,6 +41,11 @@ std::optional<Work> work_of(const GraphKernel& node, const Device& device);
 // Whether something that we do not see may write to any buffer.
 bool has_unseen_writer(const State& state);
 
+// Adds the user's line at a site, if that is known.
+void add_site(Finding& finding, std::string text, const Site& site);
+// Where the buffer was allocated and filled.
+void add_buffer_sites(Finding& finding, const NeverWritten& left, const Locate& locate);
+
 // Whether its instrumented copy leaves a shared access to the dry run.
 bool leaves_shared_accesses(KernelRecord& record);
 // Whether its instrumented copy could not follow one of its pointers from memory.

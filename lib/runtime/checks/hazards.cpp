@@ -9,11 +9,6 @@
 namespace launchcheck {
 namespace {
 
-void add_site(Finding& finding, std::string text, const Site& site) {
-    if (const auto place = site.python ? site.python : site.location())
-        finding.related.push_back({std::move(text), place, site.library});
-}
-
 // The footprint's snapshot, for a launch that does the same in other buffers.
 Snapshot snapshot_for(const Work& work, const State& state, const MemoryMap& memory) {
     auto snapshot = work.cached->snapshot;
@@ -60,12 +55,7 @@ bool Hazards::reads_unwritten(const Work& work, const AccessRange& range, std::s
     if (findings.empty() || !history_.order.is_followed(work.at.stream) ||
         races_.may_be_ordered_by_flags(work.at.moment, {&work.record->kernel}))
         return false;
-    auto& finding = findings.front();
-    const auto& locate = reporter.locate();
-    if (left->filled)
-        add_site(finding, format("Only the first {} were filled, here.", counted(*left->filled, "byte")),
-                 locate(left->filled_at, ""));
-    add_site(finding, "The buffer was allocated here.", locate(left->buffer.trace, ""));
+    add_buffer_sites(findings.front(), *left, reporter.locate());
     reporter.report(std::move(findings), {}, or_unknown(work.trace));
     return true;
 }
@@ -111,7 +101,7 @@ void Hazards::on_transfer(const record::Transfer& transfer, Position at, bool is
     if (transfer.from) add({*transfer.from, to.size}, AccessKind::reads);
     add(to, AccessKind::writes);
     // Bytes that another stream may still be writing are not also reported as unwritten.
-    if (!races_.judge(work)) judge_reads(work);
+    if (!compare(work)) judge_reads(work);
     history_.accesses.write(to, at, transfer.trace);
 }
 
@@ -119,18 +109,23 @@ void Hazards::on_free(const record::Freed& freed, Position at) {
     const auto allocation = history_.order.has_several() ? history_.memory.live_at(freed.range.base) : std::nullopt;
     if (!allocation) return;
     const Extent all{allocation->base, allocation->size};
-    races_.judge(
+    compare(
         {at, freed.trace, {{all, all, all, AccessKind::writes, at.moment, at, freed.trace, StreamRace::free_kind}}});
 }
 
+bool Hazards::compare(const Work& work) {
+    const bool is_read = !work.record || has_footprints(*work.record);
+    const bool has_raced = is_read ? races_.judge(work) : races_.judge_by_arguments(work);
+    patched_.compare(work, has_raced);
+    return has_raced;
+}
+
 bool Hazards::compare_launch(Work& work) {
-    if (!has_footprints(*work.record)) {
-        races_.judge_by_arguments(work);
-        return false;
+    if (has_footprints(*work.record)) {
+        work.cached = cached_footprint_for(*work.record, work.launch, work.arguments);
+        set_accesses(work, history_.memory);
     }
-    work.cached = cached_footprint_for(*work.record, work.launch, work.arguments);
-    set_accesses(work, history_.memory);
-    return races_.judge(work);
+    return compare(work);
 }
 
 void Hazards::on_launch(Work& work) {
@@ -141,6 +136,7 @@ void Hazards::on_launch(Work& work) {
     work.accesses.clear();
     const bool has_several = history_.order.has_several();
     const bool has_raced = has_several && compare_launch(work);
+    if (work.patched && !has_raced) patched_.note_unwritten(work);
     if (!identity.code->program) return accesses.may_write_anywhere(work.at);
 
     auto digest = work.digest;
@@ -179,7 +175,7 @@ bool Hazards::compare_node(Work& node, Position at, const Trace* trace) {
     set_accesses(node, history_.memory);
     if (!history_.order.has_several()) return false;
     if (!has_footprints(*node.record)) races_.judge_by_arguments(node, true);
-    return node.cached && races_.judge(node);
+    return node.cached && compare(node);
 }
 
 void Hazards::compare_replay(const void* executable, Position at, const Trace* trace) {

@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "runtime/checks/stream_races.h"
+#include "runtime/checks/patched_hazards.h"
 
 namespace launchcheck {
 
@@ -31,6 +31,7 @@ public:
     void graph_changed(const void* executable, const Device& device);
     void graph_ended(const void* executable) { graphs_.erase(executable); }
 
+    void judge_patched() { patched_.judge(); }
     StreamRaces& races() { return races_; }
 
 private:
@@ -40,6 +41,7 @@ private:
         bool has_run = false;
     };
 
+    bool compare(const Work& work);
     bool compare_node(Work& node, Position at, const Trace* trace);
     // `graph` has the nodes that run with the work, if it is one of them.
     void judge_reads(const Work& work, std::span<const Work> graph = {});
@@ -49,6 +51,7 @@ private:
 
     LogHistory& history_;
     StreamRaces races_;
+    PatchedHazards patched_{*this, history_, races_};
     RecentDigests<13> settled_;  // Launches that can change nothing more about which bytes are written.
     std::unordered_map<const void*, Graph> graphs_;
 };

@@ -12,12 +12,28 @@
 namespace launchcheck {
 namespace {
 
-Frame place_in(const KernelRecord& record, std::uint64_t offset) {
+std::optional<Frame> place_in(const KernelRecord& record, Extent code_bytes, std::uint32_t instruction) {
+    const std::uint64_t offset = instruction - static_cast<std::uint32_t>(code_bytes.base);
+    if (offset >= code_bytes.size) return std::nullopt;
     const auto& [symbol, image] = std::tie(record.kernel.symbol, record.kernel.image);
     const auto read = [&](ImageCode& code) { return code.line_of(symbol, offset, record.device.compute_capability); };
     auto place = (image ? image->read(read).value_or(std::nullopt) : std::nullopt).value_or(Frame{.offset = offset});
     place.function = base_name(demangled(symbol));
     return place;
+}
+
+const patch::Results& results_of(const PatchedCall& call, const PatchedCall::Kernel& kernel) {
+    return *reinterpret_cast<const patch::Results*>(call.room->host() + kernel.results);
+}
+
+void read_footprint(const PatchedCall& call) {
+    const auto& kernel = call.kernels.front();
+    const auto& results = results_of(call, kernel);
+    auto& footprint = *call.footprint;
+    footprint.code = kernel.code;
+    footprint.may_signal = results.may_signal != 0;
+    footprint.accesses = patch::end_accesses_in(results, kernel.target->bounds);
+    footprint.is_known = true;
 }
 
 std::optional<patch::BadAccess> judge(const State& state, const PatchedCall& call, const PatchedCall::Kernel& kernel,
@@ -28,14 +44,12 @@ std::optional<patch::BadAccess> judge(const State& state, const PatchedCall& cal
         if (past && !past->freeing) return allocation;
         return query_allocation(*state.gpus.driver(), address) ? known_to_driver_alone : past ? freed : unknown;
     };
-    return patch::bad_access_in(*reinterpret_cast<const patch::Results*>(call.room->host() + kernel.results),
-                                kernel.target->bounds, has_faulted, place_of);
+    return patch::bad_access_in(results_of(call, kernel), kernel.target->bounds, has_faulted, place_of);
 }
 
 void report_access(const Check& check, const PatchedCall::Kernel& kernel, patch::BadAccess access) {
     auto& record = *kernel.record;
-    const auto offset = access.instruction - static_cast<std::uint32_t>(kernel.code.base);
-    if (offset < kernel.code.size) access.witness.location = place_in(record, offset);
+    access.witness.location = place_in(record, kernel.code, access.instruction);
     auto finding = patch::finding_for(access);
     if (access.has_faulted && access.witness.is_certain) {
         const std::scoped_lock lock{record.of_architecture.mutex};
@@ -47,6 +61,12 @@ void report_access(const Check& check, const PatchedCall::Kernel& kernel, patch:
 }
 
 }  // namespace
+
+Witness PatchedFootprint::witness_of(const patch::EndAccess& access) const {
+    auto witness = access.witness();
+    witness.location = place_in(*record, code, access.record.access.instruction);
+    return witness;
+}
 
 // A room has the host's entries of a directory, and the results. Then comes what is copied: the directory and the
 // tables. A launch has no directory.
@@ -91,6 +111,7 @@ void report_patched(const Check& check, const std::vector<std::shared_ptr<const 
     bool is_explained = false;
     for (const auto& call : calls) {
         const bool has_faulted = is_after_bad_access && !call->room->has_ended();
+        if (call->footprint && call->room->has_ended()) read_footprint(*call);
         if (call->is_instrumented && !has_faulted) continue;
         for (const auto& kernel : call->kernels) {
             const auto access = judge(check.state, *call, kernel, has_faulted);
@@ -101,6 +122,7 @@ void report_patched(const Check& check, const std::vector<std::shared_ptr<const 
         }
     }
     if (doubtful && !is_explained) report_access(check, *doubtful->first, doubtful->second);
+    if (!calls.empty()) check.reader.judge_patched();
 }
 
 }  // namespace launchcheck

@@ -1,6 +1,7 @@
 // One call with patched kernels: where their tables and results lie, and what those results say.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <string>
@@ -10,6 +11,20 @@
 #include "runtime/check.h"
 
 namespace launchcheck {
+
+// What a patched launch has done at the ends of its buffers. The log's reader meets the launch before the GPU has told
+// that.
+struct PatchedFootprint {
+    std::shared_ptr<KernelRecord> record;
+    std::shared_ptr<const PatchTarget> target;
+
+    std::atomic<bool> is_known = false;  // The rest is written before this is set.
+    Extent code;
+    bool may_signal = false;
+    std::vector<patch::EndAccess> accesses;
+
+    Witness witness_of(const patch::EndAccess& access) const;
+};
 
 // A launch, or a replay with its nodes, from before the driver's call until its results have been read.
 struct PatchedCall {
@@ -31,7 +46,8 @@ struct PatchedCall {
     bool is_instrumented = false;  // Then only an access that faults is ours to report.
     Moment moment = 0;
     std::vector<Kernel> kernels;
-    std::string failure;  // Why none of them can be patched.
+    std::shared_ptr<PatchedFootprint> footprint;  // Only for a launch.
+    std::string failure;                          // Why none of them can be patched.
 };
 
 // `attempt.patched` gets a room of the size that it asks for. Throws InputError.

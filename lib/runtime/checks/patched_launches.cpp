@@ -269,6 +269,8 @@ std::size_t PatchedLaunches::settle(const event::Attempt& attempt) {
     });
     if (call.kernels.empty()) return 0;
     state.has_instrumented = true;
+    if (const auto& first = call.kernels.front(); !first.node)
+        call.footprint.reset(new PatchedFootprint{first.record, first.target});
     const auto count = call.kernels.size();
     const std::scoped_lock lock{mutex_};
     unread_.push_back(attempt.patched);

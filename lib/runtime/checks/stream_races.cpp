@@ -38,7 +38,7 @@ StreamRace::Caller caller_in(const Trace* trace) {
 // A read beside an atomic operation is no race, since a program may watch a counter grow. Two writes of what may be one
 // value do no harm.
 bool conflict(const MemoryAccess& one, const MemoryAccess& other) {
-    if (!one.bytes.overlaps(other.bytes)) return false;
+    if (!one.bytes.overlaps(other.bytes) || one.patched || other.patched) return false;
     if (one.access_kind == other.access_kind) return one.access_kind == AccessKind::writes && one.value != other.value;
     return one.access_kind == AccessKind::writes || other.access_kind == AccessKind::writes;
 }
@@ -127,8 +127,8 @@ std::optional<StreamRaces::Candidate> StreamRaces::with_previous_owner(const Ten
         if (free.base == use.buffer.base && free.at < tensor.born) found->race.freed_after = free.after;
         return true;
     };
-    if (!history_.accesses.find_access(tensor.extent(),
-                                       [&](const MemoryAccess& each) { return accuse(each, nullptr); }))
+    if (!history_.accesses.find_access(
+            tensor.extent(), [&](const MemoryAccess& each) { return !each.patched && accuse(each, nullptr); }))
         history_.accesses.find_pointer(tensor.extent(), [&](const GivenPointer& each) {
             return !each.may_be_leftover && accuse(each, each.record);
         });
@@ -204,19 +204,25 @@ std::optional<StreamRaces::Candidate> StreamRaces::with_pointers(const Work& wor
     return found;
 }
 
-void StreamRaces::report(const Work& work, Candidate& candidate) {
-    auto& [race, since, unread] = candidate;
-    if (state.has_unseen_work) return;
-    // A library's kernel that waits for others is no more to be accused than the user's.
+// A library's kernel that waits for others is no more to be accused than the user's.
+bool StreamRaces::may_be_ordered_by_others(Moment since, const Unread& unread) const {
     const auto if_own = [](const auto& record) {
         return record && record->identity().is_own ? &record->kernel : nullptr;
     };
-    if (may_be_ordered_by_flags(since, {if_own(unread[0]), if_own(unread[1])}))
-        return journal.add_blind_spot(order_by_flags);
+    return may_be_ordered_by_flags(since, {if_own(unread[0]), if_own(unread[1])});
+}
+
+void StreamRaces::report(const Work& work, Candidate& candidate) {
+    report(work, candidate.race, may_be_ordered_by_others(candidate.since, candidate.unread));
+}
+
+void StreamRaces::report(const Work& work, StreamRace& race, bool may_be_ordered) {
+    if (state.has_unseen_work) return;
+    if (may_be_ordered) return journal.add_blind_spot(order_by_flags);
     race.caller = caller_in(race.later.trace);
     reported_.add(journal, {race.earlier.trace, race.later.trace}, [&] {
         const auto about = work.record ? About{work.record->kernel.symbol, work.launch, &work.record->device} : About{};
-        return reporter.report({stream_race(candidate.race, reporter.locate())}, about, or_unknown(work.trace));
+        return reporter.report({stream_race(race, reporter.locate())}, about, or_unknown(work.trace));
     });
 }
 
@@ -259,7 +265,7 @@ std::optional<StreamRaces::Candidate> StreamRaces::with_whole_write(const Work& 
     return found;
 }
 
-void StreamRaces::judge_by_arguments(const Work& work, bool is_node) {
+bool StreamRaces::judge_by_arguments(const Work& work, bool is_node) {
     std::optional<Candidate> found;
     Tensor just_allocated;
     int new_tensors = 0;
@@ -284,7 +290,7 @@ void StreamRaces::judge_by_arguments(const Work& work, bool is_node) {
         if (!found && !unused && is_tensor) found = with_only_writer(work, word, *buffer);
     });
     if (found) report(work, *found);
-    if (is_node) return;
+    if (is_node) return found.has_value();
     auto pointer = launch_of(work);
     if (work.arguments.bytes.size() < parameter_bytes(work.arguments.layout)) cut_short_[work.at.stream] = pointer;
     for (const auto& [word, buffer] : given_) {
@@ -295,6 +301,7 @@ void StreamRaces::judge_by_arguments(const Work& work, bool is_node) {
         pointer.only_writer_of = is_output ? std::optional{just_allocated.born} : std::nullopt;
         history_.accesses.add(word.value, pointer);
     }
+    return found.has_value();
 }
 
 }  // namespace launchcheck

@@ -58,13 +58,18 @@ public:
     // Holds the work's accesses against the map, and adds them to it. True if the work races.
     bool judge(const Work& work);
     // The same for a launch of which we know only the arguments. The pointers of a graph's node are not added.
-    void judge_by_arguments(const Work& work, bool is_node = false);
+    bool judge_by_arguments(const Work& work, bool is_node = false);
+
+    // The rest is for a race that shows only later. Of these sides we do not follow the code.
+    using Unread = std::array<std::shared_ptr<KernelRecord>, 2>;
+    bool may_be_ordered_by_others(Moment since, const Unread& unread) const;
+    void report(const Work& work, StreamRace& race, bool may_be_ordered);
 
 private:
     struct Candidate {
         StreamRace race;
         Moment since = 0;
-        std::array<std::shared_ptr<KernelRecord>, 2> unread;  // The sides of which we know only the arguments.
+        Unread unread;
     };
 
     // To unwind each free would slow the program, so a free is placed by the work before it.

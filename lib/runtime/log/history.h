@@ -20,6 +20,7 @@ struct RecentLaunch {
     Marker marker;
     Moment previous_work = 0;
     std::string arguments;  // Their beginning. For a graph, where the copies since the last replay went.
+    std::shared_ptr<const PatchedFootprint> patched;
 };
 
 // The latest launches of all threads. Any thread may read them.
@@ -79,6 +80,7 @@ struct Work {
     const LaunchDetails* details = nullptr;
     std::shared_ptr<const CachedFootprint> cached;
     std::optional<Moment> previous_work;  // On any stream.
+    std::shared_ptr<const PatchedFootprint> patched;
 };
 
 }  // namespace launchcheck

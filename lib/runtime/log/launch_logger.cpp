@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "frameworks/pytorch.h"
+#include "runtime/checks/patched_call.h"
 #include "runtime/kernels/identity.h"
 #include "runtime/log/log_reader.h"
 
@@ -57,7 +58,8 @@ void LaunchLogger::on(event::KernelAccepted& accepted) {
                           .is_node = call.launch.graph_node || attempt.capture.id != 0,
                           .is_instrumented = attempt.stand_in || attempt.patched,
                           .heed = std::move(accepted.heed),
-                          .data = attempt.data};
+                          .data = attempt.data,
+                          .patched = attempt.patched ? attempt.patched->footprint : nullptr};
     // The driver refuses some nodes only when their graph is instantiated.
     if (call.launch.graph_node && (!known || breaks_a_rule({call.launch, known->kernel, *known->device}))) return;
     // A graph that the program supplies for a capture may be the body of a condition, whose replays we cannot see.

@@ -19,28 +19,24 @@ Sampler::Mode sampling_for(const Settings& settings) {
     return settings.gate.require_checked ? Sampler::Mode::thorough : Sampler::Mode::usual;
 }
 
+// What of a stream's work the host may know to have ended, once a copy or a set has returned.
+enum class SeenToEnd : std::uint8_t { nothing, earlier_work, the_transfer };
+
 // A synchronous call waits unless it stays on the GPU, and even then under SYNC_MEMOPS. A context may have that flag,
 // and so may memory that was exported. Any copy to pageable memory waits. And the host may poll a few bytes of its
 // pinned memory, as a flag.
-bool may_tell_host(const State& state, const MemoryMap& memory, const record::Transfer& transfer) {
-    const auto is_on_gpu = [](const auto& allocation) { return allocation && !allocation->is_in_reach_of_host(); };
-    const auto makes_it_wait = [&](const auto& allocation) {
-        return !is_on_gpu(allocation) || allocation->is_exported;
-    };
-    const auto target = memory.live_at(transfer.to->base);
-    if (!is_on_gpu(target)) return transfer.is_synchronous || transfer.to->size <= sizeof(std::uint64_t) || !target;
-    return transfer.is_synchronous && (state.has_synchronous_context || makes_it_wait(target) ||
-                                       (transfer.from && makes_it_wait(memory.live_at(*transfer.from))));
-}
-
-// A synchronous copy from pageable memory to the GPU waits for its stream, and may return once its bytes are staged.
-// What a library relies on there is not the user's to mend.
-bool is_staged(const State& state, const MemoryMap& memory, const record::Transfer& transfer) {
-    if (!transfer.is_synchronous || !transfer.to || !transfer.from || !transfer.trace || state.has_synchronous_context)
-        return false;
-    const auto target = memory.live_at(transfer.to->base);
-    return target && !target->is_in_reach_of_host() && !target->is_exported && !memory.live_at(*transfer.from) &&
-           !provider_of_file(caller_of(*transfer.trace));
+SeenToEnd seen_to_end(const State& state, const MemoryMap& memory, const record::Transfer& transfer) {
+    using enum SeenToEnd;
+    const auto target = transfer.to ? memory.live_at(transfer.to->base) : std::nullopt;
+    if (!target || (target->is_in_reach_of_host() && transfer.to->size <= sizeof(std::uint64_t))) return the_transfer;
+    if (!transfer.is_synchronous) return nothing;
+    const auto makes_it_wait = [](const Allocation& each) { return each.is_in_reach_of_host() || each.is_exported; };
+    if (state.has_synchronous_context || makes_it_wait(*target)) return the_transfer;
+    if (!transfer.from) return nothing;
+    if (const auto source = memory.live_at(*transfer.from)) return makes_it_wait(*source) ? the_transfer : nothing;
+    // A copy from pageable memory waits for its stream, and may return once its bytes are staged. What a library relies
+    // on there is not the user's to mend.
+    return transfer.trace && !provider_of_file(caller_of(*transfer.trace)) ? earlier_work : the_transfer;
 }
 
 }  // namespace
@@ -108,6 +104,10 @@ void LogReader::run_held_launches() {
         sampler_.run_held(true);
         dry_runs_.run_arrived(false);
     });
+}
+
+void LogReader::judge_patched() {
+    after_reading([&] { hazards_.judge_patched(); });
 }
 
 void LogReader::await_data() {
@@ -211,7 +211,8 @@ void LogReader::add_work(Position at, const Trace* trace) {
                   .trace = each.trace,
                   .known = each.known,
                   .launch = each.launch,
-                  .previous_work = each.previous_work};
+                  .previous_work = each.previous_work,
+                  .patched = each.patched};
         if (!each.known) hazards_.compare_replay(each.handle, each.at, each.trace);
         if (each.known && describe(work, each.handle, each.arguments)) hazards_.compare_launch(work);
     }
@@ -264,6 +265,7 @@ void LogReader::on(const record::Launch& launch, Moment now) {
     work.launch = launch.shape.unpacked();
     work.details = details.get();
     work.previous_work = history_.latest_work;
+    work.patched = details ? details->patched : nullptr;
     if (!is_node) add_work(work.at, work.trace);
     const bool is_known =
         describe(work, launch.handle, {reinterpret_cast<const char*>(&launch + 1), launch.argument_bytes});
@@ -280,7 +282,8 @@ void LogReader::on(const record::Launch& launch, Moment now) {
                      work.trace,
                      details ? details->marker : Marker{},
                      *work.previous_work,
-                     std::move(entry.arguments)};
+                     std::move(entry.arguments),
+                     work.patched};
             entry.arguments.assign(work.arguments.bytes, 0, ThreadLog::usual_argument_bytes);
         });
         if (details && details->is_instrumented) note_instrumented(work.at);
@@ -327,17 +330,16 @@ void LogReader::on(const record::Transfer& transfer, Moment now) {
     ++work_read_;
     if (transfer.to && transfer.to->size == 0) return;
     const Position at{transfer.stream, now};
-    const bool may_end_later = is_staged(state_, history_.memory, transfer);
-    if (may_end_later) history_.order.add({Ordering::Kind::signals, at.stream}, now - 1);
+    const auto seen = seen_to_end(state_, history_.memory, transfer);
+    if (seen == SeenToEnd::earlier_work) history_.order.add({Ordering::Kind::signals, at.stream}, now - 1);
     add_work(at, transfer.trace);
-    hazards_.on_transfer(transfer, at, may_end_later);
+    hazards_.on_transfer(transfer, at, seen == SeenToEnd::earlier_work);
     host_races_.on_transfer(transfer, at);
     dependents_.on_other_work(at.stream);
     data_runs_.on_write(transfer.to);
     if (copied_to_.size() == ThreadLog::usual_argument_bytes) copied_to_.erase(0, sizeof transfer.to->base);
     if (transfer.to) copied_to_.append(reinterpret_cast<const char*>(&transfer.to->base), sizeof transfer.to->base);
-    if (!transfer.to || (!may_end_later && may_tell_host(state_, history_.memory, transfer)))
-        history_.order.add({Ordering::Kind::signals, at.stream}, now);
+    if (seen == SeenToEnd::the_transfer) history_.order.add({Ordering::Kind::signals, at.stream}, now);
 }
 
 void LogReader::on(const Ordering& call, Moment now) {
@@ -379,6 +381,7 @@ void LogReader::note_instrumented(Position at) {
 void LogReader::host_has_waited() {
     sampler_.run_held(false);
     if (!check_.settings.has_gpu_checks()) return;
+    hazards_.judge_patched();
     std::erase_if(instrumented_, [&](const auto& each) { return history_.order.is_done({each.first, each.second}); });
     if (instrumented_.empty()) check_.journal.counts().unread_gpu_findings = 0;
 }

@@ -38,7 +38,8 @@ public:
     bool is_in_line() const { return is_in_line_.load(std::memory_order_relaxed); }
     void check_in_line();
 
-    // These four catch up first.
+    // These five catch up first.
+    void judge_patched();
     void await_data();
     void pause(event::Pausing& pausing, bool is_end);
     void run_held_launches();

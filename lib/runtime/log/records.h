@@ -17,6 +17,8 @@
 
 namespace launchcheck {
 
+struct PatchedFootprint;
+
 // Under --faults mark: the GPU writes a sequence's `number` to its `slot` when the sequence comes to this launch.
 struct Marker {
     const volatile std::uint32_t* slot = nullptr;
@@ -35,6 +37,7 @@ struct LaunchDetails {
     bool is_instrumented = false;
     std::function<void(const GpuCheckHints&)> heed;  // Under --gpu-checks, for after a dry run with a finding.
     std::shared_ptr<const DataCopy> data;
+    std::shared_ptr<const PatchedFootprint> patched;
 };
 
 namespace record {

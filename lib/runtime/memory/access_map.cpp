@@ -66,6 +66,7 @@ void AccessMap::make_room(Moment now) {
 
 void AccessMap::drop_replaced(Range& range, const MemoryAccess& access) const {
     const auto is_alike = [&](const Kept& each) {
+        if (each.patched || access.patched) return each.patched && access.patched && each.value == access.value;
         return each.access_kind == access.access_kind && (!access.writes() || each.value == access.value);
     };
     for (auto each = range.accesses.begin(); each != range.accesses.end();) {

@@ -26,6 +26,8 @@
 
 namespace launchcheck {
 
+struct PatchedFootprint;
+
 // Bytes that a copy, a set or a kernel's thread is sure to touch.
 struct MemoryAccess {
     Extent bytes;
@@ -38,6 +40,9 @@ struct MemoryAccess {
     std::string_view kind;                          // "copy" or "set".
     std::shared_ptr<const KernelAccess> by_kernel;  // In place of `kind`.
     bool is_before_wait = false;                    // As in AccessRange.
+    // If this is set, the access stands for whatever that launch turns out to do to the byte. Until then it counts as a
+    // read that races with nothing.
+    std::shared_ptr<const PatchedFootprint> patched;
 
     bool writes() const { return access_kind == AccessKind::writes; }
     bool fills_its_buffer() const { return writes() && reach.size >= buffer.size; }
