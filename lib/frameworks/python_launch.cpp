@@ -5,7 +5,7 @@
 
 #include "callsite/python_stack.h"
 #include "frameworks/cupy.h"
-#include "frameworks/pytorch.h"
+#include "frameworks/pytorch_tensors.h"
 #include "model/text.h"
 
 namespace launchcheck {
@@ -107,13 +107,15 @@ GivenValues PythonLaunch::placed(const Arguments& arguments) const {
         const std::size_t count = std::ranges::count(words, word->value, &Arguments::Word::value);
         if (there.size() != count || (count > 1 && !is_in_order)) continue;
         const auto earlier = std::ranges::count(words.begin(), word, word->value, &Arguments::Word::value);
-        result.arrays.emplace_back(*there.at(earlier)).parameter =
-            arguments.layout.at(word->index).offset + word->offset;
+        auto& array = result.arrays.emplace_back(*there.at(earlier));
+        array.parameter = arguments.layout.at(word->index).offset + word->offset;
+        if (array.label.empty()) array.label = "the tensor of " + to_text(*word);
     }
     return result;
 }
 
 std::optional<PythonKernel> python_launch() {
+    if (auto tensors = bound_tensors(); !tensors.empty()) return PythonKernel{{{std::move(tensors)}, false}};
     const auto source = launching_frame().source;
     if (source == ArgumentSource::torch_operator) return PythonKernel{operator_launch(), {}, {}, operators_varargs};
     const auto answer =

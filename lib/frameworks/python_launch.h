@@ -26,7 +26,7 @@ struct PythonKernel : PythonLaunch {
     std::optional<std::size_t> varargs;  // The local variable of the innermost frame that holds the arguments.
 };
 
-// Nothing, unless Triton, Numba, a RawKernel or torch.ops makes the launch.
+// Nothing, unless Triton, Numba, a RawKernel, torch.ops or a function that pybind11 has bound makes the launch.
 std::optional<PythonKernel> python_launch();
 
 // Describes the launches of one kernel. To run our scripts takes some 80 µs. So where the first launch shows that all

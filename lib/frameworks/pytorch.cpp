@@ -3,11 +3,7 @@
 
 #include "frameworks/pytorch.h"
 
-#include <sys/uio.h>
-#include <unistd.h>
-
 #include <atomic>
-#include <bit>
 #include <ranges>
 #include <utility>
 
@@ -15,24 +11,19 @@
 #include "binary/elf_file.h"
 #include "callsite/python_stack.h"
 #include "callsite/tracer.h"
-#include "frameworks/interpreter.h"
+#include "frameworks/pytorch_tensors.h"
 #include "model/range_map.h"
 #include "model/text.h"
 #include "process/modules.h"
 
 namespace launchcheck {
 
-// A C++ object of any size, which is built in the caller's own place. A move would fail to link.
-struct Returned {
-    Returned(Returned&& other) noexcept;
-};
-
 namespace {
 
-using Register = std::uint64_t;
-
 constinit PoolListener pytorch_listener;
+constinit std::atomic<bool> has_allocator;
 Returned (*real_allocate)(void* allocator, Register size) = nullptr;
+Returned (*real_allocate_pinned)(void* allocator, Register size) = nullptr;
 void (*real_report)(Register block, std::int64_t change, Register allocated, Register reserved,
                     Register device) = nullptr;
 Returned (*real_execute)(Register, Register, Register, Register, Register, Register, Register, Register) = nullptr;
@@ -70,6 +61,18 @@ void note_request(Register size) {
     allocating = {.is_under_way = true};
     auto pointer = real_allocate(allocator, size);
     note_request(size);
+    if (has_bound_tensors) [[unlikely]]
+        forget_bound_tensors({pointer.first_word(), size});
+    return pointer;
+}
+
+// The pinned pool reports no block, but never splits one. So a tensor lasts until its block is handed out again.
+Returned allocate_pinned(void* allocator, Register size) {
+    auto pointer = real_allocate_pinned(allocator, size);
+    if (size != 0 && pointer.first_word() != 0) {
+        pytorch_listener.reuses(pointer.first_word(), size);
+        pytorch_listener.allocated(pointer.first_word(), size, false);
+    }
     return pointer;
 }
 
@@ -96,16 +99,35 @@ bool has_other_name(const LoadedModule& module, const void* function, std::strin
     return is_named;
 }
 
-// Under cudaMallocAsync the driver knows the bounds, and a plugged-in allocator is not ours to know.
-void watch_allocator(const LoadedModule& module, void** virtual_table) {
+// Null unless the allocator has this type.
+void** allocate_slot_of(const LoadedModule& module, void** virtual_table, std::string_view wanted_type) {
     constexpr std::size_t allocate_slot = 2;  // After the two destructors.
-    if (!module.contains(reinterpret_cast<std::uintptr_t>(virtual_table))) return;
+    if (!module.contains(reinterpret_cast<std::uintptr_t>(virtual_table))) return nullptr;
     const std::string_view type = static_cast<const std::type_info*>(virtual_table[-1])->name();
     auto** const slot = virtual_table + allocate_slot;
-    if (!type.ends_with("6Native22NativeCachingAllocatorE") || has_other_name(module, *slot, "8allocateEm")) return;
+    return type.ends_with(wanted_type) && !has_other_name(module, *slot, "8allocateEm") ? slot : nullptr;
+}
+
+// Under cudaMallocAsync the driver knows the bounds, and a plugged-in allocator is not ours to know.
+void watch_allocator(const LoadedModule& module, void** virtual_table) {
+    auto** const slot = allocate_slot_of(module, virtual_table, "6Native22NativeCachingAllocatorE");
+    if (!slot) return;
     real_allocate = reinterpret_cast<decltype(real_allocate)>(*slot);
     if (redirect_import(module, "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE", report_block, real_report))
-        module.overwrite(slot, reinterpret_cast<void*>(&allocate_tensor));
+        has_allocator = module.overwrite(slot, reinterpret_cast<void*>(&allocate_tensor));
+}
+
+// PyTorch has that getter from 2.8 on.
+void watch_pinned_allocator() {
+    constexpr std::int8_t for_cuda = 1;
+    const auto getters = definitions_of("_ZN2at16getHostAllocatorEN3c1010DeviceTypeE");
+    auto* const allocator =
+        getters.empty() ? nullptr : reinterpret_cast<void*** (*)(std::int8_t)>(getters.front())(for_cuda);
+    const auto module = allocator ? module_at(*allocator) : std::nullopt;
+    auto** const slot = module ? allocate_slot_of(*module, *allocator, "24CUDACachingHostAllocatorE") : nullptr;
+    if (!slot) return;
+    real_allocate_pinned = reinterpret_cast<decltype(real_allocate_pinned)>(*slot);
+    module->overwrite(slot, reinterpret_cast<void*>(&allocate_pinned));
 }
 
 void watch_backward_passes() {
@@ -119,109 +141,6 @@ void watch_backward_passes() {
     graph_task = reinterpret_cast<int (*)()>(tasks.front());
     redirect_import(*module, execute, execute_backward, real_execute);
 }
-
-struct ScalarType {
-    std::string_view name;
-    std::uint32_t bytes;
-};
-
-// By the numbers that PyTorch's saved files rely on.
-constexpr auto scalar_types = std::to_array<ScalarType>({{"uint8", 1},
-                                                         {"int8", 1},
-                                                         {"int16", 2},
-                                                         {"int32", 4},
-                                                         {"int64", 8},
-                                                         {"float16", 2},
-                                                         {"float32", 4},
-                                                         {"float64", 8},
-                                                         {"complex32", 4},
-                                                         {"complex64", 8},
-                                                         {"complex128", 16},
-                                                         {"bool", 1},
-                                                         {},
-                                                         {},
-                                                         {},
-                                                         {"bfloat16", 2}});
-
-// Nothing if the address is not mapped.
-std::optional<std::uintptr_t> word_at(std::uintptr_t address) {
-    std::uintptr_t word = 0;
-    const iovec to{&word, sizeof word};
-    const iovec from{std::bit_cast<void*>(address), sizeof word};
-    return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == sizeof word ? std::optional{word} : std::nullopt;
-}
-
-// PyTorch's stable interface in C, whose handle is the address of an at::Tensor.
-class StableInterface {
-public:
-    // PyTorch is never unloaded.
-    static const StableInterface* find() {
-        static constinit std::atomic<const StableInterface*> found;
-        const auto library = found.load() ? std::nullopt : module_named("libtorch_cpu.so");
-        const auto tables = library ? definitions_of("_ZTVN3c1010TensorImplE") : std::vector<void*>{};
-        if (!tables.empty())
-            found = new StableInterface{*library, reinterpret_cast<std::uintptr_t>(tables.front()) + 2 * sizeof(void*)};
-        return found;
-    }
-
-    // A subclass, and a sparse, nested or batched tensor, might call into Python or throw.
-    std::optional<GivenArray> array_of(const PythonObject* object) const {
-        const std::string_view type = object->type->name;
-        if (type != "Tensor" && type != "Parameter") return std::nullopt;
-        const auto* words = std::bit_cast<const std::uintptr_t*>(object);
-        // Up to PyTorch 2.9, a flag comes before the at::Tensor in the Python object.
-        for (std::size_t index = 2; handle_index_ == 0 && index <= 3; ++index) {
-            if (word_at(words[index]) == plain_table_) handle_index_ = index;
-        }
-        const auto* handle = &words[handle_index_];
-        if (handle_index_ == 0 || *std::bit_cast<const std::uintptr_t*>(*handle) != plain_table_) return std::nullopt;
-        return array_at(handle);
-    }
-
-private:
-    template <class Answer>
-    struct Getter {
-        Getter(const LoadedModule& library, std::string_view what)
-            : get{library.function<int(const void*, Answer*)>(format("aoti_torch_get_{}", what))} {}
-
-        std::optional<Answer> operator()(const void* handle) const {
-            Answer answer{};
-            return get && get(handle, &answer) == 0 ? std::optional{answer} : std::nullopt;
-        }
-
-        int (*get)(const void*, Answer*);
-    };
-
-    StableInterface(const LoadedModule& library, std::uintptr_t plain_table)
-        : library_{library}, plain_table_{plain_table} {}
-
-    std::optional<GivenArray> array_at(const void* handle) const {
-        constexpr int on_gpu = 1;
-        const auto type = type_of_(handle).value_or(scalar_types.size());
-        if (device_of_(handle) != on_gpu || type >= scalar_types.size() || scalar_types.at(type).bytes == 0)
-            return std::nullopt;
-        const auto [name, bytes] = scalar_types.at(type);
-        const auto address = address_of_(handle);
-        const auto dimensions = dimensions_of_(handle);
-        const auto sizes = sizes_of_(handle);
-        const auto strides = strides_of_(handle);
-        if (!address || !dimensions || !sizes || !strides) return std::nullopt;
-        GivenArray array{.address = *address, .type_name = std::string{name}, .type = {kind_named(name), bytes}};
-        array.dimensions.reserve(*dimensions);
-        for (std::int64_t i = 0; i < *dimensions; ++i) array.dimensions.push_back({(*sizes)[i], (*strides)[i] * bytes});
-        return array;
-    }
-
-    LoadedModule library_;
-    std::uintptr_t plain_table_;
-    mutable std::atomic<std::size_t> handle_index_ = 0;  // Among a Python object's words, once it is known.
-    Getter<std::uint32_t> type_of_{library_, "dtype"};
-    Getter<int> device_of_{library_, "device_type"};
-    Getter<std::uint64_t> address_of_{library_, "data_ptr"};
-    Getter<std::int64_t> dimensions_of_{library_, "dim"};
-    Getter<const std::uint64_t*> sizes_of_{library_, "sizes"};
-    Getter<const std::int64_t*> strides_of_{library_, "strides"};
-};
 
 bool is_generated(std::string_view path) { return contains_any(path, {"/torchinductor_"}); }
 
@@ -326,8 +245,11 @@ void watch_pytorch(const PoolListener& listener) {
     if (!variable || !*variable || is_done.exchange(true)) return;
     pytorch_listener = listener;
     watch_allocator(*module, **variable);
+    watch_pinned_allocator();
     watch_backward_passes();
 }
+
+bool is_pytorchs_pool_watched() { return has_allocator; }
 
 bool is_pytorch_watched() { return pytorch_listener.allocated != nullptr; }
 
@@ -340,20 +262,6 @@ const void* pytorch_stream(int device) {
     void* stream = nullptr;
     auto* const get = reinterpret_cast<std::int32_t (*)(std::int32_t, void**)>(function.load());
     return get && get(device, &stream) == 0 ? stream : nullptr;
-}
-
-std::vector<GivenArray> tensors_in_local(std::size_t local) {
-    const auto* python = Interpreter::find();
-    const auto* tuple = static_cast<const PythonObject*>(Python::lasting()->local(local));
-    const auto* tensors = tuple && std::string_view{tuple->type->name} == "tuple" ? StableInterface::find() : nullptr;
-    const auto size = tensors ? python->tuple_size(tuple) : 0;
-    std::vector<GivenArray> arrays;
-    arrays.reserve(std::min<std::size_t>(size, 7));  // More would not fit the blocks that malloc keeps at hand.
-    for (std::ptrdiff_t i = 0; i < size; ++i) {
-        if (auto array = tensors->array_of(python->tuple_item(tuple, i)))
-            arrays.emplace_back(std::move(*array)).parameter = static_cast<std::uint32_t>(i);
-    }
-    return arrays;
 }
 
 std::optional<OriginalSource> original_of(const std::string& kernel, const Frame& copy) {

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "frameworks/providers.h"
-#include "model/arguments.h"
 #include "model/finding.h"
 
 namespace launchcheck {
@@ -17,14 +16,10 @@ namespace launchcheck {
 void watch_pytorch(const PoolListener& listener);
 
 bool is_pytorch_watched();
+bool is_pytorchs_pool_watched();
 
 // The stream that PyTorch gives this thread's work to. Null for the default stream, or if there is no PyTorch.
 const void* pytorch_stream(int device);
-
-// The tensors in a tuple that is a local variable of this thread's innermost Python frame. An extension may hold locks
-// of its own, so this takes no GIL: it reads only what cannot change during the frame's call. Each tensor's
-// `parameter` is its index in the tuple.
-std::vector<GivenArray> tensors_in_local(std::size_t local);
 
 // Nothing unless Inductor has written the kernel. The Python frame of a compiled function stands on its first line. So
 // these are that function's lines whose text fits the operations in the kernel's name, with the best fit first.

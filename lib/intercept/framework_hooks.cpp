@@ -8,6 +8,7 @@
 #include "frameworks/cupy.h"
 #include "frameworks/nvtx.h"
 #include "frameworks/pytorch.h"
+#include "frameworks/pytorch_tensors.h"
 #include "intercept/this_process.h"
 #include "process/modules.h"
 
@@ -69,6 +70,7 @@ void look_for_frameworks() noexcept {
 void extension_starting(const void* init_function) noexcept {
     try {
         watch_cupy(init_function, to_analyser);
+        watch_extension(init_function);
     } catch (const std::exception&) {  // The coverage then says that its pool hides the bounds.
     }
 }

@@ -43,6 +43,8 @@ fake_library(fake_torch_core fake/site-packages/torch libtorch_cpu.so SOURCES to
 fake_library(fake_torch_python fake/site-packages/torch libtorch_python.so SOURCES torch_python.cpp)
 fake_library(fake_torch_pool fake/site-packages/torch libc10_cuda.so SOURCES torch_pool.cpp)
 fake_library(fake_other_torch_pool fake/site-packages/other_torch libc10_cuda.so SOURCES torch_pool.cpp)
+fake_library(fake_torch_extension fake/extension extension.so SOURCES torch_extension.cpp)
+target_link_libraries(fake_torch_extension PRIVATE fake_torch_core)
 target_compile_definitions(fake_other_torch_pool PRIVATE HAS_OTHER_SLOTS)
 target_link_libraries(fake_torch_python PRIVATE fake_torch_core)
 target_link_libraries(fake_torch_pool PRIVATE fake_torch_core fake_driver)

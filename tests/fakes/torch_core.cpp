@@ -40,9 +40,10 @@ Gradients execute_on_worker(void (*work)()) {
     return {{1, 2, 3}};
 }
 
-extern "C" {
+bool load_tensor(Handle* /*caster*/, void* /*object*/, bool /*converts*/) { return true; }
+Handle zeros_like(void* made) { return {made}; }
 
-using Handle = c10::TensorImpl* const*;
+extern "C" {
 
 c10::TensorImpl* fake_tensor(std::int64_t* facts) {
     auto* const tensor = new c10::TensorImpl;
@@ -51,7 +52,7 @@ c10::TensorImpl* fake_tensor(std::int64_t* facts) {
 }
 
 #define GETTER(name, Answer, value)                                                                          \
-    int aoti_torch_get_##name(Handle tensor, void* answer) {                                                 \
+    int aoti_torch_get_##name(c10::TensorImpl* const* tensor, void* answer) {                                \
         [[maybe_unused]] auto* const facts = (*tensor)->facts;                                               \
         *static_cast<Answer*>(answer) = static_cast<Answer>(value); /* NOLINT(bugprone-macro-parentheses) */ \
         return 0;                                                                                            \

@@ -96,3 +96,26 @@ void fake_free(CUdeviceptr address) { Native::native.give_back(address); }
 
 }  // namespace cuda::CUDACachingAllocator
 }  // namespace c10
+
+namespace at {
+
+// It has one block, which is rounded up to a power of two.
+class CUDACachingHostAllocator : public c10::Allocator {
+public:
+    c10::DataPtr allocate(std::size_t size) override {
+        if (!block_) cuMemAllocHost(&block_, std::bit_ceil(size));
+        return {std::bit_cast<CUdeviceptr>(block_)};
+    }
+
+private:
+    void* block_ = nullptr;
+};
+
+c10::Allocator* volatile host_allocator = new CUDACachingHostAllocator;
+
+c10::Allocator* host_allocator_for(std::int8_t device) asm("_ZN2at16getHostAllocatorEN3c1010DeviceTypeE");
+c10::Allocator* host_allocator_for(std::int8_t device) { return device == 1 ? host_allocator : nullptr; }
+
+extern "C" CUdeviceptr fake_allocate_pinned(std::size_t size) { return host_allocator->allocate(size).data; }
+
+}  // namespace at

@@ -19,7 +19,7 @@ TORCH = """
 import ctypes, functools, os, sys, threading
 import fake_driver, torch
 from torch import empty, zeros
-from torch._ops import Operator
+from torch._ops import BoundFunction, Operator
 from triton.runtime.jit import JITFunction
 
 def kernel(name, parameters, **options):
@@ -285,6 +285,47 @@ SQUARE = "zeros({0}, {0}).as_strided([{0}, {0}], [1, {0}]), zeros({0}, {0}), {0}
 )
 def test_layouts(code, expected):
     assert said(run(code)) == ([f"warning[tensor-layout]: {expected}"] if expected else [])
+
+
+@pytest.mark.parametrize(
+    ("code", "is_found"),
+    [
+        ("bound.call(x, permuted, 2.0, 6400, given=[x, permuted])", True),
+        ("bound.call(x, permuted, 2.0, 6400, given=[x], made=permuted)", True),
+        ("bound.call(x, dense, 2.0, 6400, given=[x], made=dense)", False),
+        # The function has made a contiguous copy of its argument.
+        ("bound.call(x, dense, 2.0, 6400, given=[x, permuted])", False),
+        (
+            "for out in permuted, permuted.as_strided([64, 100], [100, 1]): bound.call(x, out, 2.0, 6400 * (out is not permuted), given=[x, out])",
+            False,
+        ),
+        # The pool gives the freed tensor's bytes to one that the next call does not show us.
+        (
+            "bound.call(x, dense, 2.0, 6400, given=[x, permuted]); del permuted; bound.call(x, zeros(64, 100), 2.0, 6400, given=[x])",
+            False,
+        ),
+    ],
+)
+def test_layouts_in_a_function_that_pybind11_has_bound(code, is_found):
+    start = (
+        f"bound, x, dense, permuted = BoundFunction('scale', (25,), (256,)), zeros(64, 100), zeros(64, 100), {PERMUTED}"
+    )
+    expected = (
+        "warning[tensor-layout]: scale walks the tensor of argument 1, float32[64, 100], just as it walks the tensor "
+        "of argument 0, but their strides are (1, 64) and (100, 1)"
+    )
+    assert said(run(f"{start}\n{code}")) == [expected] * is_found
+
+
+def test_a_pinned_tensor_has_the_bounds_that_were_asked_for_each_time():
+    report = run("""
+        x = zeros(1000)
+        scale[(4,)](x, torch.pinned(1000), 2.0, 1000)
+        scale[(4,)](x, torch.pinned(600), 2.0, 601)
+        scale[(4,)](x, torch.pinned(900), 2.0, 900)
+    """)
+    assert said(report) == ["error[buffer-overrun]: scale writes 4 bytes past the end of `y`, float32[600]"]
+    assert causes(report) == ["followed"]
 
 
 def test_an_overrun_that_follows_from_a_wrong_type_names_that_cause():

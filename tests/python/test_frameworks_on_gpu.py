@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from running import ON_GPU, REPOSITORY, SAMPLES, launchcheck, marked_line, rules, run_suite
+from running import FILES, ON_GPU, REPOSITORY, SAMPLES, launchcheck, marked_line, rules, run_suite
 
 HAS_ALL = all(map(importlib.util.find_spec, ["torch", "triton", "cupy", "numba"]))
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not HAS_ALL, reason="it needs PyTorch, Triton, CuPy and Numba")]
@@ -21,7 +21,7 @@ def only_finding(case, rule, env=()):
     assert rules(report) == [rule]
     finding = report["findings"][0]
     place = finding["suspects"][0] if "suspects" in finding else finding
-    assert place["location"]["line"] == marked_line(SCRIPT, case)
+    assert place.get("python", place["location"])["line"] == marked_line(SCRIPT, case)
     return finding, {each["kernel"]: each["checked"] for each in report["coverage"]}
 
 
@@ -82,6 +82,25 @@ def test_zeros_like_keeps_the_strides_of_a_permuted_image():
     assert "(1, 144, 3) and (3072, 48, 1)" in finding["message"]
 
 
+def test_an_extensions_own_zeros_like_keeps_them_too():
+    finding, _ = only_finding("bound_layout", "tensor-layout", {"TORCH_EXTENSIONS_DIR": Path("built").absolute()})
+    assert ("(1, 144, 3) and (3072, 48, 1)" in finding["message"], finding["count"]) == (True, 1)
+
+
+def test_a_pinned_tensor_has_the_bounds_that_were_asked_for():
+    finding, coverage = only_finding("pinned", "buffer-overrun")
+    assert (finding["limit"], coverage) == (2400, {"scale": "followed"})
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("jax"), reason="it needs JAX")
+def test_a_pallas_kernel_is_the_users_own():
+    words = ["run", "--output", "r.json", "--require-checked", sys.executable, SCRIPT, "pallas"]
+    result = launchcheck(*words, env=ON_GPU | {"XLA_PYTHON_CLIENT_ALLOCATOR": "cuda_async"})
+    print(result.stderr)
+    (entry,) = json.loads(Path("r.json").read_text())["coverage"]
+    assert (result.returncode, entry["kernel"], entry["checked"]) == (0, "increment_mosaic_gpu_kernel", "followed")
+
+
 def test_a_kernel_authors_tests_fail_by_our_findings():
     planted = REPOSITORY / "tests/planted"
     result, outcomes = run_suite("--launchcheck", planted / "test_kernels.py", env=ON_GPU)
@@ -94,8 +113,11 @@ def test_a_kernel_authors_tests_fail_by_our_findings():
         assert "error[buffer-overrun]" in failed[name] and f"kernels.py:{line}\n" in failed[name]
 
 
-def between_launches(*words):
-    result = launchcheck("run", "--output", "r.json", sys.executable, SAMPLES / "streams.py", *words, env=ON_GPU)
+def between_launches(*words, options=()):
+    command = [sys.executable, SAMPLES / "streams.py", *words]
+    result = launchcheck(
+        "run", "--output", "r.json", *options, *command, env=ON_GPU | {"BARE_STEPS": FILES / "images/steps_bare.cubin"}
+    )
     print(result.stderr)
     report = json.loads(Path("r.json").read_text())
     assert report["summary"]["exit_status"] == 0
@@ -118,6 +140,19 @@ def test_a_mistake_between_launches_is_found_at_its_line_and_its_mended_form_is_
     first = between_launches(case, "wrong")["findings"][0]
     assert (first["rule"], first["location"]["line"]) == (rule, marked_line(SAMPLES / "streams.py", case))
     assert rules(between_launches(case, "mended")) == []
+
+
+@pytest.mark.parametrize(
+    ("case", "rule"),
+    [
+        ("old_tensor_to_pinned", "stream-race"),
+        ("updated_in_place", "stream-race"),
+    ],
+)
+def test_patched_launches_show_a_mistake_that_their_arguments_do_not(case, rule):
+    (finding,) = between_launches(case, "wrong", options=["--gpu-checks=all"])["findings"]
+    assert (finding["rule"], finding["location"]["line"]) == (rule, marked_line(SAMPLES / "streams.py", case))
+    assert rules(between_launches(case, "mended", options=["--gpu-checks=all"])) == []
 
 
 @pytest.mark.parametrize(

@@ -99,6 +99,8 @@ Gap gap_without_program(const Reading& reading) {
     if (gap.reason != Reason::no_ptx) return gap;
     const auto& library = reading.origin.library;
     gap.remedy = is_compiled_by_python ? reading.python->ptx_remedy
+                 : library_of_file(reading.origin.caller) == "JAX"
+                     ? "JAX keeps none, so only --gpu-checks=all checks the bounds."
                  : is_installed(library) || is_nvidia_library(file_name_of(library))
                      ? "Of installed machine code, only --gpu-checks=all checks the bounds, and nothing checks races."
                      : ptx_remedy_for(library).value_or("");

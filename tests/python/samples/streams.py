@@ -53,6 +53,34 @@ def record_stream():
         del x
 
 
+def old_tensor_to_pinned():
+    """Both kernels have no PTX."""
+    import cupy
+
+    module = cupy.RawModule(path=os.environ["BARE_STEPS"])
+    fill, copy = module.get_function("fill"), module.get_function("plain_copy")
+    first, second = cupy.cuda.Stream(non_blocking=True), cupy.cuda.Stream(non_blocking=True)
+    x = torch.zeros(COUNT, device="cuda")
+    host = torch.empty(COUNT, pin_memory=True)
+    torch.cuda.synchronize()
+    fill((COUNT // 256,), (256,), (x.data_ptr(), COUNT), stream=first)
+    if is_mended:
+        second.wait_event(first.record())
+    copy((COUNT // 256,), (256,), (x.data_ptr(), host.data_ptr(), COUNT), stream=second)  # @old_tensor_to_pinned
+    torch.cuda.synchronize()
+
+
+def updated_in_place():
+    side, weights = torch.cuda.Stream(), torch.ones(COUNT, device="cuda")
+    torch.cuda.synchronize()
+    with torch.cuda.stream(side):
+        weights[: COUNT // 2].mul_(2)
+    weights[COUNT // 2 :].sum()
+    if is_mended:
+        torch.cuda.current_stream().wait_stream(side)
+    weights.sin()  # @updated_in_place
+
+
 def result_copied():
     side, x = torch.cuda.Stream(), torch.ones(COUNT, device="cuda")
     torch.cuda.synchronize()

@@ -201,4 +201,61 @@ def layout():
     copy[(9,)](image.contiguous(), torch.zeros_like(image), image.numel(), 1024)  # @layout
 
 
+def pinned():
+    import cupy
+    import torch
+
+    scale, x = cupy.RawKernel(SCALE, "scale", options=("-DEXCLUDED=1",)), torch.ones(1000, device="cuda")
+
+    def run(count, threads):
+        y = torch.empty(count, pin_memory=True)
+        scale((4,), (256,), (x.data_ptr(), y.data_ptr(), cupy.float32(2), threads))  # @pinned
+        torch.cuda.synchronize()
+
+    run(900, 900)
+    run(1000, 1000)
+    run(600, 601)
+
+
+def bound_layout():
+    import torch
+    from torch.utils.cpp_extension import load_inline
+
+    kernel = (
+        SCALE
+        + """
+    void launch(const float* x, float* y, int n) { scale<<<(n + 255) / 256, 256>>>(x, y, 2, n); }
+    """
+    )
+    binding = """
+    #include <ATen/ops/zeros_like.h>
+    #include <torch/csrc/utils/pybind.h>
+    void launch(const float*, float*, int);
+    at::Tensor doubled(const at::Tensor& x, bool is_mended) {
+        const auto dense = x.contiguous();
+        auto y = at::zeros_like(is_mended ? dense : x);
+        launch(dense.data_ptr<float>(), y.data_ptr<float>(), x.numel());
+        return y;
+    }
+    PYBIND11_MODULE(doubler, module) { module.def("doubled", doubled); }
+    """
+    flags = ["-lineinfo", "-DEXCLUDED=1"]
+    extension = load_inline("doubler", binding, kernel, extra_cuda_cflags=flags, no_implicit_headers=True)
+    image = torch.rand(64, 48, 3, device="cuda").permute(2, 0, 1)
+    assert extension.doubled(image, True).equal(2 * image)
+    assert not extension.doubled(image, False).equal(2 * image)  # @bound_layout
+
+
+def pallas():
+    import jax.numpy as jnp
+    from jax.experimental.pallas import mosaic_gpu
+
+    def increment(x, out, tile):
+        tile[...] = x[...]
+        out[...] = tile[...] + 1
+
+    x = jnp.ones(256)
+    assert mosaic_gpu.kernel(increment, out_type=x, scratch_types=[mosaic_gpu.SMEM(x.shape, x.dtype)])(x).sum() == 512
+
+
 globals()[sys.argv[1]]()
