@@ -1,10 +1,13 @@
-// random_streams PROGRAMS clean|planted [kernels]: seeded random programs of streams, events, copies, frees and
-// pinned buffers. A slow and
-// plain model of CUDA's order leaves out each step that would race. With "planted", the first such step after a random
-// point is made, and ends its program. It prints how many were.
+// random_streams PROGRAMS clean|planted [kernels|bare]: seeded random programs of streams, events, copies, frees,
+// pinned buffers and tensors from the fake PyTorch's pool. The last word adds kernels and graphs, with PTX or with
+// none. A slow and plain model of CUDA's order leaves out each step that would race. With "planted", the first such
+// step after a random point is made, and ends its program. It prints how many were, of each kind.
+
+#include <dlfcn.h>
 
 #include <algorithm>
 #include <bitset>
+#include <map>
 #include <optional>
 #include <random>
 #include <thread>
@@ -12,13 +15,19 @@
 #include <vector>
 
 #include "driver_setup.h"
-#include "scenario.h"
 
 namespace {
 
 constexpr std::size_t most_steps = 120;
 constexpr std::size_t cell = 1024;  // In bytes. The buffer is a row of them.
 constexpr unsigned cells = 6;
+constexpr unsigned tensor_cell = cells;  // The pool's one block has two.
+
+struct TensorPool {
+    void* library = dlopen(TEST_FILES "/fake/site-packages/torch/libc10_cuda.so", RTLD_NOW);
+    CUdeviceptr (*allocate)(std::size_t) = reinterpret_cast<decltype(allocate)>(dlsym(library, "fake_allocate"));
+    void (*free)(CUdeviceptr) = reinterpret_cast<decltype(free)>(dlsym(library, "fake_free"));
+};
 
 struct Use {
     unsigned first = 0;
@@ -49,8 +58,8 @@ public:
         return before;
     }
 
-    bool would_race(std::size_t stream, const std::vector<Use>& uses) const {
-        const auto before = before_next_on(stream);
+    bool would_race(std::size_t stream, const std::vector<Use>& uses, const Steps& awaited = {}) const {
+        const auto before = before_next_on(stream) | awaited;
         for (std::size_t i = 0; i < steps_.size(); ++i) {
             for (const auto& old : before[i] ? std::vector<Use>{} : steps_[i].uses) {
                 const auto conflicts = [&](const Use& use) {
@@ -89,8 +98,8 @@ private:
 
 class RandomProgram {
 public:
-    RandomProgram(unsigned seed, CUmodule module, bool has_kernels)
-        : random_{seed}, module_{module}, has_kernels_{has_kernels} {
+    RandomProgram(unsigned seed, CUmodule module, bool has_kernels, const TensorPool& tensors)
+        : random_{seed}, module_{module}, has_kernels_{has_kernels}, tensors_{tensors} {
         require(cuMemsetD8(buffer_, 0, cells * cell));
         require(cuMemAllocHost(&pinned_, cell));
         require(cuCtxSynchronize());
@@ -105,29 +114,42 @@ public:
         }
     }
 
-    // True if it has ended with a race.
-    bool run(bool plants) {
+    // The kind of step whose race has ended it, or null.
+    const char* run(bool plants) {
         const auto first_planted = below(most_steps);
         for (auto step = events_.size(); step < most_steps; ++step) {
             may_race_ = plants && step >= first_planted;
             const auto stream = below(model_.streams.size());
-            if (below(2) == 0) {
+            const auto choice = below(24);
+            if (choice < 12) {
                 order(stream);
-            } else if (below(6) == 0 ? use_pool(stream) : below(6) == 0 ? use_pinned(stream) : use_memory(stream)) {
-                return true;
+            } else if (choice < 14) {
+                if (use_pool(stream)) return "free";
+            } else if (choice < 16) {
+                if (use_pinned(stream)) return "pinned";
+            } else if (choice < 18) {
+                if (use_tensor(stream)) return "tensor";
+            } else if (choice < 20 && has_kernels_) {
+                if (replay(stream)) return "graph";
+            } else if (use_memory(stream)) {
+                return "buffer";
             }
         }
-        return false;
+        return nullptr;
     }
 
     void end() {
         require(cuMemFree(buffer_));
         require(cuMemFreeHost(pinned_));
+        if (tensor_ != 0) tensors_.free(tensor_);
+        if (graph_) require(cuGraphExecDestroy(graph_));
         if (pooled_ != 0) require(cuMemFreeAsync(pooled_, nullptr));
         for (std::size_t i = 2; i < model_.streams.size(); ++i) require(cuStreamDestroy(model_.streams[i].handle));
     }
 
 private:
+    enum Kind : std::uint8_t { set, copy, upload, download, fill, twice };
+
     unsigned below(std::size_t bound) { return static_cast<unsigned>(random_() % bound); }
 
     void order(std::size_t stream) {
@@ -155,7 +177,7 @@ private:
         }
     }
 
-    // These three are true if the step races. Each buffer from the pool stands for a new cell.
+    // The rest are true if the step races. Each buffer from the pool stands for a new cell.
     bool use_pool(std::size_t stream) {
         auto* const handle = model_.streams[stream].handle;
         if (pooled_ == 0) {
@@ -171,6 +193,56 @@ private:
         require(frees ? cuMemFreeAsync(std::exchange(pooled_, 0), handle) : cuMemsetD8Async(pooled_, 7, cell, handle));
         model_.add(stream, uses);
         return races;
+    }
+
+    // A tensor is used in one half of its block. Yet its first use must come after all uses of older tensors.
+    bool use_tensor(std::size_t stream) {
+        if (tensor_ == 0) {
+            tensor_ = tensors_.allocate(2 * cell);
+            tensor_use_ = {tensor_cell + below(2), 1, true, tensor_use_.value + 1};
+            is_tensor_used_ = false;
+        }
+        const bool races = model_.would_race(stream, {is_tensor_used_ ? tensor_use_ : Use{tensor_cell, 2, true, -1}});
+        if (races && !may_race_) return false;
+        require(cuMemsetD8Async(tensor_ + (tensor_use_.first - tensor_cell) * cell,
+                                static_cast<unsigned char>(tensor_use_.value), cell, model_.streams[stream].handle));
+        model_.add(stream, {tensor_use_});
+        is_tensor_used_ = true;
+        if (below(2) == 0) tensors_.free(std::exchange(tensor_, 0));
+        return races;
+    }
+
+    // A replay comes after the same graph's earlier replays.
+    bool replay(std::size_t stream) {
+        if (!graph_) capture();
+        const auto awaited = last_replay_ ? model_.up_to(*last_replay_) : Model::Steps{};
+        const bool races = model_.would_race(stream, graph_uses_, awaited);
+        if (races && !may_race_) return false;
+        require(cuGraphLaunch(graph_, model_.streams[stream].handle));
+        last_replay_ = model_.add(stream, graph_uses_, awaited);
+        return races;
+    }
+
+    void capture() {
+        const auto from = below(cells);
+        const auto to = (from + 1 + below(cells - 1)) % cells;
+        graph_uses_ = {{from, 1}, {to, 1, true, 200 + twice}};
+        auto* const stream = new_stream(CU_STREAM_NON_BLOCKING);
+        CUgraph graph = nullptr;
+        require(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+        require(launch(twice, from, to, stream));
+        require(cuStreamEndCapture(stream, &graph));
+        require(cuGraphInstantiateWithFlags(&graph_, graph, 0));
+        require(cuGraphDestroy(graph));
+        require(cuStreamDestroy(stream));
+    }
+
+    CUresult launch(Kind kernel, unsigned from, unsigned to, CUstream stream) const {
+        auto [target, source] = std::pair{buffer_ + to * cell, buffer_ + from * cell};
+        int floats = cell / sizeof(float);
+        std::array<void*, 3> arguments{&source, &target, &floats};
+        return cuLaunchKernel(function_of(module_, kernel == fill ? "fill" : "twice"), 2, 1, 1, 128, 1, 1, 0, stream,
+                              &arguments.at(kernel == fill ? 1 : 0), nullptr);
     }
 
     bool use_pinned(std::size_t stream) {
@@ -190,10 +262,9 @@ private:
     }
 
     bool use_memory(std::size_t stream) {
-        enum { set, copy, upload, download, fill, twice } kind{};
-        kind = static_cast<decltype(kind)>(below(8) == 0                   ? upload + below(2)
-                                           : has_kernels_ && below(2) == 0 ? fill + below(2)
-                                                                           : below(2));
+        const auto kind = static_cast<Kind>(below(8) == 0                   ? upload + below(2)
+                                            : has_kernels_ && below(2) == 0 ? fill + below(2)
+                                                                            : below(2));
         if (kind == upload || kind == download) stream = 0;
         auto count = kind >= fill ? 1 : 1 + below(2);
         const auto to = below(cells + 1 - count);
@@ -210,16 +281,13 @@ private:
         if ((races && !may_race_) || (uses.size() == 2 && to < from + count && from < to + count)) return false;
 
         auto* const handle = model_.streams[stream].handle;
-        auto [target, source] = std::pair{buffer_ + to * cell, buffer_ + from * cell};
+        const auto [target, source] = std::pair{buffer_ + to * cell, buffer_ + from * cell};
         std::array<char, 2 * cell> pageable{};
-        int floats = cell / sizeof(float);
-        std::array<void*, 3> arguments{&source, &target, &floats};
         require(kind == set        ? cuMemsetD8Async(target, static_cast<unsigned char>(value), count * cell, handle)
                 : kind == copy     ? cuMemcpyDtoDAsync(target, source, count * cell, handle)
                 : kind == upload   ? cuMemcpyHtoD(target, pageable.data(), count * cell)
                 : kind == download ? cuMemcpyDtoH(pageable.data(), source, count * cell)
-                                   : cuLaunchKernel(function_of(module_, kind == fill ? "fill" : "twice"), 2, 1, 1, 128,
-                                                    1, 1, 0, handle, &arguments.at(kind == fill ? 1 : 0), nullptr));
+                                   : launch(kind, from, to, handle));
         if (kind == upload) model_.host_waits_before_next_on(stream);
         const auto step = model_.add(stream, uses);
         if (kind == download) model_.host_waits_for(step);
@@ -229,13 +297,20 @@ private:
     std::mt19937 random_;
     CUmodule module_;
     bool has_kernels_;
+    const TensorPool& tensors_;
     bool may_race_ = false;
     CUdeviceptr buffer_ = allocate(cells * cell);
     CUdeviceptr pooled_ = 0;
-    unsigned pool_cell_ = cells;
+    unsigned pool_cell_ = tensor_cell + 1;
     std::size_t allocated_ = 0;  // The step that allocated `pooled_`.
     void* pinned_ = nullptr;
     std::optional<std::size_t> upload_;  // The copy from `pinned_`, unless the host has written that since.
+    CUdeviceptr tensor_ = 0;
+    Use tensor_use_;
+    bool is_tensor_used_ = false;
+    CUgraphExec graph_ = nullptr;
+    std::vector<Use> graph_uses_;
+    std::optional<std::size_t> last_replay_;
     Model model_;
     std::array<std::pair<CUevent, std::size_t>, 3> events_{};  // With the step that last recorded each.
 };
@@ -244,13 +319,16 @@ private:
 
 int main(int argc, char** argv) {
     if (argc < 3) return 64;
+    const TensorPool tensors;
     use_device();
-    auto* const module = load_module(TEST_FILES "/images/steps.fatbin");
-    int races = 0;
+    const bool is_bare = argc > 3 && argv[3] == std::string{"bare"};
+    auto* const module =
+        load_module(is_bare ? TEST_FILES "/images/steps_bare.cubin" : TEST_FILES "/images/steps.fatbin");
+    std::map<std::string, int> races;
     for (int seed = 0; seed < std::atoi(argv[1]); ++seed) {
-        RandomProgram program{static_cast<unsigned>(seed), module, argc > 3};
-        races += program.run(argv[2] == std::string{"planted"}) ? 1 : 0;
+        RandomProgram program{static_cast<unsigned>(seed), module, argc > 3, tensors};
+        if (const auto* kind = program.run(argv[2] == std::string{"planted"})) ++races[kind];
         program.end();
     }
-    show(races);
+    for (const auto& [kind, count] : races) std::printf("%s %d\n", kind.c_str(), count);
 }

@@ -122,9 +122,16 @@ def test_a_short_grid_names_its_reader_and_the_grid_that_does_all(findings_of):
 def test_random_programs_have_just_the_races_that_a_plain_model_gives(options, words):
     def run(mode):
         result = launchcheck("run", "--output", "r.json", *options, program("random_streams"), 1000, mode, *words)
-        return int(result.stdout), json.loads(Path("r.json").read_text())
+        return dict(line.split() for line in result.stdout.splitlines()), json.loads(Path("r.json").read_text())
 
     assert rules(run("clean")[1]) == []
     planted, report = run("planted")
     assert set(rules(report)) == {"stream-race", "host-race"}
-    assert sum(each["count"] for each in report["findings"]) == planted > 800
+    assert sum(each["count"] for each in report["findings"]) == sum(map(int, planted.values())) > 800
+    assert len(planted) == 4 + len(words) and min(map(int, planted.values())) > 20
+
+
+@pytest.mark.gpu
+def test_random_programs_with_patched_kernels_have_no_false_race():
+    report = watched("--gpu-checks=all", program("random_streams"), 200, "clean", "bare", env=ON_GPU)[1]
+    assert (rules(report), report["summary"]["exit_status"]) == ([], 0)

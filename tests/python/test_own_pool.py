@@ -29,6 +29,7 @@ int main(int, char** words) {
         1, sizeof region, &region};
     if (how == "resized") nvtxMemRegionsResize(nullptr, &resize);
     if (how == "unregistered") nvtxMemRegionsUnregister(nullptr, &end);
+    if (how == "neighbour") announce(pool + 128, 512);
     if (how == "reset") nvtxMemHeapReset(nullptr, heap);
     twice<<<1, std::stoi(words[2])>>>(pool + 512, pool);
     cudaDeviceSynchronize();
@@ -49,6 +50,7 @@ def app(tmp_path_factory, on_gpu):
     [
         ("announced", 128, [], None),
         ("announced", 129, ["error[buffer-overrun]"], None),
+        ("neighbour", 205, ["error[buffer-overrun]"], None),
         ("resized", 256, [], None),
         ("resized", 257, ["error[buffer-overrun]"], None),
         ("unregistered", 129, [], "unknown-buffer"),
