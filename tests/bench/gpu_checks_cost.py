@@ -1,6 +1,7 @@
 """gpu_checks_cost.py LAUNCHCHECK: the GPU's time for each kernel, bare, instrumented and under memcheck.
 
-It needs PyTorch, Triton, CuPy and compute-sanitizer.
+memcheck is also timed on the kernels in CUDA C++ as nvcc patches them at compile time. It needs PyTorch, Triton, CuPy,
+and the nvcc and compute-sanitizer of CUDA 13.1 or later.
 """
 
 import json
@@ -14,6 +15,8 @@ import cupy
 import torch
 import triton
 import triton.language as tl
+
+KERNELS = Path(__file__).with_name("gpu_checks_kernels.cu")
 
 
 @triton.jit
@@ -57,10 +60,10 @@ def attention(q, k, v, out, n, D: tl.constexpr, M: tl.constexpr, N: tl.constexpr
     tl.store(out + rows, (result / total[:, None]).to(tl.float16))
 
 
-def launches():
+def launches(cubin):
     """Each kernel's name, a function that launches it, and its result."""
     n, side = 1 << 26, 2048
-    module = cupy.RawModule(code=Path(__file__).with_name("gpu_checks_kernels.cu").read_text())
+    module = cupy.RawModule(path=cubin) if cubin else cupy.RawModule(code=KERNELS.read_text())
     torch.manual_seed(0)
 
     def floats(*shape, dtype=torch.float32):
@@ -87,6 +90,8 @@ def launches():
     groups = [floats(n // 64) for _ in range(64)]
     pointers = torch.tensor([each.data_ptr() for each in groups], device="cuda")
     yield raw("grouped", (256, 64), (256,), n // 64, pointers, floats(n))
+    if cubin:
+        return
     a, b, c = (floats(4096, 4096, dtype=torch.float16) for _ in range(3))
     yield "matmul", lambda: matmul[32, 32](a, b, c, 4096, 128, num_warps=8), c
     x, y = floats(8192, 4000), floats(8192, 4000)
@@ -95,10 +100,10 @@ def launches():
     yield "attention", lambda: attention[32, 32](q, k, v, out, 4096, 64, 128, 64, num_warps=8), out
 
 
-def measure(rounds, repeats):
+def measure(rounds, repeats, cubin):
     """Launches come in rows, so that the GPU never waits for the host."""
     results = {}
-    for name, launch, result in launches():
+    for name, launch, result in launches(cubin):
         launch()
         digest = result.view(torch.int32).sum(dtype=torch.int64).item()
         times = []
@@ -116,8 +121,8 @@ def measure(rounds, repeats):
     print(json.dumps(results))
 
 
-def measured(prefix, rounds, repeats):
-    command = [*prefix, sys.executable, __file__, "--measure", str(rounds), str(repeats)]
+def measured(prefix, rounds, repeats, cubin=""):
+    command = [*prefix, sys.executable, __file__, "--measure", str(rounds), str(repeats), cubin]
     lines = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.splitlines()
     return json.loads(next(line for line in lines if line.startswith("{")))
 
@@ -137,7 +142,15 @@ def compare(tool):
         print(f"{name:10}{time:7.3f} ms bare, ours {ours[name]:.2f}, memcheck {theirs[name]:.0f}, {verdict} results")
     mean, other = (statistics.geometric_mean(ratios.values()) for ratios in (ours, theirs))
     print(f"geometric mean: ours {mean:.3f}, memcheck {other:.1f}, which is {other / mean:.1f} times as long")
+    with tempfile.NamedTemporaryFile(suffix=".cubin") as cubin:
+        subprocess.run(
+            ["nvcc", "-cubin", "-arch=native", "-fdevice-sanitize=memcheck", KERNELS, "-o", cubin.name], check=True
+        )
+        patched = measured(["compute-sanitizer", "--quiet"], 3, 2, cubin.name)
+    ratios = {name: round(time / bare[name][0], 2) for name, (time, _digest) in patched.items()}
+    mean, other = statistics.geometric_mean(ours[name] for name in ratios), statistics.geometric_mean(ratios.values())
+    print(f"patched at compile time: {ratios}\ngeometric mean of those: ours {mean:.3f}, memcheck {other:.1f}")
 
 
 if __name__ == "__main__":
-    measure(*map(int, sys.argv[2:])) if sys.argv[1] == "--measure" else compare(sys.argv[1])
+    measure(*map(int, sys.argv[2:4]), sys.argv[4]) if sys.argv[1] == "--measure" else compare(sys.argv[1])

@@ -28,10 +28,15 @@ SERVING = HERE / "serving"
 PYTHON = [sys.executable, "-B"]
 BUILDS = ["mine", "bugs", "hopper", "extension.so"]
 MODELS = ["resnet", "resnet-graph", "llama-train", "llama-generate", "vit-compile", "flax"]
-# compute-sanitizer's tools. memcheck sees a tensor's bounds only if PyTorch's pool is turned off.
+# The tools of compute-sanitizer 2026.4, with the options that make them find the most. memcheck sees a tensor's bounds
+# only if PyTorch's pool is turned off.
+MEMCHECK = ["compute-sanitizer", "--padding", "512", "--check-tensor-ops", "yes"]
 SANITIZERS = {
-    **{tool: ["compute-sanitizer", "--tool", tool] for tool in ["memcheck", "racecheck", "initcheck", "synccheck"]},
-    "memcheck-no-pool": ["env", "PYTORCH_NO_CUDA_MEMORY_CACHING=1", "compute-sanitizer"],
+    "memcheck": MEMCHECK,
+    "memcheck-no-pool": ["env", "PYTORCH_NO_CUDA_MEMORY_CACHING=1", *MEMCHECK],
+    "initcheck": ["compute-sanitizer", "--tool", "initcheck", "--initcheck-address-space", "all"],
+    "synccheck": ["compute-sanitizer", "--tool", "synccheck"],
+    "racecheck": ["compute-sanitizer", "--tool", "racecheck", "--racecheck-deadlock-timeout", "3000"],
 }
 SANITIZER_LIMIT = 120  # Seconds.
 SANITIZER_FOUND = re.compile(r"(ERROR|RACECHECK) SUMMARY: [1-9]|^========= (Invalid|Uninit|Barrier|\w+: Race)", re.M)
@@ -182,9 +187,9 @@ def compare_sanitizers(bench: Bench, cases: list[Case]) -> None:
     jobs = [(case, tool) for case in sorted(cases, key=hangs) for tool in tools[case.group]]
     with ThreadPoolExecutor(bench.options.jobs) as pool:
         list(pool.map(lambda job: bench.sanitize(*job), jobs))
-    print(" " * 32 + "".join(f"{tool:12}" for tool in SANITIZERS))
+    print(" " * 32 + "".join(f"{tool:18}" for tool in SANITIZERS))
     for case in cases:
-        print(f"{case.name:32}" + "".join(f"{case.sanitizers[tool]:12}" for tool in tools[case.group]))
+        print(f"{case.name:32}" + "".join(f"{case.sanitizers.get(tool, ''):18}" for tool in SANITIZERS))
     for group in dict.fromkeys(case.group for case in cases):
         verdicts = [case.sanitizers for case in cases if case.group == group]
         counts = ", ".join(f"{tool} {sum(each[tool] == 'found' for each in verdicts)}" for tool in tools[group])
