@@ -34,6 +34,7 @@ launchcheck_library(errors USES model)
 launchcheck_library(json USES model LINKS nlohmann_json::nlohmann_json)
 launchcheck_library(devices USES model json)
 launchcheck_library(logs USES model errors)
+target_compile_options(launchcheck_logs PRIVATE -ftree-vectorize)  # At -O2, GCC would fold a line's case byte by byte.
 launchcheck_library(ptx USES model)
 launchcheck_library(binary USES model ptx LINKS ${ZSTD_ARCHIVE} ${LZ4_ARCHIVE})
 target_include_directories(launchcheck_binary SYSTEM PRIVATE ${ZSTD_INCLUDE_DIR} ${LZ4_INCLUDE_DIR})

@@ -14,8 +14,8 @@
 #include "errors/advice.h"
 #include "errors/errors.h"
 #include "limits/check.h"
+#include "logs/line_reader.h"
 #include "logs/mentions.h"
-#include "logs/messages.h"
 #include "progress.h"
 #include "report/answers.h"
 #include "results/tally.h"
@@ -41,15 +41,17 @@ void count_mention(std::vector<ExplainedError>& errors, const Mention& mention, 
     known->ambiguous = known->ambiguous && mention.ambiguous;
 }
 
-void count_message(std::vector<ExplainedMessage>& messages, ExplainedMessage message, std::string_view line,
-                   std::uint64_t number) {
+void count_message(std::vector<ExplainedMessage>& messages, LoggedMessage& logged, const LogLine& line,
+                   std::string_view as_written, std::uint64_t number) {
     constexpr std::size_t most_kept = 1000;  // Some names come from the log.
+    auto& message = logged.explained;
     const auto known = std::ranges::find_if(
-        messages, [&](const auto& each) { return each.source == message.source && each.name == message.name; });
+        messages, [&](const auto& each) { return each.name == message.name && each.source == message.source; });
     if (known != messages.end()) {
         ++known->occurrences->count;
     } else if (messages.size() < most_kept) {
-        message.occurrences = {1, number, excerpt_of(line)};
+        message.occurrences = {1, number, excerpt_of(as_written)};
+        if (logged.notes) message.notes = logged.notes(line.lower());
         messages.push_back(std::move(message));
     }
 }
@@ -92,27 +94,21 @@ std::vector<Finding> judge_logged(const PrintedLaunch& logged, const std::option
 Explained read_log(std::istream& log, const std::optional<Device>& device) {
     Explained result;
     Tally judged;
-    std::string unfinished;  // The line before, if it may hold the start of an error's text.
-    std::uint64_t unfinished_number = 0;
+    LineReader reader;
+    std::uint64_t latest_number = 0;
     for_each_line(log, [&](std::string_view as_written, std::uint64_t number) {
         if (number == 1) refuse_compressed(as_written);
-        const auto before = std::exchange(unfinished, {});
-        const bool is_worth_it = is_worth_reading(lower_case(as_written));
-        if (!is_worth_it && before.empty()) return;
-        const auto line = without_escapes(as_written);
-        const auto mentions = errors_in(line);
+        const auto number_before = std::exchange(latest_number, number);
+        auto* const contents = reader.read(as_written);
+        if (!contents) return;
+        const auto& mentions = contents->errors;
         for (const auto& mention : mentions) count_mention(result.errors, mention, as_written, number);
-        if (auto message = message_in(line)) count_message(result.messages, std::move(*message), as_written, number);
-        if (const auto* error = mentions.empty() && !before.empty() ? error_across(before, line) : nullptr) {
-            count_mention(result.errors, {error}, before, unfinished_number);
-        } else if (mentions.empty() && is_worth_it) {
-            unfinished = line;
-            unfinished_number = number;
-        }
+        if (contents->wrapped_error)
+            count_mention(result.errors, {contents->wrapped_error}, reader.line_before().text(), number_before);
+        if (contents->message) count_message(result.messages, *contents->message, reader.line(), as_written, number);
 
-        const auto launch = launch_in(line);
-        auto findings = launch ? judge_logged(*launch, device) : std::vector<Finding>{};
-        if (const auto breach = breach_in(line)) findings.push_back(*breach);
+        auto findings = contents->launch ? judge_logged(*contents->launch, device) : std::vector<Finding>{};
+        std::ranges::move(contents->findings, std::back_inserter(findings));
         for (auto& finding : findings) {
             if (mentions.size() == 1) finding.cuda_error = mentions.front().error->name();
             finding.notes.push_back(format("The numbers are from line {}.", number));

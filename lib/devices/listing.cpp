@@ -261,7 +261,8 @@ std::string as_plain_text(std::string_view text) {
         if (each != '\0' && !(is_wide && was_wide)) ascii += each == '\r' ? '\n' : is_wide ? ' ' : each;
         was_wide = is_wide;
     }
-    return without_colours(ascii);
+    drop_colours(ascii);
+    return ascii;
 }
 
 std::vector<DeviceSheet> read_listing(std::string_view text) {

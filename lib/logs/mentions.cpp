@@ -1,7 +1,10 @@
 #include "logs/mentions.h"
 
+#include <cctype>
+
 #include "errors/advice.h"
 #include "model/input.h"
+#include "model/text.h"
 
 namespace launchcheck {
 namespace {
@@ -31,12 +34,19 @@ bool is_file_name(std::string_view token) {
            is_one_of(extension, {".whl", ".deb", ".rpm", ".conda", ".gz", ".zip", ".txt", ".json", ".h", ".so", ".py"});
 }
 
-bool speaks_of_cuda(std::string_view lower, const LineWords& words) {
+bool names_cuda_function(std::string_view line) { return has_word(line, "cu", is_cuda_function); }
+
+bool speaks_of_cuda(std::string_view line, std::string_view lower) {
+    for (auto at = lower.find("cuda"); at != std::string_view::npos; at = lower.find("cuda", at + 1)) {
+        const auto start = lower.rfind(' ', at) + 1;
+        at = std::min(lower.find(' ', at), lower.size());
+        if (!is_file_name(lower.substr(start, at - start))) return true;
+    }
     return contains_any(lower, {".cu:", ".cu(", ".cuh:", "gpu api call", "gpuassert", "curesult"}) ||
-           std::ranges::any_of(words, is_cuda_function) || std::ranges::any_of(split(lower, ' '), [](auto token) {
-               return contains_any(token, {"cuda"}) && !is_file_name(token);
-           });
+           names_cuda_function(line);
 }
+
+bool speaks_of_cuda(const LogLine& line) { return speaks_of_cuda(line.text(), line.lower()); }
 
 struct Text {
     std::string lower;
@@ -60,24 +70,35 @@ const std::vector<Text>& cuda_texts() {
     return texts;
 }
 
-std::vector<Mention> by_name(const LineWords& words, bool is_about_cuda) {
+// Each name from its "error" on, as CUDA.jl prints it.
+std::string names_pattern() {
+    std::vector<std::string> names;
+    for (const auto& error : error_codes()) {
+        for (const auto name : {error.driver_name, error.runtime_name}) {
+            if (error.code != 0 && !name.empty()) names.emplace_back(name.substr(std::string_view{"cuda"}.size()));
+        }
+    }
+    return joined(names, "|");
+}
+
+std::vector<Mention> by_name(const LogLine& line) {
     std::vector<Mention> found;
-    for (const auto word : words) {
-        const auto lower = lower_case(word);
+    if (!contains_any(line.text(), {"ERROR_"}) && !contains_any(line.lower(), {"cuda"})) return found;
+    for (const auto word : words_of(line.text())) {
+        const auto lower = line.lower().substr(word.data() - line.text().data(), word.size());
         // CUDA.jl drops the driver's prefix.
         const bool is_name = lower.starts_with("cuda_error_") || lower.starts_with("cudaerror") ||
-                             (is_about_cuda && word.starts_with("ERROR_"));
+                             (word.starts_with("ERROR_") && speaks_of_cuda(line));
         const auto* error = is_name ? error_named(word) : nullptr;
-        if (error && std::ranges::find(found, error, &Mention::error) == found.end()) found.push_back({error});
+        if (error && error->code != 0 && std::ranges::find(found, error, &Mention::error) == found.end())
+            found.push_back({error});
     }
     return found;
 }
 
-const ErrorCode* by_text(std::string_view lower, bool is_about_cuda) {
-    for (const auto& text : cuda_texts()) {
-        if ((is_about_cuda || text.is_cudas_own) && contains_any(lower, {text.lower})) return text.error;
-    }
-    return nullptr;
+std::vector<Mention> by_text(const LogLine& line, const Text& text) {
+    if (!contains_any(line.lower(), {text.lower}) || (!text.is_cudas_own && !speaks_of_cuda(line))) return {};
+    return {{text.error}};
 }
 
 // The index of the first word after "CUDA error", "cuInit returned error" and their like, if one begins at `at`.
@@ -127,7 +148,10 @@ std::vector<Mention> mentions_of_number(int number) {
     return mentions;
 }
 
-std::vector<Mention> by_announcement(const LineWords& words, const LineWords& lower) {
+std::vector<Mention> by_announcement(const LogLine& line) {
+    if (!speaks_of_cuda(line)) return {};
+    const auto words = words_of(line.text());
+    const auto lower = words_of(line.lower());
     for (std::size_t at = 0; at < words.size(); ++at) {
         const auto next = past_announcement(words, lower, at);
         if (!next || *next == words.size()) continue;
@@ -147,43 +171,18 @@ std::vector<Mention> by_announcement(const LineWords& words, const LineWords& lo
 
 }  // namespace
 
-void for_each_line(std::istream& log, const std::function<void(std::string_view, std::uint64_t)>& use) {
-    constexpr std::size_t longest = 16384;  // Bounds the memory for a log with no line ends.
-    constexpr std::size_t overlap = 1024;   // Longer than any message, so one part holds all of it.
-    std::string line;
-    std::uint64_t number = 1;
-    bool in_colour_code = false;
-    for (std::istreambuf_iterator<char> next{log}, end; next != end; ++next) {
-        const char each = *next;
-        if (each == '\n' || each == '\r') {
-            if (!line.empty()) use(line, number);
-            line.clear();
-            number += each == '\n' ? 1 : 0;
-            in_colour_code = false;
-        } else if (in_colour_code || each == '\033') {
-            in_colour_code = each < 'A' || each == '[';  // A code ends with a letter.
-        } else if (each == '\xa0' && line.ends_with('\xc2')) {
-            line.back() = ' ';
-        } else if (each != '\0') {
-            line += each;
-        }
-        if (line.size() < longest) continue;
-        use(line, number);
-        line.erase(0, longest - overlap);
-    }
-    if (!line.empty()) use(line, number);
-}
-
-std::string without_escapes(std::string_view line) {
-    return replaced(replaced(without_colours(line), "\\n", " "), "\\t", " ");
-}
-
-bool is_worth_reading(std::string_view lower_case_line) {
-    return sounds_like_cuda(lower_case_line) ||
-           contains_any(lower_case_line,
-                        {"err",    "fail", "return", "out of",   "exceed",   "assert",      ".cu",
-                         "xid",    "nccl", "cublas", "cudnn",    "cusparse", "cusolver",    "cufft",
-                         "nvidia", "nvml", "nvcc",   "watchdog", "pytorch",  "cannot open", "========="});
+std::vector<Recogniser> error_recognisers() {
+    std::vector all{of_errors(names_pattern(), by_name)};
+    for (const auto& text : cuda_texts())
+        all.push_back(of_errors(text.lower, [&text](const LogLine& line) { return by_text(line, text); }));
+    all.push_back(
+        of_errors("curesult|cuda error|cuda runtime error|cuda driver error|cuda api error|"
+                  "cuda failure|cuda runtime failure|cuda driver failure|cuda api failure",
+                  by_announcement));
+    all.push_back(of_errors("cu*returned|failed|error", [](const LogLine& line) {
+        return names_cuda_function(line.text()) ? by_announcement(line) : std::vector<Mention>{};
+    }));
+    return all;
 }
 
 const ErrorCode* error_with_text(std::string_view text) {
@@ -193,22 +192,13 @@ const ErrorCode* error_with_text(std::string_view text) {
     return found == codes.end() || wanted.empty() ? nullptr : &*found;
 }
 
-std::vector<Mention> errors_in(std::string_view line) {
-    const auto lower = lower_case(line);
-    const auto words = words_of(line);
-    const bool is_about_cuda = speaks_of_cuda(lower, words);
-    if (auto named = by_name(words, is_about_cuda); !named.empty()) return named;
-    if (const auto* error = by_text(lower, is_about_cuda)) return {{error}};
-    return is_about_cuda ? by_announcement(words, words_of(lower)) : std::vector<Mention>{};
-}
-
 const ErrorCode* error_across(std::string_view first, std::string_view second) {
     constexpr std::size_t reach = 200;  // More characters than any of CUDA's texts has.
     const auto end = first.substr(first.size() - std::min(first.size(), reach));
     const auto start = squashed(second.substr(0, reach));
     const auto before = squashed(end);
     const auto both = before + start;
-    const bool is_about_cuda = speaks_of_cuda(lower_case(end), words_of(end));
+    const bool is_about_cuda = speaks_of_cuda(end, lower_case(end));
     for (const auto& text : cuda_texts()) {
         if (!is_about_cuda && !text.is_cudas_own) continue;
         const auto at = both.find(text.letters, before.size() - std::min(before.size(), text.letters.size() - 1));

@@ -1,7 +1,6 @@
 #include "logs/messages.h"
 
-#include "errors/errors.h"
-#include "logs/mentions.h"
+#include "model/text.h"
 
 namespace launchcheck {
 namespace {
@@ -90,15 +89,31 @@ constexpr auto meanings = std::to_array<StatusMeaning>({
      "remote process exited"},
 });
 
-std::optional<ExplainedMessage> status_of(const StatusLibrary& library, std::string_view ending) {
-    const auto lower = lower_case(ending) + '_';
-    for (const auto& meaning : meanings) {
-        for (const auto known : split(meaning.endings, ' ')) {
-            if (!lower.starts_with(lower_case(known) + '_')) continue;
-            const auto next = meaning.may_follow_fault ? "launchcheck run PROGRAM" : library.how_to_log;
-            const auto name = format("{}{}{}", library.prefix, known, ending.substr(known.size()));
-            return ExplainedMessage{library.name, name, meaning.text, next, meaning.may_follow_fault};
+bool starts_with_in_any_case(std::string_view text, std::string_view start) {
+    const auto is_same = [](unsigned char a, unsigned char b) { return std::tolower(a) == std::tolower(b); };
+    return std::ranges::equal(text.substr(0, start.size()), start, is_same);
+}
+
+// Each of the meanings' endings, with its row.
+const auto& status_endings() {
+    static const auto endings = [] {
+        std::vector<std::pair<std::string_view, const StatusMeaning*>> all;
+        for (const auto& meaning : meanings) {
+            for (const auto ending : split(meaning.endings, ' ')) all.emplace_back(ending, &meaning);
         }
+        return all;
+    }();
+    return endings;
+}
+
+std::optional<ExplainedMessage> status_of(const StatusLibrary& library, std::string_view ending) {
+    for (const auto& [known, meaning] : status_endings()) {
+        const bool may_fit =
+            ending.size() == known.size() || (ending.size() > known.size() && ending[known.size()] == '_');
+        if (!may_fit || !starts_with_in_any_case(ending, known)) continue;
+        const auto next = meaning->may_follow_fault ? "launchcheck run PROGRAM" : library.how_to_log;
+        const auto name = format("{}{}{}", library.prefix, known, ending.substr(known.size()));
+        return ExplainedMessage{library.name, name, meaning->text, next, meaning->may_follow_fault};
     }
     return std::nullopt;
 }
@@ -135,11 +150,12 @@ constexpr auto xids = std::to_array<Xid>({
 });
 
 // Such as CUBLAS_STATUS_NOT_SUPPORTED or ncclSystemError, in any letter case.
-std::optional<ExplainedMessage> status_named(std::string_view name) {
-    const auto lower = lower_case(name);
-    for (const auto& library : libraries) {
-        if (lower.starts_with(lower_case(library.prefix)))
-            return status_of(library, name.substr(library.prefix.size()));
+std::optional<ExplainedMessage> status_named(const LogLine& line) {
+    for (const auto word : words_of(line.text())) {
+        for (const auto& library : libraries) {
+            if (!starts_with_in_any_case(word, library.prefix)) continue;
+            if (auto status = status_of(library, word.substr(library.prefix.size()))) return status;
+        }
     }
     return std::nullopt;
 }
@@ -159,10 +175,10 @@ std::optional<ExplainedMessage> status_numbered(std::string_view word, int numbe
 }
 
 // NCCL's own text for a status, anywhere in a line.
-std::optional<ExplainedMessage> status_by_text(std::string_view lower_case_line) {
-    if (!contains_any(lower_case_line, {"nccl"})) return std::nullopt;
+std::optional<ExplainedMessage> status_by_text(const LogLine& line) {
+    if (!contains_any(line.lower(), {"nccl"})) return std::nullopt;
     for (const auto& meaning : meanings) {
-        if (!meaning.nccl_text.empty() && contains_any(lower_case_line, {meaning.nccl_text}))
+        if (!meaning.nccl_text.empty() && contains_any(line.lower(), {meaning.nccl_text}))
             return status_of(libraries.back(), split(meaning.endings, ' ').back());
     }
     return std::nullopt;
@@ -185,9 +201,6 @@ ExplainedMessage explained_xid(int number) {
     }
     return message;
 }
-
-// What the numbers in a message say. A function that gives them takes a line in lower case, which may lack the numbers.
-using MessageNotes = std::vector<std::string>;
 
 // The digits and dots that follow `label`, without a full stop at their end.
 std::string_view value_after(std::string_view line, std::string_view label) {
@@ -328,10 +341,10 @@ MessageNotes failed_assertion(std::string_view line) {
 struct Wording {
     std::string_view source;
     std::string_view name;
-    std::string_view parts;  // In lower case. A line has each of them; * stands between two.
+    std::string_view pattern;  // In lower case, and written as for a PatternSearch.
     std::string_view meaning;
     std::string_view next_command;
-    MessageNotes (*notes)(std::string_view line) = nullptr;
+    MessageNotes (*notes)(std::string_view line) = nullptr;  // The line may lack the numbers that they need.
     bool is_fault = false;
 };
 
@@ -405,35 +418,43 @@ constexpr auto wordings = std::to_array<Wording>({
     {sanitizer, "leak", "========= leaked", "GPU memory was not freed before its context ended."},
 });
 
-// As `matches` with a * at each end. Every line is held against every wording, and for that this is far quicker.
-bool has_parts(std::string_view line, std::string_view parts) {
-    while (!parts.empty()) {
-        const auto part = parts.substr(0, parts.find('*'));
-        const auto at = line.find(part);
-        if (at == std::string_view::npos) return false;
-        line.remove_prefix(at + part.size());
-        parts.remove_prefix(std::min(part.size() + 1, parts.size()));
+// Takes the text before the first `separator` off `rest`.
+std::string_view take_until(std::string_view& rest, char separator) {
+    const auto taken = rest.substr(0, rest.find(separator));
+    rest.remove_prefix(std::min(taken.size() + 1, rest.size()));
+    return taken;
+}
+
+// Unlike a PatternSearch, this compares every character.
+bool has_pattern(std::string_view line, std::string_view pattern) {
+    while (!pattern.empty()) {
+        auto end = std::string_view::npos;
+        for (auto part = take_until(pattern, '*'); !part.empty();) {
+            const auto keyword = take_until(part, '|');
+            if (const auto at = line.find(keyword); at != std::string_view::npos)
+                end = std::min(end, at + keyword.size());
+        }
+        if (end == std::string_view::npos) return false;
+        line.remove_prefix(end);
     }
     return true;
 }
 
-std::optional<ExplainedMessage> by_wording(std::string_view lower) {
-    const auto* found =
-        std::ranges::find_if(wordings, [&](const Wording& each) { return has_parts(lower, each.parts); });
-    if (found == wordings.end()) return std::nullopt;
-    return ExplainedMessage{.source = found->source,
-                            .name = std::string{found->name},
-                            .meaning = found->meaning,
-                            .next_command = found->next_command,
-                            .is_fault = found->is_fault,
-                            .notes = found->notes ? found->notes(lower) : MessageNotes{}};
+std::optional<LoggedMessage> by_wording(const LogLine& line, const Wording& wording) {
+    if (!has_pattern(line.lower(), wording.pattern)) return std::nullopt;
+    return LoggedMessage{{.source = wording.source,
+                          .name = std::string{wording.name},
+                          .meaning = wording.meaning,
+                          .next_command = wording.next_command,
+                          .is_fault = wording.is_fault},
+                         wording.notes};
 }
 
 // "libcudart.so.12: cannot open shared object file"
-std::optional<ExplainedMessage> missing_library(std::string_view line) {
-    const auto end = line.find(": cannot open shared object");
+std::optional<ExplainedMessage> missing_library(const LogLine& line) {
+    const auto end = line.text().find(": cannot open shared object");
     if (end == std::string_view::npos) return std::nullopt;
-    auto file = line.substr(0, end);
+    auto file = line.text().substr(0, end);
     file.remove_prefix(file.find_last_of(" /'\"(") + 1);
     if (!contains_any(file, {"libcudart", "libcublas", "libcudnn", "libcufft", "libcusparse", "libcusolver",
                              "libcurand", "libcupti", "libnccl.so", "libnvrtc", "libnvJitLink"}))
@@ -445,12 +466,16 @@ std::optional<ExplainedMessage> missing_library(std::string_view line) {
 }
 
 // "NVRM: Xid (PCI:0000:3b:00): 79, ...", or "Xid 79". Databases have an xid too, so a longer line must speak of a GPU.
-std::optional<ExplainedMessage> xid_in(std::string_view line, std::string_view lower, const LineWords& words) {
+std::optional<ExplainedMessage> xid_in(const LogLine& logged) {
+    const auto line = logged.text();
+    if (!contains_any(line, {"Xid", "XID", "xid"})) return std::nullopt;
+    const auto words = words_of(line);
     const auto xid = std::ranges::find_if(words, [](auto word) { return is_one_of(word, {"Xid", "XID", "xid"}); });
     if (xid == words.end() || xid + 1 == words.end()) return std::nullopt;
     const auto address_end = line.find("): ", xid->data() - line.data());
     const bool is_from_driver = contains_any(line, {"NVRM"});
-    if (!is_from_driver && words.size() > 2 && !contains_any(lower, {"gpu", "nvidia", "(pci"})) return std::nullopt;
+    if (!is_from_driver && words.size() > 2 && !contains_any(logged.lower(), {"gpu", "nvidia", "(pci"}))
+        return std::nullopt;
     const bool has_address = std::string_view{xid->end(), line.end()}.starts_with(" (");
     if (has_address && address_end == std::string_view::npos) return std::nullopt;
     const auto rest = has_address ? words_of(line.substr(address_end)) : LineWords{xid[1]};
@@ -459,7 +484,8 @@ std::optional<ExplainedMessage> xid_in(std::string_view line, std::string_view l
 }
 
 // "cuBLAS error 13", "cufftExecC2C failed with status 6".
-std::optional<ExplainedMessage> numbered_status(const LineWords& lower) {
+std::optional<ExplainedMessage> numbered_status(const LogLine& line) {
+    const auto lower = words_of(line.lower());
     for (auto word = lower.begin(); word != lower.end(); ++word) {
         const auto is_filler = [](auto each) { return is_one_of(each, {"failed", "returned", "with"}); };
         const auto is_label = [](auto each) { return is_one_of(each, {"error", "failure", "status", "code"}); };
@@ -505,22 +531,6 @@ Finding over_kernel_limit(Measure measure) {
             .fix = Fix{format("Launch with at most {} threads in a block.", measure.limit)}};
 }
 
-}  // namespace
-
-std::optional<ExplainedMessage> message_in(std::string_view line) {
-    const auto lower = lower_case(line);
-    if (auto message = by_wording(lower)) return message;
-    if (auto message = missing_library(line)) return message;
-    if (!contains_any(lower, {"xid", "cublas", "cudnn", "cusparse", "cusolver", "cufft", "nccl"})) return std::nullopt;
-    const auto words = words_of(line);
-    for (const auto word : words) {
-        if (auto status = status_named(word)) return status;
-    }
-    if (auto xid = xid_in(line, lower, words)) return xid;
-    if (auto status = status_by_text(lower)) return status;
-    return numbered_status(words_of(lower));
-}
-
 std::optional<PrintedLaunch> launch_in(std::string_view line) {
     const auto block = size_at(after(line, {"block dimensions", "block dims"}));
     const auto grid = size_at(after(line, {"grid dimensions", "grid dims"}));
@@ -548,6 +558,45 @@ std::optional<Finding> breach_in(std::string_view line) {
                    .notes = {"Triton compared the two before it launched, so there is no CUDA error."},
                    .fix = Fix{format("Lower num_stages or the block sizes, until the kernel needs {} bytes fewer.",
                                      *value - *limit)}};
+}
+
+// The choice of one field of each row, as a part of a pattern.
+template <class Rows, class Field>
+std::string any_of(const Rows& rows, Field field) {
+    std::vector<std::string> keywords;
+    for (const auto& row : rows) {
+        if (const std::string_view keyword = std::invoke(field, row); !keyword.empty()) keywords.emplace_back(keyword);
+    }
+    return joined(keywords, "|");
+}
+
+}  // namespace
+
+std::vector<Recogniser> message_recognisers() {
+    std::vector<Recogniser> all;
+    all.reserve(wordings.size());
+    for (const auto& wording : wordings) {
+        all.push_back(of_message(std::string{wording.pattern},
+                                 [&wording](const LogLine& line) { return by_wording(line, wording); }));
+    }
+    const auto endings = replaced(any_of(meanings, &StatusMeaning::endings), " ", "|");
+    const auto nccl_texts = any_of(meanings, &StatusMeaning::nccl_text);
+    all.insert(all.end(),
+               {
+                   of_message("cannot open shared object", missing_library),
+                   of_message(any_of(libraries, &StatusLibrary::prefix) + '*' + endings, status_named),
+                   of_message("xid", xid_in),
+                   of_message("nccl*" + nccl_texts, status_by_text),
+                   of_message(nccl_texts + "*nccl", status_by_text),
+                   of_message(any_of(libraries, &StatusLibrary::name) + "*error|failure|status|code", numbered_status),
+                   {"block dim",
+                    [](const LogLine& line, LineContents& contents) { contents.launch = launch_in(line.text()); }},
+                   {"exceeds kernel limit|out of resource",
+                    [](const LogLine& line, LineContents& contents) {
+                        if (auto breach = breach_in(line.text())) contents.findings.push_back(std::move(*breach));
+                    }},
+               });
+    return all;
 }
 
 }  // namespace launchcheck

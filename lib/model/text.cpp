@@ -26,17 +26,6 @@ std::size_t printable_length(std::string_view rest) {
     return point < least_for_length.at(length) || breaks_or_reorders || is_no_character ? 0 : length;
 }
 
-// The length of the code for a terminal's colour that the text begins with, or 0.
-std::size_t colour_code_length(std::string_view text) {
-    for (const std::string_view lead : {"\033[", "^[[", "\\033[", "\\e[", "\\x1b[", "\\u001b[", "ESC[", "["}) {
-        const auto end = text.starts_with(lead) ? text.find_first_not_of("0123456789;", lead.size()) : text.size();
-        if (end < text.size() && (text[end] == 'm' || (text[end] == 'K' && end == lead.size())) &&
-            (end > lead.size() || lead != "["))
-            return end + 1;
-    }
-    return 0;
-}
-
 }  // namespace
 
 std::string format_arguments(fmt::string_view pattern, fmt::format_args arguments) {
@@ -208,15 +197,19 @@ std::string_view first_characters(std::string_view text, std::size_t count) {
     return text.substr(0, end);
 }
 
-std::string without_colours(std::string_view text) {
-    if (text.find('[') == std::string_view::npos) return std::string{text};
-    std::string plain;
-    for (std::string_view rest = text; !rest.empty();) {
-        const auto code = colour_code_length(rest);
-        if (code == 0) plain += rest.front();
-        rest.remove_prefix(std::max<std::size_t>(code, 1));
+void drop_colours(std::string& text) {
+    for (auto at = text.find('['); at != std::string::npos; at = text.find('[', at)) {
+        auto start = at++;
+        auto end = at;
+        while ((text[end] >= '0' && text[end] <= '9') || text[end] == ';') ++end;
+        if (text[end] != 'm' && (text[end] != 'K' || end != at)) continue;
+        const std::string_view before{text.data(), start};
+        for (const std::string_view escape : {"\033", "^[", "\\033", "\\e", "\\x1b", "\\u001b", "ESC"})
+            start -= before.ends_with(escape) ? escape.size() : 0;
+        if (start + 1 == end) continue;  // A bare "[m" may be the start of "[main]".
+        text.erase(start, end + 1 - start);
+        at = start;
     }
-    return plain;
 }
 
 }  // namespace launchcheck

@@ -111,6 +111,6 @@ std::size_t count_characters(std::string_view text);
 std::string_view first_characters(std::string_view text, std::size_t count);
 
 // Drops a terminal's codes for colours. Pasting may have dropped their escape, or spelled it out.
-std::string without_colours(std::string_view text);
+void drop_colours(std::string& text);
 
 }  // namespace launchcheck
