@@ -47,7 +47,9 @@ void count_message(std::vector<ExplainedMessage>& messages, LoggedMessage& logge
     auto& message = logged.explained;
     const auto known = std::ranges::find_if(
         messages, [&](const auto& each) { return each.name == message.name && each.source == message.source; });
-    if (known != messages.end()) {
+    if (known != messages.end() && logged.is_detail) {
+        if (known->notes.empty()) known->notes = logged.notes(line.lower());
+    } else if (known != messages.end()) {
         ++known->occurrences->count;
     } else if (messages.size() < most_kept) {
         message.occurrences = {1, number, excerpt_of(as_written)};

@@ -56,6 +56,10 @@ constexpr auto causes = std::to_array<CauseRow>({
       "kernel-fault"}},
     {714, {"Recursion went deeper than the stack allows, or a write ran past a local array."}},
     {715, {"A function pointer is bad, or an instruction of this architecture was given operands that it refuses."}},
+    {715,
+     {"A TMA copy was given a tensor map that is bad, is all zeros because its encoding failed, or was changed while "
+      "in use.",
+      "tensor-map"}},
     {716,
      {"A pointer was cast to a wider type, such as float4, at an offset that is not a multiple of its size.",
       "bad-pointer"}},
@@ -63,6 +67,7 @@ constexpr auto causes = std::to_array<CauseRow>({
     {718, {"A function pointer or a virtual call came from the host."}},
     {719, {"The kernel trapped.", "kernel-fault"}},
     {719, {"An index ran past the end of shared or global memory, which older GPUs report in this way."}},
+    {719, {"A thread's stack overflowed, as in a deep recursion. cudaLimitStackSize sets its size.", "kernel-fault"}},
     {720, {"The grid has more blocks than all multiprocessors can hold at once.", "cooperative-grid"}},
     {720, {"Not even one block fits, because the kernel did not opt in to more shared memory.", "shared-opt-in"}},
     {720, {"Not even one block fits, because it needs too many registers.", "registers"}},

@@ -3,6 +3,7 @@
 #include <numeric>
 #include <utility>
 
+#include "logs/exceptions.h"
 #include "logs/mentions.h"
 #include "logs/messages.h"
 
@@ -12,6 +13,7 @@ namespace {
 std::vector<Recogniser> all_recognisers() {
     auto all = error_recognisers();
     std::ranges::move(message_recognisers(), std::back_inserter(all));
+    all.push_back(exception_recogniser());
     return all;
 }
 

@@ -169,6 +169,25 @@ std::vector<Mention> by_announcement(const LogLine& line) {
     return {};
 }
 
+// These name no CUDA, and other APIs use the same words. So only the codes of a kernel's failure count after them.
+constexpr std::string_view leads_without_cuda =
+    "error invoking kernel|error launching kernel|failed to initialize the tma descriptor";
+
+// "Error invoking kernel: (700)". HIP has the same numbers.
+std::vector<Mention> by_lead(const LogLine& line) {
+    if (has_word(line.text(), "hip", [](auto word) { return word.starts_with("hipError"); })) return {};
+    for (const auto lead : split(leads_without_cuda, '|')) {
+        for (const auto word : words_of(after(line.lower(), {lead}).value_or(""))) {
+            const auto number = whole_number<int>(word);
+            if (!number) continue;
+            const auto* error = find_error(*number);
+            if (!error || *number < error::illegal_address || *number > error::cooperative_launch_too_large) break;
+            return {{error}};
+        }
+    }
+    return {};
+}
+
 }  // namespace
 
 std::vector<Recogniser> error_recognisers() {
@@ -182,6 +201,7 @@ std::vector<Recogniser> error_recognisers() {
     all.push_back(of_errors("cu*returned|failed|error", [](const LogLine& line) {
         return names_cuda_function(line.text()) ? by_announcement(line) : std::vector<Mention>{};
     }));
+    all.push_back(of_errors(std::string{leads_without_cuda}, by_lead));
     return all;
 }
 

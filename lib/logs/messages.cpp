@@ -10,6 +10,7 @@ struct StatusLibrary {
     std::string_view prefix;
     std::string_view numbers;  // Each status's number and the rest of its name.
     std::string_view how_to_log;
+    bool runs_kernels = true;
 };
 
 constexpr auto libraries = std::to_array<StatusLibrary>({
@@ -38,8 +39,18 @@ constexpr auto libraries = std::to_array<StatusLibrary>({
      "1 INVALID_PLAN 2 ALLOC_FAILED 3 INVALID_TYPE 4 INVALID_VALUE 5 INTERNAL_ERROR 6 EXEC_FAILED 7 SETUP_FAILED "
      "8 INVALID_SIZE 9 UNALIGNED_DATA 11 INVALID_DEVICE 13 NO_WORKSPACE 14 NOT_IMPLEMENTED 16 NOT_SUPPORTED "
      "17 MISSING_DEPENDENCY 18 NVRTC_FAILURE 19 NVJITLINK_FAILURE"},
+    {"cuRAND", "CURAND_STATUS_",
+     "100 VERSION_MISMATCH 101 NOT_INITIALIZED 102 ALLOCATION_FAILED 103 TYPE_ERROR 104 OUT_OF_RANGE "
+     "105 LENGTH_NOT_MULTIPLE 106 DOUBLE_PRECISION_REQUIRED 201 LAUNCH_FAILURE 202 PREEXISTING_FAILURE "
+     "203 INITIALIZATION_FAILED 204 ARCH_MISMATCH 999 INTERNAL_ERROR"},
+    {"NVRTC", "NVRTC_ERROR_",
+     "1 OUT_OF_MEMORY 2 PROGRAM_CREATION_FAILURE 3 INVALID_INPUT 4 INVALID_PROGRAM 5 INVALID_OPTION 6 COMPILATION "
+     "7 BUILTIN_OPERATION_FAILURE 8 NO_NAME_EXPRESSIONS_AFTER_COMPILATION 9 NO_LOWERED_NAMES_BEFORE_COMPILATION "
+     "10 NAME_EXPRESSION_NOT_VALID 11 INTERNAL_ERROR 12 TIME_FILE_WRITE_FAILED 13 NO_PCH_CREATE_ATTEMPTED "
+     "14 PCH_CREATE_HEAP_EXHAUSTED 15 PCH_CREATE 16 CANCELLED 17 TIME_TRACE_FILE_WRITE_FAILED",
+     "", false},
     {"NCCL", "nccl",
-     "1 UnhandledCudaError 2 SystemError 3 InternalError 4 InvalidArgument 5 InvalidUsage 6 RemoteError",
+     "1 UnhandledCudaError 2 SystemError 3 InternalError 4 InvalidArgument 5 InvalidUsage 6 RemoteError 8 Timeout",
      "NCCL_DEBUG=INFO PROGRAM"},
 });
 
@@ -52,23 +63,23 @@ struct StatusMeaning {
 
 // cuDNN 9 adds details to a name, as in BAD_PARAM_NULL_POINTER. The first row that fits counts.
 constexpr auto meanings = std::to_array<StatusMeaning>({
-    {"NOT_INITIALIZED SETUP_FAILED",
+    {"NOT_INITIALIZED SETUP_FAILED INITIALIZATION_FAILED",
      "The library could not start, or was given no handle. Starting needs free GPU memory and a working driver.", true},
-    {"ALLOC_FAILED INTERNAL_ERROR_HOST_ALLOCATION_FAILED INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED",
+    {"ALLOC_FAILED ALLOCATION_FAILED INTERNAL_ERROR_HOST_ALLOCATION_FAILED INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED",
      "The library could not allocate memory. It cannot use what a framework's pool holds.", true},
-    {"ARCH_MISMATCH NOT_SUPPORTED_ARCH_MISMATCH",
+    {"ARCH_MISMATCH NOT_SUPPORTED_ARCH_MISMATCH DOUBLE_PRECISION_REQUIRED",
      "This GPU lacks a feature that the call needs, such as its data type."},
     {"VERSION_MISMATCH SUBLIBRARY_VERSION_MISMATCH",
      "Parts of different versions of the library were loaded. Look for a second copy on LD_LIBRARY_PATH."},
     {"RUNTIME_PREREQUISITE_MISSING SUBLIBRARY_LOADING_FAILED MISSING_DEPENDENCY NOT_SUPPORTED_SUBLIBRARY_UNAVAILABLE "
      "NOT_SUPPORTED_RUNTIME_PREREQUISITE_MISSING",
      "Another library that it needs could not be loaded."},
-    {"INVALID_VALUE BAD_PARAM INVALID_TYPE InvalidArgument",
+    {"INVALID_VALUE BAD_PARAM INVALID_TYPE OUT_OF_RANGE INVALID_INPUT InvalidArgument",
      "An argument is invalid, such as a null pointer, a negative size, or shapes that do not match.", false,
      "invalid argument (run with nccl_debug"},
     {"NOT_SUPPORTED NOT_IMPLEMENTED MATRIX_TYPE_NOT_SUPPORTED",
      "The library has no code for this combination of data types, sizes, strides and alignment."},
-    {"EXECUTION_FAILED EXEC_FAILED", "A kernel of the library could not be launched, or failed.", true},
+    {"EXECUTION_FAILED EXEC_FAILED LAUNCH_FAILURE", "A kernel of the library could not be launched, or failed.", true},
     {"MAPPING_ERROR", "The library could not access GPU memory.", true},
     {"INTERNAL_ERROR InternalError", "A step inside the library failed.", true, "internal error"},
     {"ZERO_PIVOT", "The matrix has a zero on its diagonal, or lacks an entry there."},
@@ -79,6 +90,26 @@ constexpr auto meanings = std::to_array<StatusMeaning>({
     {"UNALIGNED_DATA", "A pointer is not aligned to its data type."},
     {"INVALID_DEVICE", "The plan was made on another GPU than the one that runs it."},
     {"NVRTC_FAILURE NVJITLINK_FAILURE", "The library could not compile or link a kernel at run time."},
+    {"TYPE_ERROR",
+     "The generator is of the wrong kind for this call, as a pseudorandom one is for a call on dimensions."},
+    {"LENGTH_NOT_MULTIPLE",
+     "The count must be a multiple of a quasirandom generator's dimensions. For a pseudorandom generator's normal "
+     "distribution, it must be even."},
+    {"PREEXISTING_FAILURE", "An earlier call to CUDA had failed, and its error was still pending.", true},
+    {"OUT_OF_MEMORY", "The compiler ran out of the host's memory."},
+    {"PROGRAM_CREATION_FAILURE INVALID_PROGRAM", "The program could not be created, or its handle is not valid."},
+    {"INVALID_OPTION", "An option is unknown, or has a value that this version lacks, such as a newer architecture."},
+    {"COMPILATION", "The source did not compile. The compiler's log, from nvrtcGetProgramLog, says why."},
+    {"BUILTIN_OPERATION_FAILURE",
+     "NVRTC could not load libnvrtc-builtins. That library must be of NVRTC's own version."},
+    {"NO_NAME_EXPRESSIONS_AFTER_COMPILATION NO_LOWERED_NAMES_BEFORE_COMPILATION NAME_EXPRESSION_NOT_VALID",
+     "Add a name with nvrtcAddNameExpression before compiling. Ask for it after compiling, spelled in the same way."},
+    {"TIME_FILE_WRITE_FAILED TIME_TRACE_FILE_WRITE_FAILED",
+     "The file for the compiler's timings could not be written."},
+    {"NO_PCH_CREATE_ATTEMPTED PCH_CREATE",
+     "No precompiled header was made: it was not asked for, its heap was too small, or making it failed."},
+    {"CANCELLED", "The program's own callback cancelled the compilation."},
+    {"Timeout", "An operation did not end in time. Another rank may have died or be slow, or the network has failed."},
     {"UnhandledCudaError", "A call to CUDA failed inside NCCL, often for lack of GPU memory.", true,
      "unhandled cuda error"},
     {"SystemError",
@@ -111,14 +142,15 @@ std::optional<ExplainedMessage> status_of(const StatusLibrary& library, std::str
         const bool may_fit =
             ending.size() == known.size() || (ending.size() > known.size() && ending[known.size()] == '_');
         if (!may_fit || !starts_with_in_any_case(ending, known)) continue;
-        const auto next = meaning->may_follow_fault ? "launchcheck run PROGRAM" : library.how_to_log;
+        const bool may_follow_fault = meaning->may_follow_fault && library.runs_kernels;
+        const auto next = may_follow_fault ? "launchcheck run PROGRAM" : library.how_to_log;
         const auto name = format("{}{}{}", library.prefix, known, ending.substr(known.size()));
-        return ExplainedMessage{library.name, name, meaning->text, next, meaning->may_follow_fault};
+        return ExplainedMessage{library.name, name, meaning->text, next, may_follow_fault};
     }
     return std::nullopt;
 }
 
-enum class Blame : std::uint8_t { program, machine, other_event };
+enum class Blame : std::uint8_t { program, machine, other_event, unclear };
 
 struct Xid {
     int number;
@@ -127,6 +159,7 @@ struct Xid {
 };
 
 constexpr auto xids = std::to_array<Xid>({
+    {8, Blame::program, "The driver's watchdog stopped a kernel that ran for too long, or hung."},
     {13, Blame::program,
      "A kernel raised an exception, such as for an address out of range or an illegal instruction."},
     {31, Blame::program, "The GPU accessed an address that is not mapped, or that it may not access in that way."},
@@ -143,6 +176,9 @@ constexpr auto xids = std::to_array<Xid>({
     {92, Blame::machine, "GPU memory has many errors that ECC corrects. It may be failing."},
     {94, Blame::machine, "An ECC error hit one program, which must be started again. Others can go on."},
     {95, Blame::machine, "An ECC error hit every program on the GPU. Reset the GPU."},
+    {109, Blame::unclear,
+     "The GPU could not switch from one context to another in time. A kernel may hang, or the driver or the GPU has "
+     "failed. Reset the GPU if this comes again."},
     {119, Blame::machine, "The GPU's firmware did not answer the driver in time. Reset the GPU."},
     {120, Blame::machine, "The GPU's firmware failed. Reset the GPU."},
     {140, Blame::machine, "GPU memory had an ECC error from which the driver could not recover. Reset the GPU."},
@@ -152,6 +188,9 @@ constexpr auto xids = std::to_array<Xid>({
 // Such as CUBLAS_STATUS_NOT_SUPPORTED or ncclSystemError, in any letter case.
 std::optional<ExplainedMessage> status_named(const LogLine& line) {
     for (const auto word : words_of(line.text())) {
+        // Programs also have a setting of this name, as in "ncclTimeout: 600".
+        const auto rest = line.text().substr(word.end() - line.text().begin());
+        if (starts_with_in_any_case(word, "ncclTimeout") && rest.find_first_of("=:") < 3) continue;
         for (const auto& library : libraries) {
             if (!starts_with_in_any_case(word, library.prefix)) continue;
             if (auto status = status_of(library, word.substr(library.prefix.size()))) return status;
@@ -338,6 +377,50 @@ MessageNotes failed_assertion(std::string_view line) {
     return {};
 }
 
+// The number that the text begins with, which may be hexadecimal or have commas.
+std::optional<std::uint64_t> number_in(std::string_view text) {
+    const auto digits = replaced(text.substr(0, text.find(' ')), ",", "");
+    return digits.starts_with("0x") ? whole_number<std::uint64_t>(digits.substr(2), 16)
+                                    : whole_number<std::uint64_t>(digits);
+}
+
+// "and is 8 bytes after the nearest allocation at 0x7f00 of size 400 bytes"
+MessageNotes distance_to_allocation(std::string_view line) {
+    constexpr std::uint64_t near = 4096;    // A block of 1024 threads overruns an array of floats by no more.
+    constexpr std::uint64_t far = 1 << 20;  // The padding of a small buffer's tiles or rows stays below this.
+    const auto distance = number_in(after(line, {"and is "}).value_or(""));
+    if (!distance) return {};
+    const auto size = number_in(after(after(line, {"nearest allocation"}).value_or(""), {"of size "}).value_or(""));
+    const bool is_before = contains_any(line, {"bytes before"});
+    const auto* cause = "Look for a wrong size or stride.";
+    if (*distance > std::max(far, size.value_or(0))) {
+        cause =
+            "That is no off-by-one. The index is negative, has wrapped or is garbage, or the pointer is null, freed or "
+            "the host's.";
+    } else if (is_before) {
+        cause = "Look for an index below 0, as from i - 1 or a padding value of -1.";
+    } else if (*distance <= near) {
+        cause = "Look for an off-by-one, or a last block with no bounds check.";
+    }
+    return {format("An address was {} {} the nearest allocation. {}", size_text(static_cast<double>(*distance)),
+                   is_before ? "before" : "past the end of", cause)};
+}
+
+// "uses too much shared data (0x13880 bytes, 0xc000 max)"
+MessageNotes bytes_over_limit(std::string_view line) {
+    const auto numbers = after(line, {" data (", " space ("}).value_or("");
+    const auto used = number_in(numbers);
+    const auto limit = number_in(after(numbers, {", "}).value_or(""));
+    return used && limit ? MessageNotes{format("It has {} bytes, and the limit is {}.", *used, *limit)}
+                         : MessageNotes{};
+}
+
+// CUTLASS prints the driver's result after the message, and TileLang the descriptor's name.
+MessageNotes descriptor_result(std::string_view line) {
+    if (!is_fatal({whole_number<int>(value_after(line, "tma descriptor")).value_or(0)})) return {};
+    return {"That number is the fault of an earlier kernel, so this descriptor may be right. Mend the fault first."};
+}
+
 struct Wording {
     std::string_view source;
     std::string_view name;
@@ -346,10 +429,15 @@ struct Wording {
     std::string_view next_command;
     MessageNotes (*notes)(std::string_view line) = nullptr;  // The line may lack the numbers that they need.
     bool is_fault = false;
+    bool is_detail = false;
 };
 
 constexpr std::string_view run_it = "launchcheck run PROGRAM";
 constexpr std::string_view sanitizer = "compute-sanitizer";
+constexpr std::string_view outside_allocations =
+    "A thread accessed global memory outside every allocation, or at a misaligned address.";
+constexpr std::string_view misaligned =
+    "An address is not a multiple of the size of its access, as after a cast to a wider type such as float4.";
 constexpr std::string_view ask_pytorch =
     "python -c 'import torch; print(torch.version.cuda, torch.cuda.get_arch_list())'";
 
@@ -367,7 +455,9 @@ constexpr auto wordings = std::to_array<Wording>({
      "The driver shows no GPU to this process. CUDA_VISIBLE_DEVICES may hide them all.", "launchcheck"},
     {"PyTorch", "built without CUDA", "torch not compiled with cuda enabled",
      "This build of PyTorch is for the CPU only. Install one for CUDA.", ask_pytorch},
-    {"PyTorch", "not built for this GPU", "is not compatible with the current pytorch install",
+    {"PyTorch", "not built for this GPU",
+     "is not compatible with the current pytorch install|does not include kernels for this gpu|"
+     "no published pytorch cuda builds for release",
      "This build of PyTorch has no machine code for the GPU. Install a build that has it.", ask_pytorch,
      toolkit_for_architecture},
     {"PyTorch", "toolkit mismatch", "detected cuda version*mismatches the version that was used to compile",
@@ -397,16 +487,72 @@ constexpr auto wordings = std::to_array<Wording>({
     {"nvcc", "unsupported architecture", "nvcc fatal*unsupported gpu architecture",
      "This toolkit cannot build for that GPU. Use another toolkit, or take the architecture out of the build.",
      "nvcc --list-gpu-code", toolkit_for_architecture},
+    {"ptxas", "unsupported architecture", "is not defined for option 'gpu-name'",
+     "This ptxas cannot build for that GPU. Use another toolkit. Triton brings its own ptxas, so there, use another "
+     "version of Triton.",
+     "", toolkit_for_architecture},
+    {"ptxas", "PTX too new", "unsupported .version*current version is",
+     "The PTX is from a newer toolkit than this ptxas or driver. Update that, or build with an older toolkit.",
+     "ptxas --version"},
+    {"ptxas", "instruction not on this target", "error*requires .target sm_|not supported on .target",
+     "The code uses an instruction that its target lacks. Build for a target that has it, as sm_90a has wgmma, or "
+     "guard the code with __CUDA_ARCH__."},
+    {"ptxas", "PTX version too old", "error*requires ptx isa .version",
+     "The code uses an instruction that is newer than its PTX version. Build with a newer toolkit."},
+    {"ptxas", "PTX for a newer GPU", "sm version specified by .target is higher",
+     "The PTX's target is newer than the architecture that it is compiled for. PTX runs only on its target and later "
+     "ones."},
+    {"ptxas", "syntax error", "ptxas*parsing error near", "The PTX is not well formed. Look at inline assembly first."},
+    {"ptxas", "too much shared memory", "uses too much shared data",
+     "A kernel's __shared__ arrays are too large. Shrink them, or use dynamic shared memory, which can be larger after "
+     "an opt-in.",
+     "launchcheck explain shared-opt-in", bytes_over_limit},
+    {"ptxas", "too much local memory", "uses too much local data",
+     "A thread's local arrays are too large. Move them to a buffer in global memory.", "", bytes_over_limit},
+    {"ptxas", "too much constant memory", "uses too much constant data|uses too much global constant data",
+     "The __constant__ variables are too large. Move some to global memory.", "", bytes_over_limit},
+    {"the compiler", "parameters too large", "uses too much parameter space|formal parameter space overflowed",
+     "A kernel's parameters are too large. Copy the large ones to global memory, and pass a pointer."},
+    {"ptxas", "too few registers",
+     "register allocation failed with register count|try to compile with register target of|with max regcount of",
+     "The code needs more registers than it may have. Raise --maxrregcount, or ask for fewer threads or blocks in "
+     "__launch_bounds__."},
+    {"ptxas", "unresolved function", "unresolved extern function",
+     "A kernel calls a __device__ function that its file does not define. Define it in a header, or build with "
+     "-rdc=true."},
+    {"nvlink", "undefined reference", "nvlink error*undefined reference to",
+     "No file of the device link defines this symbol. Build its file with -rdc=true too, and give it to the link."},
+    {"NVRTC", "unsupported architecture", "invalid value for --gpu-architecture",
+     "This NVRTC does not know the GPU's architecture: it is too old for the GPU, or has dropped it. A framework "
+     "brings its own NVRTC, so install the framework's build for another CUDA."},
+    {"NVRTC", "builtins are missing", "failed to open libnvrtc-builtins|failed to open nvrtc-builtins",
+     "NVRTC needs that library, of just its own version. Add the library's folder to LD_LIBRARY_PATH."},
+    {"NVRTC", "header not found", "could not open source file*(no directories in search list)",
+     "NVRTC searches no folder by default, and has no headers of the host. Name the toolkit's include folder with -I."},
+    {"NVRTC", "host function", "host functions are not allowed in jit mode",
+     "NVRTC compiles only device code. Mark the function __device__, or pass -default-device."},
+    {"a library", "tensor map refused", "failed to initialize the tma descriptor",
+     "cuTensorMapEncodeTiled failed. Usually an address or a stride is not a multiple of 16 bytes, or a size is 0. The "
+     "rule tensor-map names the argument.",
+     run_it, descriptor_result},
     {"a kernel", "failed assertion", "block: [*thread: [*assertion*failed",
      "An assert failed on the GPU. The context is lost, so every later call fails too.", run_it, failed_assertion,
      true},
-    {sanitizer, "invalid global access", "========= invalid __global__",
-     "A thread accessed global memory outside every allocation, or at a misaligned address.", run_it, nullptr, true},
+    {sanitizer, "invalid global access", "========= invalid __global__", outside_allocations, run_it,
+     distance_to_allocation, true},
+    {sanitizer, "invalid global access",
+     "and is *bytes before the nearest allocation|bytes after the nearest allocation", outside_allocations, run_it,
+     distance_to_allocation, true, true},
     {sanitizer, "invalid shared access", "========= invalid __shared__",
      "A thread accessed shared memory past its end, or at a misaligned address. Check the launch's dynamic size.",
      run_it, nullptr, true},
     {sanitizer, "invalid local access", "========= invalid __local__",
      "A thread accessed memory outside its own stack, as past the end of a local array.", "", nullptr, true},
+    {sanitizer, "misaligned access", "=========*address 0x|access at 0x|access to 0x* is misaligned", misaligned,
+     run_it, nullptr, true},
+    {sanitizer, "misaligned access", "========= misaligned shared or local address", misaligned, run_it, nullptr, true},
+    {sanitizer, "invalid shared or local access", "========= out-of-range shared or local address",
+     "A thread accessed shared memory past its end, or memory outside its own stack.", run_it, nullptr, true},
     {sanitizer, "race", "=========*race reported between",
      "Two threads touch the same shared memory with no barrier between them, and one of them writes.", run_it},
     {sanitizer, "hazard", "=========*hazard detected",
@@ -447,7 +593,8 @@ std::optional<LoggedMessage> by_wording(const LogLine& line, const Wording& word
                           .meaning = wording.meaning,
                           .next_command = wording.next_command,
                           .is_fault = wording.is_fault},
-                         wording.notes};
+                         wording.notes,
+                         wording.is_detail};
 }
 
 // "libcudart.so.12: cannot open shared object file"
@@ -492,10 +639,24 @@ std::optional<ExplainedMessage> numbered_status(const LogLine& line) {
         const auto label =
             std::find_if_not(word + 1, word + std::min<std::ptrdiff_t>(3, lower.end() - word), is_filler);
         const auto last = std::find_if_not(label, lower.end(), is_label);
-        const auto number = last == label || last == lower.end() ? std::nullopt : parse_error_number(*last);
+        if (last == label || last == lower.end()) continue;
+        // "NVRTC error: 2 errors detected"
+        const bool is_count = lower.end() - last > 2 && last[1].starts_with("error") && last[2] == "detected";
+        const auto number = is_count ? std::nullopt : parse_error_number(*last);
         if (auto status = number ? status_numbered(*word, *number) : std::nullopt) return status;
     }
     return std::nullopt;
+}
+
+constexpr const char* product_pattern = "kernel execution error*m:*n:*k:";
+
+// "!!!! kernel execution error. (m: 8, n: 8, k: 8, error: 13)", which several extensions print after a product.
+std::optional<ExplainedMessage> failed_product(const LogLine& line) {
+    const auto number = whole_number<int>(value_after(after(line.lower(), {" k:"}).value_or(""), "error:"));
+    auto status =
+        number && has_pattern(line.lower(), product_pattern) ? status_numbered("cublas", *number) : std::nullopt;
+    if (status) status->notes = {"The line names no library. With m, n and k, the number is probably cuBLAS's status."};
+    return status;
 }
 
 // Takes the next number off `rest`, past any of `separators`.
@@ -589,6 +750,7 @@ std::vector<Recogniser> message_recognisers() {
                    of_message("nccl*" + nccl_texts, status_by_text),
                    of_message(nccl_texts + "*nccl", status_by_text),
                    of_message(any_of(libraries, &StatusLibrary::name) + "*error|failure|status|code", numbered_status),
+                   of_message(product_pattern, failed_product),
                    {"block dim",
                     [](const LogLine& line, LineContents& contents) { contents.launch = launch_in(line.text()); }},
                    {"exceeds kernel limit|out of resource",

@@ -28,6 +28,7 @@ struct LoggedMessage {
     ExplainedMessage explained;
     // What the numbers in its line say. It takes the line in lower case. Only a message's first line needs this.
     MessageNotes (*notes)(std::string_view line) = nullptr;
+    bool is_detail = false;  // The line goes on with a message that has begun before, and so does not count again.
 };
 
 struct PrintedLaunch {

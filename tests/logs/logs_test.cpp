@@ -68,16 +68,19 @@ private:
             case 2:
                 return std::string{error.cuda_text};
             case 3:
-                return format("{} {} {}",
-                              one_of("CUDA|cuda runtime|CUDA driver|CUDA API|cudaError_t|cuda_error|CUresult|cuInit|"
-                                     "cudaFree|cuBLAS|cudnnCreate|cuSPARSE|cusolver|cufftPlan1d|NCCL|NVRM: Xid|gpu"),
-                              one_of("|error|failure|returned|failed|failed with status|returned code|status|is"),
-                              below(2) == 0 ? below(16) : error.code);
+                return format(
+                    "{} {} {}",
+                    one_of("CUDA|cuda runtime|CUDA driver|CUDA API|cudaError_t|cuda_error|CUresult|cuInit|"
+                           "cudaFree|cuBLAS|cudnnCreate|cuSPARSE|cusolver|cufftPlan1d|cuRAND|nvrtc|NCCL|NVRM: Xid|gpu"),
+                    one_of("|error|failure|returned|failed|failed with status|returned code|status|is"),
+                    below(2) == 0 ? below(16) : error.code);
             case 4:
                 return format("{}{}", one_of("CUBLAS_STATUS_|cudnn_status_|CUFFT_|nccl|NCCL error: |"),
                               one_of("ALLOC_FAILED|BAD_PARAM_NULL|SystemError|invalid usage|internal error|SUCCESS"));
             default:
                 return std::string{one_of(
+                    "CUDA_EXCEPTION_5|CUDA Exception: Warp Out-of-range Address|Error invoking kernel: (700)|"
+                    "kernel execution error (m: 1, n: 2, k: 3, error: 13)|========= Access at 0x1 is misaligned|"
                     "CUDA error|cuda:0|a.cu:3|GPUassert|/opt/cuda/lib|NCCL|block dims: 1x2x3|grid dimensions: 4x5x6|"
                     "block dimensions: 7x8x9|out of resource: threads, Required: 9, Hardware limit: 8|"
                     "threads per block exceeds kernel limit (9 > 8)|libcufft.so.1: cannot open shared object|"

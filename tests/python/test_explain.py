@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 import pytest
-from running import launchcheck
+from running import configured, execute, launchcheck
 from toolkit import INCLUDE
 
 ASSERT = "Loss.cu:250: forward: block: [0,0,0], thread: [3,0,0] Assertion `t >= 0 && t < n_classes` failed."
@@ -56,6 +56,41 @@ MESSAGES = [
     ("OSError: libcuda.so.1: cannot open shared object file", "libcuda.so is missing", ""),
     ("OSError: /opt/lib/libcublas.so.11: cannot open shared object file", "libcublas.so.11 is missing", ""),
     ("nvcc fatal   : Unsupported gpu architecture 'compute_89'", "unsupported architecture", "11.8 or later"),
+    ("Your installed torch==2.16.0+cu126 does not include kernels for this GPU.", "not built for this GPU", ""),
+    ("No published PyTorch CUDA builds for release 2.16.0 support this GPU.", "not built for this GPU", ""),
+    ("NCCL failure 8 in allreduce", "ncclTimeout", ""),
+    ("ncclCommGetAsyncError gave ncclTimeout (8)", "ncclTimeout", ""),
+    ("curandGenerateNormal: CURAND_STATUS_LENGTH_NOT_MULTIPLE", "CURAND_STATUS_LENGTH_NOT_MULTIPLE", ""),
+    ("curandGenerateUniform failed with status 201", "CURAND_STATUS_LAUNCH_FAILURE", "messenger"),
+    ("NVRTCError: NVRTC_ERROR_COMPILATION (6)", "NVRTC_ERROR_COMPILATION", ""),
+    ("nvrtcCompileProgram returned error 11", "NVRTC_ERROR_INTERNAL_ERROR", ""),
+    ("!!!! kernel execution error. (m: 768, n: 4, k: 3072, error: 13)", "CUBLAS_STATUS_EXECUTION_FAILED", "probably"),
+    ("Xid 8", "Xid 8", "a bug in the program"),
+    ("NVRM: Xid (PCI:0000:01:00): 8, pid=1201, Channel 00000010", "Xid 8", "a bug in the program"),
+    ("=========     Address 0x7f0000000001 is misaligned", "misaligned access", ""),
+    ("=========     Access to 0x7f0000000001 is misaligned", "misaligned access", ""),
+    ("========= Misaligned shared or local address", "misaligned access", ""),
+    ("========= Out-of-range shared or local address", "invalid shared or local access", ""),
+    ("Error: Failed to initialize the TMA descriptor A_desc", "tensor map refused", ""),
+    ("Error: Failed to initialize the TMA descriptor 1", "tensor map refused", ""),
+    ("Error: Failed to initialize the TMA descriptor 700", "tensor map refused", "fault of an earlier kernel"),
+    ("ptxas fatal   : Value 'sm_110a' is not defined for option 'gpu-name'", "unsupported architecture", "13.0 or"),
+    (
+        "ptxas k.ptx, line 9; error   : Feature 'elect' requires PTX ISA .version 8.0 or later",
+        "PTX version too old",
+        "",
+    ),
+    (
+        "ptxas error : Entry function 'k' uses too much local data (0x90000 bytes, 0x80000 max)",
+        "too much local memory",
+        "589824",
+    ),
+    ("ptxas fatal   : Register allocation failed with register count of '24'.", "too few registers", ""),
+    ("nvlink error   : Undefined reference to '_Z1fv' in 'a.o'", "undefined reference", ""),
+    ("nvrtc: error: invalid value for --gpu-architecture (-arch)", "unsupported architecture", ""),
+    ("nvrtc: error: failed to open libnvrtc-builtins.so.13.0.", "builtins are missing", ""),
+    ('error: could not open source file "cuda_fp16.h" (no directories in search list)', "header not found", ""),
+    ("is considered a host function, and host functions are not allowed in JIT mode.", "host function", ""),
 ]
 
 INNOCENT = [
@@ -71,6 +106,19 @@ INNOCENT = [
     "ld: error: file not found: /opt/cuda/lib64/libfoo.a",
     "conda: out of memory while extracting cuda-nvcc-12.4.conda",
     "training on cuda:0\nopen: invalid argument",
+    'config: ncclTimeout=600, {"ncclTimeout": 30}, NCCL_TIMEOUT 1800, nccl_timeout_s 5',
+    "curandCreateGenerator returned CURAND_STATUS_SUCCESS; cuRAND status 0; NVRTC version 13; NVRTC_SUCCESS",
+    "NVRTC error: 2 errors detected in the compilation",
+    "ptxas info    : Used 32 registers, 49152 bytes smem, 0 bytes spill stores",
+    "ptxas warning : Unresolved extern variable 'x' in whole program compilation, ignoring extern qualifier",
+    "main.cpp:(.text+0x9): undefined reference to `f()'",
+    "Error invoking kernel computeForces: clEnqueueNDRangeKernel (-5)",
+    "Error invoking kernel: hipErrorIllegalAddress (700)",
+    "jupyter: Error launching kernel 3 on port 700",
+    "Kernel execution error: 13",
+    "runtime error: load of misaligned address 0x55 for type 'int'; the address 0x55 is misaligned",
+    "test_warp_assert passed on cuda:0; warp illegal address test skipped",
+    "CUDA_EXCEPTION_HANDLER=1 CUDA_ENABLE_COREDUMP_ON_EXCEPTION=1",
 ]
 
 
@@ -144,11 +192,13 @@ def test_pytorchs_numbers_tell_why_memory_ran_out(wanted, free, tensors, unused,
         assert len(notes) <= 2 and notes[-1].startswith(verdict)
 
 
-@pytest.mark.parametrize("header", ["cublas_api.h", "cusparse.h", "cusolver_common.h", "cufft.h"])
+@pytest.mark.parametrize(
+    "header", ["cublas_api.h", "cusparse.h", "cusolver_common.h", "cufft.h", "curand.h", "nvrtc.h"]
+)
 def test_a_status_has_the_number_that_its_header_gives_it(header):
     if not (INCLUDE / header).exists():
         pytest.skip("the toolkit lacks this library")
-    pattern = r"^\s*((CU[A-Z]+?)_(?:STATUS_|(?<=CUFFT_))\w+)\s*=\s*(\w+),?$"
+    pattern = r"^\s*((CU[A-Z]+?|NVRTC)_(?:STATUS_|ERROR_|(?<=CUFFT_))\w+)\s*=\s*(\w+),? *(?:///.*)?$"
     named = []
     for name, library, number in re.findall(
         pattern, (INCLUDE / header).read_text().partition("} cufftResult")[0], re.M
@@ -156,6 +206,107 @@ def test_a_status_has_the_number_that_its_header_gives_it(header):
         if found := explain(f"{library} error {int(number, 0)}")["messages"]:
             named.append((found[0]["name"], name))
     assert len(named) > 6 and all(ours == theirs for ours, theirs in named)
+
+
+@pytest.mark.parametrize(
+    ("line", "code"),
+    [
+        ("Error invoking kernel: (700)", 700),
+        ("Exception: Error launching kernel sum_v2: 719", 719),
+        ("Error: Failed to initialize the TMA descriptor 716", 716),
+        ("Error: Failed to initialize the TMA descriptor 1", None),
+    ],
+)
+def test_a_kernels_failure_is_known_by_its_number_with_no_word_of_cuda(line, code):
+    assert [each["code"] for each in explain(line)["errors"]] == ([code] if code else [])
+
+
+@pytest.mark.parametrize(
+    ("line", "name", "code"),
+    [
+        ('Thread 1 "a" received signal CUDA_EXCEPTION_1, Lane Illegal Address.', "1, Lane Illegal Address", 700),
+        ("CUDA_EXCEPTION_14", "14, Warp Illegal Address", 700),
+        ("CUDA Exception: Warp Out-of-range Address", "5, Warp Out of range Address", 700),
+        ("CUDA Exception: Warp Illegal Instruction", "4, Warp Illegal Instruction", 715),
+        ("CUDA Exception: Warp Illegal Instruction Parameter", "27, Warp Illegal Instruction Parameter", 715),
+        ("========= Warp misaligned address", "6, Warp Misaligned Address", 716),
+        ("received signal CUDA_EXCEPTION_17", "17, Cluster target block not present", None),
+    ],
+)
+def test_an_exception_gives_its_meaning_and_the_programs_error(line, name, code):
+    answer = explain(line)
+    assert [each["name"] for each in answer["messages"]] == [f"CUDA_EXCEPTION_{name}"]
+    assert [each["code"] for each in answer["errors"]] == ([code] if code else [])
+
+
+def test_each_exception_is_found_by_its_number_and_by_its_name():
+    names = [each["name"] for each in explain("\n".join(f"CUDA_EXCEPTION_{i}" for i in range(40)))["messages"]]
+    by_name = explain("\n".join(f"CUDA Exception: {name.partition(', ')[2]}" for name in names))["messages"]
+    assert (len(names), [each["name"] for each in by_name]) == (36, names)
+
+
+@pytest.mark.parametrize(
+    ("distance", "note"),
+    [
+        ("10,000,000,000 bytes before", "9.31 GiB before the nearest allocation. That is no off-by-one."),
+        ("17179869184 bytes after", "16.00 GiB past the end of the nearest allocation. That is no off-by-one."),
+        ("4 bytes before", "4 bytes before the nearest allocation. Look for an index below 0"),
+        ("4,096 bytes after", "Look for an off-by-one"),
+        ("4,097 bytes after", "Look for a wrong size or stride"),
+        ("2,000,000 bytes after", "Look for a wrong size or stride"),
+    ],
+)
+def test_the_sanitizers_distance_tells_the_kind_of_bad_index(distance, note):
+    detail = f"=========     and is {distance} the nearest allocation at 0x7f00 of size 2,097,152 bytes"
+    report = (
+        f"========= Invalid __global__ read of size 4 bytes\n=========     Address 0x10 is out of bounds\n{detail}\n"
+    )
+    for log, count in ((report * 2, 2), (detail, 1), (report.replace("\n", " "), 1)):
+        (message,) = explain(log)["messages"]
+        assert (message["name"], message["count"], note in notes_of(message)) == ("invalid global access", count, True)
+
+
+@pytest.mark.parametrize(
+    ("typed", "field", "text"),
+    [
+        ("715", "errors", "tensor map that is bad"),
+        ("unspecified launch failure", "errors", "stack overflowed"),
+        ("Xid 8", "messages", "watchdog stopped a kernel"),
+        ("Xid 109", "messages", "from one context to another"),
+        ("Failed to initialize the TMA descriptor Q_desc", "messages", "tensor-map"),
+    ],
+)
+def test_an_answer_names_its_cause(typed, field, text):
+    assert text in json.dumps(json.loads(launchcheck("explain", typed, "--format", "json").stdout)[field])
+
+
+def kernel_ptx(declarations="", body="", version="8.0", target="sm_80"):
+    return f".version {version}\n.target {target}\n.address_size 64\n{declarations}\n.entry k() {{\n{body}\nret;\n}}\n"
+
+
+@pytest.mark.parametrize(
+    ("ptx", "name", "note"),
+    [
+        (
+            kernel_ptx(body=".shared .b8 s[80000]; st.volatile.shared.b8 [s], 1;"),
+            "too much shared memory",
+            "80000 bytes, and the limit is 49152",
+        ),
+        (kernel_ptx(".visible .const .b8 c[80000];"), "too much constant memory", "the limit is 65536"),
+        (kernel_ptx(".entry big(.param .b8 p[40000]) { ret; }", version="8.1"), "parameters too large", ""),
+        (kernel_ptx(".extern .func f();", "call f;"), "unresolved function", ""),
+        (kernel_ptx(body="wgmma.fence.sync.aligned;"), "instruction not on this target", ""),
+        (kernel_ptx(body="no such words;"), "syntax error", ""),
+        (kernel_ptx(version="99.0"), "PTX too new", ""),
+        (kernel_ptx(target="sm_90"), "PTX for a newer GPU", ""),
+    ],
+    ids=range(8),
+)
+def test_what_the_real_ptxas_prints_is_known(ptx, name, note):
+    Path("k.ptx").write_text(ptx)
+    printed = execute(Path(configured("NVCC")).with_name("ptxas"), "--gpu-name=sm_80", "k.ptx").stderr
+    (message,) = explain(printed)["messages"]
+    assert (message["name"], note in notes_of(message)) == (name, True)
 
 
 def test_lines_that_are_cut_and_spliced_never_crash_it():
