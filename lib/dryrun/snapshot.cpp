@@ -31,6 +31,11 @@ bool is_complete(const ptx::DryRun& run) {
     });
 }
 
+bool is_overrun(const ptx::Mistake& mistake) {
+    const auto kind = mistake.witness.kind;
+    return kind == Witness::Kind::buffer_overrun || kind == Witness::Kind::buffer_overrun_into_another;
+}
+
 class Checker {
 public:
     Checker(const Snapshot& snapshot, Outcome& outcome, std::span<const BufferData> data = {})
@@ -90,9 +95,9 @@ public:
 
     bool does_all(const Launch& launch) { return is_legal(launch) && is_complete(dry_run(launch)); }
 
-    // A kernel with a block for each row, and a loop over the row, needs no more blocks when its block shrinks. Such a
-    // kernel is known by reaching the same bytes with half the threads.
-    std::optional<Launch> with_the_old_grid(const Launch& grown) {
+    // For a repair that has shrunk the block and grown the grid, where an added block makes this overrun. A kernel
+    // with a block for each row needs no more blocks. It is known by what a further halving of the block leaves alone.
+    std::optional<Fix> with_the_old_grid(const Launch& grown, const Witness& overrun) {
         auto kept = grown;
         kept.grid = facts_.launch.grid;
         auto halved = kept;
@@ -102,12 +107,50 @@ public:
         if (halved == kept || !is_legal(halved) || !is_legal(kept)) return std::nullopt;
         const auto whole = dry_run(kept);
         const auto& ranges = whole.footprint.ranges;
-        if (!is_complete(whole) || whole.gap || ranges.empty()) return std::nullopt;
         const auto reach = [](const AccessRange& each) {
             return std::tuple{each.pointer, each.access_kind, each.lowest.distance, each.highest.distance};
         };
-        const bool is_same = std::ranges::equal(ranges, dry_run(halved).footprint.ranges, {}, reach, reach);
-        return is_same ? std::optional{kept} : std::nullopt;
+        if (is_complete(whole) && !whole.gap && !ranges.empty() &&
+            std::ranges::equal(ranges, dry_run(halved).footprint.ranges, {}, reach, reach)) {
+            return Fix{format("Launch with {}. The grid stays as it is, since a block of this kernel reaches the same "
+                              "bytes with fewer threads.",
+                              to_text(kept)),
+                       kept};
+        }
+        const auto is_the_same = [&](const ptx::Mistake& each) {
+            return is_overrun(each) && each.witness.offset == overrun.offset && each.witness.thread == overrun.thread;
+        };
+        halved.grid = grown.grid;
+        if (std::ranges::any_of(whole.mistakes, is_overrun) ||
+            std::ranges::none_of(dry_run(halved).mistakes, is_the_same))
+            return std::nullopt;
+        return Fix{format("Launch with {}, and let each thread loop over its share of the block's data. A block's part "
+                          "of the data does not depend on its size, so more blocks would run past the buffer.",
+                          to_text(kept)),
+                   kept};
+    }
+
+    // A grid of 0, where the low half of a count of over 32 bits fills no block, and the kernel needs the whole count.
+    void blame_narrowed_count(Finding& finding) {
+        const auto repaired = *finding.fix->launch;
+        const auto& given = facts_.launch;
+        const auto* axis = std::ranges::find_if(axes, [&](Axis each) { return given.grid[each] == 0; });
+        if (axis == axes.end() || !code_.program) return;
+        const auto side = repaired.block[*axis];
+        for (const auto count : ptx::integer_arguments(scene_for(repaired))) {
+            const auto low = count & UINT32_MAX;
+            if (count == low || low >= side) continue;
+            auto enough = repaired;
+            enough.grid[*axis] = to_dimension(divide_up(count, side));
+            auto fewer = enough;
+            --fewer.grid[*axis];
+            if (!does_all(enough) || does_all(fewer)) continue;
+            finding.notes.front() =
+                format("The kernel is given a count of {}, which wraps to {} in 32 bits.", count, low);
+            finding.fix = {format("Calculate the grid in 64 bits: {}, not 0.", counted(enough.grid[*axis], "block")),
+                           enough};
+            return;
+        }
     }
 
     void offer_swap(Finding& finding) const {
@@ -233,20 +276,14 @@ Outcome dry_run_fixes(const Snapshot& snapshot, std::vector<Finding> findings) {
     Checker checker{snapshot, outcome};
     for (auto& finding : outcome.findings) {
         if (!finding.fix || !finding.fix->launch || finding.fix->launch == snapshot.launch) continue;
+        if (finding.rule == rule::zero_dimension.id) checker.blame_narrowed_count(finding);
         for (const auto& mistake : checker.dry_run(*finding.fix->launch).mistakes) {
-            const auto& witness = mistake.witness;
-            if (witness.kind != Witness::Kind::buffer_overrun &&
-                witness.kind != Witness::Kind::buffer_overrun_into_another)
-                continue;
-            if (const auto kept = checker.with_the_old_grid(*finding.fix->launch)) {
-                finding.fix = {
-                    format("Launch with {}. The grid stays as it is, since a block of this kernel reaches the "
-                           "same bytes with fewer threads.",
-                           to_text(*kept)),
-                    kept};
+            if (!is_overrun(mistake)) continue;
+            if (const auto kept = checker.with_the_old_grid(*finding.fix->launch, mistake.witness)) {
+                finding.fix = kept;
                 break;
             }
-            const auto check = ptx::bounds_check_of(*snapshot.code->program, witness.instruction);
+            const auto check = ptx::bounds_check_of(*snapshot.code->program, mistake.witness.instruction);
             finding.fix->text += format(
                 " First {}: with this launch, {}.",
                 check && check->exists ? "mend the kernel's bounds check or its buffer's size" : "add a bounds check",

@@ -76,6 +76,9 @@ Repair fit_block(const LaunchFacts& facts, Measure measure) {
         const auto threads = std::uint64_t{launch.grid[axis]} * std::max(1U, facts.launch.block[axis]);
         launch.grid[axis] = to_dimension(divide_up(threads, std::max(1U, launch.block[axis])));
     }
+    const bool is_code_known = facts.writing && facts.writing->axis_use;
+    if (!is_code_known && facts.launch.grid.volume() == 1 && launch.grid.volume() > 1)
+        advice += " If one block must hold all the data, as for a sort, keep one block and let each thread loop.";
     const auto largest = largest_block(facts.kernel, facts.device);
     if (largest < measure.limit && largest < facts.launch.block.volume()) {
         advice += format(" This kernel takes at most {} in a block.", counted(largest, "thread"));

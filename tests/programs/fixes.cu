@@ -56,3 +56,28 @@ __global__ void block_for_each_row(float* x, int width) {
 __global__ void thread_for_each_column(float* x, int width) { x[blockIdx.x * width + threadIdx.x] = 1; }
 
 __global__ void within_one_block(float* x) { x[threadIdx.x] = 1; }
+
+__global__ void sorts_its_row(float* x, int width) {
+    __shared__ float row[2048];
+    const int t = threadIdx.x;
+    row[t] = x[blockIdx.x * width + t];
+    for (int round = 0; round < width; ++round) {
+        __syncthreads();
+        if (t % 2 == round % 2 && t + 1 < width && row[t] > row[t + 1]) {
+            const float larger = row[t];
+            row[t] = row[t + 1];
+            row[t + 1] = larger;
+        }
+    }
+    __syncthreads();
+    x[blockIdx.x * width + t] = row[t];
+}
+
+__global__ void fills_bytes(char* bytes, size_t count) {
+    if (const auto i = size_t{blockIdx.x} * blockDim.x + threadIdx.x; i < count) bytes[i] = 1;
+}
+
+__global__ void strides_over_bytes(char* bytes, size_t count) {
+    const auto stride = size_t{gridDim.x} * blockDim.x;
+    for (auto i = size_t{blockIdx.x} * blockDim.x + threadIdx.x; i < count; i += stride) bytes[i] = 1;
+}

@@ -56,6 +56,47 @@ def test_a_kernel_that_loops_over_its_row_keeps_its_grid(width):
     assert "The grid stays" not in checked("thread_for_each_column", *launch)["findings"][0]["fix"]["text"]
 
 
+@pytest.mark.parametrize(
+    ("kernel", "rows"), [("sorts_its_row", 1), ("sorts_its_row", 3), ("thread_for_each_column", 40)]
+)
+def test_a_block_with_a_row_of_its_own_keeps_its_grid_and_is_told_to_loop(kernel, rows):
+    fix = checked(kernel, str(rows), "2048", f"buffer:{rows * 8192},2048")["findings"][0]["fix"]
+    assert (fix["launch"]["grid"], fix["launch"]["block"]) == ([rows, 1, 1], [1024, 1, 1])
+    assert "let each thread loop" in fix["text"] and "bounds check" not in fix["text"]
+
+
+def test_no_loop_is_advised_where_blocks_share_out_the_indices():
+    fix = checked("unchecked", "1", "2048", "buffer:4096,1024")["findings"][0]["fix"]
+    assert "First add a bounds check" in fix["text"] and "loop" not in fix["text"]
+
+
+@pytest.mark.parametrize(("grid", "is_advised"), [("1", True), ("2", False)])
+def test_with_no_code_a_launch_of_one_block_is_also_told_to_loop(grid, is_advised):
+    result = launchcheck("check", "--device", "h100-sxm", "--grid", grid, "--block", "2048", "--format", "json")
+    assert ("keep one block" in json.loads(result.stdout)["findings"][0]["fix"]["text"]) == is_advised
+
+
+@pytest.mark.parametrize(
+    ("kernel", "count", "blocks"),
+    [
+        ("fills_bytes", 2**32, 4194304),
+        ("fills_bytes", 2**33 + 5, 8388609),
+        ("fills_bytes", 1000, 1),
+        ("strides_over_bytes", 2**32, 1),
+    ],
+)
+def test_a_grid_of_0_is_blamed_on_a_count_only_if_that_has_wrapped(kernel, count, blocks):
+    (finding,) = checked(kernel, "0", "1024", f"buffer:{count},{count}")["findings"]
+    assert (finding["rule"], finding["fix"]["launch"]["grid"]) == ("zero-dimension", [blocks, 1, 1])
+    assert (f"a count of {count}, which wraps to {count % 2**32}" in finding["notes"][0]) == (blocks > 1)
+
+
+def test_a_grid_for_the_low_half_of_a_count_is_too_small():
+    count = 2**32 + 1024
+    (finding,) = checked("fills_bytes", "1", "1024", f"buffer:{count},{count}")["findings"]
+    assert (finding["rule"], finding["fix"]["launch"]["grid"]) == ("grid-too-small", [4194305, 1, 1])
+
+
 def test_the_fix_of_a_refused_launch_asks_for_no_check_that_is_there():
     assert (
         "First add a bounds check"
