@@ -1,5 +1,8 @@
 #include "logs/messages.h"
 
+#include <cctype>
+
+#include "logs/pattern_search.h"
 #include "model/text.h"
 
 namespace launchcheck {
@@ -564,19 +567,11 @@ constexpr auto wordings = std::to_array<Wording>({
     {sanitizer, "leak", "========= leaked", "GPU memory was not freed before its context ended."},
 });
 
-// Takes the text before the first `separator` off `rest`.
-std::string_view take_until(std::string_view& rest, char separator) {
-    const auto taken = rest.substr(0, rest.find(separator));
-    rest.remove_prefix(std::min(taken.size() + 1, rest.size()));
-    return taken;
-}
-
 // Unlike a PatternSearch, this compares every character.
-bool has_pattern(std::string_view line, std::string_view pattern) {
-    while (!pattern.empty()) {
+bool has_parts(std::string_view line, const std::vector<PatternPart>& parts) {
+    for (const auto& part : parts) {
         auto end = std::string_view::npos;
-        for (auto part = take_until(pattern, '*'); !part.empty();) {
-            const auto keyword = take_until(part, '|');
+        for (const auto keyword : part) {
             if (const auto at = line.find(keyword); at != std::string_view::npos)
                 end = std::min(end, at + keyword.size());
         }
@@ -586,15 +581,18 @@ bool has_pattern(std::string_view line, std::string_view pattern) {
     return true;
 }
 
-std::optional<LoggedMessage> by_wording(const LogLine& line, const Wording& wording) {
-    if (!has_pattern(line.lower(), wording.pattern)) return std::nullopt;
-    return LoggedMessage{{.source = wording.source,
-                          .name = std::string{wording.name},
-                          .meaning = wording.meaning,
-                          .next_command = wording.next_command,
-                          .is_fault = wording.is_fault},
-                         wording.notes,
-                         wording.is_detail};
+Recogniser recogniser_of(const Wording& wording) {
+    return {std::string{wording.pattern},
+            [&wording, parts = parts_of(wording.pattern)](const LogLine& line, LineContents& contents) {
+                if (contents.message || !has_parts(line.lower(), parts)) return;
+                contents.message = {{.source = wording.source,
+                                     .name = std::string{wording.name},
+                                     .meaning = wording.meaning,
+                                     .next_command = wording.next_command,
+                                     .is_fault = wording.is_fault},
+                                    wording.notes,
+                                    wording.is_detail};
+            }};
 }
 
 // "libcudart.so.12: cannot open shared object file"
@@ -653,8 +651,8 @@ constexpr const char* product_pattern = "kernel execution error*m:*n:*k:";
 // "!!!! kernel execution error. (m: 8, n: 8, k: 8, error: 13)", which several extensions print after a product.
 std::optional<ExplainedMessage> failed_product(const LogLine& line) {
     const auto number = whole_number<int>(value_after(after(line.lower(), {" k:"}).value_or(""), "error:"));
-    auto status =
-        number && has_pattern(line.lower(), product_pattern) ? status_numbered("cublas", *number) : std::nullopt;
+    auto status = number && has_parts(line.lower(), parts_of(product_pattern)) ? status_numbered("cublas", *number)
+                                                                               : std::nullopt;
     if (status) status->notes = {"The line names no library. With m, n and k, the number is probably cuBLAS's status."};
     return status;
 }
@@ -734,12 +732,8 @@ std::string any_of(const Rows& rows, Field field) {
 }  // namespace
 
 std::vector<Recogniser> message_recognisers() {
-    std::vector<Recogniser> all;
-    all.reserve(wordings.size());
-    for (const auto& wording : wordings) {
-        all.push_back(of_message(std::string{wording.pattern},
-                                 [&wording](const LogLine& line) { return by_wording(line, wording); }));
-    }
+    std::vector<Recogniser> all(wordings.size());
+    std::ranges::transform(wordings, all.begin(), recogniser_of);
     const auto endings = replaced(any_of(meanings, &StatusMeaning::endings), " ", "|");
     const auto nccl_texts = any_of(meanings, &StatusMeaning::nccl_text);
     all.insert(all.end(),

@@ -10,9 +10,16 @@
 #include <deque>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace launchcheck {
+
+using PatternPart = std::vector<std::string_view>;  // A line has one of these keywords.
+
+// A pattern has parts in order, with * between two. A part is a keyword, or a choice of several with | between two.
+// An example is "nccl*invalid usage|internal error".
+std::vector<PatternPart> parts_of(std::string_view pattern);
 
 struct Candidates {
     std::vector<std::size_t> patterns;  // Their indices, in rising order.
@@ -21,8 +28,7 @@ struct Candidates {
 
 class PatternSearch {
 public:
-    // A pattern has parts in order, with * between two. A part is a keyword, or a choice of several with | between
-    // two. An example is "nccl*invalid usage|internal error". Each pattern must have a letter.
+    // A part with no letters is taken to match. Each pattern must have a part with letters.
     explicit PatternSearch(const std::vector<std::string>& patterns);
     PatternSearch(const PatternSearch&) = delete;
     PatternSearch& operator=(const PatternSearch&) = delete;
@@ -44,11 +50,13 @@ private:
     struct State {
         std::vector<Keyword> ending_here;
         std::array<State*, alphabet> next{};
+        std::size_t letters = 0;
         State* suffix = nullptr;  // The state of its longest suffix.
     };
 
     void add(std::string_view text, Keyword keyword);
     void link_states();
+    void search(std::size_t count);
     void advance(const State& state, std::size_t letters_read);
 
     std::deque<State> states_{1};
@@ -58,6 +66,8 @@ private:
     std::vector<std::uint8_t> letters_;
     std::vector<std::size_t> parts_found_;  // By pattern.
     std::vector<std::size_t> begun_;        // The patterns of which a part was found.
+    std::vector<std::pair<const State*, std::size_t>>
+        in_second_half_;  // Where a keyword ends, and after how many letters.
     Candidates candidates_;
 };
 

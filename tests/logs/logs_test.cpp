@@ -197,6 +197,21 @@ TEST_CASE("a pattern's parts are found in order, by their letters alone, and acr
     CHECK_THROWS(PatternSearch{{"===*12"}});
 }
 
+TEST_CASE("a keyword is found wherever it lies in a line, and where two lines part it") {
+    PatternSearch search{{"ab*abcabd*da"}};
+    for (std::size_t before = 0; before < 20; ++before) {
+        for (std::size_t after = 0; after < 20; ++after) {
+            const auto padded = [&](const char* text) {
+                return std::string(before, 'x') + text + std::string(after, 'x');
+            };
+            CHECK(search.next_line(padded("ab abc abcabd da")).patterns.size() == 1);
+            CHECK(search.next_line(padded("da ab abcabd")).patterns.empty());
+            search.next_line(std::string(before, 'x') + 'a');
+            CHECK(search.next_line("b abcabd da" + std::string(after, 'x')).patterns.size() == 1);
+        }
+    }
+}
+
 TEST_CASE("a colour code, a no-break space or a word may lie across two of the blocks that are read") {
     for (std::size_t padding = 65520; padding <= 65536; ++padding) {
         std::istringstream log{std::string(padding, '\n') +
