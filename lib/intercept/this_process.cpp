@@ -14,6 +14,7 @@
 
 #include "frameworks/nvtx.h"
 #include "intercept/loader.h"
+#include "json/documents.h"
 #include "process/environment.h"
 #include "process/processor.h"
 #include "process/spare_stack.h"
@@ -31,6 +32,7 @@ constinit std::mutex ticking;   // Held during a tick, so that none comes after 
 constinit std::atomic<bool> has_exit_handler;
 constinit std::atomic<bool> has_ticker;
 constinit std::atomic<pid_t> ticking_process;  // The child of a vfork shares these variables.
+constinit bool is_paused = false;              // Under `starting`, since a pause may begin before there is an analyser.
 pthread_key_t log_key;
 
 class Undisturbed {
@@ -170,7 +172,11 @@ Analyser* start_analyser() noexcept {
         try {
             // An analyser begins a record, so there must never be a second one.
             const std::scoped_lock lock{starting};
-            if (!the_analyser.load()) the_analyser = new Analyser{start_before_fork};
+            if (!the_analyser.load()) {
+                auto made = std::make_unique<Analyser>(start_before_fork);
+                if (is_paused) made->reader().set_paused(true);
+                the_analyser = made.release();
+            }
             if (the_analyser.load()->settings().nvtx_pools) become_nvtx_tool();
         } catch (...) {  // The next call tries again.
         }
@@ -226,9 +232,27 @@ const Trace* new_site(const void* kind, std::uintptr_t depth) noexcept {
     return trace;
 }
 
-// The pytest plugin calls this at the end of a test, so that the next is not blamed for its launches.
-extern "C" [[gnu::visibility("default")]] void launchcheck_internal_catch_up() {
-    if (the_analyser.load()) emit(event::Pausing{});
+// The next two are for the Python module, which lets only one thread at a time call them.
+
+// Finishes the checks of all calls so far, and returns the report on those since the last call, as JSON. The text lasts
+// until the next call. It is empty if the process has not called CUDA, and null if the report could not be made.
+extern "C" [[gnu::visibility("default")]] const char* launchcheck_internal_end_region() {
+    if (!the_analyser.load()) return "";
+    emit(event::Pausing{});
+    const char* text = nullptr;
+    guarded([&](Analyser& current) {
+        static auto& kept = *new std::string;  // Python may still run during the exit.
+        kept = to_json(current.journal().end_region());
+        text = kept.c_str();
+    });
+    return text;
+}
+
+extern "C" [[gnu::visibility("default")]] void launchcheck_internal_pause(bool begins) {
+    std::unique_lock lock{starting};
+    is_paused = begins;
+    lock.unlock();
+    if (the_analyser.load()) guarded([&](Analyser& current) { current.reader().set_paused(begins); });
 }
 
 }  // namespace launchcheck

@@ -44,6 +44,8 @@ constexpr auto reason_rows = [] {
          "Add --args, as in --args buffer:4000,1000."},
         {passed_over, partly, "passed-over", "{} passed over, for lack of steps",
          "--require-checked passes over none."},
+        {paused, partly, "paused", "it was launched while the checks were paused",
+         "Launch it outside launchcheck.paused()."},
         {ended_early, partly, "ended-early", "its process ended before its last launches had been checked",
          "Let the process exit, or run with --on-error abort, which checks each launch in its call."},
         {pool, partly, "pool", "a buffer lies in {}'s pool, which hides its bounds"},

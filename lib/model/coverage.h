@@ -25,6 +25,7 @@ enum class Reason : std::uint8_t {
     // Some of its launches or buffers were not.
     no_arguments,
     passed_over,
+    paused,
     ended_early,
     pool,  // The detail is the framework's name, or pinned_pool.
     // A dry run could not follow a launch to its end. For the first three, a detail says why data was not read.

@@ -64,10 +64,10 @@ private:
     State& state_;
 };
 
-struct Analyser::Checks
-    : CheckSet<CallCheck, CaptureCheck, CaptureErrors, CatchUp, CoreDumps, CoverageCheck, DataCopies, FaultCheck,
-               ForkCheck, GpuChecks, GraphCheck, HandleCheck, HangCheck, ImageCheck, LaunchLogger, LimitCheck, Markers,
-               OtherDeviceCheck, PatchedLaunches, PutOffChecks, RefusalCount, StartCheck, StatsCheck, VerboseLogger> {
+struct Analyser::Checks : CheckSet<CallCheck, CaptureCheck, CaptureErrors, CatchUp, CoreDumps, CoverageCheck,
+                                   DataCopies, FaultCheck, ForkCheck, GpuChecks, GraphCheck, HandleCheck, HangCheck,
+                                   ImageCheck, LaunchLogger, LimitCheck, Markers, OtherDeviceCheck, PatchedLaunches,
+                                   PauseCheck, PutOffChecks, RefusalCount, StartCheck, StatsCheck, VerboseLogger> {
     using CheckSet::CheckSet;
 };
 
@@ -108,10 +108,11 @@ ROUTE(AssertPrinted,         FaultCheck)
 ROUTE(TimePassed,            State, HangCheck)
 ROUTE(StallEnded,            HangCheck)
 ROUTE(HostFaulted,           CallCheck)
-ROUTE(Pausing,               PutOffChecks, GpuChecks, PatchedLaunches, FaultCheck)
+ROUTE(Pausing,               PutOffChecks, DataCopies, GpuChecks, PatchedLaunches, FaultCheck)
 ROUTE(WorkEnding,            PutOffChecks, GpuChecks, PatchedLaunches, FaultCheck, CoreDumps)
 
-ROUTE(Launching,             State, FirstOf<HandleCheck, EachOf<DataCopies, GpuChecks, PatchedLaunches, Markers>>)
+ROUTE(Launching,             State, PauseCheck,
+                             FirstOf<HandleCheck, EachOf<DataCopies, GpuChecks, PatchedLaunches, Markers>>)
 ROUTE(LaunchAccepted,        State, Markers, VerboseLogger, LimitCheck, StatsCheck, OtherDeviceCheck, GpuChecks,
                              PatchedLaunches, DataCopies, LaunchLogger, CoverageCheck, CaptureCheck, HangCheck)
 ROUTE(LaunchSampled,         LaunchLogger)

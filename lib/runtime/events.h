@@ -38,8 +38,8 @@ struct Unwatched {
     bool may_hide_work = true;
 };
 
-// No launch is about to come: a test has ended. We wait up to a second for work that still runs, since a fault
-// can take a third of that to surface.
+// No launch is about to come: a test or another region has ended. We wait up to a second for work that still runs,
+// since a fault can take a third of that to surface.
 struct Pausing {
     const void* context = nullptr;   // Null for all.
     std::optional<CudaError> fault;  // Added, as is the next.
@@ -181,6 +181,7 @@ struct Attempt {
     const KnownKernel* known = nullptr;  // Added, as are the next two.
     bool is_predicted_good = false;      // If it is, and the driver agrees, the rules have nothing to say.
     CaptureState capture;
+    bool is_paused = false;           // The launch gets no copy of its data and no GPU checks.
     std::optional<Marker> marker;     // Under --faults mark.
     std::optional<StandIn> stand_in;  // Under --gpu-checks. It is taken away if the driver refuses it.
     // Under --gpu-checks=all. A node has the first, and a launch or a replay that was chosen has the second.

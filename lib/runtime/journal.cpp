@@ -91,6 +91,8 @@ Severity Journal::add_one(const Finding& finding) {
         if (!is_recorded || is_on_its_own()) print(kept);
         save_early();
     }
+    if (const auto in_region = region_ ? region_->add(finding) : Tally::Entry{}; in_region.is_new)
+        claim(region_->report().findings[*in_region.index]);
     if (!index || unrecorded_[*index]) {
         for (const auto total : totals_for_dropped(weight)) counts_->add(total);
     } else if (!is_new) {
@@ -108,8 +110,10 @@ void Journal::set_last_words(std::optional<Finding> finding) {
     record_->set_last_words(finding);
 }
 
-void Journal::add_blind_spot(const std::string& blind_spot) {
+void Journal::add_blind_spot(const std::string& blind_spot, bool is_lasting) {
     const std::scoped_lock lock{mutex_};
+    if (is_lasting) launchcheck::add_blind_spot(before_region_, blind_spot);
+    if (region_) launchcheck::add_blind_spot(region_->report(), blind_spot);
     if (!launchcheck::add_blind_spot(tally_.report(), blind_spot)) return;
     publish(RecordedBlindSpot{blind_spot});
     save_early();
@@ -117,6 +121,7 @@ void Journal::add_blind_spot(const std::string& blind_spot) {
 
 void Journal::add_coverage(const KernelCoverage& entry) {
     const std::scoped_lock lock{mutex_};
+    if (region_) region_->add(entry);
     if (!tally_.add(entry)) return;
     // This process's record is all that `run` has to go by, and a kernel that is missing there would pass for checked.
     if (!publish(RecordedCoverage{entry}) && entry.bounds.is_gap() && !is_on_its_own() &&
@@ -184,6 +189,17 @@ Report Journal::current() {
 Report Journal::report() {
     const std::scoped_lock lock{mutex_};
     return current();
+}
+
+Report Journal::end_region() {
+    const std::scoped_lock lock{mutex_};
+    auto report = region_ ? std::move(*region_).result() : Tally{tally_}.result();
+    region_.emplace(settings_.suppressions).report().blind_spots = before_region_.blind_spots;
+    const auto totals = counts_->totals();
+    for (const auto total : {&Totals::launches, &Totals::graph_replays})
+        report.totals.*total = totals.*total - before_region_.totals.*total;
+    before_region_.totals = totals;
+    return report;
 }
 
 std::string Journal::rendered_output(const Report& report) const {

@@ -25,7 +25,8 @@ public:
     void add(const std::vector<Finding>& findings);
     // A finding that counts only if the process ends abruptly before the next call of this.
     void set_last_words(std::optional<Finding> finding);
-    void add_blind_spot(const std::string& blind_spot);
+    // A lasting blind spot holds for all later regions too.
+    void add_blind_spot(const std::string& blind_spot, bool is_lasting = false);
     void add_coverage(const KernelCoverage& entry);
     void add_source_times(const SourceTimes& times);
     void add_provider(const std::string& name);
@@ -34,6 +35,9 @@ public:
     Counts::Counter* add_stats(const KernelStats& launch);
 
     Report report();
+    // What has been added since the last call, as if nothing had come before. Of the totals it has only the launches
+    // and the dropped findings.
+    Report end_region();
 
     // Prints the summary. True if the process should fail for its findings.
     bool finish(Ending ending);
@@ -63,6 +67,8 @@ private:
 
     std::mutex mutex_;  // Guards the rest, and the record.
     Tally tally_{settings_.suppressions};
+    std::optional<Tally> region_;  // Until the first region ends, `tally_` stands for it.
+    Report before_region_;         // The totals, and the lasting blind spots.
     std::bitset<max_findings> unrecorded_;
     std::vector<std::uint64_t> stats_changes_;
     SourceTimes source_times_;

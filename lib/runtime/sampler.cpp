@@ -228,6 +228,11 @@ Choice Sampler::choose(KernelSamples& kernel, const Offer& offer) {
     const bool is_launch = offer.kind == Offer::Kind::launch;
     auto& tally = tallies_[kernel.counter];
     if (offer.kind != Offer::Kind::refused) ++tally.launches;
+    // A fix is never offered unchecked, so a pause does not hold for a refused launch.
+    if ((is_paused_ || offer.is_paused) && offer.kind != Offer::Kind::refused) {
+        ++tally.given_up;
+        return {.is_paused = true, .is_first_paused = !std::exchange(kernel.was_paused_, true)};
+    }
     // A step costs about as much as the fast path does.
     ++launches_;
     own_.earn(1);
@@ -249,7 +254,7 @@ Choice Sampler::choose(KernelSamples& kernel, const Offer& offer) {
         choice.steps = steps_for(kernel, offer.kind == Offer::Kind::node ? Occasion::wait : Occasion::launch);
         if (!choice.steps && kernel.counter != 0 && kernel.has_program_ && choice.launches != 0) {
             pass_over(kernel, choice);
-            choice.opens_a_gap = tally.launches == tally.checked + 1;
+            choice.opens_a_gap = tally.launches == tally.checked + tally.given_up + 1;
             choice.is_hardest = choice.is_hardest && is_launch;
         }
         if (!choice.steps) return choice;
@@ -263,6 +268,7 @@ void Sampler::learn(KernelSamples& kernel, const Choice& choice, const Snapshot&
     // The same mistake may be made again in other buffers, from another line.
     const bool has_findings =
         std::ranges::any_of(outcome.findings, [](const Finding& each) { return each.severity != Severity::note; });
+    kernel.has_findings_ = kernel.has_findings_ || has_findings;
     bool is_exact = choice.needs_exact_key || has_findings;
     std::vector<Reach> needed;
     for (const auto& [offset, value, bounds] : choice.pointers) {
@@ -323,8 +329,25 @@ void Sampler::run_held(bool is_end) {
     }
 }
 
+void Sampler::end_region() {
+    ++region_;
+    own_.earn(own_.full());
+}
+
+// Other people's kernels get no new steps, so those without a finding keep their checked launches.
+void Sampler::forget(KernelSamples& kernel) {
+    auto& tally = tallies_[kernel.counter];
+    tally.given_up = tally.launches - tally.checked;
+    kernel.was_paused_ = false;
+    if (kernel.counter == 0 && !std::exchange(kernel.has_findings_, false)) return;
+    kernel.spent_ = 0;
+    kernel.ran_out_ = false;
+    kernel.checked_.clear();
+    kernel.strains_.clear();
+}
+
 std::optional<KernelCoverage> Sampler::news_of(std::uint16_t counter, bool is_end) {
-    auto& [kernel, launches, checked, told_launches, told_checked, blocks, blocks_run] = tallies_[counter];
+    auto& [kernel, launches, checked, given_up, told_launches, told_checked, blocks, blocks_run] = tallies_[counter];
     if (launches == told_launches && checked == told_checked && blocks == 0) return std::nullopt;
     const bool is_due = is_end || launches - told_launches > told_launches / 8 ||
                         (launches > checked) != (told_launches > told_checked);

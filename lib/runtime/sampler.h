@@ -17,6 +17,10 @@
 // when the program next waits, if its kernel has spent less than all that is left, and in any case when the program
 // ends.
 //
+// The Python module can pause the sampler, which then declines every launch. The module also divides a process's time
+// into regions, such as tests. In each region the user's own kernels are sampled as in a new process, so that a
+// region's findings and gaps do not depend on earlier regions.
+//
 // Budgets are in steps and never in time, so a busy machine gives the same findings.
 #pragma once
 
@@ -82,6 +86,7 @@ public:
 
     // Only for a call that the driver has accepted.
     bool asks(const LaunchCall& call, const Kernel& kernel, Asked& asked);
+    void restart() { questions_ = 0; }
 
     const std::optional<LaunchReader> python;  // Nothing unless Python launches the kernel.
 
@@ -106,11 +111,13 @@ private:
     bool orders_pointers_ = false;  // It may ask which of two pointers is the lower, as memmove does.
     std::uint64_t spent_ = 0;       // In steps, less those that the kernel's launches have earned since.
     bool ran_out_ = false;          // Of steps, in one of its dry runs.
+    bool has_findings_ = false;
+    bool was_paused_ = false;
     std::unordered_map<std::uint64_t, std::vector<Reach>> checked_;  // By a Choice's keys.
     std::vector<double> strains_;                                    // The highest of each among the checked launches.
 };
 
-// It is for the log's reader alone.
+// It is for the log's reader alone, but for `is_paused`.
 class Sampler {
 public:
     // The last two are for --require-checked and --dry-run all. Both pass over no launch of the user's own kernels.
@@ -139,6 +146,7 @@ public:
         Kind kind = Kind::launch;
         std::optional<std::uint64_t> layouts;  // A digest of what Python has told.
         Digest digest;                         // Of the whole launch, and of the memory. It is only for a launch.
+        bool is_paused = false;                // It began during a pause, which another thread may have ended since.
     };
 
     struct Choice {
@@ -150,7 +158,9 @@ public:
 
         std::optional<std::uint64_t> steps;  // Nothing, unless the launch is to be dry-run now.
         bool opens_a_gap = false;            // It is the only launch of its kernel that is passed over.
-        bool is_hardest = false;             // It was passed over, and is to be handed to `hold`.
+        bool is_paused = false;
+        bool is_first_paused = false;  // Of its kernel, in this region.
+        bool is_hardest = false;       // It was passed over, and is to be handed to `hold`.
 
         std::vector<Pointer> pointers;
         std::uint64_t key = 0;        // Of the shape, the steering numbers, and how the pointers are aligned.
@@ -175,6 +185,15 @@ public:
     // For when the program waits, or ends.
     void run_held(bool is_end);
 
+    bool is_paused() const { return is_paused_; }
+    void set_paused(bool is_paused) { is_paused_ = is_paused; }
+
+    // The number of the current region.
+    std::uint64_t region() const { return region_; }
+    // Renews the steps for the user's own kernels. Each kernel that was offered in the region goes to `forget`.
+    void end_region();
+    void forget(KernelSamples& kernel);
+
     // The counters in use are those from 1 up to this.
     std::uint16_t counters() const { return static_cast<std::uint16_t>(tallies_.size() - 1); }
     // The kernel's name, and the launches that have been counted since the last answer. Until the end there is no
@@ -188,6 +207,7 @@ private:
         std::string kernel;
         std::uint64_t launches = 0;
         std::uint64_t checked = 0;
+        std::uint64_t given_up = 0;       // Those that will never be checked: paused, or left over from a region.
         std::uint64_t told_launches = 0;  // By news_of.
         std::uint64_t told_checked = 0;
         std::uint64_t blocks = 0;  // These two were not told yet.
@@ -212,6 +232,8 @@ private:
     const Mode mode_;
     const FindBounds bounds_of_;
     Counts& counts_;
+    std::atomic<bool> is_paused_ = false;
+    std::uint64_t region_ = 0;
     StepBudget own_{true};
     StepBudget others_{false};
     std::uint64_t launches_ = 0;

@@ -17,7 +17,7 @@ struct CallCheck : Check {
     void on(const event::HostFaulted& faulted) const;
     void on(const event::StackLimitRefused& refused) const;
     void on(const event::LastErrorRead& read) const;
-    void on(const event::Unwatched& unwatched) const { journal.add_blind_spot(unwatched.why); }
+    void on(const event::Unwatched& unwatched) const { journal.add_blind_spot(unwatched.why, true); }
 };
 
 // Says why CUDA could not start, and explains the calls that then fail.

@@ -69,7 +69,9 @@ bool shares_allocation(const Arguments& arguments, const std::vector<Extent>& bu
 
 }  // namespace
 
-void DryRunCheck::introduce(KernelRecord& record) {
+void DryRunCheck::introduce(const std::shared_ptr<KernelRecord>& kernel) {
+    auto& record = *kernel;
+    if (!std::exchange(record.is_in_region, true)) in_region_.push_back(kernel);
     if (record.samples.has_begun) return;
     const auto& identity = record.identity();
     const auto& program = identity.code->program;
@@ -249,7 +251,7 @@ void DryRunCheck::account_for_obstacle(KernelRecord& record) {
 void DryRunCheck::try_fixes(std::vector<Finding>& findings, const FreshFacts& facts, const Arguments& arguments,
                             GivenValues given) {
     auto& record = *facts.record;
-    introduce(record);
+    introduce(facts.record);
     const auto choice = sampler_.choose(record.samples, {facts.launch, arguments, Sampler::Offer::Kind::refused});
     if (!choice.steps) return;
     auto snapshot = snapshot_of(record, facts.view(), arguments, choice);
@@ -331,12 +333,14 @@ void DryRunCheck::on_launch(const Work& work) {
     const auto& identity = record.identity();
     const auto* details = work.details;
     const bool is_first = !record.samples.has_begun;
-    introduce(record);
+    introduce(work.record);
     if (!work.launch.graph_node) judge_waiting(work);
     Sampler::Offer offer{work.launch, work.arguments, details && details->is_node ? node : launch, {}, work.digest};
+    offer.is_paused = details && details->is_paused;
     auto given = details && details->python ? details->python->placed(work.arguments) : GivenValues{};
     if (details && details->python && identity.is_own) offer.layouts = given.digest();
     auto choice = sampler_.choose(record.samples, offer);
+    if (choice.is_first_paused) add_counted(record, coverage_with({Reason::paused}));
     if (choice.steps) {
         const auto kernel = record.as_launched(work.launch, *work.known);
         auto snapshot = snapshot_of(record, {work.launch, kernel, record.device}, work.arguments, choice);
@@ -350,7 +354,7 @@ void DryRunCheck::on_launch(const Work& work) {
             record.data_sampler()->rest();
         }
         deliver_outcome(work, std::move(outcome));
-    } else if (record.data.first_run) {
+    } else if (record.data.first_run && !choice.is_paused) {
         ask_for_data(work, std::move(given));
     }
     if (choice.opens_a_gap) {
@@ -382,10 +386,27 @@ void DryRunCheck::publish_counts(bool is_end) {
     }
 }
 
-void DryRunCheck::deliver_all(bool is_end) {
+void DryRunCheck::deliver_all() {
     sampler_.run_held(true);
     for (auto& [stream, waiting] : std::exchange(waiting_, {})) deliver(std::move(waiting.found));
-    publish_counts(is_end);
+    publish_counts(true);
+}
+
+void DryRunCheck::end_region() {
+    sampler_.end_region();
+    data_runs_.renew_steps();
+    for (const auto& each : std::exchange(in_region_, {})) {
+        const auto record = each.lock();
+        if (!record) continue;
+        record->is_in_region = false;
+        sampler_.forget(record->samples);
+        if (!record->identity().is_own) continue;
+        record->is_accounted_for = record->has_note = false;
+        record->searches_left = KernelRecord::most_searches;
+        record->data = {.first_run = std::move(record->data.first_run)};
+        if (auto* const sampler = record->data_sampler()) sampler->restart();
+        if (auto* const* sampler = record->call_sampler.if_made(); sampler && *sampler) (*sampler)->restart();
+    }
 }
 
 }  // namespace launchcheck

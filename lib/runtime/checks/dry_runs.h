@@ -32,8 +32,10 @@ public:
     bool run_next_arrived(bool is_end);
     void run_arrived(bool is_end);
     // For when no launch is about to come.
-    void deliver_all(bool is_end);
+    void deliver_all();
     void publish_counts(bool is_end);
+    // From now on, a mistake or a gap that comes again is reported again.
+    void end_region();
 
 private:
     struct Found {
@@ -54,7 +56,7 @@ private:
         int launches_left = 1000;  // On other streams. A server may never end, nor come back to this stream.
     };
 
-    void introduce(KernelRecord& record);
+    void introduce(const std::shared_ptr<KernelRecord>& kernel);
     void add_counted(KernelRecord& record, KernelCoverage entry);
     Snapshot snapshot_of(KernelRecord& record, const LaunchFacts& facts, const Arguments& arguments,
                          const Sampler::Choice& choice) const;
@@ -78,6 +80,7 @@ private:
     LaunchSaver saver_{settings.save_launches};
     std::map<StreamKey, Waiting> waiting_;
     std::deque<Found> unrun_;  // The oldest first.
+    std::vector<std::weak_ptr<KernelRecord>> in_region_;
 };
 
 }  // namespace launchcheck

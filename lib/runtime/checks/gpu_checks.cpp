@@ -69,7 +69,8 @@ void GpuChecks::on(const event::ExecutableEnding& ending) {
 void GpuChecks::on(const event::Launching& launching) {
     auto& attempt = launching.attempt;
     const auto& call = attempt.call;
-    if (!settings.has_gpu_checks() || attempt.capture.status != CU_STREAM_CAPTURE_STATUS_NONE) return;
+    if (!settings.has_gpu_checks() || attempt.is_paused || attempt.capture.status != CU_STREAM_CAPTURE_STATUS_NONE)
+        return;
     const auto* known = known_before_launch(state, call, attempt.known);
     auto launch = known ? instrumented_launch(attempt, *known) : std::nullopt;
     if (!launch) return;
@@ -84,7 +85,7 @@ void GpuChecks::on(event::LaunchAccepted& accepted) {
     if (attempt.stand_in) {
         accepted.heed = LoadedInstrumented::heed_for(*attempt.stand_in);
     } else if (attempt.capture.id == 0) {
-        ran_unchecked(attempt.call, *accepted.known);
+        if (!attempt.is_paused) ran_unchecked(attempt.call, *accepted.known);
     } else if (state.captures.is_into_own_graph(attempt.capture.id)) {
         remember_node(accepted);
     } else if (const auto entry = kernels_.entry_for(attempt.call, *accepted.known)) {

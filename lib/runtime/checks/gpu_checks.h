@@ -23,7 +23,10 @@ public:
     void on(const event::ExecutableEnding& ending);
 
     void on(const event::HostWaited& /*waited*/) { kernels_.report(); }
-    void on(const event::Pausing& /*pausing*/) { kernels_.report(); }
+    void on(const event::Pausing& /*pausing*/) {
+        kernels_.report();
+        kernels_.end_region();
+    }
     void on(const event::ImageUnloading& /*unloading*/) { kernels_.drop_unloaded(); }
     void on(const event::ContextDestroyed& destroyed) { kernels_.context_ended(destroyed.context); }
 

@@ -77,6 +77,7 @@ void LoadedInstrumented::load() {
 
 KernelCoverage LoadedInstrumented::coverage() const {
     const auto& unchecked = instrumented_.plan.unchecked;
+    if (!unchecked && has_unknown_buffer_) return {.bounds = bounds_coverage(Gap{Reason::gpu_pointer_from_memory})};
     if (!unchecked) return {.bounds = {Checked::gpu}};
     const auto line = original_.identity.code->program->frame_at(unchecked->location);
     return {.bounds = bounds_coverage(Gap{unchecked->cause, line, unchecked->instruction})};
@@ -271,6 +272,13 @@ void InstrumentedKernels::report() {
     lock.unlock();
     check_.reader.catch_up();  // A dry run may have reported the same mistake.
     for (const auto& instrumented : due) instrumented->report();
+}
+
+void InstrumentedKernels::end_region() {
+    const std::scoped_lock lock{mutex_};
+    for (const auto& [function, entry] : entries_) {
+        if (entry->original.identity.is_own) entry->has_run = entry->has_gap = false;
+    }
 }
 
 template <class Fits>

@@ -137,6 +137,8 @@ public:
     bool any();
     // Has the instrumented kernels report that have written a record.
     void report();
+    // Each own kernel's coverage is told again at its next launch.
+    void end_region();
 
     void drop_unloaded();
     void context_ended(const void* context);

@@ -87,7 +87,7 @@ void PatchedLaunches::on(const event::Launching& launching) {
     auto& attempt = launching.attempt;
     if (!is_on()) return;
     if (attempt.capture.status != CU_STREAM_CAPTURE_STATUS_NONE) return remember_target(attempt);
-    auto kernel = kernel_of(attempt);
+    auto kernel = attempt.is_paused ? std::nullopt : kernel_of(attempt);
     if (!kernel || !chooses(launching, *kernel)) return remove_patches(attempt.call);
     kernel->target = target_of(attempt, *kernel);
     order(attempt, {std::move(*kernel)});
@@ -285,7 +285,7 @@ void PatchedLaunches::on(const event::LaunchAccepted& accepted) {
     if (attempt.stand_in) return;
     accepted.thread.count(is_patched ? &Totals::launches_patched : &Totals::launches_not_patched);
     const auto* identity = attempt.patched || !accepted.record ? nullptr : &identity_of(*this, *accepted.record);
-    if (identity && identity->is_own && !identity->code->program)
+    if (identity && identity->is_own && !identity->code->program && !attempt.is_paused)
         ran_unchecked(*accepted.record, "we learnt of a kernel's handle only from its first launch");
 }
 

@@ -155,7 +155,7 @@ void DataCopies::on(const event::Launching& launching) {
     // The fast path has one sampler for a handle, on whichever GPU it runs.
     auto* const sampler = has_policy ? attempt.known->policy.data_sampler : of_record;
     const auto passed_over = sampler ? sampler->take(call.launch) : std::nullopt;
-    if (!passed_over || !of_record) return;
+    if (!passed_over || !of_record || attempt.is_paused) return;
 
     DataCopy copy{.lack = "a copy of its data would keep a dependent launch from overlapping"};
     if (!call.overlaps) {

@@ -25,6 +25,7 @@ public:
     void on(const event::Launching& launching);
     // The launch's policy needs the kernel's sampler.
     void on(const event::KernelAccepted& accepted);
+    void on(const event::Pausing& /*pausing*/) { bytes_left_ = most_for_a_process; }
 
 private:
     struct LatestCopy {

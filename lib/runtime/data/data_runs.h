@@ -43,6 +43,7 @@ public:
     std::optional<DataRun> next(bool is_end);
     // For after its dry run.
     void charge(const DataRun& run, std::uint64_t steps);
+    void renew_steps() { own_ = DataBudget{true}; }
 
 private:
     struct Waiting {

@@ -43,6 +43,12 @@ public:
         if (!takes_all_) next_ = UINT64_MAX;
     }
 
+    // The next launch counts as the kernel's first.
+    void restart() {
+        launches_ = after_latest_ = shapes_ = 0;
+        if (next_ != UINT64_MAX) next_ = 0;
+    }
+
 private:
     static constexpr auto relaxed = std::memory_order_relaxed;
 

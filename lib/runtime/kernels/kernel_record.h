@@ -153,6 +153,8 @@ class LoadedKernel;
 
 // One kernel on one GPU.
 struct KernelRecord {
+    static constexpr int most_searches = 8;
+
     LoadedKernel& kernel;
     const Device& device;
     ArchitectureRecord& of_architecture;
@@ -167,9 +169,10 @@ struct KernelRecord {
     // These are for the log's reader alone.
     KernelSamples samples;
     DataNeed data;
-    bool is_accounted_for = false;  // In the coverage, as a kernel that is not dry-run.
-    bool has_note = false;          // A note is advice on the kernel's code, so one is enough.
-    int searches_left = 8;          // For reads of unwritten memory. Each costs a dry run that follows all values.
+    bool is_in_region = false;          // It has had a launch or a node in the sampler's current region.
+    bool is_accounted_for = false;      // In the coverage, as a kernel that is not dry-run.
+    bool has_note = false;              // A note is advice on the kernel's code, so one is enough.
+    int searches_left = most_searches;  // For reads of unwritten memory. Each costs a dry run that follows all values.
     std::vector<std::shared_ptr<const CachedFootprint>> footprints;  // The newest first.
 
     // Only for a kernel whose first launch has made its identity.

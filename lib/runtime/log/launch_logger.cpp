@@ -57,6 +57,7 @@ void LaunchLogger::on(event::KernelAccepted& accepted) {
     LaunchDetails details{.marker = attempt.marker.value_or(Marker{}),
                           .is_node = call.launch.graph_node || attempt.capture.id != 0,
                           .is_instrumented = attempt.stand_in || attempt.patched,
+                          .is_paused = attempt.is_paused,
                           .heed = std::move(accepted.heed),
                           .data = attempt.data,
                           .patched = attempt.patched ? attempt.patched->footprint : nullptr};

@@ -92,11 +92,16 @@ void LogReader::pause(event::Pausing& pausing, bool is_end) {
         for (const auto stream : wait.finished)
             history_.order.add({Ordering::Kind::stream_seen_idle, stream, nullptr, began}, began);
         dry_runs_.run_arrived(false);
-        dry_runs_.deliver_all(is_end);
+        dry_runs_.deliver_all();
+        if (!is_end) dry_runs_.end_region();
         // The GPU's findings are read next. A fault, or the blind spot for kernels that still run, says the rest.
         if (!pausing.context) instrumented_.clear();
         host_has_waited();
     });
+}
+
+void LogReader::set_paused(bool is_paused) {
+    after_reading([&] { sampler_.set_paused(is_paused); });
 }
 
 void LogReader::run_held_launches() {
@@ -133,7 +138,7 @@ void LogReader::finish() {
     check_in_line();
     after_reading([&] {
         dry_runs_.run_arrived(true);
-        dry_runs_.deliver_all(true);
+        dry_runs_.deliver_all();
     });
     check_.journal.counts().has_finished = 1;
     has_finished_ = true;
@@ -270,7 +275,8 @@ void LogReader::on(const record::Launch& launch, Moment now) {
     const bool is_known =
         describe(work, launch.handle, {reinterpret_cast<const char*>(&launch + 1), launch.argument_bytes});
     if (work.known->policy.is_dry_run) {
-        work.digest = shape_digest(launch.handle, work.launch, history_.memory.digest() + state_.kernels.generation());
+        work.digest = shape_digest(launch.handle, work.launch,
+                                   history_.memory.digest() + state_.kernels.generation() + sampler_.region());
         work.digest.add(work.arguments.bytes);
     }
     if (!is_node) {

@@ -38,7 +38,11 @@ public:
     bool is_in_line() const { return is_in_line_.load(std::memory_order_relaxed); }
     void check_in_line();
 
-    // These five catch up first.
+    // Whether the sampler declines every launch.
+    bool is_paused() const { return sampler_.is_paused(); }
+
+    // These six catch up first.
+    void set_paused(bool is_paused);
     void judge_patched();
     void await_data();
     void pause(event::Pausing& pausing, bool is_end);
@@ -116,6 +120,11 @@ struct CatchUp : Check {
     void on(const Event& /*event*/) const {
         reader.catch_up();
     }
+};
+
+// Asks the sampler once for a launch, so that all checks agree even if another thread begins or ends a pause.
+struct PauseCheck : Check {
+    void on(const event::Launching& launching) const { launching.attempt.is_paused = reader.is_paused(); }
 };
 
 // Runs the checks that were put off.

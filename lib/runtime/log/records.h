@@ -35,6 +35,7 @@ struct LaunchDetails {
     bool is_node = false;        // It goes into a graph, and not to its stream.
     bool awaits_replay = false;  // A node whose findings wait until its graph runs.
     bool is_instrumented = false;
+    bool is_paused = false;
     std::function<void(const GpuCheckHints&)> heed;  // Under --gpu-checks, for after a dry run with a finding.
     std::shared_ptr<const DataCopy> data;
     std::shared_ptr<const PatchedFootprint> patched;
