@@ -63,7 +63,7 @@ CUresult cuDriverGetVersion(int* version) {
     return give(version, chosen ? std::atoi(chosen) : FAKE_DRIVER_VERSION);
 }
 
-CUresult cuDeviceGetCount(int* count) { return give(count, fake::devices); }
+CUresult cuDeviceGetCount(int* count) { return fake::usable ? give(count, fake::devices) : CUDA_ERROR_NOT_INITIALIZED; }
 
 CUresult cuDeviceGetName(char* name, int size, CUdevice /*device*/) {
     std::snprintf(name, size, "Fake H100");

@@ -55,7 +55,11 @@ def project(tmp_path):
     Path("build/CTestTestfile.cmake").write_text(f"add_test(app {DEMO})\n")
     Path("test_it.py").write_text("import pytest\nfrom kernels import launch\n" + blocks(DOCS / "ci.md", "python")[0])
     path = f"{tmp_path}/bin:{Path(sys.executable).parent}:{BUILD}:{os.environ['PATH']}"
-    variables = FROM_SOURCE | {"PATH": path, "PYTEST_PLUGINS": "pytest_launchcheck.plugin"}
+    variables = FROM_SOURCE | {
+        "PATH": path,
+        "PYTEST_PLUGINS": "pytest_launchcheck.plugin",
+        "JUPYTER_DATA_DIR": tmp_path,
+    }
     execute(*json.loads(blocks(DOCS / "pytorch.md", "json")[0])["argv"], env=variables)
     return variables
 

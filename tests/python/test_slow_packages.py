@@ -3,16 +3,33 @@
 import shutil
 import sys
 import tarfile
+from pathlib import Path
 
 import pytest
 from installed import build_release, check_main_job, check_needs_only_glibc_2_28, check_pkg_config
 from running import REPOSITORY, SAMPLES, execute, succeed
 
+JUDGING = """import kernels, launchcheck, pathlib
+launchcheck.enable("--fail-on", "warning")
+with launchcheck.watch() as findings:
+    kernels.launch(2000)
+print(pathlib.Path(launchcheck.__file__).with_name("py.typed").exists(), findings)
+"""
+
+
+def check_module(python):
+    """The environment is not activated, and has no pytest yet."""
+    Path("samples/judging.py").write_text(JUDGING)
+    for words in (["-m", "launchcheck", "--quiet"], []):
+        result = execute(python, *words, "samples/judging.py", env={"PATH": "/usr/bin:/bin", "PYTHONPATH": ""})
+        assert (result.returncode, result.stdout[:25]) == (1, "True error[block-threads]"), result.stderr
+
 
 def check_environment(folder):
     check_main_job(folder)
-    succeed(folder / "bin/pip", "install", "pytest")
     samples = shutil.copytree(SAMPLES, "samples")
+    check_module(folder / "bin/python")
+    succeed(folder / "bin/pip", "install", "pytest")
     result = execute(folder / "bin/pytest", "--launchcheck", "-k", "mistake or good", f"{samples}/launches.py")
     assert "6 failed, 6 passed" in result.stdout, result.stdout + result.stderr
 

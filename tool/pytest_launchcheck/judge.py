@@ -5,13 +5,12 @@ from __future__ import annotations
 import os
 import re
 from dataclasses import dataclass, field
-from typing import Any, Generator
+from typing import Any, Generator, Iterable
 
 import pytest
 
-from . import command
-from .command import Json
-from .records import Records
+from launchcheck import Finding, command
+from launchcheck.regions import Region
 
 FAILING = {"error": {"error"}, "warning": {"error", "warning"}, "never": set()}
 SPEAKS_OF_CUDA = re.compile(r"cuda|cublas|cudnn|nccl|illegal (memory access|instruction)|device-side", re.IGNORECASE)
@@ -33,8 +32,7 @@ class Judge:
         command.executable()  # It is remembered, for a test that clears PATH.
         self._config = config
         self._failing = FAILING[fail_on]
-        self._run = os.environ[command.RUN]
-        self._records = Records()
+        self._region = Region(with_past=True)
         self._tail = Tail()
         self._rules_in_test: set[str] = set()
         self._faulted_in: str | None = None  # The test whose kernel cost this process its context.
@@ -56,9 +54,9 @@ class Judge:
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
         guilty = self._faulted_in if self._faulted_in != item.nodeid else None
         findings, met_old_fault = self._news(item.nodeid)
-        self._rules_in_test.update(finding["rule"] for finding in findings)
+        self._rules_in_test.update(finding.rule for finding in findings)
         expected = {rule for marker in item.iter_markers("launchcheck_expect") for rule in marker.args}
-        complaints = self._complaints([each for each in findings if each["rule"] not in expected], item.nodeid)
+        complaints = self._complaints([each for each in findings if each.rule not in expected], item.nodeid)
         if call.when == "call" and call.excinfo is None and not self._is_in_test:
             complaints += [
                 f"launchcheck expected {rule}, and found none" for rule in sorted(expected - self._rules_in_test)
@@ -85,7 +83,7 @@ class Judge:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_setupnodes(self) -> None:
-        self._records.leave_out_later_processes()
+        self._region.children.leave_out_later_processes()
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
@@ -101,7 +99,7 @@ class Judge:
         if hasattr(self._config, "workeroutput"):
             self._config.workeroutput["launchcheck"] = vars(self._tail)
             return
-        self._tail.failures += self._complaints(self._records.unrecorded(), "a process with no record")
+        self._tail.failures += self._complaints(self._region.unrecorded(), "a process with no record")
         if self._tail.failures and session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
@@ -110,15 +108,16 @@ class Judge:
         # Every worker imports every test, and so has the same findings from that.
         for text in dict.fromkeys(self._tail.remarks + self._tail.failures):
             terminalreporter.write_line(text + "\n")
-        for line in command.summary_lines(self._run):
+        for line in command.summary_lines(self._region.children.run):
             terminalreporter.write_line(line)
 
-    def _news(self, where: str) -> tuple[list[Json], bool]:
+    def _news(self, where: str) -> tuple[list[Finding], bool]:
         """The new findings, and whether a call has returned the error of a fault that was blamed already."""
         findings = []
         met_old_fault = False
-        for finding in self._records.news():
-            if finding["rule"] == "kernel-fault" and finding.get("pid") == os.getpid():
+        news = self._region.take()
+        for finding in [*news, *news.suppressed]:
+            if finding.rule == "kernel-fault" and finding.json.get("pid") == os.getpid():
                 if self._faulted_in is not None:
                     met_old_fault = True
                     continue
@@ -126,14 +125,14 @@ class Judge:
             findings.append(finding)
         return findings, met_old_fault
 
-    def _complaints(self, findings: list[Json], where: str) -> list[str]:
+    def _complaints(self, findings: Iterable[Finding], where: str) -> list[str]:
         """The texts of those that fail. The others are kept for the end of the session."""
         complaints = []
         for finding in findings:
-            if "suppressed_for" in finding:
+            if "suppressed_for" in finding.json:
                 continue
-            text = command.as_text(finding)
-            if finding["severity"] in self._failing:
+            text = str(finding)
+            if finding.severity in self._failing:
                 complaints.append(text)
             elif not any(remark.endswith(text) for remark in self._tail.remarks):
                 self._tail.remarks.append(f"In {where}:\n{text}")

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-import os
+import contextlib
 import sys
+from typing import Iterator
 
 import pytest
 
-from . import command
+from launchcheck import Error, command
+
 from .judge import Judge
 
 
@@ -18,7 +20,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
-    if not early_config.known_args_namespace.launchcheck or command.RECORDS in os.environ:
+    if not early_config.known_args_namespace.launchcheck or command.is_under_run():
         return
     # Starting again would run all of a calling program twice, or end a notebook's kernel.
     if list(early_config.invocation_params.args) != sys.argv[1:]:
@@ -26,7 +28,8 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     capture = early_config.pluginmanager.getplugin("capturemanager")
     if capture is not None:
         capture.stop_global_capturing()
-    command.restart_watched()
+    with _as_usage_error():
+        command.become_watched_python(["--quiet", "--fail-on", "never"], command.python_arguments())
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -35,6 +38,15 @@ def pytest_configure(config: pytest.Config) -> None:
     )
     if not config.getoption("launchcheck"):
         return
-    if command.RECORDS not in os.environ:
+    if not command.is_under_run():
         raise pytest.UsageError("the plugin was loaded too late to start pytest again; use: launchcheck run pytest")
-    config.pluginmanager.register(Judge(config), "launchcheck-judge")
+    with _as_usage_error():
+        config.pluginmanager.register(Judge(config), "launchcheck-judge")
+
+
+@contextlib.contextmanager
+def _as_usage_error() -> Iterator[None]:
+    try:
+        yield
+    except Error as error:
+        raise pytest.UsageError(f"--launchcheck: {error}") from None

@@ -9,6 +9,11 @@ HEAD = ".version 8.0\n.target sm_90\n.address_size 64\n"
 BUMP = """.visible .entry bump(.param .u64 p) { .reg .b32 %r<2>; .reg .b64 %d<2>;
 ld.param.u64 %d0, [p]; mov.u32 %r0, %tid.x; mad.wide.u32 %d1, %r0, 4, %d0;
 ld.global.u32 %r1, [%d1]; add.s32 %r1, %r1, 1; st.global.u32 [%d1], %r1; ret; }"""
+# The same, into a second buffer.
+COPY = """.visible .entry copy(.param .u64 p, .param .u64 q) { .reg .b32 %r<2>; .reg .b64 %d<4>;
+ld.param.u64 %d0, [p]; ld.param.u64 %d2, [q]; mov.u32 %r0, %tid.x;
+mad.wide.u32 %d1, %r0, 4, %d0; mad.wide.u32 %d3, %r0, 4, %d2;
+ld.global.u32 %r1, [%d1]; add.s32 %r1, %r1, 1; st.global.u32 [%d3], %r1; ret; }"""
 
 
 def made(call, *arguments):
