@@ -206,12 +206,13 @@ def test_a_finding_has_its_fields_and_its_text():
         ("launch(bump, small)", "buffer-overrun"),
         ("run('gather', table, bad_ids, out)", "buffer-overrun"),
         ("launch(copy, unwritten, large)", "uninitialized-read"),
+        ("[launch(bump, large, stream=each) for each in streams]; cuda.cuCtxSynchronize()", "stream-race"),
     ],
 )
 def test_a_repeated_mistake_shows_in_each_region_and_in_no_other(mistake, rule):
     told, _ = regions(f"""
         bad_ids, unwritten = filled(ids_with(32, 5, 64)), made(cuda.cuMemAlloc_v2, c_size_t(1024))
-        copy = kernel("copy", HEAD + COPY)
+        copy, streams = kernel("copy", HEAD + COPY), [made(cuda.cuStreamCreate, 1) for _ in range(2)]
         for _ in range(40):
             {mistake}
             with watch() as findings:
@@ -497,3 +498,8 @@ def test_what_a_paused_launch_wrote_or_waited_for_is_no_false_alarm(first, betwe
         launch(copy, fresh, large, stream=other)
         """)
     assert rules(report) == found
+
+
+def test_each_public_name_is_imported_on_demand():
+    code = "import launchcheck as l; print(*[getattr(l, name).__name__ for name in dir(l)], hasattr(l, 'other'))"
+    assert python("-c", code).stdout == "Error Finding Findings Gap Location enable paused watch False\n"

@@ -83,5 +83,5 @@ def test_an_interrupt_ends_the_cell_and_not_the_kernel(notebook):
 
 
 def test_in_another_kernel_enable_names_this_one(notebook):
-    cell = "from unittest import mock\nwith mock.patch('launchcheck.start.is_watched', bool): launchcheck.enable()"
+    cell = "from unittest import mock\nwith mock.patch('launchcheck.command.is_under_run', bool): launchcheck.enable()"
     assert "python -m launchcheck install-kernel" in output_of(notebook, cell)[1]

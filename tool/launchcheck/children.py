@@ -9,8 +9,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from . import command
-from .command import Error, Json
+from .command import Error
 from .findings import dropped, findings_in, identity
+from .reports import Json, read_report
 
 TOTALS = ("launches", "graph_replays")
 
@@ -93,7 +94,7 @@ class Children:
     def unrecorded(self) -> Json:
         """A report on what `launchcheck run` has counted for all processes that could keep no record."""
         if os.path.exists(f"{self.run}.counts"):
-            return command.read_report([f"{self.run}.jsonl"])
+            return read_report([f"{self.run}.jsonl"])
         message = f"{self._outer} was removed, and its records may have held an error"
         return {"summary": {}, "findings": [dropped("error", 1, message)]}
 
@@ -106,7 +107,7 @@ class Children:
 
 def _read(paths: list[str]) -> Json:
     try:
-        return command.read_report(paths)
+        return read_report(paths)
     except Error as error:
         return {"summary": {"blind_spots": [f"a record could not be read: {error}"]}}
 

@@ -1,19 +1,17 @@
-"""The launchcheck command: finding it, running under it, and reading its reports."""
+"""The launchcheck command: finding it, and running under it.
+
+A script that starts again under the command imports this file twice. So it imports little, and the rest on demand.
+"""
 
 from __future__ import annotations
 
-import json
 import os
-import re
-import shutil
-import subprocess
 import sys
 from functools import lru_cache
-from importlib import metadata
-from pathlib import Path
-from typing import Any, Dict, NoReturn, Sequence
 
-Json = Dict[str, Any]
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import NoReturn, Sequence
 
 # `launchcheck run` sets these to the folder in which each process keeps its record, and to its own record.
 RECORDS = "LAUNCHCHECK_INTERNAL_RECORDS"
@@ -31,15 +29,14 @@ def is_under_run() -> bool:
 @lru_cache(maxsize=None)
 def executable() -> str:
     """The command that was installed with this module, even if its environment is not activated."""
-    try:
-        files = metadata.files("launchcheck") or []
-    except metadata.PackageNotFoundError:
-        files = []
-    folders = [os.path.dirname(file.locate()) for file in files if file.parts[-2:] == ("bin", "launchcheck")]
-    found = shutil.which("launchcheck", path=os.pathsep.join([*folders, *os.get_exec_path()]))
-    if found is None:
-        raise Error("the launchcheck command was not found, neither beside this module nor in PATH")
-    return os.path.abspath(found)
+    packages = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+    # pip uses PREFIX/lib/python3.N/site-packages and PREFIX/bin, but with --target FOLDER and FOLDER/bin.
+    prefix = f"{packages}/../../.." if packages.endswith("-packages") else packages
+    for folder in (f"{prefix}/bin", f"{sys.prefix}/bin", *os.get_exec_path()):
+        path = os.path.abspath(os.path.join(folder, "launchcheck"))
+        if os.path.isfile(path) and os.access(path, os.X_OK):
+            return path
+    raise Error("the launchcheck command was not found, neither beside this module nor in PATH")
 
 
 def python_arguments() -> list[str]:
@@ -58,21 +55,29 @@ def become_watched_python(options: Sequence[str], arguments: Sequence[str]) -> N
     os.execv(executable(), [executable(), "run", *options, "--", sys.executable, *arguments])
 
 
-def _output(arguments: Sequence[str], given: str = "") -> str:
+def output_of(arguments: Sequence[str], given: str = "") -> str:
+    import subprocess
+
     result = subprocess.run([executable(), *arguments], input=given, capture_output=True, encoding="utf-8")
     if not result.stdout:
         raise Error(result.stderr.strip())
     return result.stdout
 
 
+def _options_of_run() -> dict[str, bool]:
+    """Whether each takes a value. In the command's help, the value's name follows its option after one space."""
+    lines = [line.split(" ") for line in output_of(["run", "--help"]).splitlines() if line.startswith("  --")]
+    return {words[2]: "".join(words[3:4])[:1] not in ("", "(") for words in lines}
+
+
 def split_options(words: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The options of `run` with which the words begin, and the rest. The command's help says which take a value."""
+    """The options of `run` with which the words begin, and the rest."""
     end = 0
-    takes_value: dict[str, str] = {}
+    takes_value: dict[str, bool] = {}
     while end < len(words) and words[end].startswith("--"):
         if words[end] == "--":
             return list(words[:end]), list(words[end + 1 :])
-        takes_value = takes_value or dict(re.findall(r"^  (--[\w-]+)( [^( ])?", _output(["run", "--help"]), re.M))
+        takes_value = takes_value or _options_of_run()
         name, has_value, _ = words[end].partition("=")
         if name not in takes_value:
             raise Error(f"{name} is no option of run (see: launchcheck run --help)")
@@ -80,32 +85,3 @@ def split_options(words: Sequence[str]) -> tuple[list[str], list[str]]:
         if end > len(words):
             raise Error(f"{name} needs a value")
     return list(words[:end]), list(words[end:])
-
-
-def _report(arguments: Sequence[str], given: str = "") -> str:
-    return _output(["report", "--all-jobs", "--source-root", "/", *arguments], given)
-
-
-def read_report(paths: Sequence[str]) -> Json:
-    """Its paths are absolute."""
-    report: Json = json.loads(_report(["--format", "json", *paths]))
-    return report
-
-
-def as_text(findings: Sequence[Json]) -> str:
-    """The findings as the command prints them, without the summary that follows them there."""
-    if not findings:
-        return ""
-    return _report(["-"], json.dumps({"schema_version": 1, "findings": findings})).rpartition("\n\n")[0]
-
-
-def summary_lines(run: str) -> list[str]:
-    """What the processes with records beside that of `run` have seen, and what they could not."""
-    folder = Path(run).parent
-    # The record of `run` itself is still open, and tells nothing.
-    paths = [str(path) for path in folder.glob("*.jsonl") if path.stem != Path(run).name]
-    paths += [str(path) for path in folder.glob("*") if any(path.rglob("*.jsonl"))]
-    if not paths:
-        return ["blind spot: no process called CUDA and left a record"]
-    text = _report(paths)
-    return text[text.rfind("\n\n") + 1 :].strip().splitlines()

@@ -6,8 +6,8 @@ import json
 from dataclasses import dataclass, field
 from typing import Iterable, Literal, Sequence, overload
 
-from . import command
-from .command import Error, Json
+from .command import Error
+from .reports import Json, as_text
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Finding:
     json: Json = field(repr=False, compare=False)  # All fields, as docs/report.md describes them.
 
     def __str__(self) -> str:
-        return command.as_text([self.json])
+        return as_text([self.json])
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,7 @@ class Findings(Sequence[Finding]):
         return not self.errors and all(gap.only_races for gap in self.gaps)
 
     def __str__(self) -> str:
-        parts = [command.as_text([each.json for each in self]), "\n".join(map(str, self.gaps))]
+        parts = [as_text([each.json for each in self]), "\n".join(map(str, self.gaps))]
         return "\n\n".join(filter(None, parts)) or "no findings"
 
     def __repr__(self) -> str:

@@ -15,6 +15,7 @@ from . import command
 from .command import Error
 from .findings import GRAPH_REPLAY, NO_OWN_KERNEL, Gap
 from .regions import Region
+from .reports import as_text
 
 DISPLAY_NAME = "Python (launchcheck)"
 
@@ -51,7 +52,7 @@ def load_ipython_extension(shell: Any) -> None:
         findings = region.take()
         gaps = [gap for gap in findings.gaps if gap not in shown]
         shown.update(gaps)
-        text = command.as_text([_with_cells(each.json, shell) for each in findings])
+        text = as_text([_with_cells(each.json, shell) for each in findings])
         if parts := list(filter(None, [text, "\n".join(map(str, gaps))])):
             print("\n\n".join(parts), file=sys.stderr, flush=True)
 

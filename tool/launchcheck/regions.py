@@ -7,43 +7,22 @@ ends, and belongs to all regions that are open. So regions may nest, as `watch()
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import json
 import os
 import threading
-from functools import lru_cache
 from typing import Iterator
 
 from . import command
 from .children import Children
-from .command import Error, Json
+from .command import Error
 from .findings import Findings
+from .library import library, required_library
+from .reports import Json
 
 _lock = threading.RLock()  # Guards the next three, and the calls into the library.
 _open: list[Region] = []
 _children: Children | None = None
 _pauses = 0
-
-
-@lru_cache(maxsize=None)
-def library() -> ctypes.CDLL | None:
-    """Nothing, unless the library was preloaded."""
-    process = ctypes.CDLL(None)
-    if not hasattr(process, "launchcheck_internal_end_region"):
-        return None
-    process.launchcheck_internal_end_region.restype = ctypes.c_char_p
-    process.launchcheck_internal_pause.argtypes = [ctypes.c_bool]
-    process.launchcheck_internal_pause.restype = None
-    return process
-
-
-def is_watched() -> bool:
-    """Whether this process is under `launchcheck run`. Raises Error if it is, and yet cannot be checked."""
-    if _children is None and not command.is_under_run():
-        return False
-    if library() is None:
-        raise Error("this Python is under `launchcheck run`, but has not loaded this release's library in LD_PRELOAD")
-    return True
 
 
 class Region:
@@ -52,11 +31,12 @@ class Region:
     def __init__(self, with_past: bool = False) -> None:
         """`with_past` adds what has happened since the last region of this process, or since its start."""
         global _children
-        if not is_watched():
+        if _children is None and not command.is_under_run():
             raise Error(
                 "this process is not watched, so nothing would be found. Call launchcheck.enable() at the top of the "
                 "script, or start it with: python -m launchcheck SCRIPT"
             )
+        self._library = required_library()
         self._reports: list[Json] = []
         with _lock:
             self.children = _children = _children or Children()
@@ -85,8 +65,7 @@ class Region:
             _open.remove(self)
 
     def _end_piece(self) -> None:
-        process = library()
-        text = process and process.launchcheck_internal_end_region()
+        text = self._library.launchcheck_internal_end_region()
         if text is None:
             reports = [{"summary": {"blind_spots": ["the library could not make its report"]}}]
         else:

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import ctypes
 import os
 import sys
-import threading
 from types import FrameType
 
 from . import command
 from .command import Error
-from .regions import is_watched
 
 _INTERACTIVE = "an interactive Python cannot start again. Begin it with: python -m launchcheck"
 
@@ -31,7 +28,10 @@ def enable(*options: str) -> None:
     Under `launchcheck run` it does nothing, and the options of that `run` hold. Raises Error if the script cannot start
     again, or if CUDA has started already.
     """
-    if is_watched():
+    if command.is_under_run():
+        from .library import required_library
+
+        required_library()
         return
     if obstacle := _obstacle():
         raise Error(f"launchcheck.enable(): {obstacle}")
@@ -51,7 +51,7 @@ def _obstacle() -> str | None:
         return _INTERACTIVE
     if script in ("", "-") or (os.path.exists(script) and not os.path.isfile(script) and not os.path.isdir(script)):
         return "a script from stdin or a pipe cannot be read again. Give it to: python -m launchcheck"
-    if threading.current_thread() is not threading.main_thread():
+    if "threading" in callers:
         return "only the main thread can start the script again"
     if _has_cuda_started():
         return "CUDA has started already, and its work would be done twice. Move the call to the top of the script"
@@ -69,6 +69,8 @@ def _calling_packages() -> set[str]:
 
 def _has_cuda_started() -> bool:
     """A framework may load the driver long before it starts it. This does neither."""
+    import ctypes
+
     try:
         driver = ctypes.CDLL("libcuda.so.1", os.RTLD_NOLOAD)
     except OSError:

@@ -11,6 +11,7 @@ import pytest
 
 from launchcheck import Finding, command
 from launchcheck.regions import Region
+from launchcheck.reports import summary_lines
 
 FAILING = {"error": {"error"}, "warning": {"error", "warning"}, "never": set()}
 SPEAKS_OF_CUDA = re.compile(r"cuda|cublas|cudnn|nccl|illegal (memory access|instruction)|device-side", re.IGNORECASE)
@@ -108,7 +109,7 @@ class Judge:
         # Every worker imports every test, and so has the same findings from that.
         for text in dict.fromkeys(self._tail.remarks + self._tail.failures):
             terminalreporter.write_line(text + "\n")
-        for line in command.summary_lines(self._region.children.run):
+        for line in summary_lines(self._region.children.run):
             terminalreporter.write_line(line)
 
     def _news(self, where: str) -> tuple[list[Finding], bool]:
