@@ -20,7 +20,11 @@ Finding overrun_finding(const Witness& witness, const ptx::Scene& scene) {
         is_shared ? ptx::shared_overrun_finding(witness, scene) : ptx::buffer_overrun_finding(witness, scene);
     finding.notes.clear();
     const std::int64_t element = witness.element_bytes;
-    if (element > 1 && witness.offset % element == 0) {
+    const auto& array = witness.array;
+    if (const auto index = array ? array->element_at(array->address + witness.offset) : std::nullopt) {
+        finding.notes.push_back(
+            format("That is {}, by the shape {} of the kernel's first launch.", *index, array->shape()));
+    } else if (element > 1 && witness.offset % element == 0) {
         finding.notes.push_back(format("In elements of {} bytes, that is index {} in an array of {}.", element,
                                        witness.offset / element, witness.size / element));
     }
@@ -84,7 +88,9 @@ Finding gpu_finding(const Witness& witness, const KernelCode& code, const std::s
                     bool was_dropped) {
     const ptx::Scene scene{
         .program = *code.program, .launch = launch, .kernel = kernel, .language = code.writing().language};
-    auto finding = ptx::with_witness(finding_of_kind(witness, scene), witness);
+    auto of_this_launch = witness;
+    of_this_launch.array.reset();  // Python is asked only at a kernel's first launch.
+    auto finding = ptx::with_witness(finding_of_kind(witness, scene), of_this_launch);
     const auto op = code.program->code[witness.instruction].op;
     if (op == ptx::Op::bulk_copy) finding.notes.emplace_back("That byte is one end of a bulk copy.");
     if (op == ptx::Op::tensor_copy) {

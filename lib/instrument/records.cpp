@@ -100,6 +100,10 @@ Witness witness_of(const BadLaunch& bad, const Plan& plan, const Program& progra
                    : origin          ? overrun_of(*origin)
                                      : Witness::Kind::buffer_overrun;
     witness.size = size;
+    const auto array =
+        origin && !origin->variable ? std::ranges::find(arrays, origin->offset, &GivenArray::parameter) : arrays.end();
+    if (array != arrays.end() && array->dimensions.size() > 1 && array->dense_bytes() == record.note.size())
+        witness.array = *array;
     return witness;
 }
 

@@ -345,6 +345,12 @@ def test_an_instrumented_kernels_overrun_names_that_cause_too(dtype, before):
     assert from_gpu["fix"]["text"].startswith("First mend the likely cause: scale takes") == bool(before)
 
 
+def test_an_instrumented_kernels_overrun_names_the_element():
+    code = "scale[(4,)](zeros(10, 100), zeros(10, 100), 2.0, 1000)"
+    (finding,) = run(code, TORCH, "--gpu-checks", env={"FAKE_CUDA_OFFSET": 4096 + 4820})["findings"]
+    assert finding["notes"][0] == "That is `y[12, 5]`, by the shape [10, 100] of the kernel's first launch."
+
+
 def test_an_operators_type_is_judged_and_tritons_cast_is_not():
     arguments = "(zeros(1000, dtype='int32'), zeros(1000), 2.0, 1000)"
     assert said(run(f"scale[(4,)]{arguments}")) == []
