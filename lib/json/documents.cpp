@@ -1,4 +1,4 @@
-// docs/report.schema.json describes the report, and docs/devices.md the profile.
+// docs/report.schema.json describes the report, and docs/report.md the profile.
 
 #include "json/documents.h"
 

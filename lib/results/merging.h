@@ -19,7 +19,7 @@ struct Job {
     Ranks ranks;
 };
 
-// Sorts records into the jobs that left them, the oldest first. docs/jobs.md has the rules.
+// Sorts records into the jobs that left them, the oldest first. docs/ci.md has the rules.
 std::vector<Job> jobs_of(std::vector<RecordLabel> labels);
 
 struct MergeOptions {

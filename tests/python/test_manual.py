@@ -12,7 +12,7 @@ from running import BUILD, DEMO, FILES, FROM_SOURCE, REPOSITORY, TOOL, built_app
 from test_saved_launches import STORED, npy
 
 DOCS = REPOSITORY / "docs"
-PAGES = [REPOSITORY / "README.md", *sorted(DOCS.glob("*.md"))]
+PAGES = [REPOSITORY / "README.md", REPOSITORY / "CHANGELOG.md", *sorted(DOCS.glob("*.md"))]
 
 # Slurm's and the debugger's parts are played by scripts, and Open MPI is told that the tests mean it.
 STAND_INS = {
@@ -30,7 +30,7 @@ def blocks(page, language):
 
 def commands(page):
     lines = [line for block in blocks(page, "sh") for line in block.splitlines()]
-    if page.name == "README.md":
+    if page.name == "triage.md":
         lines += re.findall(r"\| `([^`]*)` \|$", page.read_text(), re.MULTILINE)
     return lines + [line for block in blocks(page, "yaml") for line in re.findall(r"run: (.*)", block)]
 
@@ -50,18 +50,15 @@ def project(tmp_path):
     Path("ids.npy").write_bytes(npy(range(32), (32,)))
     Path("launches/gather-k3Xq9a.launch").symlink_to(STORED)
     Path("train.py").write_text("import kernels\nkernels.launch(2000)\n")
-    Path("ipykernel_launcher.py").symlink_to("train.py")
     Path("train.log").write_text("RuntimeError: CUDA error: invalid configuration argument\n")
     Path("build/CTestTestfile.cmake").write_text(f"add_test(app {DEMO})\n")
     Path("test_it.py").write_text("import pytest\nfrom kernels import launch\n" + blocks(DOCS / "ci.md", "python")[0])
     path = f"{tmp_path}/bin:{Path(sys.executable).parent}:{BUILD}:{os.environ['PATH']}"
-    variables = FROM_SOURCE | {
+    return FROM_SOURCE | {
         "PATH": path,
         "PYTEST_PLUGINS": "pytest_launchcheck.plugin",
         "JUPYTER_DATA_DIR": tmp_path,
     }
-    execute(*json.loads(blocks(DOCS / "pytorch.md", "json")[0])["argv"], env=variables)
-    return variables
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
@@ -84,20 +81,18 @@ def test_its_links_lead_somewhere(page):
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
 
 
-def test_the_first_example_prints_what_its_page_and_the_readme_show():
+def test_the_first_example_prints_what_its_page_shows():
     app = built_app(Path.cwd(), blocks(DOCS / "cuda.md", "cuda")[0], "-arch=sm_90", "app.cu")
     printed = launchcheck("run", app).stderr.replace("Fake H100", "NVIDIA H100")
     assert "\n".join(blocks(DOCS / "cuda.md", "")) == printed
-    _command, *excerpt = blocks(REPOSITORY / "README.md", "")[0].splitlines()
-    assert [line for line in excerpt if line not in printed.splitlines()] == []
 
 
-def test_every_option_and_variable_of_run_and_report_is_described():
-    page = (DOCS / "commands.md").read_text()
-    named = re.findall(
-        r"--[a-z][a-z-]+|LAUNCHCHECK_\w+", succeed(TOOL, "run", "--help") + succeed(TOOL, "report", "--help")
-    )
-    assert [each for each in named if each not in page and each != "--help"] == []
+def test_every_option_of_run_and_report_is_described_and_has_the_variable_of_its_name():
+    page, usage = (DOCS / "commands.md").read_text(), succeed(TOOL, "run", "--help")
+    options = re.findall(r"--[a-z][a-z-]+", usage + succeed(TOOL, "report", "--help"))
+    assert [each for each in options if each not in page and each != "--help"] == []
+    for option, rest in re.findall(r"^  --([a-z-]+)(.*)", usage, re.MULTILINE):
+        assert (f"Env:LAUNCHCHECK_{option.upper().replace('-', '_')})" in rest) == (option != "expect-ranks")
 
 
 def test_the_recipe_for_code_scanning_opens_no_alert_for_a_suppressed_finding(project):

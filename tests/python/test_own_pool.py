@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from running import ON_GPU, REPOSITORY, built_app, configured, launchcheck, verdicts, watched
 
-ANNOUNCE = re.search(r"```cpp\n(#include <nvtx3.*?)```", (REPOSITORY / "docs/coverage.md").read_text(), re.S)[1]
+ANNOUNCE = re.search(r"```cpp\n(#include <nvtx3.*?)```", (REPOSITORY / "docs/limits.md").read_text(), re.S)[1]
 PROGRAM = """
 #include <string>
 
