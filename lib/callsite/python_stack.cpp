@@ -176,12 +176,6 @@ const void* Python::innermost_code() const {
     return frame ? pointer_at(frame, layout_->frame_code, 3) : nullptr;
 }
 
-Python::Place Python::innermost_place() const {
-    const auto* frame = innermost_frame();
-    return frame ? Place{pointer_at(frame, layout_->frame_code), pointer_at(frame, layout_->frame_instruction)}
-                 : Place{};
-}
-
 Python::Walker::Walker(const Python& python)
     : this_thread_{python.this_thread_},
       thread_frame_{python.layout_->thread_frame},

@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "model/finding.h"
@@ -35,9 +34,6 @@ public:
 
     // The code of the innermost frame, or null.
     const void* innermost_code() const;
-    // That code, and where the frame stands in it.
-    using Place = std::pair<const void*, const void*>;
-    Place innermost_place() const;
     // A hash of the frames' files and lines. Working out the lines takes microseconds.
     std::uint64_t fingerprint() const;
 

@@ -115,8 +115,9 @@ GivenValues PythonLaunch::placed(const Arguments& arguments) const {
 }
 
 std::optional<PythonKernel> python_launch() {
-    if (auto tensors = bound_tensors(); !tensors.empty()) return PythonKernel{{{std::move(tensors)}, false}};
     const auto source = launching_frame().source;
+    if (auto tensors = bound_tensors(); source != ArgumentSource::script && !tensors.empty())
+        return PythonKernel{{{std::move(tensors)}, false}};
     if (source == ArgumentSource::torch_operator) return PythonKernel{operator_launch(), {}, {}, operators_varargs};
     const auto answer =
         source == ArgumentSource::script ? Interpreter::find()->ask("describe", raw_kernel_call()) : std::nullopt;

@@ -123,37 +123,77 @@ private:
     Getter<const std::int64_t*> strides_of_{library_, "strides"};
 };
 
-// Nothing tells when a bound function returns. So its tensors are read at once, and count for as long as Python's frame
-// stands at the same call. The next call from there puts its own in their place.
-struct BoundCall {
-    Python::Place place;
-    // With where the at::Tensor lies, which is the same in each call of a function.
-    std::vector<std::pair<const void*, GivenArray>> tensors;
-};
-thread_local BoundCall bound_call;
-
-bool is_in_bound_call() { return has_bound_tensors && bound_call.place == Python::lasting()->innermost_place(); }
+// A function may drop its tensors before it returns, so they are read at once.
+thread_local std::vector<GivenArray> tensors_of_call;
+constinit thread_local bool is_in_bound_call = false;
 
 // With no `argument`, the holder is a new tensor.
 [[gnu::noinline]] void note_tensor(const void* holder, const PythonObject* argument) noexcept try {
     constexpr std::size_t most_kept = 64;  // A function may make tensors in a loop.
-    auto& [place, tensors] = bound_call;
-    if (!is_in_bound_call()) {
-        has_bound_tensors = false;
-        if (!argument || !is_pytorchs_pool_watched() || !Python::lasting()) return;
-        place = Python::lasting()->innermost_place();
-        tensors.clear();
-    }
-    const auto* reader = StableInterface::find();
+    const auto* reader = is_in_bound_call && is_pytorchs_pool_watched() ? StableInterface::find() : nullptr;
     auto array = !reader    ? std::nullopt
                  : argument ? reader->array_of(argument)
                             : reader->array_at(static_cast<const std::uintptr_t*>(holder));
-    std::erase_if(tensors, [&](const auto& each) { return each.first == holder; });
-    if (array && tensors.size() < most_kept) tensors.emplace_back(holder, std::move(*array));
-    has_bound_tensors = !tensors.empty();
+    if (!array) return;
+    if (!std::exchange(has_bound_tensors, true)) tensors_of_call.clear();
+    // An argument is loaded once for each overload that is tried.
+    const auto is_same = [&](const GivenArray& each) {
+        return each.address == array->address && each.type_name == array->type_name &&
+               each.dimensions == array->dimensions;
+    };
+    if (tensors_of_call.size() < most_kept && std::ranges::none_of(tensors_of_call, is_same))
+        tensors_of_call.push_back(std::move(*array));
 } catch (const std::exception&) {
     has_bound_tensors = false;
 }
+
+// All of an extension's functions go through one dispatcher, which has up to four arguments. Around it we learn when a
+// call begins and ends.
+using Dispatcher = Register (*)(Register, Register, Register, Register);
+constexpr std::size_t most_dispatchers = 32;
+std::array<Dispatcher, most_dispatchers> real_dispatchers{};  // The GIL guards them.
+
+template <std::size_t Index>
+Register dispatch(Register a, Register b, Register c, Register d) {
+    is_in_bound_call = true;
+    has_bound_tensors = false;
+    const auto result = real_dispatchers[Index](a, b, c, d);
+    is_in_bound_call = has_bound_tensors = false;
+    return result;
+}
+
+constexpr auto dispatchers = []<std::size_t... Index>(std::index_sequence<Index...>) {
+    return std::array<Dispatcher, most_dispatchers>{dispatch<Index>...};
+}
+(std::make_index_sequence<most_dispatchers>{});
+
+// The start of a PyMethodDef.
+struct MethodDefinition {
+    const char* name;
+    Dispatcher function;
+};
+
+// pybind11 makes each definition on the heap. Any other may be in memory that cannot be written.
+[[gnu::noinline]] void wrap_dispatcher(MethodDefinition& definition) noexcept try {
+    auto* const slot =
+        std::ranges::find_if(real_dispatchers, [&](Dispatcher each) { return !each || each == definition.function; });
+    if (slot == real_dispatchers.end() || module_at(&definition)) return;
+    *slot = std::exchange(definition.function, dispatchers.at(slot - real_dispatchers.begin()));
+} catch (const std::exception&) {  // The function's tensors stay unknown.
+}
+
+// Python makes a function with the first from 3.9 on, and with the second before.
+constexpr std::array function_makers{"PyCMethod_New", "PyCFunction_NewEx"};
+
+template <std::size_t Index>
+struct FunctionMaker {
+    static Register make(MethodDefinition* definition, Register self, Register module, Register type) {
+        wrap_dispatcher(*definition);
+        return real(definition, self, module, type);
+    }
+
+    static inline decltype(&make) real = nullptr;
+};
 
 bool (*real_load)(void* caster, const PythonObject* object, bool converts) = nullptr;
 
@@ -180,9 +220,12 @@ struct TensorMaker {
     static inline decltype(&make) real = nullptr;
 };
 
-template <std::size_t... Index>
-void watch_makers(const LoadedModule& module, std::index_sequence<Index...> /*all*/) {
-    (redirect_import(module, tensor_makers[Index], TensorMaker<Index>::make, TensorMaker<Index>::real), ...);
+template <template <std::size_t> class Maker, std::size_t Count>
+void watch_makers(const LoadedModule& module, const std::array<const char*, Count>& names) {
+    [&]<std::size_t... Index>(std::index_sequence<Index...>) {
+        (redirect_import(module, names[Index], Maker<Index>::make, Maker<Index>::real), ...);
+    }
+    (std::make_index_sequence<Count>{});
 }
 
 }  // namespace
@@ -205,21 +248,16 @@ std::vector<GivenArray> tensors_in_local(std::size_t local) {
 void watch_extension(const void* init_function) {
     const auto module = module_at(init_function);
     if (!module || (is_installed(module->path()) && value_of("LAUNCHCHECK_OWN").empty())) return;
-    if (redirect_import(*module, "_ZN8pybind116detail11type_casterIN2at6TensorEvE4loadENS_6handleEb", load_tensor,
-                        real_load))
-        watch_makers(*module, std::make_index_sequence<tensor_makers.size()>{});
+    constexpr std::string_view load = "_ZN8pybind116detail11type_casterIN2at6TensorEvE4loadENS_6handleEb";
+    if (!redirect_import(*module, load, load_tensor, real_load)) return;
+    watch_makers<FunctionMaker>(*module, function_makers);
+    watch_makers<TensorMaker>(*module, tensor_makers);
 }
 
-std::vector<GivenArray> bound_tensors() {
-    if (!is_in_bound_call()) return {};
-    const auto arrays = bound_call.tensors | std::views::values;
-    return {arrays.begin(), arrays.end()};
-}
+std::vector<GivenArray> bound_tensors() { return has_bound_tensors ? tensors_of_call : std::vector<GivenArray>{}; }
 
 void forget_bound_tensors(Extent bytes) noexcept {
-    if (!is_in_bound_call()) bound_call.tensors.clear();
-    std::erase_if(bound_call.tensors, [&](const auto& each) { return bytes.holds(each.second.address); });
-    has_bound_tensors = !bound_call.tensors.empty();
+    std::erase_if(tensors_of_call, [&](const GivenArray& each) { return bytes.holds(each.address); });
 }
 
 }  // namespace launchcheck

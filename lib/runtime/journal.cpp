@@ -191,10 +191,16 @@ Report Journal::report() {
     return current();
 }
 
+void Journal::add_blind_spot_of_region(const std::string& blind_spot) {
+    const std::scoped_lock lock{mutex_};
+    only_in_region_.push_back(blind_spot);
+}
+
 Report Journal::end_region() {
     const std::scoped_lock lock{mutex_};
     auto report = region_ ? std::move(*region_).result() : Tally{tally_}.result();
     region_.emplace(settings_.suppressions).report().blind_spots = before_region_.blind_spots;
+    for (const auto& each : std::exchange(only_in_region_, {})) launchcheck::add_blind_spot(report, each);
     const auto totals = counts_->totals();
     for (const auto total : {&Totals::launches, &Totals::graph_replays})
         report.totals.*total = totals.*total - before_region_.totals.*total;

@@ -27,6 +27,8 @@ public:
     void set_last_words(std::optional<Finding> finding);
     // A lasting blind spot holds for all later regions too.
     void add_blind_spot(const std::string& blind_spot, bool is_lasting = false);
+    // For what is checked later, and so is a gap only in the region that is about to end.
+    void add_blind_spot_of_region(const std::string& blind_spot);
     void add_coverage(const KernelCoverage& entry);
     void add_source_times(const SourceTimes& times);
     void add_provider(const std::string& name);
@@ -69,6 +71,7 @@ private:
     Tally tally_{settings_.suppressions};
     std::optional<Tally> region_;  // Until the first region ends, `tally_` stands for it.
     Report before_region_;         // The totals, and the lasting blind spots.
+    std::vector<std::string> only_in_region_;
     std::bitset<max_findings> unrecorded_;
     std::vector<std::uint64_t> stats_changes_;
     SourceTimes source_times_;

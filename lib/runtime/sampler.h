@@ -63,6 +63,7 @@ private:
 };
 
 // Sides that are too large to be packed belong to a refused launch, where a collision costs only a checked fix.
+// The seed must be a hash, since handles lie close together.
 [[gnu::always_inline]] inline Digest shape_digest(const void* handle, const Launch& launch, std::uint64_t seed = 0) {
     const auto& [grid, block, shared, cluster, cooperative, graph_node, shared_mode, cluster_mode] = launch;
     Digest digest{reinterpret_cast<std::uintptr_t>(handle) + seed};

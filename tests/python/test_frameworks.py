@@ -295,15 +295,8 @@ def test_layouts(code, expected):
         ("bound.call(x, dense, 2.0, 6400, given=[x], made=dense)", False),
         # The function has made a contiguous copy of its argument.
         ("bound.call(x, dense, 2.0, 6400, given=[x, permuted])", False),
-        (
-            "for out in permuted, permuted.as_strided([64, 100], [100, 1]): bound.call(x, out, 2.0, 6400 * (out is not permuted), given=[x, out])",
-            False,
-        ),
-        # The pool gives the freed tensor's bytes to one that the next call does not show us.
-        (
-            "bound.call(x, dense, 2.0, 6400, given=[x, permuted]); del permuted; bound.call(x, zeros(64, 100), 2.0, 6400, given=[x])",
-            False,
-        ),
+        # The second call has only pointers.
+        ("for n, given in (0, [x, permuted]), (6400, []): bound.call(x, permuted, 2.0, n, given=given)", False),
     ],
 )
 def test_layouts_in_a_function_that_pybind11_has_bound(code, is_found):

@@ -503,3 +503,59 @@ def test_what_a_paused_launch_wrote_or_waited_for_is_no_false_alarm(first, betwe
 def test_each_public_name_is_imported_on_demand():
     code = "import launchcheck as l; print(*[getattr(l, name).__name__ for name in dir(l)], hasattr(l, 'other'))"
     assert python("-c", code).stdout == "Error Finding Findings Gap Location enable paused watch False\n"
+
+
+def test_a_worker_that_was_started_before_the_first_region_is_followed_and_counts_once():
+    code = """
+        import kernels, launchcheck, multiprocessing
+        pool = multiprocessing.get_context("fork").Pool(1)
+        pool.apply(kernels.launch, [32])
+        with launchcheck.watch() as findings:
+            pool.apply(kernels.launch, [2000])
+        print(*[each.rule for each in findings])
+        with launchcheck.watch() as findings:
+            pool.close(), pool.join()
+        print(findings.passed, "no-own-kernel" in [each.cause for each in findings.gaps])
+        """
+    assert python("-m", "launchcheck", saved(code)).stdout == "block-threads\nFalse True\n"
+
+
+def test_a_region_that_only_captures_a_mistake_does_not_pass():
+    told, report = regions("""
+        stream, graph = made(cuda.cuStreamCreate, 1), c_void_p()
+        with watch() as findings:
+            cuda.cuStreamBeginCapture_v2(stream, 0), launch(bump, small, stream=stream)
+            cuda.cuStreamEndCapture(stream, byref(graph))
+        tell(findings)
+        with watch() as findings:
+            launch(bump, large)
+        tell(findings)
+        """)
+    assert (told, report["summary"]["blind_spots"]) == ([["blind-spot", False], [True]], [])
+
+
+def test_a_blind_spot_in_races_alone_does_not_fail_a_region():
+    told, _ = regions("""
+        one, other = made(cuda.cuStreamCreate, 1), made(cuda.cuStreamCreate, 1)
+        with watch() as findings:
+            launch(bump, large, stream=one), cuda.cuStreamWaitValue32_v2(other, small, 1, 0)
+            launch(bump, large, stream=other)
+        tell(findings)
+        """)
+    assert told == [["blind-spot", True]]
+
+
+def test_no_kernel_is_taken_for_another_of_an_earlier_region():
+    told, _ = regions("""
+        texts = [BUMP.replace("bump", f"k{i}").replace("%r0, 4,", f"%r0, {4 + i % 2 * 4000},") for i in range(4)]
+        module = made(cuda.cuModuleLoadData, (HEAD + "".join(texts)).encode())
+        good, bad, also_good, also_bad = (made(cuda.cuModuleGetFunction, module, f"k{i}".encode()) for i in range(4))
+        for each in bad, also_bad, good, also_good: launch(each, large)
+        with watch(): launch(good, large), launch(also_good, large)
+        counts = set()
+        for _ in range(600):
+            with watch() as findings: launch(bad, large), launch(also_bad, large)
+            counts.add(len(findings.errors))
+        print(list(counts))
+        """)
+    assert told == [[2]]

@@ -64,6 +64,10 @@ def test_a_cell_that_raises_has_its_findings_too(notebook):
         assert "ZeroDivisionError" in text and text.count("error[buffer-overrun]") == 1
 
 
+def test_a_cell_whose_output_is_captured_has_its_findings_too(notebook):
+    assert output_of(notebook, "%%capture\nlaunch(bump, small)")[1].count("error[buffer-overrun]") == 1
+
+
 def test_a_gap_is_shown_once(notebook):
     cell = "with launchcheck.paused(): launch(bump, small)"
     assert output_of(notebook, cell)[1].startswith("not checked: bump: it was launched while the checks were paused.")

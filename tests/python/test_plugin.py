@@ -88,3 +88,15 @@ def test_it(subtests):
         False,
         status,
     )
+
+
+def test_a_test_may_mock_what_the_plugin_uses():
+    Path("test_it.py").write_text("""
+import subprocess, sys
+def test_it(monkeypatch):
+    subprocess.run([sys.executable, "-c", "import kernels; kernels.launch(2000)"])
+    for name in "builtins.open", "subprocess.run", "subprocess.Popen":
+        monkeypatch.setattr(name, None)
+""")
+    _, outcomes = run_suite("--launchcheck", "-p", "no:cacheprovider", "test_it.py")
+    assert outcomes["test_it"][0] == "failed" and "error[block-threads]" in outcomes["test_it"][1]

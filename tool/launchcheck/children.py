@@ -7,6 +7,7 @@ import os
 import time
 from collections import Counter
 from dataclasses import dataclass, field
+from io import FileIO  # A test may mock `open`.
 
 from . import command
 from .command import Error
@@ -27,7 +28,7 @@ class _Told:
         findings = [{**each, "count": self._growth(identity(each), each["count"])} for each in findings_in(report)]
         summary: Json = {name: self._growth(name, report["summary"].get(name, 0)) for name in TOTALS}
         summary["blind_spots"] = report["summary"].get("blind_spots", [])
-        coverage = report.get("coverage", [])
+        coverage = report.get("coverage", []) if any(summary[name] for name in TOTALS) else []
         return {"summary": summary, "coverage": coverage, "findings": [each for each in findings if each["count"] > 0]}
 
     def _growth(self, key: str, count: int) -> int:
@@ -41,6 +42,7 @@ class Children:
     def __init__(self) -> None:
         self.run = os.environ[command.RUN]
         self._outer = os.environ[command.RECORDS]
+        self._has_workers = False
         self._begin(self._outer)
 
     def _begin(self, parent: str) -> None:
@@ -51,6 +53,7 @@ class Children:
             os.mkdir(self._folder)
         self._running: dict[str, _Told] = {}
         self._ended: set[str] = set()
+        self._is_ours: dict[str, bool] = {}  # By a record in the outer folder.
         self._unrecorded = _finding_count(self.run)
 
     def _own_folder(self) -> str:
@@ -64,6 +67,7 @@ class Children:
     def leave_out_later_processes(self) -> None:
         """For workers, which judge their own findings."""
         os.environ[command.RECORDS] = self._outer
+        self._has_workers = True
 
     def news(self) -> list[Json]:
         """Reports on what has happened since the last call."""
@@ -98,9 +102,18 @@ class Children:
         message = f"{self._outer} was removed, and its records may have held an error"
         return {"summary": {}, "findings": [dropped("error", 1, message)]}
 
+    def _started_earlier(self) -> set[str]:
+        """A process that was started before the first region keeps its record in the outer folder."""
+        _, _, names = next(os.walk(self._outer), ("", [], []))
+        for path in (f"{self._outer}/{name}" for name in names if name.endswith(".jsonl")):
+            if path not in self._is_ours:
+                self._is_ours[path] = not self._has_workers and _descends_from(_pid_of(path), self._pid)
+        return {path for path, is_ours in self._is_ours.items() if is_ours}
+
     def _records(self) -> list[str]:
         """Those that may have news, in the order of their starts. The library itself reports on this process."""
         found = {f"{place}/{name}" for place, _, names in os.walk(self._own_folder()) for name in names}
+        found |= self._started_earlier()
         paths = [path for path in found - self._ended if path.endswith(".jsonl") and _pid_of(path) != self._pid]
         return sorted(paths, key=lambda path: path.rpartition("-")[2])
 
@@ -117,12 +130,23 @@ def _pid_of(path: str) -> int:
     return int(path.rsplit("-", 2)[1])
 
 
-def _is_running(pid: int) -> bool:
+def _status_of(pid: int) -> list[bytes]:
+    """Its state, its parent and more. It is empty for a process that is gone."""
     try:
-        with open(f"/proc/{pid}/stat", "rb") as file:
-            return file.read().rpartition(b")")[2].split()[0] != b"Z"
+        with FileIO(f"/proc/{pid}/stat") as file:
+            return file.readall().rpartition(b")")[2].split()
     except OSError:
-        return False
+        return []
+
+
+def _is_running(pid: int) -> bool:
+    return _status_of(pid)[:1] not in ([], [b"Z"])
+
+
+def _descends_from(pid: int, ancestor: int) -> bool:
+    while pid != ancestor and (status := _status_of(pid)):
+        pid = int(status[1])
+    return pid == ancestor
 
 
 def _stamp_of(record: str) -> tuple[int, bytes] | None:
@@ -135,7 +159,7 @@ def _stamp_of(record: str) -> tuple[int, bytes] | None:
 def _finding_count(stem: str) -> bytes:
     """The first word of a process's counts grows with each finding. It is empty if the counts are gone."""
     try:
-        with open(f"{stem}.counts", "rb", buffering=0) as file:
+        with FileIO(f"{stem}.counts") as file:
             return file.read(8)
     except OSError:
         return b""

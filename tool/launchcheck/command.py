@@ -55,17 +55,10 @@ def become_watched_python(options: Sequence[str], arguments: Sequence[str]) -> N
     os.execv(executable(), [executable(), "run", *options, "--", sys.executable, *arguments])
 
 
-def output_of(arguments: Sequence[str], given: str = "") -> str:
-    import subprocess
-
-    result = subprocess.run([executable(), *arguments], input=given, capture_output=True, encoding="utf-8")
-    if not result.stdout:
-        raise Error(result.stderr.strip())
-    return result.stdout
-
-
 def _options_of_run() -> dict[str, bool]:
     """Whether each takes a value. In the command's help, the value's name follows its option after one space."""
+    from .reports import output_of
+
     lines = [line.split(" ") for line in output_of(["run", "--help"]).splitlines() if line.startswith("  --")]
     return {words[2]: "".join(words[3:4])[:1] not in ("", "(") for words in lines}
 

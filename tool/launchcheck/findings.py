@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from dataclasses import dataclass, field
 from typing import Iterable, Literal, Sequence, overload
 
@@ -109,7 +110,7 @@ class Findings(Sequence[Finding]):
         reports = self._ended()
         coverage = [entry for report in reports for entry in report.get("coverage", [])]
         gaps = [gap for entry in coverage for gap in _gaps_of(entry)]
-        gaps += [Gap("blind-spot", text) for report in reports for text in report["summary"].get("blind_spots", [])]
+        gaps += [_blind_spot(text) for report in reports for text in report["summary"].get("blind_spots", [])]
         if any(report["summary"].get("graph_replays") for report in reports):
             gaps.append(GRAPH_REPLAY)
         elif not coverage and not self.errors:
@@ -171,6 +172,10 @@ def _finding(fields: Json) -> Finding:
         fix=fields.get("fix", {}).get("text"),
         json=fields,
     )
+
+
+def _blind_spot(text: str) -> Gap:
+    return Gap("blind-spot", text, only_races=bool(re.search(r"\braces? (there|with)\b.* not checked$", text)))
 
 
 def _gaps_of(entry: Json) -> list[Gap]:

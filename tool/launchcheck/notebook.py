@@ -48,7 +48,17 @@ def load_ipython_extension(shell: Any) -> None:
     # Most cells launch no kernel of the user's own, and a graph's gaps are shown where it is captured.
     shown: set[Gap] = {NO_OWN_KERNEL, GRAPH_REPLAY}
 
+    depth = 0  # %%capture runs a cell within the cell, and hides what that prints.
+
+    def begin_cell(_info: object) -> None:
+        nonlocal depth
+        depth += 1
+
     def show_findings(_result: object) -> None:
+        nonlocal depth
+        depth = max(depth - 1, 0)  # An empty cell has no beginning.
+        if depth > 0:
+            return
         findings = region.take()
         gaps = [gap for gap in findings.gaps if gap not in shown]
         shown.update(gaps)
@@ -56,6 +66,7 @@ def load_ipython_extension(shell: Any) -> None:
         if parts := list(filter(None, [text, "\n".join(map(str, gaps))])):
             print("\n\n".join(parts), file=sys.stderr, flush=True)
 
+    shell.events.register("pre_run_cell", begin_cell)
     shell.events.register("post_run_cell", show_findings)
 
 

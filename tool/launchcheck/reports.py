@@ -4,11 +4,20 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
+from subprocess import PIPE, Popen  # A test may mock that module's own.
 from typing import Any, Dict, Sequence
 
-from .command import output_of
+from .command import Error, executable
 
 Json = Dict[str, Any]
+
+
+def output_of(arguments: Sequence[str], given: str = "") -> str:
+    with Popen([executable(), *arguments], stdin=PIPE, stdout=PIPE, stderr=PIPE, encoding="utf-8") as process:
+        output, errors = process.communicate(given)
+    if not output:
+        raise Error(errors.strip())
+    return output
 
 
 def _report(arguments: Sequence[str], given: str = "") -> str:

@@ -275,6 +275,7 @@ void DryRunCheck::deliver(Found found) {
         reporter.report(found.findings, {}, &found.trace);
         return;
     }
+    found.region = sampler_.region();
     unrun_.push_back(std::move(found));
     if (unrun_.size() > most_unrun) unrun_.pop_front();
 }
@@ -393,6 +394,8 @@ void DryRunCheck::deliver_all() {
 }
 
 void DryRunCheck::end_region() {
+    if (!unrun_.empty() && unrun_.back().region == sampler_.region())
+        journal.add_blind_spot_of_region("a graph's node has a finding, which is reported only once the graph runs");
     sampler_.end_region();
     data_runs_.renew_steps();
     for (const auto& each : std::exchange(in_region_, {})) {

@@ -45,6 +45,7 @@ private:
         Launch launch;
         Arguments arguments;
         bool has_run = true;
+        std::uint64_t region = 0;  // In which it began to wait for its replay.
 
         bool is_of(const GraphKernel& node) const;
     };

@@ -60,13 +60,14 @@ bool may_use_flags(const MemoryAccess& side, const MemoryAccess& other) {
 
 }  // namespace
 
-PatchedHazards::Suspicion* PatchedHazards::suspicion_of(const Work& work) {
-    constexpr std::size_t most_kept = 1 << 14;  // Over twice the launches whose tables fit a context's rooms.
-    if (!suspicions_.empty() && suspicions_.back().work.at.moment == work.at.moment) return &suspicions_.back();
-    if (suspicions_.size() == most_kept) {
+PatchedHazards::Suspicion* PatchedHazards::room_for_entry(const Work& work) {
+    constexpr std::size_t most_kept = 1 << 16;  // That is 30 MB, and ten for each launch whose table has room.
+    if (entries_ == most_kept) {
         journal.add_blind_spot("so much work was unfinished at once that races with patched launches are not checked");
         return nullptr;
     }
+    ++entries_;
+    if (!suspicions_.empty() && suspicions_.back().work.at.moment == work.at.moment) return &suspicions_.back();
     return &suspicions_.emplace_back(Work{
         .at = work.at, .trace = work.trace, .record = work.record, .launch = work.launch, .patched = work.patched});
 }
@@ -77,7 +78,7 @@ void PatchedHazards::add_pairs(const Work& work, const MemoryAccess& access) {
         const bool is_suspect = (each.patched || access.patched) && each.at.stream != access.at.stream &&
                                 each.at.moment < access.at.moment &&
                                 !history_.order.may_be_before(each.at, access.at.stream);
-        if (auto* const suspicion = is_suspect ? suspicion_of(work) : nullptr)
+        if (auto* const suspicion = is_suspect ? room_for_entry(work) : nullptr)
             suspicion->pairs.push_back(
                 {each, access, races_.may_be_ordered_by_others(each.at.moment, {record_of(each), record_of(access)})});
         return false;
@@ -115,7 +116,7 @@ void PatchedHazards::note_unwritten(const Work& launch) {
         auto left = history_.accesses.never_written(buffer);
         const bool is_sure = left && history_.order.is_followed(launch.at.stream) &&
                              !races_.may_be_ordered_by_flags(launch.at.moment, {&launch.record->kernel});
-        if (auto* const suspicion = is_sure ? suspicion_of(launch) : nullptr)
+        if (auto* const suspicion = is_sure ? room_for_entry(launch) : nullptr)
             suspicion->unwritten.push_back(std::move(*left));
     }
 }
@@ -168,6 +169,7 @@ void PatchedHazards::judge() {
         if ((each.work.patched && !each.work.patched->is_known) || !std::ranges::all_of(each.pairs, are_known))
             return false;
         if (!races(each)) judge_reads(each);
+        entries_ -= each.pairs.size() + each.unwritten.size();
         return true;
     });
 }

@@ -34,7 +34,8 @@ private:
     };
 
     void add_pairs(const Work& work, const MemoryAccess& access);
-    Suspicion* suspicion_of(const Work& work);
+    // Null if there is none.
+    Suspicion* room_for_entry(const Work& work);
     bool races(const Suspicion& suspicion);
     void judge_reads(const Suspicion& suspicion);
 
@@ -42,6 +43,7 @@ private:
     StreamRaces& races_;
     bool has_launches_ = false;  // In the map of accesses.
     std::vector<Suspicion> suspicions_;
+    std::size_t entries_ = 0;  // Their pairs and unwritten buffers.
     ReportedRaces reported_reads_;
 };
 

@@ -275,8 +275,10 @@ void LogReader::on(const record::Launch& launch, Moment now) {
     const bool is_known =
         describe(work, launch.handle, {reinterpret_cast<const char*>(&launch + 1), launch.argument_bytes});
     if (work.known->policy.is_dry_run) {
-        work.digest = shape_digest(launch.handle, work.launch,
-                                   history_.memory.digest() + state_.kernels.generation() + sampler_.region());
+        Digest circumstances;
+        for (const auto each : {history_.memory.digest(), state_.kernels.generation(), sampler_.region()})
+            circumstances.add(each);
+        work.digest = shape_digest(launch.handle, work.launch, circumstances.value);
         work.digest.add(work.arguments.bytes);
     }
     if (!is_node) {
