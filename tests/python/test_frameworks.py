@@ -114,8 +114,9 @@ def test_overruns(code, expected):
     assert said(run(code)) == [expected]
 
 
-def real_triton(name, parameters):
-    return f"as_triton({name!r}, {parameters + ', scratch, profile'!r}, image={str(TRITON / f'{name}.ptx')!r})"
+def real_triton(name, parameters, shared=0):
+    image = str(TRITON / f"{name}.ptx")
+    return f"as_triton({name!r}, {parameters + ', scratch, profile'!r}, image={image!r}, shared={shared})"
 
 
 @pytest.mark.parametrize("options", [[], ["--gpu-checks"]])
@@ -133,6 +134,17 @@ def test_a_read_of_padding_that_decides_a_mask_is_an_error(options):
     assert said(run(launch, TORCH, *options)) == [
         "error[buffer-overrun]: segment_sums reads 8 bytes past the end of `starts`, float32[4]"
     ]
+
+
+@pytest.mark.parametrize(("length", "count"), [(48, 0), (49, 1)])
+def test_a_read_of_padding_that_becomes_an_index_by_an_or_is_an_error(length, count):
+    decode = real_triton("paged_decode", "q, k, v, tables, lengths, out, stride", shared=2048)
+    report = run(f"""
+        tables, lengths = zeros(1, 3, dtype="int32"), zeros(1, dtype="int32")
+        fake_driver.cuda.cuMemcpyHtoD_v2(ctypes.c_uint64(lengths.data_ptr()), bytes([{length}]), ctypes.c_uint64(1))
+        {decode}[(1,)](zeros(1, 64), zeros(512, 64), zeros(512, 64), tables, lengths, zeros(1, 64), 3, 0, 0)
+    """)
+    assert said(report) == ["error[buffer-overrun]: paged_decode reads `tables[1, 0]`, of shape [1, 3]"] * count
 
 
 @pytest.mark.parametrize(

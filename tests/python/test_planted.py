@@ -82,3 +82,11 @@ def test_gpu_checks_find_an_overrun_with_no_ptx_or_through_a_pointer_from_memory
     if mended.result == "skipped":
         pytest.skip("a package is missing")
     assert ("buffer-overrun" in bug.rules, mended.rules, mended.result) == (True, [], "right")
+
+
+def test_the_readme_shows_a_real_finding(bench):
+    (case,) = (each for each in planted.all_cases() if each.name == "page_count")
+    bench.watch("readme", [*bench.command_of(case), "bug"], 300)
+    printed = (bench.out / "readme.log").read_text().replace(f"{PLANTED}/serving/", "").splitlines()
+    shown = (REPOSITORY / "README.md").read_text().split("```\nerror[")[1].split("```")[0]
+    assert [line for line in f"error[{shown}".splitlines() if line not in printed] == []

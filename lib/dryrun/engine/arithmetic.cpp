@@ -167,11 +167,15 @@ void fingerprint_all(Bits* __restrict result, const Bits* a, const Bits* b, cons
 }
 
 [[gnu::noinline]] void pass_taints(const ExecutionContext& context, const Inputs& inputs, Value& result) {
-    if (context.instruction.has(trait::moves_bits)) {
+    // A compiler adds a known offset with `or` where the bits cannot meet. Unwritten bits are also packed in that way.
+    const auto algebra = context.instruction.row->algebra;
+    const bool is_sum = algebra == Algebra::bit_or && context.machine.depth == Depth::taints &&
+                        (result.tainted & ~(inputs[0]->known | inputs[1]->known)) == 0;
+    if (context.instruction.has(trait::moves_bits) && !is_sum) {
         for (const auto* input : inputs) context.use(*input, Use::Kind::lost);
         return result.forget(result.tainted);
     }
-    const auto calculated = context.instruction.row->algebra == Algebra::conversion ? 0 : taint_is_calculated;
+    const auto calculated = algebra == Algebra::conversion ? 0 : taint_is_calculated;
     result.separate();
     for (const auto* input : inputs)
         for_each_lane(input->tainted & result.tainted,
