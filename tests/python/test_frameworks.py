@@ -136,7 +136,7 @@ def test_a_read_of_padding_that_decides_a_mask_is_an_error(options):
     ]
 
 
-@pytest.mark.parametrize(("length", "count"), [(48, 0), (49, 1)])
+@pytest.mark.parametrize(("length", "count"), [(47, 0), (48, 1)])
 def test_a_read_of_padding_that_becomes_an_index_by_an_or_is_an_error(length, count):
     decode = real_triton("paged_decode", "q, k, v, tables, lengths, out, stride", shared=2048)
     report = run(f"""
