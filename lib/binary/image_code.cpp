@@ -87,7 +87,7 @@ KernelCode ImageCode::code(const std::string& symbol, ComputeCapability device, 
             if (!running) continue;
             const auto* source = source_of_ptx(module, *running, largest);
             const auto* outline = source && outline_in(*source).has_kernel(symbol) ? &outline_in(*source) : nullptr;
-            const auto version = outline ? ptx_version(outline->text) : std::nullopt;
+            const auto version = outline ? outline->version : std::nullopt;
             if (version && version->major <= newest_major_version) {
                 KernelCode found{.program = ptx::parse_kernel(*outline, symbol, layout),
                                  .outline = unpacked(*source).outline};

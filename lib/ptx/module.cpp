@@ -106,7 +106,7 @@ std::vector<Declaration> read_declarations(PtxTokens& tokens, bool only_one) {
 }
 
 Outline outline_of(std::string_view ptx) {
-    Outline outline{.target = ptx_target(ptx), .text = ptx};
+    Outline outline{.target = ptx_target(ptx), .version = ptx_version(ptx), .text = ptx};
     PtxTokens tokens{ptx};
     for (auto token = tokens.next(); !token.empty(); token = tokens.next()) {
         if (token == "{") skip_block(tokens);

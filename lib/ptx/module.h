@@ -46,6 +46,7 @@ struct Outline {
     std::map<std::string_view, std::pair<Space, Declaration>> variables;
     std::map<std::uint32_t, std::string> files;
     std::optional<Target> target;
+    std::optional<PtxVersion> version;  // Kept, since to read it searches all of the text for its end.
     std::string_view text;
     std::shared_ptr<const std::string> owner;  // Of the text, if the outline is to keep the text alive.
 

@@ -480,7 +480,7 @@ std::optional<Listing> read_kernel(const Outline& outline, const std::string& sy
     program.is_triton = program.beginning && program.beginning->file.ends_with(".py") && !symbol.starts_with("_Z");
     program.has_async_work = std::ranges::any_of(program.code, [](const auto& each) { return each.has(trait::async); });
     program.has_matrix_descriptors = std::ranges::count(program.code, Op::matrix_product, &Instruction::op) != 0;
-    if (ptx_version(outline.text) < PtxVersion{8, 5}) program.map_stride_unit = 16;
+    if (outline.version < PtxVersion{8, 5}) program.map_stride_unit = 16;
     program.has_lanes_in_step = outline.target && outline.target->capability.major < 7;
     return listing;
 }
