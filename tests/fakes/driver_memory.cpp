@@ -26,21 +26,18 @@ struct Block {
 };
 
 std::map<CUdeviceptr, Block> blocks;
+std::size_t allocated_bytes = 0;
+CUdeviceptr full_below = first_address;
 std::map<const void*, std::size_t> registered;
 std::size_t stack_bytes = 1024;
 std::size_t reserve = stack_bytes * resident_threads;
 
-std::size_t free_memory() {
-    auto free = total_memory - reserve;
-    for (const auto& [address, block] : blocks) free -= block.size;
-    return free;
-}
+std::size_t free_memory() { return total_memory - reserve - allocated_bytes; }
 
 const std::pair<const CUdeviceptr, Block>* holder_of(CUdeviceptr address, std::size_t size) {
-    const auto found = std::ranges::find_if(blocks, [&](const auto& each) {
-        return address >= each.first && address + size <= each.first + each.second.size;
-    });
-    return found == blocks.end() ? nullptr : &*found;
+    const auto after = blocks.upper_bound(address);
+    const auto* before = after == blocks.begin() ? nullptr : &*std::prev(after);
+    return before && address + size <= before->first + before->second.size ? before : nullptr;
 }
 
 template <class Access>
@@ -75,11 +72,13 @@ bool fake::is_reachable(CUdeviceptr address, std::size_t size) {
 }
 
 CUdeviceptr fake::allocate(std::size_t size) {
-    auto address = first_address;
-    for (const auto& [base, block] : blocks) {
-        if (address + size > base) address = (base + block.size + 511) / 512 * 512;
+    auto address = full_below;
+    for (auto next = blocks.lower_bound(address); next != blocks.end() && address + size > next->first; ++next) {
+        address = (next->first + next->second.size + 511) / 512 * 512;
+        if (next->first == full_below) full_below = address;
     }
     blocks[address] = {size, current_context};
+    allocated_bytes += size;
     return address;
 }
 
@@ -116,7 +115,11 @@ CUresult cuMemAlloc_v2(CUdeviceptr* address, size_t size) {
 }
 
 CUresult cuMemFreeAsync(CUdeviceptr address, CUstream /*stream*/) {
-    return blocks.erase(address) == 1 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    const auto freed = blocks.extract(address);
+    if (!freed) return CUDA_ERROR_INVALID_VALUE;
+    allocated_bytes -= freed.mapped().size;
+    full_below = std::min(full_below, address);
+    return CUDA_SUCCESS;
 }
 
 CUresult cuMemFree_v2(CUdeviceptr address) {
