@@ -26,8 +26,11 @@ struct KernelCode {
     std::string ptxas_options;
     SourceTimes source_times;
 
-    // Triton's code shows what it is, whoever launches it.
-    Writing writing() const { return {program && program->is_triton ? Language::triton : launched_from, axis_use}; }
+    // The code of Triton and Pallas shows what it is, whoever launches it.
+    Writing writing() const {
+        if (program && program->is_pallas) return {Language::pallas, axis_use};
+        return {program && program->is_triton ? Language::triton : launched_from, axis_use};
+    }
 };
 
 inline constexpr std::uint64_t largest_code_read = std::uint64_t{64} << 20;

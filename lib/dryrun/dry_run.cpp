@@ -174,6 +174,8 @@ void name_data_sources(Machine& machine, DryRun& run, std::uint64_t most_steps) 
         }
         if (source && mistake.breaks(rule::buffer_overrun))
             word_as_from_data(finding, mistake.witness, machine.scene, source->is_index);
+        if (source && source->is_index && is_race && finding.severity != Severity::note && finding.fix)
+            finding.fix->text += " If no two threads should get the same index, mend the data instead.";
         if (source) finding.notes.insert(finding.notes.begin(), source->note);
         run.mistakes.push_back(std::move(mistake));
     }

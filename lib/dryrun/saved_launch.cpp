@@ -8,7 +8,7 @@
 
 namespace launchcheck {
 
-constexpr auto names_for(Language /*type*/) { return std::array{"cuda", "cupy", "numba", "triton"}; }
+constexpr auto names_for(Language /*type*/) { return std::array{"cuda", "cupy", "numba", "triton", "pallas"}; }
 constexpr auto names_for(NumberKind /*type*/) { return std::array{"unknown", "integer", "floating"}; }
 
 template <class Io>

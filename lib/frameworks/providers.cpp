@@ -43,9 +43,7 @@ std::optional<std::string> provider_of(const KernelOrigin& origin) {
     if (auto provider = provider_of_file(origin.library)) return provider;
     if (auto provider = library_of_kernel(origin.name)) return provider;
     if (auto provider = provider_of_file(origin.source)) return provider;
-    // Pallas gives this name to a kernel of the user's. With its Triton backend, nothing tells such a kernel from
-    // XLA's.
-    if (origin.name.ends_with("_mosaic_gpu_kernel")) return std::nullopt;
+    if (is_pallas_kernel(origin.name)) return std::nullopt;
     // A RawKernel has a source.
     if (origin.source.empty() && is_cupy(origin.caller) && is_cupy_watched()) return "CuPy";
     // Triton, CuPy and Numba are installed, but launch what the user wrote. The others launch what they generate.

@@ -11,8 +11,9 @@
 
 namespace launchcheck {
 
-// What a kernel and its launch are written in. A CuPy kernel is CUDA C++ that is launched from Python.
-enum class Language : std::uint8_t { cuda, cupy, numba, triton };
+// What a kernel and its launch are written in. A CuPy kernel is CUDA C++ that is launched from Python. Pallas
+// stands for its Mosaic GPU backend.
+enum class Language : std::uint8_t { cuda, cupy, numba, triton, pallas };
 
 // A call that set a kernel's limit on dynamic shared memory, or tried to.
 struct OptIn {

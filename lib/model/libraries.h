@@ -29,4 +29,7 @@ bool is_template_library(const Frame& frame);
 // Whether device code that was inlined from this file is a library's.
 bool is_library_header(std::string_view path);
 
+// Pallas ends the name of a user's kernel in this way. With its Triton backend, nothing tells such a kernel from XLA's.
+inline bool is_pallas_kernel(std::string_view name) { return name.ends_with("_mosaic_gpu_kernel"); }
+
 }  // namespace launchcheck

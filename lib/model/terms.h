@@ -25,7 +25,13 @@ struct Terms {
     std::string_view wide_index = "(size_t)blockIdx.x * blockDim.x + threadIdx.x";
     std::string_view launch = "kernel<<<grid, block>>>";
     std::string_view shared_size = "the third value in <<<>>>";
-    // In these two, {} stands for a number.
+    std::string_view dynamic_shared;  // Empty where the author names that array, and not the compiler.
+    std::string_view proxy_fence = "fence.proxy.async";
+    std::string_view store_wait = "cp.async.bulk.commit_group and cp.async.bulk.wait_group.read";
+    std::string_view wgmma_wait = "wgmma.wait_group";
+    std::string_view copy_wait = "cp.async.wait_group";
+    // In these three, {} stands for a number.
+    std::string_view mbarrier_wait = "wait on that mbarrier with the parity {}";
     std::string_view rounded_up = "(n + {} - 1) / {}";
     std::string_view opt_in = "call cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, {})";
 
@@ -64,9 +70,23 @@ inline const Terms& terms_of(Language language) {
                                   .atomic_add = "tl.atomic_add",
                                   .wide_index = "tl.program_id(0).to(tl.int64) * stride",
                                   .launch = "kernel[grid]",
+                                  .dynamic_shared = "the block's shared memory",
+                                  .proxy_fence = "fence_async_shared()",  // Only in Gluon does the author order these.
+                                  .store_wait = "tma.store_wait()",
+                                  .wgmma_wait = "warpgroup_mma_wait()",
                                   .rounded_up = "triton.cdiv(n, BLOCK)",
                                   .opt_in = drivers_opt_in};
-    static constexpr std::array by_language{&cuda, &cupy, &numba, &triton};
+    static constexpr Terms pallas{.barrier = "plgpu.barrier_arrive() and plgpu.barrier_wait()",
+                                  .warp_barrier = "",
+                                  .atomic_add = "plgpu.atomic_add",
+                                  .dynamic_shared = "the block's SMEM",
+                                  .proxy_fence = "plgpu.commit_smem()",
+                                  .store_wait = "plgpu.wait_smem_to_gmem()",
+                                  .wgmma_wait = "plgpu.wgmma_wait()",
+                                  .copy_wait = "plgpu.wait_gmem_to_smem()",
+                                  .mbarrier_wait = "call plgpu.barrier_wait() on that barrier",
+                                  .rounded_up = "pl.cdiv(n, block)"};
+    static constexpr std::array by_language{&cuda, &cupy, &numba, &triton, &pallas};
     return *by_language.at(static_cast<std::size_t>(language));
 }
 

@@ -478,6 +478,7 @@ std::optional<Listing> read_kernel(const Outline& outline, const std::string& sy
     program.beginning = program.location_of(0);
     // Numba, too, compiles Python, but it mangles its names.
     program.is_triton = program.beginning && program.beginning->file.ends_with(".py") && !symbol.starts_with("_Z");
+    program.is_pallas = is_pallas_kernel(symbol);
     program.has_async_work = std::ranges::any_of(program.code, [](const auto& each) { return each.has(trait::async); });
     program.has_matrix_descriptors = std::ranges::count(program.code, Op::matrix_product, &Instruction::op) != 0;
     if (outline.version < PtxVersion{8, 5}) program.map_stride_unit = 16;

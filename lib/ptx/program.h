@@ -311,6 +311,11 @@ struct Location {
     std::uint32_t file = 0;
     std::uint32_t line = 0;
     bool is_users = false;  // Rather than in a library's header.
+    // The user's call from which this code was inlined. The line is 0 if there is none.
+    std::uint32_t callers_file = 0;
+    std::uint32_t callers_line = 0;
+
+    bool operator==(const Location&) const = default;
 };
 
 // A function's blocks stand so that each loop is one run of them, and only a loop's next iteration jumps back.
@@ -375,7 +380,8 @@ struct Program {
     std::optional<Frame> beginning;       // The kernel's first line.
     std::optional<std::time_t> built_at;  // The time of the file that holds the code.
     bool has_lanes_in_step = false;       // The code is for a GPU before Volta.
-    bool is_triton = false;
+    bool is_triton = false;               // Or Pallas, whose compiler also shares out the elements among the threads.
+    bool is_pallas = false;
     bool has_async_work = false;
     bool has_matrix_descriptors = false;
     bool times_its_waits = false;       // A loop that waits on an mbarrier reads a clock.
@@ -400,8 +406,12 @@ struct Program {
     }
 
     std::optional<Frame> location_of(std::uint32_t instruction) const { return frame_at(code[instruction].location); }
-    std::optional<Frame> frame_at(std::uint32_t index) const {
-        const auto& location = locations[index];
+    std::optional<Frame> frame_at(std::uint32_t index) const { return frame_of(locations[index]); }
+    std::optional<Frame> caller_of(std::uint32_t instruction) const {
+        const auto& location = locations[code[instruction].location];
+        return frame_of({location.callers_file, location.callers_line});
+    }
+    std::optional<Frame> frame_of(const Location& location) const {
         const auto file = files.find(location.file);
         if (file == files.end() || location.line == 0) return std::nullopt;
         return Frame{.file = file->second, .line = location.line, .built_at = built_at};

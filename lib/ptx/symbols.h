@@ -193,18 +193,26 @@ public:
                 continue;
             }
             const auto caller = read_position(tokens);
-            if (location.is_users && location.line != 0) continue;
-            const auto found = plain(caller).is_users ? latest_.end() : latest_.find(caller);
-            location = found == latest_.end() ? plain(caller) : found->second;
+            const auto found = latest_.find(caller);
+            const auto call = found == latest_.end() ? plain(caller) : found->second;
+            if (!location.is_users || location.line == 0) {
+                location = call;
+            } else if (call.is_users) {
+                location.callers_file = call.file;
+                location.callers_line = call.line;
+            }
         }
-        if (!plain(position).is_users) latest_[position] = location;
+        if (location == plain(position)) {
+            latest_.erase(position);
+        } else {
+            latest_[position] = location;
+        }
         if (location.line != 0) current_ = location;
     }
 
     // The index of the current line in `locations`.
     std::uint32_t current(std::vector<Location>& locations) const {
-        if (locations.empty() || locations.back().line != current_.line || locations.back().file != current_.file)
-            locations.push_back(current_);
+        if (locations.empty() || locations.back() != current_) locations.push_back(current_);
         return to_dimension(locations.size() - 1);
     }
 

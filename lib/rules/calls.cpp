@@ -256,9 +256,9 @@ Finding graph_freed_memory(const Arguments::Word& word, const Pointee& freed, co
                 format("the graph is replayed, but {} of this node points into memory that was freed", to_text(word)),
                 format("{:#x} lay in {} of {}. A graph keeps the addresses that it was built with.", word.value,
                        freed.is_tensor ? "a tensor" : "an allocation", counted(freed.size, "byte")),
-                freed.is_tensor
-                    ? "Keep the tensor for as long as the graph is replayed, and put new values into it with copy_()."
-                    : "Keep the memory for as long as the graph is replayed, or update the graph.");
+                freed.is_tensor ? "Keep the tensor for as long as the graph is replayed, and give it new values in "
+                                  "place, as in x[...] = new."
+                                : "Keep the memory for as long as the graph is replayed, or update the graph.");
     if (word.is_in_large_struct()) {
         finding.severity = Severity::note;
         finding.notes.emplace_back("In so large a struct, it may be a leftover that the kernel never reads.");

@@ -18,24 +18,22 @@ std::string_view word_for(const Side& side, const std::array<std::string_view, 3
     return side.access_kind ? by_kind.at(static_cast<std::size_t>(*side.access_kind)) : other;
 }
 
-std::string race_message(const StreamRace& race, std::string_view where) {
+std::string race_message(const StreamRace& race, std::string_view earlier) {
     const auto* unknown_action = race.ground == Ground::whole_buffer_written ? "using" : "writing";
     const auto* writes = race.later.kind == StreamRace::free_kind ? "releases" : "writes";
     const auto action = word_for(race.later, {"reads", writes, "atomically updates"}, "is given");
     if (race.ground == Ground::previous_owner)
-        return format("{} {} {}, whose memory {} {} may still be using for an older tensor", name_of(race.later, "a"),
-                      action, race.memory, name_of(race.earlier, "a"), where);
-    return format("{} {} {} of {}, which {} {} may still be {}", name_of(race.later, "a"), action,
-                  byte_range(static_cast<std::int64_t>(race.bytes.base), race.bytes.size), race.memory,
-                  name_of(race.earlier, "a"), where,
+        return format("{} {} {}, whose memory {} may still be using for an older tensor", name_of(race.later, "a"),
+                      action, race.memory, earlier);
+    return format("{} {} {} of {}, which {} may still be {}", name_of(race.later, "a"), action,
+                  byte_range(static_cast<std::int64_t>(race.bytes.base), race.bytes.size), race.memory, earlier,
                   word_for(race.earlier, {"reading", "writing", "updating"}, unknown_action));
 }
 
 std::string ground_text(const StreamRace& race) {
     if (race.ground == Ground::previous_owner)
-        return "The older tensor was freed, and the pool has handed its memory out again. A pool does not wait for "
-               "other "
-               "streams than the one on which a tensor was allocated.";
+        return "The older tensor was freed, and the pool has handed its memory out again. The pool assumes that a "
+               "tensor is used only on the stream on which it was allocated.";
     if (race.ground == Ground::only_new_tensor)
         return format(
             "We did not follow the code of {}. It counts as the writer because this tensor was allocated just before "
@@ -69,8 +67,11 @@ std::string ordering_call(const StreamRace& race) {
     constexpr std::array calls{"cudaEventRecord(event, first) and then cudaStreamWaitEvent(second, event)",
                                "second.wait_stream(first)", "second.wait_event(first.record())"};
     const auto* call = calls.at(static_cast<std::size_t>(race.caller));
+    const auto* simpler = race.later.kind == StreamRace::free_kind       ? " Or free the buffer on the first stream."
+                          : race.earlier.kind == StreamRace::staged_kind ? " Or make the copy on the second stream."
+                                                                         : "";
     if (race.ground != Ground::previous_owner)
-        return format("Make the second stream wait for the first. Between the two, call {}.", call);
+        return format("Make the second stream wait for the first. Between the two, call {}.{}", call, simpler);
     return format(
         "{} the older tensor until the first stream is done with it. If the new tensor was allocated on the "
         "first stream, call {} before its use.",
@@ -114,7 +115,9 @@ Finding stream_race(const StreamRace& race, const Locate& locate) {
         format("First {} went to {}, and then {} to {}. No event or wait orders the two.", name_of(race.earlier, "the"),
                race.earlier.stream, later.kind.empty() ? "this launch" : name_of(later, "this"), later.stream);
     return with_both_sides(
-        advised(rule::stream_race, race_message(race, "on another stream"), why, ordering_call(race)), race, locate);
+        advised(rule::stream_race, race_message(race, name_of(race.earlier, "a") + " on another stream"), why,
+                ordering_call(race)),
+        race, locate);
 }
 
 Finding host_race(Extent bytes, std::uint64_t changed, std::string_view stream, StreamRace::Caller caller) {
@@ -132,10 +135,10 @@ Finding host_race(Extent bytes, std::uint64_t changed, std::string_view stream, 
 Finding dependent_launch(const StreamRace& race, const Locate& locate) {
     return with_both_sides(
         advised(
-            rule::dependent_launch, race_message(race, "just before it"),
+            rule::dependent_launch, race_message(race, "the preceding launch of " + name_of(race.earlier, "")),
             "This is a programmatic dependent launch, so it may begin before that kernel's work is done and visible.",
-            "Wait before this access: with cudaGridDependencySynchronize(), griddepcontrol.wait, or in Triton "
-            "gdc_wait(). Or launch it without that attribute."),
+            "Before this access, call cudaGridDependencySynchronize(), which is griddepcontrol.wait in PTX and "
+            "gdc_wait() in Triton. Or make it an ordinary launch, without programmatic stream serialization."),
         race, locate);
 }
 

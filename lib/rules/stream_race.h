@@ -15,7 +15,7 @@ struct StreamRace {
     static constexpr std::string_view staged_kind = "pageable copy";
 
     struct Side {
-        std::string_view kind;  // Such as "copy" or "set". Empty for a kernel.
+        std::string_view kind;  // Such as "copy" or "memset". Empty for a kernel.
         std::string kernel;     // Demangled.
         std::string stream;
         std::optional<AccessKind> access_kind;  // Nothing for a kernel of which we know only the arguments.

@@ -27,7 +27,7 @@ WRONG = {
     ),
     "pageable_copy_still_under_way": ("stream-race", f"twice reads {ARGUMENT}, which a pageable copy on another"),
     "staging_refilled": ("host-race", "the host changes byte 399998 of a pinned buffer, which this copy may still"),
-    "set_on_legacy_stream": ("stream-race", f"tally atomically updates {ARGUMENT}, which a set on another stream"),
+    "set_on_legacy_stream": ("stream-race", f"tally atomically updates {ARGUMENT}, which a memset on another stream"),
     "replay": ("stream-race", f"twice reads {ARGUMENT}, which a copy"),
     "only_writer_has_no_ptx": (
         "stream-race",
@@ -93,6 +93,12 @@ def test_a_race_has_both_sites_both_streams_and_the_call_that_orders_them(findin
 def test_a_kernel_with_no_ptx_is_accused_with_the_ground_for_it(findings_of):
     assert "nothing else has written them" in findings_of("only_writer_has_no_ptx")[0]["notes"][1]
     assert "the copy writes all of the buffer" in findings_of("reader_has_no_ptx")[0]["notes"][1]
+
+
+def test_a_free_or_a_pageable_copy_may_instead_go_to_the_other_stream(findings_of):
+    assert findings_of("freed_on_another_stream")[0]["fix"]["text"].endswith("Or free the buffer on the first stream.")
+    (staged,) = findings_of("pageable_copy_still_under_way")
+    assert staged["fix"]["text"].endswith("Or make the copy on the second stream.")
 
 
 def test_an_unwritten_read_stands_at_its_launch_or_replay(findings_of):

@@ -119,3 +119,49 @@ def test_so_does_an_instrumented_kernel(kernel, expected):
     launch = [program("launch_typed"), IMAGE, kernel, "1", "32", "0", "buffer:128,32"]
     _, report = watched("--gpu-checks", *launch, env={"FAKE_CUDA_OFFSET": 128})
     assert expected in report["findings"][0]["fix"]["text"]
+
+
+# As MLIR writes it for Pallas: all refs lie in one array, here with the barrier after 512 bytes.
+IN_PYTHON = """.version 8.7
+.target sm_90a
+.address_size 64
+.entry {name}(.param .u64 out) {{
+.loc 1 1 0
+.shared .align 16 .b8 __dynamic_shmem__0[1]; .reg .b32 %t, %s, %a, %v; .reg .b64 %out; .reg .pred %first, %p;
+ld.param.u64 %out, [out]; mov.u32 %t, %tid.x; mov.u32 %s, __dynamic_shmem__0; mad.lo.u32 %a, %t, 4, %s;
+setp.eq.u32 %first, %t, 0; @%first mbarrier.init.shared.b64 [%s+512], 1; bar.sync 0;
+{body} ret; }}
+.file 1 "kernel.py"
+"""
+PALLAS, GLUON = "add_mosaic_gpu_kernel", "add"
+WRITE = "st.shared.u32 [%a], %t;"
+USE = "ld.shared.u32 %v, [%a]; red.global.add.u32 [%out], %v;"
+STORE = "@%first cp.async.bulk.global.shared::cta.bulk_group [%out], [%s], 512; cp.async.bulk.commit_group;"
+LOAD = """@%first mbarrier.arrive.expect_tx.shared.b64 _, [%s+512], 512;
+@%first cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%s], [%out], 512, [%s+512];"""
+WAIT = "again: mbarrier.try_wait.parity.shared.b64 %p, [%s+512], 0; @!%p bra again;"
+UNFENCED = f"{WRITE} bar.sync 0; {STORE}"
+UNAWAITED = f"{WRITE} fence.proxy.async; bar.sync 0; {STORE} bar.sync 0; {WRITE}"
+
+
+@pytest.mark.parametrize(
+    ("name", "body", "rule", "words"),
+    [
+        (PALLAS, UNFENCED, "proxy-fence", "call plgpu.commit_smem() after its writes"),
+        (PALLAS, UNAWAITED, "shared-race", "call plgpu.wait_smem_to_gmem() in the thread that started the copy"),
+        (PALLAS, f"{LOAD} bar.sync 0; {USE}", "shared-race", "First call plgpu.barrier_wait() on that barrier."),
+        (PALLAS, WRITE + STORE, "shared-race", "plgpu.commit_smem() and then plgpu.barrier_arrive() and plgpu."),
+        (PALLAS, WAIT, "mbarrier", "in the barrier's num_arrivals"),
+        (PALLAS, USE, "uninitialized-read", "Fill all of the SMEM ref before it is read"),
+        (PALLAS, "st.shared.u32 [%a+520], %t;", "shared-overrun", "within the shape of its ref"),
+        (GLUON, UNFENCED, "proxy-fence", "call fence_async_shared() after its writes"),
+        (GLUON, UNAWAITED, "shared-race", "call tma.store_wait() in the thread that started the copy"),
+    ],
+)
+def test_a_kernel_in_python_is_told_of_its_own_languages_calls(tmp_path, name, body, rule, words):
+    (tmp_path / "k.ptx").write_text(IN_PYTHON.format(name=name, body=body))
+    launch = ["--device", "sm_90", "--grid", 1, "--block", 128, "--shared", 520, "--args", "buffer:512"]
+    (finding,) = json.loads(launchcheck("check", *launch, "--binary", "k.ptx", "--format", "json").stdout)["findings"]
+    assert finding["rule"] == rule
+    assert ("the block's SMEM" if name == PALLAS else "the block's shared memory") in finding["message"]
+    assert words in finding["fix"]["text"]

@@ -300,6 +300,24 @@ def test_layouts(code, expected):
 
 
 @pytest.mark.parametrize(
+    ("code", "fix"),
+    [
+        (f"scale[(25,)]({SLICED}, zeros(64, 100), 2.0, 6400)", "Pass a contiguous copy of `x`."),
+        (
+            f"scale[(25,)](zeros(64, 100), {PERMUTED}, 2.0, 6400)",
+            "Allocate `y` contiguous, with empty(shape) rather than empty_like.",
+        ),
+        (
+            f"kernel('flip_sign', 'x, n')[(25,)]({SLICED}, 6400)",
+            "Pass a contiguous copy of `x` and copy the result back.",
+        ),
+    ],
+)
+def test_a_copy_mends_the_layout_only_of_what_the_kernel_reads(code, fix):
+    assert [each["fix"]["text"] for each in run(code)["findings"]] == [fix + " Or give the kernel its strides."]
+
+
+@pytest.mark.parametrize(
     ("code", "is_found"),
     [
         ("bound.call(x, permuted, 2.0, 6400, given=[x, permuted])", True),
@@ -452,7 +470,9 @@ def test_an_array_that_is_freed_under_a_graph():
         del y
         replays[0]()
     """
-    assert rules(run(code, CUPY)) == ["graph-freed-memory"]
+    (finding,) = run(code, CUPY)["findings"]
+    assert finding["rule"] == "graph-freed-memory"
+    assert finding["fix"]["text"].endswith("in place, as in x[...] = new.")
 
 
 def test_a_refused_launch_is_mended_in_the_frameworks_own_words():

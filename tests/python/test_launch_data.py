@@ -60,6 +60,18 @@ def test_the_finding_has_the_line_of_the_launch_and_that_of_the_access(env):
     assert finding["fix"]["text"].startswith("Mend that value where it is made.")
 
 
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        (BAD_GATHER, "If the value marks padding, let the kernel skip the access for it."),
+        ("run('up_to_count', [65], zeros(256), grid=3)", "First compare that value with the buffer's size."),
+        ("run('count_plainly', [*range(31), 0], zeros())", "should get the same index, mend the data instead."),
+    ],
+)
+def test_the_fix_speaks_of_the_data(code, words):
+    assert words in report_of(code)["findings"][0]["fix"]["text"]
+
+
 def test_code_for_debugging_gets_its_data_too():
     assert verdicts(report_of(BAD_GATHER, build="with_data_debug.ptx")) == OVERRUN
 

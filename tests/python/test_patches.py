@@ -198,8 +198,8 @@ def between_launches(on_gpu, image, steps):
     [
         ("store 0 0 load 1 0", f"load reads {WORD.format('0 to 3')}, which patched_one_store on another stream"),
         ("load 1 252 store 0 252", f"store writes {WORD.format('252 to 255')}, which patched_one_load on another"),
-        ("load 1 0 set 0 8", "a set writes bytes 0 to 3 of an allocation of 256 bytes, which patched_one_load"),
-        ("set 0 8 load 1 0", f"load reads {WORD.format('0 to 3')}, which a set on another stream may still be"),
+        ("load 1 0 set 0 8", "a memset writes bytes 0 to 3 of an allocation of 256 bytes, which patched_one_load"),
+        ("set 0 8 load 1 0", f"load reads {WORD.format('0 to 3')}, which a memset on another stream may still"),
         ("store 0 0 wait 1 0 load 1 0", None),
         ("load 0 0 load 1 0", None),
         ("add 0 0 add 1 0", None),

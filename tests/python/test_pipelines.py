@@ -30,9 +30,9 @@ def run(tmp_path_factory, on_gpu):
         ("mbarrier_few_bytes", "error[mbarrier]", "expects 2048 bytes, but copies send it at least 8192"),
         ("mbarrier_many_bytes", "error[mbarrier]", "The phase expects 16384 bytes, and copies have sent it 8192."),
         ("no_empty_wait", "warning[shared-race]", "a bulk copy"),
-        ("no_proxy_fence", "warning[proxy-fence]", "with no fence.proxy.async since"),
+        ("no_proxy_fence", "warning[proxy-fence]", "with no fence.proxy.async after the write"),
         ("no_store_wait", "warning[shared-race]", "cp.async.bulk.wait_group.read"),
-        ("stages_too_small", "error[shared-overrun]", "It is dynamic shared memory"),
+        ("stages_too_small", "error[shared-overrun]", "It is dynamic shared memory, whose size the launch gives."),
     ],
 )
 def test_each_mistake_in_a_pipeline_gets_its_own_finding(hopper, case, verdict, words):
@@ -40,6 +40,20 @@ def test_each_mistake_in_a_pipeline_gets_its_own_finding(hopper, case, verdict, 
     assert verdicts(report) == [verdict]
     finding = report["findings"][0]
     assert words in " ".join([finding["message"], *finding["notes"], finding["fix"]["text"]])
+
+
+@pytest.mark.parametrize(
+    ("case", "call"),
+    [
+        ("mbarrier_phase", "wait(full + s, parity);"),
+        ("mbarrier_few_bytes", "load(stages"),
+        ("no_empty_wait", "load(stages"),
+    ],
+)
+def test_an_instruction_in_a_small_function_has_the_line_of_its_call(hopper, case, call):
+    caller = watched(hopper, case, "bug")[1]["findings"][0]["related"][0]
+    assert caller["text"].endswith("is in a function that is called here.")
+    assert caller["location"]["source"].startswith(call)
 
 
 def test_the_right_pipeline_is_followed_to_its_end(hopper):
@@ -51,7 +65,7 @@ def test_the_right_pipeline_is_followed_to_its_end(hopper):
 def test_a_dependent_launch_that_touches_its_predecessors_bytes_before_its_wait_is_found(run, case):
     report = run(case)
     assert verdicts(report) == ["warning[dependent-launch]"]
-    assert "which produce just before it may still be" in report["findings"][0]["message"]
+    assert "which the preceding launch of produce may still be" in report["findings"][0]["message"]
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/arguments.h"
+#include "model/terms.h"
 #include "model/text.h"
 
 namespace launchcheck::ptx {
@@ -136,7 +137,11 @@ std::uint16_t Areas::shared_from(std::size_t index) const {
 }
 
 std::string Areas::name_of(const Area& area) const {
-    if (area.variable) return format("`{}`", area.variable->name);
+    if (const auto* variable = area.variable) {
+        const auto term =
+            area.space == Space::shared && !variable->size ? terms_of(scene_.language).dynamic_shared : "";
+        return term.empty() ? format("`{}`", variable->name) : std::string{term};
+    }
     if (const auto* array = area.array)
         return array->address == area.base && array->dense_bytes() == area.size ? array->label
                                                                                 : "the storage of " + array->label;

@@ -286,29 +286,32 @@ private:
             const auto phase = earlier.time - std::min(earlier.time, barrier->ended_before_init);
             return {format("That copy ends with phase {} of {}, and nothing here has waited for that phase.", phase,
                            name_of(*barrier, machine.areas)),
-                    format("First wait on that mbarrier with the parity {}.", phase % 2)};
+                    format("First {}.", with_number(terms.mbarrier_wait, phase % 2))};
         }
         const auto refill = [&](std::string fix) { return now.kind && now.writes ? fix.append(unless_early) : fix; };
         if (earlier.kind == AsyncKind::copy)
             return {"A bulk copy reads shared memory until its own thread has waited for its group.",
-                    "Let that thread commit the copy and call cp.async.bulk.wait_group.read, and let the writers wait "
-                    "for that thread at a barrier."};
+                    format("Before the write, call {} in the thread that started the copy. Other threads that write "
+                           "must then wait for it at a barrier.",
+                           terms.store_wait)};
         if (earlier.kind == AsyncKind::wgmma)
-            return {"A wgmma reads its operands until a wgmma.wait_group covers its group.",
-                    refill("Release the stage only after that wait, and wait for the release before the stage is "
-                           "filled again.")};
+            return {"A wgmma reads its operands until its own threads have waited for it.",
+                    refill(format(
+                        "Release the stage only after {}, and wait for the release before the stage is filled again.",
+                        terms.wgmma_wait))};
         if (earlier.kind)
             return {
                 "A tcgen05 instruction reads its operands until a later tcgen05.commit has arrived at its mbarrier.",
                 refill("Wait on that mbarrier before the stage is filled again.")};
         if (earlier.time == not_yet)
             return {"A cp.async is done only when the thread that started it has waited for it.",
-                    format("Wait with cp.async.wait_group, and then call {}.", terms.barrier)};
-        return {"No barrier or mbarrier orders the two.",
-                earlier.writes
-                    ? format("Let the writers call fence.proxy.async and then {}, before this starts.", terms.barrier)
-                    : refill("Wait until all readers have released the stage, on its mbarrier or at a barrier, before "
-                             "it is filled again.")};
+                    format("Wait with {}, and then call {}.", terms.copy_wait, terms.barrier)};
+        return {
+            "No barrier or mbarrier orders the two.",
+            earlier.writes
+                ? format("Let the writers call {} and then {}, before this starts.", terms.proxy_fence, terms.barrier)
+                : refill("Wait until all readers have released the stage, on its mbarrier or at a barrier, before "
+                         "it is filled again.")};
     }
 
     Finding race_finding(const Touch& earlier, const Touch& now, const Witness& witness) const {
@@ -317,22 +320,26 @@ private:
                                format("{} while {} may still be {} it", action_of(now, witness),
                                       subject_of(earlier, witness), earlier.writes ? "writing" : "reading"),
                                why, std::move(fix));
+        add_caller(finding, now.place);
         finding.related.push_back({format("Nothing orders it against this {}.", earlier.kind ? noun_of(*earlier.kind)
                                                                                 : earlier.writes ? "write"
                                                                                                  : "read"),
                                    scene.program.location_of(earlier.place)});
+        add_caller(finding, earlier.place);
         return finding;
     }
 
     Finding fence_finding(const Touch& write, const Touch& now, const Witness& witness) const {
         auto finding = advised(
             rule::proxy_fence,
-            format("{}, which {} wrote with no fence.proxy.async since", action_of(now, witness),
-                   subject_of(write, witness)),
-            format("A {} takes another way to shared memory than a thread does. With no such fence, it may find the "
-                   "old bytes.",
+            format("{}, which {} wrote with no {} after the write", action_of(now, witness), subject_of(write, witness),
+                   terms.proxy_fence),
+            format("A {} reads shared memory through the async proxy. Without that fence, it may get the bytes from "
+                   "before the write.",
                    noun_of(*now.kind)),
-            "Let each writer call fence.proxy.async after its writes, and before the barrier that follows them.");
+            format("Let each thread that writes call {} after its writes, and before any barrier that follows them.",
+                   terms.proxy_fence));
+        add_caller(finding, now.place);
         finding.related.push_back({"The bytes were written here.", scene.program.location_of(write.place)});
         return finding;
     }

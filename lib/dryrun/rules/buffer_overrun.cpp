@@ -197,14 +197,14 @@ private:
     Extent last_found_;
 };
 
-// An index that is always 0 needs no check. Triton's users never see their threads.
+// An index that is always 0 needs no check. The users of Triton and Pallas never see their threads.
 std::vector<std::string> unchecked_indices(const BoundsCheck& check, const Scene& scene) {
     std::vector<std::string> names;
     for (const auto axis : axes) {
         if (check.unchecked.reads_block(axis) && scene.launch.grid[axis] > 1) {
             names.emplace_back(terms_of(scene.language).block_index(axis));
         } else if (check.unchecked.reads_thread(axis) && scene.launch.block[axis] > 1 &&
-                   scene.language != Language::triton) {
+                   scene.language != Language::triton && scene.language != Language::pallas) {
             names.push_back(format("threadIdx.{}", letter(axis)));
         }
     }
@@ -296,8 +296,11 @@ void word_as_from_data(Finding& finding, const Witness& witness, const Scene& sc
         finding.fix = {
             "Compare the sizes that the kernel is given with those of the buffers that its pointers point to."};
     } else if (is_by_index) {
-        finding.fix = {format("Mend that value where it is made. If it is meant, as a mark for padding is, {} it.",
-                              scene.language == Language::triton ? "mask the access by" : "let the kernel test for")};
+        finding.fix = {format("Mend that value where it is made. If the value marks padding, {}.",
+                              scene.language == Language::triton ? "let the mask leave it out"
+                                                                 : "let the kernel skip the access for it")};
+    } else if (finding.fix) {
+        finding.fix->text.insert(0, "First compare that value with the buffer's size. ");
     }
     const auto& array = witness.array;
     const auto first_outside = witness.offset < 0 ? witness.offset : std::max(witness.offset, witness.size);

@@ -215,7 +215,8 @@ private:
                 format("The next program would {} {}. This assumes that the launch is meant to cover "
                        "every index that its masks allow.",
                        verb, witness.memory));
-            finding.fix = {format("Round the grid up, with triton.cdiv: {}, not {}.", blocks, given())};
+            finding.fix = {format("Round the grid up, with {}.cdiv: {}, not {}.",
+                                  scene.program.is_pallas ? "pl" : "triton", blocks, given())};
         } else {
             finding.notes.push_back(
                 format("With one more block, {} would {} {}. This assumes that the launch is meant to "

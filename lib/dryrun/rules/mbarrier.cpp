@@ -28,7 +28,7 @@ public:
             "later phase may then never end.",
             std::string{bytes_fix});
         finding.measure = {excess.sent, excess.expected, Unit::bytes};
-        report(witness_of(excess.actor, first_of(excess.actor.lanes)), std::move(finding));
+        report_at(excess.actor, std::move(finding));
     }
 
     // Most waits only follow from one. That is a wait for bytes, or else one with a stale parity, or else one for a
@@ -42,15 +42,25 @@ public:
         const auto witness = witness_of(actor, first_of(actor.lanes));
         const auto message = format("{} waits for ever for phase {} of {}", to_text(witness.thread), barrier.phase(),
                                     name_of(barrier, machine.areas));
-        report(witness, lacks_bytes ? advised(rule::mbarrier, message,
-                                              format("The phase expects {}, and copies have sent it {}.",
-                                                     counted(barrier.bytes_expected, "byte"), barrier.bytes_come),
-                                              std::string{bytes_fix})
-                        : is_stale  ? with_stale_parity(message, barrier, phases_seen)
-                                    : lacking_arrivals(message, barrier));
+        report_at(actor, lacks_bytes ? advised(rule::mbarrier, message,
+                                               format("The phase expects {}, and copies have sent it {}.",
+                                                      counted(barrier.bytes_expected, "byte"), barrier.bytes_come),
+                                               std::string{bytes_fix})
+                         : is_stale  ? with_stale_parity(message, barrier, phases_seen)
+                                     : lacking_arrivals(message, barrier));
     }
 
 private:
+    // Pallas itself counts the bytes and keeps the parity.
+    void report_at(const Actor& actor, Finding finding) {
+        if (scene.language == Language::pallas)
+            finding.fix = {
+                "Count each copy and each plgpu.barrier_arrive() of a phase in the barrier's num_arrivals, and call "
+                "plgpu.barrier_wait() once for each phase."};
+        add_caller(finding, actor.place);
+        report(witness_of(actor, first_of(actor.lanes)), std::move(finding));
+    }
+
     static Finding with_stale_parity(const std::string& message, const MemoryBarrier& barrier, Time phases_seen) {
         return advised(
             rule::mbarrier, message,

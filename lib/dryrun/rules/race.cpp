@@ -208,10 +208,8 @@ std::string race_fix(const RacingPair& pair, const Terms& terms, bool may_span_b
         return "No barrier can help. Give each thread its own element, let one thread write, or use an atomic "
                "operation.";
     if (partner.thread.block != witness.thread.block)
-        return format(
-            "No {} orders two blocks. Write to another buffer than the one that is read, or split the "
-            "kernel into two launches.",
-            terms.barrier);
+        return "A block's barrier does not order two blocks. Write to another buffer than the one that is read, or "
+               "split the kernel into two launches.";
     if (may_span_blocks)
         return format(
             "If other blocks use these elements too, write to another buffer than the one that is read, or split the "

@@ -31,6 +31,12 @@ void RuleObserver::report(const Witness& witness, Finding finding) {
     mistake = {witness, with_witness(std::move(finding), witness)};
 }
 
+void RuleObserver::add_caller(Finding& finding, std::uint32_t place) const {
+    const auto line = scene.program.locations[scene.program.code[place].location].line;
+    if (const auto caller = scene.program.caller_of(place))
+        finding.related.push_back({format("Line {} is in a function that is called here.", line), caller});
+}
+
 Finding with_witness(Finding finding, const Witness& witness) {
     if (!witness.is_certain && finding.severity == Severity::error) finding.severity = Severity::warning;
     if (const auto& array = witness.array; array && !contains_any(finding.message, {array->type_and_shape()}))

@@ -34,6 +34,9 @@ protected:
     Witness witness_of(const Access& access, unsigned lane, Witness::Kind kind = Witness::Kind::other) const;
     void report(const Witness& witness, Finding finding);
 
+    // For instructions that are mostly written in a small function of their own, whose line tells little.
+    void add_caller(Finding& finding, std::uint32_t place) const;
+
     // Only what is sure to happen is a witness. For anything else, the branch is noted.
     bool is_sure(const Actor& actor) {
         if (unknown_branch == nowhere) unknown_branch = actor.unknown_branch;

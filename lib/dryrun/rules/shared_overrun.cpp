@@ -41,6 +41,9 @@ Rule shared_overrun(Machine& machine) { return std::make_unique<SharedOverrun>(m
 Finding shared_overrun_finding(const Witness& witness, const Scene& scene) {
     const auto message = format("{}, which has {}", access_text(witness), witness.size);
     const auto needed = witness.offset + witness.bytes;
+    if (scene.language == Language::pallas)
+        return advised(rule::shared_overrun, message, "All SMEM refs of a kernel lie in one piece of shared memory.",
+                       "Keep the index or the slice within the shape of its ref.");
     if (witness.kind == Witness::Kind::shared_overrun || witness.offset < 0) {
         const bool is_near = needed <= 2 * witness.size;
         return advised(
@@ -51,8 +54,9 @@ Finding shared_overrun_finding(const Witness& witness, const Scene& scene) {
                         "index is right, make the array larger."
                       : "Index it by threadIdx alone, and make it large enough for the block.");
     }
+    const auto as_elements = witness.size * witness.bytes;
     const auto* why = witness.size == 0 ? "It is dynamic shared memory, and the launch gives none."
-                      : witness.size * witness.bytes >= needed
+                      : needed <= as_elements && 2 * needed > as_elements
                           ? "It is dynamic shared memory, and the launch's size looks like a count of elements."
                           : "It is dynamic shared memory, whose size the launch gives.";
     return advised(rule::shared_overrun, message, why,

@@ -37,6 +37,7 @@ struct Walk {
     std::optional<Witness> first;
     std::optional<Witness> off_the_elements;
     std::int64_t end = 0;
+    bool reads = false;
     bool writes = false;
     // Sums over all that was accessed, with who accessed it: of the places in memory, and of the elements' numbers.
     std::uint64_t places = 0;
@@ -96,6 +97,7 @@ public:
         const auto& actor = access.actor;
         const std::int64_t element = array.type.bytes;
         if (!walk.first) walk.first = witness_of(access, first_of(actor.lanes));
+        walk.reads = walk.reads || access.reads;
         walk.writes = walk.writes || access.writes;
         Digest block;
         for (const auto axis : axes) block.add(actor.block[axis]);
@@ -126,7 +128,7 @@ public:
             const bool ends_as_dense = walk.end == dense || (!is_expanded && walk.end > dense / 2 && walk.end < dense);
             const auto& witness = walk.off_the_elements;
             if (mistake || !witness || array->is_row_major() || !ends_as_dense) continue;
-            explain(*witness, format("as if it were dense, but its strides are {}", array->strides()),
+            explain(walk, *witness, format("as if it were dense, but its strides are {}", array->strides()),
                     format("For example, {} {} at byte {} from its start, where it has no element.",
                            to_text(witness->thread), witness->writes ? "writes" : "reads", witness->offset));
         }
@@ -138,7 +140,7 @@ public:
                     walk.off_the_elements || its_walk.off_the_elements || walk.writes == its_walk.writes)
                     continue;
                 explain(
-                    *walk.first,
+                    walk, *walk.first,
                     format("just as it walks {}, but their strides are {} and {}", other->label, array->strides(),
                            other->strides()),
                     "The two have one shape. But the same offset stands for another element in each, so the elements "
@@ -148,12 +150,16 @@ public:
     }
 
 private:
-    void explain(const Witness& witness, const std::string& how, const std::string& note) {
+    void explain(const Walk& walk, const Witness& witness, const std::string& how, const std::string& note) {
         const auto& array = *witness.array;
+        const auto mend = !walk.writes ? format("Pass a contiguous copy of {}", array.label)
+                          : walk.reads
+                              ? format("Pass a contiguous copy of {} and copy the result back", array.label)
+                              : format("Allocate {} contiguous, with empty(shape) rather than empty_like", array.label);
         report(witness,
                advised(rule::tensor_layout,
                        format("{} walks {}, {}, {}", base_name(scene.kernel), array.label, array.type_and_shape(), how),
-                       note, format("Pass a contiguous copy of {}, or give the kernel its strides.", array.label)));
+                       note, mend + ". Or give the kernel its strides."));
     }
 
     std::map<const GivenArray*, Walk> walks_;

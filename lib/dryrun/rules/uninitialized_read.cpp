@@ -60,11 +60,14 @@ public:
 
 protected:
     virtual Finding explain(const Witness& witness) const {
-        return advised(rule::uninitialized_read, message_for(witness),
-                       "Shared memory starts with whatever an earlier block left in it.",
-                       format("Write every element that is read, also in threads past the end of the data, and call "
-                              "{} before the read.",
-                              terms.barrier));
+        return advised(
+            rule::uninitialized_read, message_for(witness),
+            "Shared memory starts with whatever an earlier block left in it.",
+            scene.language == Language::pallas
+                ? "Fill all of the SMEM ref before it is read, or read only the slice that was filled."
+                : format("Write every element that is read, also in threads past the end of the data, and call "
+                         "{} before the read.",
+                         terms.barrier));
     }
 };
 

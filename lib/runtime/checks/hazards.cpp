@@ -96,7 +96,7 @@ void Hazards::on_transfer(const record::Transfer& transfer, Position at, bool is
                                      .trace = transfer.trace,
                                      .kind = is_staged       ? StreamRace::staged_kind
                                              : transfer.from ? "copy"
-                                                             : "set"});
+                                                             : "memset"});
     };
     if (transfer.from) add({*transfer.from, to.size}, AccessKind::reads);
     add(to, AccessKind::writes);

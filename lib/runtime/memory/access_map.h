@@ -37,7 +37,7 @@ struct MemoryAccess {
     std::uint64_t value = 0;  // Two writes with the same value may write the same bytes.
     Position at;
     const Trace* trace = nullptr;
-    std::string_view kind;                          // "copy" or "set".
+    std::string_view kind;                          // "copy" or "memset".
     std::shared_ptr<const KernelAccess> by_kernel;  // In place of `kind`.
     bool is_before_wait = false;                    // As in AccessRange.
     // If this is set, the access stands for whatever that launch turns out to do to the byte. Until then it counts as a
