@@ -1,5 +1,6 @@
 #include "results/suppressions.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <utility>
 
@@ -164,13 +165,22 @@ private:
 }  // namespace
 
 Suppressions::Suppressions(std::string file, std::vector<Suppression> entries, SourceRoot root)
-    : file_{std::move(file)}, entries_{std::move(entries)}, used_(entries_.size()), root_{std::move(root)} {}
+    : file_{std::move(file)}, entries_{std::move(entries)}, used_(entries_.size()), root_{std::move(root)} {
+    for (std::size_t i = 0; i < entries_.size(); ++i)
+        by_kernel_[contains_any(entries_[i].kernel, {"*", "?"}) ? "" : entries_[i].kernel].push_back(i);
+}
 
 std::string Suppressions::reason_for(const Finding& finding) {
     const std::array names{finding.kernel, qualified_name(finding.kernel), base_name(finding.kernel)};
     const auto paths = paths_of(finding, root_);
+    auto candidates = by_kernel_[""];
+    for (const auto& name : names) {
+        if (const auto found = by_kernel_.find(name); found != by_kernel_.end())
+            candidates.insert(candidates.end(), found->second.begin(), found->second.end());
+    }
+    std::ranges::sort(candidates);
     std::string reason;
-    for (std::size_t i = 0; i < entries_.size(); ++i) {
+    for (const auto i : candidates) {
         const auto& entry = entries_[i];
         if (used_[i] && !reason.empty()) continue;
         if (finding.severity > entry.severity || !matches(finding.rule, entry.rule)) continue;

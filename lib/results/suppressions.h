@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <map>
 #include <set>
 #include <span>
 #include <string>
@@ -39,6 +40,8 @@ private:
     std::string file_;
     std::vector<Suppression> entries_;
     std::vector<bool> used_;
+    // The entries' indices by their kernel's name. Those with a wildcard or no kernel are under "".
+    std::map<std::string, std::vector<std::size_t>> by_kernel_;
     SourceRoot root_;
 };
 
