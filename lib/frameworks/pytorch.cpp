@@ -20,6 +20,7 @@ namespace launchcheck {
 
 namespace {
 
+// A function that wraps one of a framework's is given no pointer to data of its own, so its state is global.
 constinit PoolListener pytorch_listener;
 constinit std::atomic<bool> has_allocator;
 Returned (*real_allocate)(void* allocator, Register size) = nullptr;

@@ -1,4 +1,4 @@
-"""The HTML report in Chromium: light and dark, wide and narrow."""
+"""The HTML report in Chromium: light and dark, wide and narrow. SCREENSHOTS=FOLDER keeps what the browser saw."""
 
 import os
 import shutil
