@@ -20,8 +20,8 @@ namespace launchcheck {
 // Each `run` makes a folder, in which it and each process that calls CUDA keep files named launchcheck-HOST-PID-TIME:
 //
 // - .jsonl is the record, of up to 256 MiB. After its header comes a line for each new finding, blind spot and provider
-//   of kernels, and for each change of statistics or of a kernel's coverage. A line of coverage counts only the launches
-//   since that kernel's last line. A line that is damaged or cut short is a blind spot.
+//   of kernels, and for each change of statistics or of a kernel's coverage. A line of coverage counts only the
+//   launches since that kernel's last line. A line that is damaged or cut short is a blind spot.
 // - .counts is described in results/counts.h. It stays mapped, so on a network file system it may lag.
 // - .last has a kernel-hang note in the record's form, while the process is in a long wait for the GPU.
 inline constexpr unsigned record_version = 3;
