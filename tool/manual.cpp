@@ -142,12 +142,30 @@ case $words[1] in
                   names, cases);
 }
 
+// A line for each: its command, its name and its value's name, with tabs between. A program cannot read --help instead,
+// since that is laid out differently by each version of CLI11.
+std::string option_list(const CommandHelp& tool) {
+    std::string lines;
+    for (const auto& command : tool.commands) {
+        for (const auto& option : command.options) {
+            if (option.name != "--help") lines += format("{}\t{}\t{}\n", command.name, option.name, option.value);
+        }
+    }
+    return lines;
+}
+
+std::string manual(std::string_view kind, const CommandHelp& tool) {
+    if (kind == "man") return man_page(tool);
+    if (kind == "bash") return bash_completion(tool);
+    if (kind == "zsh") return zsh_completion(tool);
+    if (kind == "options") return option_list(tool);
+    throw InputError{format("there is no manual for '{}'", kind)};
+}
+
 }  // namespace
 
 int print_manual(std::string_view kind, const CommandHelp& tool) {
-    if (kind != "man" && kind != "bash" && kind != "zsh") throw InputError{format("there is no manual for '{}'", kind)};
-    const auto content = kind == "man" ? man_page(tool) : kind == "bash" ? bash_completion(tool) : zsh_completion(tool);
-    return write_all(STDOUT_FILENO, content) ? exit_status::clean : exit_status::bad_input;
+    return write_all(STDOUT_FILENO, manual(kind, tool)) ? exit_status::clean : exit_status::bad_input;
 }
 
 }  // namespace launchcheck

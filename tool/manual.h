@@ -1,4 +1,5 @@
-// The man page and the shells' completions, which the build makes from the command line's own definition.
+// What is made from the command line's own definition: the man page, the shells' completions, and the list of options
+// that the Python module reads.
 
 #pragma once
 
@@ -27,7 +28,7 @@ struct CommandHelp {
     std::vector<CommandHelp> commands;
 };
 
-// `kind` is man, bash or zsh.
+// `kind` is man, bash, zsh or options.
 int print_manual(std::string_view kind, const CommandHelp& tool);
 
 }  // namespace launchcheck

@@ -87,6 +87,7 @@ def test_with_no_program_python_reads_stdin():
     ("words", "reason"),
     [
         (["--fail", "x.py"], "--fail is no option of run"),
+        (["--all-jobs", "x.py"], "--all-jobs is no option of run"),
         (["--fail-on"], "--fail-on needs a value"),
         (["--fail-on", "often", "x.py"], "often"),
         (["install-kernel", "x.py"], "takes only options of run"),

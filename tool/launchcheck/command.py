@@ -56,11 +56,11 @@ def become_watched_python(options: Sequence[str], arguments: Sequence[str]) -> N
 
 
 def _options_of_run() -> dict[str, bool]:
-    """Whether each takes a value. In the command's help, the value's name follows its option after one space."""
+    """Whether each takes a value."""
     from .reports import output_of
 
-    lines = [line.split(" ") for line in output_of(["run", "--help"]).splitlines() if line.startswith("  --")]
-    return {words[2]: "".join(words[3:4])[:1] not in ("", "(") for words in lines}
+    rows = (line.split("\t") for line in output_of(["--internal-manual", "options"]).splitlines())
+    return {name: bool(value) for command, name, value in rows if command == "run"}
 
 
 def split_options(words: Sequence[str]) -> tuple[list[str], list[str]]:
