@@ -91,7 +91,11 @@ def test_every_option_of_run_and_report_is_described_and_has_the_variable_of_its
     page, usage = (DOCS / "commands.md").read_text(), succeed(TOOL, "run", "--help")
     options = re.findall(r"--[a-z][a-z-]+", usage + succeed(TOOL, "report", "--help"))
     assert [each for each in options if each not in page and each != "--help"] == []
-    for option, rest in re.findall(r"^  --([a-z-]+)(.*)", usage, re.MULTILINE):
+    # Each version of CLI11 indents the options in its own way.
+    rows = re.findall(r"^ {2,10}--([a-z-]+)(.*)", usage, re.MULTILINE)
+    listed = re.findall(r"^run\t--([a-z-]+)", succeed(TOOL, "--internal-manual", "options"), re.MULTILINE)
+    assert [option for option, _ in rows] == listed != []
+    for option, rest in rows:
         assert (f"Env:LAUNCHCHECK_{option.upper().replace('-', '_')})" in rest) == (option != "expect-ranks")
 
 
