@@ -73,6 +73,17 @@ std::string spaced_words(std::string_view text) {
     return lower_case(spaced);
 }
 
+// Each name as spaced words, with its row.
+const auto& exception_names() {
+    static const auto names = [] {
+        std::vector<std::pair<std::string, const GpuException*>> all;
+        all.reserve(gpu_exceptions.size());
+        for (const auto& each : gpu_exceptions) all.emplace_back(spaced_words(each.name), &each);
+        return all;
+    }();
+    return names;
+}
+
 // "received signal CUDA_EXCEPTION_14", "CUDA Exception: Warp Illegal Address" or "========= Warp illegal address".
 const GpuException* exception_in(const LogLine& line) {
     const GpuException* found = nullptr;
@@ -81,9 +92,8 @@ const GpuException* exception_in(const LogLine& line) {
         return found == gpu_exceptions.end() ? nullptr : found;
     }
     const auto words = spaced_words(after(line.lower(), {"cuda exception", "========= ", "cuda "}).value_or(""));
-    for (const auto& each : gpu_exceptions) {
-        if (words.starts_with(spaced_words(each.name)) && (!found || each.name.size() > found->name.size()))
-            found = &each;
+    for (const auto& [name, each] : exception_names()) {
+        if (words.starts_with(name) && (!found || each->name.size() > found->name.size())) found = each;
     }
     return found;
 }

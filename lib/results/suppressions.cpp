@@ -179,6 +179,7 @@ std::string Suppressions::reason_for(const Finding& finding) {
             candidates.insert(candidates.end(), found->second.begin(), found->second.end());
     }
     std::ranges::sort(candidates);
+    candidates.erase(std::ranges::unique(candidates).begin(), candidates.end());  // A kernel's names may be equal.
     std::string reason;
     for (const auto i : candidates) {
         const auto& entry = entries_[i];

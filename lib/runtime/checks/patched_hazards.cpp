@@ -87,9 +87,8 @@ void PatchedHazards::add_pairs(const Work& work, const MemoryAccess& access) {
 
 void PatchedHazards::compare(const Work& work, bool has_raced) {
     if (!work.patched) {
-        for (const auto& access : work.accesses) {
-            if (has_launches_ && !has_raced) add_pairs(work, access);
-        }
+        if (!has_launches_ || has_raced) return;
+        for (const auto& access : work.accesses) add_pairs(work, access);
         return;
     }
     has_launches_ = true;
