@@ -10,7 +10,7 @@
 //
 // - `kernel`, `launch`: The kernel's symbol, and the launch as in a report
 // - `profile`: The GPU's profile
-// - `language`: `cuda`, `cupy`, `numba` or `triton`, for the wording of findings
+// - `language`: `cuda`, `cupy`, `numba`, `triton` or `pallas`, for the wording of findings
 // - `ptx_bytes`, `argument_bytes`: The sizes of those two parts
 // - `buffers`, `allocations`: The `address`, the `bytes` and whether it is a `tensor`, for the arguments' buffers and
 //   for all others
