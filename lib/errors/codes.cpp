@@ -387,10 +387,7 @@ const ErrorCode* find_error(int code) {
     return found == codes.end() ? nullptr : found;
 }
 
-std::optional<int> parse_error_number(std::string_view typed) {
-    const bool hex = typed.starts_with("0x") || typed.starts_with("0X");
-    return hex ? whole_number<int>(typed.substr(2), 16) : whole_number<int>(typed);
-}
+std::optional<int> parse_error_number(std::string_view typed) { return decimal_or_hexadecimal<int>(lower_case(typed)); }
 
 std::vector<const ErrorCode*> errors_numbered(int number) {
     std::vector<const ErrorCode*> found;

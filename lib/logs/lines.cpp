@@ -71,7 +71,7 @@ void LogLine::assign(std::string_view as_written) {
 std::string_view LogLine::lower() const {
     if (!lower_.empty()) return lower_;
     lower_ = text_;
-    for (auto& each : lower_) each = static_cast<char>(each >= 'A' && each <= 'Z' ? each - 'A' + 'a' : each);
+    make_lower_case(lower_);
     return lower_;
 }
 

@@ -382,9 +382,7 @@ MessageNotes failed_assertion(std::string_view line) {
 
 // The number that the text begins with, which may be hexadecimal or have commas.
 std::optional<std::uint64_t> number_in(std::string_view text) {
-    const auto digits = replaced(text.substr(0, text.find(' ')), ",", "");
-    return digits.starts_with("0x") ? whole_number<std::uint64_t>(digits.substr(2), 16)
-                                    : whole_number<std::uint64_t>(digits);
+    return decimal_or_hexadecimal<std::uint64_t>(replaced(text.substr(0, text.find(' ')), ",", ""));
 }
 
 // "and is 8 bytes after the nearest allocation at 0x7f00 of size 400 bytes"

@@ -8,6 +8,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "model/launch.h"
@@ -85,6 +86,11 @@ struct RelatedCall {
     std::optional<Frame> location;
     std::optional<Frame> library;  // As in a Site.
 };
+
+// It stands at the user's line, which is the one in Python if there is one.
+inline RelatedCall related_call(std::string text, const Site& site) {
+    return {std::move(text), site.python ? site.python : site.location(), site.library};
+}
 
 // A kernel that may be the one that faulted.
 struct Suspect {

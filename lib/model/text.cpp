@@ -116,7 +116,7 @@ bool matches(std::string_view text, std::string_view pattern) {
 
 std::string lower_case(std::string_view text) {
     std::string result{text};
-    for (auto& each : result) each = static_cast<char>(each >= 'A' && each <= 'Z' ? each - 'A' + 'a' : each);
+    make_lower_case(result);
     return result;
 }
 

@@ -55,6 +55,11 @@ std::string replaced(std::string_view text, std::string_view part, std::string_v
 // and no escapes, so a C++ signature matches itself.
 bool matches(std::string_view text, std::string_view pattern);
 
+// It is inline, so that the reader of logs gets it with its own option for vectors.
+inline void make_lower_case(std::string& text) {
+    for (auto& each : text) each = static_cast<char>(each >= 'A' && each <= 'Z' ? each - 'A' + 'a' : each);
+}
+
 std::string lower_case(std::string_view text);
 // Lower-case letters and digits alone.
 std::string squashed(std::string_view text);
@@ -78,6 +83,12 @@ std::optional<Number> whole_number(std::string_view digits, int base = 10) {
     Number value = 0;
     const auto [end, error] = std::from_chars(digits.begin(), digits.end(), value, base);
     return error == std::errc{} && end == digits.end() ? std::optional{value} : std::nullopt;
+}
+
+// The same, in hexadecimal after "0x".
+template <class Number>
+std::optional<Number> decimal_or_hexadecimal(std::string_view text) {
+    return text.starts_with("0x") ? whole_number<Number>(text.substr(2), 16) : whole_number<Number>(text);
 }
 
 // A ComputeCapability or a PtxVersion from such as "8.6".

@@ -90,20 +90,16 @@ Finding with_both_sides(Finding finding, const StreamRace& race, const Locate& l
     if (later.sample)
         finding.witness = {later.sample->location, later.sample->thread.block, later.sample->thread.thread};
     if (earlier.trace) {
-        const auto site = locate(earlier.trace, earlier.kernel);
-        finding.related.push_back({!earlier.kind.empty()
-                                       ? format("The earlier {} was started here.", earlier.kind)
-                                       : format("The earlier launch of {} is here.", name_of(earlier, "")),
-                                   site.python ? site.python : site.location(), site.library});
+        const auto text = !earlier.kind.empty() ? format("The earlier {} was started here.", earlier.kind)
+                                                : format("The earlier launch of {} is here.", name_of(earlier, ""));
+        finding.related.push_back(related_call(text, locate(earlier.trace, earlier.kernel)));
     }
     if (const auto& sample = earlier.sample; sample && sample->location)
         finding.related.push_back(
             {format("Its {} touches the bytes here.", to_text(sample->thread)), sample->location});
-    if (race.freed_after) {
-        const auto site = locate(race.freed_after, "");
-        finding.related.push_back({"The older tensor was freed after this work was started.",
-                                   site.python ? site.python : site.location(), site.library});
-    }
+    if (race.freed_after)
+        finding.related.push_back(
+            related_call("The older tensor was freed after this work was started.", locate(race.freed_after, "")));
     return finding;
 }
 

@@ -62,9 +62,7 @@ std::vector<std::string> own_inputs() {
 }
 
 std::optional<std::uint64_t> number_in(std::string_view typed) {
-    typed = trimmed(typed);
-    return typed.starts_with("0x") ? whole_number<std::uint64_t>(typed.substr(2), 16)
-                                   : whole_number<std::uint64_t>(typed);
+    return decimal_or_hexadecimal<std::uint64_t>(trimmed(typed));
 }
 
 // As C++ and Python write a size: dim3(32, 32), {32, 32}, [32, 32] or (256,).

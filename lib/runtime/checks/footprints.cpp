@@ -159,8 +159,7 @@ bool has_unseen_writer(const State& state) {
 }
 
 void add_site(Finding& finding, std::string text, const Site& site) {
-    if (const auto place = site.python ? site.python : site.location())
-        finding.related.push_back({std::move(text), place, site.library});
+    if (auto call = related_call(std::move(text), site); call.location) finding.related.push_back(std::move(call));
 }
 
 void add_buffer_sites(Finding& finding, const NeverWritten& left, const Locate& locate) {
